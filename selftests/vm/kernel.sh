@@ -1,0 +1,128 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Provides the kernels that the guests boot. Debian's packages are unpacked into
+# a cache, never installed, so the host's kernel and /boot stay as they are.
+#
+#   kernel.sh 6.1|6.12|debug   print a folder with vmlinuz, build/ and, for
+#                              Debian's kernels, root/lib/modules/
+#   kernel.sh source           print the folder of the 6.12 source
+set -euo pipefail
+
+here=$(dirname "$(realpath "$0")")
+cache=${RDS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rds}
+
+say() { echo "kernel: $*" >&2; }
+
+# Prints the direct dependencies of package $1 whose names start with $2.
+depends() {
+	apt-cache depends "$1" | awk -v want="^$2" '/Depends:/ && $2 ~ want { print $2 }'
+}
+
+# Unpacks the packages $2... into the folder $1.
+unpack() {
+	local root=$1 deb
+	shift
+	mkdir -p "$root/debs"
+	(cd "$root/debs" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$@" >&2)
+	for deb in "$root"/debs/*.deb; do
+		dpkg -x "$deb" "$root"
+	done
+	rm -r "$root/debs"
+}
+
+# Runs $2... to fill the folder $1, unless an earlier run has finished that.
+cached() {
+	local dir=$1
+	shift
+	mkdir -p "$cache"
+	(
+		flock 9
+		[ ! -e "$dir/.complete" ] || exit 0
+		rm -rf "$dir"
+		mkdir "$dir"
+		"$@" "$dir"
+		touch "$dir/.complete"
+	) 9>"$dir.lock"
+	echo "$dir"
+}
+
+fetch_debian() {
+	local release=$1 dir=$2 root=$2/root
+	local headers=linux-headers-$release
+	local -a support
+
+	say "fetching Debian's $release"
+	mapfile -t support < <(depends "$headers" 'linux-(headers|kbuild)')
+	unpack "$root" "linux-image-$release" "$headers" "${support[@]}"
+	if [ -d "$root/usr/lib/modules" ]; then
+		mkdir -p "$root/lib"
+		ln -sfn ../usr/lib/modules "$root/lib/modules"
+	fi
+	/sbin/depmod -b "$root" "$release"
+	# The headers expect to be installed under /usr/src.
+	sed -i "s| /usr/src/| $root/usr/src/|" "$root/usr/src/$headers/Makefile"
+	ln -s "root/usr/src/$headers" "$dir/build"
+	ln -s "root/boot/vmlinuz-$release" "$dir/vmlinuz"
+}
+
+# Point releases come and go, so follow the metapackage $1.
+debian_kernel() {
+	local image
+	image=$(depends "$1" linux-image)
+	if [ -z "$image" ]; then
+		say "apt knows no $1; this needs Debian 12 with its security updates"
+		exit 1
+	fi
+	cached "$cache/${image#linux-image-}" fetch_debian "${image#linux-image-}"
+}
+
+fetch_source() {
+	local dir=$1
+
+	say "fetching the 6.12 source"
+	unpack "$dir/package" linux-source-6.12
+	# This project is written without sight of the kernel's own RDS.
+	tar -xf "$dir/package/usr/src/linux-source-6.12.tar.xz" -C "$dir" \
+		--strip-components=1 --exclude='*/net/rds/*.[ch]' --exclude='*/drivers/gpu/*.[ch]'
+	rm -r "$dir/package"
+}
+
+source_version() {
+	apt-cache policy linux-source-6.12 | awk '$1 == "Candidate:" { print $2 }' | tr '~' -
+}
+
+kernel_source() {
+	cached "$cache/source-$(source_version)" fetch_source
+}
+
+build_debug() {
+	local source=$1 dir=$2
+	local -a make=(make -C "$source" O="$dir/build")
+
+	say "building the checking kernel, once; this takes a quarter of an hour on two cores"
+	unset MAKEFLAGS MAKELEVEL
+	"${make[@]}" -s KCONFIG_ALLCONFIG="$here/debug.config" allnoconfig >&2
+	"${make[@]}" -j"$(nproc)" bzImage modules |
+		awk 'NR % 200 == 0 { print "kernel: " NR " files built"; fflush() }' >&2
+	ln -s build/arch/x86/boot/bzImage "$dir/vmlinuz"
+}
+
+debug_kernel() {
+	local source options
+
+	source=$(kernel_source)
+	options=$(grep ^CONFIG "$here/debug.config" | sort | sha256sum | cut -c1-8)
+	cached "$cache/debug-$(source_version)-$options" build_debug "$source"
+}
+
+case ${1-} in
+6.1) debian_kernel linux-image-amd64 ;;
+6.12) debian_kernel linux-image-6.12-amd64 ;;
+debug) debug_kernel ;;
+source) kernel_source ;;
+*)
+	echo "usage: $0 6.1|6.12|debug|source" >&2
+	exit 2
+	;;
+esac
