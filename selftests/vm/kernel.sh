@@ -7,7 +7,9 @@
 #   kernel.sh 6.1|6.12|debug   print a folder with vmlinuz, build/ and, for
 #                              Debian's kernels, root/lib/modules/
 #   kernel.sh source           print the folder of the 6.12 source
+#   kernel.sh busybox          print a folder with a static bin/busybox
 set -euo pipefail
+shopt -s inherit_errexit
 
 here=$(dirname "$(realpath "$0")")
 cache=${RDS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rds}
@@ -116,13 +118,19 @@ debug_kernel() {
 	cached "$cache/debug-$(source_version)-$options" build_debug "$source"
 }
 
+# Installing this package would make Debian rebuild the initramfs in /boot.
+fetch_busybox() {
+	unpack "$1" busybox-static
+}
+
 case ${1-} in
 6.1) debian_kernel linux-image-amd64 ;;
 6.12) debian_kernel linux-image-6.12-amd64 ;;
 debug) debug_kernel ;;
 source) kernel_source ;;
+busybox) cached "$cache/busybox" fetch_busybox ;;
 *)
-	echo "usage: $0 6.1|6.12|debug|source" >&2
+	echo "usage: $0 6.1|6.12|debug|source|busybox" >&2
 	exit 2
 	;;
 esac

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0
+
+define HELP
+Build only; these need no root and install nothing:
+  make modules [KDIR=folder]   rds.ko and rds_rdma.ko, by default for the running kernel
+  make tools                   rds-ping and rds-stress, in build/bin
+  make clean
+
+In two QEMU guests; these first install the Debian packages that are missing:
+  make demo                    ping, then a verified run with RDMA reads and writes
+  make test                    every test on Linux 6.12 and 6.1, also against stock RDS
+  make test-debug              the tests and KUnit under KASAN, lockdep and kmemleak
+  make shell                   a prompt in a guest
+  make bench [ARGS=--help]     ours, stock RDS and raw verbs compared
+  make lint                    checkpatch, sparse, W=1, shellcheck and mypy
+
+  T=program[:case]             run only this test
+  KERNEL=6.12|6.1|debug        use only this kernel
+  MODULES=ours,stock           what guests a and b load
+endef
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+# The folder under build/modules: by default, the release of that kernel.
+NAME = $(shell cut -sd'"' -f2 '$(KDIR)/include/generated/utsrelease.h' 2>/dev/null)
+
+BUILD := $(CURDIR)/build
+INSTALL := scripts/install-packages.sh guests
+# $(call vm,KERNELS,MODULES) runs the harness with these defaults.
+vm = selftests/vm/run $(addprefix --kernel ,$(or $(KERNEL),$1)) \
+	$(addprefix --modules ,$(or $(MODULES),$2)) $(ARGS)
+OURS := ours,ours
+MIXED := $(if $(filter debug,$(KERNEL)),,ours,stock stock,ours)
+
+MAKEFLAGS += --no-print-directory
+.PHONY: help modules tools selftests setup demo test test-debug shell bench lint clean
+.SILENT:
+
+help:
+	$(info $(HELP))
+	:
+
+modules:
+	scripts/build-modules.sh '$(KDIR)' '$(BUILD)/modules/$(NAME)' \
+		$(if $(CONFIG_RDS_KUNIT_TEST),CONFIG_RDS_KUNIT_TEST=y)
+	echo built build/modules/$(NAME)/net/rds/*.ko
+
+# The lock on each output folder keeps builds that run at once apart.
+tools:
+	mkdir -p '$(BUILD)/bin'
+	flock '$(BUILD)/bin' $(MAKE) -C tools OUT='$(BUILD)/bin'
+
+selftests:
+	mkdir -p '$(BUILD)/selftests'
+	source=$$(selftests/vm/kernel.sh source) && flock '$(BUILD)/selftests' \
+		$(MAKE) -C selftests OUT='$(BUILD)/selftests' \
+		KSELFTEST="$$source/tools/testing/selftests"
+
+setup:
+	$(INSTALL) $(filter debug,$(KERNEL))
+
+demo: setup
+	selftests/vm/demo $(addprefix --kernel ,$(KERNEL))
+
+test: setup
+	$(call vm,6.12 6.1,$(OURS) $(MIXED)) $(T)
+
+test-debug:
+	$(MAKE) test KERNEL=debug
+
+shell: setup
+	$(call vm,6.12,$(OURS)) --shell
+
+bench:
+	$(INSTALL) bench
+	selftests/bench/run $(addprefix --kernel ,$(KERNEL)) $(ARGS)
+
+lint:
+	$(INSTALL) lint
+	scripts/lint.sh
+
+clean:
+	rm -rf '$(BUILD)'

@@ -1,0 +1,54 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+#   install-packages.sh guests|debug|bench|lint...
+#
+# Installs the Debian packages that these purposes still lack. None of them has
+# a hook that writes to /boot; the guests' kernels and busybox are only
+# unpacked, by selftests/vm/kernel.sh.
+set -euo pipefail
+
+declare -A packages=(
+	[guests]="gcc make libc6-dev libelf1 pahole xz-utils kmod python3 iproute2 procps
+		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev"
+	[debug]="bc bison flex libelf-dev perl"
+	[bench]="qperf"
+	[lint]="git mypy perl shellcheck sparse"
+)
+
+installed() {
+	[ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+apt_knows_the_kernels() {
+	[ -n "$(apt-cache madison linux-image-6.12-amd64)" ]
+}
+
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then
+		sh -c "$1"
+	elif ! command -v sudo >/dev/null || ! sudo sh -c "$1"; then
+		printf 'Run this as root, and then try again:\n\n\t%s\n\n' "$1" >&2
+		exit 1
+	fi
+}
+
+if ! command -v apt-get >/dev/null; then
+	echo "The guests are made from Debian 12's packages, and this host has no apt." >&2
+	exit 1
+fi
+
+missing=()
+for purpose; do
+	for package in ${packages[$purpose]}; do
+		installed "$package" || missing+=("$package")
+	done
+done
+
+if ((${#missing[@]})); then
+	echo "installing ${missing[*]}"
+	install="apt-get install -q -y --no-install-recommends --no-remove --no-upgrade"
+	as_root "apt-get update -q && DEBIAN_FRONTEND=noninteractive $install ${missing[*]}"
+elif ! apt_knows_the_kernels; then
+	as_root "apt-get update -q"
+fi

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Boots two guests joined by Soft-RoCE, and runs commands and tests in them."""
+
+import io
+import sys
+from collections.abc import Callable
+
+
+class Failure(Exception):
+    """The run cannot go on; the text says why."""
+
+
+def main(body: Callable[[], bool]) -> int:
+    """Runs the body of a command, and turns its outcome into an exit status."""
+    # Progress should show even through a pipe.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    try:
+        return 0 if body() else 1
+    except Failure as failure:
+        print(f"FAIL: {failure}")
+        return 1
+    except KeyboardInterrupt:
+        return 130

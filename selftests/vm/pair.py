@@ -1,0 +1,174 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Two guests on one cable.
+
+      guest a                          guest b
+    192.0.2.1    rxe0          rxe0    192.0.2.2
+    2001:db8::1  eth0 -------- eth0    2001:db8::2
+"""
+
+import select
+import shutil
+import socket
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import Failure, qemu
+from .guest import COMPLAINT, Guest
+from .stage import BUILD, Stage, locked
+
+IPV4 = {"a": "192.0.2.1", "b": "192.0.2.2"}
+IPV6 = {"a": "2001:db8::1", "b": "2001:db8::2"}
+SETUP_SECONDS = 90
+RESULTS_KEPT = 30
+
+# Sees each line of output. By returning True it reports progress, which renews the deadline.
+Watcher = Callable[[Guest, str], bool | None]
+
+
+@dataclass(frozen=True)
+class Setup:
+    modules: tuple[str, str] = ("ours", "ours")
+    rdma_parameters: str = ""
+    count_instructions: bool = False
+    terminal: bool = False
+
+
+def quoted(guest: Guest, lines: Sequence[str]) -> str:
+    return "".join(f"\n    {guest.side}| {line}" for line in lines)
+
+
+class Pair:
+    def __init__(self, stage: Stage, setup: Setup, results: Path):
+        self.stage = stage
+        self.results = results
+        self.slow = 5 if stage.checking else 1
+        environment = {
+            "PATH": "/stage/bin:/usr/sbin:/usr/bin", "HOME": "/tmp",
+            "RDS_A4": IPV4["a"], "RDS_B4": IPV4["b"], "RDS_A6": IPV6["a"], "RDS_B6": IPV6["b"],
+            "RDS_A_MODULES": setup.modules[0], "RDS_B_MODULES": setup.modules[1],
+            "RDS_IFACE": "eth0", "RDS_SLOW": str(self.slow),
+            "RDS_MODULE_DIR": "/stage/modules", "RDS_RDMA_PARAMS": setup.rdma_parameters,
+        }
+        self.guests = [Guest(side, modules, results, environment | {"RDS_SIDE": side})
+                       for side, modules in zip("ab", setup.modules)]
+        self.a, self.b = self.guests
+
+    def ours(self) -> list[Guest]:
+        return [guest for guest in self.guests if guest.modules == "ours"]
+
+    def wait(self, guests: Sequence[Guest], seconds: float, watch: Watcher | None = None) -> None:
+        """Waits for the jobs of `guests`. A hang or a dead guest is a Failure."""
+        deadline = time.monotonic() + seconds
+        while any(guest.status is None for guest in guests):
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise Failure(f"hung for {seconds:g} s{self.stacks()}")
+            for guest in select.select(self.guests, [], [], left)[0]:
+                for line in self.receive(guest):
+                    if watch and watch(guest, line):
+                        deadline = time.monotonic() + seconds
+
+    def receive(self, guest: Guest) -> list[str]:
+        seen = len(guest.output)
+        try:
+            guest.receive()
+        except EOFError:
+            raise Failure(f"{guest} died{quoted(guest, guest.last_words())}") from None
+        return guest.output[seen:]
+
+    def stacks(self) -> str:
+        """Has both kernels print their blocked tasks, and what each CPU is running."""
+        for guest in self.guests:
+            guest.request("sysrq w")
+            guest.request("sysrq l")
+        time.sleep(2 * self.slow)
+        return "".join(quoted(guest, guest.last_words()) for guest in self.guests)
+
+    def run(self, command: str, guests: Sequence[Guest], seconds: float,
+            watch: Watcher | None = None) -> None:
+        """Runs a shell command in `guests` at once; each then has its output and status."""
+        for guest in guests:
+            guest.start(command)
+        self.wait(guests, seconds, watch)
+
+    def require(self, what: str, command: str, guests: Sequence[Guest]) -> None:
+        """Runs a step of the harness's own, which must succeed."""
+        try:
+            self.run(command, guests, SETUP_SECONDS * self.slow)
+        except Failure as failure:
+            raise Failure(f"could not {what}: {failure}") from None
+        if failed := [guest for guest in guests if guest.status]:
+            details = "".join(quoted(guest, guest.last_words()) for guest in failed)
+            raise Failure(f"{failed[0]} could not {what}{details}")
+
+    def sweep(self) -> None:
+        """Ends whatever earlier jobs have left running in the guests."""
+        for guest in self.guests:
+            guest.request("sweep")
+
+    def complaints(self) -> str:
+        """The console's news from those of our guests whose kernel has complained."""
+        news = {guest: guest.console_news() for guest in self.guests}
+        return "".join(quoted(guest, news[guest]) for guest in self.ours()
+                       if any(map(COMPLAINT.search, news[guest])))
+
+    def check_consoles(self) -> None:
+        if complaints := self.complaints():
+            raise Failure(f"the kernel complained{complaints}")
+
+    def prepare(self) -> None:
+        self.wait(self.guests, SETUP_SECONDS * self.slow)
+        for guest in self.guests:
+            guest.environment |= {"RDS_HERE4": IPV4[guest.side], "RDS_HERE6": IPV6[guest.side],
+                                  "RDS_MODULES": guest.modules}
+        self.require("set up its network and modules",
+                     '/stage/inside/network "$RDS_HERE4" "$RDS_HERE6" &&'
+                     '/stage/inside/modules "$RDS_MODULES"', self.guests)
+        self.check_consoles()
+
+    def finish(self) -> None:
+        """Our modules must unload, and leave no complaint and no leak."""
+        self.sweep()
+        command = "/stage/inside/modules unload"
+        if self.stage.checking:
+            self.require("unload the modules without a leak",
+                         f"{command} && /stage/inside/modules leaks", self.ours())
+        else:
+            self.require("unload the modules", command, self.ours())
+        self.check_consoles()
+
+
+def new_results_folder(stage: Stage) -> Path:
+    """The guests see it as /results. Only the latest few are kept."""
+    parent = BUILD / "results"
+    parent.mkdir(exist_ok=True)
+    for old in sorted(parent.iterdir())[:-RESULTS_KEPT]:
+        shutil.rmtree(old, ignore_errors=True)
+    prefix = time.strftime(f"%Y%m%d-%H%M%S-{stage.kernel}-")
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+    (folder / "jobs").mkdir()
+    return folder
+
+
+@contextmanager
+def booted(stage: Stage, setup: Setup) -> Iterator[Pair]:
+    """A pair with its modules loaded. When the block ends well, finish() has the last word."""
+    with ExitStack() as stack:
+        # Pairs that compete for the CPUs miss their deadlines. Every user and
+        # every checkout on this machine can lock QEMU's own file.
+        stack.enter_context(locked(qemu.program(), "waiting for another pair of guests to end"))
+        accelerator = qemu.COUNTING if setup.count_instructions else qemu.fastest(stage)
+        pair = Pair(stage, setup, new_results_folder(stage))
+        print(f"booting Linux {stage.kernel} under {accelerator[1].upper()}: "
+              f"a has {pair.a.modules}, b has {pair.b.modules}; "
+              f"logs in {pair.results.relative_to(BUILD.parent)}")
+        for guest, cable in zip(pair.guests, socket.socketpair()):
+            guest.power_on(stage, accelerator, cable, setup.terminal and guest is pair.a)
+            stack.callback(guest.power_off)
+        pair.prepare()
+        yield pair
+        pair.finish()

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+"""QEMU's command line, and the choice between KVM and emulation."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from . import Failure
+from .stage import Stage
+
+# With ERMS and FSRM, the guest's memcpy would be emulated a byte at a time.
+TCG = ["-accel", "tcg", "-cpu", "max,-la57,-pcid,-erms,-fsrm"]
+KVM = ["-accel", "kvm", "-cpu", "host"]
+# A nanosecond of the guest's CPU time is then one instruction.
+COUNTING = [*TCG, "-icount", "shift=0"]
+
+KERNEL_OPTIONS = "console=ttyS0 quiet mitigations=off nokaslr panic=-1"
+PROBE_SECONDS = 10
+
+
+def program() -> Path:
+    path = shutil.which("qemu-system-x86_64")
+    if not path:
+        raise Failure("QEMU is not installed; `make setup` installs it")
+    return Path(path)
+
+
+def machine(stage: Stage, accelerator: list[str]) -> list[str]:
+    """A machine with a kernel and no devices. It dies with this process."""
+    options = KERNEL_OPTIONS + (" kmemleak=on" if stage.checking else "")
+    return ["setpriv", "--pdeathsig", "KILL", str(program()), *accelerator,
+            "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+            "-m", "2048" if stage.checking else "1536", "-smp", "2" if stage.checking else "1",
+            "-kernel", str(stage.image), "-append", options]
+
+
+def escaped(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+def share(tag: str, folder: Path, writable: bool = False) -> list[str]:
+    return ["-virtfs", f"local,path={escaped(folder)},mount_tag={tag},security_model=none,"
+            f"multidevs=remap,readonly={'off' if writable else 'on'}"]
+
+
+def serial(name: str, backend: str) -> list[str]:
+    return ["-chardev", f"{backend},id={name}", "-serial", f"chardev:{name}"]
+
+
+def network(cable: int, mac: str) -> list[str]:
+    return ["-netdev", f"stream,id=cable,server=off,addr.type=fd,addr.str={cable}",
+            "-device", f"virtio-net-pci,netdev=cable,mac={mac},rx_queue_size=1024,romfile="]
+
+
+def kvm_boots(stage: Stage) -> bool:
+    """Some nested hosts offer /dev/kvm and then cannot run a kernel, so try one."""
+    try:
+        result = subprocess.run([*machine(stage, KVM), "-serial", "stdio"], capture_output=True,
+                                stdin=subprocess.DEVNULL, timeout=PROBE_SECONDS)
+    except subprocess.TimeoutExpired:
+        return False
+    # With no disk and no initramfs, this is as far as a healthy kernel gets.
+    return b"Unable to mount root fs" in result.stdout
+
+
+def fastest(stage: Stage) -> list[str]:
+    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return TCG
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    verdict = stage.kernel_folder.parent / f"accelerator-{boot}"
+    if not verdict.exists():
+        print("trying whether KVM works")
+        verdict.write_text("kvm" if kvm_boots(stage) else "tcg")
+    return KVM if verdict.read_text() == "kvm" else TCG

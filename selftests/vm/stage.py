@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Builds what the guests need, and copies it to a folder that rebuilds leave alone."""
+
+import fcntl
+import lzma
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import Failure
+
+HERE = Path(__file__).resolve().parent
+TOP = HERE.parent.parent
+BUILD = TOP / "build"
+
+KERNELS = ("6.12", "6.1", "debug")
+PARTS = ("modules", "tools", "selftests")
+# What a guest must load before it can see the host's files.
+EARLY_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One kernel and the files for its guests, who see `folder` as /stage."""
+
+    kernel: str
+    kernel_folder: Path
+    folder: Path
+
+    @property
+    def checking(self) -> bool:
+        return self.kernel == "debug"
+
+    @property
+    def image(self) -> Path:
+        return self.kernel_folder / "vmlinuz"
+
+    @property
+    def initramfs(self) -> Path:
+        return self.folder / "initramfs"
+
+    @property
+    def debian_modules(self) -> Path:
+        """The guests' /lib/modules; the checking kernel has none."""
+        if self.checking:
+            return self.folder / "empty"
+        return self.kernel_folder / "root/lib/modules"
+
+
+@contextmanager
+def locked(path: Path, waiting: str) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(waiting)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def fetch(what: str) -> Path:
+    result = subprocess.run([HERE / "kernel.sh", what], stdout=subprocess.PIPE, text=True)
+    if result.returncode:
+        raise Failure(f"kernel.sh {what} failed")
+    return Path(result.stdout.strip())
+
+
+def make(*arguments: str) -> None:
+    # The options and variables of a make above us are not meant for this one.
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("MAKE")}
+    if subprocess.run(["make", "-s", "-C", TOP, *arguments], env=environment).returncode:
+        raise Failure(f"make {arguments[0]} failed")
+
+
+def build(stage: Stage, parts: Collection[str]) -> None:
+    if "modules" in parts:
+        kunit = ["CONFIG_RDS_KUNIT_TEST=y"] if stage.checking else []
+        make("modules", f"KDIR={stage.kernel_folder}/build", f"NAME={stage.kernel}", *kunit)
+    for part in ("tools", "selftests"):
+        if part in parts:
+            make(part)
+
+
+def snapshot(output: Path, target: Path, inside: str = ".") -> None:
+    """Copies the products in a build's output folder, under the lock that the build takes."""
+    target.mkdir()
+    if (output / inside).is_dir():
+        with locked(output, f"waiting for the build in {output}"):
+            shutil.copytree(output / inside, target, dirs_exist_ok=True,
+                            ignore=shutil.ignore_patterns(".*", "*.[cdho]"))
+
+
+def early_modules(stage: Stage) -> list[Path]:
+    """Those of EARLY_MODULES that are not built in, each after what it needs."""
+    order: list[Path] = []
+    for index in stage.debian_modules.glob("*/modules.dep"):
+        for line in index.read_text().splitlines():
+            module, _, needs = line.partition(":")
+            if module.rpartition("/")[2].partition(".")[0] in EARLY_MODULES:
+                order += [index.parent / name for name in reversed([module, *needs.split()])]
+    return list(dict.fromkeys(order))
+
+
+def pack_initramfs(stage: Stage) -> None:
+    busybox = fetch("busybox") / "bin/busybox"
+    root = stage.folder / "root"
+    (root / "early").mkdir(parents=True)
+    shutil.copy(busybox, root)
+    shutil.copy(HERE / "inside/init", root)
+    for number, module in enumerate(early_modules(stage)):
+        code = module.read_bytes()
+        code = lzma.decompress(code) if module.suffix == ".xz" else code
+        (root / f"early/{number:02}.ko").write_bytes(code)
+    names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
+    with stage.initramfs.open("wb") as archive:
+        subprocess.run([busybox, "cpio", "-o", "-H", "newc"], input=names.encode(), cwd=root,
+                       stdout=archive, stderr=subprocess.DEVNULL, check=True)
+
+
+@contextmanager
+def staged(kernel: str, parts: Collection[str]) -> Iterator[Stage]:
+    """Brings `parts` up to date; the others are used as they were last built."""
+    BUILD.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="stage-", dir=BUILD) as name:
+        stage = Stage(kernel, fetch(kernel), Path(name))
+        build(stage, parts)
+        # Tests that give up root still run programs from here.
+        stage.folder.chmod(0o755)
+        (stage.folder / "empty").mkdir()
+        shutil.copytree(HERE / "inside", stage.folder / "inside")
+        snapshot(BUILD / "modules" / kernel, stage.folder / "modules", inside="net/rds")
+        snapshot(BUILD / "bin", stage.folder / "bin")
+        snapshot(BUILD / "selftests", stage.folder / "selftests")
+        pack_initramfs(stage)
+        yield stage

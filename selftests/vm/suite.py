@@ -1,0 +1,133 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs test programs on a pair of guests, and keeps the score."""
+
+import os
+import shlex
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from . import Failure
+from .guest import Guest
+from .pair import Pair, Setup, booted
+from .stage import Stage
+from .tap import Case, Merger, Verdict
+
+KUNIT = "kunit"
+KUNIT_FOLDER = "/sys/kernel/debug/kunit"
+LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL"}
+
+
+@dataclass(frozen=True)
+class Test:
+    program: str
+    case: str = ""
+
+    def command(self) -> str:
+        # A case is shown as fixture.variant.name, and selected by its name.
+        selection = ["-t", self.case.rpartition(".")[2]] if self.case else []
+        return shlex.join([f"/stage/selftests/{self.program}", *selection])
+
+
+class Score:
+    def __init__(self) -> None:
+        self.counts: Counter[Verdict] = Counter()
+        self.failures: list[str] = []
+        self.context = ""
+
+    def add(self, program: str, case: Case) -> None:
+        name = ":".join(filter(None, (program, case.name)))
+        self.counts[case.verdict] += 1
+        print(f"  {LABELS[case.verdict]} {name}{' - ' if case.reason else ''}{case.reason}")
+        if case.verdict is Verdict.FAILED:
+            self.failures.append(f"{name} ({self.context})")
+            print("".join(f"    {line}\n" for line in case.log), end="")
+
+    def fail(self, program: str, reason: str) -> None:
+        self.add(program, Case("", Verdict.FAILED, reason))
+
+    def summary(self) -> str:
+        order = (Verdict.PASSED, Verdict.FAILED, Verdict.SKIPPED)
+        total = ", ".join(f"{self.counts[verdict]} {verdict.name.lower()}" for verdict in order)
+        return "".join(f"failed: {name}\n" for name in self.failures) + total
+
+
+def select(stage: Stage, names: Sequence[str]) -> list[Test]:
+    """The tests for `names`, each PROGRAM[:CASE]; for no names, all."""
+    folder = stage.folder / "selftests"
+    programs = [KUNIT] if stage.checking else []
+    programs += [f"{kind}/{path.name}" for kind in ("local", "pair")
+                 for path in sorted(folder.glob(f"{kind}/*"))
+                 if path.is_file() and os.access(path, os.X_OK)]
+    tests = [] if names else [Test(program) for program in programs]
+    for wanted, _, case in (name.partition(":") for name in names):
+        found = [Test(program, case) for program in programs
+                 if wanted in (program, *program.split("/"))]
+        if not found:
+            raise Failure(f"no test program is called {wanted}; there are: {' '.join(programs)}")
+        tests += found
+    return tests
+
+
+def run_tap(pair: Pair, guests: Sequence[Guest], name: str, command: str, seconds: float,
+            score: Score) -> None:
+    """Runs a command that prints TAP, and allows each of its cases `seconds`."""
+    merger = Merger([guest.side for guest in guests])
+
+    def watch(guest: Guest, line: str) -> bool:
+        with (pair.results / f"output-{guest.side}.log").open("a") as log:
+            print(line, file=log)
+        case = merger.feed(guest.side, line) if guest in guests else None
+        if case:
+            score.add(name, case)
+        return case is not None
+
+    pair.run(command, guests, seconds, watch)
+    for case in merger.close([guest.status or 0 for guest in guests]):
+        score.add(name, case)
+
+
+def run_kunit(pair: Pair, seconds: float, score: Score) -> None:
+    """The suites ran when the modules were loaded. Their cases are TAP, indented once."""
+    pair.run(f"ls -1 {KUNIT_FOLDER}", [pair.a], seconds)
+    suites = [] if pair.a.status else pair.a.output
+    if not suites:
+        score.fail(KUNIT, "the modules hold no KUnit suite")
+    for suite in suites:
+        run_tap(pair, [pair.a], f"{KUNIT}/{suite}",
+                f"sed -n 's/^    //p' {KUNIT_FOLDER}/{shlex.quote(suite)}/results", seconds, score)
+
+
+def run_test(pair: Pair, test: Test, seconds: float, score: Score) -> None:
+    if test.program == KUNIT:
+        run_kunit(pair, seconds, score)
+    else:
+        guests = pair.guests if test.program.startswith("pair/") else [pair.a]
+        run_tap(pair, guests, test.program, test.command(), seconds, score)
+    pair.sweep()
+    if complaints := pair.complaints():
+        score.fail(test.program, f"the kernel complained{complaints}")
+
+
+def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
+              score: Score) -> None:
+    """Boots a pair for `tests`. Guests of two kinds run only the tests that need both."""
+    mixed = len(set(setup.modules)) > 1
+    left = [test for test in tests if test.program.startswith("pair/") or not mixed]
+    if not left:
+        return
+    score.context = f"{stage.kernel}, {' + '.join(setup.modules)}"
+    step = "boot"
+    try:
+        with booted(stage, setup) as pair:
+            for number, test in enumerate(tuple(left), 1):
+                step, started = left.pop(0).program, time.monotonic()
+                print(f"[{number}/{number + len(left)}] {step} ({score.context})")
+                run_test(pair, test, seconds, score)
+                print(f"       {time.monotonic() - started:.0f} s")
+            step = "unload"
+    except Failure as failure:
+        score.fail(step, str(failure))
+        for test in left:
+            score.fail(test.program, "not run, since the guests were lost")
