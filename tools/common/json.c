@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/json.h"
+
+static unsigned int depth;
+static bool needs_comma;
+
+static void put_key(const char *key)
+{
+	printf("%s\"%s\": ", needs_comma ? ", " : "", key);
+	needs_comma = true;
+}
+
+static void open_object(void)
+{
+	putchar('{');
+	depth++;
+	needs_comma = false;
+}
+
+void json_open(const char *key)
+{
+	put_key(key);
+	open_object();
+}
+
+void json_close(void)
+{
+	fputs(--depth ? "}" : "}\n", stdout);
+	needs_comma = true;
+}
+
+/* NULL gives null. */
+void json_string(const char *key, const char *value)
+{
+	put_key(key);
+	if (!value) {
+		fputs("null", stdout);
+		return;
+	}
+	putchar('"');
+	for (; *value; value++) {
+		unsigned char c = *value;
+
+		if (isprint(c) && c != '"' && c != '\\')
+			putchar(c);
+		else
+			printf("\\u%04x", c);
+	}
+	putchar('"');
+}
+
+void json_count(const char *key, uint64_t value)
+{
+	put_key(key);
+	printf("%" PRIu64, value);
+}
+
+void json_real(const char *key, double value)
+{
+	put_key(key);
+	printf("%.3f", value);
+}
+
+void json_bool(const char *key, bool value)
+{
+	put_key(key);
+	fputs(value ? "true" : "false", stdout);
+}
+
+/* Opens the outermost object with the members that all tools share. */
+void json_open_result(const char *error)
+{
+	open_object();
+	json_bool("ok", !error);
+	json_string("error", error);
+}

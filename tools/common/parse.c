@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/parse.h"
+#include "common/util.h"
+#include "common/wait.h"
+
+struct unit {
+	const char *suffix;
+	uint64_t factor;
+};
+
+static const struct unit size_units[] = {
+	{ "", 1 }, { "k", 1 << 10 }, { "m", 1 << 20 }, { "g", 1 << 30 }, {}
+};
+
+static const struct unit time_units[] = {
+	{ "", SEC }, { "s", SEC }, { "sec", SEC }, { "ms", MSEC },
+	{ "msec", MSEC }, { "us", USEC }, { "usec", USEC }, {}
+};
+
+/* Returns 0 for an unknown suffix. */
+static uint64_t unit_factor(const struct unit *unit, const char *suffix)
+{
+	while (unit->suffix && strcasecmp(unit->suffix, suffix))
+		unit++;
+	return unit->factor;
+}
+
+/* Takes the prefixes of C, and K, M or G for powers of 1024. */
+uint32_t parse_number(const char *what, const char *text, uint32_t min,
+		      uint32_t max)
+{
+	char *suffix;
+	uint64_t value = strtoull(text, &suffix, 0);
+	uint64_t factor = unit_factor(size_units, suffix);
+
+	if (!isdigit((unsigned char)*text) || !factor ||
+	    value > max / factor || value * factor < min)
+		die("%s takes a number from %u to %u, not '%s'", what, min, max,
+		    text);
+	return value * factor;
+}
+
+/* Takes decimal seconds or a suffix, and returns nanoseconds. */
+uint64_t parse_duration(const char *what, const char *text)
+{
+	char *suffix;
+	double value = strtod(text, &suffix);
+	uint64_t factor = unit_factor(time_units, suffix);
+
+	if (suffix == text || !factor || !(value >= 0 && value <= UINT32_MAX))
+		die("%s takes a time such as 2, 0.5, 20ms or 100us, not '%s'",
+		    what, text);
+	return value * factor + 0.5;
+}

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/util.h"
+
+static void (*death_hook)(const char *reason);
+
+/* One write a line, so that the lines of several processes do not mix. */
+void notice(const char *format, ...)
+{
+	char text[REASON_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
+}
+
+/* Has die() call @last_words, at most once, before it prints and exits. */
+void on_death(void (*last_words)(const char *reason))
+{
+	death_hook = last_words;
+}
+
+noreturn void die(const char *format, ...)
+{
+	void (*last_words)(const char *reason) = death_hook;
+	char reason[REASON_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(reason, sizeof(reason), format, args);
+	va_end(args);
+
+	death_hook = NULL;
+	if (last_words)
+		last_words(reason);
+	notice("%s", reason);
+	exit(EXIT_FAILURE);
+}
+
+/* Zeroed memory, or death. */
+void *allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count, size);
+
+	if (!memory)
+		die("out of memory for %zu items of %zu bytes", count, size);
+	return memory;
+}

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * rds-ping: a probe is an empty datagram to port 0, which the remote kernel
+ * answers. A reply carries nothing that names its probe, so each socket has
+ * one probe out at a time, and the sockets take turns. When its turn finds a
+ * socket still unanswered after the timeout, a new socket replaces it: that
+ * cancels the probe, and a late reply cannot pass for the next one.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "common/json.h"
+#include "common/latency.h"
+#include "common/socket.h"
+#include "common/util.h"
+#include "common/wait.h"
+#include "options.h"
+
+/* The latest probe of one socket. */
+struct probe {
+	unsigned int number;
+	uint64_t sent_at;
+	bool unanswered;
+};
+
+static struct options options;
+static union address source, destination;
+static struct pollfd *sockets;
+static struct probe *probes;
+
+static struct {
+	uint64_t sent;
+	uint64_t duplicates;
+	uint64_t errors;
+	uint64_t first_sent_at;
+	uint64_t last_sent_at;
+	struct latency replies;
+} tally;
+
+static void open_socket(unsigned int turn)
+{
+	sockets[turn].fd = rds_socket_bound(&source, options.tos);
+	sockets[turn].events = POLLIN;
+}
+
+static void abandon_probe(unsigned int turn)
+{
+	int old = sockets[turn].fd;
+
+	if (!options.json)
+		notice("no reply to probe %u", probes[turn].number);
+	/* In this order, so that the new socket cannot get the old port. */
+	open_socket(turn);
+	close(old);
+}
+
+static void send_probe(void)
+{
+	unsigned int turn = tally.sent % options.sockets;
+	struct probe *probe = &probes[turn];
+
+	if (probe->unanswered)
+		abandon_probe(turn);
+
+	probe->number = ++tally.sent;
+	probe->sent_at = clock_now();
+	probe->unanswered = sendto(sockets[turn].fd, NULL, 0, MSG_DONTWAIT,
+				   &destination.any,
+				   address_size(&destination)) >= 0;
+	tally.last_sent_at = probe->sent_at;
+	tally.first_sent_at = tally.first_sent_at ?: probe->sent_at;
+	if (probe->unanswered)
+		return;
+	tally.errors++;
+	if (!options.json)
+		printf(" %3u: ERROR: %m\n", probe->number);
+}
+
+static void print_reply(const struct probe *probe, uint64_t round_trip,
+			const union address *from, int error)
+{
+	printf(" %3u: %" PRIu64 " usec", probe->number, round_trip / USEC);
+	if (error) {
+		errno = error;
+		printf(" ERROR: %m\n");
+		return;
+	}
+	if (!address_same_host(from, &destination))
+		printf(" (%s)", address_name(from));
+	puts(probe->unanswered ? "" : " DUP!");
+}
+
+static void receive_reply(unsigned int turn)
+{
+	struct probe *probe = &probes[turn];
+	union address from = {};
+	socklen_t size = sizeof(from);
+	uint64_t round_trip;
+	int error = 0;
+
+	if (recvfrom(sockets[turn].fd, NULL, 0, MSG_DONTWAIT, &from.any,
+		     &size) < 0)
+		error = errno;
+	/* A congestion update raises POLLIN with nothing to read. */
+	if (error == EAGAIN || !probe->number)
+		return;
+
+	round_trip = clock_now() - probe->sent_at;
+	if (!options.json)
+		print_reply(probe, round_trip, &from, error);
+	if (error)
+		tally.errors++;
+	else if (probe->unanswered)
+		latency_record(&tally.replies, round_trip);
+	else
+		tally.duplicates++;
+	probe->unanswered = false;
+}
+
+static bool all_sent(void)
+{
+	return options.count && tally.sent == options.count;
+}
+
+static bool all_answered(void)
+{
+	return options.count && tally.replies.count == options.count;
+}
+
+/* When to send the next probe or, after the last one, to stop. */
+static uint64_t next_step_at(void)
+{
+	const struct probe *probe = &probes[tally.sent % options.sockets];
+	uint64_t due = tally.last_sent_at + options.interval;
+
+	if (all_sent())
+		return tally.last_sent_at + options.last_wait;
+	if (probe->unanswered)
+		return MAX(due, probe->sent_at + options.timeout);
+	return due;
+}
+
+static void receive_until(uint64_t deadline)
+{
+	if (!wait_for_any(sockets, options.sockets, deadline))
+		return;
+	for (unsigned int turn = 0; turn < options.sockets; turn++) {
+		if (sockets[turn].revents)
+			receive_reply(turn);
+	}
+}
+
+static void ping(void)
+{
+	send_probe();
+	for (;;) {
+		receive_until(next_step_at());
+		if (interrupts_seen() || all_answered())
+			return;
+		if (clock_now() < next_step_at())
+			continue;
+		if (all_sent())
+			return;
+		send_probe();
+	}
+}
+
+static uint64_t lost(void)
+{
+	return tally.sent - tally.replies.count;
+}
+
+static void print_json(const char *error)
+{
+	uint64_t elapsed = tally.sent ? clock_now() - tally.first_sent_at : 0;
+
+	json_open_result(error);
+	json_string("local", address_name(&source));
+	json_string("remote", address_name(&destination));
+	json_count("tos", options.tos);
+	json_real("seconds", (double)elapsed / SEC);
+	json_count("sent", tally.sent);
+	json_count("received", tally.replies.count);
+	json_count("lost", lost());
+	json_count("duplicates", tally.duplicates);
+	json_count("errors", tally.errors);
+	latency_print_json(&tally.replies);
+	json_close();
+}
+
+static void print_summary(const char *error)
+{
+	if (options.json) {
+		print_json(error);
+	} else if (tally.sent) {
+		fprintf(stderr,
+			"%s: %" PRIu64 " sent, %" PRIu64 " received, %" PRIu64 " lost\n",
+			address_name(&destination), tally.sent,
+			tally.replies.count, lost());
+		latency_print(&tally.replies);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	setlinebuf(stdout);
+	options_parse(&options, argc, argv);
+	on_death(print_summary);
+	address_resolve_pair(options.source, options.destination, &source,
+			     &destination);
+
+	sockets = allocate(options.sockets, sizeof(*sockets));
+	probes = allocate(options.sockets, sizeof(*probes));
+	for (unsigned int turn = 0; turn < options.sockets; turn++)
+		open_socket(turn);
+
+	interrupts_catch();
+	ping();
+
+	if (!tally.replies.count)
+		die("no reply from %s: check that it is up and has rds_rdma loaded, or wait longer with -W",
+		    address_name(&destination));
+	if (options.strict && lost())
+		die("not every probe was answered");
+	print_summary(NULL);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * rds-stress: N tasks on each of two hosts exchange requests and acks, with or
+ * without RDMA. The active side dictates the run over a TCP connection. Either
+ * side may be the classic program of Oracle's rds-tools.
+ */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "block.h"
+#include "common/socket.h"
+#include "common/wait.h"
+#include "control.h"
+#include "options.h"
+#include "report.h"
+#include "reset.h"
+#include "run.h"
+
+/* Freeing cookie 0 harms nothing, and works only where RDMA does. */
+static void require_rdma(void)
+{
+	union address own = address_at_port(&options.local, options.port);
+	struct rds_free_mr_args none = {};
+	int fd = rds_socket_bound(&own, 0);
+
+	if (setsockopt(fd, SOL_RDS, RDS_FREE_MR, &none, sizeof(none)))
+		die("-D needs RDMA, but no RDMA device serves %s (%m): see `rdma link`, and run `modprobe rds_rdma`",
+		    address_name(&own));
+	close(fd);
+}
+
+/* Finds a missing module or device before the other side is involved. */
+static void require_rds(void)
+{
+	if (address_is_set(&options.local))
+		close(rds_socket_bound(&options.local, 0));
+	else
+		close(rds_socket());
+}
+
+static void dictate_run(void)
+{
+	const char *fault = options_fault();
+
+	if (fault)
+		die("%s", fault);
+	require_rds();
+	if (options.segment_size)
+		require_rdma();
+	if (options.show_params)
+		report_params();
+	control_connect();
+	block_send();
+}
+
+static void learn_run(void)
+{
+	require_rds();
+	control_accept();
+	block_receive();
+	report_text("accepted a run from %s\n", address_name(&options.remote));
+}
+
+int main(int argc, char **argv)
+{
+	setlinebuf(stdout);
+	options_parse(argc, argv);
+	on_death(run_abandon);
+	options_resolve();
+
+	if (options.reset) {
+		reset_connection();
+		if (options.json)
+			report_result(NULL);
+		return EXIT_SUCCESS;
+	}
+
+	interrupts_catch();
+	if (is_active_side())
+		dictate_run();
+	else
+		learn_run();
+	if (options.verify && options.segment_size && !options.use_fence)
+		notice("RDMA reads are not verified without --rdma-use-fence 1");
+	run();
+	report_result(NULL);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The requester registers a buffer and offers its cookie in a request. The
+ * responder attaches the read or write to its ack. The ack tells the requester
+ * that the transfer is over, and a status tells the responder. Whoever received
+ * the data checks it at that moment.
+ */
+#include <byteswap.h>
+#include <endian.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "pattern.h"
+#include "task.h"
+
+/* Plain messages come first, so that the connection is up for the rest. */
+#define LAST_PLAIN_SEQUENCE 10
+
+void rdma_init(struct task *task)
+{
+	size_t stride = roundup(options.alignment + transfer_size(),
+				getpagesize());
+	uint8_t *next;
+
+	if (!options.segment_size)
+		return;
+	task->segments = allocate(options.segments, sizeof(*task->segments));
+	next = mmap(NULL, 2 * stride * options.tasks * options.depth,
+		    PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (next == MAP_FAILED)
+		die("no memory for the RDMA buffers: lower -t, -d or -D");
+
+	next += options.alignment;
+	for (unsigned int i = 0; i < options.tasks; i++) {
+		for (unsigned int slot = 0; slot < options.depth; slot++) {
+			task->pairs[i].requests[slot].buffer = next;
+			task->pairs[i].responses[slot].buffer = next + stride;
+			next += 2 * stride;
+		}
+	}
+}
+
+/* Dies if @error, from a call that involved RDMA, has a known cure. */
+void rdma_explain(int error)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	if ((error == ENOMEM || error == EPERM) &&
+	    limit.rlim_cur != RLIM_INFINITY)
+		die("cannot pin memory for RDMA (%s): the memlock limit is %ju KiB; raise `ulimit -l`, or lower -t, -d or -D",
+		    strerror(error), (uintmax_t)limit.rlim_cur / 1024);
+	if (error == EOPNOTSUPP || error == ENODEV)
+		die("no RDMA from %s (%s): use the address of an RDMA device; see `rdma link`",
+		    address_name(&options.local), strerror(error));
+}
+
+static struct pattern pattern_of(const struct rdma_offer *offer)
+{
+	uint64_t seed = be64toh(offer->pattern);
+
+	if (board->extended_peer)
+		return pattern_extended(seed, transfer_size());
+	return pattern_classic(seed, options.segment_size);
+}
+
+static void fill(const struct rdma_offer *offer, uint8_t *buffer)
+{
+	struct pattern pattern = pattern_of(offer);
+
+	pattern_fill(&pattern, buffer);
+}
+
+static const char *op_name(const struct rdma_offer *offer)
+{
+	return offer->op == OP_READ ? "read" : "write";
+}
+
+static uint32_t request_sequence(const struct rdma_offer *offer)
+{
+	return be64toh(offer->pattern) >> 32;
+}
+
+static void verify(struct task *task, const struct rdma_offer *offer,
+		   const uint8_t *buffer)
+{
+	struct pattern pattern = pattern_of(offer);
+	size_t good = pattern_match(&pattern, buffer);
+
+	/* A classic peer writes in its own byte order, which may be the other. */
+	if (good < sizeof(pattern.first) && !board->extended_peer) {
+		pattern.first = bswap_64(pattern.first);
+		good = MAX(good, pattern_match(&pattern, buffer));
+	}
+	if (good < pattern.size)
+		task_fail(task, MISMATCHES,
+			  "mismatch: the RDMA %s for request %u is wrong at byte %zu of segment %zu",
+			  op_name(offer), request_sequence(offer),
+			  good % options.segment_size,
+			  good / options.segment_size);
+	count(task, RDMA_BYTES_VERIFIED, good);
+}
+
+static enum rdma_op next_op(const struct task *task, const struct pair *pair)
+{
+	if (options.rdma_mode != MODE_ALTERNATE)
+		return options.rdma_mode == MODE_READ ? OP_READ : OP_WRITE;
+	return (task->number + pair->offers_sent) % 2 ? OP_WRITE : OP_READ;
+}
+
+static void get_mr(struct task *task, const struct rds_get_mr_args *args)
+{
+	if (!setsockopt(task->fd, SOL_RDS, RDS_GET_MR, args, sizeof(*args)))
+		return;
+	if (errno == EOPNOTSUPP)
+		die("this rds module refuses RDS_GET_MR, as the stock one does: run without --rdma-use-get-mr");
+	rdma_explain(errno);
+	die("cannot register memory: %m");
+}
+
+/* A region from RDS_GET_MR survives a failed send, and serves the next try. */
+static void attach_region(struct task *task, struct request *request,
+			  struct cmsgs *cmsgs)
+{
+	struct rds_get_mr_args args = {
+		.vec = { (uintptr_t)request->buffer, transfer_size() },
+		.cookie_addr = (uintptr_t)&request->cookie,
+		.flags = RDS_RDMA_READWRITE |
+			 (options.use_once ? RDS_RDMA_USE_ONCE : 0),
+	};
+
+	if (!options.use_get_mr) {
+		cmsgs_add(cmsgs, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+		return;
+	}
+	if (!request->cookie)
+		get_mr(task, &args);
+	request->offer.cookie = htobe64(request->cookie);
+	cmsgs_add(cmsgs, RDS_CMSG_RDMA_DEST, &request->cookie,
+		  sizeof(request->cookie));
+}
+
+/* Requester: prepares the offer for the pair's next request. */
+void rdma_offer(struct task *task, struct pair *pair, struct request *request,
+		struct cmsgs *cmsgs)
+{
+	uint64_t sequence = pair_next_sequence(pair);
+
+	request->offer = (struct rdma_offer){};
+	if (sequence <= LAST_PLAIN_SEQUENCE)
+		return;
+
+	request->offer = (struct rdma_offer){
+		.op = next_op(task, pair),
+		.buffer = htobe64((uintptr_t)request->buffer),
+		.pattern = htobe64(sequence << 32 | task->pid),
+		.segment_size = htonl(options.segment_size),
+		.segments = htonl(options.segments),
+	};
+	if (options.verify && request->offer.op == OP_READ)
+		fill(&request->offer, request->buffer);
+	else if (options.verify)
+		memset(request->buffer, 0, transfer_size());
+	attach_region(task, request, cmsgs);
+}
+
+static void release_region(struct task *task, struct request *request)
+{
+	struct rds_free_mr_args args = { .cookie = request->cookie };
+
+	if (options.cache_mrs)
+		return;
+	if (!options.use_once)
+		setsockopt(task->fd, SOL_RDS, RDS_FREE_MR, &args, sizeof(args));
+	request->cookie = 0;
+}
+
+/* Requester: the ack has come. */
+void rdma_offer_answered(struct task *task, struct request *request,
+			 const struct rdma_offer *echo)
+{
+	struct rdma_offer *offer = &request->offer;
+
+	if (!echo->cookie)
+		task_fail(task, FAILED_TRANSFERS,
+			  "the peer answered request %u without its RDMA %s: the cookie did not reach it",
+			  request_sequence(offer), op_name(offer));
+	offer->cookie = htobe64(request->cookie);
+	if (memcmp(echo, offer, sizeof(*offer)))
+		task_fail(task, MISMATCHES,
+			  "mismatch: the ack of request %u does not echo its RDMA fields",
+			  request_sequence(offer));
+
+	release_region(task, request);
+	if (options.verify && offer->op == OP_WRITE)
+		verify(task, offer, request->buffer);
+	count(task, offer->op == OP_READ ? PEER_RDMA_READS : PEER_RDMA_WRITES,
+	      1);
+}
+
+/* Responder: notes what a request asks for. @cookie came in a cmsg, or is 0. */
+void rdma_accept(struct task *task, struct response *response,
+		 const struct rdma_offer *offer, rds_rdma_cookie_t cookie)
+{
+	if (!cookie && !offer->cookie) {
+		response->asked = (struct rdma_offer){};
+		return;
+	}
+	if ((offer->op != OP_READ && offer->op != OP_WRITE) ||
+	    !options.segment_size ||
+	    ntohl(offer->segment_size) != options.segment_size ||
+	    ntohl(offer->segments) != options.segments)
+		task_fail(task, MISMATCHES,
+			  "mismatch: a request asks for RDMA operation %u on %u segments of %u bytes, against the options",
+			  offer->op, ntohl(offer->segments),
+			  ntohl(offer->segment_size));
+
+	response->asked = *offer;
+	if (cookie)
+		response->asked.cookie = htobe64(cookie);
+}
+
+/* Responder: attaches the slot's transfer to its ack. Tokens count from 1. */
+void rdma_transfer(struct task *task, struct pair *pair, unsigned int slot,
+		   struct cmsgs *cmsgs)
+{
+	struct response *response = &pair->responses[slot];
+	const struct rdma_offer *offer = &response->asked;
+	uint64_t pair_number = pair - task->pairs;
+	struct rds_rdma_args args = {
+		.cookie = be64toh(offer->cookie),
+		.remote_vec = { be64toh(offer->offset), transfer_size() },
+		.local_vec_addr = (uintptr_t)task->segments,
+		.nr_local = options.segments,
+		.flags = RDS_RDMA_NOTIFY_ME,
+		.user_token = 1 + pair_number * options.depth + slot,
+	};
+
+	for (size_t i = 0; i < options.segments; i++) {
+		task->segments[i].addr = (uintptr_t)response->buffer +
+					 i * options.segment_size;
+		task->segments[i].bytes = options.segment_size;
+	}
+	if (offer->op == OP_WRITE)
+		args.flags |= RDS_RDMA_READWRITE;
+	else if (options.use_fence)
+		args.flags |= RDS_RDMA_FENCE;
+	if (options.verify && offer->op == OP_WRITE)
+		fill(offer, response->buffer);
+	cmsgs_add(cmsgs, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
+}
+
+static const char *status_name(int status)
+{
+	switch (status) {
+	case RDS_RDMA_REMOTE_ERROR:
+		return "the peer's adapter refused access";
+	case RDS_RDMA_CANCELED:
+		return "it was cancelled";
+	case RDS_RDMA_DROPPED:
+		return "the connection broke";
+	default:
+		return "the adapter reported an error";
+	}
+}
+
+static void conclude(struct task *task, const struct response *response,
+		     int status)
+{
+	const struct rdma_offer *offer = &response->moving;
+
+	if (status != RDS_RDMA_SUCCESS)
+		task_fail(task, FAILED_TRANSFERS,
+			  "the RDMA %s for request %u failed: %s (status %d)",
+			  op_name(offer), request_sequence(offer),
+			  status_name(status), status);
+	/* Without the fence, the requester may refill a buffer being read. */
+	if (options.verify && options.use_fence && offer->op == OP_READ)
+		verify(task, offer, response->buffer);
+	count(task, offer->op == OP_READ ? RDMA_READS : RDMA_WRITES, 1);
+}
+
+/* Responder: the status has come. */
+void rdma_transfer_ended(struct task *task,
+			 const struct rds_rdma_notify *status)
+{
+	uint64_t pair_number = (status->user_token - 1) / options.depth;
+	unsigned int slot = (status->user_token - 1) % options.depth;
+	struct response *response;
+
+	if (pair_number >= options.tasks ||
+	    !task->pairs[pair_number].responses[slot].moving.op)
+		task_fail(task, MISMATCHES,
+			  "mismatch: a status came for token %" PRIu64 ", which has no transfer",
+			  (uint64_t)status->user_token);
+
+	response = &task->pairs[pair_number].responses[slot];
+	/* A classic peer exits without waiting for the transfers in flight. */
+	if (status->status == RDS_RDMA_SUCCESS || task->phase != PHASE_LINGER)
+		conclude(task, response, status->status);
+	response->moving.op = OP_NONE;
+	task->pairs[pair_number].transfers_moving--;
+}

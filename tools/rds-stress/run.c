@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The reporting process steers a run: start, warm up, measure, end.
+ *
+ * With an extended peer the ending accounts for everything. Both sides stop
+ * making requests, wait until all are answered and all transfers checked, and
+ * exchange verdicts. A classic peer stops answering when the control connection
+ * closes, so we collect our acks first whenever the closing is up to us.
+ */
+#include <sched.h>
+#include <sys/param.h>
+
+#include "common/wait.h"
+#include "control.h"
+#include "crew.h"
+#include "options.h"
+#include "peer.h"
+#include "report.h"
+#include "run.h"
+
+/* The classic schedule, in seconds after the go bytes. */
+#define SEND_AT		2
+#define MEASURE_AT	4
+#define LINGER_TIME	SEC
+
+/* How often to look at the tasks; seldom while that would be measured. */
+#define BRISK_TICK	(10 * MSEC)
+#define CALM_TICK	(200 * MSEC)
+/* Lets a task's own timeout, which says more, come before ours. */
+#define TIMEOUT_MARGIN	(2 * SEC)
+
+static bool starting_up;
+
+static void tick(uint64_t deadline)
+{
+	peer_listen(deadline);
+	crew_check();
+	if (interrupts_seen() > 1)
+		die("interrupted again: the run was not brought to its end");
+}
+
+static bool should_stop(void)
+{
+	return interrupts_seen() || peer.gone || peer.reached;
+}
+
+/* Returns false if the run should stop instead. */
+static bool run_until(uint64_t deadline)
+{
+	while (!should_stop() && clock_now() < deadline)
+		tick(MIN(deadline, clock_now() + CALM_TICK));
+	return !should_stop();
+}
+
+static uint64_t patience(void)
+{
+	return options.timeout ? options.timeout * SEC + TIMEOUT_MARGIN : 0;
+}
+
+static void await(bool (*done)(void), const char *what)
+{
+	uint64_t deadline = deadline_after(patience());
+
+	while (!done()) {
+		if (clock_now() >= deadline)
+			die("timed out waiting for %s: raise --timeout if the hosts are slow",
+			    what);
+		tick(clock_now() + BRISK_TICK);
+	}
+}
+
+static void start_tasks(void)
+{
+	struct sched_param lowest = { .sched_priority = 1 };
+
+	crew_start();
+	if (options.realtime && sched_setscheduler(0, SCHED_RR, &lowest))
+		die("cannot get real-time priority (%m): run as root, or without -R");
+	while (!crew_bound()) {
+		sleep_until(clock_now() + BRISK_TICK);
+		crew_check();
+		if (interrupts_seen())
+			die("interrupted while starting the tasks");
+	}
+}
+
+static bool heard_from_peer(void)
+{
+	return crew_total(REQUESTS_RECEIVED) || crew_total(ACKS_RECEIVED);
+}
+
+/* The first message shows that the kernels have connected. */
+static void warm_up_quickly(void)
+{
+	crew_release();
+	while (!heard_from_peer() && run_until(clock_now() + BRISK_TICK))
+		;
+}
+
+static void warm_up_classically(void)
+{
+	uint64_t start = clock_now();
+
+	for (int second = 1; second <= MEASURE_AT; second++) {
+		if (run_until(start + second * SEC))
+			report_text(".");
+		else if (second <= SEND_AT)
+			board->phase = peer.gone ? PHASE_LINGER : PHASE_DRAIN;
+		if (second == SEND_AT)
+			crew_release();
+	}
+}
+
+static void end_starting_up_line(void)
+{
+	if (starting_up)
+		report_text("\n");
+	starting_up = false;
+}
+
+static void warm_up(void)
+{
+	starting_up = true;
+	report_text("Starting up");
+	if (peer.quick)
+		warm_up_quickly();
+	else
+		warm_up_classically();
+	end_starting_up_line();
+}
+
+static void measure(void)
+{
+	uint64_t seconds = is_active_side() && options.seconds ?
+			   options.seconds : NEVER;
+	uint64_t start;
+
+	report_begin();
+	start = clock_now();
+	for (uint64_t i = 1; i <= seconds && run_until(start + i * SEC); i++)
+		report_second();
+	report_end();
+}
+
+static bool own_side_drained(void)
+{
+	return peer.gone || crew_drained();
+}
+
+static bool peer_drained(void)
+{
+	return peer.reached >= MILESTONE_DRAINED;
+}
+
+static bool peer_passed(void)
+{
+	return peer.reached == MILESTONE_PASSED;
+}
+
+static bool tasks_ended(void)
+{
+	return !crew_running();
+}
+
+static void drain(void)
+{
+	board->phase = PHASE_DRAIN;
+	peer_tell(MILESTONE_STOPPING);
+	await(own_side_drained, "the last acks");
+	peer_tell(MILESTONE_DRAINED);
+}
+
+static void end_with_verdicts(void)
+{
+	await(peer_drained, "the peer to stop");
+	board->phase = PHASE_FINISH;
+	await(tasks_ended, "the last transfers");
+	peer_tell(MILESTONE_PASSED);
+	await(peer_passed, "the peer's verdict");
+}
+
+/* The peer may still have transfers under way, so our regions stay a while. */
+static void end_classically(void)
+{
+	uint64_t deadline = clock_now() + LINGER_TIME;
+
+	board->phase = PHASE_LINGER;
+	control_close();
+	while (clock_now() < deadline)
+		tick(deadline);
+	board->phase = PHASE_EXIT;
+	await(tasks_ended, "the tasks to exit");
+}
+
+void run(void)
+{
+	bool measured;
+
+	start_tasks();
+	peer_exchange_go();
+	board->extended_peer = peer.extended;
+
+	warm_up();
+	measured = !should_stop();
+	if (measured)
+		measure();
+
+	if (!peer.gone)
+		drain();
+	if (peer.extended)
+		end_with_verdicts();
+	else
+		end_classically();
+	if (measured && !heard_from_peer())
+		die("no RDS message came from %s: check the path with rds-ping",
+		    address_name(&options.remote));
+}
+
+/* The peer hears the reason before our closing sockets can mislead it. */
+void run_abandon(const char *reason)
+{
+	end_starting_up_line();
+	report_end();
+	peer_tell_failure(reason);
+	control_close();
+	crew_kill();
+	report_result(reason);
+}

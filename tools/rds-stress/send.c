@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Sending requests and acks. Nothing is counted until sendmsg() succeeds. */
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/wait.h"
+#include "pattern.h"
+#include "task.h"
+
+/* Oracle's request for a status on a message that has no transfer. */
+#define ORACLE_CMSG_ASYNC_SEND	10
+#define ORACLE_SEND_NOTIFY_ME	0x100
+
+struct oracle_async_args {
+	uint64_t user_token;
+	uint64_t flags;
+};
+
+void send_init(struct task *task)
+{
+	size_t size = MAX(options.request_size, options.ack_size);
+	uint8_t *message = allocate(1, MAX(size, sizeof(struct header)));
+
+	pattern_fill_payload(message + header_size(), size - header_size());
+	task->outgoing = (struct header *)message;
+}
+
+void cmsgs_add(struct cmsgs *cmsgs, int type, const void *data, size_t size)
+{
+	struct cmsghdr *cmsg = (struct cmsghdr *)(cmsgs->data + cmsgs->size);
+
+	cmsg->cmsg_level = SOL_RDS;
+	cmsg->cmsg_type = type;
+	cmsg->cmsg_len = CMSG_LEN(size);
+	memcpy(CMSG_DATA(cmsg), data, size);
+	cmsgs->size += CMSG_SPACE(size);
+}
+
+static bool wants_status(const struct header *header)
+{
+	return options.async &&
+	       (header->type == TYPE_REQUEST || !header->offer.op);
+}
+
+/* Token 0 is no transfer's. */
+static void ask_for_status(struct cmsgs *cmsgs)
+{
+	struct oracle_async_args args = { .flags = ORACLE_SEND_NOTIFY_ME };
+
+	cmsgs_add(cmsgs, ORACLE_CMSG_ASYNC_SEND, &args, sizeof(args));
+}
+
+static noreturn void explain(const struct task *task, const struct pair *pair,
+			     int error)
+{
+	if (error == EINVAL && wants_status(task->outgoing))
+		die("this rds module refuses asynchronous sends (control message %d): run without --async",
+		    ORACLE_CMSG_ASYNC_SEND);
+	if (task->outgoing->offer.op)
+		rdma_explain(error);
+	if (error == EMSGSIZE)
+		die("a message is larger than the send buffer: raise the sysctl net.core.wmem_max");
+	die("cannot send to %s port %u: %s", address_name(&pair->address),
+	    pair_port(pair), strerror(error));
+}
+
+static void note_refusal(struct task *task, struct pair *pair, int error)
+{
+	if (error == EAGAIN)
+		task->obstacle = OBSTACLE_BUFFER_FULL;
+	else if (error == ENOBUFS && options.cong_monitor)
+		pair->congested = true;
+	else if (error == ENOBUFS || error == EINTR)
+		task->obstacle = OBSTACLE_UNSIGNALLED;
+	else
+		explain(task, pair, error);
+}
+
+static void write_header(struct task *task, const struct pair *pair,
+			 enum message_type type, unsigned int slot,
+			 const struct rdma_offer *offer)
+{
+	struct header *header = task->outgoing;
+
+	header->sequence = htonl(pair_next_sequence(pair));
+	header_set_path(header, &task->address, &pair->address);
+	header->slot = htons(slot);
+	header->type = type;
+	header->offer = *offer;
+}
+
+/* Sends task->outgoing. Returns false if it has to be tried again later. */
+static bool transmit(struct task *task, struct pair *pair, struct cmsgs *cmsgs)
+{
+	struct iovec iov = {
+		.iov_base = task->outgoing,
+		.iov_len = message_size(task->outgoing->type),
+	};
+	struct msghdr msg = {
+		.msg_name = &pair->address,
+		.msg_namelen = address_size(&pair->address),
+		.msg_iov = &iov,
+		.msg_iovlen = 1,
+		.msg_control = cmsgs->data,
+	};
+
+	if (wants_status(task->outgoing))
+		ask_for_status(cmsgs);
+	msg.msg_controllen = cmsgs->size;
+	if (sendmsg(task->fd, &msg, MSG_DONTWAIT) < 0) {
+		note_refusal(task, pair, errno);
+		return false;
+	}
+	if (options.trace)
+		header_trace("sent", task->outgoing);
+	return true;
+}
+
+static bool send_ack(struct task *task, struct pair *pair)
+{
+	unsigned int slot = pair->acks_sent % options.depth;
+	struct response *response = &pair->responses[slot];
+	struct cmsgs cmsgs;
+
+	/* The slot's buffer belongs to the adapter until the status comes. */
+	if (response->moving.op)
+		return false;
+
+	cmsgs.size = 0;
+	if (response->asked.op)
+		rdma_transfer(task, pair, slot, &cmsgs);
+	write_header(task, pair, TYPE_ACK, slot, &response->asked);
+	if (!transmit(task, pair, &cmsgs))
+		return false;
+
+	if (response->asked.op) {
+		response->moving = response->asked;
+		pair->transfers_moving++;
+	}
+	pair->acks_sent++;
+	count(task, ACKS_SENT, 1);
+	return true;
+}
+
+/* One clock reading both ends this request's send time and starts the next. */
+static bool send_request(struct task *task, struct pair *pair)
+{
+	unsigned int slot = pair->requests_sent % options.depth;
+	struct request *request = &pair->requests[slot];
+	struct cmsgs cmsgs;
+
+	cmsgs.size = 0;
+	if (options.segment_size)
+		rdma_offer(task, pair, request, &cmsgs);
+	write_header(task, pair, TYPE_REQUEST, slot, &request->offer);
+	if (!transmit(task, pair, &cmsgs))
+		return false;
+
+	request->sent_at = task->now;
+	task->now = clock_now();
+	pair->offers_sent += request->offer.op != OP_NONE;
+	pair->requests_sent++;
+	count(task, REQUESTS_SENT, 1);
+	count(task, SEND_TIME, task->now - request->sent_at);
+	return true;
+}
+
+static bool may_request(const struct task *task, const struct pair *pair)
+{
+	return task->phase == PHASE_RUN &&
+	       (is_active_side() || !options.one_way) &&
+	       pair_unanswered(pair) < options.depth;
+}
+
+/* Acks go first, and one that must wait holds back the requests too. */
+static void send_to_pair(struct task *task, struct pair *pair)
+{
+	while (pair->acks_sent < pair->requests_received) {
+		if (!send_ack(task, pair))
+			return;
+	}
+	if (may_request(task, pair))
+		task->now = clock_now();
+	while (may_request(task, pair)) {
+		if (!send_request(task, pair))
+			return;
+	}
+}
+
+/* Returns whether anything was sent, and sets task->obstacle. */
+bool send_all_due(struct task *task)
+{
+	bool sent = false;
+
+	task->obstacle = OBSTACLE_NONE;
+	if (task->phase == PHASE_LINGER)
+		return false;
+
+	for (unsigned int i = 0; i < options.tasks; i++) {
+		struct pair *pair = &task->pairs[task->first_pair];
+		uint32_t before = pair_next_sequence(pair);
+		bool served;
+
+		if (!pair->congested)
+			send_to_pair(task, pair);
+		served = pair_next_sequence(pair) != before;
+		sent |= served;
+		/* A pair that found the buffer full keeps its turn. */
+		if (served || task->obstacle != OBSTACLE_BUFFER_FULL)
+			task->first_pair = (task->first_pair + 1) %
+					   options.tasks;
+		if (task->obstacle == OBSTACLE_BUFFER_FULL)
+			break;
+	}
+	return sent;
+}
