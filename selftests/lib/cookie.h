@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Registered memory, and transfers to and from it. */
+#ifndef LIB_COOKIE_H
+#define LIB_COOKIE_H
+
+#include "sock.h"
+
+#define WRITE RDS_RDMA_READWRITE
+#define READ 0
+
+struct rds_get_mr_args region_args(void *start, size_t len, uint64_t flags,
+				   uint64_t *cookie);
+int region_try(const struct sock *sock, void *start, size_t len);
+uint64_t region_get(const struct sock *sock, void *start, size_t len,
+		    uint64_t flags);
+int region_free(const struct sock *sock, uint64_t cookie, uint64_t flags);
+
+/* Two ways for a cookie to reach cookie_receive() in a message. */
+uint64_t region_map(const struct sock *sock, void *start, size_t len,
+		    uint64_t flags);
+ssize_t cookie_send(const struct sock *sock, uint64_t cookie);
+uint64_t cookie_receive(const struct sock *sock);
+
+/*
+ * Gives the other host a cookie. Where it can, it does so behind RDS's back,
+ * so that only the owner's adapter can say whether the key is good.
+ */
+uint64_t lend(const struct sock *sock, void *start, size_t len, uint64_t flags);
+uint64_t borrow(const struct sock *sock);
+
+/* The local side is @local, or else @segments; @len is its size either way. */
+struct transfer {
+	uint64_t cookie;
+	uint64_t offset;
+	void *local;
+	size_t len;
+	const struct rds_iovec *segments;
+	size_t nr_segments;
+	uint64_t flags;
+	uint64_t token;
+	const char *text;
+};
+
+/* One whose message says "done". */
+struct transfer transfer_of(uint64_t flags, uint64_t cookie, void *local,
+			    size_t len);
+ssize_t transfer_start(const struct sock *sock, struct transfer transfer);
+
+/* Fails unless the very next thing is the status with that token. */
+int transfer_status(const struct sock *sock, uint64_t token);
+
+/* Starts it with NOTIFY_ME and returns its status. */
+int transfer_run(const struct sock *sock, struct transfer transfer);
+bool is_refusal(int status);
+
+/* Unaligned pieces of a buffer with gaps between them, out of order. */
+struct scatter {
+	struct rds_iovec segments[1024];
+	size_t count;
+	size_t len;
+};
+
+struct scatter *scatter_new(size_t count, size_t max_len);
+struct transfer transfer_scattered(uint64_t flags, uint64_t cookie,
+				   const struct scatter *scatter);
+void scatter_fill(const struct scatter *scatter, uint64_t seed);
+
+/* Also checks that the bytes next to each piece are untouched. */
+bool scatter_has_pattern(const struct scatter *scatter, uint64_t seed);
+
+#endif

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <limits.h>
+#include <net/if.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "case.h"
+#include "host.h"
+
+#define NOBODY 65534
+#define ROCE_PORT 4791
+
+static const char *setting(const char *name)
+{
+	const char *value = getenv(name);
+
+	if (!value)
+		fail("%s is not set", name);
+	return value;
+}
+
+enum side this_side(void)
+{
+	return strcmp(setting("RDS_SIDE"), "a") ? B : A;
+}
+
+enum side other_side(void)
+{
+	return on(A) ? B : A;
+}
+
+bool on(enum side side)
+{
+	return this_side() == side;
+}
+
+union addr host_addr(enum side side, int family)
+{
+	static const char * const names[][2] = {
+		[A] = { "RDS_A4", "RDS_A6" },
+		[B] = { "RDS_B4", "RDS_B6" },
+	};
+
+	return addr_parse(setting(names[side][family == AF_INET6]), 0);
+}
+
+bool is_stock(enum side side)
+{
+	return !strcmp(setting(side == A ? "RDS_A_MODULES" : "RDS_B_MODULES"),
+		       "stock");
+}
+
+void skip_if_stock(enum side side, const char *what_stock_does)
+{
+	if (is_stock(side))
+		skip("stock %s", what_stock_does);
+}
+
+void skip_if_any_stock(const char *what_stock_does)
+{
+	skip_if_stock(A, what_stock_does);
+	skip_if_stock(B, what_stock_does);
+}
+
+void run(const char *format, ...)
+{
+	char command[512];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(command, sizeof(command), format, args);
+	va_end(args);
+	if (system(command))
+		fail("'%s' failed", command);
+}
+
+static FILE *open_file(const char *path, const char *mode)
+{
+	FILE *file = fopen(path, mode);
+
+	if (!file)
+		fail("%s: %m", path);
+	return file;
+}
+
+long read_number(const char *path)
+{
+	FILE *file = open_file(path, "r");
+	long value;
+
+	if (fscanf(file, "%ld", &value) != 1)
+		fail("%s holds no number", path);
+	fclose(file);
+	return value;
+}
+
+static void write_number(const char *path, long value)
+{
+	FILE *file = open_file(path, "w");
+
+	fprintf(file, "%ld\n", value);
+	if (fclose(file))
+		fail("writing %ld to %s: %m", value, path);
+}
+
+void sysctl_set(const char *path, long value)
+{
+	undo_later(write_number, path, read_number(path));
+	write_number(path, value);
+}
+
+long pinned_pages(void)
+{
+	long value, pinned = 0;
+	char name[64];
+	FILE *file;
+
+	/* Each CPU keeps a part of the count to itself until it is asked. */
+	write_number("/proc/sys/vm/stat_refresh", 1);
+	file = open_file("/proc/vmstat", "r");
+	while (fscanf(file, "%63s %ld", name, &value) == 2) {
+		if (!strcmp(name, "nr_foll_pin_acquired"))
+			pinned += value;
+		if (!strcmp(name, "nr_foll_pin_released"))
+			pinned -= value;
+	}
+	fclose(file);
+	return pinned;
+}
+
+void become_nobody(void)
+{
+	must(setuid(NOBODY));
+}
+
+void enter_new_namespace(void)
+{
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	int fd;
+
+	must(unshare(CLONE_NEWNET));
+	fd = must(socket(AF_INET, SOCK_DGRAM, 0));
+	must(ioctl(fd, SIOCSIFFLAGS, &loopback));
+	close(fd);
+}
+
+static void remove_filter(const char *name, long value)
+{
+	run("tc qdisc del dev %s ingress", setting("RDS_IFACE"));
+}
+
+/* At ingress, since Soft-RoCE never recovers from an error in transmission. */
+void outage_begin(void)
+{
+	run("tc qdisc add dev %s ingress", setting("RDS_IFACE"));
+	undo_later(remove_filter, NULL, 0);
+	run("tc filter add dev %s ingress protocol ip u32 %s %d 0xffff %s",
+	    setting("RDS_IFACE"), "match ip protocol 17 0xff match ip dport",
+	    ROCE_PORT, "action drop");
+}
+
+void outage_end(void)
+{
+	undo_latest();
+}
+
+void skip_unless_reloadable(enum side side)
+{
+	skip_if_stock(side, "is not in RDS_MODULE_DIR to be reloaded");
+	if (on(side) && !getenv("RDS_MODULE_DIR"))
+		skip("RDS_MODULE_DIR does not name the folder of the modules");
+}
+
+/* A closed socket lets go of its module a moment later. */
+static bool try_unload(const char *name)
+{
+	if (!syscall(SYS_delete_module, name, O_NONBLOCK) || errno == ENOENT)
+		return true;
+	if (errno != EWOULDBLOCK)
+		fail("unloading %s: %m", name);
+	return false;
+}
+
+static void unload_both(void)
+{
+	wait_until(try_unload("rds_rdma"));
+	wait_until(try_unload("rds"));
+}
+
+static void load(const char *name, const char *parameters)
+{
+	char path[PATH_MAX];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/%s.ko", setting("RDS_MODULE_DIR"),
+		 name);
+	file = open_file(path, "r");
+	if (syscall(SYS_finit_module, fileno(file), parameters, 0))
+		fail("loading %s: %m", path);
+	fclose(file);
+}
+
+static void load_both(const char *rdma_parameters, long value)
+{
+	unload_both();
+	load("rds", "");
+	load("rds_rdma", rdma_parameters);
+}
+
+void modules_unload(void)
+{
+	undo_later(load_both, "", 0);
+	unload_both();
+}
+
+/* Follows modules_unload(). Parameters last until the case ends. */
+void modules_load(const char *rdma_parameters)
+{
+	if (*rdma_parameters)
+		load_both(rdma_parameters, 0);
+	else
+		undo_latest();
+}
+
+static bool is_soft_roce_on_our_interface(long number)
+{
+	char path[64], parent[IFNAMSIZ] = "";
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband/rxe%ld/parent",
+		 number);
+	file = fopen(path, "r");
+	if (!file)
+		return false;
+	if (fscanf(file, "%15s", parent) != 1)
+		fail("%s is empty", path);
+	fclose(file);
+	return !strcmp(parent, setting("RDS_IFACE"));
+}
+
+static void add_device(const char *name, long number)
+{
+	run("rdma link add rxe%ld type rxe netdev %s", number,
+	    setting("RDS_IFACE"));
+}
+
+void device_remove(void)
+{
+	for (long number = 0; number < 8; number++) {
+		if (!is_soft_roce_on_our_interface(number))
+			continue;
+		run("rdma link delete rxe%ld", number);
+		undo_later(add_device, NULL, number);
+		return;
+	}
+	skip("only a Soft-RoCE device named rxeN can be removed");
+}
+
+void device_return(void)
+{
+	undo_latest();
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The two hosts as the environment describes them, and changes to this one. */
+#ifndef LIB_HOST_H
+#define LIB_HOST_H
+
+#include "addr.h"
+
+enum side { A, B };
+
+bool on(enum side side);
+enum side this_side(void);
+enum side other_side(void);
+union addr host_addr(enum side side, int family);
+
+/* Whether that host runs the distribution's modules instead of ours. */
+bool is_stock(enum side side);
+void skip_if_stock(enum side side, const char *what_stock_does);
+void skip_if_any_stock(const char *what_stock_does);
+
+void run(const char *format, ...) __attribute__((format(printf, 1, 2)));
+long read_number(const char *path);
+void sysctl_set(const char *path, long value);
+long pinned_pages(void);
+
+void become_nobody(void);
+void enter_new_namespace(void);
+
+/* Drops the IPv4 RoCE packets that arrive at this host, and nothing else. */
+void outage_begin(void);
+void outage_end(void);
+
+void skip_unless_reloadable(enum side side);
+void modules_unload(void);
+void modules_load(const char *rdma_parameters);
+
+/* The Soft-RoCE device under this host's addresses. */
+void device_remove(void);
+void device_return(void);
+
+#endif

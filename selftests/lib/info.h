@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the RDS_INFO options say about the caller's namespace. */
+#ifndef LIB_INFO_H
+#define LIB_INFO_H
+
+#include "sock.h"
+
+/* Returns how many records there are. They last until the next call. */
+size_t info_read(int option, size_t record_size, const void **records);
+
+uint64_t counter(const char *name);
+
+/* The record of an IPv4 lane to the other host, or NULL. */
+const struct rds_info_connection *lane_info(int tos);
+bool lane_is_up(int tos);
+int next_unused_lane(int first);
+
+#endif

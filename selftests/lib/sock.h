@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* RDS sockets, their messages and their control messages. */
+#ifndef LIB_SOCK_H
+#define LIB_SOCK_H
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+
+#include "addr.h"
+#include "case.h"
+
+#include <linux/rds.h>
+
+/* A bound socket and where it sends. Blocking calls give up in time. */
+struct sock {
+	int fd;
+	int tos;
+	union addr name;
+	union addr to;
+};
+
+int sock_unbound(void);
+int bind_to(int fd, union addr addr);
+int connect_to(int fd, union addr addr);
+union addr name_of(int fd);
+struct sock sock_open(union addr addr);
+void sock_set_tos(struct sock *sock, int tos);
+void sock_close(struct sock *sock);
+
+/* The same socket, sending to another port of the same host. */
+struct sock sock_toward(const struct sock *sock, int port);
+
+int set_option(int fd, int level, int option, int value);
+int get_option(int fd, int level, int option);
+void set_timeout(int fd, int option, unsigned int ms);
+void set_send_limit(const struct sock *sock, int bytes);
+void set_receive_limit(const struct sock *sock, int bytes);
+int cancel_sent(const struct sock *sock);
+
+/* Drops the link that this socket's messages take. */
+int reset_link(const struct sock *sock);
+
+bool is_ready(const struct sock *sock, short event);
+void wait_ready(const struct sock *sock, short event);
+
+struct control {
+	size_t len;
+	char bytes[512];
+};
+
+void control_add(struct control *control, int type, const void *data,
+		 size_t len);
+
+ssize_t send_with(const struct sock *sock, const void *data, size_t len,
+		  const struct control *control, int flags);
+ssize_t send_bytes(const struct sock *sock, const void *data, size_t len,
+		   int flags);
+
+/* Sends without blocking until that fails; returns how many went. */
+unsigned int send_until_refused(const struct sock *sock, size_t len);
+
+/* All that one recvmsg gave. What was absent is zero. */
+struct received {
+	ssize_t len;
+	int flags;
+	union addr from;
+	socklen_t from_len;
+	uint64_t cookie;
+	uint64_t released_ports;
+	bool has_status;
+	struct rds_rdma_notify status;
+	struct timeval stamp;
+};
+
+struct received receive(const struct sock *sock, void *data, size_t len,
+			int flags);
+void discard(const struct sock *sock, unsigned int messages);
+bool has_nothing(const struct sock *sock);
+
+/* hear() fails unless the very next thing is a message with that text. */
+void say(const struct sock *sock, const char *text);
+struct received hear(const struct sock *sock, const char *text);
+void ping(const struct sock *sock);
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Joins the library to the kernel's harness. A program includes it once. */
+#ifndef LIB_TEST_H
+#define LIB_TEST_H
+
+#include "kselftest_harness.h"
+
+#include "cookie.h"
+#include "host.h"
+#include "info.h"
+#include "memory.h"
+#include "stream.h"
+
+/* Longer than any single wait, which can say what it was waiting for. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT (40 * slowness())
+
+#define EXPECT_ERRNO(error, call) EXPECT_EQ(error, error_of(call))
+
+static inline void test_begin(struct __test_metadata *test)
+{
+	case_begin(test->results->reason, sizeof(test->results->reason));
+}
+
+#endif

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Registering memory: what is refused, what it costs, and what is left. */
+#include <sys/resource.h>
+
+#include "lib/local.h"
+
+static int set_raw(const struct sock *sock, int option, const void *args,
+		   socklen_t len)
+{
+	return setsockopt(sock->fd, SOL_RDS, option, args, len);
+}
+
+static void limit_locked_memory(rlim_t bytes)
+{
+	struct rlimit limit = { bytes, bytes };
+
+	must(setrlimit(RLIMIT_MEMLOCK, &limit));
+}
+
+TEST_F(host, a_cookie_is_a_key_and_the_offset_in_the_first_page)
+{
+	char *memory = pages(2 * PAGE);
+	uint64_t first = region_get(&self->a, memory + 123, PAGE, 0);
+	uint64_t second = region_get(&self->a, memory + 123, PAGE, 0);
+
+	EXPECT_EQ(123, first >> 32);
+	EXPECT_EQ(123, second >> 32);
+	EXPECT_NE(first, second);
+}
+
+TEST_F(host, only_a_socket_on_an_rdma_address_registers)
+{
+	struct sock loop = sock_open(loopback_addr(AF_INET));
+	struct sock unbound = { .fd = self->unbound };
+	struct sock ipv6 = sock_open(rdma_addr(AF_INET6));
+
+	EXPECT_ERRNO(ENOTCONN, region_try(&unbound, pages(PAGE), PAGE));
+	EXPECT_ERRNO(EOPNOTSUPP, region_try(&loop, pages(PAGE), PAGE));
+	EXPECT_ERRNO(EINVAL, region_free(&loop, 0, 0));
+	EXPECT_ERRNO(0, region_try(&ipv6, pages(PAGE), PAGE));
+}
+
+TEST_F(host, arguments_must_have_their_exact_size)
+{
+	static const struct {
+		int option;
+		socklen_t len;
+	} calls[] = {
+		{ RDS_GET_MR, sizeof(struct rds_get_mr_args) },
+		{ RDS_GET_MR_FOR_DEST, sizeof(struct rds_get_mr_for_dest_args) },
+		{ RDS_FREE_MR, sizeof(struct rds_free_mr_args) },
+	};
+	const struct sock *sock = &self->a;
+	char *zeros = pages(PAGE);
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		int option = calls[i].option, len = calls[i].len;
+
+		EXPECT_ERRNO(EINVAL, set_raw(sock, option, zeros, len - 1));
+		EXPECT_ERRNO(EINVAL, set_raw(sock, option, zeros, len + 1));
+		EXPECT_ERRNO(EFAULT, set_raw(sock, option, bad_pointer(), len));
+	}
+}
+
+TEST_F(host, bad_ranges_are_refused_and_leave_no_pin)
+{
+	char *memory = pages(MIB + 2 * PAGE);
+	const struct sock *sock = &self->a;
+	long pinned = pinned_pages();
+
+	EXPECT_ERRNO(EINVAL, region_try(sock, memory, 0));
+	EXPECT_ERRNO(EINVAL, region_try(sock, memory, 1ULL << 32));
+	EXPECT_ERRNO(EINVAL, region_try(sock, (void *)-PAGE, 2 * PAGE));
+	EXPECT_ERRNO(EMSGSIZE, region_try(sock, memory, MIB + PAGE + 1));
+	EXPECT_ERRNO(EFAULT, region_try(sock, bad_pointer(), 1));
+	EXPECT_ERRNO(EFAULT, region_try(sock, read_only_pages(PAGE), PAGE));
+	EXPECT_ERRNO(EFAULT, region_try(sock, pages(8 * PAGE), 8 * PAGE + 1));
+	wait_until(pinned_pages() <= pinned);
+}
+
+TEST_F(host, a_cookie_that_cannot_be_stored_leaves_no_pin)
+{
+	struct rds_get_mr_args args;
+	long pinned = pinned_pages();
+
+	args = region_args(pages(MIB), MIB, 0, bad_pointer());
+	EXPECT_ERRNO(EFAULT, set_raw(&self->a, RDS_GET_MR, &args, sizeof(args)));
+	sock_close(&self->a);
+	wait_until(pinned_pages() <= pinned);
+}
+
+TEST_F(host, a_send_that_fails_releases_the_region_it_mapped)
+{
+	uint64_t cookie = 0;
+	struct rds_get_mr_args args = region_args(pages(MIB), MIB, 0, &cookie);
+	struct control control = {};
+	long pinned = pinned_pages();
+
+	control_add(&control, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	send_until_refused(&self->a, 16 * KIB);
+	EXPECT_ERRNO(ENOBUFS, send_with(&self->a, "x", 1, &control, MSG_DONTWAIT));
+	EXPECT_ERRNO(EINVAL, cookie_send(&self->a, cookie));
+	wait_until(pinned_pages() <= pinned);
+}
+
+TEST_F(host, a_region_is_freed_once_and_only_by_its_socket)
+{
+	uint64_t cookie = region_get(&self->a, pages(PAGE), PAGE, 0);
+
+	EXPECT_ERRNO(EINVAL, region_free(&self->b, cookie, 0));
+	EXPECT_ERRNO(EINVAL, cookie_send(&self->b, cookie));
+	EXPECT_ERRNO(0, region_free(&self->a, cookie | 99ULL << 32, 0));
+	EXPECT_ERRNO(EINVAL, region_free(&self->a, cookie, 0));
+	EXPECT_ERRNO(EINVAL, cookie_send(&self->a, cookie));
+	EXPECT_ERRNO(0, region_free(&self->a, 0, 0));
+}
+
+TEST_F(host, many_regions_are_freed_in_any_order)
+{
+	unsigned int count = scaled(100);
+	uint64_t cookies[100];
+	char *memory = pages(PAGE);
+
+	for (unsigned int i = 0; i < count; i++)
+		cookies[i] = region_get(&self->a, memory + i, 1 + i, 0);
+	/* 37 has no factor in common with any count, so each is hit once. */
+	for (unsigned int i = 0; i < count; i++)
+		ASSERT_EQ(0, region_free(&self->a, cookies[i * 37 % count],
+					 i % 2 ? RDS_RDMA_INVALIDATE : 0));
+}
+
+TEST_F(host, pages_are_pinned_until_the_region_is_freed)
+{
+	long pinned = pinned_pages();
+	uint64_t cookie = region_get(&self->a, pages(MIB + 1) + 1, MIB, 0);
+
+	EXPECT_GE(pinned_pages(), 257);
+	must(region_free(&self->a, cookie, RDS_RDMA_INVALIDATE));
+	wait_until(pinned_pages() <= pinned);
+}
+
+TEST_F(host, close_unpins_even_memory_that_was_unmapped)
+{
+	long pinned = pinned_pages();
+	char *memory = pages(MIB);
+
+	region_get(&self->a, memory, MIB, 0);
+	must(munmap(memory, MIB));
+	EXPECT_GE(pinned_pages(), 256);
+	sock_close(&self->a);
+	wait_until(pinned_pages() <= pinned);
+}
+
+TEST_F(host, a_user_who_may_lock_nothing_may_not_register)
+{
+	limit_locked_memory(0);
+	EXPECT_ERRNO(0, region_try(&self->a, pages(PAGE), PAGE));
+	become_nobody();
+	EXPECT_ERRNO(EPERM, region_try(&self->a, pages(PAGE), PAGE));
+}
+
+TEST_F(host, regions_are_charged_to_the_user_while_they_live)
+{
+	uint64_t cookie;
+
+	limit_locked_memory(16 * PAGE);
+	become_nobody();
+	EXPECT_ERRNO(ENOMEM, region_try(&self->a, pages(17 * PAGE), 17 * PAGE));
+	EXPECT_ERRNO(EFAULT, region_try(&self->a, pages(PAGE), 2 * PAGE));
+	cookie = region_get(&self->a, pages(16 * PAGE), 16 * PAGE, 0);
+	EXPECT_ERRNO(ENOMEM, region_try(&self->b, pages(PAGE), 1));
+
+	must(region_free(&self->a, cookie, RDS_RDMA_INVALIDATE));
+	EXPECT_ERRNO(0, region_try(&self->b, pages(16 * PAGE), 16 * PAGE));
+	sock_close(&self->b);
+	EXPECT_ERRNO(0, region_try(&self->a, pages(16 * PAGE), 16 * PAGE));
+}
+
+TEST_HARNESS_MAIN

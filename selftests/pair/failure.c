@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/* When a transfer of b's fails, who is told and what else is harmed. */
+#include "lib/pair.h"
+
+#define PIECE (32 * KIB)
+
+static uint64_t stale_cookie(const struct sock *sock)
+{
+	uint64_t cookie;
+
+	cookie = on(A) ? lend(sock, pages(PAGE), PAGE, 0) : borrow(sock);
+	greet(sock);
+	if (on(A))
+		must(region_free(sock, cookie, RDS_RDMA_INVALIDATE));
+	meet();
+	return cookie;
+}
+
+static void start_write(const struct sock *sock, uint64_t cookie, uint64_t flags,
+			uint64_t token)
+{
+	struct transfer put = transfer_of(WRITE | flags, cookie, "!", 1);
+
+	put.token = token;
+	must(transfer_start(sock, put));
+}
+
+TEST_F(linked, plain_messages_around_a_stale_key_are_unharmed)
+{
+	const struct sock *sock = &self->sock;
+	struct stream stream = stream_on(sock, 6 * KIB);
+	uint64_t stale = stale_cookie(sock);
+
+	if (on(B)) {
+		stream_send(&stream, 10);
+		start_write(sock, stale, RDS_RDMA_NOTIFY_ME, 7);
+		stream_send(&stream, 10);
+		EXPECT_TRUE(is_refusal(transfer_status(sock, 7)));
+	} else {
+		stream_receive(&stream, 20);
+	}
+	greet(sock);
+}
+
+TEST_F(linked, a_failure_is_silent_unless_recverr_is_on)
+{
+	const struct sock *sock = &self->sock;
+	uint64_t stale = stale_cookie(sock);
+
+	if (on(B)) {
+		start_write(sock, stale, 0, 1);
+		say(sock, "behind the failure");
+	} else {
+		hear(sock, "behind the failure");
+	}
+	greet(sock);
+	if (on(B)) {
+		must(set_option(sock->fd, SOL_RDS, RDS_RECVERR, 1));
+		start_write(sock, stale, 0, 2);
+		EXPECT_TRUE(is_refusal(transfer_status(sock, 2)));
+	}
+	meet();
+	greet(sock);
+}
+
+/* Takes a status for each of the tokens below @count, in any order. */
+static void collect_statuses(const struct sock *sock, int *statuses,
+			     unsigned int count)
+{
+	uint64_t seen = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct received got = receive(sock, NULL, 0, 0);
+		uint64_t token = got.status.user_token;
+
+		if (!got.has_status)
+			fail("only %u of %u transfers were reported", i, count);
+		if (token >= count || seen & 1ULL << token)
+			fail("transfer %ju was reported again", (uintmax_t)token);
+		seen |= 1ULL << token;
+		statuses[token] = got.status.status;
+	}
+}
+
+TEST_F(linked, a_stale_key_fails_no_other_transfer)
+{
+	static const bool is_stale[] = { 0, 0, 1, 0, 0, 1, 1, 0 };
+	const struct sock *sock = &self->sock;
+	int statuses[ARRAY_SIZE(is_stale)];
+	uint64_t stale, good;
+
+	skip_if_any_stock("drops every transfer that is on the link");
+	stale = stale_cookie(sock);
+	if (on(A)) {
+		lend(sock, pages(PAGE), PAGE, 0);
+		for (int i = 0; i < 5; i++)
+			hear(sock, "done");
+	} else {
+		good = borrow(sock);
+		for (size_t i = 0; i < ARRAY_SIZE(is_stale); i++)
+			start_write(sock, is_stale[i] ? stale : good,
+				    RDS_RDMA_NOTIFY_ME, i);
+		collect_statuses(sock, statuses, ARRAY_SIZE(statuses));
+		for (size_t i = 0; i < ARRAY_SIZE(is_stale); i++)
+			EXPECT_EQ(is_stale[i] ? RDS_RDMA_REMOTE_ERROR :
+						RDS_RDMA_SUCCESS, statuses[i]);
+	}
+	meet();
+	greet(sock);
+}
+
+#define PIECES 16
+
+/* Piece i holds pattern i, and its message is the letter 'a' + i. */
+static void start_pieces(const struct sock *sock, uint64_t cookie)
+{
+	for (int i = 0; i < PIECES; i++) {
+		char letter[2] = { 'a' + i };
+		struct transfer put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, cookie,
+						  pattern_pages(PIECE, i), PIECE);
+
+		put.offset = i * PIECE;
+		put.token = i;
+		put.text = letter;
+		must(transfer_start(sock, put));
+	}
+}
+
+/* b's part. Returns the set of pieces that were reported as written. */
+static uint64_t report_pieces(const struct sock *sock, int other_status)
+{
+	int statuses[PIECES];
+	uint64_t written = 0;
+
+	collect_statuses(sock, statuses, PIECES);
+	for (int i = 0; i < PIECES; i++) {
+		if (statuses[i] == RDS_RDMA_SUCCESS)
+			written |= 1ULL << i;
+		else if (statuses[i] != other_status)
+			fail("piece %d has status %d", i, statuses[i]);
+	}
+	say(sock, ".");
+	return written;
+}
+
+/* a's part. Returns the set of pieces whose message came, each after its data. */
+static uint64_t hear_pieces(const struct sock *sock, const char *region)
+{
+	uint64_t heard = 0;
+	char letter;
+
+	while (must(recv(sock->fd, &letter, 1, 0)) && letter != '.') {
+		int i = letter - 'a';
+
+		if (heard >> i)
+			fail("the message of piece %d is repeated or late", i);
+		if (!has_pattern(region + i * PIECE, PIECE, i))
+			fail("piece %d was announced but not written", i);
+		heard |= 1ULL << i;
+	}
+	return heard;
+}
+
+TEST_F(linked, transfers_cut_by_a_reset_are_each_reported_once)
+{
+	const struct sock *sock = &self->sock;
+	char *region = pages(PIECES * PIECE);
+
+	skip_if_stock(A, "does not reconnect while it holds a region");
+	skip_if_stock(B, "can report success and still drop the message");
+	if (on(A)) {
+		uint64_t heard;
+
+		lend(sock, region, PIECES * PIECE, 0);
+		heard = hear_pieces(sock, region);
+		EXPECT_EQ(0, learn() & ~heard);
+	} else {
+		start_pieces(sock, borrow(sock));
+		must(reset_link(sock));
+		tell(report_pieces(sock, RDS_RDMA_DROPPED));
+	}
+	greet(sock);
+}
+
+TEST_F(linked, cancelled_transfers_are_each_reported_once)
+{
+	const struct sock *sock = &self->sock;
+	char *region = pages(PIECES * PIECE);
+
+	if (on(A)) {
+		lend(sock, region, PIECES * PIECE, 0);
+		hear_pieces(sock, region);
+	} else {
+		start_pieces(sock, borrow(sock));
+		must(cancel_sent(sock));
+		report_pieces(sock, RDS_RDMA_CANCELED);
+	}
+	greet(sock);
+}
+
+TEST_F(linked, closing_in_mid_transfer_leaves_no_pin)
+{
+	struct sock doomed = pair_open(AF_INET, 0);
+	long pinned = pinned_pages();
+
+	if (on(A)) {
+		lend(&doomed, pages(PIECES * PIECE), PIECES * PIECE, 0);
+	} else {
+		start_pieces(&doomed, borrow(&doomed));
+		sock_close(&doomed);
+		wait_until(pinned_pages() <= pinned);
+	}
+	meet();
+	greet(&self->sock);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Host a loses its modules or its device, and traffic resumes afterwards. */
+#include "lib/pair.h"
+
+/* The socket comes back with the same name, as a restarted service would. */
+static void restart_a(struct sock *sock, const char *rdma_parameters)
+{
+	union addr to = sock->to;
+
+	skip_unless_reloadable(A);
+	if (on(A)) {
+		sock_close(sock);
+		modules_unload();
+		modules_load(rdma_parameters);
+		*sock = sock_open(sock->name);
+		sock->to = to;
+		set_receive_limit(sock, 4 * MIB);
+	}
+	meet();
+}
+
+static void exchange_some(const struct sock *sock)
+{
+	struct stream stream = stream_on(sock, 40 * KIB);
+
+	greet(sock);
+	stream_exchange(&stream, scaled(20));
+	greet(sock);
+}
+
+TEST_F(linked, traffic_resumes_after_a_reload)
+{
+	skip_unless_reloadable(A);
+	exchange_some(&self->sock);
+	/* Stock would send the new incarnation whatever it still holds. */
+	if (on(B) && is_stock(B))
+		must(cancel_sent(&self->sock));
+	meet();
+	restart_a(&self->sock, "");
+	exchange_some(&self->sock);
+}
+
+TEST_F(linked, what_the_old_incarnation_got_is_not_replayed)
+{
+	uint64_t given_up;
+
+	skip_if_any_stock("cannot tell a restart from a reconnect");
+	skip_unless_reloadable(A);
+	given_up = counter("send_drop_restart");
+	if (on(B)) {
+		outage_begin();
+		say(&self->sock, "its ack is lost");
+	} else {
+		hear(&self->sock, "its ack is lost");
+	}
+	restart_a(&self->sock, "");
+	if (on(B))
+		outage_end();
+	meet();
+	greet(&self->sock);
+	if (on(B)) {
+		EXPECT_GT(counter("send_drop_restart"), given_up);
+	}
+}
+
+TEST_F(linked, a_device_needs_no_shared_receive_queue)
+{
+	restart_a(&self->sock, "use_srq=0");
+	exchange_some(&self->sock);
+	break_link(&self->sock);
+	exchange_some(&self->sock);
+	if (on(A)) {
+		EXPECT_EQ(0, counter("ib_srq_limit_event"));
+	}
+}
+
+/* Returns whether a has seen the limit event by the end. */
+static bool flood_a(struct stream *stream)
+{
+	uint64_t events;
+
+	if (on(B)) {
+		stream_send(stream, 40);
+		return learn();
+	}
+	stream_receive(stream, 40);
+	events = counter("ib_srq_limit_event");
+	tell(events);
+	return events;
+}
+
+TEST_F(linked, the_shared_receive_queue_grows_under_load)
+{
+	struct stream stream = stream_on(&self->sock, 96 * KIB);
+
+	restart_a(&self->sock, "");
+	greet(&self->sock);
+	set_send_limit(&self->sock, 4 * MIB);
+	wait_until(flood_a(&stream));
+	exchange_some(&self->sock);
+}
+
+TEST_F(linked, the_device_can_go_while_a_region_is_held)
+{
+	struct sock *sock = &self->sock;
+	char *region = pages(PAGE);
+	struct transfer put;
+
+	skip_if_stock(A, "waits for ever for the region");
+	if (on(A)) {
+		uint64_t old = region_get(sock, region, PAGE, 0);
+
+		device_remove();
+		say(sock, "queued meanwhile");
+		EXPECT_ERRNO(0, region_free(sock, old, RDS_RDMA_INVALIDATE));
+		device_return();
+		hear(sock, "welcome back");
+		lend(sock, region, PAGE, 0);
+		hear(sock, "done");
+		EXPECT_TRUE(has_pattern(region, PAGE, 1));
+	} else {
+		hear(sock, "queued meanwhile");
+		say(sock, "welcome back");
+		put = transfer_of(WRITE, borrow(sock), pattern_pages(PAGE, 1), PAGE);
+		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, put));
+	}
+}
+
+TEST_HARNESS_MAIN
