@@ -108,4 +108,4 @@ class Guest:
 
     def last_words(self) -> list[str]:
         qemu_log = (self.results / f"qemu-{self.side}.log").read_text().splitlines()
-        return self.output[-30:] + self.console_news() + qemu_log
+        return self.output[-200:] + self.console_news() + qemu_log

@@ -133,12 +133,9 @@ class Pair:
     def finish(self) -> None:
         """Our modules must unload, and leave no complaint and no leak."""
         self.sweep()
-        command = "/stage/inside/modules unload"
+        self.require("unload the modules", "/stage/inside/modules unload", self.ours())
         if self.stage.checking:
-            self.require("unload the modules without a leak",
-                         f"{command} && /stage/inside/modules leaks", self.ours())
-        else:
-            self.require("unload the modules", command, self.ours())
+            self.require("show that nothing leaked", "/stage/inside/modules leaks", self.ours())
         self.check_consoles()
 
 

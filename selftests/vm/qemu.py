@@ -16,6 +16,7 @@ KVM = ["-accel", "kvm", "-cpu", "host"]
 COUNTING = [*TCG, "-icount", "shift=0"]
 
 KERNEL_OPTIONS = "console=ttyS0 quiet mitigations=off nokaslr panic=-1"
+CHECKING_OPTIONS = "kmemleak=on kunit.enable=1 printk.time=1"
 PROBE_SECONDS = 10
 
 
@@ -28,8 +29,11 @@ def program() -> Path:
 
 def machine(stage: Stage, accelerator: list[str]) -> list[str]:
     """A machine with a kernel and no devices. It dies with this process."""
-    options = KERNEL_OPTIONS + (" kmemleak=on" if stage.checking else "")
+    options = f"{KERNEL_OPTIONS} {CHECKING_OPTIONS}" if stage.checking else KERNEL_OPTIONS
     return ["setpriv", "--pdeathsig", "KILL", str(program()), *accelerator,
+            # The default board computes its PCI interrupts in ACPI code, which
+            # the checking kernel takes minutes to interpret.
+            "-machine", "q35",
             "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
             "-m", "2048" if stage.checking else "1536", "-smp", "2" if stage.checking else "1",
             "-kernel", str(stage.image), "-append", options]
