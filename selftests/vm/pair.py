@@ -122,13 +122,26 @@ class Pair:
 
     def prepare(self) -> None:
         self.wait(self.guests, SETUP_SECONDS * self.slow)
-        for guest in self.guests:
-            guest.environment |= {"RDS_HERE4": IPV4[guest.side], "RDS_HERE6": IPV6[guest.side],
-                                  "RDS_MODULES": guest.modules}
-        self.require("set up its network and modules",
-                     '/stage/inside/network "$RDS_HERE4" "$RDS_HERE6" &&'
-                     '/stage/inside/modules "$RDS_MODULES"', self.guests)
+        self.require("set up its network", "/stage/inside/network", self.guests)
+        self.require("load the modules", "/stage/inside/modules load", self.guests)
         self.check_consoles()
+
+    def switch_to(self, modules: str) -> None:
+        """Replaces the RDS modules of both guests."""
+        self.sweep()
+        self.require("unload the modules", "/stage/inside/modules unload", self.guests)
+        self.check_consoles()
+        for guest in self.guests:
+            guest.modules = modules
+            guest.environment |= {"RDS_A_MODULES": modules, "RDS_B_MODULES": modules}
+        self.require("load the modules", "/stage/inside/modules load", self.guests)
+
+    def serve(self, command: str, port: int) -> None:
+        """Leaves a server running in guest b, once it listens on this TCP port."""
+        self.require(f"start {command}",
+                     f"{command} >/results/server.log 2>&1 &\n"
+                     f"until ss -Hltn sport = :{port} | grep -q .; do\n"
+                     "kill -0 $! && sleep 0.05 || exit; done", [self.b])
 
     def finish(self) -> None:
         """Our modules must unload, and leave no complaint and no leak."""

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The rows of the table, and the programs that produce their load."""
+
+import re
+from dataclasses import dataclass
+from typing import Protocol
+
+from vm import tools
+from vm.pair import IPV4, Pair
+
+QPERF_PORT = 19765
+QPERF_FIGURE = re.compile(r"\s*(\w+)\s*=\s*(\d+(?:\.\d+)?)(?: |$)")
+KIB = 1024
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a run got done, in its row's unit."""
+
+    count: float
+    rate: float
+
+
+class Workload(Protocol):
+    def start_server(self, pair: Pair) -> None: ...
+
+    def run(self, pair: Pair, seconds: int, counting: bool) -> Work: ...
+
+
+def qperf(pair: Pair, arguments: str) -> dict[str, float]:
+    output = tools.client_output(pair, f"timeout 60 qperf {IPV4['b']} -to 30 {arguments}")
+    return {found[1]: float(found[2]) for found in map(QPERF_FIGURE.match, output) if found}
+
+
+@dataclass(frozen=True)
+class Qperf:
+    test: str
+    size: int
+    # Guests that count instructions have clocks of their own. A receiver whose
+    # time is up first still takes a whole queue of messages, and counts none of
+    # them. Where qperf can, it therefore sends this many instead.
+    messages: int = 0
+
+    def start_server(self, pair: Pair) -> None:
+        pair.serve("qperf", QPERF_PORT)
+
+    def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
+        length = f"-n {self.messages}" if counting and self.messages else f"-t {seconds}"
+        manager = "-cm1" if self.test.startswith("rc_") else ""
+        figures = qperf(pair, f"-uu -e 6 -vvs {manager} {length} -m {self.size} {self.test}")
+        if "latency" in figures:
+            return Work(figures.get("loc_recv_msgs", 0), 1e9 / (2 * figures["latency"]))
+        return Work(figures.get("recv_msgs", 0), figures.get("msg_rate", 0))
+
+
+@dataclass(frozen=True)
+class Cookies:
+    """Guest a registers a buffer, b writes all of it, and a releases it; one at a time."""
+
+    size: int
+
+    def start_server(self, pair: Pair) -> None:
+        tools.start_passive_stress(pair)
+
+    def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
+        report = tools.active_stress(pair, f"-T {seconds} -o -q 64 -a 64 -M 2 -D {self.size}")
+        return Work(report["total"]["peer_rdma_writes"], report["per_second"]["peer_rdma_writes"])
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    rds: Workload
+    raw: Workload
+
+
+def stream(title: str, size: int, messages: int) -> Row:
+    return Row(f"{title} stream", Qperf("rds_bw", size), Qperf("rc_bw", size, messages))
+
+
+def cookies(title: str, size: int) -> Row:
+    return Row(f"{title} register, write, release", Cookies(size), Qperf("rc_rdma_write_bw", size))
+
+
+ROWS = {
+    "rtt": Row("64 B round trip", Qperf("rds_lat", 64), Qperf("rc_lat", 64)),
+    "256": stream("256 B", 256, 20000),
+    "8k": stream("8 KiB", 8 * KIB, 5000),
+    "64k": stream("64 KiB", 64 * KIB, 1500),
+    "rdma8k": cookies("8 KiB", 8 * KIB),
+    "rdma256k": cookies("256 KiB", 256 * KIB),
+}

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs rds-ping and rds-stress from guest a to guest b, and reads their JSON."""
+
+import json
+from typing import Any
+
+from . import Failure
+from .pair import IPV4, Pair, quoted
+
+STRESS_PORT = 4000
+TOOL_SECONDS = 120
+
+Report = dict[str, Any]
+
+
+class CommandFailed(Failure):
+    """A program failed, but the guests are still good for another."""
+
+
+def client_output(pair: Pair, command: str) -> list[str]:
+    """Runs a command in guest a, which must succeed."""
+    pair.run(command, [pair.a], TOOL_SECONDS * pair.slow)
+    if pair.a.status:
+        raise CommandFailed(f"{command} failed{quoted(pair.a, pair.a.output)}")
+    return pair.a.output
+
+
+def parse_report(lines: list[str]) -> Report:
+    for line in lines:
+        if line.startswith("{"):
+            return dict(json.loads(line))
+    raise CommandFailed(f"expected JSON, and got: {lines}")
+
+
+def ping(pair: Pair, count: int) -> Report:
+    # The first probe waits for the connection.
+    return parse_report(client_output(
+        pair, f"rds-ping --json --strict -c {count} -i 100ms -W {10 * pair.slow} {IPV4['b']}"))
+
+
+def start_passive_stress(pair: Pair) -> None:
+    pair.serve("rds-stress --json", STRESS_PORT)
+
+
+def active_stress(pair: Pair, arguments: str) -> Report:
+    """It fails if the passive side does, too."""
+    return parse_report(client_output(
+        pair, f"rds-stress --json --quick -s {IPV4['b']} {arguments}"))
