@@ -39,8 +39,8 @@ static noreturn void explain_unusable(const union address *local)
 	if (access("/sys/module/rds_rdma", F_OK))
 		die("no RDS transport for %s: run `modprobe rds_rdma`",
 		    address_name(local));
-	die("no RDMA device has the address %s: see `rdma link`, or add Soft-RoCE with `rdma link add rxe0 type rxe netdev INTERFACE`",
-	    address_name(local));
+	die("no RDMA device has the address %s: see `rdma link`, or run `%s`",
+	    address_name(local), "rdma link add rxe0 type rxe netdev INTERFACE");
 }
 
 static void bind_to(int fd, const union address *local)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -12,7 +13,7 @@
 /* timeout(1) signals its child and then its group: that is one interrupt. */
 #define INTERRUPT_ECHO	(200 * MSEC)
 
-static volatile sig_atomic_t interrupts;
+static atomic_uint interrupts;
 
 uint64_t clock_now(void)
 {

@@ -222,7 +222,7 @@ int main(int argc, char **argv)
 	ping();
 
 	if (!tally.replies.count)
-		die("no reply from %s: check that it is up and has rds_rdma loaded, or wait longer with -W",
+		die("no reply from %s: check that it is up with rds_rdma loaded, or raise -W",
 		    address_name(&destination));
 	if (options.strict && lost())
 		die("not every probe was answered");

@@ -108,7 +108,7 @@ void block_send(void)
 	       strlen(options.peer_version) + 1);
 	block.settings[UNUSED_AT] = FILLER;
 	encode_addresses(&block);
-	for_each_setting(setting) {
+	for_each_setting() {
 		if (setting->wire_size)
 			encode_setting(&block, setting);
 	}
@@ -143,7 +143,7 @@ void block_receive(void)
 			     SHORT_SIZE - VERSION_SIZE, what);
 	}
 
-	for_each_setting(setting) {
+	for_each_setting() {
 		if (setting->wire_size)
 			decode_setting(&block, setting);
 	}

@@ -77,7 +77,7 @@ void control_connect(void)
 	}
 	errno = error;
 	if (error)
-		die("cannot connect to %s port %u (%m): start `rds-stress -p %u` there first, or use --connect-retries",
+		die("cannot connect to %s port %u (%m): start `rds-stress -p %u` there first",
 		    address_name(&passive), options.port, options.port);
 }
 
@@ -163,7 +163,7 @@ void control_read(void *data, size_t size, const char *what)
 
 		if (!control_wait(deadline)) {
 			end_if_interrupted(interrupts, what);
-			die("timed out after %u s waiting for %s: check the peer, or raise --timeout",
+			die("timed out after %u s waiting for %s: see the peer, or raise --timeout",
 			    options.timeout, what);
 		}
 		got = recv(channel, (char *)data + done, size - done, 0);

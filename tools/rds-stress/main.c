@@ -26,7 +26,7 @@ static void require_rdma(void)
 	int fd = rds_socket_bound(&own, 0);
 
 	if (setsockopt(fd, SOL_RDS, RDS_FREE_MR, &none, sizeof(none)))
-		die("-D needs RDMA, but no RDMA device serves %s (%m): see `rdma link`, and run `modprobe rds_rdma`",
+		die("no RDMA device serves %s (%m): -D needs rds_rdma and one in `rdma link`",
 		    address_name(&own));
 	close(fd);
 }

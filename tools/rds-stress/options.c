@@ -24,13 +24,14 @@
 #define TASK_COST	(256 << 10)
 #define SLOT_COST	256
 
-#define FLAG(name)		SETTING_FLAG, offsetof(struct options, name), 1
-#define BOOL(name)		SETTING_BOOL, offsetof(struct options, name), 1
-#define TEXT(name)		SETTING_TEXT, offsetof(struct options, name), 0
-#define UP_TO(name, max)	SETTING_NUMBER, offsetof(struct options, name), max
+#define MEMBER(name)		.member = offsetof(struct options, name)
+#define FLAG(name)		.kind = SETTING_FLAG, MEMBER(name), .max = 1
+#define BOOL(name)		.kind = SETTING_BOOL, MEMBER(name), .max = 1
+#define TEXT(name)		.kind = SETTING_TEXT, MEMBER(name)
+#define UP_TO(name, limit)	.kind = SETTING_NUMBER, MEMBER(name), .max = (limit)
 #define NUMBER(name)		UP_TO(name, UINT32_MAX)
-#define SENT(offset, size)	offset, size
-#define LOCAL			0, 0
+#define SENT(offset, size)	.wire_offset = (offset), .wire_size = (size)
+#define LOCAL			.wire_size = 0
 
 struct options options = {
 	.port = 4000,
@@ -151,7 +152,7 @@ static noreturn void usage(FILE *stream, int status)
 	      "Exchange RDS requests and acks, with or without RDMA, and report the rates.\n"
 	      "Numbers may end in K, M or G. Defaults are in brackets.\n\n",
 	      stream);
-	for_each_setting(setting)
+	for_each_setting()
 		describe(stream, setting);
 	fputs("\nExit status: 0 after a clean run, 2 for an unknown flag, otherwise 1.\n",
 	      stream);
@@ -166,7 +167,7 @@ static int getopt_code(const struct setting *setting)
 static void build_getopt_tables(struct option *longs, char *letters)
 {
 	*letters++ = 'h';
-	for_each_setting(setting) {
+	for_each_setting() {
 		longs->name = setting->name;
 		longs->has_arg = setting->kind != SETTING_FLAG;
 		longs->val = getopt_code(setting);
@@ -195,7 +196,7 @@ static void store(const struct setting *setting, const char *text)
 
 static const struct setting *setting_for(int code)
 {
-	for_each_setting(setting) {
+	for_each_setting() {
 		if (getopt_code(setting) == code)
 			return setting;
 	}
@@ -249,7 +250,7 @@ static const char *range_fault(void)
 {
 	static char fault[64];
 
-	for_each_setting(setting) {
+	for_each_setting() {
 		if (!setting->wire_size ||
 		    *setting_value(setting) <= setting->max)
 			continue;

@@ -83,7 +83,8 @@ struct setting {
 extern struct options options;
 extern const struct setting settings[];
 
-#define for_each_setting(setting) \
+/* The body sees each as "setting". */
+#define for_each_setting() \
 	for (const struct setting *setting = settings; setting->name; setting++)
 
 static inline uint32_t *setting_value(const struct setting *setting)

@@ -36,7 +36,8 @@ void perfdata_heading(void)
 	info_socket = rds_socket();
 	previous = read_counters(&columns);
 
-	printf("::tasks,req_bytes,ack_bytes,rdma_bytes,requests_sent,tx+rx K/s,rdma K/s,tx us/c,rtt us,cpu %%");
+	printf("::tasks,req_bytes,ack_bytes,rdma_bytes,requests_sent");
+	printf(",tx+rx K/s,rdma K/s,tx us/c,rtt us,cpu %%");
 	for (size_t i = 0; i < columns; i++)
 		printf(",%.*s", (int)sizeof(previous->name), previous[i].name);
 	puts(",user %,system %,idle %,irq %,interrupts/s");

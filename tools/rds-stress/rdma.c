@@ -53,7 +53,7 @@ void rdma_explain(int error)
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	if ((error == ENOMEM || error == EPERM) &&
 	    limit.rlim_cur != RLIM_INFINITY)
-		die("cannot pin memory for RDMA (%s): the memlock limit is %ju KiB; raise `ulimit -l`, or lower -t, -d or -D",
+		die("cannot pin memory (%s): the memlock limit is %ju KiB; raise `ulimit -l`",
 		    strerror(error), (uintmax_t)limit.rlim_cur / 1024);
 	if (error == EOPNOTSUPP || error == ENODEV)
 		die("no RDMA from %s (%s): use the address of an RDMA device; see `rdma link`",
@@ -118,7 +118,7 @@ static void get_mr(struct task *task, const struct rds_get_mr_args *args)
 	if (!setsockopt(task->fd, SOL_RDS, RDS_GET_MR, args, sizeof(*args)))
 		return;
 	if (errno == EOPNOTSUPP)
-		die("this rds module refuses RDS_GET_MR, as the stock one does: run without --rdma-use-get-mr");
+		die("this rds module refuses RDS_GET_MR: run without --rdma-use-get-mr");
 	rdma_explain(errno);
 	die("cannot register memory: %m");
 }

@@ -12,7 +12,7 @@
 static void put_parameters(void)
 {
 	json_open("parameters");
-	for_each_setting(setting) {
+	for_each_setting() {
 		char key[32];
 
 		if (!setting->wire_size)

@@ -37,7 +37,7 @@ void report_params(void)
 	report_text("Options:\n  %-18s %s\n  %-18s %s\n",
 		    "recv-addr", address_name(&options.local),
 		    "send-addr", address_name(&options.remote));
-	for_each_setting(setting) {
+	for_each_setting() {
 		if (setting->wire_size)
 			report_text("  %-18s %u\n", setting->name,
 				    *setting_value(setting));

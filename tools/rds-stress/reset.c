@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <string.h>
 
 #include "common/socket.h"
 #include "common/util.h"
@@ -9,43 +10,35 @@
 /* Oracle's numbers. Only its length tells the first from SO_RDS_TRANSPORT. */
 #define ORACLE_CONN_RESET	8
 #define ORACLE_CONN_RESET6	11
+#define ADDRESSES_AT		4
 
-static int reset_v4(int fd)
+/* The argument is a TOS byte, padding, and the local and remote addresses. */
+static int request_reset(int fd, int option, const void *local,
+			 const void *remote, size_t size)
 {
-	struct {
-		uint8_t tos, pad[3];
-		struct in_addr local, remote;
-	} args = {
-		.tos = options.tos,
-		.local = options.local.v4.sin_addr,
-		.remote = options.remote.v4.sin_addr,
-	};
+	uint8_t args[ADDRESSES_AT + 2 * sizeof(struct in6_addr)] = { options.tos };
 
-	return setsockopt(fd, SOL_RDS, ORACLE_CONN_RESET, &args, sizeof(args));
+	memcpy(args + ADDRESSES_AT, local, size);
+	memcpy(args + ADDRESSES_AT + size, remote, size);
+	return setsockopt(fd, SOL_RDS, option, args, ADDRESSES_AT + 2 * size);
 }
 
-static int reset_v6(int fd)
+static int reset(const union address *local, const union address *remote)
 {
-	struct {
-		uint8_t tos, pad[3];
-		struct in6_addr local, remote;
-	} args = {
-		.tos = options.tos,
-		.local = options.local.v6.sin6_addr,
-		.remote = options.remote.v6.sin6_addr,
-	};
+	int fd = rds_socket_bound(local, 0);
 
-	return setsockopt(fd, SOL_RDS, ORACLE_CONN_RESET6, &args, sizeof(args));
+	if (address_is_v6(local))
+		return request_reset(fd, ORACLE_CONN_RESET6, &local->v6.sin6_addr,
+				     &remote->v6.sin6_addr, sizeof(struct in6_addr));
+	return request_reset(fd, ORACLE_CONN_RESET, &local->v4.sin_addr,
+			     &remote->v4.sin_addr, sizeof(struct in_addr));
 }
 
 void reset_connection(void)
 {
-	int fd;
-
 	if (!is_active_side())
 		die("--reset needs the peer's address: give -s");
-	fd = rds_socket_bound(&options.local, 0);
-	if (!(address_is_v6(&options.local) ? reset_v6(fd) : reset_v4(fd)))
+	if (!reset(&options.local, &options.remote))
 		return;
 	if (errno == EOPNOTSUPP || errno == ENOPROTOOPT)
 		die("this rds module cannot reset connections; the stock one lacks RDS_CONN_RESET");

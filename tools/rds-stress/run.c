@@ -89,11 +89,19 @@ static bool heard_from_peer(void)
 	return crew_total(REQUESTS_RECEIVED) || crew_total(ACKS_RECEIVED);
 }
 
-/* The first message shows that the kernels have connected. */
+/* The kernels have connected, and the plain messages before RDMA are over. */
+static bool is_warm(void)
+{
+	if (!options.segment_size)
+		return heard_from_peer();
+	return crew_total(RDMA_READS) || crew_total(PEER_RDMA_READS) ||
+	       crew_total(RDMA_WRITES) || crew_total(PEER_RDMA_WRITES);
+}
+
 static void warm_up_quickly(void)
 {
 	crew_release();
-	while (!heard_from_peer() && run_until(clock_now() + BRISK_TICK))
+	while (!is_warm() && run_until(clock_now() + BRISK_TICK))
 		;
 }
 

@@ -55,8 +55,7 @@ static noreturn void explain(const struct task *task, const struct pair *pair,
 			     int error)
 {
 	if (error == EINVAL && wants_status(task->outgoing))
-		die("this rds module refuses asynchronous sends (control message %d): run without --async",
-		    ORACLE_CMSG_ASYNC_SEND);
+		die("this rds module refuses asynchronous sends: run without --async");
 	if (task->outgoing->offer.op)
 		rdma_explain(error);
 	if (error == EMSGSIZE)

@@ -5,7 +5,6 @@
  * most one for each received. poll() is used only while sending is held up.
  */
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -118,10 +117,13 @@ static void check_silence(struct task *task)
 		    task->now < pair->heard_at + options.timeout * SEC)
 			continue;
 		count(task, LOSSES, pair_unanswered(pair));
-		die("timed out: nothing from %s port %u for %u s (%" PRIu64 " requests unanswered, %u transfers unfinished): check the path with rds-ping, or raise --timeout",
+		if (pair->transfers_moving)
+			task_fail(task, FAILED_TRANSFERS,
+				  "timed out: an RDMA transfer with %s has had no status for %u s",
+				  address_name(&pair->address), options.timeout);
+		die("timed out: nothing from %s port %u for %u s: try rds-ping, or raise --timeout",
 		    address_name(&pair->address), pair_port(pair),
-		    options.timeout, pair_unanswered(pair),
-		    pair->transfers_moving);
+		    options.timeout);
 	}
 }
 

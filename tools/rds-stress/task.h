@@ -16,7 +16,7 @@
 
 struct cmsgs {
 	size_t size;
-	_Alignas(struct cmsghdr) char data[CMSG_ROOM];
+	char data[CMSG_ROOM];		/* aligned by the size_t before it */
 };
 
 /* A request of ours, from sending it until its ack. */
