@@ -9,7 +9,7 @@
 set -euo pipefail
 
 declare -A packages=(
-	[guests]="gcc make libc6-dev libelf1 pahole xz-utils kmod python3 iproute2 procps
+	[guests]="gcc make libc6-dev libelf1 pahole xz-utils kmod python3 iproute2 procps jq
 		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev"
 	[debug]="bc bison flex libelf-dev perl"
 	[bench]="qperf"

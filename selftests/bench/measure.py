@@ -14,9 +14,10 @@ from .workloads import QPERF_PORT, ROWS, Workload, qperf
 
 CONTENDERS = ("ours", "stock", "raw")
 CLOCK = re.compile(r"(now at|idle_sleeptime|iowait_sleeptime)\D*(\d+) nsecs")
-# qperf's raw tests sometimes dial before their own server listens.
-EARLY_DIAL = "rejected"
-EARLY_DIAL_TRIES = 5
+# qperf sometimes dials before its own server listens: by rdma_cm for a raw
+# test, and by TCP for an RDS test. Nothing has been measured by then.
+EARLY_DIAL = re.compile(r"rejected|connect failed: Connection refused", re.IGNORECASE)
+EARLY_DIAL_TRIES = 10
 
 # By row and contender. A run that failed is None.
 Samples = dict[tuple[str, str], list[float | None]]
@@ -72,12 +73,12 @@ class Bench:
             raise tools.CommandFailed("nothing arrived")
         return (busy_time(pair) - before - self.overhead) / work.count if counting else work.rate
 
-    def measure_raw(self, workload: Workload) -> float:
+    def measure_with_redials(self, workload: Workload) -> float:
         for _ in range(EARLY_DIAL_TRIES - 1):
             try:
                 return self.measure(workload)
             except tools.CommandFailed as failure:
-                if EARLY_DIAL not in str(failure).lower():
+                if not EARLY_DIAL.search(str(failure)):
                     raise
         return self.measure(workload)
 
@@ -85,7 +86,7 @@ class Bench:
         """A run of ours must succeed. Another's failure costs only that sample."""
         row = ROWS[name]
         try:
-            value = self.measure_raw(row.raw) if contender == "raw" else self.measure(row.rds)
+            value = self.measure_with_redials(row.raw if contender == "raw" else row.rds)
         except tools.CommandFailed as failure:
             if contender == "ours":
                 raise
