@@ -12,7 +12,7 @@ override CFLAGS += -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Werror -pthre
 override CPPFLAGS += -D_GNU_SOURCE -I. -isystem $(KSELFTEST) -MMD -MP
 
 programs := $(basename $(wildcard local/*.c pair/*.c))
-scripts := $(basename $(wildcard local/*.sh pair/*.sh))
+scripts := $(basename $(wildcard local/*.sh pair/*.sh pair/*.py))
 library := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard lib/*.c))
 
 all: $(addprefix $(OUT)/,$(programs) $(scripts))
@@ -29,10 +29,13 @@ $(addprefix $(OUT)/,$(programs)): $(OUT)/%: $(OUT)/obj/%.o $(OUT)/obj/lib.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(addprefix $(OUT)/,$(scripts)): $(OUT)/%: %.sh
+$(OUT)/%: %.sh
 	install -D $< $@
 
-$(OUT)/pair/wire%: LDLIBS += -lrdmacm -libverbs
+$(OUT)/%: %.py
+	install -D $< $@
+
+$(OUT)/pair/wire $(OUT)/pair/wire_extended: LDLIBS += -lrdmacm -libverbs
 
 -include $(wildcard $(OUT)/obj/*/*.d)
 

@@ -54,7 +54,7 @@ void wait_a_little(uint64_t since, const char *condition);
 
 /*
  * A change to the host is undone before the next case or when the program
- * ends, however its own case ended. @name must be a literal.
+ * ends, however its own case ended. @name must outlive the case.
  */
 void undo_later(void (*undo)(const char *name, long value), const char *name,
 		long value);

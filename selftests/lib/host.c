@@ -216,7 +216,7 @@ static void load_both(const char *rdma_parameters, long value)
 
 void modules_unload(void)
 {
-	undo_later(load_both, "", 0);
+	undo_later(load_both, getenv("RDS_RDMA_PARAMS") ?: "", 0);
 	unload_both();
 }
 

@@ -21,7 +21,7 @@ static inline void pair_end(struct __test_metadata *test)
 		partner_leave();
 }
 
-/* "pair": the usual lane, over IPv4 and then IPv6. */
+/* "pair": the usual lane with its link up, over IPv4 and then IPv6. */
 FIXTURE(pair)
 {
 	struct sock sock;
@@ -39,6 +39,7 @@ FIXTURE_SETUP(pair)
 {
 	pair_begin(_metadata);
 	self->sock = pair_open(variant->family, 0);
+	greet(&self->sock);
 }
 
 FIXTURE_TEARDOWN(pair)
@@ -46,7 +47,7 @@ FIXTURE_TEARDOWN(pair)
 	pair_end(_metadata);
 }
 
-/* "linked": the usual IPv4 lane, with its link up. */
+/* "linked": the same, over IPv4 only. */
 FIXTURE(linked)
 {
 	struct sock sock;

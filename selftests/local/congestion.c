@@ -12,19 +12,21 @@
 #define TO_CONGEST 5
 #define TO_RELEASE 4
 
-static void congest(const struct sock *from, const struct sock *to)
-{
-	unsigned int sent;
-
-	set_receive_limit(to, LIMIT);
-	sent = send_until_refused(from, CHUNK);
-	if (errno != ENOBUFS || sent != TO_CONGEST)
-		fail("after %u chunks: %m", sent);
-}
-
 static ssize_t try_send(const struct sock *sock)
 {
 	return send_bytes(sock, "x", 1, MSG_DONTWAIT);
+}
+
+static void congest(const struct sock *from, const struct sock *to)
+{
+	set_receive_limit(to, LIMIT);
+	for (int i = 0; i < TO_CONGEST; i++)
+		must(send_bytes(from, pages(CHUNK), CHUNK, MSG_DONTWAIT));
+	/* Stock delivers later; the answer shows that it has. */
+	if (is_stock(this_side()))
+		ping(from);
+	if (error_of(try_send(from)) != ENOBUFS)
+		fail("the port is not congested");
 }
 
 TEST_F(local, a_port_is_congested_until_half_is_read)
@@ -74,6 +76,7 @@ TEST_F(host, a_blocking_send_waits_for_the_reader)
 
 TEST_F(host, a_blocking_send_times_out)
 {
+	skip_if_stock(this_side(), "ignores the time-out here");
 	congest(&self->a, &self->b);
 	set_timeout(self->a.fd, SO_SNDTIMEO, 50);
 	EXPECT_ERRNO(ETIMEDOUT, send_bytes(&self->a, "x", 1, 0));

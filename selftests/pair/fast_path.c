@@ -122,7 +122,6 @@ TEST_F(pair, small_messages_share_frames)
 	struct cost cost;
 
 	skip_if_any_stock("has no packed frames");
-	greet(&self->sock);
 	cost = burst(&self->sock, BURST, 64);
 	if (on(A)) {
 		EXPECT_GT(cost.packed, 0);

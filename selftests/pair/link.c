@@ -103,7 +103,6 @@ TEST_F(pair, info_lists_the_link)
 	const struct rds6_info_connection *links;
 	size_t count, up = 0;
 
-	greet(&self->sock);
 	count = info_read(RDS6_INFO_CONNECTIONS, sizeof(*links),
 			  (const void **)&links);
 	for (size_t i = 0; i < count; i++)

@@ -93,7 +93,7 @@ TEST_F(linked, the_shared_receive_queue_grows_under_load)
 {
 	struct stream stream = stream_on(&self->sock, 96 * KIB);
 
-	restart_a(&self->sock, "");
+	restart_a(&self->sock, "use_srq=1");
 	greet(&self->sock);
 	set_send_limit(&self->sock, 4 * MIB);
 	wait_until(flood_a(&stream));

@@ -87,6 +87,7 @@ TEST_F(fresh, a_first_message_can_map_a_region)
 {
 	char *region = unaligned_region(PAGE);
 
+	skip_if_stock(A, "maps nothing until the link is up");
 	if (on(A)) {
 		region_map(&self->sock, region, PAGE, 0);
 		await_read_then_write(&self->sock, region, PAGE);
@@ -226,6 +227,7 @@ TEST_F(linked, many_transfers_are_each_reported_in_order)
 	char *memory = pages(count * 100);
 	struct transfer put;
 
+	skip_if_stock(B, "reports transfers out of order");
 	if (on(A)) {
 		lend(sock, memory, count * 100, 0);
 		for (unsigned int i = 0; i < count; i++) {

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The fixture "rig": host a runs RDS as ever, and the case on b plays its peer
+ * by hand, on a lane that b's own modules have never used. There, the socket
+ * only lends the mock its address and port.
+ */
+#ifndef LIB_RIG_H
+#define LIB_RIG_H
+
+#include "mock.h"
+#include "pair.h"
+
+#define BAD_FRAME "recv_drop_bad_frame"
+
+FIXTURE(rig)
+{
+	struct sock sock;
+	struct mock mock;
+};
+
+FIXTURE_SETUP(rig)
+{
+	pair_begin(_metadata);
+	self->sock = pair_open(AF_INET, fresh_lane());
+}
+
+FIXTURE_TEARDOWN(rig)
+{
+	pair_end(_metadata);
+}
+
+/*
+ * b sends a last frame, over which a must drop the link and count the reason.
+ * Nothing is delivered, and a goes on serving its other links.
+ */
+static inline void expect_drop(const struct sock *sock, struct mock *mock,
+			       const struct frame *frame, const char *reason)
+{
+	struct sock usual = pair_open(AF_INET, 0);
+	uint64_t before = on(A) ? counter(reason) : 0;
+
+	meet();
+	if (on(B)) {
+		mock_send(mock, frame);
+		mock_wait_dropped(mock);
+	} else {
+		wait_until(counter(reason) > before);
+	}
+	greet(&usual);
+	if (!has_nothing(sock))
+		fail("a message was delivered");
+}
+
+#endif
