@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/sizes.h>
+#include <linux/sysctl.h>
+#include <net/net_namespace.h>
+
+#include "admin/sysctl.h"
+#include "compat.h"
+
+struct rds_settings rds_settings __read_mostly = {
+	.reconnect_min_delay_ms = 1,
+	.reconnect_max_delay_ms = 1000,
+	.max_unacked_packets = 8,
+	.max_unacked_bytes = SZ_16M,
+	.ping_enable = 1,
+	.extensions = 1,
+};
+EXPORT_SYMBOL_GPL(rds_settings);
+
+/* @min and @max point to the limits; NULL is none. */
+#define RDS_SYSCTL(name, min, max) {			\
+	.procname = #name,				\
+	.data = &rds_settings.name,			\
+	.maxlen = sizeof(int),				\
+	.mode = 0644,					\
+	.proc_handler = proc_dointvec_minmax,		\
+	.extra1 = min,					\
+	.extra2 = max,					\
+}
+
+static struct ctl_table rds_sysctls[] = {
+	RDS_SYSCTL(reconnect_min_delay_ms,
+		   SYSCTL_ONE, &rds_settings.reconnect_max_delay_ms),
+	RDS_SYSCTL(reconnect_max_delay_ms,
+		   &rds_settings.reconnect_min_delay_ms, NULL),
+	RDS_SYSCTL(max_unacked_packets, NULL, NULL),
+	RDS_SYSCTL(max_unacked_bytes, NULL, NULL),
+	RDS_SYSCTL(ping_enable, NULL, NULL),
+	RDS_SYSCTL(extensions, SYSCTL_ZERO, SYSCTL_ONE),
+	RDS_SYSCTL_END
+};
+
+static struct ctl_table_header *rds_sysctl_header;
+
+int rds_sysctl_init(void)
+{
+	rds_sysctl_header = register_net_sysctl(&init_net, "net/rds", rds_sysctls);
+	return rds_sysctl_header ? 0 : -ENOMEM;
+}
+
+void rds_sysctl_exit(void)
+{
+	unregister_net_sysctl_table(rds_sysctl_header);
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The settings under net.rds, which govern every namespace. */
+#ifndef RDS_ADMIN_SYSCTL_H
+#define RDS_ADMIN_SYSCTL_H
+
+/* Any of these can change at any time: read them with READ_ONCE(). */
+struct rds_settings {
+	int reconnect_min_delay_ms;
+	int reconnect_max_delay_ms;
+	int max_unacked_packets;
+	int max_unacked_bytes;
+	int ping_enable;
+	int extensions;
+};
+
+extern struct rds_settings rds_settings;
+
+int rds_sysctl_init(void);
+void rds_sysctl_exit(void);
+
+#endif

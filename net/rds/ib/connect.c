@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Dialling and accepting through the RDMA connection manager.
+ *
+ * A request is refused by destroying its id, which sends a rejection with nothing
+ * but zeroes. That matters: a base peer reads a number from the first four bytes,
+ * and never dials again if it is above 1.
+ */
+#include "ib/link.h"
+
+#define RDS_IB_RESOLVE_MS	5000
+/* 4.096 us << 17 is 0.54 s, so a silent peer ends a link in about 4 s. */
+#define RDS_IB_ACK_TIMEOUT	17
+#define RDS_IB_RETRIES		6	/* to Soft-RoCE, 7 means for ever */
+/* A peer with no buffer ready is waited for, for ever, and asked again soon. */
+#define RDS_IB_RNR_RETRIES	7
+#define RDS_IB_RNR_TIMER	IB_RNR_TIMER_000_32
+#define RDS_IB_MAX_READS	16	/* in flight, each way */
+
+static struct rdma_cm_id *rds_ib_listeners[2];
+
+static bool rds_ib_is_v4(const struct rds_ib_link *link)
+{
+	return rds_addr_is_v4(&link->core.id->local);
+}
+
+static u16 rds_ib_port(bool v4)
+{
+	return v4 ? RDS_RDMA_PORT_V4 : RDS_RDMA_PORT_V6;
+}
+
+static int rds_ib_take_accept(struct rds_ib_link *link,
+			      const struct rdma_conn_param *param)
+{
+	struct rds_handshake accept;
+
+	if (rds_wire_get_handshake(param->private_data, param->private_data_len,
+				   rds_ib_is_v4(link), &accept))
+		return -EPROTO;
+	/* A peer that leaves the version out means the newest. */
+	if (accept.version >> 8 && accept.version < RDS_VERSION_3_1)
+		return -EPROTO;
+	link->core.extended &= accept.extended;
+	return 0;
+}
+
+static void rds_ib_link_event(struct rds_ib_link *link, struct rdma_cm_event *event)
+{
+	switch (event->event) {
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		link->route_known = true;
+		fallthrough;
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		rds_link_progress(&link->core);
+		break;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		if (link->dialed && rds_ib_take_accept(link, &event->param.conn))
+			rds_link_fail(&link->core);
+		else
+			rds_ib_link_connected(link);
+		break;
+	default:
+		rds_link_fail(&link->core);
+	}
+}
+
+static void rds_ib_name_to_addr(const struct sockaddr_storage *from, int ifindex,
+				struct rds_addr *addr)
+{
+	const union rds_sockaddr *name = (const union rds_sockaddr *)from;
+
+	if (name->any.sa_family == AF_INET)
+		rds_addr_set_v4(addr, name->v4.sin_addr.s_addr);
+	else
+		rds_addr_set_v6(addr, &name->v6.sin6_addr, ifindex);
+}
+
+/* A request must name the very addresses that it was sent between. */
+static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_param *param,
+			       struct rds_handshake *request, struct rds_peer_id *peer)
+{
+	const struct rdma_addr *ends = &id->route.addr;
+	bool v4 = ends->src_addr.ss_family == AF_INET;
+
+	if (rds_wire_get_handshake(param->private_data, param->private_data_len,
+				   v4, request))
+		return -EPROTO;
+
+	*peer = (struct rds_peer_id) { .tos = request->tos, .transport = RDS_TRANS_IB };
+	rds_ib_name_to_addr(&ends->src_addr, ends->dev_addr.bound_dev_if, &peer->local);
+	rds_ib_name_to_addr(&ends->dst_addr, ends->dev_addr.bound_dev_if, &peer->remote);
+	if (!ipv6_addr_equal(&request->destination, &peer->local.ip) ||
+	    !ipv6_addr_equal(&request->source, &peer->remote.ip) ||
+	    rds_addr_is_v4(&peer->local) != v4 || rds_addr_is_v4(&peer->remote) != v4 ||
+	    rds_addr_equal(&peer->local, &peer->remote))
+		return -EADDRNOTAVAIL;
+	return rds_wire_agree_version(request) ? 0 : -EPROTONOSUPPORT;
+}
+
+static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_param *param)
+{
+	struct rds_handshake request;
+	struct rds_ib_link *link;
+	struct rds_peer_id peer;
+	struct rds_link *core;
+	int err;
+
+	err = rds_ib_read_request(id, param, &request, &peer);
+	if (err)
+		return err;
+	core = rds_ib_link_create();
+	if (!core)
+		return -ENOMEM;
+
+	link = rds_ib_link(core);
+	link->id = id;
+	link->version = rds_wire_agree_version(&request);
+	link->initiator_depth = param->initiator_depth;
+	link->responder_resources = param->responder_resources;
+	core->extended = request.extended;
+	id->context = link;
+
+	err = rds_link_offer(core, &init_net, &peer, &rds_ib_transport);
+	if (err)
+		rds_ib_link_free(core);
+	return err;
+}
+
+/* Only a refused request returns an error, on which the caller destroys its id. */
+static int rds_ib_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
+		return rds_ib_request_event(id, &event->param.conn);
+	if (id->context)
+		rds_ib_link_event(id->context, event);
+	return 0;
+}
+
+/* Builds the link, and hands our half of the handshake to @send. */
+static int rds_ib_shake_hands(struct rds_ib_link *link,
+			      int (*send)(struct rdma_cm_id *id,
+					  struct rdma_conn_param *param))
+{
+	const struct ib_device_attr *limits = &link->id->device->attrs;
+	const struct rds_peer_id *peer = link->core.id;
+	struct rds_handshake handshake = {
+		.source = peer->local.ip,
+		.destination = peer->remote.ip,
+		.version = link->version,
+		.minors = RDS_MINORS_KNOWN,
+		.tos = peer->tos,
+		.extended = link->core.extended,
+	};
+	u8 data[RDS_HANDSHAKE_MAX];
+	struct rdma_conn_param param = {
+		.private_data = data,
+		.private_data_len = rds_wire_put_handshake(data, rds_ib_is_v4(link),
+							   &handshake),
+		.initiator_depth = min_t(int, link->initiator_depth,
+					 limits->max_qp_init_rd_atom),
+		.responder_resources = min_t(int, link->responder_resources,
+					     limits->max_qp_rd_atom),
+		.retry_count = RDS_IB_RETRIES,
+		.rnr_retry_count = RDS_IB_RNR_RETRIES,
+	};
+	int err;
+
+	rdma_set_ack_timeout(link->id, RDS_IB_ACK_TIMEOUT);
+	rdma_set_min_rnr_timer(link->id, RDS_IB_RNR_TIMER);
+	err = rds_ib_link_build(link);
+	if (err)
+		return err;
+
+	rdma_lock_handler(link->id);
+	err = send(link->id, &param);
+	rdma_unlock_handler(link->id);
+	return err;
+}
+
+int rds_ib_accept(struct rds_link *core)
+{
+	return rds_ib_shake_hands(rds_ib_link(core), rdma_accept);
+}
+
+int rds_ib_dial(struct rds_link *core)
+{
+	struct rds_ib_link *link = rds_ib_link(core);
+	union rds_sockaddr from, to;
+	struct rdma_cm_id *id;
+
+	id = rdma_create_id(&init_net, rds_ib_cm_event, link, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	link->id = id;
+	link->dialed = true;
+	link->version = RDS_VERSION_3_1;
+	link->initiator_depth = RDS_IB_MAX_READS;
+	link->responder_resources = RDS_IB_MAX_READS;
+
+	rds_addr_to_sockaddr(&core->id->local, 0, &from);
+	rds_addr_to_sockaddr(&core->id->remote, rds_ib_port(rds_ib_is_v4(link)), &to);
+	return rdma_resolve_addr(id, &from.any, &to.any, RDS_IB_RESOLVE_MS);
+}
+
+/* First the address is resolved, then the route, and then the request goes. */
+int rds_ib_advance(struct rds_link *core)
+{
+	struct rds_ib_link *link = rds_ib_link(core);
+
+	if (!link->route_known) {
+		rdma_set_service_type(link->id, core->id->tos);
+		return rdma_resolve_route(link->id, RDS_IB_RESOLVE_MS);
+	}
+	link->id->route.path_rec->sl = core->id->tos & 0xf;
+	return rds_ib_shake_hands(link, rdma_connect_locked);
+}
+
+static int rds_ib_listen_on(struct rdma_cm_id **listener, bool v4)
+{
+	union rds_sockaddr name;
+	struct rds_addr any = {};
+	struct rdma_cm_id *id;
+
+	if (v4)
+		rds_addr_set_v4(&any, htonl(INADDR_ANY));
+	rds_addr_to_sockaddr(&any, rds_ib_port(v4), &name);
+
+	id = rdma_create_id(&init_net, rds_ib_cm_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	*listener = id;
+	return rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, &name.any) ?:
+	       rdma_listen(id, 0);
+}
+
+/* Call rds_ib_unlisten() even if this fails. */
+int rds_ib_listen(void)
+{
+	int err = rds_ib_listen_on(&rds_ib_listeners[0], true);
+
+	if (!err && IS_ENABLED(CONFIG_IPV6))
+		err = rds_ib_listen_on(&rds_ib_listeners[1], false);
+	return err;
+}
+
+void rds_ib_unlisten(void)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(rds_ib_listeners); i++)
+		if (rds_ib_listeners[i])
+			rdma_destroy_id(rds_ib_listeners[i]);
+}

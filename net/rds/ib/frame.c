@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/mm.h>
+
+#include "ib/frame.h"
+
+static_assert(RDS_IB_MIN_STAGING >= sizeof(struct rds_wire_base) + RDS_BASE_FRAGMENT);
+static_assert(RDS_IB_MIN_STAGING >= sizeof(struct rds_wire_frame) + RDS_GREETING_SIZE +
+				    RDS_CONGESTION_MAX);
+static_assert(RDS_IB_MIN_STAGING <= RDS_MIN_FRAME_LIMIT);
+
+/* Every frame starts with staged bytes, so the first piece is ready for them. */
+void rds_ib_frame_init(struct rds_ib_frame *frame, u8 *staging, u32 max_staged,
+		       u32 max_size, unsigned int max_pieces)
+{
+	frame->staging = staging;
+	frame->staged = 0;
+	frame->max_staged = max_staged;
+	frame->size = 0;
+	frame->max_size = max_size;
+	frame->fence = false;
+	frame->nr_pieces = 1;
+	frame->max_pieces = max_pieces;
+	frame->pieces[0] = (struct bio_vec) {};
+}
+
+static bool rds_ib_frame_ends_staged(const struct rds_ib_frame *frame)
+{
+	return !frame->pieces[frame->nr_pieces - 1].bv_page;
+}
+
+static u32 rds_ib_frame_staging_room(const struct rds_ib_frame *frame)
+{
+	return min(frame->max_staged - frame->staged, frame->max_size - frame->size);
+}
+
+/* How many more bytes can be staged, with a piece to spare for pages after them. */
+u32 rds_ib_frame_room(const struct rds_ib_frame *frame)
+{
+	unsigned int needed = rds_ib_frame_ends_staged(frame) ? 1 : 2;
+
+	if (frame->nr_pieces + needed > frame->max_pieces)
+		return 0;
+	return rds_ib_frame_staging_room(frame);
+}
+
+/* Appends @len bytes, for which there is room, for the caller to fill in. */
+void *rds_ib_frame_stage(struct rds_ib_frame *frame, u32 len)
+{
+	void *bytes = rds_ib_frame_end(frame);
+
+	if (!rds_ib_frame_ends_staged(frame))
+		frame->pieces[frame->nr_pieces++] = (struct bio_vec) {
+			.bv_offset = frame->staged,
+		};
+	frame->pieces[frame->nr_pieces - 1].bv_len += len;
+	frame->staged += len;
+	frame->size += len;
+	return bytes;
+}
+
+static u32 rds_ib_frame_add_chunks(struct rds_ib_frame *frame,
+				   const struct rds_message *msg, u32 offset)
+{
+	u32 end = offset;
+
+	while (end < msg->header.len && frame->size < frame->max_size &&
+	       frame->nr_pieces < frame->max_pieces) {
+		struct bio_vec piece = rds_message_chunk(msg, end);
+
+		piece.bv_len = min(piece.bv_len, frame->max_size - frame->size);
+		get_page(piece.bv_page);
+		frame->pieces[frame->nr_pieces++] = piece;
+		frame->size += piece.bv_len;
+		end += piece.bv_len;
+	}
+	return end - offset;
+}
+
+/* After a header: appends the payload from @offset, and returns how much fitted. */
+u32 rds_ib_frame_add_payload(struct rds_ib_frame *frame,
+			     const struct rds_message *msg, u32 offset)
+{
+	u32 len;
+
+	if (msg->nr_chunks)
+		return rds_ib_frame_add_chunks(frame, msg, offset);
+	len = min(msg->header.len - offset, rds_ib_frame_staging_room(frame));
+	memcpy(rds_ib_frame_stage(frame, len), msg->bytes + offset, len);
+	return len;
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RDS_IB_KEY_H
+#define RDS_IB_KEY_H
+
+#include <linux/list.h>
+#include <linux/spinlock.h>
+
+#include "memory/key.h"
+
+struct rds_ib_device;
+
+/* Registrations are small or large, and take an MR of that size. */
+enum rds_ib_key_class {
+	RDS_IB_KEY_SMALL,
+	RDS_IB_KEY_LARGE,
+	RDS_IB_KEY_CLASSES
+};
+
+struct rds_ib_keys {
+	spinlock_t lock;		/* covers the rest */
+	struct list_head live;
+	struct list_head spare[RDS_IB_KEY_CLASSES];	/* longest unused first */
+	unsigned int nr_spare[RDS_IB_KEY_CLASSES];
+};
+
+extern const struct rds_key_ops rds_ib_key_ops;
+
+void rds_ib_keys_init(struct rds_ib_keys *keys);
+void rds_ib_keys_exit(struct rds_ib_device *dev);
+
+#endif

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A link's verbs objects: building them, polling them, and taking them down.
+ *
+ * The completion queue is polled here rather than by the RDMA core for two
+ * reasons. Waking readers, posting buffers and sending acks are done once for a
+ * batch of completions. And closing must empty the queue at moments of its own
+ * choosing, with no other poller beside it, to get shared buffers back.
+ */
+#include "ib/device.h"
+#include "ib/link.h"
+#include "ib/pool.h"
+
+#define RDS_IB_POLL_BATCH	8
+#define RDS_IB_POLL_ROUNDS	16	/* batches before others get a turn */
+/* Not every adapter says when a queue pair has taken its last shared buffer. */
+#define RDS_IB_LAST_RECEIVE_TIME (HZ / 20)
+
+/* Returns true if there may be more. */
+static bool rds_ib_poll_batch(struct rds_ib_link *link)
+{
+	struct ib_wc wcs[RDS_IB_POLL_BATCH];
+	int i, count = ib_poll_cq(link->cq, ARRAY_SIZE(wcs), wcs);
+
+	for (i = 0; i < count; i++)
+		wcs[i].wr_cqe->done(link->cq, &wcs[i]);
+	rds_ib_recv_end_batch(link);
+	return count == ARRAY_SIZE(wcs);
+}
+
+static void rds_ib_poll(struct work_struct *work)
+{
+	struct rds_ib_link *link = container_of(work, struct rds_ib_link, poll);
+	unsigned int rounds = RDS_IB_POLL_ROUNDS;
+	bool more;
+
+	if (READ_ONCE(link->closing))
+		return;
+	if (READ_ONCE(link->connected))
+		rds_ib_send_start(link);
+
+	do {
+		more = rds_ib_poll_batch(link);
+		rds_ib_kick(&link->core, false);
+		rds_link_end_batch(&link->core);
+	} while (more && --rounds);
+
+	if (more || ib_req_notify_cq(link->cq, IB_CQ_NEXT_COMP |
+				     IB_CQ_REPORT_MISSED_EVENTS) > 0)
+		queue_work(rds_ib_wq, &link->poll);
+}
+
+static void rds_ib_cq_ready(struct ib_cq *cq, void *context)
+{
+	struct rds_ib_link *link = context;
+
+	queue_work(rds_ib_wq, &link->poll);
+}
+
+/* A link that dialled is first polled now. Frames may have come earlier, but only
+ * the accept says which protocol they are in.
+ */
+void rds_ib_link_connected(struct rds_ib_link *link)
+{
+	WRITE_ONCE(link->connected, true);
+	queue_work(rds_ib_wq, &link->poll);
+}
+
+static void rds_ib_async_event(struct ib_event *event, void *context)
+{
+	struct rds_ib_link *link = context;
+
+	switch (event->event) {
+	case IB_EVENT_COMM_EST:
+		rdma_notify(link->id, event->event);
+		break;
+	case IB_EVENT_PATH_MIG:
+		break;
+	case IB_EVENT_QP_LAST_WQE_REACHED:
+		complete(&link->last_receive);
+		fallthrough;
+	default:
+		rds_link_fail(&link->core);
+	}
+}
+
+struct rds_link *rds_ib_link_create(void)
+{
+	struct rds_ib_link *link = kzalloc(sizeof(*link), GFP_KERNEL);
+
+	if (!link)
+		return NULL;
+	init_completion(&link->last_receive);
+	INIT_WORK(&link->poll, rds_ib_poll);
+	INIT_DELAYED_WORK(&link->tick, rds_ib_tick);
+	spin_lock_init(&link->sender.lock);
+	return &link->core;
+}
+
+void rds_ib_link_free(struct rds_link *core)
+{
+	struct rds_ib_link *link = rds_ib_link(core);
+
+	kfree_rcu(link, rcu);
+}
+
+static int rds_ib_link_join_device(struct rds_ib_link *link)
+{
+	struct rds_ib_device *dev = rds_ib_device_get(link->id->device);
+
+	if (!dev)
+		return -ENODEV;
+	mutex_lock(&dev->lock);
+	link->pool = dev->removed ? NULL : rds_ib_pool_join(dev);
+	if (link->pool)
+		list_add(&link->device_node, &dev->links);
+	mutex_unlock(&dev->lock);
+
+	if (!link->pool) {
+		rds_ib_device_put(dev);
+		return -ENODEV;
+	}
+	link->dev = dev;
+	return 0;
+}
+
+static void rds_ib_link_leave_device(struct rds_ib_link *link, bool may_have_received)
+{
+	struct rds_ib_device *dev = link->dev;
+
+	mutex_lock(&dev->lock);
+	rds_ib_pool_leave(link->pool, may_have_received);
+	list_del(&link->device_node);
+	wake_up(&dev->link_gone);
+	mutex_unlock(&dev->lock);
+	rds_ib_device_put(dev);
+}
+
+/* One link can get every buffer of its pool, so there is room for them all. */
+static int rds_ib_link_create_cq(struct rds_ib_link *link)
+{
+	static atomic_t next_vector;
+	struct ib_device *ib = link->dev->ib;
+	struct ib_cq_init_attr attr = {
+		.cqe = link->pool->depth + RDS_IB_SEND_DEPTH,
+		.comp_vector = (u32)atomic_inc_return(&next_vector) %
+			       min_t(u32, ib->num_comp_vectors, num_online_cpus()),
+	};
+	struct ib_cq *cq;
+
+	cq = ib_create_cq(ib, rds_ib_cq_ready, rds_ib_async_event, link, &attr);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	link->cq = cq;
+	if (!link->dialed)
+		ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
+	return 0;
+}
+
+static int rds_ib_link_try_qp(struct rds_ib_link *link, u32 max_inline)
+{
+	struct rds_ib_sendq *sq = &link->sender.queue;
+	struct rds_ib_pool *pool = link->pool;
+	struct ib_qp_init_attr init = {
+		.qp_type = IB_QPT_RC,
+		.event_handler = rds_ib_async_event,
+		.qp_context = link,
+		.send_cq = link->cq,
+		.recv_cq = link->cq,
+		.srq = pool->srq,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.cap.max_send_wr = RDS_IB_SEND_DEPTH,
+		.cap.max_send_sge = sq->max_sge,
+		.cap.max_inline_data = max_inline,
+		.cap.max_recv_wr = pool->srq ? 0 : pool->depth,
+		.cap.max_recv_sge = pool->srq ? 0 : 1,
+	};
+	int err = rdma_create_qp(link->id, link->dev->pd, &init);
+
+	if (err)
+		return err;
+	sq->qp = link->id->qp;
+	sq->max_inline = min(max_inline, init.cap.max_inline_data);
+	return 0;
+}
+
+/* No attribute gives the inline limit; an adapter just refuses too much. */
+static int rds_ib_link_create_qp(struct rds_ib_link *link)
+{
+	return rds_ib_link_try_qp(link, RDS_IB_INLINE) ? rds_ib_link_try_qp(link, 0) : 0;
+}
+
+/* Whatever this leaves half-built, rds_ib_link_close() takes down. */
+int rds_ib_link_build(struct rds_ib_link *link)
+{
+	return rds_ib_link_join_device(link) ?:
+	       rds_ib_sendq_init(&link->sender.queue, link->dev->pd, link->core.rn,
+				 rds_ib_send_done) ?:
+	       rds_ib_link_create_cq(link) ?:
+	       rds_ib_link_create_qp(link) ?:
+	       rds_ib_pool_fill_qp(link->pool, link->id->qp);
+}
+
+static void rds_ib_link_drain(struct rds_ib_link *link)
+{
+	while (rds_ib_poll_batch(link))
+		;
+	rds_link_end_batch(&link->core);
+}
+
+/* What had arrived is still delivered. The queue is emptied both before and after
+ * the queue pair goes: some drivers then discard its completions, and others are
+ * still adding to them.
+ *
+ * Returns whether the queue pair may ever have been ready to receive.
+ */
+static bool rds_ib_link_destroy_qp(struct rds_ib_link *link)
+{
+	struct ib_qp_attr error = { .qp_state = IB_QPS_ERR };
+	bool was_ready;
+
+	/* An accept that arrives now must not bring it back to life. */
+	rdma_lock_handler(link->id);
+	was_ready = link->connected || !link->dialed;
+	ib_modify_qp(link->id->qp, &error, IB_QP_STATE);
+	rdma_disconnect(link->id);
+	rdma_unlock_handler(link->id);
+
+	if (was_ready && link->pool->srq)
+		wait_for_completion_timeout(&link->last_receive, RDS_IB_LAST_RECEIVE_TIME);
+	rds_ib_link_drain(link);
+	rdma_destroy_qp(link->id);
+	rds_ib_link_drain(link);
+	return was_ready;
+}
+
+static void rds_ib_link_stop_work(struct rds_ib_link *link)
+{
+	cancel_work_sync(&link->poll);
+	cancel_delayed_work_sync(&link->tick);
+}
+
+void rds_ib_link_close(struct rds_link *core)
+{
+	struct rds_ib_link *link = rds_ib_link(core);
+	bool was_ready = false;
+
+	WRITE_ONCE(link->closing, true);
+	rds_ib_link_stop_work(link);
+	rds_ib_send_stop(link);
+
+	if (link->id && link->id->qp)
+		was_ready = rds_ib_link_destroy_qp(link);
+	if (link->cq)
+		ib_destroy_cq(link->cq);
+	rds_ib_send_destroy(link);
+	if (link->dev)
+		rds_ib_link_leave_device(link, was_ready);
+	/* If a request was never accepted, this rejects it. */
+	if (link->id)
+		rdma_destroy_id(link->id);
+
+	/* Callbacks could queue the work, to no effect, until just now. */
+	rds_ib_link_stop_work(link);
+}

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A link over RDMA: one connection manager id and one reliable queue pair. */
+#ifndef RDS_IB_LINK_H
+#define RDS_IB_LINK_H
+
+#include <rdma/rdma_cm.h>
+
+#include "ib/sendq.h"
+#include "peer/link.h"
+
+/* Lock order: @lock, then the peer's. */
+struct rds_ib_sender {
+	spinlock_t lock;		/* covers all of this */
+	bool running;			/* from establishment to the first error */
+	u32 frame_limit;
+	struct rds_ib_sendq queue;
+
+	/* The message that is going out. */
+	struct rds_message *msg;	/* held */
+	struct rds_header header;
+	struct rds_ib_cursor cursor;
+	bool fence;
+	bool begun;			/* its header is in a frame */
+	u32 framed;			/* bytes of its payload */
+
+	bool greeting_due;
+	struct rds_greeting greeting;
+	u32 map_left;			/* of a base map that has begun */
+	bool reminder_due;		/* ask a base peer for an ack */
+	u64 last_framed;		/* the number to ask with */
+};
+
+/* The peer's owner builds and dismantles it. In between, @poll is its receiver,
+ * and callbacks only leave a note and queue either of them.
+ */
+struct rds_ib_link {
+	struct rds_link core;
+	struct rcu_head rcu;
+	struct rdma_cm_id *id;
+	bool dialed;			/* by us */
+	bool route_known;
+	bool connected;			/* says the connection manager */
+	u16 version;			/* these three answer a request */
+	u8 initiator_depth;
+	u8 responder_resources;
+
+	struct rds_ib_device *dev;	/* held */
+	struct list_head device_node;
+	struct rds_ib_pool *pool;
+	struct ib_cq *cq;
+	struct completion last_receive;
+	bool closing;			/* the owner is the receiver now */
+
+	/* The receiver's. */
+	struct work_struct poll;
+	struct ib_recv_wr *spent;	/* buffers to post again */
+	bool greeted;
+	bool deaf;			/* after a bad frame, none counts */
+	bool broken;			/* after a failed request, none counts */
+	struct rds_message *culprit;	/* held; its transfer broke the link */
+	int culprit_status;
+
+	struct delayed_work tick;
+	struct rds_ib_sender sender;
+};
+
+static inline struct rds_ib_link *rds_ib_link(struct rds_link *core)
+{
+	return container_of(core, struct rds_ib_link, core);
+}
+
+/* main.c */
+extern const struct rds_transport rds_ib_transport;
+extern struct workqueue_struct *rds_ib_wq;
+
+/* connect.c */
+int rds_ib_listen(void);
+void rds_ib_unlisten(void);
+int rds_ib_dial(struct rds_link *core);
+int rds_ib_advance(struct rds_link *core);
+int rds_ib_accept(struct rds_link *core);
+
+/* link.c */
+struct rds_link *rds_ib_link_create(void);
+int rds_ib_link_build(struct rds_ib_link *link);
+void rds_ib_link_connected(struct rds_ib_link *link);
+void rds_ib_link_close(struct rds_link *core);
+void rds_ib_link_free(struct rds_link *core);
+
+/* recv.c */
+void rds_ib_recv_done(struct ib_cq *cq, struct ib_wc *wc);
+void rds_ib_recv_end_batch(struct rds_ib_link *link);
+
+/* send.c */
+void rds_ib_send_start(struct rds_ib_link *link);
+void rds_ib_send_stop(struct rds_ib_link *link);
+void rds_ib_send_destroy(struct rds_ib_link *link);
+void rds_ib_send_set_limit(struct rds_ib_link *link, u32 frame_limit);
+void rds_ib_kick(struct rds_link *core, bool push);
+void rds_ib_send_done(struct ib_cq *cq, struct ib_wc *wc);
+void rds_ib_tick_soon(struct rds_ib_link *link);
+void rds_ib_tick(struct work_struct *work);
+
+/* pack.c */
+bool rds_ib_pack(struct rds_ib_link *link, bool hold);
+
+#endif

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+/* RDS over InfiniBand and RoCE: starts and stops the parts of the transport. */
+#include <linux/module.h>
+
+#include "ib/device.h"
+#include "ib/link.h"
+
+/* Runs a link's receiver on the CPU that took its interrupt. */
+struct workqueue_struct *rds_ib_wq;
+
+const struct rds_transport rds_ib_transport = {
+	.name = "infiniband",
+	.type = RDS_TRANS_IB,
+	.owner = THIS_MODULE,
+	.keys = &rds_ib_key_ops,
+	.owns_address = rds_ib_owns_address,
+	.create = rds_ib_link_create,
+	.dial = rds_ib_dial,
+	.accept = rds_ib_accept,
+	.advance = rds_ib_advance,
+	.close = rds_ib_link_close,
+	.free = rds_ib_link_free,
+	.kick = rds_ib_kick,
+};
+
+static void rds_ib_stop(void)
+{
+	rds_ib_unlisten();
+	rds_peers_stop(&rds_ib_transport);
+	rds_ib_devices_exit();
+}
+
+static int __init rds_ib_init(void)
+{
+	int err;
+
+	rds_ib_wq = alloc_workqueue("rds_rdma", 0, 0);
+	if (!rds_ib_wq)
+		return -ENOMEM;
+	err = rds_ib_devices_init();
+	if (err)
+		goto destroy_wq;
+	err = rds_ib_listen();
+	if (err)
+		goto stop;
+	rds_transport_register(&rds_ib_transport);
+	return 0;
+
+stop:
+	rds_ib_stop();
+destroy_wq:
+	destroy_workqueue(rds_ib_wq);
+	return err;
+}
+
+static void __exit rds_ib_exit(void)
+{
+	rds_transport_unregister(&rds_ib_transport);
+	rds_ib_stop();
+	destroy_workqueue(rds_ib_wq);
+}
+
+module_init(rds_ib_init);
+module_exit(rds_ib_exit);
+
+MODULE_DESCRIPTION("RDS over InfiniBand and RoCE");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What goes into the next frame, in either protocol. All of it runs under the
+ * link's send lock.
+ *
+ * A message's transfer is queued before the frame that starts the message, and
+ * the queue pair keeps that order. So a WRITE has landed by the time its message
+ * arrives; for a READ that takes a fence.
+ */
+#include "admin/counters.h"
+#include "ib/link.h"
+#include "memory/transfer.h"
+
+static bool rds_ib_take_message(struct rds_ib_link *link, u32 max_len)
+{
+	struct rds_ib_sender *sender = &link->sender;
+	const struct rds_transfer *transfer;
+
+	if (!rds_link_backlog(&link->core) || !rds_ib_sendq_has_room(&sender->queue))
+		return false;
+	sender->msg = rds_link_next(&link->core, max_len, &sender->header);
+	if (!sender->msg)
+		return false;
+
+	transfer = sender->msg->transfer;
+	sender->cursor = (struct rds_ib_cursor) {
+		.transfer = transfer,
+		.remote_addr = transfer ? transfer->remote_addr : 0,
+	};
+	sender->fence = transfer && transfer->fence;
+	sender->framed = 0;
+	return true;
+}
+
+static void rds_ib_end_message(struct rds_ib_sender *sender)
+{
+	rds_message_put(sender->msg);
+	sender->msg = NULL;
+	sender->begun = false;
+}
+
+/* Queues transfers until there is a message ready to be framed, if it can. */
+static bool rds_ib_message_is_ready(struct rds_ib_link *link, u32 max_len)
+{
+	struct rds_ib_sender *sender = &link->sender;
+
+	while (sender->msg || rds_ib_take_message(link, max_len)) {
+		while (sender->cursor.transfer) {
+			if (!rds_ib_sendq_has_room(&sender->queue))
+				return false;
+			rds_ib_sendq_add_rdma(&sender->queue, sender->msg, &sender->cursor);
+		}
+		if (!sender->msg->silent)
+			return true;
+		rds_ib_end_message(sender);
+	}
+	return false;
+}
+
+/* Appends as much of the payload as fits, and returns how much that was. */
+static u32 rds_ib_pack_payload(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
+{
+	u32 len = rds_ib_frame_add_payload(frame, sender->msg, sender->framed);
+
+	frame->fence |= sender->fence;
+	sender->fence = false;
+	sender->begun = true;
+	sender->framed += len;
+	if (sender->framed == sender->header.len) {
+		sender->last_framed = sender->header.seq;
+		rds_ib_end_message(sender);
+	}
+	return len;
+}
+
+/* The base protocol */
+
+/* A map may overtake messages, but not split one. */
+static bool rds_ib_pack_map(struct rds_ib_link *link, struct rds_ib_frame *frame,
+			    struct rds_header *header)
+{
+	struct rds_ib_sender *sender = &link->sender;
+	const u8 *map = (const u8 *)link->core.local_map;
+
+	if (!sender->map_left && !sender->begun && rds_link_take(&link->core.map_due))
+		sender->map_left = RDS_MAP_BYTES;
+	if (!sender->map_left)
+		return false;
+
+	*header = (struct rds_header) { .flags = RDS_FLAG_MAP, .len = RDS_MAP_BYTES };
+	memcpy(rds_ib_frame_stage(frame, RDS_BASE_FRAGMENT),
+	       map + RDS_MAP_BYTES - sender->map_left, RDS_BASE_FRAGMENT);
+	sender->map_left -= RDS_BASE_FRAGMENT;
+	return true;
+}
+
+static bool rds_ib_pack_fragment(struct rds_ib_link *link, struct rds_ib_frame *frame,
+				 struct rds_header *header)
+{
+	if (!rds_ib_message_is_ready(link, U32_MAX))
+		return false;
+	*header = link->sender.header;
+	rds_ib_pack_payload(&link->sender, frame);
+	return true;
+}
+
+/* A base peer never acknowledges unasked, and only a message can ask. This poses
+ * as the last one sent again, so the peer discards it and still answers.
+ */
+static bool rds_ib_pack_reminder(struct rds_ib_sender *sender, struct rds_header *header)
+{
+	if (!sender->reminder_due)
+		return false;
+	sender->reminder_due = false;
+	*header = (struct rds_header) {
+		.seq = sender->last_framed,
+		.dport = RDS_PORT_PROBE,
+		.flags = RDS_FLAG_RESENT | RDS_FLAG_ACK_WANTED,
+	};
+	return true;
+}
+
+static bool rds_ib_pack_bare_ack(struct rds_ib_link *link)
+{
+	if (!atomic_read(&link->core.ack_due))
+		return false;
+	rds_count(link->core.rn, ib_ack_sent);
+	return true;
+}
+
+static bool rds_ib_pack_base(struct rds_ib_link *link, struct rds_ib_frame *frame)
+{
+	struct rds_wire_base *wire = rds_ib_frame_stage(frame, sizeof(*wire));
+	struct rds_header header = {};
+
+	if (!rds_ib_pack_map(link, frame, &header) &&
+	    !rds_ib_pack_fragment(link, frame, &header) &&
+	    !rds_ib_pack_reminder(&link->sender, &header) &&
+	    !rds_ib_pack_bare_ack(link))
+		return false;
+	rds_wire_put_base(wire, &header, rds_link_take_ack(&link->core));
+	return true;
+}
+
+/* The extended protocol */
+
+static void rds_ib_pack_news(struct rds_ib_link *link, struct rds_ib_frame *frame)
+{
+	struct rds_ib_sender *sender = &link->sender;
+
+	if (sender->greeting_due)
+		rds_wire_put_greeting(rds_ib_frame_stage(frame, RDS_GREETING_SIZE),
+				      &sender->greeting);
+	sender->greeting_due = false;
+
+	if (rds_link_take(&link->core.map_due))
+		rds_ib_frame_stage(frame, rds_wire_put_congestion(rds_ib_frame_end(frame),
+								  link->core.local_map));
+}
+
+static void rds_ib_pack_record(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
+{
+	void *head;
+
+	if (sender->begun) {
+		head = rds_ib_frame_stage(frame, sizeof(struct rds_wire_record));
+		rds_wire_put_more(head, rds_ib_pack_payload(sender, frame));
+	} else {
+		head = rds_ib_frame_stage(frame, rds_wire_message_head(&sender->header));
+		rds_wire_put_message(head, &sender->header, rds_ib_pack_payload(sender, frame));
+	}
+}
+
+/* Only a frame's first message is split. Any other waits for the next frame
+ * rather than leave a sliver of itself for it.
+ */
+static void rds_ib_pack_messages(struct rds_ib_link *link, struct rds_ib_frame *frame)
+{
+	unsigned int count = 0;
+	u32 room;
+
+	while ((room = rds_ib_frame_room(frame)) > RDS_MESSAGE_HEAD_MAX &&
+	       rds_ib_message_is_ready(link, count ? room - RDS_MESSAGE_HEAD_MAX : U32_MAX)) {
+		rds_ib_pack_record(&link->sender, frame);
+		count++;
+	}
+	if (count > 1)
+		rds_count_add(link->core.rn, send_packed, count);
+}
+
+static bool rds_ib_pack_extended(struct rds_ib_link *link, struct rds_ib_frame *frame)
+{
+	struct rds_wire_frame *head = rds_ib_frame_stage(frame, sizeof(*head));
+
+	rds_ib_pack_news(link, frame);
+	rds_ib_pack_messages(link, frame);
+	if (frame->size == sizeof(*head) && !rds_ib_pack_bare_ack(link))
+		return false;
+	head->ack = cpu_to_be64(rds_link_take_ack(&link->core));
+	return true;
+}
+
+static bool rds_ib_has_urgent_work(const struct rds_ib_link *link)
+{
+	const struct rds_ib_sender *sender = &link->sender;
+
+	return sender->msg || sender->greeting_due || sender->map_left ||
+	       sender->reminder_due || atomic_read(&link->core.map_due) ||
+	       atomic_read(&link->core.ack_due);
+}
+
+/* Queues one frame, if there is a reason and room to. With @hold, messages are no
+ * reason until they would fill it.
+ */
+bool rds_ib_pack(struct rds_ib_link *link, bool hold)
+{
+	struct rds_ib_sender *sender = &link->sender;
+	size_t enough = hold ? sender->frame_limit : 1;
+	struct rds_ib_frame frame;
+	bool packed;
+
+	lockdep_assert_held(&sender->lock);
+	if (rds_link_backlog(&link->core) < enough && !rds_ib_has_urgent_work(link))
+		return false;
+	if (!rds_ib_sendq_open_frame(&sender->queue, &frame, sender->frame_limit))
+		return false;
+
+	packed = link->core.extended ? rds_ib_pack_extended(link, &frame) :
+				       rds_ib_pack_base(link, &frame);
+	if (packed)
+		rds_ib_sendq_add_frame(&sender->queue, &frame);
+	return packed;
+}

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Frames as they arrive, in either protocol. One that is wrong ends its link. */
+#include "admin/counters.h"
+#include "ib/device.h"
+#include "ib/link.h"
+#include "ib/pool.h"
+
+static bool rds_ib_same_message(const struct rds_header *a, const struct rds_header *b)
+{
+	return a->seq == b->seq && a->len == b->len && a->sport == b->sport &&
+	       a->dport == b->dport;
+}
+
+/* Every fragment repeats the header, and all but the last are full. */
+static int rds_ib_recv_fragment(struct rds_link *core, const struct rds_header *header,
+				const void *data, u32 size)
+{
+	u32 due;
+	int err;
+
+	if (core->partial)
+		err = rds_ib_same_message(&core->partial->header, header) ? 0 : -EPROTO;
+	else
+		err = rds_link_begin(core, header);
+	if (err)
+		return err;
+
+	due = min_t(u32, rds_link_missing(core), RDS_BASE_FRAGMENT);
+	return size < due ? -EPROTO : rds_link_append(core, data, due);
+}
+
+static int rds_ib_recv_base(struct rds_link *core, const void *frame, u32 size)
+{
+	struct rds_header header;
+	u64 ack;
+	int err;
+
+	err = rds_wire_get_base(frame, size, &header, &ack);
+	if (err)
+		return err;
+	/* A base peer may carry an ack over from an earlier link. It is ignored. */
+	rds_link_acked(core, ack);
+
+	size -= sizeof(struct rds_wire_base);
+	if (!size && !header.sport && !header.dport)
+		return 0;
+	return rds_ib_recv_fragment(core, &header, frame + sizeof(struct rds_wire_base),
+				    size);
+}
+
+static int rds_ib_recv_record(struct rds_ib_link *link, const struct rds_record *record)
+{
+	struct rds_link *core = &link->core;
+
+	/* The greeting comes first, and only once. */
+	if (link->greeted == (record->type == RDS_RECORD_GREETING))
+		return -EPROTO;
+
+	switch (record->type) {
+	case RDS_RECORD_GREETING:
+		link->greeted = true;
+		rds_ib_send_set_limit(link, record->greeting.frame_limit);
+		rds_link_greeted(core, &record->greeting);
+		return 0;
+	case RDS_RECORD_MESSAGE:
+		return rds_link_begin(core, &record->header) ?:
+		       rds_link_append(core, record->data, record->size);
+	case RDS_RECORD_MORE:
+		return rds_link_append(core, record->data, record->size);
+	case RDS_RECORD_CONGESTION:
+		return rds_link_congestion(core, record->data,
+					   record->size / sizeof(struct rds_wire_map_word));
+	default:
+		return 0;
+	}
+}
+
+static int rds_ib_recv_extended(struct rds_ib_link *link, const void *frame, u32 size)
+{
+	const struct rds_wire_frame *head = frame;
+	u32 at = sizeof(*head);
+	int err;
+
+	if (size < at)
+		return -EPROTO;
+	err = rds_link_acked(&link->core, be64_to_cpu(head->ack));
+
+	while (!err && at < size) {
+		struct rds_record record;
+		int length = rds_wire_get_record(frame + at, size - at, &record);
+
+		if (length < 0)
+			return length;
+		err = rds_ib_recv_record(link, &record);
+		at += length;
+	}
+	return err;
+}
+
+static int rds_ib_recv_frame(struct rds_ib_link *link, struct rds_ib_buffer *buffer,
+			     const struct ib_wc *wc)
+{
+	struct ib_device *ib = link->dev->ib;
+	int err;
+
+	if (wc->status != IB_WC_SUCCESS)
+		return wc->status == IB_WC_WR_FLUSH_ERR ? -ECONNRESET : -EPROTO;
+	if (wc->opcode != IB_WC_RECV)
+		return -EPROTO;
+	/* A frame can overtake the news that our accept was received. */
+	if (!link->dialed)
+		rds_ib_send_start(link);
+	if (!link->core.established)
+		return -ENOTCONN;
+
+	ib_dma_sync_single_for_cpu(ib, buffer->sge.addr, wc->byte_len, DMA_FROM_DEVICE);
+	if (link->core.extended)
+		err = rds_ib_recv_extended(link, buffer->data, wc->byte_len);
+	else
+		err = rds_ib_recv_base(&link->core, buffer->data, wc->byte_len);
+	ib_dma_sync_single_for_device(ib, buffer->sge.addr, wc->byte_len, DMA_FROM_DEVICE);
+	return err;
+}
+
+void rds_ib_recv_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rds_ib_buffer *buffer = container_of(wc->wr_cqe, struct rds_ib_buffer, cqe);
+	struct rds_ib_link *link = cq->cq_context;
+	int err = link->deaf ? 0 : rds_ib_recv_frame(link, buffer, wc);
+
+	buffer->wr.next = link->spent;
+	link->spent = &buffer->wr;
+	if (!err)
+		return;
+
+	if (err == -EBADMSG)
+		rds_count(link->core.rn, recv_drop_bad_checksum);
+	if (err == -EPROTO)
+		rds_count(link->core.rn, recv_drop_bad_frame);
+	link->deaf = true;
+	rds_link_fail(&link->core);
+}
+
+void rds_ib_recv_end_batch(struct rds_ib_link *link)
+{
+	struct ib_recv_wr *spent = link->spent;
+
+	if (!spent)
+		return;
+	link->spent = NULL;
+	/* A dead queue pair would only flush its own buffers again. */
+	if (!link->pool->srq && READ_ONCE(link->core.failed))
+		return;
+	if (rds_ib_pool_post(link->pool, link->sender.queue.qp, spent))
+		rds_link_fail(&link->core);
+	rds_ib_tick_soon(link);
+}

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0
+/* When a link sends, and what follows from its send completions.
+ *
+ * Whoever has something to send does the sending, in its own context. On an idle
+ * link a message goes at once and asks for no completion. If earlier messages are
+ * still unacknowledged, this looks like a stream: the frame asks for a completion,
+ * and until that comes, further messages gather to share the next frame. So the
+ * adapter sets the pace, and no message ever waits for a timer.
+ */
+#include "admin/counters.h"
+#include "ib/link.h"
+#include "ib/pool.h"
+
+/* How long an ack that nobody asked for waits for a frame to ride on. */
+#define RDS_IB_TICK	(HZ / 5)
+
+static void rds_ib_send(struct rds_ib_link *link, bool push)
+{
+	struct rds_ib_sendq *sq = &link->sender.queue;
+	bool may_hold = link->core.extended && !push;
+	bool streaming = may_hold && rds_link_backlog(&link->core) &&
+			 rds_link_has_unacked(&link->core);
+
+	while (rds_ib_pack(link, may_hold && sq->in_flight))
+		;
+	if (!sq->chained && !sq->error)
+		return;
+
+	rds_ib_sendq_flush(sq, streaming);
+	rds_ib_tick_soon(link);
+	if (sq->error) {
+		link->sender.running = false;
+		rds_link_fail(&link->core);
+	}
+}
+
+void rds_ib_kick(struct rds_link *core, bool push)
+{
+	struct rds_ib_link *link = rds_ib_link(core);
+
+	spin_lock(&link->sender.lock);
+	if (link->sender.running)
+		rds_ib_send(link, push);
+	spin_unlock(&link->sender.lock);
+}
+
+/* By the receiver, whenever it has proof that the link is up. It kicks next. */
+void rds_ib_send_start(struct rds_ib_link *link)
+{
+	struct rds_ib_sender *sender = &link->sender;
+
+	if (link->core.established || READ_ONCE(link->core.failed))
+		return;
+	rds_link_established(&link->core, &sender->greeting);
+
+	spin_lock(&sender->lock);
+	sender->greeting.frame_limit = RDS_IB_FRAME_LIMIT;
+	sender->greeting_due = link->core.extended;
+	sender->frame_limit = link->core.extended ? RDS_MIN_FRAME_LIMIT :
+			      sizeof(struct rds_wire_base) + RDS_BASE_FRAGMENT;
+	sender->running = true;
+	spin_unlock(&sender->lock);
+}
+
+void rds_ib_send_set_limit(struct rds_ib_link *link, u32 frame_limit)
+{
+	spin_lock(&link->sender.lock);
+	link->sender.frame_limit = min_t(u32, frame_limit, RDS_IB_FRAME_LIMIT);
+	spin_unlock(&link->sender.lock);
+}
+
+void rds_ib_send_stop(struct rds_ib_link *link)
+{
+	spin_lock(&link->sender.lock);
+	link->sender.running = false;
+	spin_unlock(&link->sender.lock);
+}
+
+/* The queue pair is gone, so only now is a failed transfer's memory safe to free. */
+void rds_ib_send_destroy(struct rds_ib_link *link)
+{
+	rds_ib_sendq_destroy(&link->sender.queue);
+	if (link->sender.msg)
+		rds_message_put(link->sender.msg);
+	if (!link->culprit)
+		return;
+	rds_link_transfer_done(&link->core, link->culprit, link->culprit_status);
+	rds_message_put(link->culprit);
+}
+
+/* Every request before position @end has succeeded. */
+static void rds_ib_send_retire(struct rds_ib_link *link, u32 end)
+{
+	struct rds_ib_sendq *sq = &link->sender.queue;
+	struct rds_ib_mark tail = sq->tail;
+	unsigned int signaled = 0;
+
+	while (tail.slot != end) {
+		struct rds_ib_slot *slot = &sq->slots[tail.slot % RDS_IB_SLOTS];
+
+		rds_ib_sendq_unmap(sq, &tail, &slot->end);
+		signaled += slot->signaled;
+		if (slot->ends_transfer)
+			rds_link_transfer_done(&link->core, slot->msg, RDS_RDMA_SUCCESS);
+		if (slot->msg)
+			rds_message_put(slot->msg);
+	}
+
+	spin_lock(&link->sender.lock);
+	sq->tail = tail;
+	sq->in_flight -= signaled;
+	spin_unlock(&link->sender.lock);
+}
+
+static int rds_ib_transfer_status(enum ib_wc_status status)
+{
+	switch (status) {
+	case IB_WC_REM_ACCESS_ERR:
+	case IB_WC_REM_INV_REQ_ERR:
+		return RDS_RDMA_REMOTE_ERROR;
+	case IB_WC_WR_FLUSH_ERR:
+	case IB_WC_RETRY_EXC_ERR:
+	case IB_WC_RNR_RETRY_EXC_ERR:
+		return RDS_RDMA_DROPPED;
+	default:
+		return RDS_RDMA_OTHER_ERROR;
+	}
+}
+
+/* Only an answer from the other end proves that all before @slot got there. */
+static void rds_ib_send_failed(struct rds_ib_link *link, struct rds_ib_slot *slot,
+			       int status)
+{
+	link->broken = true;
+	rds_ib_send_stop(link);
+	rds_link_fail(&link->core);
+
+	if (status == RDS_RDMA_REMOTE_ERROR)
+		rds_ib_send_retire(link, slot->end.slot - 1);
+	if (slot->msg && status != RDS_RDMA_DROPPED) {
+		link->culprit = rds_message_get(slot->msg);
+		link->culprit_status = status;
+	}
+}
+
+void rds_ib_send_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rds_ib_slot *slot = container_of(wc->wr_cqe, struct rds_ib_slot, cqe);
+	struct rds_ib_link *link = cq->cq_context;
+
+	if (link->broken)
+		return;
+	rds_count(link->core.rn, ib_tx_cq_event);
+	if (wc->status == IB_WC_SUCCESS)
+		rds_ib_send_retire(link, slot->end.slot);
+	else
+		rds_ib_send_failed(link, slot, rds_ib_transfer_status(wc->status));
+}
+
+void rds_ib_tick_soon(struct rds_ib_link *link)
+{
+	if (!delayed_work_pending(&link->tick))
+		queue_delayed_work(rds_ib_wq, &link->tick, RDS_IB_TICK);
+}
+
+/* Ties up what a conversation left open. While anyone waits on the other end, it
+ * also keeps a frame going, which is how the adapter notices a dead host.
+ */
+void rds_ib_tick(struct work_struct *work)
+{
+	struct rds_ib_link *link = container_of(work, struct rds_ib_link, tick.work);
+	struct rds_link *core = &link->core;
+
+	spin_lock(&link->sender.lock);
+	if (link->sender.running) {
+		if (rds_link_owes_ack(core) || rds_link_is_waiting(core))
+			atomic_set(&core->ack_due, 1);
+		link->sender.reminder_due = !core->extended && link->sender.last_framed &&
+					    rds_link_has_unacked(core);
+		rds_ib_send(link, false);
+	}
+	spin_unlock(&link->sender.lock);
+}

@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turns frames and transfers into work requests, and posts them in chains.
+ *
+ * Nothing is allocated here. A request takes a slot, DMA mappings and staging
+ * bytes from three rings. Few requests are signaled: one completion frees all
+ * that came before it. A request must be signaled if somebody waits for what it
+ * holds, or if a quarter of a ring would otherwise have no completion coming.
+ */
+#include "admin/counters.h"
+#include "ib/sendq.h"
+#include "memory/transfer.h"
+
+#define RDS_IB_STAGED_BYTES	(RDS_IB_STAGES * RDS_IB_STAGE_SIZE)
+
+static struct rds_ib_stage *rds_ib_stage_at(struct rds_ib_sendq *sq, u32 position)
+{
+	return &sq->stages[position / RDS_IB_STAGE_SIZE % RDS_IB_STAGES];
+}
+
+static int rds_ib_stage_init(struct rds_ib_stage *stage, struct ib_device *ib)
+{
+	u8 *data = kmalloc(RDS_IB_STAGE_SIZE, GFP_KERNEL | __GFP_NOWARN);
+
+	if (!data)
+		return -ENOMEM;
+	stage->dma = ib_dma_map_single(ib, data, RDS_IB_STAGE_SIZE, DMA_TO_DEVICE);
+	if (ib_dma_mapping_error(ib, stage->dma)) {
+		kfree(data);
+		return -ENOMEM;
+	}
+	stage->data = data;
+	return 0;
+}
+
+/* @sq starts zeroed. Call rds_ib_sendq_destroy() even if this fails. */
+int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net *rn,
+		      void (*done)(struct ib_cq *cq, struct ib_wc *wc))
+{
+	const struct ib_device_attr *limits = &pd->device->attrs;
+	int i, err = 0;
+
+	sq->ib = pd->device;
+	sq->rn = rn;
+	sq->lkey = pd->local_dma_lkey;
+	sq->max_sge = min(RDS_IB_MAX_SGE, limits->max_send_sge);
+	sq->max_read_sge = clamp_t(u32, limits->max_sge_rd, 1, sq->max_sge);
+
+	sq->slots = kcalloc(RDS_IB_SLOTS, sizeof(*sq->slots), GFP_KERNEL);
+	sq->mappings = kvcalloc(RDS_IB_MAPPINGS, sizeof(*sq->mappings), GFP_KERNEL);
+	if (!sq->slots || !sq->mappings)
+		return -ENOMEM;
+	for (i = 0; i < RDS_IB_SLOTS; i++)
+		sq->slots[i].cqe.done = done;
+	for (i = 0; i < RDS_IB_STAGES && !err; i++)
+		err = rds_ib_stage_init(&sq->stages[i], sq->ib);
+	return err;
+}
+
+/* Ends the mappings between two marks, and moves @from up to @to. */
+void rds_ib_sendq_unmap(struct rds_ib_sendq *sq, struct rds_ib_mark *from,
+			const struct rds_ib_mark *to)
+{
+	u32 i;
+
+	for (i = from->mapping; i != to->mapping; i++) {
+		struct rds_ib_mapping *map = &sq->mappings[i % RDS_IB_MAPPINGS];
+
+		ib_dma_unmap_page(sq->ib, map->dma, map->len, map->direction);
+		if (map->held)
+			put_page(map->held);
+	}
+	*from = *to;
+}
+
+/* The queue pair is gone. Outstanding transfers get no verdict from here. */
+void rds_ib_sendq_destroy(struct rds_ib_sendq *sq)
+{
+	unsigned int i;
+
+	for (i = sq->tail.slot; i != sq->head.slot; i++)
+		if (sq->slots[i % RDS_IB_SLOTS].msg)
+			rds_message_put(sq->slots[i % RDS_IB_SLOTS].msg);
+	rds_ib_sendq_unmap(sq, &sq->tail, &sq->head);
+
+	for (i = 0; i < RDS_IB_STAGES && sq->stages[i].data; i++) {
+		ib_dma_unmap_single(sq->ib, sq->stages[i].dma, RDS_IB_STAGE_SIZE,
+				    DMA_TO_DEVICE);
+		kfree(sq->stages[i].data);
+	}
+	kvfree(sq->mappings);
+	kfree(sq->slots);
+}
+
+/* Room for two requests: one of a transfer, and the frame that is being built. */
+bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
+{
+	return !sq->error &&
+	       sq->head.slot - sq->tail.slot + 2 <= RDS_IB_SEND_DEPTH &&
+	       sq->head.mapping - sq->tail.mapping + 2 * RDS_IB_MAX_SGE <= RDS_IB_MAPPINGS;
+}
+
+static struct ib_send_wr *rds_ib_sendq_newest(struct rds_ib_sendq *sq)
+{
+	return &sq->chain[sq->chained - 1].wr;
+}
+
+static void rds_ib_sendq_signal(struct rds_ib_sendq *sq)
+{
+	struct ib_send_wr *wr = rds_ib_sendq_newest(sq);
+	struct rds_ib_slot *slot = container_of(wr->wr_cqe, struct rds_ib_slot, cqe);
+
+	if (slot->signaled)
+		return;
+	slot->signaled = true;
+	wr->send_flags |= IB_SEND_SIGNALED;
+	sq->signaled = slot->end;
+	sq->in_flight++;
+}
+
+/* A base peer reads nothing until a solicited frame tells it to. */
+static void rds_ib_sendq_solicit(struct rds_ib_sendq *sq)
+{
+	unsigned int i = sq->chained;
+
+	while (i--) {
+		if (sq->chain[i].wr.opcode == IB_WR_SEND) {
+			sq->chain[i].wr.send_flags |= IB_SEND_SOLICITED;
+			return;
+		}
+	}
+}
+
+static void rds_ib_sendq_post(struct rds_ib_sendq *sq)
+{
+	rds_ib_sendq_solicit(sq);
+	if (sq->chained > 1)
+		rds_count_add(sq->rn, ib_tx_chained, sq->chained - 1);
+	if (!sq->error)
+		sq->error = ib_post_send(sq->qp, &sq->chain[0].wr, NULL);
+	sq->chained = 0;
+}
+
+/* Ends a burst. With @signal, a completion follows even if none is needed. */
+void rds_ib_sendq_flush(struct rds_ib_sendq *sq, bool signal)
+{
+	if (!sq->chained)
+		return;
+	if (signal || sq->head.mapping != sq->signaled.mapping)
+		rds_ib_sendq_signal(sq);
+	rds_ib_sendq_post(sq);
+}
+
+/* A full chain is posted only now, so that a burst's last request is still here
+ * to be signaled when it turns out to be the last.
+ */
+static struct ib_rdma_wr *rds_ib_sendq_begin(struct rds_ib_sendq *sq,
+					     enum ib_wr_opcode opcode)
+{
+	struct ib_rdma_wr *request;
+
+	if (sq->chained == RDS_IB_CHAIN)
+		rds_ib_sendq_post(sq);
+	request = &sq->chain[sq->chained];
+	request->wr = (struct ib_send_wr) {
+		.opcode = opcode,
+		.sg_list = sq->sges[sq->chained],
+	};
+	if (sq->chained)
+		rds_ib_sendq_newest(sq)->next = &request->wr;
+	sq->chained++;
+	return request;
+}
+
+static void rds_ib_sendq_end(struct rds_ib_sendq *sq, struct rds_message *msg,
+			     bool ends_transfer)
+{
+	struct rds_ib_slot *slot = &sq->slots[sq->head.slot++ % RDS_IB_SLOTS];
+
+	slot->end = sq->head;
+	slot->signaled = false;
+	slot->ends_transfer = ends_transfer;
+	slot->msg = msg;
+	rds_ib_sendq_newest(sq)->wr_cqe = &slot->cqe;
+
+	if (sq->head.slot - sq->signaled.slot >= RDS_IB_SLOTS / 4 ||
+	    sq->head.mapping - sq->signaled.mapping >= RDS_IB_MAPPINGS / 4 ||
+	    sq->head.staged - sq->signaled.staged >= RDS_IB_STAGED_BYTES / 4)
+		rds_ib_sendq_signal(sq);
+}
+
+static void rds_ib_sendq_add_sge(struct rds_ib_sendq *sq, u64 addr, u32 len)
+{
+	struct ib_send_wr *wr = rds_ib_sendq_newest(sq);
+
+	wr->sg_list[wr->num_sge++] = (struct ib_sge) {
+		.addr = addr,
+		.length = len,
+		.lkey = sq->lkey,
+	};
+}
+
+/* Maps @run into the newest request. Takes over a reference to @held, if any. */
+static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec *run,
+				   enum dma_data_direction direction,
+				   struct page *held)
+{
+	u64 dma = ib_dma_map_page(sq->ib, run->bv_page, run->bv_offset, run->bv_len,
+				  direction);
+
+	if (ib_dma_mapping_error(sq->ib, dma)) {
+		sq->error = -ENOMEM;
+		if (held)
+			put_page(held);
+		return;
+	}
+	sq->mappings[sq->head.mapping++ % RDS_IB_MAPPINGS] = (struct rds_ib_mapping) {
+		.dma = dma,
+		.len = run->bv_len,
+		.direction = direction,
+		.held = held,
+	};
+	rds_ib_sendq_add_sge(sq, dma, run->bv_len);
+}
+
+/* Adds the next work request of @msg's transfer. The caller has seen room. */
+void rds_ib_sendq_add_rdma(struct rds_ib_sendq *sq, struct rds_message *msg,
+			   struct rds_ib_cursor *cursor)
+{
+	const struct rds_transfer *transfer = cursor->transfer;
+	bool write = transfer->write;
+	unsigned int end = min(cursor->run + (write ? sq->max_sge : sq->max_read_sge),
+			       transfer->local.nr_runs);
+	struct ib_rdma_wr *request;
+
+	request = rds_ib_sendq_begin(sq, write ? IB_WR_RDMA_WRITE : IB_WR_RDMA_READ);
+	request->rkey = transfer->key;
+	request->remote_addr = cursor->remote_addr;
+
+	for (; cursor->run < end; cursor->run++) {
+		const struct bio_vec *run = &transfer->local.runs[cursor->run];
+
+		rds_ib_sendq_add_pages(sq, run, write ? DMA_TO_DEVICE : DMA_FROM_DEVICE,
+				       NULL);
+		cursor->remote_addr += run->bv_len;
+	}
+	if (end == transfer->local.nr_runs)
+		cursor->transfer = NULL;
+	rds_ib_sendq_end(sq, rds_message_get(msg), !cursor->transfer);
+}
+
+/* Starts a frame of at most @limit bytes, if there is room. It gets the rest of a
+ * stage. A frame that is never added has used nothing up.
+ */
+bool rds_ib_sendq_open_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame,
+			     u32 limit)
+{
+	u32 start = sq->head.staged;
+	u32 end = round_up(start + RDS_IB_MIN_STAGING, RDS_IB_STAGE_SIZE);
+
+	if (end - start > RDS_IB_STAGE_SIZE)
+		start = end - RDS_IB_STAGE_SIZE;
+	if (!rds_ib_sendq_has_room(sq) || end - sq->tail.staged > RDS_IB_STAGED_BYTES)
+		return false;
+
+	rds_ib_frame_init(frame, rds_ib_stage_at(sq, start)->data + start % RDS_IB_STAGE_SIZE,
+			  end - start, limit, sq->max_sge);
+	frame->position = start;
+	return true;
+}
+
+static void rds_ib_sendq_add_pieces(struct rds_ib_sendq *sq,
+				    const struct rds_ib_frame *frame)
+{
+	u64 staging = rds_ib_stage_at(sq, frame->position)->dma +
+		      frame->position % RDS_IB_STAGE_SIZE;
+	unsigned int i;
+
+	ib_dma_sync_single_for_device(sq->ib, staging, frame->staged, DMA_TO_DEVICE);
+	for (i = 0; i < frame->nr_pieces; i++) {
+		const struct bio_vec *piece = &frame->pieces[i];
+
+		if (piece->bv_page)
+			rds_ib_sendq_add_pages(sq, piece, DMA_TO_DEVICE, piece->bv_page);
+		else
+			rds_ib_sendq_add_sge(sq, staging + piece->bv_offset, piece->bv_len);
+	}
+}
+
+void rds_ib_sendq_add_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame)
+{
+	struct ib_send_wr *wr = &rds_ib_sendq_begin(sq, IB_WR_SEND)->wr;
+
+	rds_count(sq->rn, send_frames);
+	if (frame->fence)
+		wr->send_flags |= IB_SEND_FENCE;
+
+	if (frame->nr_pieces == 1 && frame->size <= sq->max_inline) {
+		/* The driver copies inline data with the CPU, by this address. */
+		rds_count(sq->rn, ib_tx_inline);
+		wr->send_flags |= IB_SEND_INLINE;
+		rds_ib_sendq_add_sge(sq, (uintptr_t)frame->staging, frame->size);
+	} else {
+		rds_ib_sendq_add_pieces(sq, frame);
+	}
+	sq->head.staged = L1_CACHE_ALIGN(frame->position + frame->staged);
+	rds_ib_sendq_end(sq, NULL, false);
+}

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Reliable Datagram Sockets: starts and stops the parts of the core module. */
+#include <linux/module.h>
+#include <net/netns/generic.h>
+
+#include "admin/counters.h"
+#include "admin/sysctl.h"
+#include "netns.h"
+#include "peer/peer.h"
+#include "socket/sock.h"
+
+static unsigned int rds_net_id __read_mostly;
+
+struct rds_net *rds_net(const struct net *net)
+{
+	return net_generic(net, rds_net_id);
+}
+EXPORT_SYMBOL_GPL(rds_net);
+
+static int __net_init rds_net_init(struct net *net)
+{
+	struct rds_net *rn = rds_net(net);
+	int err;
+
+	rn->net = net;
+	rn->counters = alloc_percpu(struct rds_counters);
+	if (!rn->counters)
+		return -ENOMEM;
+	err = rds_sockets_net_init(rn);
+	if (err)
+		goto free_counters;
+	err = rds_peers_net_init(rn);
+	if (err)
+		goto exit_sockets;
+	return 0;
+
+exit_sockets:
+	rds_sockets_net_exit(rn);
+free_counters:
+	free_percpu(rn->counters);
+	return err;
+}
+
+static void __net_exit rds_net_exit(struct net *net)
+{
+	struct rds_net *rn = rds_net(net);
+
+	rds_peers_net_exit(rn);
+	rds_sockets_net_exit(rn);
+	free_percpu(rn->counters);
+}
+
+static struct pernet_operations rds_net_ops = {
+	.init = rds_net_init,
+	.exit = rds_net_exit,
+	.id = &rds_net_id,
+	.size = sizeof(struct rds_net),
+};
+
+static int __init rds_init(void)
+{
+	int err;
+
+	err = rds_peer_owners_init();
+	if (err)
+		return err;
+	err = register_pernet_subsys(&rds_net_ops);
+	if (err)
+		goto exit_owners;
+	err = rds_sysctl_init();
+	if (err)
+		goto unregister_pernet;
+	err = rds_family_init();
+	if (err)
+		goto exit_sysctl;
+	return 0;
+
+exit_sysctl:
+	rds_sysctl_exit();
+unregister_pernet:
+	unregister_pernet_subsys(&rds_net_ops);
+exit_owners:
+	rds_peer_owners_exit();
+	return err;
+}
+
+static void __exit rds_exit(void)
+{
+	rds_family_exit();
+	rds_sysctl_exit();
+	unregister_pernet_subsys(&rds_net_ops);
+	rds_peer_owners_exit();
+}
+
+module_init(rds_init);
+module_exit(rds_exit);
+
+MODULE_DESCRIPTION("Reliable Datagram Sockets");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Everything that RDS keeps for one network namespace. */
+#ifndef RDS_NETNS_H
+#define RDS_NETNS_H
+
+#include <linux/mutex.h>
+#include <linux/rhashtable-types.h>
+#include <linux/wait.h>
+#include <net/net_namespace.h>
+
+/* Sockets keep their namespace alive. Peers do not: they are stopped when it
+ * goes. Sending and receiving take none of these locks, except around a
+ * congested port.
+ */
+struct rds_net {
+	struct net *net;
+	struct rds_counters __percpu *counters;
+
+	struct rhashtable ports;	/* bound sockets; read under RCU */
+	struct mutex sockets_lock;	/* covers @sockets */
+	struct list_head sockets;
+
+	struct rhashtable peer_index;	/* read under RCU */
+	struct mutex peers_lock;	/* covers adding and removing peers */
+	struct list_head peers;		/* oldest first */
+	unsigned int nr_peers;
+
+	spinlock_t homes_lock;		/* covers @homes; taken by RCU callbacks */
+	struct list_head homes;
+
+	spinlock_t refused_lock;	/* covers @refused */
+	struct list_head refused;	/* sockets that were told ENOBUFS */
+	wait_queue_head_t port_cleared;	/* senders asleep on a congested port */
+};
+
+struct rds_net *rds_net(const struct net *net);
+
+#endif

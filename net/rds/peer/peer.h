@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A peer is what delivery to and from one remote address needs to remember from
+ * one link to the next.
+ */
+#ifndef RDS_PEER_PEER_H
+#define RDS_PEER_PEER_H
+
+#include <linux/workqueue.h>
+
+#include "peer/link.h"
+
+enum rds_peer_state {
+	RDS_PEER_IDLE,		/* no link, and no need of one */
+	RDS_PEER_RESTING,	/* between two attempts */
+	RDS_PEER_DIALING,
+	RDS_PEER_ACCEPTING,
+	RDS_PEER_UP,
+	RDS_PEER_STOPPED,
+	RDS_PEER_NR_STATES
+};
+
+/* When several are pending, the owner takes them in this order. */
+enum rds_peer_event {
+	RDS_EVENT_STOP,		/* the transport or the namespace is going */
+	RDS_EVENT_FAILED,	/* of the link */
+	RDS_EVENT_RESET,	/* drop the link */
+	RDS_EVENT_OFFERED,	/* the other end has dialled */
+	RDS_EVENT_PROGRESS,	/* of the link */
+	RDS_EVENT_ESTABLISHED,	/* of the link */
+	RDS_EVENT_WANTED,	/* something was queued while there was no link */
+	RDS_EVENT_EVICT,	/* the namespace has too many peers */
+	RDS_EVENT_DEADLINE,
+	RDS_NR_EVENTS
+};
+
+/* The namespace's table holds a reference, as does each link and each caller
+ * that has looked the peer up. Queued messages hold none: a peer leaves the
+ * table only when its owner finds it unused, or when it is stopped.
+ *
+ * Lock order: a transport's send lock, then @lock. No socket's lock is ever held
+ * together with it.
+ */
+struct rds_peer {
+	/* Never change. */
+	struct rds_peer_id id;
+	struct rds_net *rn;
+	const struct rds_transport *transport;
+	struct rds_home *home;
+	u64 incarnation;
+
+	refcount_t refs;
+	struct rhash_head index_node;	/* the nodes are under rn->peers_lock */
+	struct list_head net_node;
+	struct list_head home_node;
+	struct rcu_head rcu;
+
+	/* Only the owner writes these; anyone may add to @events. */
+	struct delayed_work owner;
+	unsigned long events;
+	enum rds_peer_state state;
+	unsigned long deadline;		/* in jiffies; 0 if there is none */
+	unsigned int attempts;		/* since a link last got anything done */
+	struct rds_link __rcu *link;
+
+	spinlock_t lock;		/* covers this group */
+	struct rds_link *offer;		/* waiting for the owner */
+	struct list_head unsent;	/* in order of number */
+	struct list_head unacked;	/* sent on this link; numbered below @unsent */
+	size_t backlog;			/* about the bytes that @unsent will take */
+	unsigned int nr_messages;	/* on both queues, from sockets */
+	unsigned int nr_pongs;
+	u64 next_seq;
+	bool progressed;		/* this link has got something done */
+
+	/* Only the receiver of the current link writes these. */
+	bool ever_connected;
+	u64 expected;			/* a resent number below it is a duplicate */
+	u64 remote_incarnation;		/* 0 if unknown */
+	u64 delivered;			/* the last number from that incarnation */
+	__le64 *remote_map;		/* NULL until a port is first congested */
+	bool remote_congested;		/* any port at all */
+};
+
+/* table.c */
+int rds_peers_net_init(struct rds_net *rn);
+void rds_peers_net_exit(struct rds_net *rn);
+struct rds_peer *rds_peer_find(struct rds_net *rn, const struct rds_peer_id *id);
+struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *id,
+				 const struct rds_transport *transport);
+void rds_peer_put(struct rds_peer *peer);
+bool rds_peer_forget(struct rds_peer *peer);
+void rds_peers_reset(struct rds_net *rn, const struct in6_addr *local,
+		     const struct in6_addr *remote, u8 tos);
+
+/* state.c */
+int rds_peer_owners_init(void);
+void rds_peer_owners_exit(void);
+void rds_peer_init_owner(struct rds_peer *peer);
+void rds_peer_post(struct rds_peer *peer, enum rds_peer_event event);
+void rds_peer_kick(struct rds_peer *peer, bool push);
+void rds_link_post(struct rds_link *link, enum rds_peer_event event);
+
+/* queue.c */
+void rds_peer_send(struct rds_peer *peer, struct rds_message *msg);
+bool rds_peer_cancel(struct rds_peer *peer, struct rds_message *msg);
+void rds_peer_open(struct rds_peer *peer, struct rds_link *link, bool restarted,
+		   const u64 *delivered);
+void rds_peer_rewind(struct rds_peer *peer, struct rds_link *link);
+void rds_peer_purge(struct rds_peer *peer);
+
+#endif

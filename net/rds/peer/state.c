@@ -1,0 +1,391 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A peer's owner: the one work item that makes and closes its links.
+ *
+ * Everyone else posts events. The owner looks up each in rds_peer_actions[],
+ * which is the whole state machine, and an action returns the next state.
+ *
+ * A peer dials when it has something to send, and accepts whenever the other end
+ * dials. Any trouble takes one road: close the link, put what it had not got
+ * acknowledged back in the queue, rest, and dial again if there is still a need.
+ */
+#include <linux/random.h>
+
+#include "admin/counters.h"
+#include "admin/sysctl.h"
+#include "peer/congestion.h"
+#include "peer/peer.h"
+
+/* The connection manager takes some 5 s to resend a lost packet, so starting over
+ * is quicker. Now and then an attempt gets longer, in case all is merely slow.
+ */
+#define RDS_CONNECT_TIME	(2 * HZ)
+#define RDS_SLOW_CONNECT_TIME	(10 * HZ)
+#define RDS_SLOW_CONNECT_EVERY	4
+/* How long a peer that never connected outlives its last message. */
+#define RDS_FORGET_TIME		HZ
+/* Answers to pings are worth only so many attempts. */
+#define RDS_PONG_ATTEMPTS	4
+
+/* Not a state: the action has freed the peer. */
+#define RDS_PEER_GONE		RDS_PEER_NR_STATES
+
+static struct workqueue_struct *rds_owners;
+
+static void rds_peer_wake_owner(struct rds_peer *peer)
+{
+	mod_delayed_work(rds_owners, &peer->owner, 0);
+}
+
+/* The caller holds a reference, or rn->peers_lock. */
+void rds_peer_post(struct rds_peer *peer, enum rds_peer_event event)
+{
+	set_bit(event, &peer->events);
+	rds_peer_wake_owner(peer);
+}
+
+/* A link keeps its own events, so an old link's never reach a new one. */
+void rds_link_post(struct rds_link *link, enum rds_peer_event event)
+{
+	set_bit(event, &link->events);
+	rds_peer_wake_owner(link->peer);
+}
+
+void rds_link_progress(struct rds_link *link)
+{
+	rds_link_post(link, RDS_EVENT_PROGRESS);
+}
+EXPORT_SYMBOL_GPL(rds_link_progress);
+
+void rds_link_fail(struct rds_link *link)
+{
+	WRITE_ONCE(link->failed, true);
+	rds_link_post(link, RDS_EVENT_FAILED);
+}
+EXPORT_SYMBOL_GPL(rds_link_fail);
+
+/* Gets the queue moving: by its link, or by asking for one. */
+void rds_peer_kick(struct rds_peer *peer, bool push)
+{
+	struct rds_link *link;
+
+	rcu_read_lock();
+	link = rcu_dereference(peer->link);
+	if (link)
+		peer->transport->kick(link, push);
+	else
+		rds_peer_post(peer, RDS_EVENT_WANTED);
+	rcu_read_unlock();
+}
+
+static void rds_link_attach(struct rds_link *link, struct rds_peer *peer)
+{
+	refcount_inc(&peer->refs);
+	link->peer = peer;
+	link->rn = peer->rn;
+	link->id = &peer->id;
+	link->local_map = peer->home->map;
+	atomic_set(&link->map_due, 1);
+}
+
+/* @link->extended says what the request offers. On success the link is the
+ * owner's, which will accept or close it.
+ */
+int rds_link_offer(struct rds_link *link, struct net *net,
+		   const struct rds_peer_id *id,
+		   const struct rds_transport *transport)
+{
+	struct rds_peer *peer = rds_peer_obtain(rds_net(net), id, transport);
+	bool busy;
+
+	if (!peer)
+		return -ENOMEM;
+	link->extended &= !!READ_ONCE(rds_settings.extensions);
+
+	spin_lock(&peer->lock);
+	busy = peer->offer;
+	if (!busy) {
+		rds_link_attach(link, peer);
+		peer->offer = link;
+	}
+	spin_unlock(&peer->lock);
+
+	if (!busy)
+		rds_peer_post(peer, RDS_EVENT_OFFERED);
+	rds_peer_put(peer);
+	return busy ? -EBUSY : 0;
+}
+EXPORT_SYMBOL_GPL(rds_link_offer);
+
+static struct rds_link *rds_peer_link(struct rds_peer *peer)
+{
+	return rcu_dereference_protected(peer->link,
+					 current_work() == &peer->owner.work);
+}
+
+static struct rds_link *rds_peer_take_offer(struct rds_peer *peer)
+{
+	struct rds_link *offer;
+
+	spin_lock(&peer->lock);
+	offer = peer->offer;
+	peer->offer = NULL;
+	spin_unlock(&peer->lock);
+	return offer;
+}
+
+static void rds_link_free(struct rds_link *link)
+{
+	struct rds_peer *peer = link->peer;
+
+	if (link->partial)
+		rds_message_put(link->partial);
+	peer->transport->free(link);
+	rds_peer_put(peer);
+}
+
+static void rds_peer_refuse(struct rds_peer *peer, struct rds_link *offer)
+{
+	peer->transport->close(offer);
+	rds_link_free(offer);
+}
+
+static void rds_peer_drop_link(struct rds_peer *peer)
+{
+	struct rds_link *link = rds_peer_link(peer);
+
+	if (!link)
+		return;
+	WRITE_ONCE(link->failed, true);
+	RCU_INIT_POINTER(peer->link, NULL);
+	peer->transport->close(link);
+	if (link->established)
+		rds_count(peer->rn, conn_reset);
+	rds_peer_rewind(peer, link);
+	rds_link_free(link);
+}
+
+/* A congested port counts: only a link can bring the news that it has cleared. */
+static bool rds_peer_needs_link(struct rds_peer *peer)
+{
+	bool needed;
+
+	spin_lock(&peer->lock);
+	if (peer->progressed)
+		peer->attempts = 0;
+	peer->progressed = false;
+	needed = peer->nr_messages || peer->remote_congested ||
+		 (peer->nr_pongs && peer->attempts < RDS_PONG_ATTEMPTS);
+	spin_unlock(&peer->lock);
+	return needed;
+}
+
+static enum rds_peer_state rds_peer_wait(struct rds_peer *peer,
+					 enum rds_peer_state state,
+					 unsigned long time)
+{
+	peer->deadline = (jiffies + time) ?: 1;
+	return state;
+}
+
+static enum rds_peer_state rds_peer_go_idle(struct rds_peer *peer)
+{
+	peer->attempts = 0;
+	peer->deadline = 0;
+	if (peer->ever_connected)
+		return RDS_PEER_IDLE;
+	return rds_peer_wait(peer, RDS_PEER_IDLE, RDS_FORGET_TIME);
+}
+
+/* None at first; then random, under a ceiling that doubles, so that two ends
+ * which keep crossing fall out of step.
+ */
+static unsigned long rds_peer_rest_time(const struct rds_peer *peer)
+{
+	u64 ceiling = READ_ONCE(rds_settings.reconnect_min_delay_ms);
+
+	if (!peer->attempts)
+		return 0;
+	ceiling = min_t(u64, ceiling << min(peer->attempts, 31U),
+			READ_ONCE(rds_settings.reconnect_max_delay_ms));
+	return msecs_to_jiffies(get_random_u32_below(ceiling) + 1);
+}
+
+static enum rds_peer_state rds_peer_rest(struct rds_peer *peer)
+{
+	rds_peer_drop_link(peer);
+	if (!rds_peer_needs_link(peer))
+		return rds_peer_go_idle(peer);
+	return rds_peer_wait(peer, RDS_PEER_RESTING, rds_peer_rest_time(peer));
+}
+
+static enum rds_peer_state rds_peer_connect(struct rds_peer *peer,
+					    struct rds_link *link,
+					    int (*start)(struct rds_link *link),
+					    enum rds_peer_state state)
+{
+	bool slow = ++peer->attempts % RDS_SLOW_CONNECT_EVERY == 0;
+
+	rcu_assign_pointer(peer->link, link);
+	if (!link || start(link))
+		return rds_peer_rest(peer);
+	return rds_peer_wait(peer, state,
+			     slow ? RDS_SLOW_CONNECT_TIME : RDS_CONNECT_TIME);
+}
+
+static enum rds_peer_state rds_peer_dial(struct rds_peer *peer)
+{
+	struct rds_link *link;
+
+	if (!rds_peer_needs_link(peer))
+		return rds_peer_go_idle(peer);
+
+	link = peer->transport->create();
+	if (link) {
+		link->extended = READ_ONCE(rds_settings.extensions);
+		rds_link_attach(link, peer);
+	}
+	return rds_peer_connect(peer, link, peer->transport->dial,
+				RDS_PEER_DIALING);
+}
+
+static enum rds_peer_state rds_peer_advance(struct rds_peer *peer)
+{
+	if (peer->transport->advance(rds_peer_link(peer)))
+		return rds_peer_rest(peer);
+	return peer->state;
+}
+
+/* When two requests cross, that of the lower address wins. A base peer knows no
+ * such rule: it is going to refuse ours, so we take its.
+ */
+static bool rds_peer_outranks(struct rds_peer *peer, const struct rds_link *offer)
+{
+	return offer->extended &&
+	       ipv6_addr_cmp(&peer->id.local.ip, &peer->id.remote.ip) < 0;
+}
+
+/* Unless it crosses ours, a request means that the other end has lost the link. */
+static enum rds_peer_state rds_peer_accept(struct rds_peer *peer)
+{
+	struct rds_link *offer = rds_peer_take_offer(peer);
+
+	if (peer->state == RDS_PEER_DIALING) {
+		rds_count(peer->rn, ib_connect_raced);
+		if (rds_peer_outranks(peer, offer)) {
+			rds_peer_refuse(peer, offer);
+			return peer->state;
+		}
+	}
+	rds_peer_drop_link(peer);
+	return rds_peer_connect(peer, offer, peer->transport->accept,
+				RDS_PEER_ACCEPTING);
+}
+
+static enum rds_peer_state rds_peer_come_up(struct rds_peer *peer)
+{
+	peer->deadline = 0;
+	return RDS_PEER_UP;
+}
+
+static enum rds_peer_state rds_peer_expire(struct rds_peer *peer)
+{
+	return rds_peer_forget(peer) ? RDS_PEER_GONE : rds_peer_dial(peer);
+}
+
+static enum rds_peer_state rds_peer_stop(struct rds_peer *peer)
+{
+	struct rds_link *offer = rds_peer_take_offer(peer);
+
+	if (offer)
+		rds_peer_refuse(peer, offer);
+	rds_peer_drop_link(peer);
+	peer->deadline = 0;
+	return RDS_PEER_STOPPED;
+}
+
+typedef enum rds_peer_state (*rds_peer_action)(struct rds_peer *peer);
+
+/* An event that is not listed for a state means nothing there. */
+static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS] = {
+	[RDS_PEER_IDLE] = {
+		[RDS_EVENT_STOP]	= rds_peer_stop,
+		[RDS_EVENT_OFFERED]	= rds_peer_accept,
+		[RDS_EVENT_WANTED]	= rds_peer_dial,
+		[RDS_EVENT_EVICT]	= rds_peer_expire,
+		[RDS_EVENT_DEADLINE]	= rds_peer_expire,
+	},
+	[RDS_PEER_RESTING] = {
+		[RDS_EVENT_STOP]	= rds_peer_stop,
+		[RDS_EVENT_OFFERED]	= rds_peer_accept,
+		[RDS_EVENT_DEADLINE]	= rds_peer_dial,
+	},
+	[RDS_PEER_DIALING] = {
+		[RDS_EVENT_STOP]	= rds_peer_stop,
+		[RDS_EVENT_FAILED]	= rds_peer_rest,
+		[RDS_EVENT_RESET]	= rds_peer_rest,
+		[RDS_EVENT_OFFERED]	= rds_peer_accept,
+		[RDS_EVENT_PROGRESS]	= rds_peer_advance,
+		[RDS_EVENT_ESTABLISHED]	= rds_peer_come_up,
+		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
+	},
+	[RDS_PEER_ACCEPTING] = {
+		[RDS_EVENT_STOP]	= rds_peer_stop,
+		[RDS_EVENT_FAILED]	= rds_peer_rest,
+		[RDS_EVENT_RESET]	= rds_peer_rest,
+		[RDS_EVENT_OFFERED]	= rds_peer_accept,
+		[RDS_EVENT_ESTABLISHED]	= rds_peer_come_up,
+		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
+	},
+	[RDS_PEER_UP] = {
+		[RDS_EVENT_STOP]	= rds_peer_stop,
+		[RDS_EVENT_FAILED]	= rds_peer_rest,
+		[RDS_EVENT_RESET]	= rds_peer_rest,
+		[RDS_EVENT_OFFERED]	= rds_peer_accept,
+	},
+};
+
+static bool rds_peer_take_event(struct rds_peer *peer, enum rds_peer_event *event)
+{
+	struct rds_link *link = rds_peer_link(peer);
+
+	for (*event = 0; *event < RDS_EVENT_DEADLINE; (*event)++)
+		if (test_and_clear_bit(*event, &peer->events) ||
+		    (link && test_and_clear_bit(*event, &link->events)))
+			return true;
+	return peer->deadline && time_after_eq(jiffies, peer->deadline);
+}
+
+static void rds_peer_own(struct work_struct *work)
+{
+	struct rds_peer *peer = container_of(work, struct rds_peer, owner.work);
+	enum rds_peer_event event;
+
+	while (rds_peer_take_event(peer, &event)) {
+		rds_peer_action action = rds_peer_actions[peer->state][event];
+		enum rds_peer_state next = action ? action(peer) : peer->state;
+
+		if (next == RDS_PEER_GONE)
+			return;
+		WRITE_ONCE(peer->state, next);
+	}
+	if (peer->deadline)
+		queue_delayed_work(rds_owners, &peer->owner,
+				   max_t(long, peer->deadline - jiffies, 0));
+}
+
+void rds_peer_init_owner(struct rds_peer *peer)
+{
+	peer->state = RDS_PEER_IDLE;
+	INIT_DELAYED_WORK(&peer->owner, rds_peer_own);
+}
+
+int rds_peer_owners_init(void)
+{
+	rds_owners = alloc_workqueue("rds", WQ_UNBOUND, 0);
+	return rds_owners ? 0 : -ENOMEM;
+}
+
+void rds_peer_owners_exit(void)
+{
+	destroy_workqueue(rds_owners);
+}

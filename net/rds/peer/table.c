@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The peers of a namespace: how they come to be, are found, and go. */
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+#include <linux/slab.h>
+
+#include "peer/congestion.h"
+#include "peer/peer.h"
+
+#define RDS_MAX_PEERS	8192
+
+static const struct rhashtable_params rds_peer_params = {
+	.key_len = sizeof(struct rds_peer_id),
+	.key_offset = offsetof(struct rds_peer, id),
+	.head_offset = offsetof(struct rds_peer, index_node),
+	.automatic_shrinking = true,
+};
+
+struct rds_peer *rds_peer_find(struct rds_net *rn, const struct rds_peer_id *id)
+{
+	struct rds_peer *peer;
+
+	rcu_read_lock();
+	peer = rhashtable_lookup(&rn->peer_index, id, rds_peer_params);
+	if (peer && !refcount_inc_not_zero(&peer->refs))
+		peer = NULL;
+	rcu_read_unlock();
+	return peer;
+}
+
+static struct rds_peer *rds_peer_alloc(struct rds_net *rn,
+				       const struct rds_peer_id *id,
+				       const struct rds_transport *transport)
+{
+	struct rds_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
+
+	if (!peer)
+		return NULL;
+	peer->home = rds_home_get(rn, &id->local);
+	if (!peer->home) {
+		kfree(peer);
+		return NULL;
+	}
+	peer->id = *id;
+	peer->rn = rn;
+	peer->transport = transport;
+	peer->incarnation = get_random_u64() ?: 1;
+	/* The base protocol cannot say that we restarted. Numbering from the
+	 * clock puts us above whatever the other end remembers of us.
+	 */
+	peer->next_seq = ktime_get_real_ns() ?: 1;
+	spin_lock_init(&peer->lock);
+	INIT_LIST_HEAD(&peer->unsent);
+	INIT_LIST_HEAD(&peer->unacked);
+	refcount_set(&peer->refs, 2);
+	rds_peer_init_owner(peer);
+	return peer;
+}
+
+static void rds_peer_free(struct rds_peer *peer)
+{
+	rds_peer_purge(peer);
+	rds_home_put(peer->home);
+	kfree(peer->remote_map);
+	kfree_rcu(peer, rcu);
+}
+
+void rds_peer_put(struct rds_peer *peer)
+{
+	if (refcount_dec_and_test(&peer->refs))
+		rds_peer_free(peer);
+}
+
+/* At the limit a new peer takes the place of the oldest idle one, if any. */
+static bool rds_peers_make_room(struct rds_net *rn)
+{
+	struct rds_peer *peer;
+
+	lockdep_assert_held(&rn->peers_lock);
+	if (rn->nr_peers < RDS_MAX_PEERS)
+		return true;
+
+	list_for_each_entry(peer, &rn->peers, net_node) {
+		if (READ_ONCE(peer->state) != RDS_PEER_IDLE ||
+		    refcount_read(&peer->refs) > 1)
+			continue;
+		list_move_tail(&peer->net_node, &rn->peers);
+		rds_peer_post(peer, RDS_EVENT_EVICT);
+		return true;
+	}
+	return false;
+}
+
+static struct rds_peer *rds_peer_add(struct rds_net *rn,
+				     const struct rds_peer_id *id,
+				     const struct rds_transport *transport)
+{
+	struct rds_peer *peer;
+
+	if (!rds_peers_make_room(rn))
+		return NULL;
+	peer = rds_peer_alloc(rn, id, transport);
+	if (!peer)
+		return NULL;
+	if (rhashtable_insert_fast(&rn->peer_index, &peer->index_node,
+				   rds_peer_params)) {
+		rds_peer_free(peer);
+		return NULL;
+	}
+	list_add_tail(&peer->net_node, &rn->peers);
+	list_add_rcu(&peer->home_node, &peer->home->peers);
+	rn->nr_peers++;
+	/* The owner then sees to it even if the caller queues nothing. */
+	rds_peer_post(peer, RDS_EVENT_WANTED);
+	return peer;
+}
+
+/* Finds or makes a peer. Returns NULL when out of memory or room. */
+struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *id,
+				 const struct rds_transport *transport)
+{
+	struct rds_peer *peer;
+
+	mutex_lock(&rn->peers_lock);
+	peer = rds_peer_find(rn, id) ?: rds_peer_add(rn, id, transport);
+	mutex_unlock(&rn->peers_lock);
+	return peer;
+}
+
+static void rds_peer_unlist(struct rds_peer *peer)
+{
+	struct rds_net *rn = peer->rn;
+
+	lockdep_assert_held(&rn->peers_lock);
+	rhashtable_remove_fast(&rn->peer_index, &peer->index_node, rds_peer_params);
+	list_del(&peer->net_node);
+	list_del_rcu(&peer->home_node);
+	rn->nr_peers--;
+}
+
+/* Queueing takes a reference, so once this has succeeded nothing can be queued. */
+static bool rds_peer_claim_unused(struct rds_peer *peer)
+{
+	bool unused;
+
+	spin_lock(&peer->lock);
+	unused = !peer->nr_messages && refcount_dec_if_one(&peer->refs);
+	spin_unlock(&peer->lock);
+	return unused;
+}
+
+/* For the owner: frees an idle peer that no one uses, and says whether it did. */
+bool rds_peer_forget(struct rds_peer *peer)
+{
+	struct rds_net *rn = peer->rn;
+	bool unused;
+
+	mutex_lock(&rn->peers_lock);
+	unused = rds_peer_claim_unused(peer);
+	if (unused) {
+		rds_peer_unlist(peer);
+		cancel_delayed_work(&peer->owner);
+		rds_peer_free(peer);
+	}
+	mutex_unlock(&rn->peers_lock);
+	return unused;
+}
+
+/* Drops the links between two addresses on one lane. No message is lost. */
+void rds_peers_reset(struct rds_net *rn, const struct in6_addr *local,
+		     const struct in6_addr *remote, u8 tos)
+{
+	struct rds_peer *peer;
+
+	mutex_lock(&rn->peers_lock);
+	list_for_each_entry(peer, &rn->peers, net_node)
+		if (ipv6_addr_equal(&peer->id.local.ip, local) &&
+		    ipv6_addr_equal(&peer->id.remote.ip, remote) &&
+		    peer->id.tos == tos)
+			rds_peer_post(peer, RDS_EVENT_RESET);
+	mutex_unlock(&rn->peers_lock);
+}
+
+/* Stops the peers of @transport, or all of them if that is NULL. */
+static void rds_peers_stop_net(struct rds_net *rn,
+			       const struct rds_transport *transport)
+{
+	struct rds_peer *peer, *next;
+	LIST_HEAD(stopping);
+
+	mutex_lock(&rn->peers_lock);
+	list_for_each_entry_safe(peer, next, &rn->peers, net_node) {
+		if (transport && peer->transport != transport)
+			continue;
+		rds_peer_unlist(peer);
+		list_add(&peer->net_node, &stopping);
+		/* One more reference keeps its owner from forgetting it. */
+		refcount_inc(&peer->refs);
+		rds_peer_post(peer, RDS_EVENT_STOP);
+	}
+	mutex_unlock(&rn->peers_lock);
+
+	list_for_each_entry_safe(peer, next, &stopping, net_node) {
+		flush_delayed_work(&peer->owner);
+		cancel_delayed_work_sync(&peer->owner);
+		refcount_dec(&peer->refs);
+		rds_peer_put(peer);
+	}
+}
+
+void rds_peers_stop(const struct rds_transport *transport)
+{
+	/* No transport works outside the initial namespace. */
+	rds_peers_stop_net(rds_net(&init_net), transport);
+	/* rds_home_announce() may still be inside the transport's kick. */
+	synchronize_rcu();
+}
+EXPORT_SYMBOL_GPL(rds_peers_stop);
+
+int rds_peers_net_init(struct rds_net *rn)
+{
+	mutex_init(&rn->peers_lock);
+	INIT_LIST_HEAD(&rn->peers);
+	spin_lock_init(&rn->homes_lock);
+	INIT_LIST_HEAD(&rn->homes);
+	return rhashtable_init(&rn->peer_index, &rds_peer_params);
+}
+
+void rds_peers_net_exit(struct rds_net *rn)
+{
+	rds_peers_stop_net(rn, NULL);
+	rhashtable_destroy(&rn->peer_index);
+}

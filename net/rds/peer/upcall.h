@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* All that peers know of sockets. socket/ implements these. They are called with
+ * no lock held and may sleep.
+ */
+#ifndef RDS_PEER_UPCALL_H
+#define RDS_PEER_UPCALL_H
+
+#include "message.h"
+#include "netns.h"
+
+/* A run of deliveries to one socket costs one look-up and one wake-up. */
+struct rds_delivery {
+	struct sock *sk;	/* held, and yet to be woken */
+};
+
+int rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
+		     struct rds_message *msg, struct rds_delivery *delivery);
+void rds_sock_end_delivery(struct rds_delivery *delivery);
+
+/* The peer is done with these messages, and with any transfer left on them. */
+void rds_sock_settle(struct list_head *messages);
+/* A transfer has its status ahead of its message, and has been taken off it. */
+void rds_sock_report(struct sock *sk, struct rds_transfer *transfer);
+
+/* Ports that are no longer congested, as RDS_CONG_MONITOR_MASK() bits. */
+void rds_sock_ports_cleared(struct rds_net *rn, u64 mask);
+
+#endif

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A sender that meets a congested port: it sleeps, or is refused and told later.
+ * Being told is a hint to try again. There may be spurious hints, but none may
+ * be missed.
+ */
+#include "admin/counters.h"
+#include "peer/congestion.h"
+#include "socket/sock.h"
+
+static bool rds_is_congested(struct rds_sock *rs, struct rds_peer *peer,
+			     const struct rds_endpoint *to)
+{
+	return peer ? rds_peer_is_congested(peer, to->port) :
+		      rds_local_is_congested(rs->rn, to);
+}
+
+static void rds_congestion_await(struct rds_sock *rs, u16 port)
+{
+	spin_lock(&rs->rn->refused_lock);
+	if (!rs->refusals.awaited)
+		list_add(&rs->refusals.node, &rs->rn->refused);
+	rs->refusals.awaited |= RDS_CONG_MONITOR_MASK(port);
+	spin_unlock(&rs->rn->refused_lock);
+}
+
+/* @peer is NULL for a port on this host. */
+int rds_congestion_wait(struct rds_sock *rs, struct rds_peer *peer,
+			const struct rds_endpoint *to, long *timeout)
+{
+	if (!rds_is_congested(rs, peer, to))
+		return 0;
+	if (*timeout) {
+		rds_count(rs->rn, cong_send_blocked);
+		return rds_wait_event(rs->rn->port_cleared,
+				      !rds_is_congested(rs, peer, to), timeout);
+	}
+
+	/* The port may have cleared just before we were on the list. */
+	rds_congestion_await(rs, to->port);
+	if (!rds_is_congested(rs, peer, to))
+		return 0;
+	rds_count(rs->rn, cong_send_error);
+	return -ENOBUFS;
+}
+
+static void rds_congestion_tell(struct rds_sock *rs, u64 cleared)
+{
+	lockdep_assert_held(&rs->rn->refused_lock);
+	rs->refusals.awaited &= ~cleared;
+	if (!rs->refusals.awaited)
+		list_del_init(&rs->refusals.node);
+
+	spin_lock(&rs->lock);
+	if (rs->refusals.monitor)
+		rs->refusals.cleared |= cleared;
+	else
+		rs->refusals.news = true;
+	spin_unlock(&rs->lock);
+	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM | EPOLLWRBAND | EPOLLOUT | EPOLLWRNORM);
+}
+
+void rds_sock_ports_cleared(struct rds_net *rn, u64 mask)
+{
+	struct rds_sock *rs, *next;
+
+	spin_lock(&rn->refused_lock);
+	list_for_each_entry_safe(rs, next, &rn->refused, refusals.node)
+		if (rs->refusals.awaited & mask)
+			rds_congestion_tell(rs, rs->refusals.awaited & mask);
+	spin_unlock(&rn->refused_lock);
+	wake_up_interruptible_all(&rn->port_cleared);
+}
+
+u64 rds_congestion_take_cleared(struct rds_sock *rs, bool peek)
+{
+	u64 cleared;
+
+	spin_lock(&rs->lock);
+	cleared = rs->refusals.cleared;
+	if (!peek)
+		rs->refusals.cleared = 0;
+	spin_unlock(&rs->lock);
+	return cleared;
+}
+
+void rds_congestion_forget(struct rds_sock *rs)
+{
+	spin_lock(&rs->rn->refused_lock);
+	list_del_init(&rs->refusals.node);
+	rs->refusals.awaited = 0;
+	spin_unlock(&rs->rn->refused_lock);
+}
+
+void rds_congestion_monitor(struct rds_sock *rs, bool on)
+{
+	if (!on && READ_ONCE(rs->refusals.monitor))
+		rds_congestion_forget(rs);
+
+	spin_lock(&rs->lock);
+	WRITE_ONCE(rs->refusals.monitor, on);
+	if (!on)
+		rs->refusals.cleared = 0;
+	spin_unlock(&rs->lock);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The control messages of one sendmsg(), read once. */
+#ifndef RDS_SOCKET_CONTROL_H
+#define RDS_SOCKET_CONTROL_H
+
+#include <linux/bits.h>
+#include <linux/rds.h>
+#include <linux/socket.h>
+
+struct rds_control {
+	unsigned int types;	/* BIT() of each type that is present */
+	bool invalid;		/* one is unknown, short, or not to be combined */
+	struct rds_rdma_args transfer;
+	struct rds_get_mr_args map;
+	u64 cookie;
+};
+
+#define RDS_CONTROL_ATOMICS \
+	(BIT(RDS_CMSG_ATOMIC_FADD) | BIT(RDS_CMSG_MASKED_ATOMIC_FADD) | \
+	 BIT(RDS_CMSG_ATOMIC_CSWP) | BIT(RDS_CMSG_MASKED_ATOMIC_CSWP))
+
+static inline bool rds_control_has(const struct rds_control *control, int type)
+{
+	return control->types & BIT(type);
+}
+
+int rds_control_parse(struct msghdr *mh, struct rds_control *control);
+
+#endif

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The classic registration calls. Each makes a region with one window over all
+ * of it, and leaves the window as the region's only holder.
+ */
+#include <linux/uaccess.h>
+
+#include "socket/sock.h"
+
+static struct rds_region *rds_cookie_region(struct rds_sock *rs,
+					    const struct rds_iovec *range)
+{
+	struct rds_region *region = rds_region_create(range);
+
+	/* What the application has freed must not count against its limit. */
+	if (region == ERR_PTR(-ENOMEM)) {
+		rds_windows_flush(&rs->windows);
+		region = rds_region_create(range);
+	}
+	return region;
+}
+
+int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,
+		   u64 *cookie)
+{
+	void __user *out = u64_to_user_ptr(args->cookie_addr);
+	struct rds_region *region;
+	int err;
+
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	region = rds_cookie_region(rs, &args->vec);
+	if (IS_ERR(region))
+		return PTR_ERR(region);
+
+	err = rds_window_bind(&rs->windows, region, rs->transport->keys,
+			      &rs->name.addr, args->flags, cookie);
+	rds_region_put(region);
+	if (err)
+		return err;
+
+	if (out && copy_to_user(out, cookie, sizeof(*cookie))) {
+		rds_window_release(&rs->windows, rds_cookie_key(*cookie), true);
+		return -EFAULT;
+	}
+	return 0;
+}
+
+int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args)
+{
+	if (args->cookie)
+		return rds_window_release(&rs->windows, rds_cookie_key(args->cookie),
+					  args->flags & RDS_RDMA_INVALIDATE);
+
+	/* Programs also use cookie 0 to ask whether the socket can do RDMA. */
+	if (!READ_ONCE(rs->transport))
+		return -EINVAL;
+	rds_windows_flush(&rs->windows);
+	return 0;
+}

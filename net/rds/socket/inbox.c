@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A socket's unread messages.
+ *
+ * A full inbox never discards. It marks its port congested, which stops senders,
+ * and goes on taking what they had already sent.
+ */
+#include "admin/counters.h"
+#include "peer/congestion.h"
+#include "socket/sock.h"
+
+/* This far past its limit, some host is ignoring congestion. Further messages
+ * from other hosts are refused, and so stay with their senders, unacknowledged.
+ */
+#define RDS_INBOX_OVERRUN	SZ_256M
+
+/* Clearing waits for half the limit, so that the mark does not flutter. */
+static bool rds_inbox_is_full(const struct rds_sock *rs)
+{
+	size_t payload = rds_sock_receive_limit(rs);
+	size_t memory = rds_memory_limit(payload);
+	const struct rds_inbox *inbox = &rs->inbox;
+
+	if (inbox->congested)
+		return inbox->payload >= payload / 2 || inbox->memory >= memory / 2;
+	return inbox->payload > payload || inbox->memory > memory;
+}
+
+/* Every change of the inbox ends here. */
+static void rds_inbox_unlock(struct rds_sock *rs)
+	__releases(&rs->lock)
+{
+	bool congested = rds_inbox_is_full(rs);
+
+	if (congested == rs->inbox.congested) {
+		spin_unlock(&rs->lock);
+		return;
+	}
+	WRITE_ONCE(rs->inbox.congested, congested);
+	rds_home_mark(rs->home, rs->name.port, congested);
+	spin_unlock(&rs->lock);
+
+	rds_home_announce(rs->home);
+	if (!congested)
+		rds_sock_ports_cleared(rs->rn, RDS_CONG_MONITOR_MASK(rs->name.port));
+}
+
+static void rds_inbox_charge(struct rds_sock *rs, const struct rds_message *msg)
+{
+	lockdep_assert_held(&rs->lock);
+	rs->inbox.payload += msg->header.len;
+	rs->inbox.memory += msg->truesize;
+}
+
+static bool rds_inbox_is_overrun(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->inbox.memory) >
+	       rds_memory_limit(rds_sock_receive_limit(rs)) + RDS_INBOX_OVERRUN;
+}
+
+/* Returns false, and leaves @msg to the caller, if the socket has closed. */
+static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg)
+{
+	bool open;
+
+	if (msg->header.used_key)
+		msg->ends_window = rds_window_used(&rs->windows, msg->header.used_key,
+						   msg->header.flags & RDS_FLAG_FINISHED);
+	if (sock_flag(&rs->sk, SOCK_RCVTSTAMP))
+		msg->stamp = ktime_get_real();
+
+	spin_lock(&rs->lock);
+	open = !rs->closed;
+	if (open) {
+		list_add_tail(&msg->node, &rs->inbox.messages);
+		rds_inbox_charge(rs, msg);
+	}
+	rds_inbox_unlock(rs);
+	return open;
+}
+
+void rds_sock_end_delivery(struct rds_delivery *delivery)
+{
+	if (!delivery->sk)
+		return;
+	rds_sock_wake(rds_sk(delivery->sk), EPOLLIN | EPOLLRDNORM);
+	sock_put(delivery->sk);
+	delivery->sk = NULL;
+}
+
+static struct rds_sock *rds_delivery_aim(struct rds_delivery *delivery,
+					 struct rds_net *rn,
+					 const struct rds_addr *to, u16 port)
+{
+	struct rds_sock *rs = delivery->sk ? rds_sk(delivery->sk) : NULL;
+
+	if (rs && rs->name.port == port && !READ_ONCE(rs->closed))
+		return rs;
+	rds_sock_end_delivery(delivery);
+
+	rs = rds_sock_lookup(rn, &(struct rds_endpoint) { .addr = *to, .port = port });
+	delivery->sk = rs ? &rs->sk : NULL;
+	return rs;
+}
+
+/* Consumes @msg. With no socket on its port it is discarded, which is no error. */
+static void rds_inbox_deliver(struct rds_net *rn, struct rds_sock *rs,
+			      struct rds_message *msg)
+{
+	if (rs && rds_inbox_add(rs, msg)) {
+		rds_count(rn, recv_queued);
+		return;
+	}
+	rds_count(rn, recv_drop_no_sock);
+	rds_message_put(msg);
+}
+
+/* Consumes @msg. All the messages of one @delivery are for the same address. */
+int rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
+		     struct rds_message *msg, struct rds_delivery *delivery)
+{
+	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, msg->header.dport);
+
+	if (rs && rds_inbox_is_overrun(rs)) {
+		rds_count(rn, recv_refused);
+		rds_message_put(msg);
+		return -ENOBUFS;
+	}
+	rds_inbox_deliver(rn, rs, msg);
+	return 0;
+}
+
+/* The same for a sender on this host, which has already heeded congestion. */
+void rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
+			     struct rds_message *msg)
+{
+	struct rds_delivery delivery = {};
+
+	rds_inbox_deliver(rn, rds_delivery_aim(&delivery, rn, to, msg->header.dport), msg);
+	rds_sock_end_delivery(&delivery);
+}
+
+/* The oldest message, with a reference for the caller; or NULL. */
+struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek)
+{
+	struct rds_message *msg;
+
+	spin_lock(&rs->lock);
+	msg = list_first_entry_or_null(&rs->inbox.messages, struct rds_message, node);
+	if (msg && peek) {
+		rds_message_get(msg);
+	} else if (msg) {
+		list_del(&msg->node);
+		rs->inbox.payload -= msg->header.len;
+		rs->inbox.memory -= msg->truesize;
+	}
+	rds_inbox_unlock(rs);
+	return msg;
+}
+
+/* The reader's buffer was bad, which must not cost it the message. */
+void rds_inbox_put_back(struct rds_sock *rs, struct rds_message *msg)
+{
+	spin_lock(&rs->lock);
+	list_add(&msg->node, &rs->inbox.messages);
+	rds_inbox_charge(rs, msg);
+	rds_inbox_unlock(rs);
+	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
+}
+
+/* Clears the port's mark too, so it must come before the port is given up. */
+void rds_inbox_close(struct rds_sock *rs)
+{
+	struct rds_message *msg;
+
+	while ((msg = rds_inbox_take(rs, false))) {
+		rds_message_put(msg);
+		cond_resched();
+	}
+}

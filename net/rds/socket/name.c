@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Socket addresses as applications give and get them; connect and getname. */
+#include "socket/sock.h"
+
+/* Reads either family, and judges only the family and the length. */
+int rds_name_parse(const void *name, int len, struct rds_endpoint *endpoint)
+{
+	const union rds_sockaddr *from = name;
+
+	*endpoint = (struct rds_endpoint) {};
+	if (len < (int)sizeof(sa_family_t))
+		return -EINVAL;
+
+	switch (from->any.sa_family) {
+	case AF_INET:
+		if (len < sizeof(from->v4))
+			return -EINVAL;
+		rds_addr_set_v4(&endpoint->addr, from->v4.sin_addr.s_addr);
+		endpoint->port = ntohs(from->v4.sin_port);
+		return 0;
+	case AF_INET6:
+		if (len < sizeof(from->v6))
+			return -EINVAL;
+		rds_addr_set_v6(&endpoint->addr, &from->v6.sin6_addr,
+				from->v6.sin6_scope_id);
+		endpoint->port = ntohs(from->v6.sin6_port);
+		return 0;
+	default:
+		return -EAFNOSUPPORT;
+	}
+}
+
+static bool rds_addr_is_unicast(const struct rds_addr *addr)
+{
+	__be32 v4 = rds_addr_v4(addr);
+
+	if (rds_addr_is_v4(addr))
+		return v4 && !ipv4_is_lbcast(v4) && !ipv4_is_multicast(v4);
+	return !ipv6_addr_any(&addr->ip) && !ipv6_addr_is_multicast(&addr->ip);
+}
+
+static bool rds_addr_lacks_scope(const struct rds_addr *addr)
+{
+	return rds_addr_is_link_local(addr) && !addr->scope;
+}
+
+/* For bind and sendmsg, to which every fault in a name is EINVAL. */
+int rds_name_parse_unicast(const void *name, int len,
+			   struct rds_endpoint *endpoint)
+{
+	if (rds_name_parse(name, len, endpoint) ||
+	    !rds_addr_is_unicast(&endpoint->addr) ||
+	    rds_addr_lacks_scope(&endpoint->addr))
+		return -EINVAL;
+	return 0;
+}
+
+/* These two are all zeroes while the socket has no such name. */
+struct rds_endpoint rds_sock_name(struct rds_sock *rs)
+{
+	return rds_sock_is_bound(rs) ? rs->name : (struct rds_endpoint) {};
+}
+
+struct rds_endpoint rds_sock_default_destination(struct rds_sock *rs)
+{
+	struct rds_endpoint destination;
+
+	spin_lock(&rs->lock);
+	destination = rs->destination;
+	spin_unlock(&rs->lock);
+	return destination;
+}
+
+/* Unlike bind and sendmsg, connect tells one fault from another. */
+static int rds_connect_check(sa_family_t family, const struct rds_addr *addr)
+{
+	if (rds_addr_is_unicast(addr))
+		return rds_addr_lacks_scope(addr) ? -EINVAL : 0;
+	if (family == AF_INET6)
+		return -EPROTOTYPE;
+	return rds_addr_v4(addr) ? -EINVAL : -EDESTADDRREQ;
+}
+
+/* Only records a default destination. */
+int rds_connect(struct socket *sock, struct sockaddr *name, int len, int flags)
+{
+	struct rds_sock *rs = rds_sk(sock->sk);
+	struct rds_endpoint to;
+	int err;
+
+	err = rds_name_parse(name, len, &to) ?:
+	      rds_connect_check(name->sa_family, &to.addr);
+	if (err)
+		return err;
+
+	lock_sock(&rs->sk);
+	if (rs->home && rds_addr_scopes_differ(&rs->name.addr, &to.addr)) {
+		err = -EINVAL;
+	} else {
+		spin_lock(&rs->lock);
+		rs->destination = to;
+		spin_unlock(&rs->lock);
+	}
+	release_sock(&rs->sk);
+	return err;
+}
+
+int rds_getname(struct socket *sock, struct sockaddr *name, int peer)
+{
+	union rds_sockaddr *to = (union rds_sockaddr *)name;
+	struct rds_sock *rs = rds_sk(sock->sk);
+	struct rds_endpoint remote = rds_sock_default_destination(rs);
+	bool connected = !ipv6_addr_any(&remote.addr.ip);
+
+	if (peer)
+		return connected ? rds_addr_to_sockaddr(&remote.addr, remote.port, to) :
+				   -ENOTCONN;
+	if (rds_sock_is_bound(rs))
+		return rds_addr_to_sockaddr(&rs->name.addr, rs->name.port, to);
+
+	/* Zeroes, in the destination's family if there is one. */
+	memset(to, 0, sizeof(*to));
+	if (connected)
+		to->any.sa_family = rds_addr_is_v4(&remote.addr) ? AF_INET : AF_INET6;
+	return to->any.sa_family == AF_INET6 ? sizeof(to->v6) : sizeof(to->v4);
+}

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Socket options and ioctls. */
+#include <linux/kmod.h>
+#include <linux/uaccess.h>
+
+#include "admin/info.h"
+#include "peer/peer.h"
+#include "socket/sock.h"
+
+/* From Oracle's header. The first shares its number with SO_RDS_TRANSPORT, and
+ * is told from it by length.
+ */
+#define RDS_CONN_RESET	8
+#define RDS6_CONN_RESET	11
+
+struct rds_reset_v4 {
+	u8 tos;
+	u8 padding[3];
+	__be32 local;
+	__be32 remote;
+};
+
+struct rds_reset_v6 {
+	u8 tos;
+	u8 padding[3];
+	struct in6_addr local;
+	struct in6_addr remote;
+};
+
+static int rds_option_exact(void *to, size_t size, sockptr_t value, unsigned int len)
+{
+	if (len != size)
+		return -EINVAL;
+	return copy_from_sockptr(to, value, size) ? -EFAULT : 0;
+}
+
+static int rds_option_int(int *to, sockptr_t value, unsigned int len)
+{
+	return rds_option_exact(to, sizeof(*to), value, min_t(size_t, len, sizeof(*to)));
+}
+
+static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	union rds_sockaddr name;
+	struct rds_endpoint to;
+
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	if (!len) {
+		rds_outbox_cancel(rs, NULL);
+		return 0;
+	}
+	if (len < sizeof(name.v4))
+		return -EINVAL;
+	len = len < sizeof(name.v6) ? sizeof(name.v4) : sizeof(name.v6);
+	if (copy_from_sockptr(&name, value, len))
+		return -EFAULT;
+
+	/* Old programs leave the family out. Then the length decides. */
+	if (name.any.sa_family != AF_INET)
+		name.any.sa_family = len == sizeof(name.v4) ? AF_INET : AF_INET6;
+	rds_name_parse(&name, len, &to);
+	rds_outbox_cancel(rs, &to);
+	return 0;
+}
+
+static int rds_set_get_mr(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_get_mr_args args;
+	u64 cookie;
+
+	return rds_option_exact(&args, sizeof(args), value, len) ?:
+	       rds_cookie_get(rs, &args, &cookie);
+}
+
+/* A key is good from any peer, so the destination makes no difference. */
+static int rds_set_get_mr_for_dest(struct rds_sock *rs, sockptr_t value,
+				   unsigned int len)
+{
+	struct rds_get_mr_for_dest_args long_args;
+	struct rds_get_mr_args args;
+	u64 cookie;
+	int err;
+
+	err = rds_option_exact(&long_args, sizeof(long_args), value, len);
+	if (err)
+		return err;
+	args.vec = long_args.vec;
+	args.cookie_addr = long_args.cookie_addr;
+	args.flags = long_args.flags;
+	return rds_cookie_get(rs, &args, &cookie);
+}
+
+static int rds_set_free_mr(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_free_mr_args args;
+
+	return rds_option_exact(&args, sizeof(args), value, len) ?:
+	       rds_cookie_free(rs, &args);
+}
+
+static int rds_set_recverr(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	int on, err = rds_option_int(&on, value, len);
+
+	if (!err)
+		WRITE_ONCE(rs->recverr, !!on);
+	return err;
+}
+
+/* Programs pass either an int or the 64-bit mask that the manual spoke of. */
+static int rds_set_monitor(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	size_t size = len == sizeof(u64) ? sizeof(u64) : sizeof(int);
+	u64 on = 0;
+	int err;
+
+	err = rds_option_exact(&on, size, value, min_t(size_t, len, size));
+	if (!err)
+		rds_congestion_monitor(rs, on);
+	return err;
+}
+
+static int rds_set_timestamp(struct rds_sock *rs, int option, sockptr_t value,
+			     unsigned int len)
+{
+	int on;
+
+	if (rds_option_exact(&on, sizeof(on), value, len))
+		return -EFAULT;
+	lock_sock(&rs->sk);
+	sock_valbool_flag(&rs->sk, SOCK_TSTAMP_NEW, option == SO_TIMESTAMP_NEW);
+	sock_valbool_flag(&rs->sk, SOCK_RCVTSTAMP, on);
+	release_sock(&rs->sk);
+	return 0;
+}
+
+static int rds_preset_transport(struct rds_sock *rs, sockptr_t value,
+				unsigned int len)
+{
+	int type, err;
+
+	if (rs->transport)
+		return -EOPNOTSUPP;
+	err = rds_option_exact(&type, sizeof(type), value, len);
+	if (err)
+		return err;
+	if (type < 0 || type >= RDS_TRANS_COUNT)
+		return -EINVAL;
+	if (type != RDS_TRANS_TCP && !net_eq(sock_net(&rs->sk), &init_net))
+		return -EPROTOTYPE;
+
+	rs->transport = rds_transport_get(type);
+	if (!rs->transport && type == RDS_TRANS_IB) {
+		request_module("rds_rdma");
+		rs->transport = rds_transport_get(type);
+	}
+	return rs->transport ? 0 : -ENOPROTOOPT;
+}
+
+static int rds_set_transport(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	int err;
+
+	lock_sock(&rs->sk);
+	err = rds_preset_transport(rs, value, len);
+	release_sock(&rs->sk);
+	return err;
+}
+
+static int rds_reset(struct rds_sock *rs, const struct rds_reset_v6 *reset)
+{
+	if (!ns_capable(sock_net(&rs->sk)->user_ns, CAP_NET_ADMIN))
+		return -EPERM;
+	rds_peers_reset(rs->rn, &reset->local, &reset->remote, reset->tos);
+	return 0;
+}
+
+static int rds_set_reset_v4(struct rds_sock *rs, sockptr_t value)
+{
+	struct rds_reset_v6 reset;
+	struct rds_reset_v4 v4;
+
+	if (copy_from_sockptr(&v4, value, sizeof(v4)))
+		return -EFAULT;
+	reset.tos = v4.tos;
+	ipv6_addr_set_v4mapped(v4.local, &reset.local);
+	ipv6_addr_set_v4mapped(v4.remote, &reset.remote);
+	return rds_reset(rs, &reset);
+}
+
+static int rds_set_reset_v6(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_reset_v6 reset;
+
+	return rds_option_exact(&reset, sizeof(reset), value, len) ?:
+	       rds_reset(rs, &reset);
+}
+
+int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
+		   unsigned int len)
+{
+	struct rds_sock *rs = rds_sk(sock->sk);
+
+	if (level != SOL_RDS)
+		return -ENOPROTOOPT;
+	if (option == RDS_CONN_RESET && len == sizeof(struct rds_reset_v4))
+		return rds_set_reset_v4(rs, value);
+
+	switch (option) {
+	case RDS_CANCEL_SENT_TO:
+		return rds_set_cancel(rs, value, len);
+	case RDS_GET_MR:
+		return rds_set_get_mr(rs, value, len);
+	case RDS_GET_MR_FOR_DEST:
+		return rds_set_get_mr_for_dest(rs, value, len);
+	case RDS_FREE_MR:
+		return rds_set_free_mr(rs, value, len);
+	case RDS_RECVERR:
+		return rds_set_recverr(rs, value, len);
+	case RDS_CONG_MONITOR:
+		return rds_set_monitor(rs, value, len);
+	case SO_RDS_TRANSPORT:
+		return rds_set_transport(rs, value, len);
+	case RDS6_CONN_RESET:
+		return rds_set_reset_v6(rs, value, len);
+	case SO_TIMESTAMP_OLD:
+	case SO_TIMESTAMP_NEW:
+		return rds_set_timestamp(rs, option, value, len);
+	default:
+		return -ENOPROTOOPT;
+	}
+}
+
+static int rds_sock_transport_type(struct rds_sock *rs)
+{
+	int type;
+
+	lock_sock(&rs->sk);
+	type = rs->transport ? rs->transport->type : RDS_TRANS_NONE;
+	release_sock(&rs->sk);
+	return type;
+}
+
+static int rds_get_int(int result, char __user *value, int room, int __user *len)
+{
+	if (room < (int)sizeof(result))
+		return -EINVAL;
+	if (copy_to_user(value, &result, sizeof(result)))
+		return -EFAULT;
+	return put_user(sizeof(result), len);
+}
+
+int rds_getsockopt(struct socket *sock, int level, int option,
+		   char __user *value, int __user *len)
+{
+	struct rds_sock *rs = rds_sk(sock->sk);
+	int room;
+
+	if (level != SOL_RDS)
+		return -ENOPROTOOPT;
+	if (get_user(room, len))
+		return -EFAULT;
+
+	switch (option) {
+	case RDS_RECVERR:
+		return rds_get_int(READ_ONCE(rs->recverr), value, room, len);
+	case RDS_CONG_MONITOR:
+		return rds_get_int(READ_ONCE(rs->refusals.monitor), value, room, len);
+	case SO_RDS_TRANSPORT:
+		return rds_get_int(rds_sock_transport_type(rs), value, room, len);
+	case RDS_INFO_FIRST ... RDS_INFO_LAST:
+		return rds_info_get(rs->rn, option, value, room, len);
+	default:
+		return -ENOPROTOOPT;
+	}
+}
+
+/* A socket keeps to one lane, since there is no order between lanes. */
+static int rds_set_tos(struct rds_sock *rs, u8 tos)
+{
+	int err = 0;
+
+	lock_sock(&rs->sk);
+	if (!rs->transport || rs->transport->type == RDS_TRANS_LOOPBACK)
+		err = -ENOTTY;
+	else if (rs->tos || READ_ONCE(rs->has_sent))
+		err = -EINVAL;
+	else
+		WRITE_ONCE(rs->tos, tos);
+	release_sock(&rs->sk);
+	return err;
+}
+
+int rds_ioctl(struct socket *sock, unsigned int command, unsigned long arg)
+{
+	struct rds_sock *rs = rds_sk(sock->sk);
+	u8 __user *user_tos = (u8 __user *)arg;
+	u8 tos;
+
+	switch (command) {
+	case SIOCRDSSETTOS:
+		return get_user(tos, user_tos) ? -EFAULT : rds_set_tos(rs, tos);
+	case SIOCRDSGETTOS:
+		return put_user(READ_ONCE(rs->tos), user_tos);
+	default:
+		return -ENOIOCTLCMD;
+	}
+}

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The PF_RDS family, and a socket's beginning, end and readiness. */
+#include <linux/compat.h>
+#include <linux/module.h>
+#include <linux/poll.h>
+#include <linux/rhashtable.h>
+
+#include "peer/congestion.h"
+#include "socket/sock.h"
+
+static struct proto rds_proto = {
+	.name = "RDS",
+	.owner = THIS_MODULE,
+	.obj_size = sizeof(struct rds_sock),
+};
+
+/* Call after the change, which was made under the socket's lock. */
+void rds_sock_wake(struct rds_sock *rs, __poll_t events)
+{
+	struct socket_wq *wq;
+
+	rcu_read_lock();
+	wq = rcu_dereference(rs->sk.sk_wq);
+	if (skwq_has_sleeper(wq))
+		wake_up_interruptible_poll(&wq->wait, events);
+	rcu_read_unlock();
+}
+
+static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
+{
+	struct rds_sock *rs = rds_sk(sock->sk);
+	__poll_t events = 0;
+
+	sock_poll_wait(file, sock, wait);
+
+	spin_lock(&rs->lock);
+	if (rds_sock_is_readable(rs))
+		events |= EPOLLIN | EPOLLRDNORM;
+	if (rs->refusals.news)
+		events |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
+	rs->refusals.news = false;
+	if (rds_outbox_has_room(rs))
+		events |= EPOLLOUT | EPOLLWRNORM;
+	spin_unlock(&rs->lock);
+	return events;
+}
+
+/* When this returns, no adapter can reach the application's memory any more. */
+static int rds_release(struct socket *sock)
+{
+	struct rds_sock *rs;
+
+	if (!sock->sk)
+		return 0;
+	rs = rds_sk(sock->sk);
+
+	mutex_lock(&rs->rn->sockets_lock);
+	list_del(&rs->net_node);
+	mutex_unlock(&rs->rn->sockets_lock);
+
+	spin_lock(&rs->lock);
+	WRITE_ONCE(rs->closed, true);
+	spin_unlock(&rs->lock);
+
+	rds_inbox_close(rs);
+	rds_unbind(rs);
+	rds_congestion_forget(rs);
+	rds_outbox_close(rs);
+	rds_windows_destroy(&rs->windows);
+	if (rs->transport)
+		rds_transport_put(rs->transport);
+
+	sock_orphan(&rs->sk);
+	sock->sk = NULL;
+	sock_put(&rs->sk);
+	return 0;
+}
+
+/* A delivery that races with close still uses the home, so that goes last. */
+static void rds_sock_destruct(struct sock *sk)
+{
+	struct rds_sock *rs = rds_sk(sk);
+
+	if (rs->home)
+		rds_home_put(rs->home);
+}
+
+#ifdef CONFIG_COMPAT
+static int rds_compat_ioctl(struct socket *sock, unsigned int command,
+			    unsigned long arg)
+{
+	return rds_ioctl(sock, command, (unsigned long)compat_ptr(arg));
+}
+#endif
+
+static const struct proto_ops rds_proto_ops = {
+	.family = PF_RDS,
+	.owner = THIS_MODULE,
+	.release = rds_release,
+	.bind = rds_bind,
+	.connect = rds_connect,
+	.getname = rds_getname,
+	.poll = rds_poll,
+	.ioctl = rds_ioctl,
+#ifdef CONFIG_COMPAT
+	.compat_ioctl = rds_compat_ioctl,
+#endif
+	.setsockopt = rds_setsockopt,
+	.getsockopt = rds_getsockopt,
+	.sendmsg = rds_sendmsg,
+	.recvmsg = rds_recvmsg,
+	.socketpair = sock_no_socketpair,
+	.accept = sock_no_accept,
+	.listen = sock_no_listen,
+	.shutdown = sock_no_shutdown,
+	.mmap = sock_no_mmap,
+};
+
+static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
+{
+	rs->rn = rn;
+	rs->sk.sk_destruct = rds_sock_destruct;
+	sock_set_flag(&rs->sk, SOCK_RCU_FREE);
+	spin_lock_init(&rs->lock);
+	INIT_LIST_HEAD(&rs->outbox.messages);
+	INIT_LIST_HEAD(&rs->outbox.reports);
+	init_waitqueue_head(&rs->outbox.released);
+	INIT_LIST_HEAD(&rs->inbox.messages);
+	INIT_LIST_HEAD(&rs->refusals.node);
+	rds_windows_init(&rs->windows);
+
+	mutex_lock(&rn->sockets_lock);
+	list_add_tail(&rs->net_node, &rn->sockets);
+	mutex_unlock(&rn->sockets_lock);
+}
+
+static int rds_create(struct net *net, struct socket *sock, int protocol, int kern)
+{
+	struct sock *sk;
+
+	if (sock->type != SOCK_SEQPACKET || protocol)
+		return -ESOCKTNOSUPPORT;
+	sk = sk_alloc(net, PF_RDS, GFP_KERNEL_ACCOUNT, &rds_proto, kern);
+	if (!sk)
+		return -ENOMEM;
+
+	sock->ops = &rds_proto_ops;
+	sock_init_data(sock, sk);
+	rds_sock_init(rds_sk(sk), rds_net(net));
+	return 0;
+}
+
+static const struct net_proto_family rds_family = {
+	.family = PF_RDS,
+	.create = rds_create,
+	.owner = THIS_MODULE,
+};
+
+int rds_sockets_net_init(struct rds_net *rn)
+{
+	mutex_init(&rn->sockets_lock);
+	INIT_LIST_HEAD(&rn->sockets);
+	spin_lock_init(&rn->refused_lock);
+	INIT_LIST_HEAD(&rn->refused);
+	init_waitqueue_head(&rn->port_cleared);
+	return rds_ports_init(rn);
+}
+
+void rds_sockets_net_exit(struct rds_net *rn)
+{
+	rhashtable_destroy(&rn->ports);
+}
+
+int rds_family_init(void)
+{
+	int err;
+
+	err = proto_register(&rds_proto, 1);
+	if (err)
+		return err;
+	err = sock_register(&rds_family);
+	if (err)
+		proto_unregister(&rds_proto);
+	return err;
+}
+
+void rds_family_exit(void)
+{
+	sock_unregister(PF_RDS);
+	proto_unregister(&rds_proto);
+}

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A PF_RDS socket, and what the files of socket/ offer each other. */
+#ifndef RDS_SOCKET_SOCK_H
+#define RDS_SOCKET_SOCK_H
+
+#include <linux/rhashtable-types.h>
+#include <net/sock.h>
+
+#include "memory/window.h"
+#include "message.h"
+#include "netns.h"
+#include "transport.h"
+
+/* Messages for other hosts that have not been acknowledged, and their reports. */
+struct rds_outbox {
+	struct list_head messages;	/* oldest first */
+	size_t payload;
+	size_t memory;
+	size_t pinned;			/* pages, of transfers */
+	struct list_head reports;	/* transfers, waiting for recvmsg() */
+	unsigned int nr_reports;
+	wait_queue_head_t released;	/* the adapter let go of a canceled one */
+};
+
+struct rds_inbox {
+	struct list_head messages;
+	size_t payload;
+	size_t memory;
+	bool congested;
+};
+
+/* What a socket that was told ENOBUFS is owed; masks are by port modulo 64. */
+struct rds_refusals {
+	struct list_head node;		/* these two are under rn->refused_lock */
+	u64 awaited;
+	u64 cleared;			/* to report, with the monitor on */
+	bool news;			/* for one poll(), with it off */
+	bool monitor;
+};
+
+/* The file holds a reference, and so does each outgoing message and each
+ * delivery in progress. Look-ups by port run under RCU.
+ *
+ * lock_sock() covers binding and what must precede it. It is never held while
+ * sending or delivering. Lock order: rn->refused_lock, then @lock.
+ */
+struct rds_sock {
+	struct sock sk;
+	struct rds_net *rn;
+	struct list_head net_node;
+
+	/* Fixed from the moment that @home is set, which is what binds it. */
+	struct rds_home *home;
+	struct rds_endpoint name;
+	struct rhash_head port_node;
+	const struct rds_transport *transport;
+
+	u8 tos;
+	bool has_sent;
+	bool recverr;
+
+	spinlock_t lock;		/* covers this group */
+	bool closed;
+	struct rds_endpoint destination;	/* zeroes until connected */
+	struct rds_outbox outbox;
+	struct rds_inbox inbox;
+	struct rds_refusals refusals;
+
+	struct rds_window_set windows;
+};
+
+static inline struct rds_sock *rds_sk(struct sock *sk)
+{
+	return container_of(sk, struct rds_sock, sk);
+}
+
+static inline bool rds_sock_is_bound(const struct rds_sock *rs)
+{
+	/* Pairs with the release in rds_bind_to(). */
+	return smp_load_acquire(&rs->home);
+}
+
+static inline bool rds_sock_is_readable(const struct rds_sock *rs)
+{
+	return !list_empty(&rs->inbox.messages) ||
+	       READ_ONCE(rs->outbox.nr_reports) || READ_ONCE(rs->refusals.cleared);
+}
+
+/* The kernel stores twice what the application asked for. */
+static inline size_t rds_sock_send_limit(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->sk.sk_sndbuf) / 2;
+}
+
+static inline size_t rds_sock_receive_limit(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->sk.sk_rcvbuf) / 2;
+}
+
+/* Applications size their buffers by payload. The memory that it really takes
+ * has a limit too, set so that only masses of tiny messages reach it.
+ */
+static inline size_t rds_memory_limit(size_t payload_limit)
+{
+	return min_t(u64, 8ULL * payload_limit + SZ_2M, SIZE_MAX / 2);
+}
+
+/* Sleeps until @condition holds, within *@timeout. Gives 0 or an errno. */
+#define rds_wait_event(queue, condition, timeout) ({			\
+	*(timeout) = wait_event_interruptible_timeout(queue, condition,	\
+						      *(timeout));	\
+	*(timeout) > 0 ? 0 : (int)*(timeout) ?: -ETIMEDOUT;		\
+})
+
+/* sock.c */
+int rds_family_init(void);
+void rds_family_exit(void);
+int rds_sockets_net_init(struct rds_net *rn);
+void rds_sockets_net_exit(struct rds_net *rn);
+void rds_sock_wake(struct rds_sock *rs, __poll_t events);
+
+/* name.c */
+int rds_name_parse(const void *name, int len, struct rds_endpoint *endpoint);
+int rds_name_parse_unicast(const void *name, int len,
+			   struct rds_endpoint *endpoint);
+struct rds_endpoint rds_sock_name(struct rds_sock *rs);
+struct rds_endpoint rds_sock_default_destination(struct rds_sock *rs);
+int rds_connect(struct socket *sock, struct sockaddr *name, int len, int flags);
+int rds_getname(struct socket *sock, struct sockaddr *name, int peer);
+
+/* bind.c */
+int rds_ports_init(struct rds_net *rn);
+int rds_bind(struct socket *sock, struct sockaddr *name, int len);
+void rds_unbind(struct rds_sock *rs);
+struct rds_sock *rds_sock_lookup(struct rds_net *rn,
+				 const struct rds_endpoint *name);
+
+/* send.c and recv.c */
+int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len);
+int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags);
+
+/* outbox.c */
+bool rds_outbox_has_room(const struct rds_sock *rs);
+int rds_outbox_wait(struct rds_sock *rs, long *timeout);
+int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout);
+void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer);
+unsigned int rds_outbox_take_reports(struct rds_sock *rs,
+				     struct rds_rdma_notify *reports,
+				     unsigned int room, bool peek);
+void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to);
+void rds_outbox_close(struct rds_sock *rs);
+
+/* inbox.c */
+void rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
+			     struct rds_message *msg);
+struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek);
+void rds_inbox_put_back(struct rds_sock *rs, struct rds_message *msg);
+void rds_inbox_close(struct rds_sock *rs);
+
+/* congestion.c */
+int rds_congestion_wait(struct rds_sock *rs, struct rds_peer *peer,
+			const struct rds_endpoint *to, long *timeout);
+void rds_congestion_monitor(struct rds_sock *rs, bool on);
+u64 rds_congestion_take_cleared(struct rds_sock *rs, bool peek);
+void rds_congestion_forget(struct rds_sock *rs);
+
+/* local.c */
+bool rds_is_local(struct net *net, const struct rds_addr *addr);
+bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port);
+int rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
+		   struct rds_message *msg, struct rds_transfer *transfer);
+
+/* cookie.c */
+int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,
+		   u64 *cookie);
+int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args);
+
+/* options.c */
+int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
+		   unsigned int len);
+int rds_getsockopt(struct socket *sock, int level, int option,
+		   char __user *value, int __user *len);
+int rds_ioctl(struct socket *sock, unsigned int command, unsigned long arg);
+
+#endif

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The transports that are loaded, and which of them serves an address. */
+#include <linux/module.h>
+
+#include "transport.h"
+
+/* Its sockets reach only this host, which takes no link. */
+static const struct rds_transport rds_loopback = {
+	.name = "loopback",
+	.type = RDS_TRANS_LOOPBACK,
+};
+
+/* By type, which is also the order of preference. */
+static const struct rds_transport *rds_transports[RDS_TRANS_COUNT];
+static DEFINE_MUTEX(rds_transports_lock);
+
+static void rds_transport_set(unsigned int type,
+			      const struct rds_transport *transport)
+{
+	mutex_lock(&rds_transports_lock);
+	rds_transports[type] = transport;
+	mutex_unlock(&rds_transports_lock);
+}
+
+void rds_transport_register(const struct rds_transport *transport)
+{
+	rds_transport_set(transport->type, transport);
+}
+EXPORT_SYMBOL_GPL(rds_transport_register);
+
+void rds_transport_unregister(const struct rds_transport *transport)
+{
+	rds_transport_set(transport->type, NULL);
+}
+EXPORT_SYMBOL_GPL(rds_transport_unregister);
+
+const struct rds_transport *rds_transport_get(unsigned int type)
+{
+	const struct rds_transport *transport;
+
+	mutex_lock(&rds_transports_lock);
+	transport = rds_transports[type];
+	if (transport && !try_module_get(transport->owner))
+		transport = NULL;
+	mutex_unlock(&rds_transports_lock);
+	return transport;
+}
+
+void rds_transport_put(const struct rds_transport *transport)
+{
+	module_put(transport->owner);
+}
+
+/* The best transport for a local address, with a reference; or NULL. */
+const struct rds_transport *rds_transport_choose(struct net *net,
+						 const struct rds_addr *addr)
+{
+	unsigned int type;
+
+	if (rds_addr_is_loopback(addr))
+		return &rds_loopback;
+
+	for (type = 0; type < RDS_TRANS_COUNT; type++) {
+		const struct rds_transport *transport = rds_transport_get(type);
+
+		if (!transport)
+			continue;
+		if (transport->owns_address(net, addr))
+			return transport;
+		rds_transport_put(transport);
+	}
+	return NULL;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the core asks of a transport. peer/link.h has the calls the other way. */
+#ifndef RDS_TRANSPORT_H
+#define RDS_TRANSPORT_H
+
+#include <linux/rds.h>
+
+#include "addr.h"
+
+struct rds_key_ops;
+struct rds_link;
+
+/* What SO_RDS_TRANSPORT reads on a socket bound to a loopback address. */
+#define RDS_TRANS_LOOPBACK	3
+
+/* Only a peer's owner calls @create, @dial, @accept, @advance and @close, so for
+ * one link they never overlap. They may sleep but never wait for the network.
+ * A bound socket holds a reference to @owner.
+ */
+struct rds_transport {
+	const char *name;
+	u8 type;
+	struct module *owner;
+	const struct rds_key_ops *keys;	/* NULL: only the CPU serves its keys */
+
+	bool (*owns_address)(struct net *net, const struct rds_addr *addr);
+
+	/* A link that is yet to be dialled, or NULL. */
+	struct rds_link *(*create)(void);
+	int (*dial)(struct rds_link *link);
+	int (*accept)(struct rds_link *link);
+	/* Takes the step that rds_link_progress() asked for. */
+	int (*advance)(struct rds_link *link);
+	/* Ends a link in any state. Afterwards no call comes up from it, and the
+	 * adapter has let go of its messages and transfers.
+	 */
+	void (*close)(struct rds_link *link);
+	/* Frees a closed link, once RCU readers are done with it. */
+	void (*free)(struct rds_link *link);
+
+	/* There is something to send. Runs under RCU, perhaps on a closed link.
+	 * With @push, nothing is to be held back in the hope of company.
+	 */
+	void (*kick)(struct rds_link *link, bool push);
+};
+
+void rds_transport_register(const struct rds_transport *transport);
+void rds_transport_unregister(const struct rds_transport *transport);
+const struct rds_transport *rds_transport_get(unsigned int type);
+const struct rds_transport *rds_transport_choose(struct net *net,
+						 const struct rds_addr *addr);
+void rds_transport_put(const struct rds_transport *transport);
+
+#endif
