@@ -70,8 +70,8 @@ static void check_fragment(const struct frame *frame, struct header first,
 	first.ack = header_decode(frame).ack;
 	frame_expect_start(frame, header_encode(first), "a repeated header");
 	if (frame->len != HEADER_LEN + fragment_len(first, offset))
-		fail("the fragment at %zu of %u bytes is a frame of %zu", offset,
-		     first.len, frame->len);
+		fail("the fragment at %zu of %u bytes is a frame of %zu",
+		     offset, first.len, frame->len);
 }
 
 struct base_message base_receive(struct mock *mock)

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <inttypes.h>
 #include <string.h>
 
 #include "cookie.h"
@@ -137,12 +136,12 @@ int transfer_status(const struct sock *sock, uint64_t token)
 	struct received got = receive(sock, NULL, 0, 0);
 
 	if (got.len < 0)
-		fail("waiting for the status of transfer %" PRIu64 ": %m", token);
+		fail("waiting for the status of transfer %lu: %m", token);
 	if (!got.has_status || got.from_len)
-		fail("expected the status of transfer %" PRIu64 ", got a message",
+		fail("expected the status of transfer %lu, got a message",
 		     token);
 	if (got.status.user_token != token)
-		fail("expected the status of transfer %" PRIu64 ", got status %d of %llu",
+		fail("expected the status of transfer %lu, got status %d of %llu",
 		     token, got.status.status, got.status.user_token);
 	return got.status.status;
 }
@@ -175,7 +174,8 @@ struct scatter *scatter_new(size_t count, size_t max_len)
 	for (size_t i = 0; i < count; i++) {
 		struct rds_iovec *segment = &scatter->segments[i];
 
-		segment->addr = (uintptr_t)buffer + (count - 1 - i) * stride + 1;
+		segment->addr =
+			(uintptr_t)buffer + (count - 1 - i) * stride + 1;
 		segment->bytes = 1 + i * 2654435761 % max_len;
 		scatter->len += segment->bytes;
 	}
@@ -210,7 +210,8 @@ bool scatter_has_pattern(const struct scatter *scatter, uint64_t seed)
 	const char *next = pattern_pages(scatter->len, seed);
 
 	for (size_t i = 0; i < scatter->count; i++) {
-		const char *piece = (void *)(uintptr_t)scatter->segments[i].addr;
+		const char *piece =
+			(void *)(uintptr_t)scatter->segments[i].addr;
 		size_t len = scatter->segments[i].bytes;
 
 		if (memcmp(piece, next, len) || piece[-1] || piece[len])

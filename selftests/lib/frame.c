@@ -65,7 +65,8 @@ struct frame *handshake_encode(struct handshake handshake)
 	struct frame *frame = frame_new();
 
 	frame->len += addr_put(handshake.source, frame->bytes);
-	frame->len += addr_put(handshake.destination, frame->bytes + frame->len);
+	frame->len +=
+		addr_put(handshake.destination, frame->bytes + frame->len);
 	frame_add_number(frame, handshake.version, 2);
 	frame_add_number(frame, handshake.minors, 2);
 	frame_add_number(frame, handshake.tos, 1);

@@ -29,7 +29,7 @@ uint64_t counter(const char *name)
 	for (size_t i = 0; i < count; i++)
 		if (!strcmp((const char *)counters[i].name, name))
 			return counters[i].value;
-	fail("there is no counter %s", name);
+	fail("nothing is counted as %s", name);
 }
 
 static size_t read_lanes(const struct rds_info_connection **lanes)

@@ -5,7 +5,7 @@
 
 #include "case.h"
 
-/* Zeroed whole pages, then a page that faults. They last as long as the case. */
+/* Zeroed whole pages, then one that faults. They last as long as the case. */
 char *pages(size_t len);
 char *shared_pages(size_t len);
 char *read_only_pages(size_t len);

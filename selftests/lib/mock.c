@@ -62,8 +62,8 @@ static void expect_event(struct mock *mock, enum rdma_cm_event_type type)
 	struct rdma_cm_event event = next_event(mock, mock->id, type);
 
 	if (event.event != type)
-		fail("the mock got %s instead of %s", rdma_event_str(event.event),
-		     rdma_event_str(type));
+		fail("the mock got %s instead of %s",
+		     rdma_event_str(event.event), rdma_event_str(type));
 }
 
 static void post_receive(struct mock *mock, void *buffer)
@@ -109,7 +109,8 @@ static struct rdma_conn_param parameters(struct handshake handshake)
 
 static union addr rds_service(union addr host)
 {
-	return addr_at(host, host.any.sa_family == AF_INET ? PORT_IPV4 : PORT_IPV6);
+	return addr_at(host,
+		       host.any.sa_family == AF_INET ? PORT_IPV4 : PORT_IPV6);
 }
 
 bool mock_dial(struct mock *mock, const struct sock *sock,

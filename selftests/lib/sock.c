@@ -197,7 +197,8 @@ unsigned int send_until_refused(const struct sock *sock, size_t len)
 
 	while (send_bytes(sock, data, len, MSG_DONTWAIT) >= 0)
 		if (++sent == 100000)
-			fail("%u messages of %zu bytes met no limit", sent, len);
+			fail("%u messages of %zu bytes met no limit", sent,
+			     len);
 	return sent;
 }
 
@@ -285,7 +286,8 @@ struct received hear(const struct sock *sock, const char *text)
 		fail("expected '%s', got a notification (token %llu, status %d)",
 		     text, got.status.user_token, got.status.status);
 	if (got.len != (ssize_t)strlen(text) || strcmp(heard, text))
-		fail("expected '%s', got %zd bytes: '%s'", text, got.len, heard);
+		fail("expected '%s', got %zd bytes: '%s'", text, got.len,
+		     heard);
 	return got;
 }
 
@@ -295,5 +297,5 @@ void ping(const struct sock *sock)
 
 	say(&pinger, "");
 	if (!addr_equal(hear(sock, "").from, pinger.to))
-		fail("the answer to a ping did not come from port 0 of its host");
+		fail("the answer did not come from port 0 of that host");
 }

@@ -28,7 +28,8 @@ static struct sock twin_of(const struct sock *sock)
 FIXTURE_SETUP(twins)
 {
 	test_begin(_metadata);
-	open_two(loopback_addr(variant->family), &self->outer_a, &self->outer_b);
+	open_two(loopback_addr(variant->family), &self->outer_a,
+		 &self->outer_b);
 	enter_new_namespace();
 	self->inner_a = twin_of(&self->outer_a);
 	self->inner_b = twin_of(&self->outer_b);
@@ -77,7 +78,8 @@ TEST_F(host, a_new_namespace_counts_and_lists_only_its_own)
 TEST_F(host, the_hosts_rdma_address_is_not_in_a_new_namespace)
 {
 	enter_new_namespace();
-	EXPECT_ERRNO(EADDRNOTAVAIL, bind_to(sock_unbound(), rdma_addr(AF_INET)));
+	EXPECT_ERRNO(EADDRNOTAVAIL,
+		     bind_to(sock_unbound(), rdma_addr(AF_INET)));
 	EXPECT_ERRNO(EPROTOTYPE, set_option(sock_unbound(), SOL_RDS,
 					    SO_RDS_TRANSPORT, RDS_TRANS_IB));
 }

@@ -110,7 +110,8 @@ TEST_F(host, a_transport_can_be_chosen_once_before_bind)
 	must(set_transport(fd, RDS_TRANS_IB));
 	EXPECT_EQ(RDS_TRANS_IB, transport_of(fd));
 	EXPECT_ERRNO(EOPNOTSUPP, set_transport(fd, RDS_TRANS_IB));
-	EXPECT_ERRNO(ENOPROTOOPT, bind_to(fd, host_addr(other_side(), AF_INET)));
+	EXPECT_ERRNO(ENOPROTOOPT,
+		     bind_to(fd, host_addr(other_side(), AF_INET)));
 	EXPECT_ERRNO(0, bind_to(fd, rdma_addr(AF_INET)));
 }
 

@@ -47,7 +47,8 @@ TEST_F(host, arguments_must_have_their_exact_size)
 		socklen_t len;
 	} calls[] = {
 		{ RDS_GET_MR, sizeof(struct rds_get_mr_args) },
-		{ RDS_GET_MR_FOR_DEST, sizeof(struct rds_get_mr_for_dest_args) },
+		{ RDS_GET_MR_FOR_DEST,
+		  sizeof(struct rds_get_mr_for_dest_args) },
 		{ RDS_FREE_MR, sizeof(struct rds_free_mr_args) },
 	};
 	const struct sock *sock = &self->a;
@@ -84,7 +85,8 @@ TEST_F(host, a_cookie_that_cannot_be_stored_leaves_no_pin)
 	long pinned = pinned_pages();
 
 	args = region_args(pages(MIB), MIB, 0, bad_pointer());
-	EXPECT_ERRNO(EFAULT, set_raw(&self->a, RDS_GET_MR, &args, sizeof(args)));
+	EXPECT_ERRNO(EFAULT,
+		     set_raw(&self->a, RDS_GET_MR, &args, sizeof(args)));
 	sock_close(&self->a);
 	wait_until(pinned_pages() <= pinned);
 }
@@ -98,7 +100,8 @@ TEST_F(host, a_send_that_fails_releases_the_region_it_mapped)
 
 	control_add(&control, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
 	send_until_refused(&self->a, 16 * KIB);
-	EXPECT_ERRNO(ENOBUFS, send_with(&self->a, "x", 1, &control, MSG_DONTWAIT));
+	EXPECT_ERRNO(ENOBUFS,
+		     send_with(&self->a, "x", 1, &control, MSG_DONTWAIT));
 	EXPECT_ERRNO(EINVAL, cookie_send(&self->a, cookie));
 	wait_until(pinned_pages() <= pinned);
 }

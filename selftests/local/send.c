@@ -33,7 +33,8 @@ TEST_F(local, delivery_is_done_when_the_call_returns)
 	say(&self->a, "last words");
 	sock_close(&self->a);
 	ASSERT_FALSE(has_nothing(&self->b));
-	EXPECT_TRUE(addr_equal(self->a.name, hear(&self->b, "last words").from));
+	EXPECT_TRUE(addr_equal(self->a.name,
+			       hear(&self->b, "last words").from));
 }
 
 TEST_F(local, port_0_answers_pings)
@@ -76,7 +77,8 @@ TEST_F(host, loopback_reaches_every_local_address)
 
 	loop.to = self->b.name;
 	say(&loop, "from loopback");
-	EXPECT_TRUE(addr_equal(loop.name, hear(&self->b, "from loopback").from));
+	EXPECT_TRUE(addr_equal(loop.name,
+			       hear(&self->b, "from loopback").from));
 }
 
 TEST_F(host, loopback_reaches_no_other_host)

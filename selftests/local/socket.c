@@ -78,8 +78,9 @@ TEST_F(host, bind_refuses_malformed_names)
 	EXPECT_ERRNO(EINVAL, bind(self->unbound, &v4.any, 0));
 	EXPECT_ERRNO(EINVAL, bind(self->unbound, &v4.any, sizeof(v4.v4) - 1));
 	EXPECT_ERRNO(EINVAL, bind(self->unbound, &v6.any, sizeof(v6.v6) - 1));
-	EXPECT_ERRNO(EFAULT, bind(self->unbound, (struct sockaddr *)bad_pointer(),
-				  sizeof(v4.v4)));
+	EXPECT_ERRNO(EFAULT,
+		     bind(self->unbound, (struct sockaddr *)bad_pointer(),
+			  sizeof(v4.v4)));
 	v4.any.sa_family = AF_UNIX;
 	EXPECT_ERRNO(EINVAL, bind_to(self->unbound, v4));
 }
@@ -213,7 +214,8 @@ TEST_F(host, an_unbound_socket_has_an_empty_name)
 
 	EXPECT_TRUE(is_zero(&name, sizeof(name)));
 	must(connect_to(self->unbound, addr_parse("127.0.0.1", 4000)));
-	EXPECT_TRUE(addr_equal(addr_parse("0.0.0.0", 0), name_of(self->unbound)));
+	EXPECT_TRUE(addr_equal(addr_parse("0.0.0.0", 0),
+			       name_of(self->unbound)));
 	must(connect_to(self->unbound, addr_parse("::1", 4000)));
 	EXPECT_TRUE(addr_equal(addr_parse("::", 0), name_of(self->unbound)));
 }

@@ -48,13 +48,15 @@ TEST_F(host, a_mapped_region_is_written_and_read)
 
 TEST_F(host, segments_are_gathered_and_scattered)
 {
-	struct scatter *out = scatter_new(1024, 700), *in = scatter_new(1024, 700);
+	struct scatter *out = scatter_new(1024, 700);
+	struct scatter *in = scatter_new(1024, 700);
 	char *region = pages(out->len);
 	uint64_t cookie = region_get(&self->a, region, out->len, 0);
 
 	scatter_fill(out, 2);
 	EXPECT_EQ(RDS_RDMA_SUCCESS,
-		  transfer_run(&self->b, transfer_scattered(WRITE, cookie, out)));
+		  transfer_run(&self->b,
+			       transfer_scattered(WRITE, cookie, out)));
 	EXPECT_TRUE(has_pattern(region, out->len, 2));
 	EXPECT_EQ(RDS_RDMA_SUCCESS,
 		  transfer_run(&self->b, transfer_scattered(READ, cookie, in)));
@@ -66,7 +68,8 @@ TEST_F(host, a_key_reaches_exactly_its_bytes)
 	static const int64_t outside[] = { -1, 1, 100, 1LL << 32, INT64_MIN };
 	char *memory = pages(PAGE);
 	uint64_t cookie = region_get(&self->a, memory + 100, 100, 0);
-	struct transfer put = transfer_of(WRITE, cookie, pattern_pages(100, 3), 100);
+	struct transfer put =
+		transfer_of(WRITE, cookie, pattern_pages(100, 3), 100);
 
 	for (size_t i = 0; i < ARRAY_SIZE(outside); i++) {
 		put.offset = outside[i];
@@ -115,7 +118,8 @@ TEST_F(host, a_silent_transfer_has_no_message_and_uses_up_no_key)
 {
 	char *region = pages(PAGE);
 	uint64_t cookie = region_get(&self->a, region, PAGE, RDS_RDMA_USE_ONCE);
-	struct transfer put = transfer_of(WRITE | RDS_RDMA_SILENT, cookie, "!", 1);
+	struct transfer put =
+		transfer_of(WRITE | RDS_RDMA_SILENT, cookie, "!", 1);
 
 	put.text = "";
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(&self->b, put));
@@ -157,7 +161,8 @@ TEST_F(host, statuses_come_before_messages_and_survive_a_peek)
 TEST_F(host, one_call_takes_as_many_statuses_as_fit_or_loses_one)
 {
 	size_t two = 2 * CMSG_SPACE(sizeof(struct rds_rdma_notify));
-	struct msghdr msg = { .msg_control = pages(two), .msg_controllen = two };
+	struct msghdr msg = { .msg_control = pages(two),
+			      .msg_controllen = two };
 
 	queue_statuses(&self->a, &self->b, 4);
 	EXPECT_TRUE(is_ready(&self->b, POLLIN));

@@ -136,9 +136,8 @@ TEST_F(linked, congestion_outlasts_a_link_and_still_ends)
 
 	break_link(&other);
 	greet(&other);
-	if (on(A)) {
+	if (on(A))
 		EXPECT_TRUE(is_refused(&self->sock));
-	}
 	meet();
 
 	/* The release now has no link to travel on, or only a dying one. */

@@ -16,8 +16,8 @@ static uint64_t stale_cookie(const struct sock *sock)
 	return cookie;
 }
 
-static void start_write(const struct sock *sock, uint64_t cookie, uint64_t flags,
-			uint64_t token)
+static void start_write(const struct sock *sock, uint64_t cookie,
+			uint64_t flags, uint64_t token)
 {
 	struct transfer put = transfer_of(WRITE | flags, cookie, "!", 1);
 
@@ -76,7 +76,7 @@ static void collect_statuses(const struct sock *sock, int *statuses,
 		if (!got.has_status)
 			fail("only %u of %u transfers were reported", i, count);
 		if (token >= count || seen & 1ULL << token)
-			fail("transfer %ju was reported again", (uintmax_t)token);
+			fail("transfer %lu was reported again", token);
 		seen |= 1ULL << token;
 		statuses[token] = got.status.status;
 	}
@@ -116,8 +116,9 @@ static void start_pieces(const struct sock *sock, uint64_t cookie)
 {
 	for (int i = 0; i < PIECES; i++) {
 		char letter[2] = { 'a' + i };
-		struct transfer put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, cookie,
-						  pattern_pages(PIECE, i), PIECE);
+		struct transfer put =
+			transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, cookie,
+				    pattern_pages(PIECE, i), PIECE);
 
 		put.offset = i * PIECE;
 		put.token = i;
@@ -143,7 +144,7 @@ static uint64_t report_pieces(const struct sock *sock, int other_status)
 	return written;
 }
 
-/* a's part. Returns the set of pieces whose message came, each after its data. */
+/* a's part. Returns the pieces whose message came, each after its data. */
 static uint64_t hear_pieces(const struct sock *sock, const char *region)
 {
 	uint64_t heard = 0;

@@ -29,7 +29,8 @@ static struct cost cost_since(struct cost before)
 	};
 }
 
-static struct cost burst(const struct sock *sock, unsigned int count, size_t len)
+static struct cost burst(const struct sock *sock, unsigned int count,
+			 size_t len)
 {
 	struct cost before = cost_since((struct cost){});
 
@@ -135,9 +136,8 @@ TEST_F(linked, a_large_message_takes_large_frames)
 
 	skip_if_any_stock("has no large frames");
 	cost = burst(&self->sock, 1, 512 * KIB);
-	if (on(A)) {
+	if (on(A))
 		EXPECT_LT(cost.frames, 512 / 16);
-	}
 }
 
 TEST_F(linked, a_small_message_is_sent_inline)
@@ -146,9 +146,8 @@ TEST_F(linked, a_small_message_is_sent_inline)
 
 	skip_if_stock(A, "sends nothing inline");
 	cost = burst(&self->sock, 1, 64);
-	if (on(A)) {
+	if (on(A))
 		EXPECT_GT(cost.inlined, 0);
-	}
 }
 
 TEST_F(linked, requests_are_chained_and_few_are_signalled)

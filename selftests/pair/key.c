@@ -12,7 +12,8 @@
 static int write_at(const struct sock *sock, uint64_t cookie, uint64_t offset,
 		    size_t len)
 {
-	struct transfer put = transfer_of(WRITE, cookie, pattern_pages(len, 5), len);
+	struct transfer put =
+		transfer_of(WRITE, cookie, pattern_pages(len, 5), len);
 
 	put.offset = offset;
 	return transfer_run(sock, put);
@@ -57,8 +58,8 @@ static void expect_dead(const struct sock *sock, const char *region,
 static bool can_read(const struct sock *sock, uint64_t cookie)
 {
 	static char byte;
-	int status = transfer_run(sock, transfer_of(READ | RDS_RDMA_FENCE, cookie,
-						    &byte, 1));
+	int status = transfer_run(sock, transfer_of(READ | RDS_RDMA_FENCE,
+						    cookie, &byte, 1));
 
 	if (status && !is_refusal(status))
 		fail("a read ended with status %d", status);
@@ -96,12 +97,11 @@ TEST_F(linked, not_one_byte_outside_the_region_is_reached)
 	EXPECT_TRUE(is_zero(memory, PAGE));
 
 	/* The key has outlived all those links. */
+	meet();
 	if (on(A)) {
-		meet();
 		hear(sock, "done");
 		EXPECT_TRUE(has_pattern(memory + 1000 + LEN - 1, 1, 5));
 	} else {
-		meet();
 		EXPECT_EQ(RDS_RDMA_SUCCESS, write_at(sock, cookie, LEN - 1, 1));
 	}
 }
@@ -141,17 +141,20 @@ TEST_F(linked, freeing_cookie_0_kills_the_keys_freed_before)
 
 TEST_F(linked, one_use_releases_the_region)
 {
-	uint64_t cookie = share_a_key(&self->sock, pages(PAGE), RDS_RDMA_USE_ONCE);
+	uint64_t cookie =
+		share_a_key(&self->sock, pages(PAGE), RDS_RDMA_USE_ONCE);
 
-	if (on(A)) {
+	if (on(A))
 		EXPECT_ERRNO(EINVAL, region_free(&self->sock, cookie, 0));
-	}
 }
 
 TEST_F(linked, one_use_kills_the_key_soon)
 {
+	uint64_t cookie;
+
 	skip_if_stock(A, "leaves a used key working");
-	wait_for_death(share_a_key(&self->sock, pages(PAGE), RDS_RDMA_USE_ONCE));
+	cookie = share_a_key(&self->sock, pages(PAGE), RDS_RDMA_USE_ONCE);
+	wait_for_death(cookie);
 }
 
 TEST_F(linked, one_use_with_invalidate_kills_the_key_at_once)
@@ -160,7 +163,8 @@ TEST_F(linked, one_use_with_invalidate_kills_the_key_at_once)
 	char *region = pages(PAGE);
 
 	skip_if_stock(A, "revokes the key some time later");
-	expect_dead(&self->sock, region, share_a_key(&self->sock, region, flags));
+	expect_dead(&self->sock, region,
+		    share_a_key(&self->sock, region, flags));
 }
 
 TEST_F(linked, close_kills_the_key)

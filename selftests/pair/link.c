@@ -67,7 +67,7 @@ TEST_F(linked, connection_requests_may_cross)
 		greet(&sock);
 	}
 	/* Whether they do cross is up to the scheduler. */
-	TH_LOG("%ju crossed", (uintmax_t)(counter("ib_connect_raced") - raced));
+	TH_LOG("%lu crossed", counter("ib_connect_raced") - raced);
 }
 
 TEST_F(fresh, each_tos_is_a_lane_with_its_own_numbers)

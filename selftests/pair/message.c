@@ -35,7 +35,8 @@ TEST_F(linked, small_and_large_messages_keep_their_order)
 
 	for (size_t i = 0; i < 6 * ARRAY_SIZE(sizes); i++) {
 		if (on(A))
-			send_numbered(&self->sock, i, sizes[i % ARRAY_SIZE(sizes)]);
+			send_numbered(&self->sock, i,
+				      sizes[i % ARRAY_SIZE(sizes)]);
 		else
 			receive_numbered(&self->sock, i,
 					 sizes[i % ARRAY_SIZE(sizes)]);

@@ -72,6 +72,11 @@ TEST_F(linked, cancel_frees_the_space_of_one_destination)
 	say(&sock, "afterwards");
 }
 
+static void cancel_all(const struct sock *sock)
+{
+	must(setsockopt(sock->fd, SOL_RDS, RDS_CANCEL_SENT_TO, NULL, 0));
+}
+
 static int cancel_a_transfer(const struct sock *sock, uint64_t flags)
 {
 	must(transfer_start(sock, transfer_of(flags, 1, pages(PAGE), PAGE)));
@@ -83,11 +88,11 @@ TEST_F(fresh, what_is_cancelled_before_the_link_is_up_never_arrives)
 {
 	const struct sock *sock = &self->sock;
 
-	skip_if_any_stock("takes seconds to get over a lost connection request");
+	skip_if_any_stock("is slow to get over a lost connection request");
 	if (on(A)) {
 		outage_begin();
 		fill_send_buffer(sock);
-		must(setsockopt(sock->fd, SOL_RDS, RDS_CANCEL_SENT_TO, NULL, 0));
+		cancel_all(sock);
 		EXPECT_EQ(RDS_RDMA_CANCELED,
 			  cancel_a_transfer(sock, WRITE | RDS_RDMA_NOTIFY_ME));
 		must(set_option(sock->fd, SOL_RDS, RDS_RECVERR, 1));
@@ -119,7 +124,7 @@ TEST_F(linked, messages_whose_acks_were_lost_are_not_repeated)
 	struct stream stream = stream_on(&self->sock, KIB);
 	uint64_t resets = counter("conn_reset");
 
-	skip_if_any_stock("takes seconds to get over a lost connection request");
+	skip_if_any_stock("is slow to get over a lost connection request");
 	if (on(A)) {
 		outage_begin();
 		stream_send(&stream, 1);

@@ -58,9 +58,8 @@ TEST_F(linked, what_the_old_incarnation_got_is_not_replayed)
 		outage_end();
 	meet();
 	greet(&self->sock);
-	if (on(B)) {
+	if (on(B))
 		EXPECT_GT(counter("send_drop_restart"), given_up);
-	}
 }
 
 TEST_F(linked, a_device_needs_no_shared_receive_queue)
@@ -69,9 +68,8 @@ TEST_F(linked, a_device_needs_no_shared_receive_queue)
 	exchange_some(&self->sock);
 	break_link(&self->sock);
 	exchange_some(&self->sock);
-	if (on(A)) {
+	if (on(A))
 		EXPECT_EQ(0, counter("ib_srq_limit_event"));
-	}
 }
 
 /* Returns whether a has seen the limit event by the end. */
@@ -121,7 +119,8 @@ TEST_F(linked, the_device_can_go_while_a_region_is_held)
 	} else {
 		hear(sock, "queued meanwhile");
 		say(sock, "welcome back");
-		put = transfer_of(WRITE, borrow(sock), pattern_pages(PAGE, 1), PAGE);
+		put = transfer_of(WRITE, borrow(sock), pattern_pages(PAGE, 1),
+				  PAGE);
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, put));
 	}
 }

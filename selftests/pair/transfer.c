@@ -5,7 +5,8 @@
 #define FENCED_READ (READ | RDS_RDMA_FENCE)
 
 /* b's part: the region holds pattern 1, and is to hold pattern 2. */
-static void read_then_write(const struct sock *sock, uint64_t cookie, size_t len)
+static void read_then_write(const struct sock *sock, uint64_t cookie,
+			    size_t len)
 {
 	char *copy = pages(len + 3) + 3, *news = pattern_pages(len, 2);
 
@@ -147,7 +148,8 @@ TEST_F(linked, an_offset_picks_a_part_of_the_region)
 		EXPECT_TRUE(has_pattern(region + 7000, 500, 4));
 		EXPECT_TRUE(is_zero(region + 7500, 3 * PAGE - 7500));
 	} else {
-		put = transfer_of(WRITE, borrow(sock), pattern_pages(500, 4), 500);
+		put = transfer_of(WRITE, borrow(sock), pattern_pages(500, 4),
+				  500);
 		put.offset = 7000;
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, put));
 	}
@@ -277,7 +279,8 @@ TEST_F(linked, a_silent_transfer_is_reported_without_other_traffic)
 	if (on(A)) {
 		lend(sock, memory, PAGE, 0);
 	} else {
-		get = transfer_of(READ | RDS_RDMA_SILENT, borrow(sock), memory, PAGE);
+		get = transfer_of(READ | RDS_RDMA_SILENT, borrow(sock), memory,
+				  PAGE);
 		get.text = "";
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, get));
 		EXPECT_TRUE(has_pattern(memory, PAGE, A));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The base protocol, byte for byte, and what a does with frames that break it. */
+/* The base protocol, byte for byte, and how a treats frames that break it. */
 #include "lib/base.h"
 #include "lib/rig.h"
 
@@ -13,7 +13,9 @@ static void link_up(const struct sock *sock, struct mock *mock)
 /* What a's socket should put in its private data, seen from b. */
 static struct handshake mirror_of(const struct sock *sock)
 {
-	struct sock theirs = { .name = sock->to, .to = sock->name, .tos = sock->tos };
+	struct sock theirs = { .name = sock->to,
+			       .to = sock->name,
+			       .tos = sock->tos };
 
 	return handshake_of(&theirs);
 }
@@ -37,7 +39,8 @@ static void expect_reject(const struct sock *sock, struct handshake request)
 	struct mock mock;
 
 	if (mock_dial(&mock, sock, request))
-		fail("a bad request, of version %#x, was accepted", request.version);
+		fail("a bad request, of version %#x, was accepted",
+		     request.version);
 	if (!is_stock(A) && !is_zero(mock.theirs->bytes, 4))
 		fail("the reject does not start with four zeros");
 }
@@ -111,10 +114,10 @@ static struct header expect_numbered(const struct sock *sock, struct mock *mock,
 	struct base_message got = base_receive(mock);
 
 	if (got.header.len != len || !has_pattern(got.payload, len, number))
-		fail("message %ju has the wrong payload", (uintmax_t)number);
+		fail("message %lu has the wrong payload", number);
 	if (got.header.source_port != addr_port(sock->to) ||
 	    got.header.destination_port != addr_port(sock->name))
-		fail("message %ju has the wrong ports", (uintmax_t)number);
+		fail("message %lu has the wrong ports", number);
 	return got.header;
 }
 
@@ -135,7 +138,8 @@ TEST_F(rig, messages_go_out_numbered_and_in_fragments)
 		EXPECT_EQ(first + i, header.sequence);
 		EXPECT_EQ(0, header.flags & ~FLAG_ACK_REQUIRED);
 		EXPECT_EQ(0, header.ack);
-		EXPECT_TRUE(is_zero(header.extensions, sizeof(header.extensions)));
+		EXPECT_TRUE(is_zero(header.extensions,
+				    sizeof(header.extensions)));
 	}
 }
 
@@ -231,7 +235,8 @@ TEST_F(rig, only_a_flagged_old_number_is_a_duplicate)
 	} else {
 		send_text(sock, &self->mock, 10, 0, "first");
 		send_text(sock, &self->mock, 10, FLAG_RETRANSMITTED, "first");
-		send_text(sock, &self->mock, 20, FLAG_RETRANSMITTED, "after a gap");
+		send_text(sock, &self->mock, 20, FLAG_RETRANSMITTED,
+			  "after a gap");
 		send_text(sock, &self->mock, 1, 0, "after a restart");
 	}
 }
@@ -291,7 +296,8 @@ TEST_F(rig, the_map_shows_a_congested_port)
 	}
 	meet();
 	EXPECT_TRUE(is_zero(base_dial(&self->mock, sock), MAP_LEN));
-	base_send(&self->mock, base_header(sock, 1, 5000), pattern_pages(5000, 1));
+	base_send(&self->mock, base_header(sock, 1, 5000),
+		  pattern_pages(5000, 1));
 	map = base_receive_map(&self->mock);
 	EXPECT_TRUE(has_port(map, port));
 	EXPECT_TRUE(is_zero(map, port / 8));
@@ -315,7 +321,8 @@ TEST_F(rig, the_peers_map_is_obeyed)
 		} else {
 			map[port / 8] = congested << port % 8;
 			base_send(&self->mock, header, map);
-			send_text(sock, &self->mock, 2 - congested, 0, "behind the map");
+			send_text(sock, &self->mock, 2 - congested, 0,
+				  "behind the map");
 		}
 		meet();
 	}
@@ -387,7 +394,8 @@ static struct header answer_and_take(const struct sock *sock, struct mock *mock,
 
 	request.features = is_stock(A) ? 0 : EXTENDED;
 	mock_answer(mock, listener, sock);
-	frame_expect_start(mock->theirs, handshake_encode(request), "the request");
+	frame_expect_start(mock->theirs, handshake_encode(request),
+			   "the request");
 	base_receive_map(mock);
 	return expect_numbered(sock, mock, 1, 5000);
 }

@@ -35,8 +35,8 @@ static struct frame *greeting(uint64_t incarnation, uint32_t frame_limit)
 
 	add_record(frame, GREETING, 0, GREETING_LEN);
 	frame_add_number(frame, incarnation, 8);
-	frame_add_number(frame, 0, 8);		/* the incarnation last met */
-	frame_add_number(frame, 0, 8);		/* the last number had from it */
+	frame_add_number(frame, 0, 8); /* the incarnation last met */
+	frame_add_number(frame, 0, 8); /* the last number had from it */
 	frame_add_number(frame, frame_limit, 4);
 	return frame;
 }
@@ -118,7 +118,8 @@ static struct frame *next_record(struct reader *reader, int type)
 
 TEST_F(rig, the_first_frame_is_a_greeting)
 {
-	struct reader reader = { &self->mock, dial(&self->sock, &self->mock), ACK_LEN };
+	struct reader reader = { &self->mock, dial(&self->sock, &self->mock),
+				 ACK_LEN };
 	const struct frame *body;
 
 	if (on(A))
@@ -218,16 +219,18 @@ TEST_F(rig, congestion_travels_as_the_words_that_are_set)
 	}
 }
 
-static void expect_bad_start(FIXTURE_DATA(rig) *rig, const struct frame *frame)
+static void expect_bad_start(const struct sock *sock, struct mock *mock,
+			     const struct frame *frame)
 {
-	dial(&rig->sock, &rig->mock);
-	expect_drop(&rig->sock, &rig->mock, frame, BAD_FRAME);
+	dial(sock, mock);
+	expect_drop(sock, mock, frame, BAD_FRAME);
 }
 
-static void expect_bad_frame(FIXTURE_DATA(rig) *rig, const struct frame *frame)
+static void expect_bad_frame(const struct sock *sock, struct mock *mock,
+			     const struct frame *frame)
 {
-	link_up(&rig->sock, &rig->mock);
-	expect_drop(&rig->sock, &rig->mock, frame, BAD_FRAME);
+	link_up(sock, mock);
+	expect_drop(sock, mock, frame, BAD_FRAME);
 }
 
 /* A frame with the start of a message that is said to have @len bytes. */
@@ -241,12 +244,13 @@ static struct frame *message(const struct sock *sock, uint32_t len)
 
 TEST_F(rig, drops_a_greeting_without_an_incarnation)
 {
-	expect_bad_start(self, greeting(0, FRAME_MAX));
+	expect_bad_start(&self->sock, &self->mock, greeting(0, FRAME_MAX));
 }
 
 TEST_F(rig, drops_a_greeting_that_asks_for_tiny_frames)
 {
-	expect_bad_start(self, greeting(INCARNATION, 16 * KIB - 1));
+	expect_bad_start(&self->sock, &self->mock,
+			 greeting(INCARNATION, 16 * KIB - 1));
 }
 
 TEST_F(rig, drops_a_short_greeting)
@@ -255,17 +259,18 @@ TEST_F(rig, drops_a_short_greeting)
 
 	frame->bytes[ACK_LEN + 3]--;
 	frame->len--;
-	expect_bad_start(self, frame);
+	expect_bad_start(&self->sock, &self->mock, frame);
 }
 
 TEST_F(rig, drops_a_message_ahead_of_the_greeting)
 {
-	expect_bad_start(self, message(&self->sock, 5));
+	expect_bad_start(&self->sock, &self->mock, message(&self->sock, 5));
 }
 
 TEST_F(rig, drops_a_second_greeting)
 {
-	expect_bad_frame(self, greeting(INCARNATION + 1, FRAME_MAX));
+	expect_bad_frame(&self->sock, &self->mock,
+			 greeting(INCARNATION + 1, FRAME_MAX));
 }
 
 TEST_F(rig, drops_a_frame_shorter_than_its_ack)
@@ -273,7 +278,7 @@ TEST_F(rig, drops_a_frame_shorter_than_its_ack)
 	struct frame *frame = frame_with_ack(0);
 
 	frame->len--;
-	expect_bad_frame(self, frame);
+	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 
 TEST_F(rig, drops_a_record_that_runs_past_its_frame)
@@ -281,7 +286,7 @@ TEST_F(rig, drops_a_record_that_runs_past_its_frame)
 	struct frame *frame = message(&self->sock, 5);
 
 	frame->len--;
-	expect_bad_frame(self, frame);
+	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 
 TEST_F(rig, drops_an_unknown_record_that_is_not_optional)
@@ -289,7 +294,7 @@ TEST_F(rig, drops_an_unknown_record_that_is_not_optional)
 	struct frame *frame = frame_with_ack(0);
 
 	add_bytes(frame, OPTIONAL - 1, "");
-	expect_bad_frame(self, frame);
+	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 
 TEST_F(rig, drops_a_message_with_unknown_flags)
@@ -297,17 +302,17 @@ TEST_F(rig, drops_a_message_with_unknown_flags)
 	struct frame *frame = message(&self->sock, 5);
 
 	frame->bytes[ACK_LEN + 1] = 0x80;
-	expect_bad_frame(self, frame);
+	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 
 TEST_F(rig, drops_a_message_longer_than_it_says)
 {
-	expect_bad_frame(self, message(&self->sock, 4));
+	expect_bad_frame(&self->sock, &self->mock, message(&self->sock, 4));
 }
 
 TEST_F(rig, drops_a_message_above_1_mib)
 {
-	expect_bad_frame(self, message(&self->sock, MIB + 1));
+	expect_bad_frame(&self->sock, &self->mock, message(&self->sock, MIB + 1));
 }
 
 TEST_F(rig, drops_a_message_inside_another)
@@ -315,7 +320,7 @@ TEST_F(rig, drops_a_message_inside_another)
 	struct frame *frame = message(&self->sock, 6);
 
 	add_message(frame, &self->sock, 2, 0, "");
-	expect_bad_frame(self, frame);
+	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 
 TEST_F(rig, drops_more_than_the_message_lacks)
@@ -323,7 +328,7 @@ TEST_F(rig, drops_more_than_the_message_lacks)
 	struct frame *frame = message(&self->sock, 6);
 
 	add_bytes(frame, MORE, "two");
-	expect_bad_frame(self, frame);
+	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 
 TEST_F(rig, drops_more_of_no_message)
@@ -331,7 +336,7 @@ TEST_F(rig, drops_more_of_no_message)
 	struct frame *frame = frame_with_ack(0);
 
 	add_bytes(frame, MORE, "stray");
-	expect_bad_frame(self, frame);
+	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 
 TEST_F(rig, drops_a_word_beyond_the_map)
@@ -340,7 +345,7 @@ TEST_F(rig, drops_a_word_beyond_the_map)
 
 	add_record(frame, CONGESTION, 0, 10);
 	add_map_word(frame, 65536 / 64, 0);
-	expect_bad_frame(self, frame);
+	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 
 TEST_HARNESS_MAIN
