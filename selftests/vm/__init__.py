@@ -2,6 +2,7 @@
 """Boots two guests joined by Soft-RoCE, and runs commands and tests in them."""
 
 import io
+import signal
 import sys
 from collections.abc import Callable
 
@@ -15,6 +16,8 @@ def main(body: Callable[[], bool]) -> int:
     # Progress should show even through a pipe.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
+    # Being told to end cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return 0 if body() else 1
     except Failure as failure:

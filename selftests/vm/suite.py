@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Runs test programs on a pair of guests, and keeps the score."""
 
-import os
 import shlex
 import time
 from collections import Counter
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from . import Failure
 from .guest import Guest
 from .pair import Pair, Setup, booted
-from .stage import Stage
+from .stage import TOP, Stage
 from .tap import Case, Merger, Verdict
 
 KUNIT = "kunit"
@@ -57,9 +56,10 @@ def select(stage: Stage, names: Sequence[str]) -> list[Test]:
     """The tests for `names`, each PROGRAM[:CASE]; for no names, all."""
     folder = stage.folder / "selftests"
     programs = [KUNIT] if stage.checking else []
+    # A program whose source has gone is a leftover of an earlier build.
     programs += [f"{kind}/{path.name}" for kind in ("local", "pair")
                  for path in sorted(folder.glob(f"{kind}/*"))
-                 if path.is_file() and os.access(path, os.X_OK)]
+                 if any(TOP.glob(f"selftests/{kind}/{path.name}.*"))]
     tests = [] if names else [Test(program) for program in programs]
     for wanted, _, case in (name.partition(":") for name in names):
         found = [Test(program, case) for program in programs
