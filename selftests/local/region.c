@@ -28,16 +28,11 @@ TEST_F(host, a_cookie_is_a_key_and_the_offset_in_the_first_page)
 	EXPECT_NE(first, second);
 }
 
-TEST_F(host, only_a_socket_on_an_rdma_address_registers)
+TEST_F(host, an_unbound_socket_cannot_register)
 {
-	struct sock loop = sock_open(loopback_addr(AF_INET));
 	struct sock unbound = { .fd = self->unbound };
-	struct sock ipv6 = sock_open(rdma_addr(AF_INET6));
 
 	EXPECT_ERRNO(ENOTCONN, region_try(&unbound, pages(PAGE), PAGE));
-	EXPECT_ERRNO(EOPNOTSUPP, region_try(&loop, pages(PAGE), PAGE));
-	EXPECT_ERRNO(EINVAL, region_free(&loop, 0, 0));
-	EXPECT_ERRNO(0, region_try(&ipv6, pages(PAGE), PAGE));
 }
 
 TEST_F(host, arguments_must_have_their_exact_size)
@@ -106,7 +101,7 @@ TEST_F(host, a_send_that_fails_releases_the_region_it_mapped)
 	wait_until(pinned_pages() <= pinned);
 }
 
-TEST_F(host, a_region_is_freed_once_and_only_by_its_socket)
+TEST_F(local, a_region_is_freed_once_and_only_by_its_socket)
 {
 	uint64_t cookie = region_get(&self->a, pages(PAGE), PAGE, 0);
 

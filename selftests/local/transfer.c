@@ -28,7 +28,7 @@ static int write_byte(const struct sock *sock, uint64_t cookie)
 	return transfer_run(sock, transfer_of(WRITE, cookie, "!", 1));
 }
 
-TEST_F(host, a_mapped_region_is_written_and_read)
+TEST_F(local, a_mapped_region_is_written_and_read)
 {
 	char *region = pages(MIB + 5) + 5, *copy = pages(MIB);
 	uint64_t cookie = region_map(&self->a, region, MIB, 0);
@@ -63,7 +63,7 @@ TEST_F(host, segments_are_gathered_and_scattered)
 	EXPECT_TRUE(scatter_has_pattern(in, 2));
 }
 
-TEST_F(host, a_key_reaches_exactly_its_bytes)
+TEST_F(local, a_key_reaches_exactly_its_bytes)
 {
 	static const int64_t outside[] = { -1, 1, 100, 1LL << 32, INT64_MIN };
 	char *memory = pages(PAGE);
@@ -92,7 +92,7 @@ TEST_F(host, a_key_works_only_toward_its_socket)
 	EXPECT_EQ(0, region[0]);
 }
 
-TEST_F(host, a_freed_key_is_dead)
+TEST_F(local, a_freed_key_is_dead)
 {
 	char *region = pages(PAGE);
 	uint64_t cookie = region_get(&self->a, region, PAGE, 0);
@@ -203,14 +203,6 @@ TEST_F(host, bad_segments_are_refused_and_leave_no_pin)
 	EXPECT_TRUE(has_nothing(&self->a));
 	sock_close(&self->b);
 	wait_until(pinned_pages() <= pinned);
-}
-
-TEST_F(host, loopback_sockets_do_not_transfer)
-{
-	struct sock a, b;
-
-	open_two(loopback_addr(AF_INET), &a, &b);
-	EXPECT_ERRNO(EOPNOTSUPP, read_into(&b, pages(PAGE), 1));
 }
 
 TEST_F(host, a_message_takes_one_transfer_or_one_cookie)

@@ -54,20 +54,28 @@ TEST_F(fresh, the_higher_address_can_call_first)
 	EXPECT_TRUE(lane_is_up(self->sock.tos));
 }
 
-TEST_F(linked, connection_requests_may_cross)
+/* Returns whether either host saw the requests cross. */
+static bool call_each_other(void)
 {
+	struct sock sock = pair_open(AF_INET, fresh_lane());
+	struct stream stream = stream_on(&sock, KIB);
 	uint64_t raced = counter("ib_connect_raced");
 
-	for (unsigned int round = 0; round < scaled(10); round++) {
-		struct sock sock = pair_open(AF_INET, fresh_lane());
-		struct stream stream = stream_on(&sock, KIB);
+	meet();
+	stream_exchange(&stream, 5);
+	greet(&sock);
+	raced = counter("ib_connect_raced") - raced;
+	return raced + swap(raced);
+}
 
-		meet();
-		stream_exchange(&stream, 5);
-		greet(&sock);
-	}
-	/* Whether they do cross is up to the scheduler. */
-	TH_LOG("%lu crossed", counter("ib_connect_raced") - raced);
+TEST_F(linked, connection_requests_may_cross)
+{
+	unsigned int crossed = 0;
+
+	/* Whether they cross is up to the scheduler, so give it many tries. */
+	for (int round = 0; round < 40 && crossed < scaled(8); round++)
+		crossed += call_each_other();
+	EXPECT_GT(crossed, 0);
 }
 
 TEST_F(fresh, each_tos_is_a_lane_with_its_own_numbers)
