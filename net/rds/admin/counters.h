@@ -45,8 +45,8 @@ struct rds_counters {
 
 #define RDS_NR_COUNTERS	(sizeof(struct rds_counters) / sizeof(u64))
 
-#define rds_count(rn, name)		this_cpu_inc((rn)->counters->name)
-#define rds_count_add(rn, name, n)	this_cpu_add((rn)->counters->name, n)
+#define rds_count_add(rn, name, n)	this_cpu_add((*(rn)->counters).name, n)
+#define rds_count(rn, name)		rds_count_add(rn, name, 1)
 
 const char *rds_counter_name(unsigned int index);
 u64 rds_counter_sum(const struct rds_net *rn, unsigned int index);

@@ -108,7 +108,8 @@ struct rds_ib_device *rds_ib_device_under(const struct rds_addr *addr)
 	answer = *rds_ib_answer_for(addr);
 	spin_unlock(&rds_ib_devices_lock);
 
-	if (rds_addr_equal(&answer.addr, addr) && get_jiffies_64() < answer.expires)
+	if (rds_addr_equal(&answer.addr, addr) &&
+	    time_is_after_jiffies64(answer.expires))
 		dev = rds_ib_device_get(answer.ib);
 	return dev ?: rds_ib_device_ask(addr);
 }

@@ -50,10 +50,11 @@ static int rds_ib_recv_base(struct rds_link *core, const void *frame, u32 size)
 
 static int rds_ib_recv_record(struct rds_ib_link *link, const struct rds_record *record)
 {
+	bool is_greeting = record->type == RDS_RECORD_GREETING;
 	struct rds_link *core = &link->core;
 
 	/* The greeting comes first, and only once. */
-	if (link->greeted == (record->type == RDS_RECORD_GREETING))
+	if (is_greeting == link->greeted)
 		return -EPROTO;
 
 	switch (record->type) {

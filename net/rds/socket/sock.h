@@ -107,9 +107,10 @@ static inline size_t rds_memory_limit(size_t payload_limit)
 
 /* Sleeps until @condition holds, within *@timeout. Gives 0 or an errno. */
 #define rds_wait_event(queue, condition, timeout) ({			\
-	*(timeout) = wait_event_interruptible_timeout(queue, condition,	\
-						      *(timeout));	\
-	*(timeout) > 0 ? 0 : (int)*(timeout) ?: -ETIMEDOUT;		\
+	long *left__ = (timeout);					\
+									\
+	*left__ = wait_event_interruptible_timeout(queue, condition, *left__); \
+	*left__ > 0 ? 0 : (int)*left__ ?: -ETIMEDOUT;			\
 })
 
 /* sock.c */
