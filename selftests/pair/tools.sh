@@ -281,9 +281,15 @@ case_stress_killed_peer() {
 
 # Only a registers memory, and b must learn why it failed.
 case_stress_memlock() {
-	local wrapper='setpriv --bounding-set -ipc_lock prlimit --memlock=0'
-	refused_run 'memlock limit is 0 KiB; raise .ulimit -l' -o -D 8k
-	[ "$RDS_SIDE" = a ] || has err 'the peer failed'
+	local kib wrapper limits=(0)
+	# The stock module heeds no other limit.
+	any_stock || limits+=(4)
+	for kib in "${limits[@]}"; do
+		wrapper="setpriv --bounding-set -ipc_lock prlimit --memlock=$((kib * 1024))"
+		port=$((port + kib))
+		refused_run "memlock limit is $kib KiB; raise .ulimit -l" -o -D 8k
+		[ "$RDS_SIDE" = a ] || has err 'the peer failed'
+	done
 }
 
 case_stress_async() {
