@@ -10,7 +10,8 @@ from . import Failure
 from .stage import Stage
 
 # With ERMS and FSRM, the guest's memcpy would be emulated a byte at a time.
-TCG = ["-accel", "tcg", "-cpu", "max,-la57,-pcid,-erms,-fsrm"]
+# QEMU 7.2's CMPXCHG16B can fill EFLAGS with garbage, which ends in a double fault.
+TCG = ["-accel", "tcg", "-cpu", "max,-la57,-pcid,-erms,-fsrm,-cx16"]
 KVM = ["-accel", "kvm", "-cpu", "host"]
 # A nanosecond of the guest's CPU time is then one instruction.
 COUNTING = [*TCG, "-icount", "shift=0"]
