@@ -81,11 +81,12 @@ class Pair:
         return guest.output[seen:]
 
     def stacks(self) -> str:
-        """Has both kernels print their blocked tasks, and what each CPU is running."""
+        """Has both kernels print their blocked tasks, busy CPUs and user processes."""
         for guest in self.guests:
             guest.request("sysrq w")
             guest.request("sysrq l")
-        time.sleep(2 * self.slow)
+            guest.request("tasks")
+        time.sleep(3 * self.slow)
         return "".join(quoted(guest, guest.last_words()) for guest in self.guests)
 
     def run(self, command: str, guests: Sequence[Guest], seconds: float,
