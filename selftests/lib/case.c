@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "case.h"
+#include "host.h"
 #include "kselftest.h"
 
 struct change {
@@ -124,10 +125,13 @@ unsigned int scaled(unsigned int count)
 	return (count + slowness() - 1) / slowness();
 }
 
-/* A lost connection packet is repeated after 5 s, so this allows for two. */
+/*
+ * A lost connection packet is repeated after 5 s, so this allows for two. Stock
+ * takes a second to drop a link, and drops them one by one.
+ */
 unsigned int patience_ms(void)
 {
-	return 12000 * slowness();
+	return (is_stock(A) || is_stock(B) ? 30000 : 12000) * slowness();
 }
 
 uint64_t now_ms(void)

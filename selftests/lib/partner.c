@@ -194,3 +194,23 @@ void break_link(const struct sock *sock)
 	must(reset_link(sock));
 	wait_until(counter("conn_reset") > resets);
 }
+
+void restart_a(struct sock *sock, const char *rdma_parameters)
+{
+	union addr to = sock->to;
+
+	skip_unless_reloadable(A);
+	/* Stock would send the new incarnation whatever it still holds. */
+	if (on(B) && is_stock(B))
+		must(cancel_sent(sock));
+	meet();
+	if (on(A)) {
+		sock_close(sock);
+		modules_unload();
+		modules_load(rdma_parameters);
+		*sock = sock_open(sock->name);
+		sock->to = to;
+		set_receive_limit(sock, 4 * MIB);
+	}
+	meet();
+}

@@ -31,4 +31,10 @@ void greet(const struct sock *sock);
 /* Both sides call it. One that runs our modules drops a link that is up. */
 void break_link(const struct sock *sock);
 
+/*
+ * Both sides call it. Host a reloads its modules, and its socket, which must be
+ * its only one, comes back under the same name as a restarted service would.
+ */
+void restart_a(struct sock *sock, const char *rdma_parameters);
+
 #endif

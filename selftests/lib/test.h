@@ -13,7 +13,7 @@
 
 /* Longer than any single wait, which can say what it was waiting for. */
 #undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT (40 * slowness())
+#define TEST_TIMEOUT_DEFAULT (55 * slowness())
 
 #define EXPECT_ERRNO(error, call) EXPECT_EQ(error, error_of(call))
 

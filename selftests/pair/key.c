@@ -9,6 +9,36 @@
 
 #define LEN 100
 
+/* Soft-RoCE's keys are revoked one way by default, and an adapter's another. */
+FIXTURE(keys)
+{
+	struct sock sock;
+};
+
+FIXTURE_VARIANT(keys)
+{
+	const char *rdma_parameters;
+};
+
+FIXTURE_VARIANT_ADD(keys, as_loaded) { NULL };
+FIXTURE_VARIANT_ADD(keys, reused) { "reuse_mrs=1" };
+
+FIXTURE_SETUP(keys)
+{
+	pair_begin(_metadata);
+	self->sock = pair_open(AF_INET, 0);
+	if (variant->rdma_parameters) {
+		skip_if_any_stock("is slow to get over a reload");
+		restart_a(&self->sock, variant->rdma_parameters);
+	}
+	greet(&self->sock);
+}
+
+FIXTURE_TEARDOWN(keys)
+{
+	pair_end(_metadata);
+}
+
 static int write_at(const struct sock *sock, uint64_t cookie, uint64_t offset,
 		    size_t len)
 {
@@ -76,7 +106,7 @@ static void wait_for_death(uint64_t cookie)
 	meet();
 }
 
-TEST_F(linked, not_one_byte_outside_the_region_is_reached)
+TEST_F(keys, not_one_byte_outside_the_region_is_reached)
 {
 	const struct sock *sock = &self->sock;
 	char *memory = pages(PAGE);
@@ -106,7 +136,7 @@ TEST_F(linked, not_one_byte_outside_the_region_is_reached)
 	}
 }
 
-TEST_F(pair, free_with_invalidate_kills_the_key_at_once)
+TEST_F(keys, free_with_invalidate_kills_the_key_at_once)
 {
 	char *region = pages(PAGE);
 	uint64_t cookie = share_a_key(&self->sock, region, 0);
@@ -116,7 +146,7 @@ TEST_F(pair, free_with_invalidate_kills_the_key_at_once)
 	expect_dead(&self->sock, region, cookie);
 }
 
-TEST_F(linked, a_plain_free_kills_the_key_soon)
+TEST_F(keys, a_plain_free_kills_the_key_soon)
 {
 	uint64_t cookie;
 
@@ -127,7 +157,7 @@ TEST_F(linked, a_plain_free_kills_the_key_soon)
 	wait_for_death(cookie);
 }
 
-TEST_F(linked, freeing_cookie_0_kills_the_keys_freed_before)
+TEST_F(keys, freeing_cookie_0_kills_the_keys_freed_before)
 {
 	char *region = pages(PAGE);
 	uint64_t cookie = share_a_key(&self->sock, region, 0);
@@ -139,7 +169,7 @@ TEST_F(linked, freeing_cookie_0_kills_the_keys_freed_before)
 	expect_dead(&self->sock, region, cookie);
 }
 
-TEST_F(linked, one_use_releases_the_region)
+TEST_F(keys, one_use_releases_the_region)
 {
 	uint64_t cookie =
 		share_a_key(&self->sock, pages(PAGE), RDS_RDMA_USE_ONCE);
@@ -148,7 +178,7 @@ TEST_F(linked, one_use_releases_the_region)
 		EXPECT_ERRNO(EINVAL, region_free(&self->sock, cookie, 0));
 }
 
-TEST_F(linked, one_use_kills_the_key_soon)
+TEST_F(keys, one_use_kills_the_key_soon)
 {
 	uint64_t cookie;
 
@@ -157,7 +187,7 @@ TEST_F(linked, one_use_kills_the_key_soon)
 	wait_for_death(cookie);
 }
 
-TEST_F(linked, one_use_with_invalidate_kills_the_key_at_once)
+TEST_F(keys, one_use_with_invalidate_kills_the_key_at_once)
 {
 	uint64_t flags = RDS_RDMA_USE_ONCE | RDS_RDMA_INVALIDATE;
 	char *region = pages(PAGE);
@@ -167,7 +197,7 @@ TEST_F(linked, one_use_with_invalidate_kills_the_key_at_once)
 		    share_a_key(&self->sock, region, flags));
 }
 
-TEST_F(linked, close_kills_the_key)
+TEST_F(keys, close_kills_the_key)
 {
 	struct sock owner = pair_open(AF_INET, 0);
 	char *region = pages(PAGE);
@@ -178,7 +208,7 @@ TEST_F(linked, close_kills_the_key)
 	expect_dead(&self->sock, region, cookie);
 }
 
-TEST_F(linked, the_death_of_its_process_kills_the_key)
+TEST_F(keys, the_death_of_its_process_kills_the_key)
 {
 	struct sock owner = pair_open(AF_INET, 0);
 	char *region = shared_pages(PAGE);
@@ -205,7 +235,7 @@ TEST_F(linked, the_death_of_its_process_kills_the_key)
 	expect_dead(&self->sock, region, cookie);
 }
 
-TEST_F(linked, a_new_region_does_not_revive_an_old_key)
+TEST_F(keys, a_new_region_does_not_revive_an_old_key)
 {
 	char *region = pages(PAGE);
 	uint64_t cookie;
@@ -220,7 +250,30 @@ TEST_F(linked, a_new_region_does_not_revive_an_old_key)
 	expect_dead(&self->sock, region, cookie);
 }
 
-TEST_F(linked, a_key_dies_while_its_cookie_is_unacknowledged)
+/* A reused registration has 256 keys, and then starts again. */
+TEST_F(keys, keys_stay_good_through_many_registrations)
+{
+	const struct sock *sock = &self->sock;
+	char *region = pages(PAGE);
+	uint64_t cookie, first;
+
+	skip_if_stock(A, "refuses RDS_GET_MR");
+	first = share_a_key(sock, region, 0);
+	cookie = first;
+	for (int i = 0; on(A) && i < 300; i++) {
+		must(region_free(sock, cookie, RDS_RDMA_INVALIDATE));
+		cookie = region_get(sock, region, LEN, 0);
+		ASSERT_TRUE(i >= 255 || cookie != first);
+	}
+	if (on(A))
+		must(region_free(sock, cookie, RDS_RDMA_INVALIDATE));
+	cookie = share_a_key(sock, region, 0);
+	if (on(A))
+		must(region_free(sock, cookie, RDS_RDMA_INVALIDATE));
+	expect_dead(sock, region, cookie);
+}
+
+TEST_F(keys, a_key_dies_while_its_cookie_is_unacknowledged)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(PAGE);

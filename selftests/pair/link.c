@@ -2,12 +2,18 @@
 /* Links come, go and cross, and the messages on them never notice. */
 #include "lib/pair.h"
 
+/* Stock takes a second to drop a link, now or when its peer restarts. */
+static unsigned int links_to_try(unsigned int count)
+{
+	return is_stock(A) || is_stock(B) ? 2 : scaled(count);
+}
+
 TEST_F(pair, a_reset_loses_and_repeats_nothing)
 {
 	struct stream stream = stream_on(&self->sock, 20 * KIB);
 
 	set_send_limit(&self->sock, MIB);
-	for (unsigned int round = 0; round < scaled(4); round++) {
+	for (unsigned int round = 0; round < links_to_try(8); round++) {
 		greet(&self->sock);
 		stream_send(&stream, 20);
 		break_link(&self->sock);
@@ -73,7 +79,7 @@ TEST_F(linked, connection_requests_may_cross)
 	unsigned int crossed = 0;
 
 	/* Whether they cross is up to the scheduler, so give it many tries. */
-	for (int round = 0; round < 40 && crossed < scaled(8); round++)
+	for (int round = 0; round < 40 && crossed < links_to_try(8); round++)
 		crossed += call_each_other();
 	EXPECT_GT(crossed, 0);
 }

@@ -103,6 +103,20 @@ TEST_F(linked, a_message_for_no_socket_is_dropped_quietly)
 	}
 }
 
+TEST_F(linked, what_is_sent_just_before_close_arrives)
+{
+	struct sock brief = pair_open(AF_INET, 0);
+	struct stream stream = stream_on(&brief, KIB);
+
+	skip_if_stock(A, "cancels what it has not yet transmitted");
+	if (on(A)) {
+		stream_send(&stream, 50);
+		sock_close(&brief);
+	} else {
+		stream_receive(&stream, 50);
+	}
+}
+
 TEST_F(linked, a_host_can_ignore_pings)
 {
 	struct sock pinger = sock_toward(&self->sock, 0);

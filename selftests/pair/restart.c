@@ -2,23 +2,6 @@
 /* Host a loses its modules or its device, and traffic resumes afterwards. */
 #include "lib/pair.h"
 
-/* The socket comes back with the same name, as a restarted service would. */
-static void restart_a(struct sock *sock, const char *rdma_parameters)
-{
-	union addr to = sock->to;
-
-	skip_unless_reloadable(A);
-	if (on(A)) {
-		sock_close(sock);
-		modules_unload();
-		modules_load(rdma_parameters);
-		*sock = sock_open(sock->name);
-		sock->to = to;
-		set_receive_limit(sock, 4 * MIB);
-	}
-	meet();
-}
-
 static void exchange_some(const struct sock *sock)
 {
 	struct stream stream = stream_on(sock, 40 * KIB);
@@ -32,10 +15,6 @@ TEST_F(linked, traffic_resumes_after_a_reload)
 {
 	skip_unless_reloadable(A);
 	exchange_some(&self->sock);
-	/* Stock would send the new incarnation whatever it still holds. */
-	if (on(B) && is_stock(B))
-		must(cancel_sent(&self->sock));
-	meet();
 	restart_a(&self->sock, "");
 	exchange_some(&self->sock);
 }
@@ -64,6 +43,7 @@ TEST_F(linked, what_the_old_incarnation_got_is_not_replayed)
 
 TEST_F(linked, a_device_needs_no_shared_receive_queue)
 {
+	skip_if_stock(B, "takes a second for each link that a reload breaks");
 	restart_a(&self->sock, "use_srq=0");
 	exchange_some(&self->sock);
 	break_link(&self->sock);
@@ -91,11 +71,30 @@ TEST_F(linked, the_shared_receive_queue_grows_under_load)
 {
 	struct stream stream = stream_on(&self->sock, 96 * KIB);
 
+	skip_if_stock(B, "takes a second for each link that a reload breaks");
 	restart_a(&self->sock, "use_srq=1");
 	greet(&self->sock);
 	set_send_limit(&self->sock, 4 * MIB);
 	wait_until(flood_a(&stream));
 	exchange_some(&self->sock);
+}
+
+/* Buffers can vanish with a link, so a queue serves only so many links. */
+TEST_F(linked, the_shared_receive_queue_is_replaced_as_links_die)
+{
+	struct stream stream = stream_on(&self->sock, 20 * KIB);
+
+	skip_if_stock(B, "takes a second for each link that breaks");
+	restart_a(&self->sock, "use_srq=1");
+	for (int link = 0; link < 36; link++) {
+		greet(&self->sock);
+		stream_send(&stream, scaled(4));
+		break_link(&self->sock);
+		stream_receive(&stream, scaled(4));
+	}
+	greet(&self->sock);
+	if (on(A))
+		EXPECT_GT(counter("ib_srq_replaced"), 0);
 }
 
 TEST_F(linked, the_device_can_go_while_a_region_is_held)

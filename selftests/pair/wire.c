@@ -392,7 +392,7 @@ static struct header answer_and_take(const struct sock *sock, struct mock *mock,
 {
 	struct handshake request = mirror_of(sock);
 
-	request.features = is_stock(A) ? 0 : EXTENDED;
+	request.features = EXTENDED;
 	mock_answer(mock, listener, sock);
 	frame_expect_start(mock->theirs, handshake_encode(request),
 			   "the request");
@@ -407,6 +407,7 @@ TEST_F(rig, a_calls_and_calls_again_to_resend)
 	struct rdma_cm_id *listener;
 	struct header first, again;
 
+	skip_if_stock(A, "takes a second for each link that a reload breaks");
 	skip_unless_reloadable(B);
 	if (on(A)) {
 		meet();
