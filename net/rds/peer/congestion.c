@@ -105,45 +105,59 @@ void rds_home_announce(struct rds_home *home)
 
 bool rds_peer_is_congested(struct rds_peer *peer, u16 port)
 {
-	/* Pairs with the release in rds_map_update_word(). */
+	/* Pairs with the release in rds_map_update_add(). */
 	const __le64 *map = smp_load_acquire(&peer->remote_map);
 
 	return map && test_bit_le(port, map);
 }
 
-/* Our copy of a peer's map, while it is being overwritten word by word. */
+/* Our copy of a peer's map is overwritten in place: first the words that now have
+ * a congested port, then those that no longer do.
+ */
 struct rds_map_update {
 	struct rds_peer *peer;
+	DECLARE_BITMAP(words, RDS_MAP_WORDS);
 	__le64 cleared;		/* by port modulo 64 */
-	__le64 congested;
 };
 
-static int rds_map_update_word(struct rds_map_update *update, unsigned int index,
-			       __le64 ports)
+static void rds_map_update_write(struct rds_map_update *update, unsigned int index,
+				 __le64 ports)
 {
-	__le64 *map = update->peer->remote_map;
+	__le64 *word = &update->peer->remote_map[index];
 
-	if (!map) {
-		if (!ports)
-			return 0;
-		map = kzalloc(RDS_MAP_BYTES, GFP_KERNEL);
-		if (!map)
-			return -ENOMEM;
+	update->cleared |= *word & ~ports;
+	WRITE_ONCE(*word, ports);
+}
+
+static int rds_map_update_add(struct rds_map_update *update, unsigned int index,
+			      __le64 ports)
+{
+	struct rds_peer *peer = update->peer;
+
+	if (!ports)
+		return 0;
+	if (!peer->remote_map)
 		/* A sender that sees the map must see it zeroed. */
-		smp_store_release(&update->peer->remote_map, map);
-	}
-	update->cleared |= map[index] & ~ports;
-	update->congested |= ports;
-	WRITE_ONCE(map[index], ports);
+		smp_store_release(&peer->remote_map, kzalloc(RDS_MAP_BYTES, GFP_KERNEL));
+	if (!peer->remote_map)
+		return -ENOMEM;
+
+	__set_bit(index, update->words);
+	rds_map_update_write(update, index, ports);
 	return 0;
 }
 
 static void rds_map_update_end(struct rds_map_update *update)
 {
 	struct rds_peer *peer = update->peer;
+	unsigned int index;
+
+	for_each_andnot_bit(index, peer->remote_words, update->words, RDS_MAP_WORDS)
+		rds_map_update_write(update, index, 0);
+	bitmap_copy(peer->remote_words, update->words, RDS_MAP_WORDS);
+	WRITE_ONCE(peer->remote_congested, !bitmap_empty(update->words, RDS_MAP_WORDS));
 
 	rds_count(peer->rn, cong_update_received);
-	WRITE_ONCE(peer->remote_congested, !!update->congested);
 	if (update->cleared)
 		rds_sock_ports_cleared(peer->rn, le64_to_cpu(update->cleared));
 }
@@ -152,14 +166,15 @@ static void rds_map_update_end(struct rds_map_update *update)
 int rds_peer_set_map(struct rds_peer *peer, struct rds_message *map)
 {
 	struct rds_map_update update = { .peer = peer };
-	unsigned int i;
+	unsigned int index = 0;
 
-	for (i = 0; i < RDS_MAP_WORDS; i++) {
-		u32 size = sizeof(__le64);
-		__le64 *ports = rds_message_span(map, i * size, &size);
+	while (index < RDS_MAP_WORDS) {
+		u32 size = RDS_MAP_BYTES;
+		const __le64 *word = rds_message_span(map, index * sizeof(*word), &size);
 
-		if (rds_map_update_word(&update, i, *ports))
-			return -ENOMEM;
+		for (; size; size -= sizeof(*word))
+			if (rds_map_update_add(&update, index++, *word++))
+				return -ENOMEM;
 	}
 	rds_map_update_end(&update);
 	return 0;
@@ -171,15 +186,11 @@ int rds_link_congestion(struct rds_link *link,
 			unsigned int count)
 {
 	struct rds_map_update update = { .peer = link->peer };
-	const struct rds_wire_map_word *end = words + count;
 	unsigned int i;
 
-	for (i = 0; i < RDS_MAP_WORDS; i++) {
-		bool listed = words < end && be16_to_cpu(words->index) == i;
-
-		if (rds_map_update_word(&update, i, listed ? words++->ports : 0))
+	for (i = 0; i < count; i++)
+		if (rds_map_update_add(&update, be16_to_cpu(words[i].index), words[i].ports))
 			return -ENOMEM;
-	}
 	rds_map_update_end(&update);
 	return 0;
 }

@@ -78,7 +78,8 @@ struct rds_peer {
 	u64 remote_incarnation;		/* 0 if unknown */
 	u64 delivered;			/* the last number from that incarnation */
 	__le64 *remote_map;		/* NULL until a port is first congested */
-	bool remote_congested;		/* any port at all */
+	DECLARE_BITMAP(remote_words, RDS_MAP_WORDS);	/* its non-zero words */
+	bool remote_congested;		/* there are any */
 };
 
 /* table.c */
