@@ -23,11 +23,15 @@ struct rds_ib_sender {
 	bool begun;			/* its header is in a frame */
 	u32 framed;			/* bytes of its payload */
 
+	/* Numbers of messages. */
+	u64 last_read;			/* with a READ */
+	u64 last_framed;		/* wholly in frames */
+	u64 last_queued;		/* wholly in frames that are queued */
+
 	bool greeting_due;
 	struct rds_greeting greeting;
 	u32 map_left;			/* of a base map that has begun */
 	bool reminder_due;		/* ask a base peer for an ack */
-	u64 last_framed;		/* the number to ask with */
 };
 
 /* The peer's owner builds and dismantles it. In between, @poll is its receiver,

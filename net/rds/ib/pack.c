@@ -5,15 +5,31 @@
  * A message's transfer is queued before the frame that starts the message, and
  * the queue pair keeps that order. So a WRITE has landed by the time its message
  * arrives; for a READ that takes a fence.
+ *
+ * Packing puts several transfers ahead of one frame. A WRITE must not use that to
+ * get past a READ's message, which may be fenced and is what peer/queue.c reasons
+ * from. Nor may it get past a READ that has no message. It waits for that READ.
  */
 #include "admin/counters.h"
 #include "ib/link.h"
 #include "memory/transfer.h"
 
+static void rds_ib_begin_transfer(struct rds_ib_sender *sender,
+				  const struct rds_transfer *transfer)
+{
+	sender->cursor = (struct rds_ib_cursor) {
+		.transfer = transfer,
+		.remote_addr = transfer->remote_addr,
+		.fence = transfer->write && sender->last_read > sender->last_queued,
+	};
+	sender->fence = transfer->fence && !sender->msg->silent;
+	if (!transfer->write)
+		sender->last_read = sender->header.seq;
+}
+
 static bool rds_ib_take_message(struct rds_ib_link *link, u32 max_len)
 {
 	struct rds_ib_sender *sender = &link->sender;
-	const struct rds_transfer *transfer;
 
 	if (!rds_link_backlog(&link->core) || !rds_ib_sendq_has_room(&sender->queue))
 		return false;
@@ -21,13 +37,9 @@ static bool rds_ib_take_message(struct rds_ib_link *link, u32 max_len)
 	if (!sender->msg)
 		return false;
 
-	transfer = sender->msg->transfer;
-	sender->cursor = (struct rds_ib_cursor) {
-		.transfer = transfer,
-		.remote_addr = transfer ? transfer->remote_addr : 0,
-	};
-	sender->fence = transfer && transfer->fence;
 	sender->framed = 0;
+	if (sender->msg->transfer)
+		rds_ib_begin_transfer(sender, sender->msg->transfer);
 	return true;
 }
 
@@ -226,7 +238,9 @@ bool rds_ib_pack(struct rds_ib_link *link, bool hold)
 
 	packed = link->core.extended ? rds_ib_pack_extended(link, &frame) :
 				       rds_ib_pack_base(link, &frame);
-	if (packed)
-		rds_ib_sendq_add_frame(&sender->queue, &frame);
-	return packed;
+	if (!packed)
+		return false;
+	rds_ib_sendq_add_frame(&sender->queue, &frame);
+	sender->last_queued = sender->last_framed;
+	return true;
 }

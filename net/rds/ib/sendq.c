@@ -235,6 +235,8 @@ void rds_ib_sendq_add_rdma(struct rds_ib_sendq *sq, struct rds_message *msg,
 	request = rds_ib_sendq_begin(sq, write ? IB_WR_RDMA_WRITE : IB_WR_RDMA_READ);
 	request->rkey = transfer->key;
 	request->remote_addr = cursor->remote_addr;
+	if (cursor->fence)
+		request->wr.send_flags |= IB_SEND_FENCE;
 
 	for (; cursor->run < end; cursor->run++) {
 		const struct bio_vec *run = &transfer->local.runs[cursor->run];

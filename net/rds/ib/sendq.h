@@ -79,6 +79,7 @@ struct rds_ib_cursor {
 	const struct rds_transfer *transfer;	/* NULL once it all has */
 	unsigned int run;
 	u64 remote_addr;
+	bool fence;				/* wait for earlier READs */
 };
 
 int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net *rn,

@@ -26,6 +26,7 @@ struct rds_transfer {
 	bool report_success;
 	bool report_failure;
 	enum rds_transfer_state state;
+	u64 behind;		/* in doubt: the number of the refused one */
 
 	struct list_head report_node;
 	u64 token;

@@ -8,9 +8,11 @@
  * A transfer cannot be discarded like that, so none is ever run twice. Once it
  * has an outcome it is taken off its message, which carries on as a plain one.
  * If a link breaks first, the outcome is unknown and both are dropped. There is
- * one exception. An adapter that refuses a transfer runs nothing behind it, so
- * those transfers are only in doubt: they run on the next link if its greeting
- * shows that their messages did not arrive.
+ * one exception. An adapter that refuses a transfer runs nothing behind it, unless
+ * what it refused was the repeat of a READ that it had served before. In that case
+ * a later WRITE can have run only if the READ's message, or a later one, arrived:
+ * transports see to that. So what was behind a refused transfer is only in doubt,
+ * and runs on the next link if its greeting shows that no such message did.
  *
  * Messages leave by way of a private list, and are settled with their sockets
  * after the lock is dropped.
@@ -205,7 +207,8 @@ void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,
 
 	spin_lock(&peer->lock);
 	peer->progressed = true;
-	link->refused |= status == RDS_RDMA_REMOTE_ERROR;
+	if (status == RDS_RDMA_REMOTE_ERROR)
+		link->refused = msg->header.seq;
 	if (status != RDS_RDMA_SUCCESS || msg->silent || msg->canceled) {
 		rds_peer_retire(peer, msg, status, &retired);
 	} else {
@@ -246,12 +249,14 @@ static void rds_link_cut_transfer(struct rds_link *link, struct rds_message *msg
 {
 	bool arrived = msg->header.seq <= link->acked;
 
-	if (arrived && msg->transfer->write)
+	if (arrived && msg->transfer->write) {
 		rds_peer_retire(link->peer, msg, RDS_RDMA_SUCCESS, retired);
-	else if (!arrived && link->refused && link->extended && !msg->canceled)
+	} else if (!arrived && link->refused && link->extended && !msg->canceled) {
 		msg->transfer->state = RDS_TRANSFER_IN_DOUBT;
-	else
+		msg->transfer->behind = link->refused;
+	} else {
 		rds_peer_retire(link->peer, msg, RDS_RDMA_DROPPED, retired);
+	}
 }
 
 /* @link is closed: what it did not get acknowledged is unsent again. */
@@ -284,9 +289,9 @@ static bool rds_peer_resends(struct rds_peer *peer, const struct rds_message *ms
 		rds_count(peer->rn, send_drop_restart);
 		return false;
 	}
-	if (delivered)
-		return msg->header.seq > *delivered;
-	return !rds_transfer_is(msg, RDS_TRANSFER_IN_DOUBT);
+	if (rds_transfer_is(msg, RDS_TRANSFER_IN_DOUBT))
+		return delivered && *delivered < msg->transfer->behind;
+	return !delivered || *delivered < msg->header.seq;
 }
 
 /* Lets @link send. @delivered points to the last number that the other end has

@@ -10,7 +10,8 @@
 #define NO_REPORT	(-1)
 
 enum how_far { NOT_POSTED, POSTED, ACKED, COMPLETED, REFUSED, BEHIND_REFUSED };
-enum next_link { BASE, NOT_DELIVERED, DELIVERED, RESTARTED };
+/* The middle three count up: the greeting has neither message, the first, both. */
+enum next_link { BASE, NOT_DELIVERED, AHEAD_DELIVERED, DELIVERED, RESTARTED };
 enum then_sent { NOTHING, PLAIN, WITH_TRANSFER };
 
 static const struct break_case {
@@ -34,6 +35,7 @@ static const struct break_case {
 	{ "completed, peer restarted", COMPLETED, RESTARTED, RDS_RDMA_SUCCESS, NOTHING },
 	{ "refused", REFUSED, NOT_DELIVERED, RDS_RDMA_REMOTE_ERROR, NOTHING },
 	{ "behind, undelivered", BEHIND_REFUSED, NOT_DELIVERED, NO_REPORT, WITH_TRANSFER },
+	{ "behind a repeated READ", BEHIND_REFUSED, AHEAD_DELIVERED, RDS_RDMA_DROPPED, NOTHING },
 	{ "behind, delivered", BEHIND_REFUSED, DELIVERED, RDS_RDMA_DROPPED, NOTHING },
 	{ "behind, base peer", BEHIND_REFUSED, BASE, RDS_RDMA_DROPPED, NOTHING },
 	{ "behind, peer restarted", BEHIND_REFUSED, RESTARTED, RDS_RDMA_DROPPED, NOTHING },
@@ -127,10 +129,10 @@ static enum then_sent take_next(struct rds_link *link)
 	return sent;
 }
 
-/* Another transfer goes ahead of the one under test. Returns the latter's number. */
+/* A READ goes ahead of the transfer under test. Returns the latter's number. */
 static u64 run_first_link(struct kunit *test, const struct break_case *c)
 {
-	struct rds_message *ahead = send_transfer(test, true, false);
+	struct rds_message *ahead = send_transfer(test, false, false);
 	struct rds_message *msg = send_transfer(test, !c->read, true);
 	struct rig *rig = test->priv;
 	struct rds_link *link = &rig->links[0];
@@ -141,7 +143,8 @@ static u64 run_first_link(struct kunit *test, const struct break_case *c)
 		take_next(link);
 	rds_link_transfer_done(link, ahead, c->how_far == BEHIND_REFUSED ?
 			       RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS);
-	KUNIT_EXPECT_EQ(test, rds_link_acked(link, c->how_far == ACKED ? seq : seq - 1), 0);
+	if (c->how_far != BEHIND_REFUSED)
+		KUNIT_EXPECT_EQ(test, rds_link_acked(link, seq - (c->how_far != ACKED)), 0);
 
 	if (c->canceled)
 		KUNIT_EXPECT_TRUE(test, rds_peer_cancel(&rig->peer, msg));
@@ -159,8 +162,8 @@ static u64 run_first_link(struct kunit *test, const struct break_case *c)
 static void a_transfer_is_reported_once_or_runs_once(struct kunit *test)
 {
 	const struct break_case *c = test->param_value;
-	bool knows = c->next_link == DELIVERED || c->next_link == NOT_DELIVERED;
-	u64 delivered = run_first_link(test, c) - (c->next_link != DELIVERED);
+	bool knows = c->next_link != BASE && c->next_link != RESTARTED;
+	u64 delivered = run_first_link(test, c) - (DELIVERED - c->next_link);
 	struct rig *rig = test->priv;
 	struct rds_rdma_notify reports[2];
 	unsigned int count;
