@@ -3,8 +3,8 @@
  * for one use, by the message that follows a transfer. Then its key is revoked,
  * and only after that may the pages go.
  *
- * Usually the releasing call revokes the key itself. There are two cases where
- * the window waits on the dying list instead:
+ * In between it is on the dying list. Usually the releasing call takes it straight
+ * off again and revokes it. There are two cases where it waits there:
  *
  * - A message released it. Delivery must not sleep on an adapter, so the task
  *   that reads the message revokes it first, or the reaper if no one reads.
@@ -87,6 +87,15 @@ static void rds_window_revoke(struct rds_window *win)
 	kref_put(&win->refs, rds_window_free);
 }
 
+/* A wrong guess costs a local user next to nothing, so every bit that can be is
+ * random.
+ */
+static u64 rds_window_random_cookie(const struct rds_region *region)
+{
+	return rds_cookie(get_random_u32(),
+			  (get_random_u32() & PAGE_MASK) | region->pin.runs[0].bv_offset);
+}
+
 static struct rds_window *rds_window_create(struct rds_region *region,
 					    const struct rds_key_ops *adapter,
 					    const struct rds_addr *addr, u64 flags)
@@ -105,8 +114,7 @@ static struct rds_window *rds_window_create(struct rds_region *region,
 	kref_init(&win->refs);
 	init_rwsem(&win->access);
 	win->key = key;
-	win->cookie = key ? key->cookie :
-		      rds_cookie(get_random_u32(), region->pin.runs[0].bv_offset);
+	win->cookie = key ? key->cookie : rds_window_random_cookie(region);
 	win->use_once = flags & RDS_RDMA_USE_ONCE;
 	win->invalidate = flags & RDS_RDMA_INVALIDATE;
 	win->region = region;
@@ -159,43 +167,61 @@ static unsigned long rds_window_grace_left(const struct rds_window *win)
 	return !win->invalidate && win->grace_end > now ? win->grace_end - now : 0;
 }
 
-static void rds_window_leave_dying(struct rds_window_set *set,
-				   struct rds_window *win)
+/* Keeps the list in order. Those with no grace go first, and most others last. */
+static void rds_window_add_dying(struct rds_window_set *set, struct rds_window *win)
 {
-	unsigned long grace = rds_window_grace_left(win);
+	struct list_head *after = &set->dying;
+	struct rds_window *other;
+
+	if (rds_window_grace_left(win)) {
+		list_for_each_entry_reverse(other, &set->dying, dying_node)
+			if (other->invalidate || other->grace_end <= win->grace_end)
+				break;
+		after = &other->dying_node;
+	}
+	list_add(&win->dying_node, after);
+}
+
+static void rds_window_unpublish(struct rds_window_set *set, struct rds_window *win)
+{
+	lockdep_assert_held(&set->lock);
+	rb_erase(&win->live_node, &set->live);
+	rds_window_add_dying(set, win);
+	WRITE_ONCE(set->nr_dying, set->nr_dying + 1);
+}
+
+static void rds_window_end_grace(struct rds_window_set *set, u32 key)
+{
+	struct rds_window *win, *next;
 
 	lockdep_assert_held(&set->lock);
-	WRITE_ONCE(set->nr_dying, set->nr_dying + 1);
-	if (grace) {
-		list_add_tail(&win->dying_node, &set->dying);
-		queue_delayed_work(system_unbound_wq, &set->reaper, grace);
-	} else {
-		list_add(&win->dying_node, &set->dying);
-		mod_delayed_work(system_unbound_wq, &set->reaper, RDS_REAPER_DELAY);
+	list_for_each_entry_safe(win, next, &set->dying, dying_node) {
+		if (rds_cookie_key(win->cookie) == key) {
+			win->invalidate = true;
+			list_move(&win->dying_node, &set->dying);
+		}
 	}
 }
 
-/* RDS_FREE_MR. The key is dead on return, unless it is in its grace time. */
+/* RDS_FREE_MR. The key is dead on return, unless it is in its grace time. With
+ * @invalidate that holds even for a key that had been released already.
+ */
 int rds_window_release(struct rds_window_set *set, u32 key, bool invalidate)
 {
 	struct rds_window *win;
-	bool linger;
 
 	spin_lock(&set->lock);
 	win = rds_window_find(set, key);
-	if (!win) {
-		spin_unlock(&set->lock);
-		return -EINVAL;
+	if (win) {
+		win->invalidate |= invalidate;
+		rds_window_unpublish(set, win);
+	} else if (invalidate) {
+		rds_window_end_grace(set, key);
 	}
-	rb_erase(&win->live_node, &set->live);
-	linger = !invalidate && rds_window_grace_left(win);
-	if (linger)
-		rds_window_leave_dying(set, win);
 	spin_unlock(&set->lock);
 
-	if (!linger)
-		rds_window_revoke(win);
-	return 0;
+	rds_windows_reap(set);
+	return win ? 0 : -EINVAL;
 }
 
 /* The application is about to send the cookie of an existing window. */
@@ -227,8 +253,9 @@ bool rds_window_used(struct rds_window_set *set, u32 key, bool finished)
 	if (win && !finished)
 		win->grace_end = get_jiffies_64() + RDS_WINDOW_GRACE;
 	if (released) {
-		rb_erase(&win->live_node, &set->live);
-		rds_window_leave_dying(set, win);
+		rds_window_unpublish(set, win);
+		if (list_is_first(&win->dying_node, &set->dying))
+			mod_delayed_work(system_unbound_wq, &set->reaper, RDS_REAPER_DELAY);
 	}
 	spin_unlock(&set->lock);
 	return released;
@@ -246,7 +273,8 @@ static bool rds_window_copy(struct rds_window *win,
 		return false;
 
 	rds_transfer_copy(transfer, pin, offset);
-	if (transfer->write && win->key)
+	/* The message that follows syncs the other way, and must find this there. */
+	if (win->key)
 		win->key->ops->sync_for_device(win->key);
 	return true;
 }
@@ -284,7 +312,7 @@ static struct rds_window *rds_windows_next_due(struct rds_window_set *set,
 	win = list_first_entry_or_null(&set->dying, struct rds_window, dying_node);
 	grace = win ? rds_window_grace_left(win) : 0;
 	if (grace && set->nr_dying <= spare) {
-		queue_delayed_work(system_unbound_wq, &set->reaper, grace);
+		mod_delayed_work(system_unbound_wq, &set->reaper, grace);
 		win = NULL;
 	} else if (win) {
 		list_del(&win->dying_node);
