@@ -56,8 +56,8 @@ static void rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
 	}
 }
 
-/* Fails only on a malformed list. Other faults set @control->invalid, because
- * sendmsg() has errors that come before them.
+/* Fails only on a malformed list or a short transfer. Other faults set
+ * @control->invalid, because sendmsg() has errors that come before them.
  */
 int rds_control_parse(struct msghdr *mh, struct rds_control *control)
 {
@@ -70,6 +70,9 @@ int rds_control_parse(struct msghdr *mh, struct rds_control *control)
 			return -EINVAL;
 		if (cmsg->cmsg_level != SOL_RDS)
 			continue;
+		if (cmsg->cmsg_type == RDS_CMSG_RDMA_ARGS &&
+		    cmsg->cmsg_len < CMSG_LEN(sizeof(control->transfer)))
+			return -EINVAL;
 		if (rds_control_allows(control, cmsg))
 			rds_control_store(control, cmsg);
 		else

@@ -8,8 +8,9 @@
 #include "peer/congestion.h"
 #include "socket/sock.h"
 
-/* This far past its limit, some host is ignoring congestion. Further messages
- * from other hosts are refused, and so stay with their senders, unacknowledged.
+/* This far past its limit, further messages from other hosts are refused, and so
+ * stay with their senders, unacknowledged. That stops the whole link, so it is the
+ * last resort against running out of memory.
  */
 #define RDS_INBOX_OVERRUN	SZ_256M
 

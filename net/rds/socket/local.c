@@ -56,27 +56,27 @@ static int rds_local_transfer(struct rds_net *rn, const struct rds_endpoint *to,
 	return status;
 }
 
-static int rds_local_ping(struct rds_sock *rs, const struct rds_addr *pinged)
+/* The send has been committed, so lack of memory only means no answer. */
+static void rds_local_ping(struct rds_sock *rs, const struct rds_addr *pinged)
 {
 	struct rds_message *pong;
 
 	rds_count(rs->rn, recv_ping);
 	if (!READ_ONCE(rds_settings.ping_enable) || READ_ONCE(rs->inbox.congested))
-		return 0;
+		return;
 
 	pong = rds_message_alloc(0, GFP_KERNEL_ACCOUNT);
 	if (!pong)
-		return -ENOMEM;
+		return;
 	pong->header.dport = rs->name.port;
 	pong->source = *pinged;
 	rds_count(rs->rn, send_pong);
 	rds_inbox_deliver_local(rs->rn, &rs->name.addr, pong);
-	return 0;
 }
 
-/* Consumes @msg and @transfer, which may be NULL, whatever it returns. */
-int rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
-		   struct rds_message *msg, struct rds_transfer *transfer)
+/* The commit point of a send. Consumes @msg, and @transfer if there is one. */
+void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
+		    struct rds_message *msg, struct rds_transfer *transfer)
 {
 	bool travels = !msg->silent;
 
@@ -90,8 +90,9 @@ int rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 	if (travels && to->port != RDS_PORT_PING) {
 		msg->source = rs->name.addr;
 		rds_inbox_deliver_local(rs->rn, &to->addr, msg);
-		return 0;
+		return;
 	}
 	rds_message_put(msg);
-	return travels ? rds_local_ping(rs, &to->addr) : 0;
+	if (travels)
+		rds_local_ping(rs, &to->addr);
 }

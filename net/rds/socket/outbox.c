@@ -270,6 +270,7 @@ void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
 	struct rds_message *msg, *next;
 	LIST_HEAD(chosen);
 
+	mutex_lock(&rs->cancel_lock);
 	spin_lock(&rs->lock);
 	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node)
 		if (!to || (msg->header.dport == to->port &&
@@ -278,6 +279,7 @@ void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
 	spin_unlock(&rs->lock);
 
 	rds_outbox_withdraw(rs, &chosen);
+	mutex_unlock(&rs->cancel_lock);
 }
 
 void rds_outbox_close(struct rds_sock *rs)

@@ -53,6 +53,20 @@ static int rds_send_check(struct rds_sock *rs, struct msghdr *mh, size_t len,
 	return control->types & RDS_CONTROL_ATOMICS ? -EOPNOTSUPP : 0;
 }
 
+static int rds_send_pin(struct rds_send *send, const struct rds_control *control)
+{
+	struct rds_transfer *transfer;
+
+	if (!rds_control_has(control, RDS_CMSG_RDMA_ARGS))
+		return 0;
+	transfer = rds_transfer_create(&control->transfer);
+	if (IS_ERR(transfer))
+		return PTR_ERR(transfer);
+	transfer->report_failure |= READ_ONCE(send->rs->recverr);
+	send->transfer = transfer;
+	return 0;
+}
+
 static int rds_send_copy_payload(struct rds_send *send, struct msghdr *mh,
 				 size_t len)
 {
@@ -64,7 +78,16 @@ static int rds_send_copy_payload(struct rds_send *send, struct msghdr *mh,
 	return rds_message_from_user(send->msg, &mh->msg_iter);
 }
 
-/* The peers come first because asking whether an address is ours costs more. */
+static void rds_send_put_peer(struct rds_send *send)
+{
+	if (send->peer)
+		rds_peer_put(send->peer);
+	send->peer = NULL;
+}
+
+/* A working link settles it, since asking whether an address is ours costs more.
+ * Without one, a peer's address may have moved here.
+ */
 static int rds_send_route(struct rds_send *send)
 {
 	struct rds_sock *rs = send->rs;
@@ -80,31 +103,29 @@ static int rds_send_route(struct rds_send *send)
 	if (rds_addr_equal(&id.local, &id.remote))
 		return 0;
 	send->peer = rds_peer_find(rs->rn, &id);
-	if (send->peer || rds_is_local(rs->rn->net, &id.remote))
+	if (send->peer && READ_ONCE(send->peer->state) == RDS_PEER_UP)
 		return 0;
+	if (rds_is_local(rs->rn->net, &id.remote)) {
+		rds_send_put_peer(send);
+		return 0;
+	}
 	if (id.transport == RDS_TRANS_LOOPBACK)
 		return -ENETUNREACH;
 
-	send->peer = rds_peer_obtain(rs->rn, &id, rs->transport);
+	if (!send->peer)
+		send->peer = rds_peer_obtain(rs->rn, &id, rs->transport);
 	return send->peer ? 0 : -ENOMEM;
 }
 
-static int rds_send_attach_transfer(struct rds_send *send,
-				    const struct rds_rdma_args *args)
+static void rds_send_attach_transfer(struct rds_send *send, u64 flags)
 {
-	struct rds_transfer *transfer = rds_transfer_create(args);
+	const struct rds_transfer *transfer = send->transfer;
 	struct rds_message *msg = send->msg;
 
-	if (IS_ERR(transfer))
-		return PTR_ERR(transfer);
-	send->transfer = transfer;
-	transfer->report_failure |= READ_ONCE(send->rs->recverr);
-
-	msg->silent = (args->flags & RDS_RDMA_SILENT) && !msg->header.len;
+	msg->silent = (flags & RDS_RDMA_SILENT) && !msg->header.len;
 	msg->header.used_key = transfer->key;
 	if (transfer->write || transfer->fence)
 		msg->header.flags |= RDS_FLAG_FINISHED;
-	return 0;
 }
 
 static int rds_send_attach(struct rds_send *send, const struct rds_control *control)
@@ -112,8 +133,8 @@ static int rds_send_attach(struct rds_send *send, const struct rds_control *cont
 	struct rds_header *header = &send->msg->header;
 	int err = 0;
 
-	if (rds_control_has(control, RDS_CMSG_RDMA_ARGS)) {
-		err = rds_send_attach_transfer(send, &control->transfer);
+	if (send->transfer) {
+		rds_send_attach_transfer(send, control->transfer.flags);
 	} else if (rds_control_has(control, RDS_CMSG_RDMA_DEST)) {
 		header->cookie = control->cookie;
 		err = rds_window_offer(&send->rs->windows, rds_cookie_key(header->cookie));
@@ -131,10 +152,10 @@ static int rds_send_commit_local(struct rds_send *send)
 
 	if (err)
 		return err;
-	err = rds_local_send(send->rs, &send->to, send->msg, send->transfer);
+	rds_local_send(send->rs, &send->to, send->msg, send->transfer);
 	send->msg = NULL;
 	send->transfer = NULL;
-	return err;
+	return 0;
 }
 
 static int rds_send_commit_remote(struct rds_send *send)
@@ -199,6 +220,7 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	err = rds_send_address(&send, mh) ?:
 	      rds_control_parse(mh, &control) ?:
 	      rds_send_check(send.rs, mh, len, &control) ?:
+	      rds_send_pin(&send, &control) ?:
 	      rds_send_copy_payload(&send, mh, len) ?:
 	      rds_send_route(&send) ?:
 	      rds_send_attach(&send, &control) ?:
@@ -206,7 +228,6 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	      rds_send_commit(&send);
 	if (err)
 		rds_send_undo(&send);
-	if (send.peer)
-		rds_peer_put(send.peer);
+	rds_send_put_peer(&send);
 	return err ?: len;
 }

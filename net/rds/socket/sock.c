@@ -127,6 +127,7 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	init_waitqueue_head(&rs->outbox.released);
 	INIT_LIST_HEAD(&rs->inbox.messages);
 	INIT_LIST_HEAD(&rs->refusals.node);
+	mutex_init(&rs->cancel_lock);
 	rds_windows_init(&rs->windows);
 
 	mutex_lock(&rn->sockets_lock);

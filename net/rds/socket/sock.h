@@ -66,6 +66,7 @@ struct rds_sock {
 	struct rds_inbox inbox;
 	struct rds_refusals refusals;
 
+	struct mutex cancel_lock;	/* a cancel takes messages off the outbox's list */
 	struct rds_window_set windows;
 };
 
@@ -168,8 +169,8 @@ void rds_congestion_forget(struct rds_sock *rs);
 /* local.c */
 bool rds_is_local(struct net *net, const struct rds_addr *addr);
 bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port);
-int rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
-		   struct rds_message *msg, struct rds_transfer *transfer);
+void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
+		    struct rds_message *msg, struct rds_transfer *transfer);
 
 /* cookie.c */
 int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,
