@@ -3,6 +3,7 @@
 #ifndef RDS_NETNS_H
 #define RDS_NETNS_H
 
+#include <linux/hashtable.h>
 #include <linux/mutex.h>
 #include <linux/rhashtable-types.h>
 #include <linux/wait.h>
@@ -26,7 +27,7 @@ struct rds_net {
 	unsigned int nr_peers;
 
 	spinlock_t homes_lock;		/* covers @homes; taken by RCU callbacks */
-	struct list_head homes;
+	DECLARE_HASHTABLE(homes, 8);
 
 	spinlock_t refused_lock;	/* covers @refused */
 	struct list_head refused;	/* sockets that were told ENOBUFS */

@@ -37,16 +37,17 @@ static struct rds_home *rds_home_find(struct rds_net *rn,
 				      const struct rds_addr *addr,
 				      struct rds_home *fresh)
 {
+	u32 hash = ipv6_addr_hash(&addr->ip);
 	struct rds_home *home;
 
 	spin_lock_bh(&rn->homes_lock);
-	list_for_each_entry(home, &rn->homes, node)
+	hash_for_each_possible(rn->homes, home, node, hash)
 		if (rds_addr_equal(&home->addr, addr) &&
 		    refcount_inc_not_zero(&home->refs))
 			goto unlock;
 	home = fresh;
 	if (home)
-		list_add(&home->node, &rn->homes);
+		hash_add(rn->homes, &home->node, hash);
 unlock:
 	spin_unlock_bh(&rn->homes_lock);
 	return home;
@@ -72,7 +73,7 @@ void rds_home_put(struct rds_home *home)
 	if (!refcount_dec_and_test(&home->refs))
 		return;
 	spin_lock_bh(&home->rn->homes_lock);
-	list_del(&home->node);
+	hash_del(&home->node);
 	spin_unlock_bh(&home->rn->homes_lock);
 	rds_home_free(home);
 }

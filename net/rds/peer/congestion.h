@@ -9,7 +9,7 @@
  * holds a reference.
  */
 struct rds_home {
-	struct list_head node;		/* under rn->homes_lock */
+	struct hlist_node node;		/* under rn->homes_lock */
 	refcount_t refs;
 	struct rds_net *rn;
 	struct rds_addr addr;

@@ -59,6 +59,7 @@ struct rds_peer {
 	unsigned long events;
 	enum rds_peer_state state;
 	unsigned long deadline;		/* in jiffies; 0 if there is none */
+	unsigned long idle_since;
 	unsigned int attempts;		/* since a link last got anything done */
 	struct rds_link __rcu *link;
 

@@ -191,6 +191,7 @@ static enum rds_peer_state rds_peer_go_idle(struct rds_peer *peer)
 {
 	peer->attempts = 0;
 	peer->deadline = 0;
+	WRITE_ONCE(peer->idle_since, jiffies);
 	if (peer->ever_connected)
 		return RDS_PEER_IDLE;
 	return rds_peer_wait(peer, RDS_PEER_IDLE, RDS_FORGET_TIME);

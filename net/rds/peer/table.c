@@ -8,6 +8,10 @@
 #include "peer/peer.h"
 
 #define RDS_MAX_PEERS	8192
+/* To the other end, being forgotten looks like a restart, and it drops what it had
+ * transmitted. If it had any such thing, it would have dialled within this time.
+ */
+#define RDS_EVICT_AFTER	(300 * HZ)
 
 static const struct rhashtable_params rds_peer_params = {
 	.key_len = sizeof(struct rds_peer_id),
@@ -71,7 +75,16 @@ void rds_peer_put(struct rds_peer *peer)
 		rds_peer_free(peer);
 }
 
-/* At the limit a new peer takes the place of the oldest idle one, if any. */
+/* A peer that never connected is no candidate: it goes by itself when it can. */
+static bool rds_peer_is_dormant(struct rds_peer *peer)
+{
+	return READ_ONCE(peer->state) == RDS_PEER_IDLE &&
+	       READ_ONCE(peer->ever_connected) && !READ_ONCE(peer->events) &&
+	       !READ_ONCE(peer->nr_messages) && refcount_read(&peer->refs) == 1 &&
+	       time_is_before_jiffies(READ_ONCE(peer->idle_since) + RDS_EVICT_AFTER);
+}
+
+/* At the limit a new peer takes the place of the oldest dormant one, if any. */
 static bool rds_peers_make_room(struct rds_net *rn)
 {
 	struct rds_peer *peer;
@@ -81,12 +94,11 @@ static bool rds_peers_make_room(struct rds_net *rn)
 		return true;
 
 	list_for_each_entry(peer, &rn->peers, net_node) {
-		if (READ_ONCE(peer->state) != RDS_PEER_IDLE ||
-		    refcount_read(&peer->refs) > 1)
-			continue;
-		list_move_tail(&peer->net_node, &rn->peers);
-		rds_peer_post(peer, RDS_EVENT_EVICT);
-		return true;
+		if (rds_peer_is_dormant(peer)) {
+			list_move_tail(&peer->net_node, &rn->peers);
+			rds_peer_post(peer, RDS_EVENT_EVICT);
+			return true;
+		}
 	}
 	return false;
 }
@@ -222,7 +234,7 @@ int rds_peers_net_init(struct rds_net *rn)
 	mutex_init(&rn->peers_lock);
 	INIT_LIST_HEAD(&rn->peers);
 	spin_lock_init(&rn->homes_lock);
-	INIT_LIST_HEAD(&rn->homes);
+	hash_init(rn->homes);
 	return rhashtable_init(&rn->peer_index, &rds_peer_params);
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* All that peers know of sockets. socket/ implements these. They are called with
- * no lock held and may sleep.
+ * no spinlock held and may sleep.
  */
 #ifndef RDS_PEER_UPCALL_H
 #define RDS_PEER_UPCALL_H
