@@ -125,11 +125,13 @@ static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_pa
 	return err;
 }
 
-/* Only a refused request returns an error, on which the caller destroys its id. */
+/* Only a refused request returns an error, on which the caller destroys its id.
+ * It must not be -ENOMEM, for which no rejection is sent.
+ */
 static int rds_ib_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
-		return rds_ib_request_event(id, &event->param.conn);
+		return rds_ib_request_event(id, &event->param.conn) ? -ECONNREFUSED : 0;
 	if (id->context)
 		rds_ib_link_event(id->context, event);
 	return 0;

@@ -23,7 +23,7 @@
 static int rds_ib_reuse_mrs = -1;
 module_param_named(reuse_mrs, rds_ib_reuse_mrs, int, 0444);
 MODULE_PARM_DESC(reuse_mrs,
-		 "Revoke keys by invalidation and reuse their MRs: 0, 1, or -1 for all but software adapters (default)");
+		 "Revoke keys by invalidation and reuse their MRs: 0, 1, or -1 where that is safe (default)");
 
 /* Its window owns it from bind to revoke, and then the device's spare list may.
  * @mr and @sgt change only under the device's @presence.
@@ -49,7 +49,10 @@ static struct rds_ib_key *rds_ib_key(struct rds_key *core)
 
 static bool rds_ib_reuses_mrs(const struct rds_ib_device *dev)
 {
-	return rds_ib_reuse_mrs < 0 ? !ib_uses_virt_dma(dev->ib) : rds_ib_reuse_mrs;
+	if (rds_ib_reuse_mrs >= 0)
+		return rds_ib_reuse_mrs;
+	/* hns has fast registration, but no local invalidation. */
+	return !ib_uses_virt_dma(dev->ib) && dev->ib->ops.driver_id != RDMA_DRIVER_HNS;
 }
 
 static struct rds_ib_key *rds_ib_key_take_spare(struct rds_ib_keys *keys,
@@ -107,6 +110,8 @@ static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_device *dev,
 		kfree(key);
 		return ERR_PTR(-ENOMEM);
 	}
+	/* A driver may hand out the very key that was last deregistered. */
+	ib_update_fast_reg_key(mr, atomic_inc_return(&dev->keys.next_byte));
 	key->core.ops = &rds_ib_key_ops;
 	key->dev = dev;
 	key->class = class;

@@ -17,6 +17,7 @@ enum rds_ib_key_class {
 };
 
 struct rds_ib_keys {
+	atomic_t next_byte;		/* for the key of a new MR */
 	spinlock_t lock;		/* covers the rest */
 	struct list_head live;
 	struct list_head spare[RDS_IB_KEY_CLASSES];	/* longest unused first */

@@ -183,10 +183,15 @@ static int rds_ib_link_try_qp(struct rds_ib_link *link, u32 max_inline)
 	return 0;
 }
 
-/* No attribute gives the inline limit; an adapter just refuses too much. */
+/* No attribute gives the inline limit; an adapter just refuses too much. bnxt_re
+ * may accept, but does not send a kernel user's inline data.
+ */
 static int rds_ib_link_create_qp(struct rds_ib_link *link)
 {
-	return rds_ib_link_try_qp(link, RDS_IB_INLINE) ? rds_ib_link_try_qp(link, 0) : 0;
+	if (link->dev->ib->ops.driver_id != RDMA_DRIVER_BNXT_RE &&
+	    !rds_ib_link_try_qp(link, RDS_IB_INLINE))
+		return 0;
+	return rds_ib_link_try_qp(link, 0);
 }
 
 /* Whatever this leaves half-built, rds_ib_link_close() takes down. */

@@ -123,6 +123,8 @@ static void rds_ib_srq_event(struct ib_event *event, void *context)
 
 	if (event->event == IB_EVENT_SRQ_LIMIT_REACHED)
 		queue_work(rds_ib_wq, &pool->grow);
+	else if (event->event == IB_EVENT_SRQ_ERR)
+		WRITE_ONCE(pool->broken, true);
 }
 
 static struct rds_ib_pool *rds_ib_pool_alloc(struct rds_ib_device *dev,
@@ -200,6 +202,8 @@ struct rds_ib_pool *rds_ib_pool_join(struct rds_ib_device *dev)
 	if (!rds_ib_can_share(dev->ib))
 		return rds_ib_pool_alloc(dev, RDS_IB_OWN_DEPTH);
 
+	if (dev->pool && READ_ONCE(dev->pool->broken))
+		rds_ib_pool_retire(dev);
 	if (!dev->pool)
 		dev->pool = rds_ib_pool_create_shared(dev);
 	if (dev->pool)

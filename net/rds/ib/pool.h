@@ -29,6 +29,7 @@ struct rds_ib_pool {
 	unsigned int depth;		/* the most buffers it may ever have */
 	unsigned int users;		/* links, and the device while it offers it */
 	unsigned int links_closed;	/* each may have taken a buffer with it */
+	bool broken;			/* says the adapter */
 
 	struct work_struct grow;	/* after creation, it alone changes these */
 	struct list_head buffers;

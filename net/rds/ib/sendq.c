@@ -94,7 +94,7 @@ void rds_ib_sendq_destroy(struct rds_ib_sendq *sq)
 /* Room for two requests: one of a transfer, and the frame that is being built. */
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
 {
-	return !sq->error &&
+	return !sq->error && sq->head.mapped - sq->tail.mapped < RDS_IB_MAX_MAPPED &&
 	       sq->head.slot - sq->tail.slot + 2 <= RDS_IB_SEND_DEPTH &&
 	       sq->head.mapping - sq->tail.mapping + 2 * RDS_IB_MAX_SGE <= RDS_IB_MAPPINGS;
 }
@@ -184,6 +184,7 @@ static void rds_ib_sendq_end(struct rds_ib_sendq *sq, struct rds_message *msg,
 
 	if (sq->head.slot - sq->signaled.slot >= RDS_IB_SLOTS / 4 ||
 	    sq->head.mapping - sq->signaled.mapping >= RDS_IB_MAPPINGS / 4 ||
+	    sq->head.mapped - sq->signaled.mapped >= RDS_IB_MAX_MAPPED / 4 ||
 	    sq->head.staged - sq->signaled.staged >= RDS_IB_STAGED_BYTES / 4)
 		rds_ib_sendq_signal(sq);
 }
@@ -219,6 +220,7 @@ static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec
 		.direction = direction,
 		.held = held,
 	};
+	sq->head.mapped += run->bv_len;
 	rds_ib_sendq_add_sge(sq, dma, run->bv_len);
 }
 

@@ -14,6 +14,7 @@
 #define RDS_IB_SLOTS		128
 #define RDS_IB_SEND_DEPTH	(RDS_IB_SLOTS - 1)
 #define RDS_IB_MAPPINGS		1024
+#define RDS_IB_MAX_MAPPED	SZ_4M	/* bounce buffers, where used, are scarce */
 #define RDS_IB_STAGE_SIZE	SZ_32K
 #define RDS_IB_STAGES		4
 #define RDS_IB_CHAIN		8	/* work requests posted at once, at most */
@@ -23,6 +24,7 @@
 struct rds_ib_mark {
 	u32 slot;
 	u32 mapping;
+	u32 mapped;	/* the bytes in those mappings */
 	u32 staged;
 };
 
