@@ -197,6 +197,30 @@ TEST_F(keys, one_use_with_invalidate_kills_the_key_at_once)
 		    share_a_key(&self->sock, region, flags));
 }
 
+/* After an unfenced read a used-up key has a grace time, which this must end. */
+TEST_F(keys, invalidate_kills_a_key_that_was_already_released)
+{
+	const struct sock *sock = &self->sock;
+	char *region = pages(PAGE);
+	uint64_t cookie;
+
+	skip_if_stock(A, "leaves a used key working");
+	if (on(A)) {
+		cookie = lend(sock, region, LEN, RDS_RDMA_USE_ONCE);
+		hear(sock, "done");
+	} else {
+		cookie = borrow(sock);
+		ASSERT_EQ(RDS_RDMA_SUCCESS,
+			  transfer_run(sock, transfer_of(READ, cookie,
+							 pages(PAGE), LEN)));
+	}
+	greet(sock);
+	if (on(A))
+		EXPECT_ERRNO(EINVAL,
+			     region_free(sock, cookie, RDS_RDMA_INVALIDATE));
+	expect_dead(sock, region, cookie);
+}
+
 TEST_F(keys, close_kills_the_key)
 {
 	struct sock owner = pair_open(AF_INET, 0);

@@ -203,6 +203,35 @@ TEST_F(linked, after_a_fenced_read_the_owner_may_reuse_its_memory)
 	}
 }
 
+/* Host b copies a's first half to its second, without waiting for the reads. */
+TEST_F(linked, a_write_stays_behind_a_fenced_read)
+{
+	const struct sock *sock = &self->sock;
+	const size_t piece = 256, half = 32 * piece;
+	char *memory = pages(2 * half);
+	struct transfer step;
+	uint64_t cookie;
+
+	if (on(A)) {
+		pattern_fill(memory, half, 3);
+		lend(sock, memory, 2 * half, 0);
+		for (size_t at = 0; at < 2 * half; at += piece)
+			hear(sock, "done");
+		EXPECT_TRUE(has_pattern(memory + half, half, 3));
+	} else {
+		cookie = borrow(sock);
+		for (size_t at = 0; at < half; at += piece) {
+			step = transfer_of(FENCED_READ, cookie, memory + at, piece);
+			step.offset = at;
+			must(transfer_start(sock, step));
+			step.flags = WRITE;
+			step.offset = half + at;
+			must(transfer_start(sock, step));
+		}
+	}
+	greet(sock);
+}
+
 TEST_F(linked, success_is_reported_only_on_request)
 {
 	const struct sock *sock = &self->sock;
