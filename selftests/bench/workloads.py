@@ -55,15 +55,17 @@ class Qperf:
 
 @dataclass(frozen=True)
 class Cookies:
-    """Guest a registers a buffer, b writes all of it, and a releases it; one at a time."""
+    """Guest a registers a buffer, b writes all of it, and a releases it."""
 
     size: int
+    depth: int
 
     def start_server(self, pair: Pair) -> None:
         tools.start_passive_stress(pair)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
-        report = tools.active_stress(pair, f"-T {seconds} -o -q 64 -a 64 -M 2 -D {self.size}")
+        report = tools.active_stress(
+            pair, f"-T {seconds} -o -q 64 -a 64 -M 2 -D {self.size} -d {self.depth}")
         return Work(report["total"]["peer_rdma_writes"], report["per_second"]["peer_rdma_writes"])
 
 
@@ -78,8 +80,9 @@ def stream(title: str, size: int, messages: int) -> Row:
     return Row(f"{title} stream", Qperf("rds_bw", size), Qperf("rc_bw", size, messages))
 
 
-def cookies(title: str, size: int) -> Row:
-    return Row(f"{title} register, write, release", Cookies(size), Qperf("rc_rdma_write_bw", size))
+def cookies(title: str, size: int, depth: int) -> Row:
+    return Row(f"{title} register, write, release; {depth} in flight",
+               Cookies(size, depth), Qperf("rc_rdma_write_bw", size))
 
 
 ROWS = {
@@ -87,6 +90,8 @@ ROWS = {
     "256": stream("256 B", 256, 20000),
     "8k": stream("8 KiB", 8 * KIB, 5000),
     "64k": stream("64 KiB", 64 * KIB, 1500),
-    "rdma8k": cookies("8 KiB", 8 * KIB),
-    "rdma256k": cookies("256 KiB", 256 * KIB),
+    "rdma8k": cookies("8 KiB", 8 * KIB, 1),
+    "rdma8k16": cookies("8 KiB", 8 * KIB, 16),
+    "rdma256k": cookies("256 KiB", 256 * KIB, 1),
+    "rdma256k16": cookies("256 KiB", 256 * KIB, 16),
 }
