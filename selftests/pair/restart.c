@@ -52,30 +52,21 @@ TEST_F(linked, a_device_needs_no_shared_receive_queue)
 		EXPECT_EQ(0, counter("ib_srq_limit_event"));
 }
 
-/* Returns whether a has seen the limit event by the end. */
-static bool flood_a(struct stream *stream)
+/*
+ * With so few buffers the first frame brings the event. Had the queue not grown
+ * then, every later frame would bring another.
+ */
+TEST_F(linked, the_shared_receive_queue_grows_when_it_runs_low)
 {
-	uint64_t events;
-
-	if (on(B)) {
-		stream_send(stream, 40);
-		return learn();
-	}
-	stream_receive(stream, 40);
-	events = counter("ib_srq_limit_event");
-	tell(events);
-	return events;
-}
-
-TEST_F(linked, the_shared_receive_queue_grows_under_load)
-{
-	struct stream stream = stream_on(&self->sock, 96 * KIB);
-
 	skip_if_stock(B, "takes a second for each link that a reload breaks");
-	restart_a(&self->sock, "use_srq=1");
+	restart_a(&self->sock, "use_srq=1 srq_buffers=2");
 	greet(&self->sock);
-	set_send_limit(&self->sock, 4 * MIB);
-	wait_until(flood_a(&stream));
+	if (on(A))
+		wait_until(counter("ib_srq_limit_event"));
+	for (int i = 0; i < 8; i++)
+		greet(&self->sock);
+	if (on(A))
+		EXPECT_EQ(1, counter("ib_srq_limit_event"));
 	exchange_some(&self->sock);
 }
 

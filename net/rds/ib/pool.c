@@ -17,7 +17,7 @@
 #include "ib/pool.h"
 
 #define RDS_IB_SHARED_DEPTH	768
-#define RDS_IB_SHARED_STEP	64	/* buffers at first, and for each event */
+#define RDS_IB_SHARED_STEP	64	/* buffers added for each event */
 #define RDS_IB_SHARED_LOW	16
 #define RDS_IB_SHARED_LIFE	32	/* in closed links */
 #define RDS_IB_OWN_DEPTH	32
@@ -25,6 +25,10 @@
 static bool rds_ib_use_srq = true;
 module_param_named(use_srq, rds_ib_use_srq, bool, 0444);
 MODULE_PARM_DESC(use_srq, "Share one receive queue among an adapter's links, if it can (default: 1)");
+
+static unsigned int rds_ib_srq_buffers = RDS_IB_SHARED_STEP;
+module_param_named(srq_buffers, rds_ib_srq_buffers, uint, 0444);
+MODULE_PARM_DESC(srq_buffers, "Buffers of 32 KiB that a shared queue starts with (default: 64)");
 
 static struct rds_ib_buffer *rds_ib_buffer_alloc(struct rds_ib_device *dev)
 {
@@ -181,7 +185,7 @@ static struct rds_ib_pool *rds_ib_pool_create_shared(struct rds_ib_device *dev)
 	srq = ib_create_srq(dev->pd, &init);
 	if (!IS_ERR(srq))
 		pool->srq = srq;
-	if (!pool->srq || rds_ib_pool_add(pool, NULL, RDS_IB_SHARED_STEP)) {
+	if (!pool->srq || rds_ib_pool_add(pool, NULL, max(rds_ib_srq_buffers, 1U))) {
 		rds_ib_pool_put(pool);
 		return NULL;
 	}
