@@ -11,6 +11,8 @@ from vm.pair import IPV4, Pair
 QPERF_PORT = 19765
 QPERF_FIGURE = re.compile(r"\s*(\w+)\s*=\s*(\d+(?:\.\d+)?)(?: |$)")
 KIB = 1024
+# A second holds so few transfers that starting rds-stress would show in each.
+COOKIE_STRETCH = 3
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Cookies:
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
         report = tools.active_stress(
-            pair, f"-T {seconds} -o -q 64 -a 64 -M 2 -D {self.size} -d {self.depth}")
+            pair, f"-T {COOKIE_STRETCH * seconds} -o -q 64 -a 64 -M 2 -D {self.size} -d {self.depth}")
         return Work(report["total"]["peer_rdma_writes"], report["per_second"]["peer_rdma_writes"])
 
 
