@@ -293,7 +293,6 @@ case_stress_memlock() {
 }
 
 case_stress_async() {
-	any_stock || skip "only the stock module is known to refuse --async"
 	refused_run 'run without --async' --async
 }
 
