@@ -43,7 +43,7 @@ struct rds_link {
 
 	/* Under the peer's lock. */
 	bool open;		/* messages may go out */
-	u64 refused;		/* the number of a transfer that was, or 0 */
+	u64 refused;		/* the message whose transfer was refused, or 0 */
 	u64 last_sent;
 	u64 acked;
 	int unrequested_packets;	/* sent since an ack was last asked for */

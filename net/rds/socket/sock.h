@@ -42,7 +42,8 @@ struct rds_refusals {
  * delivery in progress. Look-ups by port run under RCU.
  *
  * lock_sock() covers binding and what must precede it. It is never held while
- * sending or delivering. Lock order: rn->refused_lock, then @lock.
+ * sending or delivering. @lock comes last: after rn->refused_lock, and after
+ * @cancel_lock, which keeps one cancel from hiding messages from another.
  */
 struct rds_sock {
 	struct sock sk;
@@ -66,7 +67,7 @@ struct rds_sock {
 	struct rds_inbox inbox;
 	struct rds_refusals refusals;
 
-	struct mutex cancel_lock;	/* a cancel takes messages off the outbox's list */
+	struct mutex cancel_lock;
 	struct rds_window_set windows;
 };
 
