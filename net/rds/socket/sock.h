@@ -42,8 +42,7 @@ struct rds_refusals {
  * delivery in progress. Look-ups by port run under RCU.
  *
  * lock_sock() covers binding and what must precede it. It is never held while
- * sending or delivering. @lock comes last: after rn->refused_lock, and after
- * @cancel_lock, which keeps one cancel from hiding messages from another.
+ * sending or delivering. @lock nests inside @cancel_lock and rn->refused_lock.
  */
 struct rds_sock {
 	struct sock sk;
@@ -67,7 +66,7 @@ struct rds_sock {
 	struct rds_inbox inbox;
 	struct rds_refusals refusals;
 
-	struct mutex cancel_lock;
+	struct mutex cancel_lock;	/* or one cancel would hide messages from another */
 	struct rds_window_set windows;
 };
 
