@@ -153,13 +153,16 @@ void enter_new_namespace(void)
 
 static void remove_filter(const char *name, long value)
 {
-	run("tc qdisc del dev %s ingress", setting("RDS_IFACE"));
+	run("tc filter del dev %s ingress", setting("RDS_IFACE"));
 }
 
-/* At ingress, since Soft-RoCE never recovers from an error in transmission. */
+/*
+ * At ingress, since Soft-RoCE never recovers from an error in transmission.
+ * Adding or removing even an ingress qdisc causes such errors for a moment, so
+ * the host has one already, and only the filter comes and goes.
+ */
 void outage_begin(void)
 {
-	run("tc qdisc add dev %s ingress", setting("RDS_IFACE"));
 	undo_later(remove_filter, NULL, 0);
 	run("tc filter add dev %s ingress protocol ip u32 %s %d 0xffff %s",
 	    setting("RDS_IFACE"), "match ip protocol 17 0xff match ip dport",
