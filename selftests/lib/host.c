@@ -191,43 +191,52 @@ static bool try_unload(const char *name)
 	return false;
 }
 
-static void unload_both(void)
+static void unload_all(void)
 {
+	wait_until(try_unload("rds_tcp"));
 	wait_until(try_unload("rds_rdma"));
 	wait_until(try_unload("rds"));
 }
 
-static void load(const char *name, const char *parameters)
+static const char *module_path(const char *name)
 {
-	char path[PATH_MAX];
-	FILE *file;
+	static char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/%s.ko", setting("RDS_MODULE_DIR"),
 		 name);
-	file = open_file(path, "r");
+	return path;
+}
+
+static void load(const char *name, const char *parameters)
+{
+	const char *path = module_path(name);
+	FILE *file = open_file(path, "r");
+
 	if (syscall(SYS_finit_module, fileno(file), parameters, 0))
 		fail("loading %s: %m", path);
 	fclose(file);
 }
 
-static void load_both(const char *rdma_parameters, long value)
+static void load_all(const char *rdma_parameters, long value)
 {
-	unload_both();
+	unload_all();
 	load("rds", "");
 	load("rds_rdma", rdma_parameters);
+	if (!access(module_path("rds_tcp"), F_OK))
+		load("rds_tcp", "");
 }
 
 void modules_unload(void)
 {
-	undo_later(load_both, getenv("RDS_RDMA_PARAMS") ?: "", 0);
-	unload_both();
+	undo_later(load_all, getenv("RDS_RDMA_PARAMS") ?: "", 0);
+	unload_all();
 }
 
 /* Follows modules_unload(). Parameters last until the case ends. */
 void modules_load(const char *rdma_parameters)
 {
 	if (*rdma_parameters)
-		load_both(rdma_parameters, 0);
+		load_all(rdma_parameters, 0);
 	else
 		undo_latest();
 }
