@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <inttypes.h>
 #include <string.h>
 
 #include "cookie.h"
@@ -113,20 +114,28 @@ struct transfer transfer_of(uint64_t flags, uint64_t cookie, void *local,
 	};
 }
 
-ssize_t transfer_start(const struct sock *sock, struct transfer transfer)
+void control_add_transfer(struct control *control, struct transfer transfer)
 {
-	struct rds_iovec whole = { (uintptr_t)transfer.local, transfer.len };
 	struct rds_rdma_args args = {
 		.cookie = transfer.cookie,
 		.remote_vec = { transfer.offset, transfer.len },
-		.local_vec_addr = (uintptr_t)(transfer.segments ?: &whole),
+		.local_vec_addr =
+			(uintptr_t)(transfer.segments ?: &control->whole),
 		.nr_local = transfer.segments ? transfer.nr_segments : 1,
 		.flags = transfer.flags,
 		.user_token = transfer.token,
 	};
+
+	control->whole.addr = (uintptr_t)transfer.local;
+	control->whole.bytes = transfer.len;
+	control_add(control, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
+}
+
+ssize_t transfer_start(const struct sock *sock, struct transfer transfer)
+{
 	struct control control = {};
 
-	control_add(&control, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
+	control_add_transfer(&control, transfer);
 	return send_with(sock, transfer.text, strlen(transfer.text), &control,
 			 0);
 }
@@ -136,23 +145,27 @@ int transfer_status(const struct sock *sock, uint64_t token)
 	struct received got = receive(sock, NULL, 0, 0);
 
 	if (got.len < 0)
-		fail("waiting for the status of transfer %lu: %m", token);
+		fail("waiting for status %" PRIu64 ": %m", token);
 	if (!got.has_status || got.from_len)
-		fail("expected the status of transfer %lu, got a message",
-		     token);
+		fail("expected status %" PRIu64 ", got a message", token);
 	if (got.status.user_token != token)
-		fail("expected the status of transfer %lu, got status %d of %llu",
+		fail("expected status %" PRIu64 ", got the value %d for %llu",
 		     token, got.status.status, got.status.user_token);
 	return got.status.status;
 }
 
-int transfer_run(const struct sock *sock, struct transfer transfer)
+uint64_t new_token(void)
 {
 	/* All 64 bits of a token must come back. */
 	static uint64_t tokens = 1ULL << 63;
 
+	return ++tokens;
+}
+
+int transfer_run(const struct sock *sock, struct transfer transfer)
+{
 	transfer.flags |= RDS_RDMA_NOTIFY_ME;
-	transfer.token = ++tokens;
+	transfer.token = new_token();
 	must(transfer_start(sock, transfer));
 	return transfer_status(sock, transfer.token);
 }

@@ -44,7 +44,10 @@ struct transfer {
 /* One whose message says "done". */
 struct transfer transfer_of(uint64_t flags, uint64_t cookie, void *local,
 			    size_t len);
+void control_add_transfer(struct control *control, struct transfer transfer);
 ssize_t transfer_start(const struct sock *sock, struct transfer transfer);
+
+uint64_t new_token(void);
 
 /* Fails unless the very next thing is the status with that token. */
 int transfer_status(const struct sock *sock, uint64_t token);

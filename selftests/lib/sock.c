@@ -3,12 +3,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "kselftest.h"
 #include "memory.h"
 #include "sock.h"
-
-/* Oracle's options, which <linux/rds.h> does not have. */
-#define RDS_CONN_RESET 8
-#define RDS6_CONN_RESET 11
 
 int sock_unbound(void)
 {
@@ -41,13 +38,29 @@ union addr name_of(int fd)
 	return name;
 }
 
-struct sock sock_open(union addr addr)
+struct sock sock_open_on(int transport, union addr addr)
 {
 	struct sock sock = { .fd = sock_unbound() };
 
+	if (transport == RDS_TRANS_IB || transport == RDS_TRANS_TCP)
+		must(set_option(sock.fd, SOL_RDS, SO_RDS_TRANSPORT, transport));
 	must(bind_to(sock.fd, addr));
 	sock.name = name_of(sock.fd);
+	sock.transport = get_option(sock.fd, SOL_RDS, SO_RDS_TRANSPORT);
 	return sock;
+}
+
+struct sock sock_open(union addr addr)
+{
+	return sock_open_on(RDS_TRANS_NONE, addr);
+}
+
+struct sock sock_like(const struct sock *sock)
+{
+	struct sock like = sock_open_on(sock->transport, sock->name);
+
+	like.to = sock->to;
+	return like;
 }
 
 void sock_set_tos(struct sock *sock, int tos)
@@ -86,6 +99,16 @@ int get_option(int fd, int level, int option)
 	if (len != sizeof(value))
 		fail("option %d has %u bytes", option, len);
 	return value;
+}
+
+int set_raw(int fd, int option, const void *value, socklen_t len)
+{
+	return setsockopt(fd, SOL_RDS, option, value, len);
+}
+
+int get_raw(int fd, int option, void *value, socklen_t len)
+{
+	return getsockopt(fd, SOL_RDS, option, value, &len);
 }
 
 void set_timeout(int fd, int option, unsigned int ms)
@@ -190,6 +213,21 @@ ssize_t send_bytes(const struct sock *sock, const void *data, size_t len,
 		      addr_len(sock->to));
 }
 
+void control_add_report(struct control *control, uint64_t token)
+{
+	struct rds_asend_args args = { token, RDS_SEND_NOTIFY_ME };
+
+	control_add(control, RDS_CMSG_ASYNC_SEND, &args, sizeof(args));
+}
+
+ssize_t send_reported(const struct sock *sock, const char *text, uint64_t token)
+{
+	struct control control = {};
+
+	control_add_report(&control, token);
+	return send_with(sock, text, strlen(text), &control, 0);
+}
+
 unsigned int send_until_refused(const struct sock *sock, size_t len)
 {
 	const void *data = pages(len + 1);
@@ -215,8 +253,14 @@ static void take_control(struct received *got, const struct cmsghdr *cmsg)
 	int type = cmsg->cmsg_type;
 	bool rds = cmsg->cmsg_level == SOL_RDS;
 
-	if (cmsg->cmsg_level == SOL_SOCKET && type == SO_TIMESTAMP) {
+	if (cmsg->cmsg_level == SOL_SOCKET && type == SO_TIMESTAMP_OLD) {
 		take(cmsg, &got->stamp, sizeof(got->stamp));
+	} else if (cmsg->cmsg_level == SOL_SOCKET && type == SO_TIMESTAMP_NEW) {
+		take(cmsg, &got->new_stamp, sizeof(got->new_stamp));
+	} else if (rds && type == RDS_CMSG_RXPATH_LATENCY) {
+		take(cmsg, &got->trace, sizeof(got->trace));
+	} else if (rds && type == RDS_CMSG_ZCOPY_COMPLETION) {
+		take(cmsg, &got->completed, sizeof(got->completed));
 	} else if (rds && type == RDS_CMSG_RDMA_DEST) {
 		take(cmsg, &got->cookie, sizeof(got->cookie));
 	} else if (rds && type == RDS_CMSG_CONG_UPDATE) {
@@ -230,11 +274,10 @@ static void take_control(struct received *got, const struct cmsghdr *cmsg)
 	}
 }
 
-struct received receive(const struct sock *sock, void *data, size_t len,
-			int flags)
+struct received receive_with_room(const struct sock *sock, void *data,
+				  size_t len, int flags, size_t control_len)
 {
-	/* Room for a cookie with a time stamp, but for only one status. */
-	uint64_t control[7];
+	uint64_t control[control_len / sizeof(uint64_t) + 1];
 	struct received got = { .from.v6 = {} };
 	struct iovec payload = { data, len };
 	struct msghdr msg = {
@@ -243,18 +286,31 @@ struct received receive(const struct sock *sock, void *data, size_t len,
 		.msg_iov = &payload,
 		.msg_iovlen = 1,
 		.msg_control = control,
-		.msg_controllen = sizeof(control),
+		.msg_controllen = control_len,
 	};
 	struct cmsghdr *cmsg;
+	size_t count = 0;
 
 	got.len = recvmsg(sock->fd, &msg, flags);
 	if (got.len < 0)
 		return got;
 	got.flags = msg.msg_flags;
 	got.from_len = msg.msg_namelen;
-	for (cmsg = CMSG_FIRSTHDR(&msg); cmsg; cmsg = CMSG_NXTHDR(&msg, cmsg))
+	for (cmsg = CMSG_FIRSTHDR(&msg); cmsg; cmsg = CMSG_NXTHDR(&msg, cmsg)) {
 		take_control(&got, cmsg);
+		if (count < ARRAY_SIZE(got.controls))
+			got.controls[count++] = cmsg->cmsg_type;
+	}
 	return got;
+}
+
+struct received receive(const struct sock *sock, void *data, size_t len,
+			int flags)
+{
+	size_t status = CMSG_SPACE(sizeof(struct rds_rdma_notify));
+
+	return receive_with_room(sock, data, len, flags,
+				 2 * status - sizeof(long));
 }
 
 void discard(const struct sock *sock, unsigned int messages)

@@ -10,11 +10,16 @@
 #include "addr.h"
 #include "case.h"
 
-#include <linux/rds.h>
+#include <linux/rds_ext.h>
+#include <linux/time_types.h>
+
+/* What SO_RDS_TRANSPORT reads on a loopback address. No header has it. */
+#define TRANS_LOOPBACK 3
 
 /* A bound socket and where it sends. Blocking calls give up in time. */
 struct sock {
 	int fd;
+	int transport;
 	int tos;
 	union addr name;
 	union addr to;
@@ -24,7 +29,13 @@ int sock_unbound(void);
 int bind_to(int fd, union addr addr);
 int connect_to(int fd, union addr addr);
 union addr name_of(int fd);
+
+/* The address chooses the transport, unless it is given as RDMA or TCP. */
 struct sock sock_open(union addr addr);
+struct sock sock_open_on(int transport, union addr addr);
+
+/* A new socket with the name, transport and destination that this one had. */
+struct sock sock_like(const struct sock *sock);
 void sock_set_tos(struct sock *sock, int tos);
 void sock_close(struct sock *sock);
 
@@ -33,6 +44,8 @@ struct sock sock_toward(const struct sock *sock, int port);
 
 int set_option(int fd, int level, int option, int value);
 int get_option(int fd, int level, int option);
+int set_raw(int fd, int option, const void *value, socklen_t len);
+int get_raw(int fd, int option, void *value, socklen_t len);
 void set_timeout(int fd, int option, unsigned int ms);
 void set_send_limit(const struct sock *sock, int bytes);
 void set_receive_limit(const struct sock *sock, int bytes);
@@ -47,6 +60,7 @@ void wait_ready(const struct sock *sock, short event);
 struct control {
 	size_t len;
 	char bytes[512];
+	struct rds_iovec whole;	/* the vector of a transfer that has one segment */
 };
 
 void control_add(struct control *control, int type, const void *data,
@@ -56,6 +70,11 @@ ssize_t send_with(const struct sock *sock, const void *data, size_t len,
 		  const struct control *control, int flags);
 ssize_t send_bytes(const struct sock *sock, const void *data, size_t len,
 		   int flags);
+
+/* Control message 10: transfer_status() then tells the message's fate. */
+void control_add_report(struct control *control, uint64_t token);
+ssize_t send_reported(const struct sock *sock, const char *text,
+		      uint64_t token);
 
 /* Sends without blocking until that fails; returns how many went. */
 unsigned int send_until_refused(const struct sock *sock, size_t len);
@@ -71,10 +90,17 @@ struct received {
 	bool has_status;
 	struct rds_rdma_notify status;
 	struct timeval stamp;
+	struct __kernel_sock_timeval new_stamp;
+	struct rds_cmsg_rx_trace trace;
+	struct rds_zcopy_cookies completed;
+	int controls[4];	/* their types, in the order in which they came */
 };
 
+/* The first has room for a cookie with a time stamp, but for only one status. */
 struct received receive(const struct sock *sock, void *data, size_t len,
 			int flags);
+struct received receive_with_room(const struct sock *sock, void *data,
+				  size_t len, int flags, size_t control_len);
 void discard(const struct sock *sock, unsigned int messages);
 bool has_nothing(const struct sock *sock);
 

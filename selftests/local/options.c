@@ -6,18 +6,6 @@
 
 #include "lib/local.h"
 
-#define TRANS_LOOPBACK 3
-
-static int set_raw(int fd, int option, const void *value, socklen_t len)
-{
-	return setsockopt(fd, SOL_RDS, option, value, len);
-}
-
-static int get_raw(int fd, int option, void *value, socklen_t len)
-{
-	return getsockopt(fd, SOL_RDS, option, value, &len);
-}
-
 static int set_transport(int fd, int transport)
 {
 	return set_option(fd, SOL_RDS, SO_RDS_TRANSPORT, transport);

@@ -4,12 +4,6 @@
 
 #include "lib/local.h"
 
-static int set_raw(const struct sock *sock, int option, const void *args,
-		   socklen_t len)
-{
-	return setsockopt(sock->fd, SOL_RDS, option, args, len);
-}
-
 static void limit_locked_memory(rlim_t bytes)
 {
 	struct rlimit limit = { bytes, bytes };
@@ -46,15 +40,15 @@ TEST_F(host, arguments_must_have_their_exact_size)
 		  sizeof(struct rds_get_mr_for_dest_args) },
 		{ RDS_FREE_MR, sizeof(struct rds_free_mr_args) },
 	};
-	const struct sock *sock = &self->a;
 	char *zeros = pages(PAGE);
+	int fd = self->a.fd;
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
 		int option = calls[i].option, len = calls[i].len;
 
-		EXPECT_ERRNO(EINVAL, set_raw(sock, option, zeros, len - 1));
-		EXPECT_ERRNO(EINVAL, set_raw(sock, option, zeros, len + 1));
-		EXPECT_ERRNO(EFAULT, set_raw(sock, option, bad_pointer(), len));
+		EXPECT_ERRNO(EINVAL, set_raw(fd, option, zeros, len - 1));
+		EXPECT_ERRNO(EINVAL, set_raw(fd, option, zeros, len + 1));
+		EXPECT_ERRNO(EFAULT, set_raw(fd, option, bad_pointer(), len));
 	}
 }
 
@@ -81,7 +75,7 @@ TEST_F(host, a_cookie_that_cannot_be_stored_leaves_no_pin)
 
 	args = region_args(pages(MIB), MIB, 0, bad_pointer());
 	EXPECT_ERRNO(EFAULT,
-		     set_raw(&self->a, RDS_GET_MR, &args, sizeof(args)));
+		     set_raw(self->a.fd, RDS_GET_MR, &args, sizeof(args)));
 	sock_close(&self->a);
 	wait_until(pinned_pages() <= pinned);
 }
