@@ -9,7 +9,7 @@ OUT ?= $(abspath ../build/selftests)
 
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Werror -pthread
-override CPPFLAGS += -D_GNU_SOURCE -I. -isystem $(KSELFTEST) -MMD -MP
+override CPPFLAGS += -D_GNU_SOURCE -I. -I../include/uapi -isystem $(KSELFTEST) -MMD -MP
 
 programs := $(basename $(wildcard local/*.c pair/*.c))
 scripts := $(basename $(wildcard local/*.sh pair/*.sh pair/*.py))
