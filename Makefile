@@ -2,8 +2,8 @@
 
 define HELP
 Build only; these need no root and install nothing:
-  make modules [KDIR=folder]   rds.ko and rds_rdma.ko, by default for the running kernel
-  make tools                   rds-ping and rds-stress, in build/bin
+  make modules [KDIR=folder]   rds.ko, rds_rdma.ko and rds_tcp.ko, by default for the running kernel
+  make tools                   rds-ping, rds-stress and rds-info, in build/bin
   make clean
 
 In two QEMU guests; these first install the Debian packages that are missing:
@@ -29,7 +29,11 @@ INSTALL := scripts/install-packages.sh guests
 vm = selftests/vm/run $(addprefix --kernel ,$(or $(KERNEL),$1)) \
 	$(addprefix --modules ,$(or $(MODULES),$2)) $(ARGS)
 OURS := ours,ours
-MIXED := $(if $(filter debug,$(KERNEL)),,ours,stock stock,ours)
+# The checking kernel has no stock modules.
+ifneq ($(KERNEL),debug)
+MIXED := ours,stock stock,ours
+DIFFERENCES := --differences
+endif
 
 MAKEFLAGS += --no-print-directory
 .PHONY: help modules tools selftests setup demo test test-debug shell bench lint clean
@@ -62,7 +66,7 @@ demo: setup
 	selftests/vm/demo $(addprefix --kernel ,$(KERNEL))
 
 test: setup
-	$(call vm,6.12 6.1,$(OURS) $(MIXED)) $(T)
+	$(call vm,6.12 6.1,$(OURS) $(MIXED)) $(if $(MODULES),,$(DIFFERENCES)) $(T)
 
 test-debug:
 	$(MAKE) test KERNEL=debug

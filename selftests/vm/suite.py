@@ -4,10 +4,11 @@
 import shlex
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
-from . import Failure
+from . import Failure, differences
 from .guest import Guest
 from .pair import Pair, Setup, booted
 from .stage import TOP, Stage
@@ -22,10 +23,11 @@ LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL
 class Test:
     program: str
     case: str = ""
+    # In a check of the table of differences: the cases that it lists.
+    listed: set[str] | None = None
 
     def command(self) -> str:
-        # A case is shown as fixture.variant.name, and selected by its name.
-        selection = ["-t", self.case.rpartition(".")[2]] if self.case else []
+        selection = ["-t", self.case] if self.case else []
         return shlex.join([f"/stage/selftests/{self.program}", *selection])
 
 
@@ -40,7 +42,8 @@ class Score:
         self.counts[case.verdict] += 1
         print(f"  {LABELS[case.verdict]} {name}{' - ' if case.reason else ''}{case.reason}")
         if case.verdict is Verdict.FAILED:
-            self.failures.append(f"{name} ({self.context})")
+            why = case.reason.partition("\n")[0]
+            self.failures.append(f"{name} ({self.context}){': ' if why else ''}{why}")
             print("".join(f"    {line}\n" for line in case.log), end="")
 
     def fail(self, program: str, reason: str) -> None:
@@ -62,7 +65,8 @@ def select(stage: Stage, names: Sequence[str]) -> list[Test]:
                  if any(TOP.glob(f"selftests/{kind}/{path.name}.*"))]
     tests = [] if names else [Test(program) for program in programs]
     for wanted, _, case in (name.partition(":") for name in names):
-        found = [Test(program, case) for program in programs
+        # A case is shown as fixture.variant.name, and selected by its name.
+        found = [Test(program, case.rpartition(".")[2]) for program in programs
                  if wanted in (program, *program.split("/"))]
         if not found:
             raise Failure(f"no test program is called {wanted}; there are: {' '.join(programs)}")
@@ -70,8 +74,8 @@ def select(stage: Stage, names: Sequence[str]) -> list[Test]:
     return tests
 
 
-def run_tap(pair: Pair, guests: Sequence[Guest], name: str, command: str, seconds: float,
-            score: Score) -> None:
+def run_tap(pair: Pair, guests: Sequence[Guest], command: str, seconds: float,
+            report: Callable[[Case], None]) -> None:
     """Runs a command that prints TAP, and allows each of its cases `seconds`."""
     merger = Merger([guest.side for guest in guests])
 
@@ -80,12 +84,12 @@ def run_tap(pair: Pair, guests: Sequence[Guest], name: str, command: str, second
             print(line, file=log)
         case = merger.feed(guest.side, line) if guest in guests else None
         if case:
-            score.add(name, case)
+            report(case)
         return case is not None
 
     pair.run(command, guests, seconds, watch)
     for case in merger.close([guest.status or 0 for guest in guests]):
-        score.add(name, case)
+        report(case)
 
 
 def run_kunit(pair: Pair, seconds: float, score: Score) -> None:
@@ -95,16 +99,21 @@ def run_kunit(pair: Pair, seconds: float, score: Score) -> None:
     if not suites:
         score.fail(KUNIT, "the modules hold no KUnit suite")
     for suite in suites:
-        run_tap(pair, [pair.a], f"{KUNIT}/{suite}",
-                f"sed -n 's/^    //p' {KUNIT_FOLDER}/{shlex.quote(suite)}/results", seconds, score)
+        run_tap(pair, [pair.a], f"sed -n 's/^    //p' {KUNIT_FOLDER}/{shlex.quote(suite)}/results",
+                seconds, partial(score.add, f"{KUNIT}/{suite}"))
 
 
 def run_test(pair: Pair, test: Test, seconds: float, score: Score) -> None:
     if test.program == KUNIT:
         run_kunit(pair, seconds, score)
+    elif test.listed is not None:
+        cases: list[Case] = []
+        run_tap(pair, [pair.a], test.command(), seconds, cases.append)
+        for case in differences.judge(cases, test.listed):
+            score.add(test.program, case)
     else:
         guests = pair.guests if test.program.startswith("pair/") else [pair.a]
-        run_tap(pair, guests, test.program, test.command(), seconds, score)
+        run_tap(pair, guests, test.command(), seconds, partial(score.add, test.program))
     pair.sweep()
     if complaints := pair.complaints():
         score.fail(test.program, f"the kernel complained{complaints}")
@@ -131,3 +140,19 @@ def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
         score.fail(step, str(failure))
         for test in left:
             score.fail(test.program, "not run, since the guests were lost")
+
+
+def check_differences(stage: Stage, names: Sequence[str], seconds: float, score: Score) -> None:
+    """Runs those of `names` that are in local/ on stock, where just the listed cases must fail."""
+    table = differences.listed_cases()
+    tests = []
+    for test in select(stage, names):
+        if test.program.startswith("local/"):
+            listed = table[test.program]
+            tests.append(replace(test, listed=listed & {test.case} if test.case else listed))
+    if not tests:
+        return
+    run_tests(stage, Setup(("stock", "stock")), tests, seconds, score)
+    for program in table.keys() - {test.program for test in select(stage, [])}:
+        for case in differences.judge([], table[program]):
+            score.add(program, case)
