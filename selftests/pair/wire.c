@@ -312,6 +312,7 @@ TEST_F(rig, the_peers_map_is_obeyed)
 	int port = addr_port(sock->name);
 	char *map = pages(MAP_LEN);
 
+	skip_if_stock(A, "has one map for all lanes, which b's modules overwrite");
 	link_up(sock, &self->mock);
 	for (int congested = 1; congested >= 0; congested--) {
 		if (on(A)) {
