@@ -60,3 +60,10 @@ struct in6_addr addr_as_ipv6(union addr addr)
 	mapped.s6_addr32[3] = addr.v4.sin_addr.s_addr;
 	return mapped;
 }
+
+bool addr_is(union addr addr, struct in6_addr host)
+{
+	struct in6_addr own = addr_as_ipv6(addr);
+
+	return IN6_ARE_ADDR_EQUAL(&own, &host);
+}

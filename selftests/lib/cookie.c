@@ -69,12 +69,17 @@ uint64_t region_map(const struct sock *sock, void *start, size_t len,
 	return cookie;
 }
 
+ssize_t region_try_map(const struct sock *sock, void *start, size_t len)
+{
+	struct rds_get_mr_args args = region_args(start, len, 0, NULL);
+
+	return send_control(sock, offer, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+}
+
 ssize_t cookie_send(const struct sock *sock, uint64_t cookie)
 {
-	struct control control = {};
-
-	control_add(&control, RDS_CMSG_RDMA_DEST, &cookie, sizeof(cookie));
-	return send_with(sock, offer, strlen(offer), &control, 0);
+	return send_control(sock, offer, RDS_CMSG_RDMA_DEST, &cookie,
+			    sizeof(cookie));
 }
 
 uint64_t cookie_receive(const struct sock *sock)
@@ -83,6 +88,16 @@ uint64_t cookie_receive(const struct sock *sock)
 
 	if (!cookie)
 		fail("the message came without its cookie");
+	return cookie;
+}
+
+uint64_t share(const struct sock *owner, const struct sock *user, void *start,
+	       size_t len, uint64_t flags)
+{
+	uint64_t cookie = region_map(owner, start, len, flags);
+
+	if (cookie_receive(user) != cookie)
+		fail("the cookie that came is not the one that was stored");
 	return cookie;
 }
 

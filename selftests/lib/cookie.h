@@ -18,8 +18,13 @@ int region_free(const struct sock *sock, uint64_t cookie, uint64_t flags);
 /* Two ways for a cookie to reach cookie_receive() in a message. */
 uint64_t region_map(const struct sock *sock, void *start, size_t len,
 		    uint64_t flags);
+ssize_t region_try_map(const struct sock *sock, void *start, size_t len);
 ssize_t cookie_send(const struct sock *sock, uint64_t cookie);
 uint64_t cookie_receive(const struct sock *sock);
+
+/* Both steps, for two sockets of one process. Unlike region_get(), stock can. */
+uint64_t share(const struct sock *owner, const struct sock *user, void *start,
+	       size_t len, uint64_t flags);
 
 /*
  * Gives the other host a cookie. Where it can, it does so behind RDS's back,

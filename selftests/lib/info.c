@@ -20,6 +20,17 @@ size_t info_read(int option, size_t record_size, const void **records)
 	return len / size;
 }
 
+bool info_lists(int option, const void *record, size_t size)
+{
+	const void *records;
+	size_t count = info_read(option, size, &records);
+
+	for (size_t i = 0; i < count; i++)
+		if (!memcmp(records + i * size, record, size))
+			return true;
+	return false;
+}
+
 uint64_t counter(const char *name)
 {
 	const struct rds_info_counter *counters;
@@ -38,17 +49,72 @@ static size_t read_lanes(const struct rds_info_connection **lanes)
 			 (const void **)lanes);
 }
 
-const struct rds_info_connection *lane_info(int tos)
+static bool is_named(const uint8_t *name, int transport)
 {
-	union addr there = host_addr(other_side(), AF_INET);
+	return !strcmp((const char *)name,
+		       transport == RDS_TRANS_IB ? "infiniband" : "tcp");
+}
+
+static const struct rds_info_connection *find_ipv4(const struct sock *sock)
+{
 	const struct rds_info_connection *lanes;
 	size_t count = read_lanes(&lanes);
 
 	for (size_t i = 0; i < count; i++)
-		if (lanes[i].faddr == there.v4.sin_addr.s_addr &&
-		    lanes[i].tos == tos)
+		if (lanes[i].laddr == sock->name.v4.sin_addr.s_addr &&
+		    lanes[i].faddr == sock->to.v4.sin_addr.s_addr &&
+		    lanes[i].tos == sock->tos &&
+		    is_named(lanes[i].transport, sock->transport))
 			return &lanes[i];
 	return NULL;
+}
+
+static const struct rds6_info_connection *find_ipv6(const struct sock *sock)
+{
+	const struct rds6_info_connection *all;
+	size_t count = info_read(RDS6_INFO_CONNECTIONS, sizeof(*all),
+				 (const void **)&all);
+
+	for (size_t i = 0; i < count; i++)
+		if (addr_is(sock->name, all[i].laddr) &&
+		    addr_is(sock->to, all[i].faddr) &&
+		    is_named(all[i].transport, sock->transport))
+			return &all[i];
+	return NULL;
+}
+
+/* Only the IPv4 form tells the lanes apart. */
+const struct rds6_info_connection *connection_info(const struct sock *sock)
+{
+	static struct rds6_info_connection widened;
+	const struct rds_info_connection *lane;
+
+	if (sock->name.any.sa_family == AF_INET6)
+		return find_ipv6(sock);
+	lane = find_ipv4(sock);
+	if (!lane)
+		return NULL;
+	widened = (struct rds6_info_connection){
+		.next_tx_seq = lane->next_tx_seq,
+		.next_rx_seq = lane->next_rx_seq,
+		.laddr = addr_as_ipv6(sock->name),
+		.faddr = addr_as_ipv6(sock->to),
+		.flags = lane->flags,
+	};
+	memcpy(widened.transport, lane->transport, sizeof(widened.transport));
+	return &widened;
+}
+
+const struct rds_info_connection *lane_info(int tos)
+{
+	struct sock lane = {
+		.transport = RDS_TRANS_IB,
+		.tos = tos,
+		.name = host_addr(this_side(), AF_INET),
+		.to = host_addr(other_side(), AF_INET),
+	};
+
+	return find_ipv4(&lane);
 }
 
 bool lane_is_up(int tos)

@@ -206,6 +206,15 @@ ssize_t send_with(const struct sock *sock, const void *data, size_t len,
 	return sendmsg(sock->fd, &msg, flags);
 }
 
+ssize_t send_control(const struct sock *sock, const char *text, int type,
+		     const void *data, size_t len)
+{
+	struct control control = {};
+
+	control_add(&control, type, data, len);
+	return send_with(sock, text, strlen(text), &control, 0);
+}
+
 ssize_t send_bytes(const struct sock *sock, const void *data, size_t len,
 		   int flags)
 {

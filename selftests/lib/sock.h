@@ -68,6 +68,8 @@ void control_add(struct control *control, int type, const void *data,
 
 ssize_t send_with(const struct sock *sock, const void *data, size_t len,
 		  const struct control *control, int flags);
+ssize_t send_control(const struct sock *sock, const char *text, int type,
+		     const void *data, size_t len);
 ssize_t send_bytes(const struct sock *sock, const void *data, size_t len,
 		   int flags);
 

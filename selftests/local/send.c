@@ -6,14 +6,6 @@
 
 static const char zeros[128];
 
-static ssize_t send_control(const struct sock *sock, int type, size_t len)
-{
-	struct control control = {};
-
-	control_add(&control, type, zeros, len);
-	return send_with(sock, "x", 1, &control, 0);
-}
-
 static void expect_no_trace(const struct sock *from, const struct sock *to)
 {
 	say(from, "the first to arrive");
@@ -200,8 +192,8 @@ TEST_F(host, short_unknown_and_receive_only_controls_are_refused)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
-		EXPECT_ERRNO(EINVAL, send_control(&self->a, refused[i].type,
-						  refused[i].len))
+		EXPECT_ERRNO(EINVAL, send_control(&self->a, "x", refused[i].type,
+						  zeros, refused[i].len))
 			TH_LOG("for type %d", refused[i].type);
 	}
 	expect_no_trace(&self->a, &self->b);
