@@ -11,10 +11,10 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make test                    every test on Linux 6.12 and 6.1, also against stock RDS
   make test-debug              the tests and KUnit under KASAN, lockdep and kmemleak
   make shell                   a prompt in a guest
-  make bench [ARGS=--help]     ours, stock RDS and raw verbs compared
+  make bench [ARGS=--help]     ours compared with stock RDS, raw verbs and plain TCP
   make lint                    checkpatch, sparse, W=1, shellcheck and mypy
 
-  T=program[:case]             run only this test
+  T=program[:case]             run only this test; local, local32, pair and outside are groups
   KERNEL=6.12|6.1|debug        use only this kernel
   MODULES=ours,stock           what guests a and b load
 endef
@@ -36,7 +36,7 @@ DIFFERENCES := --differences
 endif
 
 MAKEFLAGS += --no-print-directory
-.PHONY: help modules tools selftests setup demo test test-debug shell bench lint clean
+.PHONY: help modules tools selftests local32 setup demo test test-debug shell bench lint clean
 .SILENT:
 
 help:
@@ -53,16 +53,19 @@ tools:
 	mkdir -p '$(BUILD)/bin'
 	flock '$(BUILD)/bin' $(MAKE) -C tools OUT='$(BUILD)/bin'
 
-selftests:
-	mkdir -p '$(BUILD)/selftests'
-	source=$$(selftests/vm/kernel.sh source) && flock '$(BUILD)/selftests' \
-		$(MAKE) -C selftests OUT='$(BUILD)/selftests' \
-		KSELFTEST="$$source/tools/testing/selftests"
+# Static, so that the host needs no 32-bit C library of its own.
+local32: GOAL := CC=i686-linux-gnu-gcc LDFLAGS=-static local
+selftests local32:
+	mkdir -p '$(BUILD)/$@'
+	source=$$(selftests/vm/kernel.sh source) && flock '$(BUILD)/$@' \
+		$(MAKE) -C selftests OUT='$(BUILD)/$@' \
+		KSELFTEST="$$source/tools/testing/selftests" $(GOAL)
 
 setup:
-	$(INSTALL) $(filter debug,$(KERNEL))
+	$(INSTALL) tests $(filter debug,$(KERNEL))
 
-demo: setup
+demo:
+	$(INSTALL) $(filter debug,$(KERNEL))
 	selftests/vm/demo $(addprefix --kernel ,$(KERNEL))
 
 test: setup

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-#   install-packages.sh guests|debug|bench|lint...
+#   install-packages.sh guests|tests|debug|bench|lint...
 #
 # Installs the Debian packages that these purposes still lack. None of them has
 # a hook that writes to /boot; the guests' kernels and busybox are only
@@ -11,6 +11,8 @@ set -euo pipefail
 declare -A packages=(
 	[guests]="gcc make libc6-dev libelf1 pahole xz-utils kmod python3 iproute2 procps jq
 		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev"
+	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross
+		 qperf libpython3.11-testsuite tcpdump psmisc iputils-ping python3-yaml"
 	[debug]="bc bison flex libelf-dev perl"
 	[bench]="qperf"
 	[lint]="git mypy perl shellcheck sparse"

@@ -71,7 +71,7 @@ lint_modules() {
 lint_shell() {
 	{
 		scripts '^#!.*sh$'
-		sources '*.sh'
+		sources '*.sh' '*.bash'
 	} | sort -u | xargs shellcheck --external-sources --source-path=SCRIPTDIR
 }
 

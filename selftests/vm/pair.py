@@ -4,6 +4,7 @@
       guest a                          guest b
     192.0.2.1    rxe0          rxe0    192.0.2.2
     2001:db8::1  eth0 -------- eth0    2001:db8::2
+    198.18.0.1   lo              lo    198.18.0.2
 """
 
 import select
@@ -22,6 +23,8 @@ from .stage import BUILD, Stage, locked
 
 IPV4 = {"a": "192.0.2.1", "b": "192.0.2.2"}
 IPV6 = {"a": "2001:db8::1", "b": "2001:db8::2"}
+# For programs that cannot choose their transport.
+TCP_ONLY = {"a": "198.18.0.1", "b": "198.18.0.2"}
 SETUP_SECONDS = 90
 RESULTS_KEPT = 30
 
@@ -49,10 +52,13 @@ class Pair:
         environment = {
             "PATH": "/stage/bin:/usr/sbin:/usr/bin", "HOME": "/tmp",
             "RDS_A4": IPV4["a"], "RDS_B4": IPV4["b"], "RDS_A6": IPV6["a"], "RDS_B6": IPV6["b"],
+            "RDS_A_TCP": TCP_ONLY["a"], "RDS_B_TCP": TCP_ONLY["b"],
             "RDS_A_MODULES": setup.modules[0], "RDS_B_MODULES": setup.modules[1],
             "RDS_IFACE": "eth0", "RDS_SLOW": str(self.slow),
             "RDS_MODULE_DIR": "/stage/modules", "RDS_RDMA_PARAMS": setup.rdma_parameters,
         }
+        if not stage.checking:
+            environment["RDS_SWITCH"] = "/stage/inside/modules switch"
         self.guests = [Guest(side, modules, results, environment | {"RDS_SIDE": side})
                        for side, modules in zip("ab", setup.modules)]
         self.a, self.b = self.guests

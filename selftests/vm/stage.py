@@ -19,7 +19,7 @@ TOP = HERE.parent.parent
 BUILD = TOP / "build"
 
 KERNELS = ("6.12", "6.1", "debug")
-PARTS = ("modules", "tools", "selftests")
+PARTS = ("modules", "tools", "selftests", "local32")
 # What a guest must load before it can see the host's files.
 EARLY_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 
@@ -76,7 +76,8 @@ def fetch(what: str) -> Path:
 def make(*arguments: str) -> None:
     # The options and variables of a make above us are not meant for this one.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("MAKE")}
-    if subprocess.run(["make", "-s", "-C", TOP, *arguments], env=environment).returncode:
+    command = ["make", "-s", f"-j{os.cpu_count()}", "-C", str(TOP), *arguments]
+    if subprocess.run(command, env=environment).returncode:
         raise Failure(f"make {arguments[0]} failed")
 
 
@@ -84,7 +85,7 @@ def build(stage: Stage, parts: Collection[str]) -> None:
     if "modules" in parts:
         kunit = ["CONFIG_RDS_KUNIT_TEST=y"] if stage.checking else []
         make("modules", f"KDIR={stage.kernel_folder}/build", f"NAME={stage.kernel}", *kunit)
-    for part in ("tools", "selftests"):
+    for part in ("tools", "selftests", "local32"):
         if part in parts:
             make(part)
 
@@ -139,5 +140,6 @@ def staged(kernel: str, parts: Collection[str]) -> Iterator[Stage]:
         snapshot(BUILD / "modules" / kernel, stage.folder / "modules", inside="net/rds")
         snapshot(BUILD / "bin", stage.folder / "bin")
         snapshot(BUILD / "selftests", stage.folder / "selftests")
+        snapshot(BUILD / "local32", stage.folder / "selftests/local32", inside="local")
         pack_initramfs(stage)
         yield stage

@@ -16,6 +16,10 @@ from .tap import Case, Merger, Verdict
 
 KUNIT = "kunit"
 KUNIT_FOLDER = "/sys/kernel/debug/kunit"
+# The folders of the programs in a guest, and those of their sources.
+GROUPS = {"local": "local", "local32": "local", "pair": "pair", "outside": "outside"}
+# Unless they are asked for by name, these run only on the checking kernel.
+SLOW = {"outside/kernel"}
 LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL"}
 
 
@@ -25,6 +29,10 @@ class Test:
     case: str = ""
     # In a check of the table of differences: the cases that it lists.
     listed: set[str] | None = None
+
+    @property
+    def group(self) -> str:
+        return self.program.partition("/")[0]
 
     def command(self) -> str:
         selection = ["-t", self.case] if self.case else []
@@ -55,19 +63,26 @@ class Score:
         return "".join(f"failed: {name}\n" for name in self.failures) + total
 
 
+def is_called(program: str, name: str) -> bool:
+    """A program answers to its group, and to its own name unless it is the 32-bit copy."""
+    group, _, own = program.partition("/")
+    return name in (program, group) or (name == own and group != "local32")
+
+
 def select(stage: Stage, names: Sequence[str]) -> list[Test]:
     """The tests for `names`, each PROGRAM[:CASE]; for no names, all."""
     folder = stage.folder / "selftests"
     programs = [KUNIT] if stage.checking else []
     # A program whose source has gone is a leftover of an earlier build.
-    programs += [f"{kind}/{path.name}" for kind in ("local", "pair")
-                 for path in sorted(folder.glob(f"{kind}/*"))
-                 if any(TOP.glob(f"selftests/{kind}/{path.name}.*"))]
-    tests = [] if names else [Test(program) for program in programs]
+    programs += [f"{group}/{path.name}" for group, sources in GROUPS.items()
+                 for path in sorted(folder.glob(f"{group}/*"))
+                 if any(TOP.glob(f"selftests/{sources}/{path.name}.*"))]
+    tests = [Test(program) for program in programs
+             if not names and (stage.checking or program not in SLOW)]
     for wanted, _, case in (name.partition(":") for name in names):
         # A case is shown as fixture.variant.name, and selected by its name.
         found = [Test(program, case.rpartition(".")[2]) for program in programs
-                 if wanted in (program, *program.split("/"))]
+                 if is_called(program, wanted)]
         if not found:
             raise Failure(f"no test program is called {wanted}; there are: {' '.join(programs)}")
         tests += found
@@ -112,7 +127,7 @@ def run_test(pair: Pair, test: Test, seconds: float, score: Score) -> None:
         for case in differences.judge(cases, test.listed):
             score.add(test.program, case)
     else:
-        guests = pair.guests if test.program.startswith("pair/") else [pair.a]
+        guests = pair.guests if test.group in ("pair", "outside") else [pair.a]
         run_tap(pair, guests, test.command(), seconds, partial(score.add, test.program))
     pair.sweep()
     if complaints := pair.complaints():
@@ -123,7 +138,7 @@ def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
               score: Score) -> None:
     """Boots a pair for `tests`. Guests of two kinds run only the tests that need both."""
     mixed = len(set(setup.modules)) > 1
-    left = [test for test in tests if test.program.startswith("pair/") or not mixed]
+    left = [test for test in tests if test.group == "pair" or not mixed]
     if not left:
         return
     score.context = f"{stage.kernel}, {' + '.join(setup.modules)}"
@@ -147,7 +162,7 @@ def check_differences(stage: Stage, names: Sequence[str], seconds: float, score:
     table = differences.listed_cases()
     tests = []
     for test in select(stage, names):
-        if test.program.startswith("local/"):
+        if test.group == "local":
             listed = table[test.program]
             tests.append(replace(test, listed=listed & {test.case} if test.case else listed))
     if not tests:

@@ -32,10 +32,10 @@ def parse_report(lines: list[str]) -> Report:
     raise CommandFailed(f"expected JSON, and got: {lines}")
 
 
-def ping(pair: Pair, count: int) -> Report:
+def ping(pair: Pair, count: int, address: str = IPV4["b"]) -> Report:
     # The first probe waits for the connection.
     return parse_report(client_output(
-        pair, f"rds-ping --json --strict -c {count} -i 100ms -W {10 * pair.slow} {IPV4['b']}"))
+        pair, f"rds-ping --json --strict -c {count} -i 100ms -W {10 * pair.slow} {address}"))
 
 
 def start_passive_stress(pair: Pair) -> None:
