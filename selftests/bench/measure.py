@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vm import tools
-from vm.pair import Pair, Setup, booted
+from vm.pair import IPV4, TCP_ONLY, Pair, Setup, booted
 from vm.stage import Stage
 
 from .workloads import QPERF_PORT, ROWS, Workload, qperf
@@ -61,7 +61,8 @@ class Bench:
         if self.pair.a.modules != modules:
             self.pair.switch_to(modules)
         # Connecting is no part of any row.
-        tools.ping(self.pair, 1)
+        for addresses in (IPV4, TCP_ONLY):
+            tools.ping(self.pair, 1, addresses["b"])
 
     def measure(self, workload: Workload) -> float:
         pair, counting = self.pair, self.plan.counting
@@ -90,10 +91,10 @@ class Bench:
         except tools.CommandFailed as failure:
             if contender == "ours":
                 raise
-            print(f"  {contender:5} {row.title}: {failure}")
+            print(f"  {contender:5} {row.label}: {failure}")
             return None
         unit = "instructions each" if self.plan.counting else "a second"
-        print(f"  {contender:5} {row.title}: {value:,.0f} {unit}")
+        print(f"  {contender:5} {row.label}: {value:,.0f} {unit}")
         return value
 
 

@@ -32,7 +32,7 @@ def table(plan: Plan, samples: Samples) -> str:
                *(f"Ours / {name}" for name in rivals)]
     lines = [heading, ["---"] + ["---:"] * (len(heading) - 1)]
     for row in plan.rows:
-        lines.append([ROWS[row].title,
+        lines.append([ROWS[row].label,
                       *(figure(samples[row, name], plan.counting) for name in plan.contenders),
                       *(ratio(samples[row, "ours"], samples[row, name]) for name in rivals)])
     what = ("Thousands of instructions each, in both guests together; lower is better"

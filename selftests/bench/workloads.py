@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from vm import tools
-from vm.pair import IPV4, Pair
+from vm.pair import IPV4, TCP_ONLY, Pair
 
 QPERF_PORT = 19765
 QPERF_FIGURE = re.compile(r"\s*(\w+)\s*=\s*(\d+(?:\.\d+)?)(?: |$)")
@@ -29,8 +29,8 @@ class Workload(Protocol):
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work: ...
 
 
-def qperf(pair: Pair, arguments: str) -> dict[str, float]:
-    output = tools.client_output(pair, f"timeout 60 qperf {IPV4['b']} -to 30 {arguments}")
+def qperf(pair: Pair, arguments: str, server: str = IPV4["b"]) -> dict[str, float]:
+    output = tools.client_output(pair, f"timeout 60 qperf {server} -to 30 {arguments}")
     return {found[1]: float(found[2]) for found in map(QPERF_FIGURE.match, output) if found}
 
 
@@ -42,6 +42,8 @@ class Qperf:
     # time is up first still takes a whole queue of messages, and counts none of
     # them. Where qperf can, it therefore sends this many instead.
     messages: int = 0
+    # Its address chooses the transport of an RDS test.
+    server: str = IPV4["b"]
 
     def start_server(self, pair: Pair) -> None:
         pair.serve("qperf", QPERF_PORT)
@@ -49,7 +51,8 @@ class Qperf:
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
         length = f"-n {self.messages}" if counting and self.messages else f"-t {seconds}"
         manager = "-cm1" if self.test.startswith("rc_") else ""
-        figures = qperf(pair, f"-uu -e 6 -vvs {manager} {length} -m {self.size} {self.test}")
+        figures = qperf(pair, f"-uu -e 6 -vvs {manager} {length} -m {self.size} {self.test}",
+                        self.server)
         if "latency" in figures:
             return Work(figures.get("loc_recv_msgs", 0), 1e9 / (2 * figures["latency"]))
         return Work(figures.get("recv_msgs", 0), figures.get("msg_rate", 0))
@@ -76,6 +79,11 @@ class Row:
     title: str
     rds: Workload
     raw: Workload
+    transport: str = "RDMA"
+
+    @property
+    def label(self) -> str:
+        return f"{self.transport}, {self.title}"
 
 
 def stream(title: str, size: int, messages: int) -> Row:
@@ -87,6 +95,12 @@ def cookies(title: str, size: int, depth: int) -> Row:
                Cookies(size, depth), Qperf("rc_rdma_write_bw", size))
 
 
+def over_tcp(title: str, kind: str, size: int) -> Row:
+    server = TCP_ONLY["b"]
+    return Row(title, Qperf(f"rds_{kind}", size, server=server),
+               Qperf(f"tcp_{kind}", size, server=server), "TCP")
+
+
 ROWS = {
     "rtt": Row("64 B round trip", Qperf("rds_lat", 64), Qperf("rc_lat", 64)),
     "256": stream("256 B", 256, 20000),
@@ -96,4 +110,8 @@ ROWS = {
     "rdma8k16": cookies("8 KiB", 8 * KIB, 16),
     "rdma256k": cookies("256 KiB", 256 * KIB, 1),
     "rdma256k16": cookies("256 KiB", 256 * KIB, 16),
+    "tcprtt": over_tcp("64 B round trip", "lat", 64),
+    "tcp256": over_tcp("256 B stream", "bw", 256),
+    "tcp8k": over_tcp("8 KiB stream", "bw", 8 * KIB),
+    "tcp64k": over_tcp("64 KiB stream", "bw", 64 * KIB),
 }
