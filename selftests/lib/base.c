@@ -11,17 +11,6 @@ const uint8_t *base_dial(struct mock *mock, const struct sock *sock)
 	return base_receive_map(mock);
 }
 
-struct header base_header(const struct sock *sock, uint64_t sequence,
-			  size_t len)
-{
-	return (struct header){
-		.sequence = sequence,
-		.len = len,
-		.source_port = addr_port(sock->name),
-		.destination_port = addr_port(sock->to),
-	};
-}
-
 struct frame *base_frame(struct header header, const void *payload, size_t len)
 {
 	struct frame *frame = header_encode(header);

@@ -25,6 +25,7 @@ static struct {
 	unsigned int cases;
 	unsigned int nr_changes;
 	struct change changes[16];
+	struct change lasting;
 } *program;
 
 static char *reason;
@@ -56,10 +57,22 @@ void undo_latest(void)
 	change->undo(change->name, change->value);
 }
 
-static void __attribute__((destructor)) undo_all(void)
+static void undo_all(void)
 {
 	while (program->nr_changes)
 		undo_latest();
+}
+
+void undo_at_exit(void (*undo)(const char *name, long value))
+{
+	program->lasting.undo = undo;
+}
+
+static void __attribute__((destructor)) program_end(void)
+{
+	undo_all();
+	if (program->lasting.undo)
+		program->lasting.undo(NULL, 0);
 }
 
 void case_begin(char *skip_reason, size_t size)
@@ -139,7 +152,7 @@ uint64_t now_ms(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
 }
 
 void sleep_ms(unsigned int ms)

@@ -60,6 +60,9 @@ void undo_later(void (*undo)(const char *name, long value), const char *name,
 		long value);
 void undo_latest(void);
 
+/* For a change that is too slow to make in every case. A program has one. */
+void undo_at_exit(void (*undo)(const char *name, long value));
+
 /* Like fork(), but the child does not outlive the case. */
 pid_t child_start(void);
 void child_wait_asleep(pid_t child);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <inttypes.h>
 #include <string.h>
 
 #include "frame.h"
@@ -89,7 +90,7 @@ static void set_checksum(struct frame *frame)
 	frame->bytes[CHECKSUM_OFFSET + 1] = ~sum;
 }
 
-struct frame *header_encode(struct header header)
+struct frame *tcp_header_encode(struct header header)
 {
 	struct frame *frame = frame_new();
 
@@ -101,11 +102,18 @@ struct frame *header_encode(struct header header)
 	frame_add_number(frame, header.flags, 1);
 	frame_add_number(frame, 0, 7);		/* credit, padding, checksum */
 	frame_add(frame, header.extensions, sizeof(header.extensions));
+	return frame;
+}
+
+struct frame *header_encode(struct header header)
+{
+	struct frame *frame = tcp_header_encode(header);
+
 	set_checksum(frame);
 	return frame;
 }
 
-struct header header_decode(const struct frame *frame)
+static struct header header_fields(const struct frame *frame)
 {
 	struct header header = {
 		.sequence = frame_number(frame, 0, 8),
@@ -117,6 +125,45 @@ struct header header_decode(const struct frame *frame)
 	};
 
 	memcpy(header.extensions, frame->bytes + 32, sizeof(header.extensions));
+	return header;
+}
+
+struct header header_decode(const struct frame *frame)
+{
+	struct header header = header_fields(frame);
+
 	frame_expect_start(frame, header_encode(header), "a header");
 	return header;
+}
+
+struct header tcp_header_decode(const struct frame *frame)
+{
+	struct header header = header_fields(frame);
+
+	header.ack = 0;
+	frame_expect_start(frame, tcp_header_encode(header), "a header");
+	return header;
+}
+
+struct header base_header(const struct sock *sock, uint64_t sequence,
+			  size_t len)
+{
+	return (struct header){
+		.sequence = sequence,
+		.len = len,
+		.source_port = addr_port(sock->name),
+		.destination_port = addr_port(sock->to),
+	};
+}
+
+struct header base_check_numbered(const struct sock *sock,
+				  struct base_message got, uint64_t number,
+				  size_t len)
+{
+	if (got.header.len != len || !has_pattern(got.payload, len, number))
+		fail("message %" PRIu64 " has the wrong payload", number);
+	if (got.header.source_port != addr_port(sock->to) ||
+	    got.header.destination_port != addr_port(sock->name))
+		fail("message %" PRIu64 " has the wrong ports", number);
+	return got.header;
 }

@@ -9,6 +9,7 @@
 #include "sock.h"
 
 #define FRAME_MAX (16 * KIB)
+#define BAD_FRAME "recv_drop_bad_frame"
 
 struct frame {
 	size_t len;
@@ -45,6 +46,7 @@ struct frame *handshake_encode(struct handshake handshake);
 /* The header of the base protocol. */
 #define HEADER_LEN 48
 #define FRAGMENT 4096
+#define MAP_LEN 8192
 #define FLAG_MAP 0x01
 #define FLAG_ACK_REQUIRED 0x02
 #define FLAG_RETRANSMITTED 0x04
@@ -63,5 +65,23 @@ struct frame *header_encode(struct header header);
 
 /* Fails unless the checksum is right and the unused bytes are zero. */
 struct header header_decode(const struct frame *frame);
+
+/* On TCP the checksum is one of the unused fields, and so is the ack. */
+struct frame *tcp_header_encode(struct header header);
+struct header tcp_header_decode(const struct frame *frame);
+
+/* The header of a message from @sock. */
+struct header base_header(const struct sock *sock, uint64_t sequence,
+			  size_t len);
+
+struct base_message {
+	struct header header;
+	const void *payload;
+};
+
+/* Fails unless send_numbered() sent it to @sock. Returns its header. */
+struct header base_check_numbered(const struct sock *sock,
+				  struct base_message got, uint64_t number,
+				  size_t len);
 
 #endif

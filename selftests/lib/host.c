@@ -14,6 +14,8 @@
 #include "case.h"
 #include "host.h"
 
+#include <linux/rds.h>
+
 #define NOBODY 65534
 #define ROCE_PORT 4791
 
@@ -101,7 +103,7 @@ long read_number(const char *path)
 	return value;
 }
 
-static void write_number(const char *path, long value)
+void write_number(const char *path, long value)
 {
 	FILE *file = open_file(path, "w");
 
@@ -151,9 +153,41 @@ void enter_new_namespace(void)
 	close(fd);
 }
 
+/* The address goes under a label of its own, by which it is removed again. */
+static void change_alias(long number, unsigned long request, struct ifreq alias)
+{
+	int fd = must(socket(AF_INET, SOCK_DGRAM, 0));
+
+	snprintf(alias.ifr_name, sizeof(alias.ifr_name), "%.11s:%hhu",
+		 setting("RDS_IFACE"), (unsigned char)number);
+	must(ioctl(fd, request, &alias));
+	close(fd);
+}
+
+static void remove_alias(const char *name, long number)
+{
+	change_alias(number, SIOCSIFFLAGS, (struct ifreq){});
+}
+
+void address_add(union addr addr)
+{
+	long number = ntohl(addr.v4.sin_addr.s_addr) & 0xff;
+
+	change_alias(number, SIOCSIFADDR, (struct ifreq){ .ifr_addr = addr.any });
+	undo_later(remove_alias, NULL, number);
+}
+
 static void remove_filter(const char *name, long value)
 {
 	run("tc filter del dev %s ingress", setting("RDS_IFACE"));
+}
+
+static void add_filter(FILE *tc, int protocol, const char *end, int port)
+{
+	fprintf(tc, "filter add dev %s ingress protocol ip u32 ",
+		setting("RDS_IFACE"));
+	fprintf(tc, "match ip protocol %d 0xff match ip %s %d 0xffff action drop\n",
+		protocol, end, port);
 }
 
 /*
@@ -161,12 +195,21 @@ static void remove_filter(const char *name, long value)
  * Adding or removing even an ingress qdisc causes such errors for a moment, so
  * the host has one already, and only the filter comes and goes.
  */
-void outage_begin(void)
+void outage_begin(int transport)
 {
+	FILE *tc = popen("tc -batch -", "w");
+
+	if (!tc)
+		fail("starting tc: %m");
 	undo_later(remove_filter, NULL, 0);
-	run("tc filter add dev %s ingress protocol ip u32 %s %d 0xffff %s",
-	    setting("RDS_IFACE"), "match ip protocol 17 0xff match ip dport",
-	    ROCE_PORT, "action drop");
+	if (transport == RDS_TRANS_TCP) {
+		add_filter(tc, IPPROTO_TCP, "dport", RDS_TCP_PORT);
+		add_filter(tc, IPPROTO_TCP, "sport", RDS_TCP_PORT);
+	} else {
+		add_filter(tc, IPPROTO_UDP, "dport", ROCE_PORT);
+	}
+	if (pclose(tc))
+		fail("tc could not add the filters");
 }
 
 void outage_end(void)
@@ -239,6 +282,49 @@ void modules_load(const char *rdma_parameters)
 		load_all(rdma_parameters, 0);
 	else
 		undo_latest();
+}
+
+static void load_tcp(const char *name, long value)
+{
+	if (is_stock(this_side()))
+		run("modprobe rds_tcp");
+	else
+		load("rds_tcp", "");
+}
+
+void tcp_module_unload(void)
+{
+	wait_until(try_unload("rds_tcp"));
+	undo_later(load_tcp, NULL, 0);
+}
+
+void tcp_module_load(void)
+{
+	undo_latest();
+}
+
+void tcp_module_unload_until_exit(void)
+{
+	wait_until(try_unload("rds_tcp"));
+	undo_at_exit(load_tcp);
+}
+
+/* Only a module from outside the kernel's tree has the taint O. */
+static void return_to_ours(const char *name, long value)
+{
+	run("grep -qs O /sys/module/rds/taint || %s ours", setting("RDS_SWITCH"));
+}
+
+void modules_switch(const char *kind)
+{
+	static bool switched;
+
+	if (!getenv("RDS_SWITCH"))
+		skip("RDS_SWITCH names no command that changes the modules");
+	if (!switched)
+		undo_later(return_to_ours, NULL, 0);
+	switched = true;
+	run("%s %s", setting("RDS_SWITCH"), kind);
 }
 
 static bool is_soft_roce_on_our_interface(long number)

@@ -5,6 +5,8 @@
 
 #include "addr.h"
 
+#define RDS_TCP_PORT 16385
+
 enum side { A, B };
 
 bool on(enum side side);
@@ -19,19 +21,31 @@ void skip_if_any_stock(const char *what_stock_does);
 
 void run(const char *format, ...) __attribute__((format(printf, 1, 2)));
 long read_number(const char *path);
+void write_number(const char *path, long value);
 void sysctl_set(const char *path, long value);
 long pinned_pages(void);
 
 void become_nobody(void);
 void enter_new_namespace(void);
 
-/* Drops the IPv4 RoCE packets that arrive at this host, and nothing else. */
-void outage_begin(void);
+/* One more IPv4 address on the interface, in a network of 256. */
+void address_add(union addr addr);
+
+/* Drops that transport's IPv4 packets as they arrive here, and no others. */
+void outage_begin(int transport);
 void outage_end(void);
 
 void skip_unless_reloadable(enum side side);
 void modules_unload(void);
 void modules_load(const char *rdma_parameters);
+
+/* The TCP transport alone, ours or stock. */
+void tcp_module_unload(void);
+void tcp_module_load(void);
+void tcp_module_unload_until_exit(void);
+
+/* To "stock" or "ours", on a host that has ours and gets them back afterwards. */
+void modules_switch(const char *kind);
 
 /* The Soft-RoCE device under this host's addresses. */
 void device_remove(void);

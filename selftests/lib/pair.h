@@ -6,6 +6,7 @@
 #ifndef LIB_PAIR_H
 #define LIB_PAIR_H
 
+#include "link.h"
 #include "partner.h"
 #include "test.h"
 
@@ -21,65 +22,73 @@ static inline void pair_end(struct __test_metadata *test)
 		partner_leave();
 }
 
-/* "pair": the usual lane with its link up, over IPv4 and then IPv6. */
-FIXTURE(pair)
-{
-	struct sock sock;
-};
+/* @prepare(transport, family) makes the socket of each variant. */
+#define PAIR_FIXTURE(name, prepare)					\
+	FIXTURE(name) { struct sock sock; };				\
+	FIXTURE_VARIANT(name) { int transport, family; };		\
+	FIXTURE_TEARDOWN(name) { pair_end(_metadata); }			\
+	FIXTURE_SETUP(name)						\
+	{								\
+		pair_begin(_metadata);					\
+		self->sock = prepare(variant->transport, variant->family); \
+	}
 
-FIXTURE_VARIANT(pair)
-{
-	int family;
-};
-
-FIXTURE_VARIANT_ADD(pair, ipv4) { AF_INET };
-FIXTURE_VARIANT_ADD(pair, ipv6) { AF_INET6 };
-
-FIXTURE_SETUP(pair)
-{
-	pair_begin(_metadata);
-	self->sock = pair_open(variant->family, 0);
-	greet(&self->sock);
-}
-
-FIXTURE_TEARDOWN(pair)
-{
-	pair_end(_metadata);
-}
+/* "pair": the usual link, already up, of each transport and family. */
+PAIR_FIXTURE(pair, pair_link)
+FIXTURE_VARIANT_ADD(pair, rdma) { RDS_TRANS_IB, AF_INET };
+FIXTURE_VARIANT_ADD(pair, rdma_ipv6) { RDS_TRANS_IB, AF_INET6 };
+FIXTURE_VARIANT_ADD(pair, tcp) { RDS_TRANS_TCP, AF_INET };
+FIXTURE_VARIANT_ADD(pair, tcp_ipv6) { RDS_TRANS_TCP, AF_INET6 };
 
 /* "linked": the same, over IPv4 only. */
-FIXTURE(linked)
-{
-	struct sock sock;
-};
+PAIR_FIXTURE(linked, pair_link)
+FIXTURE_VARIANT_ADD(linked, rdma) { RDS_TRANS_IB, AF_INET };
+FIXTURE_VARIANT_ADD(linked, tcp) { RDS_TRANS_TCP, AF_INET };
 
-FIXTURE_SETUP(linked)
+/* "on_rdma" and "on_tcp": for what concerns one transport. */
+PAIR_FIXTURE(on_rdma, pair_link)
+FIXTURE_VARIANT_ADD(on_rdma, rdma) { RDS_TRANS_IB, AF_INET };
+
+PAIR_FIXTURE(on_tcp, pair_link)
+FIXTURE_VARIANT_ADD(on_tcp, tcp) { RDS_TRANS_TCP, AF_INET };
+
+static inline void skip_unless_transfers(int transport)
 {
-	pair_begin(_metadata);
-	self->sock = pair_open(AF_INET, 0);
-	greet(&self->sock);
+	if (transport == RDS_TRANS_TCP)
+		skip_if_any_stock("has no transfers over TCP");
 }
 
-FIXTURE_TEARDOWN(linked)
+static inline struct sock link_for_transfers(int transport, int family)
 {
-	pair_end(_metadata);
+	skip_unless_transfers(transport);
+	return pair_link(transport, family);
 }
 
-/* "fresh": an IPv4 lane that has never had a link. */
-FIXTURE(fresh)
-{
-	struct sock sock;
-};
+/* "lending": a link on which the two hosts can run transfers. */
+PAIR_FIXTURE(lending, link_for_transfers)
+FIXTURE_VARIANT_ADD(lending, rdma) { RDS_TRANS_IB, AF_INET };
+FIXTURE_VARIANT_ADD(lending, tcp) { RDS_TRANS_TCP, AF_INET };
 
-FIXTURE_SETUP(fresh)
+static inline struct sock link_of_ours(int transport, int family)
 {
-	pair_begin(_metadata);
-	self->sock = pair_open(AF_INET, fresh_lane());
+	skip_if_any_stock("has only the base protocol");
+	return pair_link(transport, family);
 }
 
-FIXTURE_TEARDOWN(fresh)
+/* "extended": a link between two hosts with our modules. */
+PAIR_FIXTURE(extended, link_of_ours)
+FIXTURE_VARIANT_ADD(extended, rdma) { RDS_TRANS_IB, AF_INET };
+FIXTURE_VARIANT_ADD(extended, tcp) { RDS_TRANS_TCP, AF_INET };
+
+static inline struct sock never_linked(int transport, int family)
 {
-	pair_end(_metadata);
+	return transport == RDS_TRANS_TCP ? pair_open_spare(A) :
+					    pair_open_lane(family, fresh_lane());
 }
+
+/* "fresh": peers that have never had a link. */
+PAIR_FIXTURE(fresh, never_linked)
+FIXTURE_VARIANT_ADD(fresh, rdma) { RDS_TRANS_IB, AF_INET };
+FIXTURE_VARIANT_ADD(fresh, tcp) { RDS_TRANS_TCP, AF_INET };
 
 #endif

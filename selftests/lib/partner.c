@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "host.h"
-#include "info.h"
 #include "partner.h"
 
 #define PARTNER_PORT 18700
@@ -144,73 +143,4 @@ uint64_t swap(uint64_t value)
 void meet(void)
 {
 	swap(0);
-}
-
-struct sock pair_open(int family, int tos)
-{
-	struct sock sock = sock_open(host_addr(this_side(), family));
-
-	if (tos)
-		sock_set_tos(&sock, tos);
-	set_receive_limit(&sock, 4 * MIB);
-	sock.to = addr_at(host_addr(other_side(), family),
-			  swap(addr_port(sock.name)));
-	return sock;
-}
-
-int fresh_lane(void)
-{
-	int mine, theirs, first = 1;
-
-	do {
-		mine = next_unused_lane(first);
-		theirs = swap(mine);
-		first = mine > theirs ? mine : theirs;
-	} while (mine != theirs);
-	return mine;
-}
-
-void greet(const struct sock *sock)
-{
-	if (on(A)) {
-		say(sock, "hello");
-		hear(sock, "hello to you");
-	} else {
-		hear(sock, "hello");
-		say(sock, "hello to you");
-	}
-	meet();
-}
-
-void break_link(const struct sock *sock)
-{
-	enum side breaker = is_stock(A) ? B : A;
-	uint64_t resets;
-
-	skip_if_stock(breaker, "cannot reset a link");
-	if (!on(breaker))
-		return;
-	resets = counter("conn_reset");
-	must(reset_link(sock));
-	wait_until(counter("conn_reset") > resets);
-}
-
-void restart_a(struct sock *sock, const char *rdma_parameters)
-{
-	union addr to = sock->to;
-
-	skip_unless_reloadable(A);
-	/* Stock would send the new incarnation whatever it still holds. */
-	if (on(B) && is_stock(B))
-		must(cancel_sent(sock));
-	meet();
-	if (on(A)) {
-		sock_close(sock);
-		modules_unload();
-		modules_load(rdma_parameters);
-		*sock = sock_open(sock->name);
-		sock->to = to;
-		set_receive_limit(sock, 4 * MIB);
-	}
-	meet();
 }

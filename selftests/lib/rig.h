@@ -10,8 +10,6 @@
 #include "mock.h"
 #include "pair.h"
 
-#define BAD_FRAME "recv_drop_bad_frame"
-
 FIXTURE(rig)
 {
 	struct sock sock;
@@ -21,7 +19,7 @@ FIXTURE(rig)
 FIXTURE_SETUP(rig)
 {
 	pair_begin(_metadata);
-	self->sock = pair_open(AF_INET, fresh_lane());
+	self->sock = pair_open_lane(AF_INET, fresh_lane());
 }
 
 FIXTURE_TEARDOWN(rig)
@@ -36,7 +34,7 @@ FIXTURE_TEARDOWN(rig)
 static inline void expect_drop(const struct sock *sock, struct mock *mock,
 			       const struct frame *frame, const char *reason)
 {
-	struct sock usual = pair_open(AF_INET, 0);
+	struct sock usual = pair_open(RDS_TRANS_IB, AF_INET);
 	uint64_t before = on(A) ? counter(reason) : 0;
 
 	meet();

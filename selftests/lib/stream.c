@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <inttypes.h>
+
 #include "kselftest.h"
 #include "memory.h"
 #include "stream.h"
@@ -20,7 +22,7 @@ void send_numbered(const struct sock *sock, uint64_t number, size_t len)
 {
 	pattern_fill(buffer, len, number);
 	if (send_bytes(sock, buffer, len, 0) != (ssize_t)len)
-		fail("sending message %lu of %zu bytes: %m", number, len);
+		fail("sending message %" PRIu64 " of %zu bytes: %m", number, len);
 }
 
 void receive_numbered(const struct sock *sock, uint64_t number, size_t len)
@@ -28,14 +30,15 @@ void receive_numbered(const struct sock *sock, uint64_t number, size_t len)
 	struct received got = receive(sock, buffer, sizeof(buffer), 0);
 
 	if (got.len < 0)
-		fail("waiting for message %lu of %zu bytes: %m", number, len);
+		fail("waiting for message %" PRIu64 " of %zu bytes: %m", number,
+		     len);
 	if (!got.from_len)
-		fail("expected message %lu, got a notification", number);
+		fail("expected message %" PRIu64 ", got a notification", number);
 	if (got.len != (ssize_t)len || !has_pattern(buffer, len, number))
-		fail("expected message %lu of %zu bytes, got %zd bytes numbered %lu",
+		fail("expected message %" PRIu64 " of %zu bytes, got %zd bytes numbered %" PRIu64,
 		     number, len, got.len, buffer[0]);
 	if (!addr_equal(got.from, sock->to))
-		fail("message %lu has the wrong sender", number);
+		fail("message %" PRIu64 " has the wrong sender", number);
 }
 
 void send_boundary_sizes(const struct sock *sock)

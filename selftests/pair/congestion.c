@@ -69,7 +69,7 @@ TEST_F(linked, closing_releases_a_congested_port)
 
 TEST_F(linked, other_ports_and_the_way_back_still_flow)
 {
-	struct sock other = pair_open(AF_INET, 0);
+	struct sock other = pair_open_beside(&self->sock);
 
 	congest(&self->sock);
 	greet(&other);
@@ -131,7 +131,7 @@ TEST_F(linked, the_monitor_names_the_released_port)
 
 TEST_F(linked, congestion_outlasts_a_link_and_still_ends)
 {
-	struct sock other = pair_open(AF_INET, 0);
+	struct sock other = pair_open_beside(&self->sock);
 	unsigned int probes = congest(&self->sock);
 
 	break_link(&other);

@@ -25,7 +25,7 @@ static void start_write(const struct sock *sock, uint64_t cookie,
 	must(transfer_start(sock, put));
 }
 
-TEST_F(linked, plain_messages_around_a_stale_key_are_unharmed)
+TEST_F(lending, plain_messages_around_a_stale_key_are_unharmed)
 {
 	const struct sock *sock = &self->sock;
 	struct stream stream = stream_on(sock, 6 * KIB);
@@ -42,7 +42,7 @@ TEST_F(linked, plain_messages_around_a_stale_key_are_unharmed)
 	greet(sock);
 }
 
-TEST_F(linked, a_failure_is_silent_unless_recverr_is_on)
+TEST_F(lending, a_failure_is_silent_unless_recverr_is_on)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t stale = stale_cookie(sock);
@@ -82,7 +82,7 @@ static void collect_statuses(const struct sock *sock, int *statuses,
 	}
 }
 
-TEST_F(linked, a_stale_key_fails_no_other_transfer)
+TEST_F(lending, a_stale_key_fails_no_other_transfer)
 {
 	static const bool is_stale[] = { 0, 0, 1, 0, 0, 1, 1, 0 };
 	const struct sock *sock = &self->sock;
@@ -107,6 +107,38 @@ TEST_F(linked, a_stale_key_fails_no_other_transfer)
 	}
 	meet();
 	greet(sock);
+}
+
+/* On RDMA a refusal breaks the link, which is the adapters' doing. */
+TEST_F(on_tcp, a_bad_key_or_range_keeps_the_link)
+{
+	const struct sock *sock = &self->sock;
+	struct sock other = pair_open_beside(sock);
+	uint64_t link = link_identity(sock);
+	struct transfer bad[] = {
+		transfer_of(WRITE, 0, "!", 1),
+		transfer_of(READ, 0, pages(PAGE), 1),
+	};
+
+	skip_unless_transfers(variant->transport);
+	if (on(A)) {
+		lend(sock, pages(PAGE), PAGE, 0);
+	} else {
+		uint64_t cookie = borrow(sock);
+
+		for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+			bad[i].cookie = cookie ^ 1;
+			EXPECT_TRUE(is_refusal(transfer_run(sock, bad[i])));
+			bad[i].cookie = cookie;
+			EXPECT_TRUE(is_refusal(transfer_run(&other, bad[i])));
+			bad[i].offset = PAGE;
+			EXPECT_TRUE(is_refusal(transfer_run(sock, bad[i])));
+		}
+	}
+	meet();
+	greet(sock);
+	greet(&other);
+	EXPECT_EQ(link, link_identity(sock));
 }
 
 #define PIECES 16
@@ -162,7 +194,7 @@ static uint64_t hear_pieces(const struct sock *sock, const char *region)
 	return heard;
 }
 
-TEST_F(linked, transfers_cut_by_a_reset_are_each_reported_once)
+TEST_F(lending, transfers_cut_by_a_reset_are_each_reported_once)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(PIECES * PIECE);
@@ -183,7 +215,7 @@ TEST_F(linked, transfers_cut_by_a_reset_are_each_reported_once)
 	greet(sock);
 }
 
-TEST_F(linked, cancelled_transfers_are_each_reported_once)
+TEST_F(lending, cancelled_transfers_are_each_reported_once)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(PIECES * PIECE);
@@ -199,9 +231,9 @@ TEST_F(linked, cancelled_transfers_are_each_reported_once)
 	greet(sock);
 }
 
-TEST_F(linked, closing_in_mid_transfer_leaves_no_pin)
+TEST_F(lending, closing_in_mid_transfer_leaves_no_pin)
 {
-	struct sock doomed = pair_open(AF_INET, 0);
+	struct sock doomed = pair_open_beside(&self->sock);
 	long pinned = pinned_pages();
 
 	if (on(A)) {

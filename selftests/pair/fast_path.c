@@ -68,6 +68,9 @@ static void expect_base_protocol(const struct sock *sock)
 	struct cost small, large;
 
 	expect_link_of_kind(sock, "link_up_base");
+	/* A stream has no frames of its own to count. */
+	if (over_tcp(sock))
+		return;
 	small = burst(sock, scaled(BURST), 64);
 	large = burst(sock, 1, 256 * KIB);
 	if (on(B) || is_stock(A))
@@ -118,7 +121,7 @@ TEST_F(fresh, messages_survive_a_change_of_protocol)
 	greet(&self->sock);
 }
 
-TEST_F(pair, small_messages_share_frames)
+TEST_F(on_rdma, small_messages_share_frames)
 {
 	struct cost cost;
 
@@ -130,7 +133,7 @@ TEST_F(pair, small_messages_share_frames)
 	}
 }
 
-TEST_F(linked, a_large_message_takes_large_frames)
+TEST_F(on_rdma, a_large_message_takes_large_frames)
 {
 	struct cost cost;
 
@@ -140,7 +143,7 @@ TEST_F(linked, a_large_message_takes_large_frames)
 		EXPECT_LT(cost.frames, 512 / 16);
 }
 
-TEST_F(linked, a_small_message_is_sent_inline)
+TEST_F(on_rdma, a_small_message_is_sent_inline)
 {
 	struct cost cost;
 
@@ -150,7 +153,7 @@ TEST_F(linked, a_small_message_is_sent_inline)
 		EXPECT_GT(cost.inlined, 0);
 }
 
-TEST_F(linked, requests_are_chained_and_few_are_signalled)
+TEST_F(on_rdma, requests_are_chained_and_few_are_signalled)
 {
 	struct cost cost;
 

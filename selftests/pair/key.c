@@ -17,19 +17,22 @@ FIXTURE(keys)
 
 FIXTURE_VARIANT(keys)
 {
+	int transport;
 	const char *rdma_parameters;
 };
 
-FIXTURE_VARIANT_ADD(keys, as_loaded) { NULL };
-FIXTURE_VARIANT_ADD(keys, reused) { "reuse_mrs=1" };
+FIXTURE_VARIANT_ADD(keys, rdma) { RDS_TRANS_IB, NULL };
+FIXTURE_VARIANT_ADD(keys, rdma_reused) { RDS_TRANS_IB, "reuse_mrs=1" };
+FIXTURE_VARIANT_ADD(keys, tcp) { RDS_TRANS_TCP, NULL };
 
 FIXTURE_SETUP(keys)
 {
 	pair_begin(_metadata);
-	self->sock = pair_open(AF_INET, 0);
+	skip_unless_transfers(variant->transport);
+	self->sock = pair_open(variant->transport, AF_INET);
 	if (variant->rdma_parameters) {
 		skip_if_any_stock("is slow to get over a reload");
-		restart_a(&self->sock, variant->rdma_parameters);
+		restart(A, &self->sock, variant->rdma_parameters);
 	}
 	greet(&self->sock);
 }
@@ -96,11 +99,16 @@ static bool can_read(const struct sock *sock, uint64_t cookie)
 	return !status;
 }
 
-/* The reads that still succeed send their messages to a socket of their own. */
-static void wait_for_death(uint64_t cookie)
+/*
+ * The reads that still succeed send their messages to a socket of their own.
+ * Over TCP only the owner's will do, but there a key needs no time to die.
+ */
+static void wait_for_death(const struct sock *sock, uint64_t cookie)
 {
-	struct sock prober = pair_open(AF_INET, 0);
+	struct sock prober = pair_open_beside(sock);
 
+	if (on(B) && over_tcp(sock) && can_read(sock, cookie))
+		fail("the key still works");
 	if (on(B))
 		wait_until(!can_read(&prober, cookie));
 	meet();
@@ -154,7 +162,7 @@ TEST_F(keys, a_plain_free_kills_the_key_soon)
 	cookie = share_a_key(&self->sock, pages(PAGE), 0);
 	if (on(A))
 		must(region_free(&self->sock, cookie, 0));
-	wait_for_death(cookie);
+	wait_for_death(&self->sock, cookie);
 }
 
 TEST_F(keys, freeing_cookie_0_kills_the_keys_freed_before)
@@ -184,7 +192,7 @@ TEST_F(keys, one_use_kills_the_key_soon)
 
 	skip_if_stock(A, "leaves a used key working");
 	cookie = share_a_key(&self->sock, pages(PAGE), RDS_RDMA_USE_ONCE);
-	wait_for_death(cookie);
+	wait_for_death(&self->sock, cookie);
 }
 
 TEST_F(keys, one_use_with_invalidate_kills_the_key_at_once)
@@ -223,18 +231,20 @@ TEST_F(keys, invalidate_kills_a_key_that_was_already_released)
 
 TEST_F(keys, close_kills_the_key)
 {
-	struct sock owner = pair_open(AF_INET, 0);
+	struct sock owner = pair_open_beside(&self->sock);
 	char *region = pages(PAGE);
 	uint64_t cookie = share_a_key(&owner, region, 0);
 
-	if (on(A))
+	if (on(A)) {
 		sock_close(&owner);
-	expect_dead(&self->sock, region, cookie);
+		owner = sock_like(&owner);
+	}
+	expect_dead(&owner, region, cookie);
 }
 
 TEST_F(keys, the_death_of_its_process_kills_the_key)
 {
-	struct sock owner = pair_open(AF_INET, 0);
+	struct sock owner = pair_open_beside(&self->sock);
 	char *region = shared_pages(PAGE);
 	uint64_t cookie = 0;
 	pid_t child;
@@ -255,8 +265,9 @@ TEST_F(keys, the_death_of_its_process_kills_the_key)
 		must(kill(child, SIGKILL));
 		ASSERT_EQ(128 + SIGKILL, child_result(child));
 		memset(region, 0, LEN);
+		owner = sock_like(&owner);
 	}
-	expect_dead(&self->sock, region, cookie);
+	expect_dead(&owner, region, cookie);
 }
 
 TEST_F(keys, a_new_region_does_not_revive_an_old_key)
@@ -305,7 +316,7 @@ TEST_F(keys, a_key_dies_while_its_cookie_is_unacknowledged)
 
 	skip_if_stock(A, "keeps the key until the message is acknowledged");
 	if (on(A)) {
-		outage_begin();
+		outage_begin(variant->transport);
 		cookie = region_map(sock, region, LEN, 0);
 		must(region_free(sock, cookie, RDS_RDMA_INVALIDATE));
 		outage_end();

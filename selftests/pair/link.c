@@ -50,20 +50,20 @@ TEST_F(linked, both_hosts_reset_at_once)
 
 TEST_F(fresh, the_higher_address_can_call_first)
 {
-	EXPECT_FALSE(lane_is_up(self->sock.tos));
+	EXPECT_FALSE(link_is_up(&self->sock));
 	meet();
 	if (on(B))
 		say(&self->sock, "first");
 	else
 		hear(&self->sock, "first");
 	greet(&self->sock);
-	EXPECT_TRUE(lane_is_up(self->sock.tos));
+	EXPECT_TRUE(link_is_up(&self->sock));
 }
 
 /* Returns whether either host saw the requests cross. */
 static bool call_each_other(void)
 {
-	struct sock sock = pair_open(AF_INET, fresh_lane());
+	struct sock sock = pair_open_lane(AF_INET, fresh_lane());
 	struct stream stream = stream_on(&sock, KIB);
 	uint64_t raced = counter("ib_connect_raced");
 
@@ -74,7 +74,7 @@ static bool call_each_other(void)
 	return raced + swap(raced);
 }
 
-TEST_F(linked, connection_requests_may_cross)
+TEST_F(on_rdma, connection_requests_may_cross)
 {
 	unsigned int crossed = 0;
 
@@ -84,34 +84,60 @@ TEST_F(linked, connection_requests_may_cross)
 	EXPECT_GT(crossed, 0);
 }
 
-TEST_F(fresh, each_tos_is_a_lane_with_its_own_numbers)
+TEST_F(fresh, both_hosts_can_call_at_once)
 {
-	struct sock usual = pair_open(AF_INET, 0);
 	struct stream stream = stream_on(&self->sock, KIB);
-	uint64_t next_on_usual, next_on_fresh;
 
-	greet(&usual);
+	meet();
+	stream_exchange(&stream, 5);
 	greet(&self->sock);
-	next_on_usual = lane_info(0)->next_tx_seq;
-	next_on_fresh = lane_info(self->sock.tos)->next_tx_seq;
-	stream_exchange(&stream, 10);
-	EXPECT_EQ(next_on_usual, lane_info(0)->next_tx_seq);
-	EXPECT_EQ(next_on_fresh + 10, lane_info(self->sock.tos)->next_tx_seq);
-	EXPECT_EQ(swap(lane_info(self->sock.tos)->next_tx_seq),
-		  lane_info(self->sock.tos)->next_rx_seq);
-	EXPECT_STREQ("infiniband", (const char *)lane_info(0)->transport);
 }
 
-TEST_F(pair, a_socket_hears_every_lane)
+TEST_F(on_rdma, each_tos_is_a_lane_with_its_own_numbers)
 {
-	struct sock sock = pair_open(variant->family, on(A) ? 255 : 0);
+	struct sock lane = pair_open_lane(AF_INET, fresh_lane());
+	struct stream stream = stream_on(&lane, KIB);
+	uint64_t next_on_usual, next_on_lane;
+
+	greet(&lane);
+	next_on_usual = connection_info(&self->sock)->next_tx_seq;
+	next_on_lane = connection_info(&lane)->next_tx_seq;
+	stream_exchange(&stream, 10);
+	EXPECT_EQ(next_on_usual, connection_info(&self->sock)->next_tx_seq);
+	EXPECT_EQ(next_on_lane + 10, connection_info(&lane)->next_tx_seq);
+	EXPECT_EQ(swap(connection_info(&lane)->next_tx_seq),
+		  connection_info(&lane)->next_rx_seq);
+}
+
+TEST_F(on_rdma, a_socket_hears_every_lane)
+{
+	struct sock ipv4 = pair_open_lane(AF_INET, on(A) ? 255 : 0);
+	struct sock ipv6 = pair_open_lane(AF_INET6, on(A) ? 255 : 0);
+
+	greet(&ipv4);
+	greet(&ipv6);
+}
+
+TEST_F(on_tcp, a_socket_hears_both_transports)
+{
+	struct sock sock = pair_open(on(A) ? RDS_TRANS_TCP : RDS_TRANS_IB, AF_INET);
 
 	greet(&sock);
+}
+
+TEST_F(on_tcp, ours_keeps_one_stream_to_a_peer)
+{
+	if (is_stock(A) && is_stock(B))
+		skip("stock opens eight streams to stock");
+	for (int i = 0; i < 8; i++)
+		pair_link(RDS_TRANS_TCP, AF_INET);
+	EXPECT_EQ(1, count_streams(&self->sock));
 }
 
 /* In the RDS6 form, IPv4 links are listed too. */
 TEST_F(pair, info_lists_the_link)
 {
+	const char *transport = over_tcp(&self->sock) ? "tcp" : "infiniband";
 	struct in6_addr here = addr_as_ipv6(self->sock.name);
 	struct in6_addr there = addr_as_ipv6(self->sock.to);
 	const struct rds6_info_connection *links;
@@ -122,6 +148,7 @@ TEST_F(pair, info_lists_the_link)
 	for (size_t i = 0; i < count; i++)
 		up += !memcmp(&links[i].laddr, &here, sizeof(here)) &&
 		      !memcmp(&links[i].faddr, &there, sizeof(there)) &&
+		      !strcmp((const char *)links[i].transport, transport) &&
 		      links[i].flags & RDS_INFO_CONNECTION_FLAG_CONNECTED;
 	EXPECT_GT(up, 0);
 }

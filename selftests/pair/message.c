@@ -49,7 +49,7 @@ TEST_F(linked, sockets_share_a_link_without_mixing)
 	struct sock socks[5];
 
 	for (size_t i = 0; i < ARRAY_SIZE(socks); i++) {
-		socks[i] = pair_open(AF_INET, 0);
+		socks[i] = pair_open_beside(&self->sock);
 		streams[i] = stream_on(&socks[i], 100 << i);
 	}
 	for (unsigned int round = 0; round < scaled(20); round++)
@@ -66,7 +66,7 @@ TEST_F(linked, processes_send_side_by_side)
 	pid_t children[3];
 
 	for (size_t i = 0; i < ARRAY_SIZE(socks); i++) {
-		socks[i] = pair_open(AF_INET, 0);
+		socks[i] = pair_open_beside(&self->sock);
 		streams[i] = stream_on(&socks[i], 10 * KIB);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(socks); i++) {
@@ -82,7 +82,7 @@ TEST_F(linked, processes_send_side_by_side)
 
 TEST_F(linked, a_message_for_no_socket_is_dropped_quietly)
 {
-	struct sock gone = pair_open(AF_INET, 0);
+	struct sock gone = pair_open_beside(&self->sock);
 	uint64_t dropped = counter("recv_drop_no_sock");
 
 	if (on(B))
@@ -105,7 +105,7 @@ TEST_F(linked, a_message_for_no_socket_is_dropped_quietly)
 
 TEST_F(linked, what_is_sent_just_before_close_arrives)
 {
-	struct sock brief = pair_open(AF_INET, 0);
+	struct sock brief = pair_open_beside(&self->sock);
 	struct stream stream = stream_on(&brief, KIB);
 
 	skip_if_stock(A, "cancels what it has not yet transmitted");

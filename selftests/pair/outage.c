@@ -34,14 +34,14 @@ static void hear_after_at_most(const struct sock *sock, unsigned int chunks,
 
 TEST_F(linked, a_full_send_buffer_waits_for_acks)
 {
-	struct sock sock = pair_open(AF_INET, 0);
+	struct sock sock = pair_open_beside(&self->sock);
 
 	if (on(B)) {
 		discard(&sock, TO_FILL);
 		hear(&sock, "patient");
 		return;
 	}
-	outage_begin();
+	outage_begin(variant->transport);
 	fill_send_buffer(&sock);
 	EXPECT_FALSE(is_ready(&sock, POLLOUT));
 	EXPECT_ERRNO(EAGAIN, send_bytes(&sock, "", 0, MSG_DONTWAIT));
@@ -54,14 +54,14 @@ TEST_F(linked, a_full_send_buffer_waits_for_acks)
 
 TEST_F(linked, cancel_frees_the_space_of_one_destination)
 {
-	struct sock sock = pair_open(AF_INET, 0);
+	struct sock sock = pair_open_beside(&self->sock);
 	struct sock port_0 = sock_toward(&sock, 0);
 
 	if (on(B)) {
 		hear_after_at_most(&sock, 2 * TO_FILL, "afterwards");
 		return;
 	}
-	outage_begin();
+	outage_begin(variant->transport);
 	fill_send_buffer(&sock);
 	must(cancel_sent(&port_0));
 	EXPECT_FALSE(is_ready(&sock, POLLOUT));
@@ -90,7 +90,7 @@ TEST_F(fresh, what_is_cancelled_before_the_link_is_up_never_arrives)
 
 	skip_if_any_stock("is slow to get over a lost connection request");
 	if (on(A)) {
-		outage_begin();
+		outage_begin(variant->transport);
 		fill_send_buffer(sock);
 		cancel_all(sock);
 		EXPECT_EQ(RDS_RDMA_CANCELED,
@@ -109,7 +109,7 @@ TEST_F(linked, nothing_is_lost_while_packets_are)
 	set_send_limit(&self->sock, MIB);
 	stream_send(&stream, 10);
 	if (on(B))
-		outage_begin();
+		outage_begin(variant->transport);
 	meet();
 	stream_send(&stream, 10);
 	meet();
@@ -122,19 +122,19 @@ TEST_F(linked, nothing_is_lost_while_packets_are)
 TEST_F(linked, messages_whose_acks_were_lost_are_not_repeated)
 {
 	struct stream stream = stream_on(&self->sock, KIB);
-	uint64_t resets = counter("conn_reset");
 
-	skip_if_any_stock("is slow to get over a lost connection request");
+	if (!over_tcp(&self->sock))
+		skip_if_any_stock("is slow to get over a lost connection request");
 	if (on(A)) {
-		outage_begin();
+		outage_begin(variant->transport);
 		stream_send(&stream, 1);
 	} else {
 		stream_receive(&stream, 1);
 	}
 	meet();
+	break_link(&self->sock);
+	meet();
 	if (on(A)) {
-		must(reset_link(&self->sock));
-		wait_until(counter("conn_reset") > resets);
 		stream_send(&stream, 10);
 		outage_end();
 	} else {

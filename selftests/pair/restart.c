@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Host a loses its modules or its device, and traffic resumes afterwards. */
+/* A host loses its modules or its device, and traffic resumes afterwards. */
 #include "lib/pair.h"
 
 static void exchange_some(const struct sock *sock)
@@ -13,9 +13,20 @@ static void exchange_some(const struct sock *sock)
 
 TEST_F(linked, traffic_resumes_after_a_reload)
 {
-	skip_unless_reloadable(A);
 	exchange_some(&self->sock);
-	restart_a(&self->sock, "");
+	restart(A, &self->sock, "");
+	exchange_some(&self->sock);
+}
+
+/* Only the lower address opens streams, so the two ends recover differently. */
+TEST_F(on_tcp, traffic_resumes_after_a_reload_at_the_higher_address)
+{
+	exchange_some(&self->sock);
+	restart(B, &self->sock, "");
+	if (on(B))
+		say(&self->sock, "back again");
+	else
+		hear(&self->sock, "back again");
 	exchange_some(&self->sock);
 }
 
@@ -27,12 +38,12 @@ TEST_F(linked, what_the_old_incarnation_got_is_not_replayed)
 	skip_unless_reloadable(A);
 	given_up = counter("send_drop_restart");
 	if (on(B)) {
-		outage_begin();
+		outage_begin(variant->transport);
 		say(&self->sock, "its ack is lost");
 	} else {
 		hear(&self->sock, "its ack is lost");
 	}
-	restart_a(&self->sock, "");
+	restart(A, &self->sock, "");
 	if (on(B))
 		outage_end();
 	meet();
@@ -41,10 +52,10 @@ TEST_F(linked, what_the_old_incarnation_got_is_not_replayed)
 		EXPECT_GT(counter("send_drop_restart"), given_up);
 }
 
-TEST_F(linked, a_device_needs_no_shared_receive_queue)
+TEST_F(on_rdma, a_device_needs_no_shared_receive_queue)
 {
 	skip_if_stock(B, "takes a second for each link that a reload breaks");
-	restart_a(&self->sock, "use_srq=0");
+	restart(A, &self->sock, "use_srq=0");
 	exchange_some(&self->sock);
 	break_link(&self->sock);
 	exchange_some(&self->sock);
@@ -56,10 +67,10 @@ TEST_F(linked, a_device_needs_no_shared_receive_queue)
  * With so few buffers the first frame brings the event. Had the queue not grown
  * then, every later frame would bring another.
  */
-TEST_F(linked, the_shared_receive_queue_grows_when_it_runs_low)
+TEST_F(on_rdma, the_shared_receive_queue_grows_when_it_runs_low)
 {
 	skip_if_stock(B, "takes a second for each link that a reload breaks");
-	restart_a(&self->sock, "use_srq=1 srq_buffers=2");
+	restart(A, &self->sock, "use_srq=1 srq_buffers=2");
 	greet(&self->sock);
 	if (on(A))
 		wait_until(counter("ib_srq_limit_event"));
@@ -71,12 +82,12 @@ TEST_F(linked, the_shared_receive_queue_grows_when_it_runs_low)
 }
 
 /* Buffers can vanish with a link, so a queue serves only so many links. */
-TEST_F(linked, the_shared_receive_queue_is_replaced_as_links_die)
+TEST_F(on_rdma, the_shared_receive_queue_is_replaced_as_links_die)
 {
 	struct stream stream = stream_on(&self->sock, 20 * KIB);
 
 	skip_if_stock(B, "takes a second for each link that breaks");
-	restart_a(&self->sock, "use_srq=1");
+	restart(A, &self->sock, "use_srq=1");
 	for (int link = 0; link < 36; link++) {
 		greet(&self->sock);
 		stream_send(&stream, scaled(4));
@@ -88,7 +99,7 @@ TEST_F(linked, the_shared_receive_queue_is_replaced_as_links_die)
 		EXPECT_GT(counter("ib_srq_replaced"), 0);
 }
 
-TEST_F(linked, the_device_can_go_while_a_region_is_held)
+TEST_F(on_rdma, the_device_can_go_while_a_region_is_held)
 {
 	struct sock *sock = &self->sock;
 	char *region = pages(PAGE);

@@ -40,6 +40,7 @@ TEST_F(pair, a_region_mapped_by_a_message_is_read_and_written)
 {
 	static const size_t sizes[] = { 1, 8, PAGE, 8 * KIB + 1, 65 * KIB };
 
+	skip_unless_transfers(variant->transport);
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 		const struct sock *sock = &self->sock;
 		char *region = unaligned_region(sizes[i]);
@@ -55,7 +56,7 @@ TEST_F(pair, a_region_mapped_by_a_message_is_read_and_written)
 	}
 }
 
-TEST_F(linked, a_whole_mib_moves_at_any_alignment)
+TEST_F(lending, a_whole_mib_moves_at_any_alignment)
 {
 	char *region = unaligned_region(MIB);
 
@@ -73,13 +74,14 @@ TEST_F(fresh, registration_needs_no_connection)
 	char *region = unaligned_region(PAGE);
 	uint64_t cookie;
 
+	skip_unless_transfers(variant->transport);
 	skip_if_stock(A, "refuses RDS_GET_MR");
 	if (on(B)) {
 		read_then_write(sock, cookie_receive(sock), PAGE);
 		return;
 	}
 	cookie = region_get(sock, region, PAGE, 0);
-	EXPECT_FALSE(lane_is_up(sock->tos));
+	EXPECT_FALSE(link_is_up(sock));
 	must(cookie_send(sock, cookie));
 	await_read_then_write(sock, region, PAGE);
 }
@@ -88,6 +90,7 @@ TEST_F(fresh, a_first_message_can_map_a_region)
 {
 	char *region = unaligned_region(PAGE);
 
+	skip_unless_transfers(variant->transport);
 	skip_if_stock(A, "maps nothing until the link is up");
 	if (on(A)) {
 		region_map(&self->sock, region, PAGE, 0);
@@ -107,6 +110,7 @@ TEST_F(pair, a_region_can_be_registered_for_a_destination)
 		.cookie_addr = (uintptr_t)&cookie,
 	};
 
+	skip_unless_transfers(variant->transport);
 	skip_if_stock(A, "refuses RDS_GET_MR_FOR_DEST");
 	if (on(B)) {
 		read_then_write(sock, learn(), PAGE);
@@ -119,7 +123,7 @@ TEST_F(pair, a_region_can_be_registered_for_a_destination)
 	await_read_then_write(sock, region, PAGE);
 }
 
-TEST_F(linked, a_cookie_can_be_sent_again)
+TEST_F(lending, a_cookie_can_be_sent_again)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t cookie;
@@ -129,13 +133,14 @@ TEST_F(linked, a_cookie_can_be_sent_again)
 		must(cookie_send(sock, cookie));
 	} else {
 		cookie = cookie_receive(sock);
-		EXPECT_EQ(77, cookie >> 32);
+		/* Over TCP the upper bits of the offset are random. */
+		EXPECT_EQ(77, (cookie >> 32) % (over_tcp(sock) ? PAGE : ~0UL));
 		EXPECT_EQ(cookie, cookie_receive(sock));
 	}
 	EXPECT_EQ(cookie, swap(cookie));
 }
 
-TEST_F(linked, an_offset_picks_a_part_of_the_region)
+TEST_F(lending, an_offset_picks_a_part_of_the_region)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(4 * PAGE) + 1000;
@@ -176,7 +181,7 @@ static void scatter_and_gather(const struct sock *sock, size_t count,
 		fail("the write from %zu segments failed", count);
 }
 
-TEST_F(linked, local_segments_may_be_scattered_and_unaligned)
+TEST_F(lending, local_segments_may_be_scattered_and_unaligned)
 {
 	scatter_and_gather(&self->sock, 2, 10);
 	scatter_and_gather(&self->sock, 9, 3 * PAGE);
@@ -184,7 +189,7 @@ TEST_F(linked, local_segments_may_be_scattered_and_unaligned)
 	scatter_and_gather(&self->sock, 1024, 200);
 }
 
-TEST_F(linked, after_a_fenced_read_the_owner_may_reuse_its_memory)
+TEST_F(lending, after_a_fenced_read_the_owner_may_reuse_its_memory)
 {
 	const struct sock *sock = &self->sock;
 	char *memory = pattern_pages(256 * KIB, on(A) ? 1 : 9);
@@ -204,7 +209,7 @@ TEST_F(linked, after_a_fenced_read_the_owner_may_reuse_its_memory)
 }
 
 /* Host b copies a's first half to its second, without waiting for the reads. */
-TEST_F(linked, a_write_stays_behind_a_fenced_read)
+TEST_F(lending, a_write_stays_behind_a_fenced_read)
 {
 	const struct sock *sock = &self->sock;
 	const size_t piece = 256, half = 32 * piece;
@@ -232,7 +237,7 @@ TEST_F(linked, a_write_stays_behind_a_fenced_read)
 	greet(sock);
 }
 
-TEST_F(linked, success_is_reported_only_on_request)
+TEST_F(lending, success_is_reported_only_on_request)
 {
 	const struct sock *sock = &self->sock;
 	struct transfer put;
@@ -251,7 +256,7 @@ TEST_F(linked, success_is_reported_only_on_request)
 	EXPECT_TRUE(has_nothing(sock));
 }
 
-TEST_F(linked, many_transfers_are_each_reported_in_order)
+TEST_F(lending, many_transfers_are_each_reported_in_order)
 {
 	const struct sock *sock = &self->sock;
 	unsigned int count = scaled(300);
@@ -278,7 +283,7 @@ TEST_F(linked, many_transfers_are_each_reported_in_order)
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(sock, i));
 }
 
-TEST_F(linked, a_silent_transfer_brings_no_message_unless_it_has_a_payload)
+TEST_F(lending, a_silent_transfer_brings_no_message_unless_it_has_a_payload)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(PAGE);
@@ -298,7 +303,7 @@ TEST_F(linked, a_silent_transfer_brings_no_message_unless_it_has_a_payload)
 	must(transfer_start(sock, put));
 }
 
-TEST_F(linked, a_silent_transfer_is_reported_without_other_traffic)
+TEST_F(lending, a_silent_transfer_is_reported_without_other_traffic)
 {
 	const struct sock *sock = &self->sock;
 	char *memory = pattern_pages(PAGE, this_side());
@@ -318,10 +323,10 @@ TEST_F(linked, a_silent_transfer_is_reported_without_other_traffic)
 	greet(sock);
 }
 
-TEST_F(linked, both_hosts_read_each_other_at_once)
+TEST_F(lending, both_hosts_read_each_other_at_once)
 {
 	const struct sock *sock = &self->sock;
-	struct sock for_statuses = pair_open(AF_INET, 0);
+	struct sock for_statuses = pair_open_beside(&self->sock);
 	char *copy = pages(128 * KIB);
 	struct transfer get;
 
@@ -334,7 +339,30 @@ TEST_F(linked, both_hosts_read_each_other_at_once)
 	hear(sock, "done");
 }
 
-TEST_F(linked, no_page_stays_pinned_on_either_host)
+/* Far more than the link can buffer, so neither may wait for the other to read. */
+TEST_F(extended, many_large_reads_each_way_do_not_deadlock)
+{
+	const struct sock *sock = &self->sock;
+	struct sock for_statuses = pair_open_beside(sock);
+	unsigned int count = over_tcp(sock) ? 12 : 2;
+	char *copies = pages(count * MIB);
+	struct transfer get;
+
+	lend(sock, pattern_pages(MIB, this_side()), MIB, 0);
+	get = transfer_of(READ | RDS_RDMA_NOTIFY_ME, borrow(sock), NULL, MIB);
+	for_statuses.to = sock->to;
+	for (get.token = 0; get.token < count; get.token++) {
+		get.local = copies + get.token * MIB;
+		must(transfer_start(&for_statuses, get));
+	}
+	for (unsigned int i = 0; i < count; i++) {
+		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&for_statuses, i));
+		EXPECT_TRUE(has_pattern(copies + i * MIB, MIB, other_side()));
+		hear(sock, "done");
+	}
+}
+
+TEST_F(lending, no_page_stays_pinned_on_either_host)
 {
 	struct sock *sock = &self->sock;
 	char *region = unaligned_region(64 * PAGE);

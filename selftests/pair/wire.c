@@ -57,7 +57,7 @@ TEST_F(rig, known_versions_are_accepted)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct sock sock = pair_open(AF_INET, fresh_lane());
+		struct sock sock = pair_open_lane(AF_INET, fresh_lane());
 		struct handshake request = handshake_of(&sock);
 
 		request.version = cases[i].version;
@@ -70,7 +70,7 @@ TEST_F(rig, known_versions_are_accepted)
 
 TEST_F(rig, ipv6_has_its_own_port_and_layout)
 {
-	struct sock sock = pair_open(AF_INET6, self->sock.tos);
+	struct sock sock = pair_open_lane(AF_INET6, self->sock.tos);
 
 	/* Only an IPv4 link marks the lane as used. */
 	greet(&self->sock);
@@ -111,14 +111,7 @@ TEST_F(rig, a_request_that_names_other_hosts_is_rejected)
 static struct header expect_numbered(const struct sock *sock, struct mock *mock,
 				     uint64_t number, size_t len)
 {
-	struct base_message got = base_receive(mock);
-
-	if (got.header.len != len || !has_pattern(got.payload, len, number))
-		fail("message %lu has the wrong payload", number);
-	if (got.header.source_port != addr_port(sock->to) ||
-	    got.header.destination_port != addr_port(sock->name))
-		fail("message %lu has the wrong ports", number);
-	return got.header;
+	return base_check_numbered(sock, base_receive(mock), number, len);
 }
 
 TEST_F(rig, messages_go_out_numbered_and_in_fragments)

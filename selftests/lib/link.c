@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "info.h"
+#include "link.h"
+#include "partner.h"
+#include "stream.h"
+
+/* Host a takes the middle of this network, and b an address on either side. */
+#define SPARE_NETWORK "203.0.113.0"
+#define SPARE_MIDDLE 128
+#define SPARES_EACH_WAY 126
+
+#define CHOICES 256
+#define BATCH 20
+
+static struct sock open_toward(int transport, union addr here, union addr there)
+{
+	struct sock sock = sock_open_on(transport, addr_at(here, 0));
+
+	set_receive_limit(&sock, 4 * MIB);
+	sock.to = addr_at(there, swap(addr_port(sock.name)));
+	return sock;
+}
+
+struct sock pair_open(int transport, int family)
+{
+	return open_toward(transport, host_addr(this_side(), family),
+			   host_addr(other_side(), family));
+}
+
+struct sock pair_open_lane(int family, int tos)
+{
+	struct sock sock = pair_open(RDS_TRANS_IB, family);
+
+	sock_set_tos(&sock, tos);
+	return sock;
+}
+
+struct sock pair_open_beside(const struct sock *sock)
+{
+	struct sock beside = open_toward(sock->transport, sock->name, sock->to);
+
+	if (sock->tos)
+		sock_set_tos(&beside, sock->tos);
+	return beside;
+}
+
+static size_t read_links(const struct rds_info_connection **links)
+{
+	return info_read(RDS_INFO_CONNECTIONS, sizeof(**links),
+			 (const void **)links);
+}
+
+/* The first number from 1 to @last that neither host has marked. */
+static int agree_on_unused(const bool *used, int last)
+{
+	int mine, theirs, first = 1;
+
+	do {
+		for (mine = first; mine <= last && used[mine];)
+			mine++;
+		if (mine > last)
+			fail("no fresh peer is left; reload the modules");
+		theirs = swap(mine);
+		first = mine > theirs ? mine : theirs;
+	} while (mine != theirs);
+	return mine;
+}
+
+int fresh_lane(void)
+{
+	const struct rds_info_connection *links;
+	size_t count = read_links(&links);
+	bool used[CHOICES] = {};
+
+	for (size_t i = 0; i < count; i++)
+		used[links[i].tos] = true;
+	return agree_on_unused(used, CHOICES - 1);
+}
+
+static union addr spare(int number)
+{
+	union addr addr = addr_parse(SPARE_NETWORK, 0);
+
+	addr.v4.sin_addr.s_addr |= htonl(number);
+	return addr;
+}
+
+static union addr unused_spare_of_b(int direction)
+{
+	uint32_t middle = ntohl(spare(SPARE_MIDDLE).v4.sin_addr.s_addr);
+	const struct rds_info_connection *links;
+	size_t count = read_links(&links);
+	bool used[CHOICES] = {};
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t of_b = ntohl(on(B) ? links[i].laddr : links[i].faddr);
+		uint32_t distance = (of_b - middle) * direction;
+
+		if (distance <= SPARES_EACH_WAY)
+			used[distance] = true;
+	}
+	return spare(SPARE_MIDDLE +
+		     direction * agree_on_unused(used, SPARES_EACH_WAY));
+}
+
+struct sock spare_addresses(enum side lower)
+{
+	union addr of[] = {
+		[A] = spare(SPARE_MIDDLE),
+		[B] = unused_spare_of_b(lower == A ? 1 : -1),
+	};
+
+	address_add(of[this_side()]);
+	return (struct sock){
+		.fd = -1,
+		.transport = RDS_TRANS_TCP,
+		.name = of[this_side()],
+		.to = of[other_side()],
+	};
+}
+
+struct sock pair_open_spare(enum side lower)
+{
+	struct sock addresses = spare_addresses(lower);
+
+	return pair_open_beside(&addresses);
+}
+
+void greet(const struct sock *sock)
+{
+	if (on(A)) {
+		say(sock, "hello");
+		hear(sock, "hello to you");
+	} else {
+		hear(sock, "hello");
+		say(sock, "hello to you");
+	}
+	meet();
+}
+
+struct sock pair_link(int transport, int family)
+{
+	struct sock sock = pair_open(transport, family);
+
+	greet(&sock);
+	return sock;
+}
+
+static bool has_finished(pid_t child)
+{
+	int status;
+
+	if (!must(waitpid(child, &status, WNOHANG)))
+		return false;
+	if (status)
+		fail("the child ended with status %#x", status);
+	return true;
+}
+
+void traffic_during(const struct sock *sock, enum side side,
+		    void (*disturb)(const struct sock *sock))
+{
+	struct stream stream = stream_on(sock, 8 * KIB);
+	bool finished;
+	pid_t child = 0;
+
+	set_send_limit(sock, MIB);
+	stream_send(&stream, BATCH);
+	if (on(side)) {
+		child = child_start();
+		if (!child) {
+			disturb(sock);
+			_exit(0);
+		}
+	}
+	do {
+		stream_exchange(&stream, BATCH);
+		finished = on(side) && has_finished(child);
+	} while (!(swap(finished) || finished));
+	stream_receive(&stream, BATCH);
+	greet(sock);
+}
+
+void break_link(const struct sock *sock)
+{
+	enum side breaker = is_stock(A) ? B : A;
+	uint64_t resets;
+
+	skip_if_stock(breaker, "cannot reset a link");
+	if (!on(breaker))
+		return;
+	resets = counter("conn_reset");
+	must(reset_link(sock));
+	wait_until(counter("conn_reset") > resets);
+}
+
+static void reload(struct sock *sock, const char *rdma_parameters)
+{
+	sock_close(sock);
+	if (over_tcp(sock)) {
+		tcp_module_unload();
+		tcp_module_load();
+	} else {
+		modules_unload();
+		modules_load(rdma_parameters);
+	}
+	*sock = sock_like(sock);
+	set_receive_limit(sock, 4 * MIB);
+}
+
+void restart(enum side side, struct sock *sock, const char *rdma_parameters)
+{
+	if (!over_tcp(sock))
+		skip_unless_reloadable(side);
+	/* With stock, the new incarnation would get whatever is still held. */
+	if (!on(side) && (is_stock(A) || is_stock(B)))
+		must(cancel_sent(sock));
+	meet();
+	if (on(side))
+		reload(sock, rdma_parameters);
+	meet();
+}
+
+bool over_tcp(const struct sock *sock)
+{
+	return sock->transport == RDS_TRANS_TCP;
+}
+
+static bool joins(const struct sock *sock, uint32_t here, uint32_t there)
+{
+	return here == sock->name.v4.sin_addr.s_addr &&
+	       there == sock->to.v4.sin_addr.s_addr;
+}
+
+bool link_is_up(const struct sock *sock)
+{
+	const struct rds6_info_connection *link = connection_info(sock);
+
+	return link && link->flags & RDS_INFO_CONNECTION_FLAG_CONNECTED;
+}
+
+static unsigned int survey_streams(const struct sock *sock, uint64_t *identity)
+{
+	const struct rds_info_tcp_socket *streams;
+	size_t count = info_read(RDS_INFO_TCP_SOCKETS, sizeof(*streams),
+				 (const void **)&streams);
+	unsigned int found = 0;
+
+	*identity = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (!joins(sock, streams[i].local_addr, streams[i].peer_addr))
+			continue;
+		*identity += streams[i].local_port + streams[i].peer_port;
+		found++;
+	}
+	return found;
+}
+
+unsigned int count_streams(const struct sock *sock)
+{
+	uint64_t identity;
+
+	return survey_streams(sock, &identity);
+}
+
+uint64_t link_identity(const struct sock *sock)
+{
+	uint64_t identity;
+
+	if (!over_tcp(sock))
+		return counter("link_up_base") + counter("link_up_extended");
+	survey_streams(sock, &identity);
+	return identity;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The link between the two hosts: sockets that use it, and ways to break it.
+ * Both sides call each function, except those that only look.
+ */
+#ifndef LIB_LINK_H
+#define LIB_LINK_H
+
+#include "host.h"
+#include "sock.h"
+
+/* A socket on each side, sending to the other's. */
+struct sock pair_open(int transport, int family);
+struct sock pair_open_lane(int family, int tos);
+
+/* The same on the link that @sock uses. */
+struct sock pair_open_beside(const struct sock *sock);
+
+/* A TOS on which neither host has had an IPv4 link yet. */
+int fresh_lane(void);
+
+/*
+ * TCP has no lanes, so its fresh peers are spare addresses that have never met.
+ * This host has its own until the case ends. It comes with the other's.
+ */
+struct sock spare_addresses(enum side lower);
+struct sock pair_open_spare(enum side lower);
+
+/* After this the link is up, and all that was sent before has been heard. */
+void greet(const struct sock *sock);
+
+/* Opens and greets. */
+struct sock pair_link(int transport, int family);
+
+/* Checked messages flow both ways while that side runs @disturb in a child. */
+void traffic_during(const struct sock *sock, enum side side,
+		    void (*disturb)(const struct sock *sock));
+
+/* A host that runs our modules drops a link that is up. */
+void break_link(const struct sock *sock);
+
+/*
+ * That host reloads the modules, for TCP only the transport's. Its socket, which
+ * must be its only one, comes back under the same name, as a service would.
+ */
+void restart(enum side side, struct sock *sock, const char *rdma_parameters);
+
+bool over_tcp(const struct sock *sock);
+bool link_is_up(const struct sock *sock);
+unsigned int count_streams(const struct sock *sock);
+
+/* A number that changes when the link is replaced. Not for stock on RDMA. */
+uint64_t link_identity(const struct sock *sock);
+
+#endif
