@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "memory.h"
+#include "tcp_mock.h"
+
+enum kind { MAP, PROBE, PROBE_ANSWER, MESSAGE, NOTHING };
+
+void tcp_mock_connect(struct tcp_mock *mock)
+{
+	bool first = !mock->fd;
+
+	mock->latest = 0;
+	if (mock->lower) {
+		mock->fd = tcp_dial(mock->sock);
+		return;
+	}
+	if (!tcp_has_input(mock->listener, first ? 0 : 100 * slowness()))
+		close(tcp_dial(mock->sock));
+	mock->fd = tcp_accept(mock->listener, mock->sock);
+}
+
+void tcp_mock_adopt(struct tcp_mock *mock)
+{
+	tcp_mock_connect(mock);
+	tcp_mock_send_map(mock, pages(MAP_LEN));
+}
+
+struct header tcp_mock_header(struct tcp_mock *mock, size_t len)
+{
+	return base_header(mock->sock, ++mock->sent, len);
+}
+
+struct frame *tcp_frame(struct header header, const void *payload)
+{
+	struct frame *frame = tcp_header_encode(header);
+
+	frame_add(frame, payload, header.len);
+	return frame;
+}
+
+void tcp_mock_send(struct tcp_mock *mock, struct header header,
+		   const void *payload)
+{
+	const struct frame *frame = tcp_frame(header, payload);
+
+	tcp_write(mock->fd, frame->bytes, frame->len);
+}
+
+void tcp_mock_say(struct tcp_mock *mock, const char *text)
+{
+	tcp_mock_send(mock, tcp_mock_header(mock, strlen(text)), text);
+}
+
+void tcp_mock_send_map(struct tcp_mock *mock, const void *map)
+{
+	tcp_mock_send(mock, (struct header){ .len = MAP_LEN, .flags = FLAG_MAP },
+		      map);
+}
+
+static void send_paths(struct tcp_mock *mock, int from, int to, int paths)
+{
+	struct header header = {
+		.sequence = ++mock->sent,
+		.source_port = from,
+		.destination_port = to,
+		.extensions = { EXTENSION_PATHS, 0, paths },
+	};
+
+	tcp_mock_send(mock, header, "");
+}
+
+void tcp_mock_send_probe(struct tcp_mock *mock, int paths)
+{
+	send_paths(mock, PROBE_PORT, 0, paths);
+}
+
+struct base_message tcp_mock_read(struct tcp_mock *mock)
+{
+	struct frame *frame = frame_new();
+	struct header header;
+	char *payload;
+
+	frame->len = HEADER_LEN;
+	tcp_read(mock->fd, frame->bytes, HEADER_LEN);
+	header = tcp_header_decode(frame);
+	payload = pages(header.len + 1);
+	tcp_read(mock->fd, payload, header.len);
+	return (struct base_message){ header, payload };
+}
+
+static enum kind take_map(struct header header)
+{
+	struct header plain = { .len = MAP_LEN, .flags = FLAG_MAP };
+
+	if (header.len != MAP_LEN)
+		return NOTHING;
+	frame_expect_start(tcp_header_encode(header), tcp_header_encode(plain),
+			   "a map's header");
+	return MAP;
+}
+
+/* A number out of order would make stock lose or repeat messages. */
+static enum kind take_numbered(struct tcp_mock *mock, struct header header)
+{
+	if (header.flags & ~FLAG_RETRANSMITTED)
+		fail("a message has the flags %#x", header.flags);
+	if (header.sequence < mock->latest)
+		fail("number %" PRIu64 " follows %" PRIu64, header.sequence,
+		     mock->latest);
+	mock->latest = header.sequence;
+	if (header.flags && header.sequence < mock->expected) {
+		mock->duplicates++;
+		return NOTHING;
+	}
+	mock->expected = header.sequence + 1;
+	if (header.destination_port == PROBE_PORT)
+		return PROBE_ANSWER;
+	if (header.source_port != PROBE_PORT)
+		return MESSAGE;
+	if (!mock->ignores_probes)
+		send_paths(mock, 0, PROBE_PORT, 1);
+	return PROBE;
+}
+
+static struct base_message receive_kind(struct tcp_mock *mock, enum kind wanted)
+{
+	for (;;) {
+		struct base_message got = tcp_mock_read(mock);
+		enum kind kind = got.header.flags == FLAG_MAP ?
+					 take_map(got.header) :
+					 take_numbered(mock, got.header);
+
+		if (kind == wanted)
+			return got;
+		if (kind == MESSAGE)
+			fail("an unexpected message of %u bytes has flags %#x",
+			     got.header.len, got.header.flags);
+	}
+}
+
+struct header tcp_mock_probe(struct tcp_mock *mock, int paths)
+{
+	tcp_mock_send_probe(mock, paths);
+	return receive_kind(mock, PROBE_ANSWER).header;
+}
+
+const uint8_t *tcp_mock_receive_map(struct tcp_mock *mock)
+{
+	return receive_kind(mock, MAP).payload;
+}
+
+struct header tcp_mock_receive_probe(struct tcp_mock *mock)
+{
+	return receive_kind(mock, PROBE).header;
+}
+
+struct base_message tcp_mock_receive(struct tcp_mock *mock)
+{
+	return receive_kind(mock, MESSAGE);
+}
+
+struct header tcp_mock_expect(struct tcp_mock *mock, uint64_t number, size_t len)
+{
+	return base_check_numbered(mock->sock, tcp_mock_receive(mock), number, len);
+}
