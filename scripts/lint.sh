@@ -17,6 +17,8 @@ user_space_exceptions=(
 	CAMELCASE                      # the C library has PRIu64 and _Atomic
 	VOLATILE                       # signal handlers need volatile sig_atomic_t
 	LONG_LINE_STRING               # messages stay whole, as it lets printk()'s
+	# As kselftest's own do, a macro may define a whole fixture.
+	MULTISTATEMENT_MACRO_USE_DO_WHILE MACRO_ARG_REUSE
 )
 
 sources() {
