@@ -4,15 +4,16 @@
 OUT ?= $(abspath ../build/bin)
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -Wall -Wextra -Werror
-override CPPFLAGS += -D_GNU_SOURCE -I.
+override CPPFLAGS += -D_GNU_SOURCE -I. -I../include/uapi
 
-PROGRAMS := rds-ping rds-stress
+PROGRAMS := rds-info rds-ping rds-stress
 TARGETS := $(addprefix $(OUT)/,$(PROGRAMS))
+SHARED := $(wildcard common/*.[ch] ../include/uapi/linux/*.h)
 
 all: $(TARGETS)
 
 .SECONDEXPANSION:
-$(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(wildcard common/*.[ch]) Makefile
+$(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(SHARED) Makefile
 	@mkdir -p $(OUT)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
 

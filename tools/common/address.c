@@ -17,6 +17,13 @@ struct address_text address_format(const union address *address)
 	return name;
 }
 
+bool address_is_wildcard(const union address *address)
+{
+	if (address_is_v6(address))
+		return IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
+	return address->v4.sin_addr.s_addr == htonl(INADDR_ANY);
+}
+
 bool address_same_host(const union address *a, const union address *b)
 {
 	if (a->any.sa_family != b->any.sa_family)
@@ -100,18 +107,19 @@ static union address route_source(const union address *remote)
 	return source;
 }
 
-/* Without @local_name, the routing table chooses the local address. */
+/* Without @local_name, or with a wildcard, the routing table chooses the local address. */
 void address_resolve_pair(const char *local_name, const char *remote_name,
 			  union address *local, union address *remote)
 {
 	*remote = address_resolve(remote_name, AF_INET);
-	if (!local_name) {
+	if (local_name)
+		*local = address_resolve(local_name, remote->any.sa_family);
+	if (!local_name || address_is_wildcard(local)) {
 		address_borrow_scope(remote, remote);
 		*local = route_source(remote);
 		return;
 	}
 
-	*local = address_resolve(local_name, remote->any.sa_family);
 	if (local->any.sa_family != remote->any.sa_family)
 		*remote = address_resolve(remote_name, local->any.sa_family);
 	if (local->any.sa_family != remote->any.sa_family)

@@ -54,6 +54,7 @@ static inline union address address_at_port(const union address *host,
 }
 
 struct address_text address_format(const union address *address);
+bool address_is_wildcard(const union address *address);
 bool address_same_host(const union address *a, const union address *b);
 void address_borrow_scope(union address *address, const union address *from);
 union address address_of_socket(int fd);

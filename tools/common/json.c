@@ -10,7 +10,10 @@ static bool needs_comma;
 
 static void put_key(const char *key)
 {
-	printf("%s\"%s\": ", needs_comma ? ", " : "", key);
+	if (needs_comma)
+		fputs(", ", stdout);
+	if (key)
+		printf("\"%s\": ", key);
 	needs_comma = true;
 }
 
@@ -30,6 +33,19 @@ void json_open(const char *key)
 void json_close(void)
 {
 	fputs(--depth ? "}" : "}\n", stdout);
+	needs_comma = true;
+}
+
+void json_open_array(const char *key)
+{
+	put_key(key);
+	putchar('[');
+	needs_comma = false;
+}
+
+void json_close_array(void)
+{
+	putchar(']');
 	needs_comma = true;
 }
 

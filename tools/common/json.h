@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Writes one JSON object, on one line of stdout. */
+/* Writes one JSON object, on one line of stdout. In an array, keys are NULL. */
 #ifndef TOOLS_JSON_H
 #define TOOLS_JSON_H
 
@@ -8,6 +8,8 @@
 
 void json_open(const char *key);
 void json_close(void);
+void json_open_array(const char *key);
+void json_close_array(void);
 void json_string(const char *key, const char *value);
 void json_count(const char *key, uint64_t value);
 void json_real(const char *key, double value);

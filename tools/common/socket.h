@@ -8,9 +8,12 @@
 #include "common/address.h"
 
 /* After <netinet/in.h>, so that it does not define struct in6_addr again. */
-#include <linux/rds.h>
+#include <linux/rds_ext.h>
 
-int rds_socket(void);
-int rds_socket_bound(const union address *local, uint8_t tos);
+/* A transport is RDS_TRANS_IB, RDS_TRANS_TCP, or RDS_TRANS_NONE for any. */
+int transport_parse(const char *name);
+const char *transport_of_socket(int fd);
+int rds_socket(int transport);
+int rds_socket_bound(const union address *local, int transport, uint8_t tos);
 
 #endif

@@ -29,6 +29,7 @@ struct probe {
 
 static struct options options;
 static union address source, destination;
+static const char *transport;
 static struct pollfd *sockets;
 static struct probe *probes;
 
@@ -43,7 +44,7 @@ static struct {
 
 static void open_socket(unsigned int turn)
 {
-	sockets[turn].fd = rds_socket_bound(&source, options.tos);
+	sockets[turn].fd = rds_socket_bound(&source, options.transport, options.tos);
 	sockets[turn].events = POLLIN;
 }
 
@@ -181,6 +182,7 @@ static void print_json(const char *error)
 	json_open_result(error);
 	json_string("local", address_name(&source));
 	json_string("remote", address_name(&destination));
+	json_string("transport", transport);
 	json_count("tos", options.tos);
 	json_real("seconds", (double)elapsed / SEC);
 	json_count("sent", tally.sent);
@@ -217,13 +219,14 @@ int main(int argc, char **argv)
 	probes = allocate(options.sockets, sizeof(*probes));
 	for (unsigned int turn = 0; turn < options.sockets; turn++)
 		open_socket(turn);
+	transport = transport_of_socket(sockets[0].fd);
 
 	interrupts_catch();
 	ping();
 
 	if (!tally.replies.count)
-		die("no reply from %s: check that it is up with rds_rdma loaded, or raise -W",
-		    address_name(&destination));
+		die("no reply from %s over %s: check that it is up with that transport loaded, try --transport, or raise -W",
+		    address_name(&destination), transport ?: "RDS");
 	if (options.strict && lost())
 		die("not every probe was answered");
 	print_summary(NULL);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/parse.h"
+#include "common/socket.h"
 #include "common/util.h"
 #include "common/wait.h"
 #include "options.h"
@@ -12,13 +13,14 @@
 #define MAX_SOCKETS	32768
 #define DEFAULT_TIMEOUT	(3 * SEC)
 
-enum { OPTION_HELP = 256, OPTION_JSON, OPTION_STRICT };
+enum { OPTION_HELP = 256, OPTION_JSON, OPTION_STRICT, OPTION_TRANSPORT };
 
 static const struct option long_options[] = {
 	{ "timeout", required_argument, NULL, 'W' },
 	{ "help", no_argument, NULL, OPTION_HELP },
 	{ "json", no_argument, NULL, OPTION_JSON },
 	{ "strict", no_argument, NULL, OPTION_STRICT },
+	{ "transport", required_argument, NULL, OPTION_TRANSPORT },
 	{}
 };
 
@@ -33,6 +35,7 @@ static noreturn void usage(FILE *stream, int status)
 	      "  -n SOCKETS          sockets used in rotation (default 8)\n"
 	      "  -W, --timeout TIME  wait this long for a reply (default 3, but one\n"
 	      "                      interval after the last probe)\n"
+	      "      --transport T   rdma or tcp (default: rdma where the address has it)\n"
 	      "      --strict        fail unless every probe is answered\n"
 	      "      --json          print one JSON object and no other output\n"
 	      "      --help          show this text\n\n"
@@ -69,6 +72,9 @@ static void parse_flag(struct options *options, int flag)
 	case OPTION_STRICT:
 		options->strict = true;
 		break;
+	case OPTION_TRANSPORT:
+		options->transport = transport_parse(optarg);
+		break;
 	case OPTION_HELP:
 		usage(stdout, EXIT_SUCCESS);
 	default:
@@ -83,6 +89,7 @@ void options_parse(struct options *options, int argc, char **argv)
 	*options = (struct options){
 		.interval = SEC,
 		.sockets = DEFAULT_SOCKETS,
+		.transport = RDS_TRANS_NONE,
 	};
 	while ((flag = getopt_long(argc, argv, "c:i:I:Q:n:W:h", long_options,
 				   NULL)) != -1)

@@ -147,8 +147,8 @@ void block_receive(void)
 		if (setting->wire_size)
 			decode_setting(&block, setting);
 	}
+	decode_addresses(&block);
 	fault = options_fault();
 	if (fault)
 		die("bad option block: %s", fault);
-	decode_addresses(&block);
 }

@@ -12,7 +12,7 @@
 enum phase {
 	PHASE_RUN,		/* make requests and answer them */
 	PHASE_DRAIN,		/* only answer */
-	PHASE_FINISH,		/* await the last transfers, and exit */
+	PHASE_FINISH,		/* await the last statuses, and exit */
 	PHASE_LINGER,		/* only receive: the classic ending */
 	PHASE_EXIT,
 };
@@ -22,6 +22,7 @@ enum counter {
 	REQUESTS_RECEIVED,
 	ACKS_SENT,
 	ACKS_RECEIVED,
+	ASYNC_STATUSES,
 	RDMA_READS,		/* issued by this side */
 	RDMA_WRITES,
 	PEER_RDMA_READS,	/* issued by the peer, on this side's memory */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * rds-stress: N tasks on each of two hosts exchange requests and acks, with or
+ * rds-stress: N tasks on each of two sides exchange requests and acks, with or
  * without RDMA. The active side dictates the run over a TCP connection. Either
  * side may be the classic program of Oracle's rds-tools.
  */
@@ -17,38 +17,40 @@
 #include "report.h"
 #include "reset.h"
 #include "run.h"
-
-/* Freeing cookie 0 harms nothing, and works only where RDMA does. */
-static void require_rdma(void)
-{
-	union address own = address_at_port(&options.local, options.port);
-	struct rds_free_mr_args none = {};
-	int fd = rds_socket_bound(&own, 0);
-
-	if (setsockopt(fd, SOL_RDS, RDS_FREE_MR, &none, sizeof(none)))
-		die("no RDMA device serves %s (%m): -D needs rds_rdma and one in `rdma link`",
-		    address_name(&own));
-	close(fd);
-}
+#include "task.h"
 
 /* Finds a missing module or device before the other side is involved. */
-static void require_rds(void)
+static int open_trial_socket(void)
 {
-	if (address_is_set(&options.local))
-		close(rds_socket_bound(&options.local, 0));
-	else
-		close(rds_socket());
+	int fd;
+
+	if (!address_is_set(&options.local) || address_is_wildcard(&options.local))
+		return rds_socket(options.transport);
+	fd = rds_socket_bound(&options.local, options.transport, 0);
+	options.bound_transport = transport_of_socket(fd);
+	return fd;
+}
+
+/* Freeing cookie 0 harms nothing, and works only where transfers do. */
+static void require_transfers(int fd)
+{
+	struct rds_free_mr_args none = {};
+
+	if (setsockopt(fd, SOL_RDS, RDS_FREE_MR, &none, sizeof(none)))
+		rdma_explain(EOPNOTSUPP);
 }
 
 static void dictate_run(void)
 {
 	const char *fault = options_fault();
+	int fd;
 
 	if (fault)
 		die("%s", fault);
-	require_rds();
+	fd = open_trial_socket();
 	if (options.segment_size)
-		require_rdma();
+		require_transfers(fd);
+	close(fd);
 	if (options.show_params)
 		report_params();
 	control_connect();
@@ -57,9 +59,11 @@ static void dictate_run(void)
 
 static void learn_run(void)
 {
-	require_rds();
+	close(open_trial_socket());
 	control_accept();
 	block_receive();
+	/* Only now is this side's address certain, and with it the transport. */
+	close(open_trial_socket());
 	report_text("accepted a run from %s\n", address_name(&options.remote));
 }
 

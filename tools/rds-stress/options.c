@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/parse.h"
+#include "common/socket.h"
 #include "common/util.h"
 #include "header.h"
 #include "options.h"
@@ -44,6 +45,7 @@ struct options options = {
 	.use_fence = 1,
 	.timeout = 15,
 	.peer_version = "2.0.7",
+	.transport = RDS_TRANS_NONE,
 };
 
 const struct setting settings[] = {
@@ -51,6 +53,8 @@ const struct setting settings[] = {
 	  "address of the passive side; makes this side active" },
 	{ "recv-addr", 'r', TEXT(receive_name), LOCAL,
 	  "own address (default: that of the control connection)" },
+	{ "transport", 0, TEXT(transport_name), LOCAL,
+	  "rdma or tcp; give it on both sides (default: by address)" },
 	{ "port", 'p', UP_TO(port, UINT16_MAX), SENT(24, 2),
 	  "base port; give it on both sides" },
 	{ "tasks", 't', UP_TO(tasks, UINT16_MAX), SENT(26, 2),
@@ -220,6 +224,8 @@ void options_parse(int argc, char **argv)
 	if (strlen(options.peer_version) >= VERSION_SIZE)
 		die("--peer-version takes fewer than %d characters",
 		    VERSION_SIZE);
+	if (options.transport_name)
+		options.transport = transport_parse(options.transport_name);
 }
 
 /* Turns names into addresses, and sets the default that depends on them. */
@@ -236,10 +242,18 @@ void options_resolve(void)
 		options.ack_size = header_size();
 }
 
+/* The memory that one RDMA buffer takes. */
+size_t buffer_stride(void)
+{
+	if (!options.segment_size)
+		return 0;
+	return roundup(options.alignment + transfer_size(), getpagesize());
+}
+
 static bool fits_in_memory(void)
 {
 	double slots = (double)options.tasks * options.tasks * options.depth;
-	double needed = slots * (SLOT_COST + 2.0 * transfer_size()) +
+	double needed = slots * (SLOT_COST + 2.0 * buffer_stride()) +
 			options.tasks * (TASK_COST + 3.0 * options.request_size +
 					 3.0 * options.ack_size);
 
@@ -285,8 +299,8 @@ const char *options_fault(void)
 		return fault;
 	if (!options.tasks || !options.depth || !options.port)
 		return "-t, -d and -p must be at least 1";
-	if (options.port + options.tasks > UINT16_MAX)
-		return "-p plus -t must be at most 65535";
+	if (first_port(true) + options.tasks - 1 > UINT16_MAX)
+		return "-p plus -t must be at most 65535; on one address, -p plus twice -t";
 	if (MIN(options.request_size, options.ack_size) < header_size())
 		return "-q and -a must hold the header: 63 bytes, or 96 over IPv6";
 	if (!fits_in_memory())

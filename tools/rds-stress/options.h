@@ -57,6 +57,10 @@ struct options {
 	const char *send_name;
 	const char *receive_name;
 	const char *peer_version;
+	const char *transport_name;
+
+	int transport;			/* as asked for */
+	const char *bound_transport;	/* as the kernel chose it */
 	union address local;
 	union address remote;
 };
@@ -102,8 +106,22 @@ static inline size_t transfer_size(void)
 	return (size_t)options.segment_size * options.segments;
 }
 
+/* Both sides have one address, so their tasks cannot have the same ports. */
+static inline bool shares_address(void)
+{
+	return address_same_host(&options.local, &options.remote);
+}
+
+/* The ports follow the base port. On a shared address the passive side's come first. */
+static inline unsigned int first_port(bool of_active_side)
+{
+	return options.port + 1 +
+	       (of_active_side && shares_address() ? options.tasks : 0);
+}
+
 void options_parse(int argc, char **argv);
 void options_resolve(void);
+size_t buffer_stride(void);
 const char *options_fault(void);
 
 #endif

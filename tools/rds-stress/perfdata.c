@@ -2,39 +2,50 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 
+#include "common/snapshot.h"
 #include "common/socket.h"
 #include "crew.h"
 #include "options.h"
 #include "perfdata.h"
 
 static int info_socket;
+static struct snapshot snapshot;
+/* The columns are fixed at the heading, even if a transport comes or goes later. */
 static struct rds_info_counter *previous;
-/* Fixed at the heading, even if a transport with more is loaded later. */
 static size_t columns;
 
-static struct rds_info_counter *read_counters(size_t *count)
+static void read_counters(void)
 {
-	struct rds_info_counter *counters = NULL;
-	socklen_t size = 0;
+	errno = snapshot_take(&snapshot, info_socket, RDS_INFO_COUNTERS);
+	if (errno)
+		die("cannot read the RDS counters (%m): run without --show-perfdata");
+}
 
-	while (getsockopt(info_socket, SOL_RDS, RDS_INFO_COUNTERS, counters,
-			  &size) < 0) {
-		if (errno != ENOSPC)
-			die("cannot read the RDS counters (%m): run without --show-perfdata");
-		free(counters);
-		counters = allocate(1, size);
+/* By name, since loading a transport moves the counters behind its own. */
+static uint64_t current_value(const struct rds_info_counter *earlier)
+{
+	struct rds_info_counter counter;
+
+	for (size_t i = 0; i < snapshot.count; i++) {
+		snapshot_get(&snapshot, i, &counter, sizeof(counter));
+		if (!strncmp((char *)counter.name, (char *)earlier->name,
+			     sizeof(counter.name)))
+			return counter.value;
 	}
-	*count = size / sizeof(*counters);
-	return counters;
+	return earlier->value;
 }
 
 /* Like the classic heading, this has one name for the two RDMA columns. */
 void perfdata_heading(void)
 {
-	info_socket = rds_socket();
-	previous = read_counters(&columns);
+	info_socket = rds_socket(RDS_TRANS_NONE);
+	read_counters();
+	columns = snapshot.count;
+	previous = allocate(columns, sizeof(*previous));
+	for (size_t i = 0; i < columns; i++)
+		snapshot_get(&snapshot, i, &previous[i], sizeof(*previous));
 
 	printf("::tasks,req_bytes,ack_bytes,rdma_bytes,requests_sent");
 	printf(",tx+rx K/s,rdma K/s,tx us/c,rtt us,cpu %%");
@@ -45,18 +56,14 @@ void perfdata_heading(void)
 
 static void print_counters(const struct sample *span)
 {
-	size_t count;
-	struct rds_info_counter *current = read_counters(&count);
-
+	read_counters();
 	for (size_t i = 0; i < columns; i++) {
-		uint64_t value = i < count ? current[i].value :
-					     previous[i].value;
+		uint64_t value = current_value(&previous[i]);
 
 		printf(",%.2f",
 		       sample_per_second(span, value - previous[i].value));
 		previous[i].value = value;
 	}
-	free(current);
 }
 
 void perfdata_row(const struct sample *span)

@@ -13,7 +13,6 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "pattern.h"
 #include "task.h"
@@ -23,8 +22,7 @@
 
 void rdma_init(struct task *task)
 {
-	size_t stride = roundup(options.alignment + transfer_size(),
-				getpagesize());
+	size_t stride = buffer_stride();
 	uint8_t *next;
 
 	if (!options.segment_size)
@@ -55,9 +53,12 @@ void rdma_explain(int error)
 	    limit.rlim_cur != RLIM_INFINITY)
 		die("cannot pin memory (%s): the memlock limit is %ju KiB; raise `ulimit -l`",
 		    strerror(error), (uintmax_t)limit.rlim_cur / 1024);
-	if (error == EOPNOTSUPP || error == ENODEV)
-		die("no RDMA from %s (%s): use the address of an RDMA device; see `rdma link`",
-		    address_name(&options.local), strerror(error));
+	if (error == EOPNOTSUPP)
+		die("the rds module of %s has no transfers over %s; stock has them only over RDMA: replace it, use an RDMA device, or run without -D",
+		    address_name(&options.local), options.bound_transport ?: "this transport");
+	if (error == ENODEV)
+		die("no RDMA device has the address %s at the moment: see `rdma link`",
+		    address_name(&options.local));
 }
 
 static struct pattern pattern_of(const struct rdma_offer *offer)
@@ -255,18 +256,25 @@ void rdma_transfer(struct task *task, struct pair *pair, unsigned int slot,
 	cmsgs_add(cmsgs, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
 }
 
-static const char *status_name(int status)
+const char *status_meaning(int status)
 {
-	switch (status) {
-	case RDS_RDMA_REMOTE_ERROR:
-		return "the peer's adapter refused access";
-	case RDS_RDMA_CANCELED:
-		return "it was cancelled";
-	case RDS_RDMA_DROPPED:
-		return "the connection broke";
-	default:
-		return "the adapter reported an error";
+	static const struct {
+		int status;
+		const char *text;
+	} meanings[] = {
+		{ RDS_RDMA_REMOTE_ERROR,
+		  "the peer refused access; check that both sides use the same --transport" },
+		{ RDS_RDMA_CANCELED, "it was cancelled" },
+		{ RDS_RDMA_DROPPED, "the connection broke" },
+		{ RDS_RDMA_UNSUPPORTED,
+		  "UNSUPPORTED, since over TCP both hosts need these modules, not stock, and net.rds.extensions=1; or use --transport rdma" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(meanings); i++) {
+		if (meanings[i].status == status)
+			return meanings[i].text;
 	}
+	return "the transport reported an error";
 }
 
 static void conclude(struct task *task, const struct response *response,
@@ -278,7 +286,7 @@ static void conclude(struct task *task, const struct response *response,
 		task_fail(task, FAILED_TRANSFERS,
 			  "the RDMA %s for request %u failed: %s (status %d)",
 			  op_name(offer), request_sequence(offer),
-			  status_name(status), status);
+			  status_meaning(status), status);
 	/* Without the fence, the requester may refill a buffer being read. */
 	if (options.verify && options.use_fence && offer->op == OP_READ)
 		verify(task, offer, response->buffer);

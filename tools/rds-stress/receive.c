@@ -70,12 +70,19 @@ static void release_congested(struct task *task, uint64_t ports)
 
 static void take_status(struct task *task, const struct rds_rdma_notify *status)
 {
-	if (status->user_token)
+	if (status->user_token) {
 		rdma_transfer_ended(task, status);
-	else if (status->status && task->phase != PHASE_LINGER)
+		return;
+	}
+	if (!task->statuses_due)
+		task_fail(task, MISMATCHES,
+			  "mismatch: a status came that no send had asked for");
+	if (status->status && task->phase != PHASE_LINGER)
 		task_fail(task, LOSSES,
-			  "an asynchronous send failed with status %d",
-			  status->status);
+			  "an asynchronous send failed: %s (status %d)",
+			  status_meaning(status->status), status->status);
+	task->statuses_due--;
+	count(task, ASYNC_STATUSES, 1);
 }
 
 /* Acts on notifications, and returns the cookie that came, or 0. */
@@ -108,7 +115,7 @@ static rds_rdma_cookie_t take_cmsgs(struct task *task, struct msghdr *msg)
 
 static struct pair *find_pair(struct task *task, const union address *from)
 {
-	unsigned int number = address_port(from) - options.port - 1;
+	unsigned int number = address_port(from) - pair_port(&task->pairs[0]);
 
 	if (number >= options.tasks ||
 	    !address_same_host(from, &options.remote))

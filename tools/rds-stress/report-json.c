@@ -37,6 +37,7 @@ static void put_traffic(const char *key, const struct sample *sample,
 		{ "requests_received", n[REQUESTS_RECEIVED] },
 		{ "acks_sent", n[ACKS_SENT] },
 		{ "acks_received", n[ACKS_RECEIVED] },
+		{ "async_statuses", n[ASYNC_STATUSES] },
 		{ "bytes_sent", sample_bytes_sent(sample) },
 		{ "bytes_received", sample_bytes_received(sample) },
 		{ "rdma_reads", n[RDMA_READS] },
@@ -72,6 +73,7 @@ void report_json(const struct result *result)
 	json_string("role", is_active_side() ? "active" : "passive");
 	json_string("local", address_name(&options.local));
 	json_string("remote", address_name(&options.remote));
+	json_string("transport", options.bound_transport);
 	json_bool("extended_peer", peer.extended);
 	put_parameters();
 	json_real("seconds", (double)result->measured.time / SEC);

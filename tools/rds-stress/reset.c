@@ -1,44 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
-#include <string.h>
 
 #include "common/socket.h"
 #include "common/util.h"
 #include "options.h"
 #include "reset.h"
 
-/* Oracle's numbers. Only its length tells the first from SO_RDS_TRANSPORT. */
-#define ORACLE_CONN_RESET	8
-#define ORACLE_CONN_RESET6	11
-#define ADDRESSES_AT		4
-
-/* The argument is a TOS byte, padding, and the local and remote addresses. */
-static int request_reset(int fd, int option, const void *local,
-			 const void *remote, size_t size)
+static int reset_ipv4(int fd)
 {
-	uint8_t args[ADDRESSES_AT + 2 * sizeof(struct in6_addr)] = { options.tos };
+	struct rds_reset args = {
+		.tos = options.tos,
+		.src = options.local.v4.sin_addr.s_addr,
+		.dst = options.remote.v4.sin_addr.s_addr,
+	};
 
-	memcpy(args + ADDRESSES_AT, local, size);
-	memcpy(args + ADDRESSES_AT + size, remote, size);
-	return setsockopt(fd, SOL_RDS, option, args, ADDRESSES_AT + 2 * size);
+	return setsockopt(fd, SOL_RDS, RDS_CONN_RESET, &args, sizeof(args));
 }
 
-static int reset(const union address *local, const union address *remote)
+static int reset_ipv6(int fd)
 {
-	int fd = rds_socket_bound(local, 0);
+	struct rds6_reset args = {
+		.tos = options.tos,
+		.src = options.local.v6.sin6_addr,
+		.dst = options.remote.v6.sin6_addr,
+	};
 
-	if (address_is_v6(local))
-		return request_reset(fd, ORACLE_CONN_RESET6, &local->v6.sin6_addr,
-				     &remote->v6.sin6_addr, sizeof(struct in6_addr));
-	return request_reset(fd, ORACLE_CONN_RESET, &local->v4.sin_addr,
-			     &remote->v4.sin_addr, sizeof(struct in_addr));
+	return setsockopt(fd, SOL_RDS, RDS6_CONN_RESET, &args, sizeof(args));
+}
+
+static int reset(void)
+{
+	int fd = rds_socket_bound(&options.local, options.transport, 0);
+
+	return address_is_v6(&options.local) ? reset_ipv6(fd) : reset_ipv4(fd);
 }
 
 void reset_connection(void)
 {
 	if (!is_active_side())
 		die("--reset needs the peer's address: give -s");
-	if (!reset(&options.local, &options.remote))
+	if (!reset())
 		return;
 	if (errno == EOPNOTSUPP || errno == ENOPROTOOPT)
 		die("this rds module cannot reset connections; the stock one lacks RDS_CONN_RESET");

@@ -182,7 +182,7 @@ static void end_with_verdicts(void)
 {
 	await(peer_drained, "the peer to stop");
 	board->phase = PHASE_FINISH;
-	await(tasks_ended, "the last transfers");
+	await(tasks_ended, "the last statuses");
 	peer_tell(MILESTONE_PASSED);
 	await(peer_passed, "the peer's verdict");
 }

@@ -8,15 +8,6 @@
 #include "pattern.h"
 #include "task.h"
 
-/* Oracle's request for a status on a message that has no transfer. */
-#define ORACLE_CMSG_ASYNC_SEND	10
-#define ORACLE_SEND_NOTIFY_ME	0x100
-
-struct oracle_async_args {
-	uint64_t user_token;
-	uint64_t flags;
-};
-
 void send_init(struct task *task)
 {
 	size_t size = MAX(options.request_size, options.ack_size);
@@ -46,16 +37,16 @@ static bool wants_status(const struct header *header)
 /* Token 0 is no transfer's. */
 static void ask_for_status(struct cmsgs *cmsgs)
 {
-	struct oracle_async_args args = { .flags = ORACLE_SEND_NOTIFY_ME };
+	struct rds_asend_args args = { .flags = RDS_SEND_NOTIFY_ME };
 
-	cmsgs_add(cmsgs, ORACLE_CMSG_ASYNC_SEND, &args, sizeof(args));
+	cmsgs_add(cmsgs, RDS_CMSG_ASYNC_SEND, &args, sizeof(args));
 }
 
 static noreturn void explain(const struct task *task, const struct pair *pair,
 			     int error)
 {
 	if (error == EINVAL && wants_status(task->outgoing))
-		die("this rds module refuses asynchronous sends: run without --async");
+		die("this rds module refuses asynchronous sends, as the stock one does: run without --async");
 	if (task->outgoing->offer.op)
 		rdma_explain(error);
 	if (error == EMSGSIZE)
@@ -111,6 +102,7 @@ static bool transmit(struct task *task, struct pair *pair, struct cmsgs *cmsgs)
 		note_refusal(task, pair, errno);
 		return false;
 	}
+	task->statuses_due += wants_status(task->outgoing);
 	if (options.trace)
 		header_trace("sent", task->outgoing);
 	return true;
@@ -122,7 +114,7 @@ static bool send_ack(struct task *task, struct pair *pair)
 	struct response *response = &pair->responses[slot];
 	struct cmsgs cmsgs;
 
-	/* The slot's buffer belongs to the adapter until the status comes. */
+	/* The slot's buffer belongs to the kernel until the status comes. */
 	if (response->moving.op)
 		return false;
 

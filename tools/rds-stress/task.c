@@ -49,7 +49,7 @@ static void open_socket(struct task *task)
 	struct timeval nap = { .tv_usec = LONGEST_SLEEP / USEC };
 	int on = 1;
 
-	task->fd = rds_socket_bound(&task->address, options.tos);
+	task->fd = rds_socket_bound(&task->address, options.transport, options.tos);
 	size_buffer(task, SO_SNDBUF, "wmem_max");
 	size_buffer(task, SO_RCVBUF, "rmem_max");
 	if (setsockopt(task->fd, SOL_SOCKET, SO_RCVTIMEO, &nap, sizeof(nap)))
@@ -62,19 +62,14 @@ static void open_socket(struct task *task)
 	options.cong_monitor = 0;
 }
 
-static union address task_address(const union address *host,
-				  unsigned int number)
-{
-	return address_at_port(host, options.port + 1 + number);
-}
-
 static void make_pairs(struct task *task)
 {
 	task->pairs = allocate(options.tasks, sizeof(*task->pairs));
 	for (unsigned int i = 0; i < options.tasks; i++) {
 		struct pair *pair = &task->pairs[i];
 
-		pair->address = task_address(&options.remote, i);
+		pair->address = address_at_port(&options.remote,
+						first_port(!is_active_side()) + i);
 		pair->requests = allocate(options.depth,
 					  sizeof(*pair->requests));
 		pair->responses = allocate(options.depth,
@@ -134,7 +129,7 @@ static bool follow_phase(struct task *task)
 	if (task->phase == PHASE_DRAIN && !unanswered(task))
 		task->record->drained = true;
 	if (task->phase == PHASE_FINISH)
-		return any_transfer_moving(task);
+		return any_transfer_moving(task) || task->statuses_due;
 	return task->phase != PHASE_EXIT;
 }
 
@@ -179,7 +174,8 @@ void task_main(unsigned int number, int gate)
 	struct task task = {
 		.number = number,
 		.pid = getpid(),
-		.address = task_address(&options.local, number),
+		.address = address_at_port(&options.local,
+					   first_port(is_active_side()) + number),
 		.record = &board->tasks[number],
 	};
 

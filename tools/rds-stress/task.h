@@ -67,6 +67,7 @@ struct task {
 	struct task_record *record;
 	struct pair *pairs;
 	unsigned int first_pair;	/* rotates, so that none starves */
+	uint64_t statuses_due;		/* of --async sends */
 	enum phase phase;
 	enum obstacle obstacle;
 	uint64_t now;			/* read sparingly: it costs */
@@ -124,5 +125,6 @@ void rdma_transfer(struct task *task, struct pair *pair, unsigned int slot,
 void rdma_transfer_ended(struct task *task,
 			 const struct rds_rdma_notify *status);
 void rdma_explain(int error);
+const char *status_meaning(int status);
 
 #endif
