@@ -26,21 +26,26 @@ int transport_parse(const char *name)
 	die("--transport takes rdma or tcp, not '%s'", name);
 }
 
-/* Returns NULL if the socket has none yet. */
-const char *transport_of_socket(int fd)
+/* Returns NULL for RDS_TRANS_NONE. */
+const char *transport_name(int transport)
 {
-	unsigned int transport;
-	socklen_t size = sizeof(transport);
-
-	if (getsockopt(fd, SOL_RDS, SO_RDS_TRANSPORT, &transport, &size) ||
-	    transport >= ARRAY_SIZE(transport_names))
+	if (transport < 0 || transport >= (int)ARRAY_SIZE(transport_names))
 		return NULL;
 	return transport_names[transport];
 }
 
+int socket_transport(int fd)
+{
+	int transport = RDS_TRANS_NONE;
+	socklen_t size = sizeof(transport);
+
+	getsockopt(fd, SOL_RDS, SO_RDS_TRANSPORT, &transport, &size);
+	return transport;
+}
+
 static void preset(int fd, int transport)
 {
-	const char *name = transport_names[transport];
+	const char *name = transport_name(transport);
 
 	if (!setsockopt(fd, SOL_RDS, SO_RDS_TRANSPORT, &transport,
 			sizeof(transport)))

@@ -12,7 +12,8 @@
 
 /* A transport is RDS_TRANS_IB, RDS_TRANS_TCP, or RDS_TRANS_NONE for any. */
 int transport_parse(const char *name);
-const char *transport_of_socket(int fd);
+const char *transport_name(int transport);
+int socket_transport(int fd);
 int rds_socket(int transport);
 int rds_socket_bound(const union address *local, int transport, uint8_t tos);
 

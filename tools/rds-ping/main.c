@@ -219,7 +219,7 @@ int main(int argc, char **argv)
 	probes = allocate(options.sockets, sizeof(*probes));
 	for (unsigned int turn = 0; turn < options.sockets; turn++)
 		open_socket(turn);
-	transport = transport_of_socket(sockets[0].fd);
+	transport = transport_name(socket_transport(sockets[0].fd));
 
 	interrupts_catch();
 	ping();

@@ -27,7 +27,7 @@ static int open_trial_socket(void)
 	if (!address_is_set(&options.local) || address_is_wildcard(&options.local))
 		return rds_socket(options.transport);
 	fd = rds_socket_bound(&options.local, options.transport, 0);
-	options.bound_transport = transport_of_socket(fd);
+	options.bound_transport = transport_name(socket_transport(fd));
 	return fd;
 }
 

@@ -9,7 +9,9 @@
  */
 #include <sched.h>
 #include <sys/param.h>
+#include <unistd.h>
 
+#include "common/socket.h"
 #include "common/wait.h"
 #include "control.h"
 #include "crew.h"
@@ -22,6 +24,8 @@
 #define SEND_AT		2
 #define MEASURE_AT	4
 #define LINGER_TIME	SEC
+
+#define HANDSHAKE_WAIT	(3 * SEC)
 
 /* How often to look at the tasks; seldom while that would be measured. */
 #define BRISK_TICK	(10 * MSEC)
@@ -82,6 +86,27 @@ static void start_tasks(void)
 		if (interrupts_seen())
 			die("interrupted while starting the tasks");
 	}
+}
+
+/*
+ * Between two stock modules, messages sent before the TCP handshake has ended
+ * are overtaken by later ones. The answer to a ping comes after that handshake.
+ * Without an answer the run goes on, since the peer may have pings turned off.
+ */
+static void await_tcp_handshake(void)
+{
+	union address kernel = address_at_port(&options.remote, 0);
+	uint64_t deadline = clock_now() + HANDSHAKE_WAIT;
+	int fd = rds_socket_bound(&options.local, options.transport, 0);
+
+	if (socket_transport(fd) == RDS_TRANS_TCP &&
+	    !sendto(fd, NULL, 0, MSG_DONTWAIT, &kernel.any, address_size(&kernel))) {
+		/* A congestion update raises POLLIN with nothing to read. */
+		while (wait_for(fd, POLLIN, deadline) && recv(fd, NULL, 0, MSG_DONTWAIT) &&
+		       clock_now() < deadline)
+			;
+	}
+	close(fd);
 }
 
 static bool heard_from_peer(void)
@@ -205,6 +230,7 @@ void run(void)
 	bool measured;
 
 	start_tasks();
+	await_tcp_handshake();
 	peer_exchange_go();
 	board->extended_peer = peer.extended;
 
