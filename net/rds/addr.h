@@ -97,4 +97,6 @@ static inline int rds_addr_to_sockaddr(const struct rds_addr *addr, u16 port,
 	return sizeof(name->v6);
 }
 
+bool rds_addr_is_local(struct net *net, const struct rds_addr *addr);
+
 #endif

@@ -3,6 +3,8 @@
 #ifndef RDS_COMPAT_H
 #define RDS_COMPAT_H
 
+#include <linux/bvec.h>
+#include <linux/net.h>
 #include <linux/version.h>
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
@@ -14,8 +16,35 @@
 /* Older kernels need an empty last entry, which newer ones refuse. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 6, 0)
 #define RDS_SYSCTL_END {}
+#define RDS_SYSCTL_ENDS 1
 #else
 #define RDS_SYSCTL_END
+#define RDS_SYSCTL_ENDS 0
 #endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
+#define rds_ctl_table	struct ctl_table
+#else
+#define rds_ctl_table	const struct ctl_table
+#endif
+
+/* Offers TCP @size bytes in @count pieces, by reference and without waiting.
+ * Returns how many bytes it took. 6.1 defines MSG_SPLICE_PAGES, but ignores it.
+ */
+static inline int rds_splice_pages(struct socket *sock, const struct bio_vec *pieces,
+				   unsigned int count, size_t size)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
+	int more = count > 1 ? MSG_MORE | MSG_SENDPAGE_NOTLAST : 0;
+
+	return kernel_sendpage(sock, pieces->bv_page, pieces->bv_offset, pieces->bv_len,
+			       MSG_DONTWAIT | MSG_NOSIGNAL | more);
+#else
+	struct msghdr mh = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_SPLICE_PAGES };
+
+	iov_iter_bvec(&mh.msg_iter, ITER_SOURCE, pieces, count, size);
+	return sock_sendmsg(sock, &mh);
+#endif
+}
 
 #endif

@@ -9,6 +9,10 @@
 #include "peer/peer.h"
 #include "socket/sock.h"
 
+static int send_batch_count = 1024;
+module_param(send_batch_count, int, 0444);
+MODULE_PARM_DESC(send_batch_count, "Accepted for compatibility; has no effect");
+
 static unsigned int rds_net_id __read_mostly;
 
 struct rds_net *rds_net(const struct net *net)
@@ -96,4 +100,5 @@ module_init(rds_init);
 module_exit(rds_exit);
 
 MODULE_DESCRIPTION("Reliable Datagram Sockets");
+MODULE_VERSION("4.0");
 MODULE_LICENSE("GPL");

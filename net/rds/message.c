@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Memory for messages. A small payload shares the message's allocation. A larger
- * one is in chunks of whole pages, which an adapter can read where they are.
+ * one is in chunks of whole pages, which an adapter or TCP can use where they are.
  */
 #include <linux/mm.h>
 #include <linux/slab.h>
@@ -10,6 +10,7 @@
 
 #define RDS_INLINE_MAX	(SZ_4K - sizeof(struct rds_message))
 #define RDS_CHUNK_MAX	SZ_32K
+#define RDS_BORROW_BATCH 16
 
 /* A run of pages is a saving, not a need, so it is never worth reclaiming for. */
 static struct page *rds_chunk_alloc(u32 wanted, gfp_t gfp)
@@ -45,11 +46,8 @@ static bool rds_message_add_chunks(struct rds_message *msg, gfp_t gfp)
 	return true;
 }
 
-/* The payload is left for the caller to fill; all else is zero but its length. */
-struct rds_message *rds_message_alloc(u32 len, gfp_t gfp)
+static struct rds_message *rds_message_alloc_head(u32 len, size_t tail, gfp_t gfp)
 {
-	bool chunked = len > RDS_INLINE_MAX;
-	size_t tail = chunked ? PFN_UP(len) * sizeof(struct bio_vec) : len;
 	size_t size = kmalloc_size_roundup(sizeof(struct rds_message) + tail);
 	struct rds_message *msg = kmalloc(size, gfp);
 
@@ -59,12 +57,97 @@ struct rds_message *rds_message_alloc(u32 len, gfp_t gfp)
 	refcount_set(&msg->refs, 1);
 	msg->header.len = len;
 	msg->truesize = size;
+	return msg;
+}
 
-	if (chunked && !rds_message_add_chunks(msg, gfp)) {
+/* The payload is left for the caller to fill; all else is zero but its length. */
+struct rds_message *rds_message_alloc(u32 len, gfp_t gfp)
+{
+	struct rds_message *msg;
+
+	if (len <= RDS_INLINE_MAX)
+		return rds_message_alloc_head(len, len, gfp);
+
+	msg = rds_message_alloc_head(len, PFN_UP(len) * sizeof(struct bio_vec), gfp);
+	if (msg && !rds_message_add_chunks(msg, gfp)) {
 		rds_message_put(msg);
 		return NULL;
 	}
 	return msg;
+}
+
+/* Takes up to @len bytes from @from, and returns how many or an errno. */
+static ssize_t rds_message_borrow_some(struct rds_message *msg, struct iov_iter *from,
+				       size_t len)
+{
+	struct page *pages[RDS_BORROW_BATCH], **page = pages;
+	ssize_t got, left;
+	size_t offset;
+
+	got = iov_iter_get_pages2(from, pages, len, ARRAY_SIZE(pages), &offset);
+	for (left = got; left > 0; offset = 0) {
+		struct bio_vec *chunk = &msg->chunks[msg->nr_chunks++];
+
+		chunk->bv_page = *page++;
+		chunk->bv_offset = offset;
+		chunk->bv_len = min_t(size_t, left, PAGE_SIZE - offset);
+		left -= chunk->bv_len;
+	}
+	return got ?: -EFAULT;
+}
+
+/* A message whose chunks are the caller's own pages. They may be in high memory,
+ * so its payload is only for rds_message_chunk() and rds_message_iter().
+ */
+struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len)
+{
+	size_t tail = iov_iter_npages(from, INT_MAX) * sizeof(struct bio_vec);
+	struct rds_message *msg = rds_message_alloc_head(len, tail, GFP_KERNEL_ACCOUNT);
+
+	if (!msg)
+		return ERR_PTR(-ENOMEM);
+	while (len) {
+		ssize_t got = rds_message_borrow_some(msg, from, len);
+
+		if (got < 0) {
+			rds_message_put(msg);
+			return ERR_PTR(got);
+		}
+		len -= got;
+	}
+	return msg;
+}
+
+/* A new message with the same header, and a copy of the payload. */
+struct rds_message *rds_message_copy(struct rds_message *msg, gfp_t gfp)
+{
+	struct rds_message *copy = rds_message_alloc(msg->header.len, gfp);
+	struct rds_payload payload;
+
+	if (!copy)
+		return NULL;
+	copy->header = msg->header;
+	rds_message_fill(copy, rds_message_iter(msg, ITER_SOURCE, &payload));
+	return copy;
+}
+
+/* The same, but on the same pages, if there are any. */
+struct rds_message *rds_message_share(struct rds_message *msg, gfp_t gfp)
+{
+	struct rds_message *twin;
+
+	if (!msg->nr_chunks)
+		return rds_message_copy(msg, gfp);
+	twin = rds_message_alloc_head(0, msg->nr_chunks * sizeof(struct bio_vec), gfp);
+	if (!twin)
+		return NULL;
+	twin->header = msg->header;
+	twin->truesize = msg->truesize;
+	for (; twin->nr_chunks < msg->nr_chunks; twin->nr_chunks++) {
+		twin->chunks[twin->nr_chunks] = msg->chunks[twin->nr_chunks];
+		get_page(twin->chunks[twin->nr_chunks].bv_page);
+	}
+	return twin;
 }
 
 void rds_message_put(struct rds_message *msg)
@@ -90,7 +173,7 @@ struct bio_vec rds_message_chunk(const struct rds_message *msg, u32 offset)
 		offset -= chunk++->bv_len;
 	return (struct bio_vec) {
 		.bv_page = chunk->bv_page,
-		.bv_offset = offset,
+		.bv_offset = chunk->bv_offset + offset,
 		.bv_len = chunk->bv_len - offset,
 	};
 }
@@ -108,21 +191,20 @@ void *rds_message_span(struct rds_message *msg, u32 offset, u32 *len)
 	return page_address(chunk.bv_page) + chunk.bv_offset;
 }
 
-void rds_message_write(struct rds_message *msg, u32 offset, const void *data,
-		       u32 len)
+struct iov_iter *rds_message_iter(struct rds_message *msg, unsigned int direction,
+				  struct rds_payload *payload)
 {
-	u32 done, step;
+	u32 len = msg->header.len;
 
-	for (done = 0; done < len; done += step) {
-		void *to;
-
-		step = len - done;
-		to = rds_message_span(msg, offset + done, &step);
-		memcpy(to, data + done, step);
-	}
+	payload->bytes = (struct kvec) { msg->bytes, len };
+	if (msg->nr_chunks)
+		iov_iter_bvec(&payload->iter, direction, msg->chunks, msg->nr_chunks, len);
+	else
+		iov_iter_kvec(&payload->iter, direction, &payload->bytes, 1, len);
+	return &payload->iter;
 }
 
-int rds_message_from_user(struct rds_message *msg, struct iov_iter *from)
+int rds_message_fill(struct rds_message *msg, struct iov_iter *from)
 {
 	u32 done, step;
 
@@ -137,7 +219,7 @@ int rds_message_from_user(struct rds_message *msg, struct iov_iter *from)
 	return 0;
 }
 
-int rds_message_to_user(struct rds_message *msg, struct iov_iter *to, u32 len)
+int rds_message_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len)
 {
 	u32 done, step;
 

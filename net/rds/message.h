@@ -9,7 +9,7 @@
 #include <linux/uio.h>
 
 #include "addr.h"
-#include "wire.h"
+#include "record.h"
 
 enum rds_message_place {
 	RDS_MESSAGE_LOOSE,	/* on neither of a peer's queues */
@@ -22,8 +22,8 @@ enum rds_message_place {
  * last one may be dropped under a spinlock.
  *
  * @header and the payload never change once the message is queued. An outgoing
- * message's @node, @transfer, @place, @transmitted and @canceled are under its
- * peer's lock; @sender_node is under its socket's lock.
+ * message's @sender_node is under its socket's lock, and all else that changes is
+ * under its peer's.
  */
 struct rds_message {
 	struct list_head node;
@@ -33,20 +33,30 @@ struct rds_message {
 	union {
 		struct {		/* for another host */
 			struct list_head sender_node;
-			struct sock *sender;	/* held; NULL in a ping's answer */
+			struct sock *sender;	/* held; NULL if no socket waits for it */
 			struct rds_peer *peer;
-			struct rds_transfer *transfer;	/* until its outcome */
+			struct rds_transfer *transfer;	/* each until its outcome */
+			struct rds_transfer *atomic;
+			struct rds_report *receipt;	/* on the message itself */
+			struct rds_report *loan;	/* the pages are the sender's */
+			u64 doubt;	/* its operations ran if this number arrived */
 		};
 		struct {		/* for a socket here */
 			struct rds_addr source;
+			u8 tos;
 			bool ends_window;	/* its arrival used up a key */
 			ktime_t stamp;
+			/* In ns; 0 unless its socket traces. */
+			u64 sighted;		/* only if its header came in parts */
+			u64 begun;
+			u64 queued;
 		};
 	};
 	bool outgoing;			/* which half of the union holds */
-	bool silent;			/* nothing travels but the transfer */
+	bool silent;			/* only its operations count */
 	bool transmitted;		/* on some link, at least in part */
-	bool canceled;			/* but the adapter has its transfer */
+	bool canceled;			/* but a link is using the sender's memory */
+	bool doomed;			/* one operation failed, and one is running */
 	u8 place;
 	u16 nr_chunks;			/* 0: the payload is in @bytes */
 	union {
@@ -55,19 +65,33 @@ struct rds_message {
 	};
 };
 
+/* An iterator over a payload, with what it needs to point to. */
+struct rds_payload {
+	struct iov_iter iter;
+	struct kvec bytes;
+};
+
 struct rds_message *rds_message_alloc(u32 len, gfp_t gfp);
+struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len);
+struct rds_message *rds_message_copy(struct rds_message *msg, gfp_t gfp);
+struct rds_message *rds_message_share(struct rds_message *msg, gfp_t gfp);
+struct iov_iter *rds_message_iter(struct rds_message *msg, unsigned int direction,
+				  struct rds_payload *payload);
 void rds_message_put(struct rds_message *msg);
 struct bio_vec rds_message_chunk(const struct rds_message *msg, u32 offset);
 void *rds_message_span(struct rds_message *msg, u32 offset, u32 *len);
-void rds_message_write(struct rds_message *msg, u32 offset, const void *data,
-		       u32 len);
-int rds_message_from_user(struct rds_message *msg, struct iov_iter *from);
-int rds_message_to_user(struct rds_message *msg, struct iov_iter *to, u32 len);
+int rds_message_fill(struct rds_message *msg, struct iov_iter *from);
+int rds_message_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len);
 
 static inline struct rds_message *rds_message_get(struct rds_message *msg)
 {
 	refcount_inc(&msg->refs);
 	return msg;
+}
+
+static inline bool rds_message_has_operation(const struct rds_message *msg)
+{
+	return msg->transfer || msg->atomic;
 }
 
 #endif

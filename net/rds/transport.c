@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The transports that are loaded, and which of them serves an address. */
+#include <linux/kmod.h>
 #include <linux/module.h>
 
 #include "transport.h"
@@ -18,7 +19,7 @@ static void rds_transport_set(unsigned int type,
 			      const struct rds_transport *transport)
 {
 	mutex_lock(&rds_transports_lock);
-	rds_transports[type] = transport;
+	WRITE_ONCE(rds_transports[type], transport);
 	mutex_unlock(&rds_transports_lock);
 }
 
@@ -44,6 +45,22 @@ const struct rds_transport *rds_transport_get(unsigned int type)
 		transport = NULL;
 	mutex_unlock(&rds_transports_lock);
 	return transport;
+}
+
+/* Like rds_transport_get(), but loads the module if need be. */
+const struct rds_transport *rds_transport_load(unsigned int type)
+{
+	const struct rds_transport *transport = rds_transport_get(type);
+
+	if (transport || type == RDS_TRANS_GAP)
+		return transport;
+	request_module("rds_%s", type == RDS_TRANS_IB ? "rdma" : "tcp");
+	return rds_transport_get(type);
+}
+
+bool rds_transport_is_loaded(unsigned int type)
+{
+	return READ_ONCE(rds_transports[type]);
 }
 
 void rds_transport_put(const struct rds_transport *transport)

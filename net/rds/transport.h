@@ -13,13 +13,20 @@ struct rds_link;
 /* What SO_RDS_TRANSPORT reads on a socket bound to a loopback address. */
 #define RDS_TRANS_LOOPBACK	3
 
-/* Only a peer's owner calls @create, @dial, @accept, @advance and @close, so for
- * one link they never overlap. They may sleep but never wait for the network.
- * A bound socket holds a reference to @owner.
+/* What the RDS_INFO_* records say of a link that is up. */
+union rds_link_info {
+	struct rds6_info_tcp_socket tcp;
+	struct rds6_info_rdma_connection ib;
+};
+
+/* Only a peer's owner makes the calls from @create to @close, so for one link they
+ * never overlap. They may sleep but never wait for the network. A bound
+ * socket holds a reference to @owner.
  */
 struct rds_transport {
 	const char *name;
 	u8 type;
+	u32 runs;			/* RDS_RUNS_*: what its messages can carry */
 	struct module *owner;
 	const struct rds_key_ops *keys;	/* NULL: only the CPU serves its keys */
 
@@ -31,8 +38,12 @@ struct rds_transport {
 	int (*accept)(struct rds_link *link);
 	/* Takes the step that rds_link_progress() asked for. */
 	int (*advance)(struct rds_link *link);
-	/* Ends a link in any state. Afterwards no call comes up from it, and the
-	 * adapter has let go of its messages and transfers.
+	/* Optional. Another link is waiting: finish up, and then fail. */
+	void (*yield)(struct rds_link *link);
+	/* After rds_peer_call_back() for a link that seems to be up: find out. */
+	void (*doubt)(struct rds_link *link);
+	/* Ends a link in any state. Afterwards no call comes up from it, and it
+	 * has let go of its messages and transfers.
 	 */
 	void (*close)(struct rds_link *link);
 	/* Frees a closed link, once RCU readers are done with it. */
@@ -42,11 +53,17 @@ struct rds_transport {
 	 * With @push, nothing is to be held back in the hope of company.
 	 */
 	void (*kick)(struct rds_link *link, bool push);
+	/* Optional. The same, for a caller that holds no lock and can sleep. */
+	void (*transmit)(struct rds_link *link, bool push);
+	/* Fills in all but the addresses. Runs like @kick. */
+	void (*describe)(struct rds_link *link, union rds_link_info *info);
 };
 
 void rds_transport_register(const struct rds_transport *transport);
 void rds_transport_unregister(const struct rds_transport *transport);
 const struct rds_transport *rds_transport_get(unsigned int type);
+const struct rds_transport *rds_transport_load(unsigned int type);
+bool rds_transport_is_loaded(unsigned int type);
 const struct rds_transport *rds_transport_choose(struct net *net,
 						 const struct rds_addr *addr);
 void rds_transport_put(const struct rds_transport *transport);

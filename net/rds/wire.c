@@ -11,14 +11,7 @@
 
 static_assert(sizeof(struct rds_wire_base) == 48);
 static_assert(offsetof(struct rds_wire_base, checksum) == 30);
-static_assert(sizeof(struct rds_wire_record) == 4);
-static_assert(sizeof(struct rds_wire_message) == 16);
-static_assert(sizeof(struct rds_wire_greeting) == 28);
-static_assert(sizeof(struct rds_wire_map_word) == 10);
 static_assert(RDS_HANDSHAKE_MAX == 56);
-
-#define RDS_MESSAGE_FLAGS \
-	(RDS_FLAG_ACK_WANTED | RDS_FLAG_RESENT | RDS_FLAG_FINISHED)
 
 /* In the base protocol a cookie travels key first, that is, low half first. */
 static u64 rds_swap_halves(u64 cookie)
@@ -26,12 +19,11 @@ static u64 rds_swap_halves(u64 cookie)
 	return cookie << 32 | cookie >> 32;
 }
 
-void rds_wire_put_base(struct rds_wire_base *wire,
-		       const struct rds_header *header, u64 ack)
+static void rds_wire_put_header(struct rds_wire_base *wire,
+				const struct rds_header *header)
 {
 	*wire = (struct rds_wire_base) {
 		.seq = cpu_to_be64(header->seq),
-		.ack = cpu_to_be64(ack),
 		.len = cpu_to_be32(header->len),
 		.sport = cpu_to_be16(header->sport),
 		.dport = cpu_to_be16(header->dport),
@@ -45,9 +37,30 @@ void rds_wire_put_base(struct rds_wire_base *wire,
 		put_unaligned_be64(rds_swap_halves(header->cookie),
 				   &wire->options[1]);
 	}
+}
+
+void rds_wire_put_base(struct rds_wire_base *wire,
+		       const struct rds_header *header, u64 ack)
+{
+	rds_wire_put_header(wire, header);
+	wire->ack = cpu_to_be64(ack);
 	wire->checksum = ip_compute_csum(wire, sizeof(*wire));
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_base);
+
+/* TCP has no use for acks or a checksum. Probes and their answers say that we use
+ * one stream: with more, messages are lost when they reconnect in another order.
+ */
+void rds_wire_put_stream(struct rds_wire_base *wire, const struct rds_header *header)
+{
+	rds_wire_put_header(wire, header);
+	wire->flags &= ~RDS_FLAG_ACK_WANTED;
+	if (rds_header_is_probe(header) || rds_header_answers_probe(header)) {
+		wire->options[0] = RDS_OPTION_PATHS;
+		put_unaligned_be16(1, &wire->options[1]);
+	}
+}
+EXPORT_SYMBOL_GPL(rds_wire_put_stream);
 
 /* Options carry no length, so the first unknown one ends the list. */
 static void rds_wire_get_options(const struct rds_wire_base *wire,
@@ -79,6 +92,21 @@ static void rds_wire_get_options(const struct rds_wire_base *wire,
 	}
 }
 
+static void rds_wire_get_header(const struct rds_wire_base *wire,
+				struct rds_header *header)
+{
+	*header = (struct rds_header) {
+		.seq = be64_to_cpu(wire->seq),
+		.len = be32_to_cpu(wire->len),
+		.sport = be16_to_cpu(wire->sport),
+		.dport = be16_to_cpu(wire->dport),
+		.flags = wire->flags,
+	};
+	if (header->flags != RDS_FLAG_MAP)
+		header->flags &= RDS_BASE_FLAGS;
+	rds_wire_get_options(wire, header);
+}
+
 /* Returns 0, -EBADMSG for a wrong checksum, or -EPROTO. */
 int rds_wire_get_base(const void *frame, u32 size, struct rds_header *header,
 		      u64 *ack)
@@ -91,201 +119,17 @@ int rds_wire_get_base(const void *frame, u32 size, struct rds_header *header,
 		return -EBADMSG;
 
 	*ack = be64_to_cpu(wire->ack);
-	*header = (struct rds_header) {
-		.seq = be64_to_cpu(wire->seq),
-		.len = be32_to_cpu(wire->len),
-		.sport = be16_to_cpu(wire->sport),
-		.dport = be16_to_cpu(wire->dport),
-		.flags = wire->flags,
-	};
-	if (header->flags != RDS_FLAG_MAP)
-		header->flags &= RDS_MESSAGE_FLAGS;
-	rds_wire_get_options(wire, header);
+	rds_wire_get_header(wire, header);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(rds_wire_get_base);
 
-/* Returns where the record's body goes. */
-static void *rds_wire_put_record(void *to, enum rds_record_type type, u8 flags,
-				 u32 size)
+int rds_wire_get_stream(const struct rds_wire_base *wire, struct rds_header *header)
 {
-	struct rds_wire_record *record = to;
-
-	record->type = type;
-	record->flags = flags;
-	record->size = cpu_to_be16(size);
-	return record + 1;
+	rds_wire_get_header(wire, header);
+	return header->len > RDS_MAX_PAYLOAD ? -EPROTO : 0;
 }
-
-/* Writes the head of a record that holds the first @payload bytes. */
-void rds_wire_put_message(void *to, const struct rds_header *header,
-			  u32 payload)
-{
-	u32 head = rds_wire_message_head(header) - sizeof(struct rds_wire_record);
-	u8 flags = header->flags | (header->cookie ? RDS_FLAG_HAS_COOKIE : 0) |
-		   (header->used_key ? RDS_FLAG_HAS_KEY : 0);
-	struct rds_wire_message *wire;
-
-	wire = rds_wire_put_record(to, RDS_RECORD_MESSAGE, flags, head + payload);
-	wire->seq = cpu_to_be64(header->seq);
-	wire->len = cpu_to_be32(header->len);
-	wire->sport = cpu_to_be16(header->sport);
-	wire->dport = cpu_to_be16(header->dport);
-
-	to = wire + 1;
-	if (header->cookie) {
-		put_unaligned_be64(header->cookie, to);
-		to += sizeof(__be64);
-	}
-	if (header->used_key)
-		put_unaligned_be32(header->used_key, to);
-}
-EXPORT_SYMBOL_GPL(rds_wire_put_message);
-
-void rds_wire_put_more(void *to, u32 payload)
-{
-	rds_wire_put_record(to, RDS_RECORD_MORE, 0, payload);
-}
-EXPORT_SYMBOL_GPL(rds_wire_put_more);
-
-void rds_wire_put_greeting(void *to, const struct rds_greeting *greeting)
-{
-	struct rds_wire_greeting *wire;
-
-	wire = rds_wire_put_record(to, RDS_RECORD_GREETING, 0, sizeof(*wire));
-	wire->incarnation = cpu_to_be64(greeting->incarnation);
-	wire->your_incarnation = cpu_to_be64(greeting->your_incarnation);
-	wire->delivered = cpu_to_be64(greeting->delivered);
-	wire->frame_limit = cpu_to_be32(greeting->frame_limit);
-}
-EXPORT_SYMBOL_GPL(rds_wire_put_greeting);
-
-/* Returns the record's size, at most RDS_CONGESTION_MAX. @map may change. */
-u32 rds_wire_put_congestion(void *to, const __le64 *map)
-{
-	struct rds_wire_map_word *words = to + sizeof(struct rds_wire_record);
-	unsigned int i, count = 0;
-
-	for (i = 0; i < RDS_MAP_WORDS; i++) {
-		__le64 ports = READ_ONCE(map[i]);
-
-		if (!ports)
-			continue;
-		words[count].index = cpu_to_be16(i);
-		words[count++].ports = ports;
-	}
-	rds_wire_put_record(to, RDS_RECORD_CONGESTION, 0, count * sizeof(*words));
-	return sizeof(struct rds_wire_record) + count * sizeof(*words);
-}
-EXPORT_SYMBOL_GPL(rds_wire_put_congestion);
-
-/* Takes @size bytes off the front of the record, if it has that many. */
-static const void *rds_record_pull(struct rds_record *record, u32 size)
-{
-	const void *front = record->data;
-
-	if (record->size < size)
-		return NULL;
-	record->data += size;
-	record->size -= size;
-	return front;
-}
-
-static bool rds_wire_get_message(struct rds_record *record, u8 flags)
-{
-	u32 cookie_size = flags & RDS_FLAG_HAS_COOKIE ? sizeof(__be64) : 0;
-	u32 key_size = flags & RDS_FLAG_HAS_KEY ? sizeof(__be32) : 0;
-	const struct rds_wire_message *wire;
-	const void *extras;
-
-	if (flags & ~(RDS_MESSAGE_FLAGS | RDS_FLAG_HAS_COOKIE | RDS_FLAG_HAS_KEY))
-		return false;
-	wire = rds_record_pull(record, sizeof(*wire) + cookie_size + key_size);
-	if (!wire)
-		return false;
-
-	extras = wire + 1;
-	record->header = (struct rds_header) {
-		.seq = be64_to_cpu(wire->seq),
-		.cookie = cookie_size ? get_unaligned_be64(extras) : 0,
-		.used_key = key_size ? get_unaligned_be32(extras + cookie_size) : 0,
-		.len = be32_to_cpu(wire->len),
-		.sport = be16_to_cpu(wire->sport),
-		.dport = be16_to_cpu(wire->dport),
-		.flags = flags & RDS_MESSAGE_FLAGS,
-	};
-	return record->size <= record->header.len;
-}
-
-/* A longer greeting is fine: that is room for later fields. */
-static bool rds_wire_get_greeting(struct rds_record *record)
-{
-	struct rds_greeting *greeting = &record->greeting;
-	const struct rds_wire_greeting *wire;
-
-	wire = rds_record_pull(record, sizeof(*wire));
-	if (!wire)
-		return false;
-
-	greeting->incarnation = be64_to_cpu(wire->incarnation);
-	greeting->your_incarnation = be64_to_cpu(wire->your_incarnation);
-	greeting->delivered = be64_to_cpu(wire->delivered);
-	greeting->frame_limit = be32_to_cpu(wire->frame_limit);
-	return greeting->incarnation &&
-	       greeting->frame_limit >= RDS_MIN_FRAME_LIMIT;
-}
-
-static bool rds_wire_check_congestion(const struct rds_record *record)
-{
-	const struct rds_wire_map_word *words = record->data;
-	unsigned int i, lowest = 0;
-
-	if (record->size % sizeof(*words))
-		return false;
-	for (i = 0; i < record->size / sizeof(*words); i++) {
-		unsigned int index = be16_to_cpu(words[i].index);
-
-		if (index < lowest || index >= RDS_MAP_WORDS)
-			return false;
-		lowest = index + 1;
-	}
-	return true;
-}
-
-static bool rds_wire_get_body(struct rds_record *record, u8 flags)
-{
-	switch (record->type) {
-	case RDS_RECORD_MESSAGE:
-		return rds_wire_get_message(record, flags);
-	case RDS_RECORD_MORE:
-		return !flags;
-	case RDS_RECORD_GREETING:
-		return !flags && rds_wire_get_greeting(record);
-	case RDS_RECORD_CONGESTION:
-		return !flags && rds_wire_check_congestion(record);
-	default:
-		return record->type >= RDS_RECORD_OPTIONAL;
-	}
-}
-
-/* Parses the first record of @size bytes. Returns its length, or -EPROTO. */
-int rds_wire_get_record(const void *from, u32 size, struct rds_record *record)
-{
-	const struct rds_wire_record *wire = from;
-	u32 length;
-
-	if (size < sizeof(*wire))
-		return -EPROTO;
-	record->type = wire->type;
-	record->data = wire + 1;
-	record->size = be16_to_cpu(wire->size);
-
-	length = sizeof(*wire) + record->size;
-	if (length > size || !rds_wire_get_body(record, wire->flags))
-		return -EPROTO;
-	return length;
-}
-EXPORT_SYMBOL_GPL(rds_wire_get_record);
+EXPORT_SYMBOL_GPL(rds_wire_get_stream);
 
 static u32 rds_wire_address_size(bool v4)
 {

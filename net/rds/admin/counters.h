@@ -10,45 +10,57 @@
 /* Members are only ever u64, and programs see them under these names. */
 struct rds_counters {
 	u64 conn_reset;
-	u64 link_up_base;
-	u64 link_up_extended;
 	u64 recv_drop_bad_checksum;
-	u64 recv_drop_bad_frame;
 	u64 recv_drop_old_seq;
 	u64 recv_drop_no_sock;
-	u64 recv_refused;
-	u64 recv_queued;
+	u64 recv_drop_dead_sock;
 	u64 recv_delivered;
-	u64 recv_ping;
+	u64 recv_queued;
+	u64 recv_ack_required;
 	u64 recv_rdma_bytes;
-	u64 send_queued;
+	u64 recv_ping;
 	u64 send_queue_full;
-	u64 send_frames;
-	u64 send_packed;
-	u64 send_resent;
-	u64 send_drop_restart;
-	u64 send_pong;
+	u64 send_ack_required;
+	u64 send_queued;
 	u64 send_rdma;
 	u64 send_rdma_bytes;
+	u64 send_pong;
+	u64 copy_to_user;
+	u64 copy_from_user;
 	u64 cong_update_queued;
 	u64 cong_update_received;
 	u64 cong_send_error;
 	u64 cong_send_blocked;
+	u64 recv_bytes_added_to_sock;
+	u64 recv_bytes_freed_fromsock;
 	u64 ib_connect_raced;
+	u64 ib_evt_handler_call;
+	u64 ib_tx_cq_event;
+	u64 ib_tx_sg_mapping_failure;
+	u64 ib_rx_cq_event;
+	u64 ib_ack_sent;
+	u64 ib_ack_received;
+	u64 ib_atomic_cswp;
+	u64 ib_atomic_fadd;
+	u64 tcp_data_ready_calls;
+	u64 tcp_write_space_calls;
+	u64 tcp_sndbuf_full;
+	u64 link_up_base;
+	u64 link_up_extended;
+	u64 recv_drop_bad_frame;
+	u64 recv_refused;
+	u64 send_frames;
+	u64 send_packed;
+	u64 send_resent;
+	u64 send_drop_restart;
+	u64 send_drop_unsupported;
 	u64 ib_tx_inline;
 	u64 ib_tx_chained;
-	u64 ib_tx_cq_event;
-	u64 ib_ack_sent;
 	u64 ib_srq_limit_event;
 	u64 ib_srq_replaced;
 };
 
-#define RDS_NR_COUNTERS	(sizeof(struct rds_counters) / sizeof(u64))
-
 #define rds_count_add(rn, name, n)	this_cpu_add((*(rn)->counters).name, n)
 #define rds_count(rn, name)		rds_count_add(rn, name, 1)
-
-const char *rds_counter_name(unsigned int index);
-u64 rds_counter_sum(const struct rds_net *rn, unsigned int index);
 
 #endif

@@ -8,9 +8,9 @@
 #include "ib/link.h"
 
 #define RDS_IB_RESOLVE_MS	5000
-/* 4.096 us << 17 is 0.54 s, so a silent peer ends a link in about 4 s. */
+/* 4.096 us << 17 is 0.54 s, so with 6 retries a silent peer ends a link in about 4 s. */
 #define RDS_IB_ACK_TIMEOUT	17
-#define RDS_IB_RETRIES		6	/* to Soft-RoCE, 7 means for ever */
+#define RDS_IB_MAX_RETRIES	7U
 /* A peer with no buffer ready is waited for, for ever, and asked again soon. */
 #define RDS_IB_RNR_RETRIES	7
 #define RDS_IB_RNR_TIMER	IB_RNR_TIMER_000_32
@@ -58,6 +58,9 @@ static void rds_ib_link_event(struct rds_ib_link *link, struct rdma_cm_event *ev
 		else
 			rds_ib_link_connected(link);
 		break;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		WRITE_ONCE(link->hung_up, true);
+		fallthrough;
 	default:
 		rds_link_fail(&link->core);
 	}
@@ -74,7 +77,9 @@ static void rds_ib_name_to_addr(const struct sockaddr_storage *from, int ifindex
 		rds_addr_set_v6(addr, &name->v6.sin6_addr, ifindex);
 }
 
-/* A request must name the very addresses that it was sent between. */
+/* A request must name the very addresses that it was sent between. Its version
+ * becomes the one to answer with.
+ */
 static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_param *param,
 			       struct rds_handshake *request, struct rds_peer_id *peer)
 {
@@ -93,7 +98,8 @@ static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_par
 	    rds_addr_is_v4(&peer->local) != v4 || rds_addr_is_v4(&peer->remote) != v4 ||
 	    rds_addr_equal(&peer->local, &peer->remote))
 		return -EADDRNOTAVAIL;
-	return rds_wire_agree_version(request) ? 0 : -EPROTONOSUPPORT;
+	request->version = rds_wire_agree_version(request);
+	return request->version ? 0 : -EPROTONOSUPPORT;
 }
 
 static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_param *param)
@@ -113,7 +119,7 @@ static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_pa
 
 	link = rds_ib_link(core);
 	link->id = id;
-	link->version = rds_wire_agree_version(&request);
+	link->version = request.version;
 	link->initiator_depth = param->initiator_depth;
 	link->responder_resources = param->responder_resources;
 	core->extended = request.extended;
@@ -161,7 +167,7 @@ static int rds_ib_shake_hands(struct rds_ib_link *link,
 					 limits->max_qp_init_rd_atom),
 		.responder_resources = min_t(int, link->responder_resources,
 					     limits->max_qp_rd_atom),
-		.retry_count = RDS_IB_RETRIES,
+		.retry_count = min(rds_ib_retry_count, RDS_IB_MAX_RETRIES),
 		.rnr_retry_count = RDS_IB_RNR_RETRIES,
 	};
 	int err;

@@ -8,6 +8,8 @@
 
 #include "message.h"
 
+/* The size of a receive buffer, and so of the largest extended frame. */
+#define RDS_IB_FRAME_LIMIT	SZ_32K
 #define RDS_IB_MAX_SGE		16
 /* Every frame can stage at least this much. */
 #define RDS_IB_MIN_STAGING	(12 * SZ_1K)

@@ -9,13 +9,10 @@
  * completes still lands afterwards.
  */
 #include <linux/module.h>
-#include <linux/sizes.h>
 
 #include "ib/device.h"
 #include "ib/key.h"
 
-#define RDS_IB_SMALL_PAGES	(PFN_UP(SZ_32K) + 1)
-#define RDS_IB_LARGE_PAGES	(PFN_UP(SZ_1M) + 1)
 #define RDS_IB_MAX_SPARE	1024
 /* Only a key's last byte is ours to change. Stop before it comes round again. */
 #define RDS_IB_MAX_USES		255
@@ -305,11 +302,41 @@ static void rds_ib_key_sync_for_device(struct rds_key *core)
 	rds_ib_key_sync(rds_ib_key(core), false);
 }
 
+/* Page by page, since behind an IOMMU a segment's pages are not adjacent. */
+static void rds_ib_key_sync_pages(struct rds_ib_key *key, size_t offset, size_t len)
+{
+	struct scatterlist *sg = key->sgt.sgl;
+	size_t step;
+
+	for (; len; len -= step, offset += step) {
+		dma_addr_t dma;
+
+		for (; offset >= sg_dma_len(sg); sg = sg_next(sg))
+			offset -= sg_dma_len(sg);
+		dma = sg_dma_address(sg) + offset;
+		step = min_t(size_t, len, PAGE_SIZE - offset_in_page(dma));
+		dma_sync_single_for_device(key->dev->ib->dma_device, dma, step,
+					   DMA_BIDIRECTIONAL);
+	}
+}
+
+/* No more than that, or it would undo what the adapter is writing elsewhere. */
+static void rds_ib_key_sync_range(struct rds_key *core, size_t offset, size_t len)
+{
+	struct rds_ib_key *key = rds_ib_key(core);
+
+	spin_lock(&key->lock);
+	if (key->mapped && !ib_uses_virt_dma(key->dev->ib))
+		rds_ib_key_sync_pages(key, offset, len);
+	spin_unlock(&key->lock);
+}
+
 const struct rds_key_ops rds_ib_key_ops = {
 	.bind = rds_ib_key_bind,
 	.revoke = rds_ib_key_revoke,
 	.sync_for_cpu = rds_ib_key_sync_for_cpu,
 	.sync_for_device = rds_ib_key_sync_for_device,
+	.sync_range_for_device = rds_ib_key_sync_range,
 };
 
 void rds_ib_keys_init(struct rds_ib_keys *keys)

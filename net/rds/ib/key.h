@@ -3,6 +3,7 @@
 #define RDS_IB_KEY_H
 
 #include <linux/list.h>
+#include <linux/sizes.h>
 #include <linux/spinlock.h>
 
 #include "memory/key.h"
@@ -10,6 +11,9 @@
 struct rds_ib_device;
 
 /* Registrations are small or large, and take an MR of that size. */
+#define RDS_IB_SMALL_PAGES	(PFN_UP(SZ_32K) + 1)
+#define RDS_IB_LARGE_PAGES	(PFN_UP(SZ_1M) + 1)
+
 enum rds_ib_key_class {
 	RDS_IB_KEY_SMALL,
 	RDS_IB_KEY_LARGE,

@@ -6,6 +6,7 @@
  * batch of completions. And closing must empty the queue at moments of its own
  * choosing, with no other poller beside it, to get shared buffers back.
  */
+#include "admin/counters.h"
 #include "ib/device.h"
 #include "ib/link.h"
 #include "ib/pool.h"
@@ -14,6 +15,7 @@
 #define RDS_IB_POLL_ROUNDS	16	/* batches before others get a turn */
 /* Not every adapter says when a queue pair has taken its last shared buffer. */
 #define RDS_IB_LAST_RECEIVE_TIME (HZ / 20)
+#define RDS_IB_VERDICT_TIME	(HZ / 10)
 
 /* Returns true if there may be more. */
 static bool rds_ib_poll_batch(struct rds_ib_link *link)
@@ -53,6 +55,7 @@ static void rds_ib_cq_ready(struct ib_cq *cq, void *context)
 {
 	struct rds_ib_link *link = context;
 
+	rds_count(link->core.rn, ib_evt_handler_call);
 	queue_work(rds_ib_wq, &link->poll);
 }
 
@@ -194,15 +197,42 @@ static int rds_ib_link_create_qp(struct rds_ib_link *link)
 	return rds_ib_link_try_qp(link, 0);
 }
 
+/* Noted now, since whoever asks later cannot keep the id or the pool from going. */
+static void rds_ib_link_note_info(struct rds_ib_link *link)
+{
+	struct rds6_info_rdma_connection *info = &link->info;
+	union ib_gid source, destination;
+
+	rdma_read_gids(link->id, &source, &destination);
+	memcpy(info->src_gid, source.raw, sizeof(info->src_gid));
+	memcpy(info->dst_gid, destination.raw, sizeof(info->dst_gid));
+	info->max_send_wr = RDS_IB_SEND_DEPTH;
+	info->max_recv_wr = link->pool->depth;
+	info->max_send_sge = link->sender.queue.max_sge;
+	info->rdma_mr_max = link->dev->ib->attrs.max_mr;
+	info->rdma_mr_size = min_t(u32, RDS_IB_LARGE_PAGES,
+				   link->dev->ib->attrs.max_fast_reg_page_list_len);
+	info->sl = link->id->route.path_rec->sl;
+}
+
+void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info)
+{
+	memcpy(&info->ib, &rds_ib_link(core)->info, sizeof(info->ib));
+}
+
 /* Whatever this leaves half-built, rds_ib_link_close() takes down. */
 int rds_ib_link_build(struct rds_ib_link *link)
 {
-	return rds_ib_link_join_device(link) ?:
-	       rds_ib_sendq_init(&link->sender.queue, link->dev->pd, link->core.rn,
-				 rds_ib_send_done) ?:
-	       rds_ib_link_create_cq(link) ?:
-	       rds_ib_link_create_qp(link) ?:
-	       rds_ib_pool_fill_qp(link->pool, link->id->qp);
+	int err = rds_ib_link_join_device(link) ?:
+		  rds_ib_sendq_init(&link->sender.queue, link->dev->pd, link->core.rn,
+				    rds_ib_send_done) ?:
+		  rds_ib_link_create_cq(link) ?:
+		  rds_ib_link_create_qp(link) ?:
+		  rds_ib_pool_fill_qp(link->pool, link->id->qp);
+
+	if (!err)
+		rds_ib_link_note_info(link);
+	return err;
 }
 
 static void rds_ib_link_drain(struct rds_ib_link *link)
@@ -210,6 +240,20 @@ static void rds_ib_link_drain(struct rds_ib_link *link)
 	while (rds_ib_poll_batch(link))
 		;
 	rds_link_end_batch(&link->core);
+}
+
+/* An adapter that refuses a transfer says so, and its host then disconnects. That can
+ * overtake the completion, which flushing would replace by "outcome unknown".
+ */
+static void rds_ib_link_await_verdict(struct rds_ib_link *link)
+{
+	unsigned long deadline = jiffies + RDS_IB_VERDICT_TIME;
+
+	while (READ_ONCE(link->hung_up) && link->sender.queue.in_flight && !link->broken &&
+	       time_before(jiffies, deadline)) {
+		usleep_range(500, 1000);
+		rds_ib_link_drain(link);
+	}
 }
 
 /* What had arrived is still delivered. The queue is emptied both before and after
@@ -223,6 +267,7 @@ static bool rds_ib_link_destroy_qp(struct rds_ib_link *link)
 	struct ib_qp_attr error = { .qp_state = IB_QPS_ERR };
 	bool was_ready;
 
+	rds_ib_link_await_verdict(link);
 	/* An accept that arrives now must not bring it back to life. */
 	rdma_lock_handler(link->id);
 	was_ready = link->connected || !link->dialed;

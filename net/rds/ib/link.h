@@ -16,8 +16,7 @@ struct rds_ib_sender {
 	struct rds_ib_sendq queue;
 
 	/* The message that is going out. */
-	struct rds_message *msg;	/* held */
-	struct rds_header header;
+	struct rds_parcel parcel;
 	struct rds_ib_cursor cursor;
 	bool fence;
 	bool begun;			/* its header is in a frame */
@@ -44,10 +43,12 @@ struct rds_ib_link {
 	bool dialed;			/* by us */
 	bool route_known;
 	bool connected;			/* says the connection manager */
+	bool hung_up;			/* by the other end */
 	u16 version;			/* these three answer a request */
 	u8 initiator_depth;
 	u8 responder_resources;
 
+	struct rds6_info_rdma_connection info;	/* fixed once built */
 	struct rds_ib_device *dev;	/* held */
 	struct list_head device_node;
 	struct rds_ib_pool *pool;
@@ -77,6 +78,11 @@ static inline struct rds_ib_link *rds_ib_link(struct rds_link *core)
 extern const struct rds_transport rds_ib_transport;
 extern struct workqueue_struct *rds_ib_wq;
 
+/* settings.c */
+extern unsigned int rds_ib_retry_count;
+int rds_ib_sysctl_init(void);
+void rds_ib_sysctl_exit(void);
+
 /* connect.c */
 int rds_ib_listen(void);
 void rds_ib_unlisten(void);
@@ -88,6 +94,7 @@ int rds_ib_accept(struct rds_link *core);
 struct rds_link *rds_ib_link_create(void);
 int rds_ib_link_build(struct rds_ib_link *link);
 void rds_ib_link_connected(struct rds_ib_link *link);
+void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info);
 void rds_ib_link_close(struct rds_link *core);
 void rds_ib_link_free(struct rds_link *core);
 

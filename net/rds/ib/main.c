@@ -11,6 +11,7 @@ struct workqueue_struct *rds_ib_wq;
 const struct rds_transport rds_ib_transport = {
 	.name = "infiniband",
 	.type = RDS_TRANS_IB,
+	.runs = RDS_RUNS_ATOMICS,
 	.owner = THIS_MODULE,
 	.keys = &rds_ib_key_ops,
 	.owns_address = rds_ib_owns_address,
@@ -21,12 +22,14 @@ const struct rds_transport rds_ib_transport = {
 	.close = rds_ib_link_close,
 	.free = rds_ib_link_free,
 	.kick = rds_ib_kick,
+	.describe = rds_ib_link_describe,
 };
 
 static void rds_ib_stop(void)
 {
 	rds_ib_unlisten();
-	rds_peers_stop(&rds_ib_transport);
+	rds_peers_stop(&init_net, &rds_ib_transport);
+	synchronize_rcu();
 	rds_ib_devices_exit();
 }
 
@@ -40,7 +43,7 @@ static int __init rds_ib_init(void)
 	err = rds_ib_devices_init();
 	if (err)
 		goto destroy_wq;
-	err = rds_ib_listen();
+	err = rds_ib_listen() ?: rds_ib_sysctl_init();
 	if (err)
 		goto stop;
 	rds_transport_register(&rds_ib_transport);
@@ -56,6 +59,7 @@ destroy_wq:
 static void __exit rds_ib_exit(void)
 {
 	rds_transport_unregister(&rds_ib_transport);
+	rds_ib_sysctl_exit();
 	rds_ib_stop();
 	destroy_workqueue(rds_ib_wq);
 }

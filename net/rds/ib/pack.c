@@ -14,39 +14,47 @@
 #include "ib/link.h"
 #include "memory/transfer.h"
 
+/* What one more message can take of a frame, beside its payload. */
+#define RDS_IB_HEADS_MAX	(RDS_RECORD_HEAD_MAX + RDS_MESSAGE_HEAD_MAX)
+
+static bool rds_ib_needs_frame(const struct rds_parcel *parcel)
+{
+	return !parcel->msg->silent || parcel->carried.count;
+}
+
 static void rds_ib_begin_transfer(struct rds_ib_sender *sender,
 				  const struct rds_transfer *transfer)
 {
+	bool write = rds_transfer_writes(transfer);
+
 	sender->cursor = (struct rds_ib_cursor) {
 		.transfer = transfer,
-		.remote_addr = transfer->remote_addr,
-		.fence = transfer->write && sender->last_read > sender->last_queued,
+		.remote_addr = transfer->op.addr,
+		.fence = write && sender->last_read > sender->last_queued,
 	};
-	sender->fence = transfer->fence && !sender->msg->silent;
-	if (!transfer->write)
-		sender->last_read = sender->header.seq;
+	sender->fence = transfer->fence && rds_ib_needs_frame(&sender->parcel);
+	if (!write)
+		sender->last_read = sender->parcel.header.seq;
 }
 
 static bool rds_ib_take_message(struct rds_ib_link *link, u32 max_len)
 {
 	struct rds_ib_sender *sender = &link->sender;
 
-	if (!rds_link_backlog(&link->core) || !rds_ib_sendq_has_room(&sender->queue))
-		return false;
-	sender->msg = rds_link_next(&link->core, max_len, &sender->header);
-	if (!sender->msg)
+	if (!rds_link_backlog(&link->core) || !rds_ib_sendq_has_room(&sender->queue) ||
+	    !rds_link_next(&link->core, max_len, &sender->parcel))
 		return false;
 
 	sender->framed = 0;
-	if (sender->msg->transfer)
-		rds_ib_begin_transfer(sender, sender->msg->transfer);
+	if (sender->parcel.transfer)
+		rds_ib_begin_transfer(sender, sender->parcel.transfer);
 	return true;
 }
 
 static void rds_ib_end_message(struct rds_ib_sender *sender)
 {
-	rds_message_put(sender->msg);
-	sender->msg = NULL;
+	rds_message_put(sender->parcel.msg);
+	sender->parcel.msg = NULL;
 	sender->begun = false;
 }
 
@@ -55,13 +63,13 @@ static bool rds_ib_message_is_ready(struct rds_ib_link *link, u32 max_len)
 {
 	struct rds_ib_sender *sender = &link->sender;
 
-	while (sender->msg || rds_ib_take_message(link, max_len)) {
+	while (sender->parcel.msg || rds_ib_take_message(link, max_len)) {
 		while (sender->cursor.transfer) {
 			if (!rds_ib_sendq_has_room(&sender->queue))
 				return false;
-			rds_ib_sendq_add_rdma(&sender->queue, sender->msg, &sender->cursor);
+			rds_ib_sendq_add_rdma(&sender->queue, sender->parcel.msg, &sender->cursor);
 		}
-		if (!sender->msg->silent)
+		if (rds_ib_needs_frame(&sender->parcel))
 			return true;
 		rds_ib_end_message(sender);
 	}
@@ -71,14 +79,14 @@ static bool rds_ib_message_is_ready(struct rds_ib_link *link, u32 max_len)
 /* Appends as much of the payload as fits, and returns how much that was. */
 static u32 rds_ib_pack_payload(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
 {
-	u32 len = rds_ib_frame_add_payload(frame, sender->msg, sender->framed);
+	u32 len = rds_ib_frame_add_payload(frame, sender->parcel.msg, sender->framed);
 
 	frame->fence |= sender->fence;
 	sender->fence = false;
 	sender->begun = true;
 	sender->framed += len;
-	if (sender->framed == sender->header.len) {
-		sender->last_framed = sender->header.seq;
+	if (sender->framed == sender->parcel.header.len) {
+		sender->last_framed = sender->parcel.header.seq;
 		rds_ib_end_message(sender);
 	}
 	return len;
@@ -110,7 +118,7 @@ static bool rds_ib_pack_fragment(struct rds_ib_link *link, struct rds_ib_frame *
 {
 	if (!rds_ib_message_is_ready(link, U32_MAX))
 		return false;
-	*header = link->sender.header;
+	*header = link->sender.parcel.header;
 	rds_ib_pack_payload(&link->sender, frame);
 	return true;
 }
@@ -169,17 +177,35 @@ static void rds_ib_pack_news(struct rds_ib_link *link, struct rds_ib_frame *fram
 								  link->core.local_map));
 }
 
+/* Only atomics are carried here, so a reply has one word at most. */
+static void rds_ib_pack_replies(struct rds_ib_link *link, struct rds_ib_frame *frame)
+{
+	struct rds_message *reply;
+
+	while (!link->sender.begun && rds_ib_frame_room(frame) >= RDS_REPLY_HEAD + sizeof(u64) &&
+	       (reply = rds_link_next_reply(&link->core))) {
+		rds_wire_put_reply(rds_ib_frame_stage(frame, RDS_REPLY_HEAD), &reply->header,
+				   reply->header.len);
+		rds_ib_frame_add_payload(frame, reply, 0);
+		rds_message_put(reply);
+	}
+}
+
 static void rds_ib_pack_record(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
 {
+	const struct rds_parcel *parcel = &sender->parcel;
 	void *head;
 
 	if (sender->begun) {
 		head = rds_ib_frame_stage(frame, sizeof(struct rds_wire_record));
 		rds_wire_put_more(head, rds_ib_pack_payload(sender, frame));
-	} else {
-		head = rds_ib_frame_stage(frame, rds_wire_message_head(&sender->header));
-		rds_wire_put_message(head, &sender->header, rds_ib_pack_payload(sender, frame));
+		return;
 	}
+	if (parcel->carried.count)
+		rds_ib_frame_stage(frame, rds_wire_put_operation(rds_ib_frame_end(frame),
+								 parcel->carried.ops, 0));
+	head = rds_ib_frame_stage(frame, rds_wire_message_head(&parcel->header));
+	rds_wire_put_message(head, &parcel->header, rds_ib_pack_payload(sender, frame));
 }
 
 /* Only a frame's first message is split. Any other waits for the next frame
@@ -190,8 +216,8 @@ static void rds_ib_pack_messages(struct rds_ib_link *link, struct rds_ib_frame *
 	unsigned int count = 0;
 	u32 room;
 
-	while ((room = rds_ib_frame_room(frame)) > RDS_MESSAGE_HEAD_MAX &&
-	       rds_ib_message_is_ready(link, count ? room - RDS_MESSAGE_HEAD_MAX : U32_MAX)) {
+	while ((room = rds_ib_frame_room(frame)) > RDS_IB_HEADS_MAX &&
+	       rds_ib_message_is_ready(link, count ? room - RDS_IB_HEADS_MAX : U32_MAX)) {
 		rds_ib_pack_record(&link->sender, frame);
 		count++;
 	}
@@ -204,6 +230,7 @@ static bool rds_ib_pack_extended(struct rds_ib_link *link, struct rds_ib_frame *
 	struct rds_wire_frame *head = rds_ib_frame_stage(frame, sizeof(*head));
 
 	rds_ib_pack_news(link, frame);
+	rds_ib_pack_replies(link, frame);
 	rds_ib_pack_messages(link, frame);
 	if (frame->size == sizeof(*head) && !rds_ib_pack_bare_ack(link))
 		return false;
@@ -215,9 +242,9 @@ static bool rds_ib_has_urgent_work(const struct rds_ib_link *link)
 {
 	const struct rds_ib_sender *sender = &link->sender;
 
-	return sender->msg || sender->greeting_due || sender->map_left ||
+	return sender->parcel.msg || sender->greeting_due || sender->map_left ||
 	       sender->reminder_due || atomic_read(&link->core.map_due) ||
-	       atomic_read(&link->core.ack_due);
+	       atomic_read(&link->core.ack_due) || rds_link_has_replies(&link->core);
 }
 
 /* Queues one frame, if there is a reason and room to. With @hold, messages are no

@@ -3,11 +3,9 @@
 #ifndef RDS_IB_POOL_H
 #define RDS_IB_POOL_H
 
-#include <linux/sizes.h>
 #include <rdma/ib_verbs.h>
 
-/* The size of a buffer, and so of the largest extended frame. */
-#define RDS_IB_FRAME_LIMIT	SZ_32K
+#include "ib/frame.h"
 
 struct rds_ib_device;
 

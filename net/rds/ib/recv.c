@@ -42,38 +42,26 @@ static int rds_ib_recv_base(struct rds_link *core, const void *frame, u32 size)
 	rds_link_acked(core, ack);
 
 	size -= sizeof(struct rds_wire_base);
-	if (!size && !header.sport && !header.dport)
+	if (!size && !header.sport && !header.dport) {
+		rds_count(core->rn, ib_ack_received);
 		return 0;
+	}
 	return rds_ib_recv_fragment(core, &header, frame + sizeof(struct rds_wire_base),
 				    size);
 }
 
+/* The greeting comes first. */
 static int rds_ib_recv_record(struct rds_ib_link *link, const struct rds_record *record)
 {
-	bool is_greeting = record->type == RDS_RECORD_GREETING;
-	struct rds_link *core = &link->core;
-
-	/* The greeting comes first, and only once. */
-	if (is_greeting == link->greeted)
+	if (link->greeted)
+		return rds_link_take_record(&link->core, record, record->size);
+	if (record->type != RDS_RECORD_GREETING)
 		return -EPROTO;
 
-	switch (record->type) {
-	case RDS_RECORD_GREETING:
-		link->greeted = true;
-		rds_ib_send_set_limit(link, record->greeting.frame_limit);
-		rds_link_greeted(core, &record->greeting);
-		return 0;
-	case RDS_RECORD_MESSAGE:
-		return rds_link_begin(core, &record->header) ?:
-		       rds_link_append(core, record->data, record->size);
-	case RDS_RECORD_MORE:
-		return rds_link_append(core, record->data, record->size);
-	case RDS_RECORD_CONGESTION:
-		return rds_link_congestion(core, record->data,
-					   record->size / sizeof(struct rds_wire_map_word));
-	default:
-		return 0;
-	}
+	link->greeted = true;
+	rds_ib_send_set_limit(link, record->greeting.frame_limit);
+	rds_link_greeted(&link->core, &record->greeting);
+	return 0;
 }
 
 static int rds_ib_recv_extended(struct rds_ib_link *link, const void *frame, u32 size)
@@ -84,6 +72,8 @@ static int rds_ib_recv_extended(struct rds_ib_link *link, const void *frame, u32
 
 	if (size < at)
 		return -EPROTO;
+	if (size == at)
+		rds_count(link->core.rn, ib_ack_received);
 	err = rds_link_acked(&link->core, be64_to_cpu(head->ack));
 
 	while (!err && at < size) {
@@ -114,6 +104,7 @@ static int rds_ib_recv_frame(struct rds_ib_link *link, struct rds_ib_buffer *buf
 	if (!link->core.established)
 		return -ENOTCONN;
 
+	rds_count(link->core.rn, ib_rx_cq_event);
 	ib_dma_sync_single_for_cpu(ib, buffer->sge.addr, wc->byte_len, DMA_FROM_DEVICE);
 	if (link->core.extended)
 		err = rds_ib_recv_extended(link, buffer->data, wc->byte_len);

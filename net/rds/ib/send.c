@@ -9,7 +9,6 @@
  */
 #include "admin/counters.h"
 #include "ib/link.h"
-#include "ib/pool.h"
 
 /* How long an ack that nobody asked for waits for a frame to ride on. */
 #define RDS_IB_TICK	(HZ / 5)
@@ -51,7 +50,8 @@ void rds_ib_send_start(struct rds_ib_link *link)
 
 	if (link->core.established || READ_ONCE(link->core.failed))
 		return;
-	rds_link_established(&link->core, &sender->greeting);
+	rds_link_greeting(&link->core, &sender->greeting);
+	rds_link_established(&link->core);
 
 	spin_lock(&sender->lock);
 	sender->greeting.frame_limit = RDS_IB_FRAME_LIMIT;
@@ -80,8 +80,8 @@ void rds_ib_send_stop(struct rds_ib_link *link)
 void rds_ib_send_destroy(struct rds_ib_link *link)
 {
 	rds_ib_sendq_destroy(&link->sender.queue);
-	if (link->sender.msg)
-		rds_message_put(link->sender.msg);
+	if (link->sender.parcel.msg)
+		rds_message_put(link->sender.parcel.msg);
 	if (!link->culprit)
 		return;
 	rds_link_transfer_done(&link->core, link->culprit, link->culprit_status);

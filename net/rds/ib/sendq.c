@@ -209,6 +209,7 @@ static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec
 				  direction);
 
 	if (ib_dma_mapping_error(sq->ib, dma)) {
+		rds_count(sq->rn, ib_tx_sg_mapping_failure);
 		sq->error = -ENOMEM;
 		if (held)
 			put_page(held);
@@ -229,13 +230,13 @@ void rds_ib_sendq_add_rdma(struct rds_ib_sendq *sq, struct rds_message *msg,
 			   struct rds_ib_cursor *cursor)
 {
 	const struct rds_transfer *transfer = cursor->transfer;
-	bool write = transfer->write;
+	bool write = rds_transfer_writes(transfer);
 	unsigned int end = min(cursor->run + (write ? sq->max_sge : sq->max_read_sge),
 			       transfer->local.nr_runs);
 	struct ib_rdma_wr *request;
 
 	request = rds_ib_sendq_begin(sq, write ? IB_WR_RDMA_WRITE : IB_WR_RDMA_READ);
-	request->rkey = transfer->key;
+	request->rkey = transfer->op.key;
 	request->remote_addr = cursor->remote_addr;
 	if (cursor->fence)
 		request->wr.send_flags |= IB_SEND_FENCE;

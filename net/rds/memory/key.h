@@ -39,6 +39,7 @@ struct rds_key_ops {
 	/* Make each side's writes visible to the other. These do not sleep. */
 	void (*sync_for_cpu)(struct rds_key *key);
 	void (*sync_for_device)(struct rds_key *key);
+	void (*sync_range_for_device)(struct rds_key *key, size_t offset, size_t len);
 };
 
 #endif

@@ -37,67 +37,135 @@ static int rds_transfer_pin(struct rds_transfer *transfer,
 	err = rds_transfer_check(segments, args);
 	if (!err)
 		err = rds_pin_user(&transfer->local, segments, args->nr_local,
-				   !transfer->write);
+				   !rds_transfer_writes(transfer));
 	kvfree(segments);
 	return err;
 }
 
-/* The caller has limited @args->remote_vec.bytes, which limits what is pinned. */
-struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args)
+static struct rds_transfer *rds_transfer_alloc(u64 cookie, u64 offset)
 {
-	struct rds_transfer *transfer;
-	int err;
+	struct rds_transfer *transfer = kzalloc(sizeof(*transfer), GFP_KERNEL_ACCOUNT);
+	u64 addr;
 
-	transfer = kzalloc(sizeof(*transfer), GFP_KERNEL_ACCOUNT);
 	if (!transfer)
-		return ERR_PTR(-ENOMEM);
-
+		return NULL;
 	/* An address that wraps must not come round into the window. */
-	if (check_add_overflow((u64)rds_cookie_base(args->cookie),
-			       args->remote_vec.addr, &transfer->remote_addr) ||
-	    transfer->remote_addr > S64_MAX)
-		transfer->remote_addr = S64_MAX;
-	transfer->key = rds_cookie_key(args->cookie);
-	transfer->write = args->flags & RDS_RDMA_READWRITE;
-	transfer->fence = !transfer->write && (args->flags & RDS_RDMA_FENCE);
-	transfer->report_success = args->flags & RDS_RDMA_NOTIFY_ME;
-	transfer->report_failure = transfer->report_success;
-	transfer->token = args->user_token;
-
-	err = rds_transfer_pin(transfer, args);
-	if (err) {
-		kfree(transfer);
-		return ERR_PTR(err);
-	}
+	if (check_add_overflow((u64)rds_cookie_base(cookie), offset, &addr))
+		addr = U64_MAX;
+	transfer->op.addr = min_t(u64, addr, S64_MAX);
+	transfer->op.key = rds_cookie_key(cookie);
 	return transfer;
 }
 
-/* Sleeps, unless the pages were unpinned before. */
+static int rds_transfer_add_report(struct rds_transfer *transfer, u64 flags, u64 token,
+				   bool recverr)
+{
+	bool always = flags & RDS_RDMA_NOTIFY_ME;
+
+	if (!always && !recverr)
+		return 0;
+	transfer->report = rds_report_alloc(token);
+	if (!transfer->report)
+		return -ENOMEM;
+	transfer->report->only_failure = !always;
+	return 0;
+}
+
+static struct rds_transfer *rds_transfer_finish(struct rds_transfer *transfer, int err)
+{
+	if (err) {
+		rds_transfer_free(transfer);
+		return ERR_PTR(err);
+	}
+	transfer->op.len = transfer->local.len;
+	return transfer;
+}
+
+/* The caller has limited @args->remote_vec.bytes, which limits what is pinned. */
+struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool recverr)
+{
+	bool write = args->flags & RDS_RDMA_READWRITE;
+	struct rds_transfer *transfer;
+	int err;
+
+	transfer = rds_transfer_alloc(args->cookie, args->remote_vec.addr);
+	if (!transfer)
+		return ERR_PTR(-ENOMEM);
+	transfer->op.opcode = write ? RDS_OP_WRITE : RDS_OP_READ;
+	transfer->fence = !write && (args->flags & RDS_RDMA_FENCE);
+
+	err = rds_transfer_pin(transfer, args) ?:
+	      rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
+	return rds_transfer_finish(transfer, err);
+}
+
+static void rds_operation_set_atomic(struct rds_operation *op, int type,
+				     const struct rds_atomic_args *args)
+{
+	if (type == RDS_CMSG_ATOMIC_FADD || type == RDS_CMSG_MASKED_ATOMIC_FADD) {
+		op->opcode = RDS_OP_ADD;
+		op->value = args->m_fadd.add;
+		op->mask = type == RDS_CMSG_ATOMIC_FADD ? 0 : args->m_fadd.nocarry_mask;
+		return;
+	}
+	op->opcode = RDS_OP_SWAP;
+	op->value = args->m_cswp.swap;
+	op->compare = args->m_cswp.compare;
+	op->mask = type == RDS_CMSG_ATOMIC_CSWP ? U64_MAX : args->m_cswp.swap_mask;
+	op->compare_mask = type == RDS_CMSG_ATOMIC_CSWP ? U64_MAX : args->m_cswp.compare_mask;
+}
+
+/* @type is that of the control message. */
+struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomic_args *args,
+						bool recverr)
+{
+	struct rds_iovec result = { args->local_addr, sizeof(u64) };
+	struct rds_transfer *transfer;
+	int err;
+
+	if (!IS_ALIGNED(result.addr, sizeof(u64)) || !rds_range_is_sane(&result))
+		return ERR_PTR(-EFAULT);
+	transfer = rds_transfer_alloc(args->cookie, args->remote_addr);
+	if (!transfer)
+		return ERR_PTR(-ENOMEM);
+	rds_operation_set_atomic(&transfer->op, type, args);
+
+	err = rds_pin_user(&transfer->local, &result, 1, true) ?:
+	      rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
+	return rds_transfer_finish(transfer, err);
+}
+
+/* Over the memory at this end, in the direction that the operation uses it. */
+struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,
+				   struct iov_iter *iter)
+{
+	iov_iter_bvec(iter, rds_transfer_writes(transfer) ? ITER_SOURCE : ITER_DEST,
+		      transfer->local.runs, transfer->local.nr_runs, transfer->local.len);
+	return iter;
+}
+
+/* No adapter is going to run it. A WRITE is copied now, because TCP can hold on to
+ * pages for longer than we can wait before giving them back to the application.
+ */
+int rds_transfer_carry(struct rds_transfer *transfer)
+{
+	struct iov_iter iter;
+
+	transfer->carried = true;
+	if (!rds_transfer_writes(transfer))
+		return 0;
+	transfer->written = rds_message_alloc(transfer->op.len, GFP_KERNEL_ACCOUNT);
+	if (!transfer->written)
+		return -ENOMEM;
+	return rds_message_fill(transfer->written, rds_transfer_iter(transfer, &iter));
+}
+
+/* May sleep. */
 void rds_transfer_free(struct rds_transfer *transfer)
 {
 	rds_unpin(&transfer->local);
+	if (transfer->written)
+		rds_message_put(transfer->written);
+	kfree(transfer->report);
 	kfree(transfer);
-}
-
-/* Runs the transfer with the CPU. The caller has checked that it fits. */
-void rds_transfer_copy(const struct rds_transfer *transfer,
-		       const struct rds_pin *remote, size_t offset)
-{
-	struct iov_iter iter;
-	unsigned int i;
-
-	iov_iter_bvec(&iter, transfer->write ? ITER_DEST : ITER_SOURCE,
-		      remote->runs, remote->nr_runs, remote->len);
-	iov_iter_advance(&iter, offset);
-
-	for (i = 0; i < transfer->local.nr_runs; i++) {
-		const struct bio_vec *run = &transfer->local.runs[i];
-
-		if (transfer->write)
-			copy_page_to_iter(run->bv_page, run->bv_offset,
-					  run->bv_len, &iter);
-		else
-			copy_page_from_iter(run->bv_page, run->bv_offset,
-					    run->bv_len, &iter);
-	}
 }

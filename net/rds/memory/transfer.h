@@ -1,41 +1,37 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A READ or WRITE between the caller's memory and somebody's window. */
+/* An operation as its sender holds it: a READ, a WRITE or an atomic, with the
+ * memory at this end.
+ */
 #ifndef RDS_MEMORY_TRANSFER_H
 #define RDS_MEMORY_TRANSFER_H
 
-#include <linux/list.h>
-
 #include "memory/pin.h"
+#include "message.h"
+#include "operation.h"
+#include "report.h"
 
-enum rds_transfer_state {
-	RDS_TRANSFER_WAITING,
-	RDS_TRANSFER_POSTED,	/* the adapter may be using @local */
-	RDS_TRANSFER_IN_DOUBT,	/* cut off behind a refused one */
-};
-
-/* It has one owner at a time: its message, until the outcome is known, and then
- * the sending socket, which keeps it as the notification. So reporting an
- * outcome allocates nothing and cannot fail. @state is under the peer's lock.
- */
+/* Its message owns it until @status is known. Only that changes once it is queued. */
 struct rds_transfer {
-	struct rds_pin local;
-	u64 remote_addr;
-	u32 key;
-	bool write;
-	bool fence;		/* the message waits for this READ */
-	bool report_success;
-	bool report_failure;
-	enum rds_transfer_state state;
-	u64 behind;		/* in doubt: the number of the refused one */
-
-	struct list_head report_node;
-	u64 token;
-	int status;		/* RDS_RDMA_SUCCESS and so on */
+	struct rds_operation op;
+	struct rds_pin local;		/* for an atomic, where the old value goes */
+	bool fence;			/* the message waits for this READ */
+	bool carried;			/* it travels in its message, to the other CPU */
+	struct rds_message *written;	/* a carried WRITE's copy of @local */
+	struct rds_report *report;	/* NULL if nobody wants one */
+	int status;			/* RDS_RDMA_SUCCESS and so on */
 };
 
-struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args);
+struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool recverr);
+struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomic_args *args,
+						bool recverr);
+int rds_transfer_carry(struct rds_transfer *transfer);
+struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,
+				   struct iov_iter *iter);
 void rds_transfer_free(struct rds_transfer *transfer);
-void rds_transfer_copy(const struct rds_transfer *transfer,
-		       const struct rds_pin *remote, size_t offset);
+
+static inline bool rds_transfer_writes(const struct rds_transfer *transfer)
+{
+	return transfer->op.opcode == RDS_OP_WRITE;
+}
 
 #endif

@@ -17,6 +17,7 @@
 #include <linux/rwsem.h>
 #include <linux/slab.h>
 
+#include "memory/cpu.h"
 #include "memory/window.h"
 
 /* Covers one retransmission at the usual ack time-out of 0.54 s. */
@@ -27,8 +28,8 @@
 #define RDS_MAX_DYING		256
 #define RDS_KEY_ATTEMPTS	4
 
-/* The set holds a reference until the window is revoked, and a transfer by the
- * CPU holds one while it runs. The set's lock covers the nodes and @grace_end.
+/* The set holds a reference until the window is revoked, and an operation by
+ * the CPU holds one while it runs. The set's lock covers the nodes and @grace_end.
  */
 struct rds_window {
 	struct rb_node live_node;
@@ -261,33 +262,30 @@ bool rds_window_used(struct rds_window_set *set, u32 key, bool finished)
 	return released;
 }
 
-static bool rds_window_copy(struct rds_window *win,
-			    const struct rds_transfer *transfer)
+static bool rds_window_run(struct rds_window *win, const struct rds_operation *op,
+			   struct iov_iter *data)
 {
 	/* An address below the base wraps to an offset that is far too large. */
-	u64 offset = transfer->remote_addr - rds_cookie_base(win->cookie);
-	const struct rds_pin *pin = &win->region->pin;
+	u64 offset = op->addr - rds_cookie_base(win->cookie);
 
 	lockdep_assert_held(&win->access);
-	if (offset > pin->len || transfer->local.len > pin->len - offset)
+	if (!rds_cpu_run(op, &win->region->pin, offset, data))
 		return false;
-
-	rds_transfer_copy(transfer, pin, offset);
-	/* The message that follows syncs the other way, and must find this there. */
-	if (win->key)
-		win->key->ops->sync_for_device(win->key);
+	/* A message that follows syncs the other way, and must find this there. */
+	if (win->key && op->opcode != RDS_OP_READ)
+		win->key->ops->sync_range_for_device(win->key, offset, op->len);
 	return true;
 }
 
-/* Does for a transfer on this host what an adapter would. Returns its status. */
-int rds_window_access(struct rds_window_set *set,
-		      const struct rds_transfer *transfer)
+/* Has the CPU do what an adapter would; see rds_cpu_run(). Returns the status. */
+int rds_window_access(struct rds_window_set *set, const struct rds_operation *op,
+		      struct iov_iter *data)
 {
 	struct rds_window *win;
 	bool done;
 
 	spin_lock(&set->lock);
-	win = rds_window_find(set, transfer->key);
+	win = rds_window_find(set, op->key);
 	if (win)
 		kref_get(&win->refs);
 	spin_unlock(&set->lock);
@@ -295,7 +293,7 @@ int rds_window_access(struct rds_window_set *set,
 		return RDS_RDMA_REMOTE_ERROR;
 
 	down_read(&win->access);
-	done = win->region && rds_window_copy(win, transfer);
+	done = win->region && rds_window_run(win, op, data);
 	up_read(&win->access);
 	kref_put(&win->refs, rds_window_free);
 	return done ? RDS_RDMA_SUCCESS : RDS_RDMA_REMOTE_ERROR;

@@ -5,11 +5,12 @@
 
 #include <linux/mutex.h>
 #include <linux/rbtree.h>
+#include <linux/uio.h>
 #include <linux/workqueue.h>
 
 #include "memory/key.h"
 #include "memory/region.h"
-#include "memory/transfer.h"
+#include "operation.h"
 
 /* The windows of one socket. Lock order: @reap_lock, then @lock. */
 struct rds_window_set {
@@ -32,7 +33,7 @@ int rds_window_bind(struct rds_window_set *set, struct rds_region *region,
 int rds_window_release(struct rds_window_set *set, u32 key, bool invalidate);
 int rds_window_offer(struct rds_window_set *set, u32 key);
 bool rds_window_used(struct rds_window_set *set, u32 key, bool finished);
-int rds_window_access(struct rds_window_set *set,
-		      const struct rds_transfer *transfer);
+int rds_window_access(struct rds_window_set *set, const struct rds_operation *op,
+		      struct iov_iter *data);
 
 #endif

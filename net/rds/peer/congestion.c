@@ -182,11 +182,10 @@ int rds_peer_set_map(struct rds_peer *peer, struct rds_message *map)
 }
 
 /* From the extended protocol, which leaves out the words that are zero. */
-int rds_link_congestion(struct rds_link *link,
-			const struct rds_wire_map_word *words,
-			unsigned int count)
+int rds_peer_set_map_words(struct rds_peer *peer, const struct rds_wire_map_word *words,
+			   unsigned int count)
 {
-	struct rds_map_update update = { .peer = link->peer };
+	struct rds_map_update update = { .peer = peer };
 	unsigned int i;
 
 	for (i = 0; i < count; i++)
@@ -195,4 +194,3 @@ int rds_link_congestion(struct rds_link *link,
 	rds_map_update_end(&update);
 	return 0;
 }
-EXPORT_SYMBOL_GPL(rds_link_congestion);

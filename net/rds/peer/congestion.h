@@ -24,5 +24,7 @@ void rds_home_announce(struct rds_home *home);
 
 bool rds_peer_is_congested(struct rds_peer *peer, u16 port);
 int rds_peer_set_map(struct rds_peer *peer, struct rds_message *map);
+int rds_peer_set_map_words(struct rds_peer *peer, const struct rds_wire_map_word *words,
+			   unsigned int count);
 
 #endif

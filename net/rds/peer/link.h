@@ -22,8 +22,16 @@ struct rds_peer_id {
 	u16 zero;
 };
 
-/* Embedded in the transport's own object, zeroed. The peer's owner closes and
- * frees it; until then it holds a reference to @peer.
+/* The operations that have arrived ahead of their message. */
+struct rds_request {
+	unsigned int count;
+	struct rds_operation ops[2];	/* a transfer, then an atomic; or either */
+	struct rds_message *written;
+};
+
+/* Embedded in the transport's own object, zeroed. The peer's owner closes it. The
+ * owner holds a reference until then, as does a caller of the transport's transmit.
+ * The link holds one to @peer.
  */
 struct rds_link {
 	/* Set before the transport's dial or accept is called. */
@@ -31,9 +39,12 @@ struct rds_link {
 	struct rds_net *rn;
 	const struct rds_peer_id *id;
 	const __le64 *local_map;
+	refcount_t refs;
+	struct list_head offer_node;	/* under the peer's lock */
 
-	/* What we offer, until the transport sets it to what was agreed. */
-	bool extended;
+	/* Set by the transport before the link is established. */
+	bool extended;		/* what we offer, and then what was agreed */
+	bool redial;		/* the other end will not say if it needs a new link */
 
 	/* Raised by anyone. */
 	unsigned long events;
@@ -48,46 +59,87 @@ struct rds_link {
 	u64 acked;
 	int unrequested_packets;	/* sent since an ack was last asked for */
 	s64 unrequested_bytes;
+	u32 replies_due;	/* the weight of those that we wait for */
+	u32 replies_queued;	/* and of those in @replies */
+	struct list_head replies;
 
 	/* The senders'. */
 	u64 ack_sent;
+	struct list_head kept;	/* see peer/kept.c */
+	size_t kept_memory;
 
 	/* The receiver's. */
 	bool established;
+	bool flushing;		/* take messages even for a socket far over its limit */
 	atomic64_t received;	/* the ack to send; only ever from this link */
+	atomic_t probe_answered;
+	struct rds_request request;
+	u64 sighted;		/* when part of the next header came, or 0 */
 	struct rds_message *partial;
 	u32 filled;
+	int (*take)(struct rds_link *link, struct rds_message *whole);
 	struct rds_delivery delivery;
 };
 
-/* When a connect request arrives. May sleep. */
+/* A message on its way out, with the operations that go ahead of it. */
+struct rds_parcel {
+	struct rds_message *msg;		/* held */
+	struct rds_header header;
+	/* For the adapter. It stays until rds_link_transfer_done(), or close. */
+	const struct rds_transfer *transfer;
+	struct rds_request carried;		/* @written is held */
+};
+
+/* When the other end gets in touch. These may sleep. */
 int rds_link_offer(struct rds_link *link, struct net *net,
 		   const struct rds_peer_id *id,
 		   const struct rds_transport *transport);
+void rds_peer_call_back(struct net *net, const struct rds_peer_id *id,
+			const struct rds_transport *transport);
 
 /* From any context. */
 void rds_link_progress(struct rds_link *link);
 void rds_link_fail(struct rds_link *link);
 
-/* By the receiver. After an error it must pass up nothing more that it reads. */
-void rds_link_established(struct rds_link *link, struct rds_greeting *ours);
+/* By the receiver. -EAGAIN means that nothing has changed, and that the same call
+ * may work later. After any other error it must pass up nothing more that it reads.
+ */
+void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours);
+bool rds_link_established(struct rds_link *link);
 void rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs);
 int rds_link_acked(struct rds_link *link, u64 ack);
 int rds_link_begin(struct rds_link *link, const struct rds_header *header);
+int rds_link_take_record(struct rds_link *link, const struct rds_record *record,
+			 u32 present);
 int rds_link_append(struct rds_link *link, const void *data, u32 size);
-int rds_link_congestion(struct rds_link *link,
-			const struct rds_wire_map_word *words,
-			unsigned int count);
+void *rds_link_room(struct rds_link *link, u32 *size);
+int rds_link_filled(struct rds_link *link, u32 size);
 void rds_link_end_batch(struct rds_link *link);
 void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,
 			    int status);
 
 /* By a sender. */
-struct rds_message *rds_link_next(struct rds_link *link, u32 max_len,
-				  struct rds_header *header);
+bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel);
+struct rds_message *rds_link_next_reply(struct rds_link *link);
 size_t rds_link_backlog(const struct rds_link *link);
 bool rds_link_has_unacked(const struct rds_link *link);
 bool rds_link_is_waiting(const struct rds_link *link);
+
+/* What the answer to a probe will prove. */
+struct rds_probe {
+	u64 sent;	/* the other end has read up to this number */
+	u64 expected;	/* it will not resend below this one */
+};
+
+/* By a sender that can sleep, on a link that has no acks. */
+void rds_link_carried(struct rds_link *link, u64 seq);
+bool rds_link_probe(struct rds_link *link, struct rds_probe *probe);
+void rds_link_confirmed(struct rds_link *link, const struct rds_probe *probe);
+
+static inline bool rds_link_has_replies(const struct rds_link *link)
+{
+	return READ_ONCE(link->replies_queued);
+}
 
 /* The payload bytes still to come of the message being received. */
 static inline u32 rds_link_missing(const struct rds_link *link)
@@ -114,7 +166,12 @@ static inline bool rds_link_owes_ack(const struct rds_link *link)
 	return link->ack_sent != atomic64_read(&link->received);
 }
 
-/* When a transport goes, after its last rds_link_offer(). */
-void rds_peers_stop(const struct rds_transport *transport);
+/* Drops a transport's links in @net. No message is lost. */
+void rds_peers_reset_all(struct net *net, const struct rds_transport *transport);
+
+/* When a transport leaves @net, after its last offer or call there. Its kick may
+ * still be running, until an RCU grace period has passed.
+ */
+void rds_peers_stop(struct net *net, const struct rds_transport *transport);
 
 #endif

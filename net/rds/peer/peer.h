@@ -15,6 +15,7 @@ enum rds_peer_state {
 	RDS_PEER_DIALING,
 	RDS_PEER_ACCEPTING,
 	RDS_PEER_UP,
+	RDS_PEER_YIELDING,	/* the link is finishing, and the next one waits */
 	RDS_PEER_STOPPED,
 	RDS_PEER_NR_STATES
 };
@@ -27,6 +28,7 @@ enum rds_peer_event {
 	RDS_EVENT_OFFERED,	/* the other end has dialled */
 	RDS_EVENT_PROGRESS,	/* of the link */
 	RDS_EVENT_ESTABLISHED,	/* of the link */
+	RDS_EVENT_CALLED,	/* the other end asks us to dial */
 	RDS_EVENT_WANTED,	/* something was queued while there was no link */
 	RDS_EVENT_EVICT,	/* the namespace has too many peers */
 	RDS_EVENT_DEADLINE,
@@ -61,21 +63,26 @@ struct rds_peer {
 	unsigned long deadline;		/* in jiffies; 0 if there is none */
 	unsigned long idle_since;
 	unsigned int attempts;		/* since a link last got anything done */
+	unsigned int attempts_owed;	/* to make even with nothing to send */
 	struct rds_link __rcu *link;
 
 	spinlock_t lock;		/* covers this group */
-	struct rds_link *offer;		/* waiting for the owner */
+	struct list_head offers;	/* links that wait for the owner */
+	unsigned int nr_offers;
 	struct list_head unsent;	/* in order of number */
 	struct list_head unacked;	/* sent on this link; numbered below @unsent */
 	size_t backlog;			/* about the bytes that @unsent will take */
 	unsigned int nr_messages;	/* on both queues, from sockets */
 	unsigned int nr_pongs;
+	unsigned int nr_twins;		/* see peer/kept.c */
 	u64 next_seq;
+	u32 declines;			/* RDS_RUNS_*: what the open link cannot carry */
 	bool progressed;		/* this link has got something done */
 
 	/* Only the receiver of the current link writes these. */
 	bool ever_connected;
 	u64 expected;			/* a resent number below it is a duplicate */
+	u64 settled;			/* or below this, a new start; a sender's too */
 	u64 remote_incarnation;		/* 0 if unknown */
 	u64 delivered;			/* the last number from that incarnation */
 	__le64 *remote_map;		/* NULL until a port is first congested */
@@ -99,15 +106,42 @@ int rds_peer_owners_init(void);
 void rds_peer_owners_exit(void);
 void rds_peer_init_owner(struct rds_peer *peer);
 void rds_peer_post(struct rds_peer *peer, enum rds_peer_event event);
-void rds_peer_kick(struct rds_peer *peer, bool push);
+void rds_peer_kick(struct rds_peer *peer);
+void rds_peer_transmit(struct rds_peer *peer, bool push);
 void rds_link_post(struct rds_link *link, enum rds_peer_event event);
 
 /* queue.c */
-void rds_peer_send(struct rds_peer *peer, struct rds_message *msg);
+unsigned int *rds_peer_tally(struct rds_peer *peer, const struct rds_message *msg);
+void rds_peer_queue(struct rds_peer *peer, struct rds_message *msg);
+void rds_peer_retire(struct rds_peer *peer, struct rds_message *msg, int status,
+		     struct list_head *retired);
+void rds_peer_unlock_and_settle(struct rds_peer *peer, struct list_head *retired)
+	__releases(&peer->lock);
+void rds_link_retire_acked(struct rds_link *link, struct list_head *retired);
 bool rds_peer_cancel(struct rds_peer *peer, struct rds_message *msg);
-void rds_peer_open(struct rds_peer *peer, struct rds_link *link, bool restarted,
-		   const u64 *delivered);
+void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
+		   const struct rds_greeting *theirs, bool restarted);
 void rds_peer_rewind(struct rds_peer *peer, struct rds_link *link);
 void rds_peer_purge(struct rds_peer *peer);
+
+/* outcome.c */
+u32 rds_message_needs(const struct rds_message *msg);
+bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,
+			      struct rds_parcel *parcel);
+int rds_link_take_reply(struct rds_link *link, struct rds_message *reply);
+void rds_link_cut_operations(struct rds_link *link, struct rds_message *msg,
+			     struct list_head *retired);
+
+/* kept.c */
+void rds_link_restore_kept(struct rds_link *link);
+
+/* receive.c */
+int rds_link_expect(struct rds_link *link, const struct rds_header *header,
+		    int (*take)(struct rds_link *link, struct rds_message *whole));
+
+/* serve.c */
+int rds_link_take_operation(struct rds_link *link, const struct rds_operation *op);
+int rds_link_serve(struct rds_link *link, const struct rds_header *header, bool repeat);
+void rds_link_stop_serving(struct rds_link *link);
 
 #endif

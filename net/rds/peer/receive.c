@@ -2,8 +2,8 @@
 /* What a link receives: the greeting, and messages piece by piece.
  *
  * A message counts as received, and so is acknowledged, only once it is on its
- * socket or has been rightly discarded. If that cannot be done, the link fails
- * with nothing changed, and the sender tries again on the next.
+ * socket or has been rightly discarded. If that cannot be done, nothing changes:
+ * the link waits, or it fails and the sender tries again on the next.
  */
 #include "admin/counters.h"
 #include "admin/sysctl.h"
@@ -23,26 +23,40 @@ static void rds_peer_meet(struct rds_peer *peer, u64 incarnation)
 	peer->delivered = 0;
 }
 
-/* Frames can flow. An extended link now sends @ours, and waits for the other
- * end's greeting before it sends any message.
- */
-void rds_link_established(struct rds_link *link, struct rds_greeting *ours)
+/* What to say to the other end, before anything has been received from it. */
+void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours)
 {
 	struct rds_peer *peer = link->peer;
 
+	*ours = (struct rds_greeting) {
+		.incarnation = peer->incarnation,
+		.your_incarnation = peer->remote_incarnation,
+		.delivered = peer->delivered,
+		.frame_limit = RDS_MIN_FRAME_LIMIT,
+		.runs = peer->transport->runs,
+	};
+}
+EXPORT_SYMBOL_GPL(rds_link_greeting);
+
+/* The protocol is agreed, and frames can flow. An extended link sends no message
+ * until it has been greeted too. Returns true if this is the peer's first link.
+ */
+bool rds_link_established(struct rds_link *link)
+{
+	struct rds_peer *peer = link->peer;
+	bool first = !peer->ever_connected;
+
 	link->established = true;
-	peer->ever_connected = true;
+	WRITE_ONCE(peer->ever_connected, true);
 	if (link->extended) {
 		rds_count(peer->rn, link_up_extended);
-		ours->incarnation = peer->incarnation;
-		ours->your_incarnation = peer->remote_incarnation;
-		ours->delivered = peer->delivered;
-		return;
+		return first;
 	}
 	rds_count(peer->rn, link_up_base);
 	rds_peer_meet(peer, 0);
-	rds_peer_open(peer, link, false, NULL);
+	rds_peer_open(peer, link, NULL, false);
 	rds_link_post(link, RDS_EVENT_ESTABLISHED);
+	return first;
 }
 EXPORT_SYMBOL_GPL(rds_link_established);
 
@@ -51,15 +65,23 @@ void rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs)
 	struct rds_peer *peer = link->peer;
 	bool restarted = peer->remote_incarnation &&
 			 peer->remote_incarnation != theirs->incarnation;
-	bool knows_us = theirs->your_incarnation == peer->incarnation;
 
 	if (restarted)
 		WRITE_ONCE(peer->expected, 0);
 	rds_peer_meet(peer, theirs->incarnation);
-	rds_peer_open(peer, link, restarted, knows_us ? &theirs->delivered : NULL);
+	rds_peer_open(peer, link, theirs, restarted);
 	rds_link_post(link, RDS_EVENT_ESTABLISHED);
 }
 EXPORT_SYMBOL_GPL(rds_link_greeted);
+
+/* A number that the other end is known to be done with must be from a new start. That
+ * is for peers that count from 1: we count from the clock, and keep messages longer.
+ */
+static bool rds_peer_has_started_over(const struct rds_peer *peer, u64 seq)
+{
+	return peer->expected - seq > RDS_MAX_RESEND_SPAN ||
+	       (seq && seq < RDS_MAX_RESEND_SPAN && seq < READ_ONCE(peer->settled));
+}
 
 /* A message that is not flagged as resent is new whatever its number: that is
  * how a base peer starts over.
@@ -68,7 +90,23 @@ static bool rds_peer_has_seen(const struct rds_peer *peer,
 			      const struct rds_header *header)
 {
 	return (header->flags & RDS_FLAG_RESENT) && header->seq < peer->expected &&
-	       peer->expected - header->seq <= RDS_MAX_RESEND_SPAN;
+	       !rds_peer_has_started_over(peer, header->seq);
+}
+
+static void rds_peer_note_number(struct rds_peer *peer, u64 seq)
+{
+	if (seq < READ_ONCE(peer->settled))
+		WRITE_ONCE(peer->settled, 0);
+	WRITE_ONCE(peer->expected, seq + 1);
+}
+
+/* A base peer's senders can be asleep until its probe is answered. */
+static bool rds_peer_answers(struct rds_peer *peer, u16 port)
+{
+	if (READ_ONCE(peer->nr_pongs) >= RDS_MAX_PONGS)
+		return false;
+	return port == RDS_PORT_PROBE ||
+	       (READ_ONCE(rds_settings.ping_enable) && !rds_peer_is_congested(peer, port));
 }
 
 static int rds_peer_answer_ping(struct rds_peer *peer, u16 port)
@@ -76,9 +114,7 @@ static int rds_peer_answer_ping(struct rds_peer *peer, u16 port)
 	struct rds_message *pong;
 
 	rds_count(peer->rn, recv_ping);
-	if (!READ_ONCE(rds_settings.ping_enable) ||
-	    rds_peer_is_congested(peer, port) ||
-	    READ_ONCE(peer->nr_pongs) >= RDS_MAX_PONGS)
+	if (!rds_peer_answers(peer, port))
 		return 0;
 
 	pong = rds_message_alloc(0, GFP_KERNEL);
@@ -87,11 +123,12 @@ static int rds_peer_answer_ping(struct rds_peer *peer, u16 port)
 	pong->outgoing = true;
 	pong->header.dport = port;
 	rds_count(peer->rn, send_pong);
-	rds_peer_send(peer, pong);
+	rds_peer_queue(peer, pong);
+	rds_peer_kick(peer);
 	return 0;
 }
 
-/* Consumes @msg, whatever it returns. */
+/* Consumes @msg, whatever it returns. Only a ping can fail. */
 static int rds_link_dispatch(struct rds_link *link, struct rds_message *msg)
 {
 	struct rds_peer *peer = link->peer;
@@ -99,34 +136,49 @@ static int rds_link_dispatch(struct rds_link *link, struct rds_message *msg)
 
 	if (msg->header.dport > RDS_PORT_PROBE) {
 		msg->source = peer->id.remote;
-		return rds_sock_deliver(peer->rn, &peer->id.local, msg,
-					&link->delivery);
+		msg->tos = peer->id.tos;
+		rds_sock_deliver(peer->rn, &peer->id.local, msg, &link->delivery);
+		return 0;
 	}
+	if (rds_header_answers_probe(&msg->header))
+		atomic_set_release(&link->probe_answered, 1);
 	if (msg->header.dport == RDS_PORT_PING && msg->header.sport)
 		err = rds_peer_answer_ping(peer, msg->header.sport);
 	rds_message_put(msg);
 	return err;
 }
 
+static void rds_link_acknowledge(struct rds_link *link, const struct rds_header *header)
+{
+	/* Every link starts from the oldest message that its sender has. */
+	if (!link->extended && !atomic64_read(&link->received))
+		WRITE_ONCE(link->peer->settled, header->seq);
+	link->peer->delivered = header->seq;
+	atomic64_set(&link->received, header->seq);
+	if (header->flags & RDS_FLAG_ACK_WANTED) {
+		rds_count(link->rn, recv_ack_required);
+		atomic_set_release(&link->ack_due, 1);
+	}
+}
+
 static int rds_link_take_message(struct rds_link *link, struct rds_message *msg)
 {
 	struct rds_header header = msg->header;
-	struct rds_peer *peer = link->peer;
-	int err;
+	bool repeat = rds_peer_has_seen(link->peer, &header);
+	int err = link->request.count ? rds_link_serve(link, &header, repeat) : 0;
 
-	if (rds_peer_has_seen(peer, &header)) {
-		rds_count(peer->rn, recv_drop_old_seq);
+	if (err || repeat || (header.flags & RDS_FLAG_SILENT))
 		rds_message_put(msg);
-	} else {
+	else
 		err = rds_link_dispatch(link, msg);
-		if (err)
-			return err;
-		WRITE_ONCE(peer->expected, header.seq + 1);
-	}
-	peer->delivered = header.seq;
-	atomic64_set(&link->received, header.seq);
-	if (header.flags & RDS_FLAG_ACK_WANTED)
-		atomic_set_release(&link->ack_due, 1);
+	if (err && err != -EACCES)
+		return err;
+
+	if (repeat)
+		rds_count(link->rn, recv_drop_old_seq);
+	else
+		rds_peer_note_number(link->peer, header.seq);
+	rds_link_acknowledge(link, &header);
 	return 0;
 }
 
@@ -141,35 +193,77 @@ static int rds_link_take_map(struct rds_link *link, struct rds_message *map)
 	return err;
 }
 
-/* Starts a message. Follow with rds_link_append(), even if it is empty. */
-int rds_link_begin(struct rds_link *link, const struct rds_header *header)
+/* Starts a payload. When all of it is there, @take consumes it. */
+int rds_link_expect(struct rds_link *link, const struct rds_header *header,
+		    int (*take)(struct rds_link *link, struct rds_message *whole))
 {
 	if (link->partial || header->len > RDS_MAX_PAYLOAD)
 		return -EPROTO;
 	link->partial = rds_message_alloc(header->len, GFP_KERNEL);
 	if (!link->partial)
-		return -ENOMEM;
+		return -EAGAIN;
 	link->partial->header = *header;
 	link->filled = 0;
+	link->take = take;
 	return 0;
+}
+
+/* Starts a message or a base map. Follow with its payload, even if that is empty. */
+int rds_link_begin(struct rds_link *link, const struct rds_header *header)
+{
+	int err;
+
+	if (header->flags == RDS_FLAG_MAP)
+		return rds_link_expect(link, header, rds_link_take_map);
+	err = rds_link_expect(link, header, rds_link_take_message);
+	if (err || header->dport <= RDS_PORT_PROBE)
+		return err;
+
+	link->partial->sighted = link->sighted;
+	if (rds_sock_admit(link->rn, &link->id->local, link->partial, &link->delivery) ||
+	    link->flushing)
+		return 0;
+	rds_count(link->rn, recv_refused);
+	rds_message_put(link->partial);
+	link->partial = NULL;
+	return -EAGAIN;
 }
 EXPORT_SYMBOL_GPL(rds_link_begin);
 
+/* Where the next @size bytes that are missing go. Cuts it to what is contiguous. */
+void *rds_link_room(struct rds_link *link, u32 *size)
+{
+	return rds_message_span(link->partial, link->filled, size);
+}
+EXPORT_SYMBOL_GPL(rds_link_room);
+
+/* That many are now there. */
+int rds_link_filled(struct rds_link *link, u32 size)
+{
+	struct rds_message *whole = link->partial;
+
+	link->filled += size;
+	if (link->filled < whole->header.len)
+		return 0;
+	link->partial = NULL;
+	return link->take(link, whole);
+}
+EXPORT_SYMBOL_GPL(rds_link_filled);
+
 int rds_link_append(struct rds_link *link, const void *data, u32 size)
 {
-	struct rds_message *msg = link->partial;
+	u32 done, step;
 
-	if (!msg || size > rds_link_missing(link))
+	if (!link->partial || size > rds_link_missing(link))
 		return -EPROTO;
-	rds_message_write(msg, link->filled, data, size);
-	link->filled += size;
-	if (link->filled < msg->header.len)
-		return 0;
+	for (done = 0; done < size; done += step) {
+		void *to;
 
-	link->partial = NULL;
-	if (msg->header.flags == RDS_FLAG_MAP)
-		return rds_link_take_map(link, msg);
-	return rds_link_take_message(link, msg);
+		step = size - done;
+		to = rds_message_span(link->partial, link->filled + done, &step);
+		memcpy(to, data + done, step);
+	}
+	return rds_link_filled(link, size);
 }
 EXPORT_SYMBOL_GPL(rds_link_append);
 

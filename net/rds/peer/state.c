@@ -4,9 +4,9 @@
  * Everyone else posts events. The owner looks up each in rds_peer_actions[],
  * which is the whole state machine, and an action returns the next state.
  *
- * A peer dials when it has something to send, and accepts whenever the other end
- * dials. Any trouble takes one road: close the link, put what it had not got
- * acknowledged back in the queue, rest, and dial again if there is still a need.
+ * A peer dials when it has something to send or is asked to, and accepts whenever
+ * the other end dials. Any trouble takes one road: close the link, put what it had
+ * not got acknowledged back in the queue, rest, and dial again if there is a need.
  */
 #include <linux/random.h>
 
@@ -23,8 +23,13 @@
 #define RDS_SLOW_CONNECT_EVERY	4
 /* How long a peer that never connected outlives its last message. */
 #define RDS_FORGET_TIME		HZ
-/* Answers to pings are worth only so many attempts. */
-#define RDS_PONG_ATTEMPTS	4
+/* Answers to pings, and requests to call back, are worth only so many attempts. */
+#define RDS_COURTESY_ATTEMPTS	4U
+/* Some ten minutes or more, for a peer that may be waiting without saying so. */
+#define RDS_REDIAL_ATTEMPTS	1000
+#define RDS_YIELD_TIME		(2 * HZ)
+/* A base peer opens up to 8 TCP streams at once. */
+#define RDS_MAX_OFFERS		16
 
 /* Not a state: the action has freed the peer. */
 #define RDS_PEER_GONE		RDS_PEER_NR_STATES
@@ -64,17 +69,51 @@ void rds_link_fail(struct rds_link *link)
 EXPORT_SYMBOL_GPL(rds_link_fail);
 
 /* Gets the queue moving: by its link, or by asking for one. */
-void rds_peer_kick(struct rds_peer *peer, bool push)
+static void rds_peer_kick_link(struct rds_peer *peer, struct rds_link *link, bool push)
 {
-	struct rds_link *link;
-
-	rcu_read_lock();
-	link = rcu_dereference(peer->link);
 	if (link)
 		peer->transport->kick(link, push);
 	else
 		rds_peer_post(peer, RDS_EVENT_WANTED);
+}
+
+void rds_peer_kick(struct rds_peer *peer)
+{
+	rcu_read_lock();
+	rds_peer_kick_link(peer, rcu_dereference(peer->link), false);
 	rcu_read_unlock();
+}
+
+static void rds_link_put(struct rds_link *link)
+{
+	struct rds_peer *peer = link->peer;
+
+	if (!refcount_dec_and_test(&link->refs))
+		return;
+	if (link->partial)
+		rds_message_put(link->partial);
+	rds_link_stop_serving(link);
+	peer->transport->free(link);
+	rds_peer_put(peer);
+}
+
+/* A kick from a socket, whose caller holds no lock and so can do the sending. */
+void rds_peer_transmit(struct rds_peer *peer, bool push)
+{
+	struct rds_link *link;
+	bool held;
+
+	rcu_read_lock();
+	link = rcu_dereference(peer->link);
+	held = link && peer->transport->transmit && refcount_inc_not_zero(&link->refs);
+	if (!held)
+		rds_peer_kick_link(peer, link, push);
+	rcu_read_unlock();
+
+	if (held) {
+		peer->transport->transmit(link, push);
+		rds_link_put(link);
+	}
 }
 
 static void rds_link_attach(struct rds_link *link, struct rds_peer *peer)
@@ -84,7 +123,10 @@ static void rds_link_attach(struct rds_link *link, struct rds_peer *peer)
 	link->rn = peer->rn;
 	link->id = &peer->id;
 	link->local_map = peer->home->map;
+	refcount_set(&link->refs, 1);
 	atomic_set(&link->map_due, 1);
+	INIT_LIST_HEAD(&link->replies);
+	INIT_LIST_HEAD(&link->kept);
 }
 
 /* @link->extended says what the request offers. On success the link is the
@@ -102,10 +144,11 @@ int rds_link_offer(struct rds_link *link, struct net *net,
 	link->extended &= !!READ_ONCE(rds_settings.extensions);
 
 	spin_lock(&peer->lock);
-	busy = peer->offer;
+	busy = peer->nr_offers == RDS_MAX_OFFERS;
 	if (!busy) {
 		rds_link_attach(link, peer);
-		peer->offer = link;
+		list_add_tail(&link->offer_node, &peer->offers);
+		peer->nr_offers++;
 	}
 	spin_unlock(&peer->lock);
 
@@ -115,6 +158,19 @@ int rds_link_offer(struct rds_link *link, struct net *net,
 	return busy ? -EBUSY : 0;
 }
 EXPORT_SYMBOL_GPL(rds_link_offer);
+
+/* The other end wants a link, and only we may dial it. It asks again if need be. */
+void rds_peer_call_back(struct net *net, const struct rds_peer_id *id,
+			const struct rds_transport *transport)
+{
+	struct rds_peer *peer = rds_peer_obtain(rds_net(net), id, transport);
+
+	if (!peer)
+		return;
+	rds_peer_post(peer, RDS_EVENT_CALLED);
+	rds_peer_put(peer);
+}
+EXPORT_SYMBOL_GPL(rds_peer_call_back);
 
 static struct rds_link *rds_peer_link(struct rds_peer *peer)
 {
@@ -127,26 +183,19 @@ static struct rds_link *rds_peer_take_offer(struct rds_peer *peer)
 	struct rds_link *offer;
 
 	spin_lock(&peer->lock);
-	offer = peer->offer;
-	peer->offer = NULL;
+	offer = list_first_entry_or_null(&peer->offers, struct rds_link, offer_node);
+	if (offer) {
+		list_del(&offer->offer_node);
+		peer->nr_offers--;
+	}
 	spin_unlock(&peer->lock);
 	return offer;
-}
-
-static void rds_link_free(struct rds_link *link)
-{
-	struct rds_peer *peer = link->peer;
-
-	if (link->partial)
-		rds_message_put(link->partial);
-	peer->transport->free(link);
-	rds_peer_put(peer);
 }
 
 static void rds_peer_refuse(struct rds_peer *peer, struct rds_link *offer)
 {
 	peer->transport->close(offer);
-	rds_link_free(offer);
+	rds_link_put(offer);
 }
 
 static void rds_peer_drop_link(struct rds_peer *peer)
@@ -161,7 +210,7 @@ static void rds_peer_drop_link(struct rds_peer *peer)
 	if (link->established)
 		rds_count(peer->rn, conn_reset);
 	rds_peer_rewind(peer, link);
-	rds_link_free(link);
+	rds_link_put(link);
 }
 
 /* A congested port counts: only a link can bring the news that it has cleared. */
@@ -173,8 +222,9 @@ static bool rds_peer_needs_link(struct rds_peer *peer)
 	if (peer->progressed)
 		peer->attempts = 0;
 	peer->progressed = false;
-	needed = peer->nr_messages || peer->remote_congested ||
-		 (peer->nr_pongs && peer->attempts < RDS_PONG_ATTEMPTS);
+	needed = peer->nr_messages || peer->remote_congested || peer->attempts_owed ||
+		 ((peer->nr_pongs || peer->nr_twins) &&
+		  peer->attempts < RDS_COURTESY_ATTEMPTS);
 	spin_unlock(&peer->lock);
 	return needed;
 }
@@ -226,6 +276,8 @@ static enum rds_peer_state rds_peer_connect(struct rds_peer *peer,
 {
 	bool slow = ++peer->attempts % RDS_SLOW_CONNECT_EVERY == 0;
 
+	if (peer->attempts_owed)
+		peer->attempts_owed--;
 	rcu_assign_pointer(peer->link, link);
 	if (!link || start(link))
 		return rds_peer_rest(peer);
@@ -270,7 +322,7 @@ static enum rds_peer_state rds_peer_accept(struct rds_peer *peer)
 {
 	struct rds_link *offer = rds_peer_take_offer(peer);
 
-	if (peer->state == RDS_PEER_DIALING) {
+	if (peer->state == RDS_PEER_DIALING && peer->id.transport == RDS_TRANS_IB) {
 		rds_count(peer->rn, ib_connect_raced);
 		if (rds_peer_outranks(peer, offer)) {
 			rds_peer_refuse(peer, offer);
@@ -282,10 +334,37 @@ static enum rds_peer_state rds_peer_accept(struct rds_peer *peer)
 				RDS_PEER_ACCEPTING);
 }
 
+static enum rds_peer_state rds_peer_replace(struct rds_peer *peer)
+{
+	if (!peer->transport->yield)
+		return rds_peer_accept(peer);
+	peer->transport->yield(rds_peer_link(peer));
+	return rds_peer_wait(peer, RDS_PEER_YIELDING, RDS_YIELD_TIME);
+}
+
 static enum rds_peer_state rds_peer_come_up(struct rds_peer *peer)
 {
 	peer->deadline = 0;
+	peer->attempts_owed = rds_peer_link(peer)->redial ? RDS_REDIAL_ATTEMPTS : 0;
 	return RDS_PEER_UP;
+}
+
+static enum rds_peer_state rds_peer_note_call(struct rds_peer *peer)
+{
+	peer->attempts_owed = max(peer->attempts_owed, RDS_COURTESY_ATTEMPTS);
+	return peer->state;
+}
+
+static enum rds_peer_state rds_peer_return_call(struct rds_peer *peer)
+{
+	rds_peer_note_call(peer);
+	return rds_peer_dial(peer);
+}
+
+static enum rds_peer_state rds_peer_doubt_link(struct rds_peer *peer)
+{
+	peer->transport->doubt(rds_peer_link(peer));
+	return rds_peer_note_call(peer);
 }
 
 static enum rds_peer_state rds_peer_expire(struct rds_peer *peer)
@@ -295,9 +374,9 @@ static enum rds_peer_state rds_peer_expire(struct rds_peer *peer)
 
 static enum rds_peer_state rds_peer_stop(struct rds_peer *peer)
 {
-	struct rds_link *offer = rds_peer_take_offer(peer);
+	struct rds_link *offer;
 
-	if (offer)
+	while ((offer = rds_peer_take_offer(peer)))
 		rds_peer_refuse(peer, offer);
 	rds_peer_drop_link(peer);
 	peer->deadline = 0;
@@ -311,6 +390,7 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 	[RDS_PEER_IDLE] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_OFFERED]	= rds_peer_accept,
+		[RDS_EVENT_CALLED]	= rds_peer_return_call,
 		[RDS_EVENT_WANTED]	= rds_peer_dial,
 		[RDS_EVENT_EVICT]	= rds_peer_expire,
 		[RDS_EVENT_DEADLINE]	= rds_peer_expire,
@@ -318,6 +398,7 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 	[RDS_PEER_RESTING] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_OFFERED]	= rds_peer_accept,
+		[RDS_EVENT_CALLED]	= rds_peer_return_call,
 		[RDS_EVENT_DEADLINE]	= rds_peer_dial,
 	},
 	[RDS_PEER_DIALING] = {
@@ -327,31 +408,50 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 		[RDS_EVENT_OFFERED]	= rds_peer_accept,
 		[RDS_EVENT_PROGRESS]	= rds_peer_advance,
 		[RDS_EVENT_ESTABLISHED]	= rds_peer_come_up,
+		[RDS_EVENT_CALLED]	= rds_peer_note_call,
 		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
 	},
 	[RDS_PEER_ACCEPTING] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_FAILED]	= rds_peer_rest,
 		[RDS_EVENT_RESET]	= rds_peer_rest,
-		[RDS_EVENT_OFFERED]	= rds_peer_accept,
+		[RDS_EVENT_OFFERED]	= rds_peer_replace,
 		[RDS_EVENT_ESTABLISHED]	= rds_peer_come_up,
+		[RDS_EVENT_CALLED]	= rds_peer_note_call,
 		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
 	},
 	[RDS_PEER_UP] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_FAILED]	= rds_peer_rest,
 		[RDS_EVENT_RESET]	= rds_peer_rest,
-		[RDS_EVENT_OFFERED]	= rds_peer_accept,
+		[RDS_EVENT_OFFERED]	= rds_peer_replace,
+		[RDS_EVENT_CALLED]	= rds_peer_doubt_link,
+	},
+	[RDS_PEER_YIELDING] = {
+		[RDS_EVENT_STOP]	= rds_peer_stop,
+		[RDS_EVENT_FAILED]	= rds_peer_rest,
+		[RDS_EVENT_RESET]	= rds_peer_rest,
+		[RDS_EVENT_CALLED]	= rds_peer_note_call,
+		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
 	},
 };
 
-static bool rds_peer_take_event(struct rds_peer *peer, enum rds_peer_event *event)
+/* An offer stays pending until a state comes that can deal with it. */
+static bool rds_peer_take(struct rds_peer *peer, enum rds_peer_event event)
 {
 	struct rds_link *link = rds_peer_link(peer);
+	bool posted = test_and_clear_bit(event, &peer->events) ||
+		      (link && test_and_clear_bit(event, &link->events));
 
+	if (event == RDS_EVENT_OFFERED)
+		return READ_ONCE(peer->nr_offers) && rds_peer_actions[peer->state][event];
+	return posted;
+}
+
+static bool rds_peer_take_event(struct rds_peer *peer, enum rds_peer_event *event)
+{
 	for (*event = 0; *event < RDS_EVENT_DEADLINE; (*event)++)
-		if (test_and_clear_bit(*event, &peer->events) ||
-		    (link && test_and_clear_bit(*event, &link->events)))
+		if (rds_peer_take(peer, *event))
 			return true;
 	return peer->deadline && time_after_eq(jiffies, peer->deadline);
 }

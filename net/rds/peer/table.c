@@ -54,6 +54,7 @@ static struct rds_peer *rds_peer_alloc(struct rds_net *rn,
 	 */
 	peer->next_seq = ktime_get_real_ns() ?: 1;
 	spin_lock_init(&peer->lock);
+	INIT_LIST_HEAD(&peer->offers);
 	INIT_LIST_HEAD(&peer->unsent);
 	INIT_LIST_HEAD(&peer->unacked);
 	refcount_set(&peer->refs, 2);
@@ -193,16 +194,28 @@ void rds_peers_reset(struct rds_net *rn, const struct in6_addr *local,
 	mutex_unlock(&rn->peers_lock);
 }
 
-/* Stops the peers of @transport, or all of them if that is NULL. */
-static void rds_peers_stop_net(struct rds_net *rn,
-			       const struct rds_transport *transport)
+void rds_peers_reset_all(struct net *net, const struct rds_transport *transport)
 {
+	struct rds_net *rn = rds_net(net);
+	struct rds_peer *peer;
+
+	mutex_lock(&rn->peers_lock);
+	list_for_each_entry(peer, &rn->peers, net_node)
+		if (peer->transport == transport)
+			rds_peer_post(peer, RDS_EVENT_RESET);
+	mutex_unlock(&rn->peers_lock);
+}
+EXPORT_SYMBOL_GPL(rds_peers_reset_all);
+
+void rds_peers_stop(struct net *net, const struct rds_transport *transport)
+{
+	struct rds_net *rn = rds_net(net);
 	struct rds_peer *peer, *next;
 	LIST_HEAD(stopping);
 
 	mutex_lock(&rn->peers_lock);
 	list_for_each_entry_safe(peer, next, &rn->peers, net_node) {
-		if (transport && peer->transport != transport)
+		if (peer->transport != transport)
 			continue;
 		rds_peer_unlist(peer);
 		list_add(&peer->net_node, &stopping);
@@ -219,14 +232,6 @@ static void rds_peers_stop_net(struct rds_net *rn,
 		rds_peer_put(peer);
 	}
 }
-
-void rds_peers_stop(const struct rds_transport *transport)
-{
-	/* No transport works outside the initial namespace. */
-	rds_peers_stop_net(rds_net(&init_net), transport);
-	/* rds_home_announce() may still be inside the transport's kick. */
-	synchronize_rcu();
-}
 EXPORT_SYMBOL_GPL(rds_peers_stop);
 
 int rds_peers_net_init(struct rds_net *rn)
@@ -238,8 +243,8 @@ int rds_peers_net_init(struct rds_net *rn)
 	return rhashtable_init(&rn->peer_index, &rds_peer_params);
 }
 
+/* The transports have left already, and stopped their peers. */
 void rds_peers_net_exit(struct rds_net *rn)
 {
-	rds_peers_stop_net(rn, NULL);
 	rhashtable_destroy(&rn->peer_index);
 }

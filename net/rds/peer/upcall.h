@@ -7,19 +7,26 @@
 
 #include "message.h"
 #include "netns.h"
+#include "transport.h"
 
 /* A run of deliveries to one socket costs one look-up and one wake-up. */
 struct rds_delivery {
 	struct sock *sk;	/* held, and yet to be woken */
 };
 
-int rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
-		     struct rds_message *msg, struct rds_delivery *delivery);
+bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
+		    struct rds_message *msg, struct rds_delivery *delivery);
+void rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
+		      struct rds_message *msg, struct rds_delivery *delivery);
 void rds_sock_end_delivery(struct rds_delivery *delivery);
 
-/* The peer is done with these messages, and with any transfer left on them. */
+int rds_sock_operate(struct rds_net *rn, const struct rds_endpoint *owner,
+		     const struct rds_transport *via, const struct rds_operation *op,
+		     struct iov_iter *data);
+
+/* The peer is done with these messages, and with any operation left on them. */
 void rds_sock_settle(struct list_head *messages);
-/* A transfer has its status ahead of its message, and has been taken off it. */
+/* An operation has its status ahead of its message, and has been taken off it. */
 void rds_sock_report(struct sock *sk, struct rds_transfer *transfer);
 
 /* Ports that are no longer congested, as RDS_CONG_MONITOR_MASK() bits. */

@@ -54,7 +54,7 @@ static void rds_congestion_tell(struct rds_sock *rs, u64 cleared)
 	if (rs->refusals.monitor)
 		rs->refusals.cleared |= cleared;
 	else
-		rs->refusals.news = true;
+		WRITE_ONCE(rs->refusals.news, true);
 	spin_unlock(&rs->lock);
 	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM | EPOLLWRBAND | EPOLLOUT | EPOLLWRNORM);
 }

@@ -1,59 +1,79 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/errno.h>
 #include <linux/kernel.h>
+#include <linux/nospec.h>
 #include <linux/string.h>
 
 #include "socket/control.h"
 
 #define RDS_CONTROL_COOKIES	(BIT(RDS_CMSG_RDMA_DEST) | BIT(RDS_CMSG_RDMA_MAP))
+#define RDS_CONTROL_OFFERS	(RDS_CONTROL_COOKIES | BIT(RDS_CMSG_ZCOPY_COOKIE))
 #define RDS_CONTROL_TRANSFER	BIT(RDS_CMSG_RDMA_ARGS)
+#define RDS_CONTROL_OPERATIONS	(RDS_CONTROL_TRANSFER | RDS_CONTROL_ATOMICS)
 
-#define RDS_ATOMIC_RULE \
-	{ sizeof(struct rds_atomic_args), RDS_CONTROL_ATOMICS | RDS_CONTROL_COOKIES }
+#define RDS_RULE(member, excludes) 	{ offsetof(struct rds_control, member), sizeof_field(struct rds_control, member), excludes }
 
 /* A message offers memory or uses somebody's, never both. */
 static const struct rds_control_rule {
+	size_t place;		/* in struct rds_control */
 	size_t size;		/* the least; 0 if the type cannot be sent */
 	unsigned int excludes;
 } rds_control_rules[] = {
-	[RDS_CMSG_RDMA_ARGS] = {
-		sizeof(struct rds_rdma_args),
-		RDS_CONTROL_TRANSFER | RDS_CONTROL_COOKIES,
-	},
-	[RDS_CMSG_RDMA_DEST] = { sizeof(rds_rdma_cookie_t), ~0U },
-	[RDS_CMSG_RDMA_MAP] = { sizeof(struct rds_get_mr_args), ~0U },
-	[RDS_CMSG_ATOMIC_FADD] = RDS_ATOMIC_RULE,
-	[RDS_CMSG_ATOMIC_CSWP] = RDS_ATOMIC_RULE,
-	[RDS_CMSG_MASKED_ATOMIC_FADD] = RDS_ATOMIC_RULE,
-	[RDS_CMSG_MASKED_ATOMIC_CSWP] = RDS_ATOMIC_RULE,
+	[RDS_CMSG_RDMA_ARGS] = RDS_RULE(transfer, RDS_CONTROL_TRANSFER | RDS_CONTROL_OFFERS),
+	[RDS_CMSG_RDMA_DEST] = RDS_RULE(cookie, RDS_CONTROL_COOKIES | RDS_CONTROL_OPERATIONS),
+	[RDS_CMSG_RDMA_MAP] = RDS_RULE(map, RDS_CONTROL_COOKIES | RDS_CONTROL_OPERATIONS),
+	[RDS_CMSG_ATOMIC_FADD ... RDS_CMSG_MASKED_ATOMIC_CSWP] =
+		RDS_RULE(atomic, RDS_CONTROL_ATOMICS | RDS_CONTROL_OFFERS),
+	[RDS_CMSG_ASYNC_SEND] = RDS_RULE(async, BIT(RDS_CMSG_ASYNC_SEND)),
+	[RDS_CMSG_ZCOPY_COOKIE] = RDS_RULE(zerocopy_cookie, RDS_CONTROL_OPERATIONS),
 };
 
-static bool rds_control_allows(const struct rds_control *control,
-			       const struct cmsghdr *cmsg)
+static bool rds_control_is_short_atomic(const struct cmsghdr *cmsg)
 {
-	const struct rds_control_rule *rule;
-
-	if ((unsigned int)cmsg->cmsg_type >= ARRAY_SIZE(rds_control_rules))
-		return false;
-	rule = &rds_control_rules[cmsg->cmsg_type];
-	return rule->size && cmsg->cmsg_len >= CMSG_LEN(rule->size) &&
-	       !(control->types & rule->excludes);
+	return (cmsg->cmsg_type == RDS_CMSG_ATOMIC_FADD ||
+		cmsg->cmsg_type == RDS_CMSG_ATOMIC_CSWP) &&
+	       cmsg->cmsg_len == CMSG_LEN(sizeof(struct rds_short_atomic_args));
 }
 
-static void rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
+static void rds_control_store_short_atomic(struct rds_control *control, struct cmsghdr *cmsg)
 {
-	control->types |= BIT(cmsg->cmsg_type);
-	switch (cmsg->cmsg_type) {
-	case RDS_CMSG_RDMA_ARGS:
-		memcpy(&control->transfer, CMSG_DATA(cmsg), sizeof(control->transfer));
-		break;
-	case RDS_CMSG_RDMA_DEST:
-		memcpy(&control->cookie, CMSG_DATA(cmsg), sizeof(control->cookie));
-		break;
-	case RDS_CMSG_RDMA_MAP:
-		memcpy(&control->map, CMSG_DATA(cmsg), sizeof(control->map));
-		break;
-	}
+	struct rds_short_atomic_args args;
+
+	memcpy(&args, CMSG_DATA(cmsg), sizeof(args));
+	control->atomic = (struct rds_atomic_args) {
+		.cookie = args.cookie,
+		.local_addr = args.local_addr,
+		.remote_addr = args.remote_addr,
+		.cswp = { .compare = args.compare, .swap = args.swap_add },
+		.flags = args.flags,
+		.user_token = args.user_token,
+	};
+	if (cmsg->cmsg_type == RDS_CMSG_ATOMIC_FADD)
+		control->atomic.fadd.add = args.swap_add;
+}
+
+static bool rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
+{
+	unsigned int type = cmsg->cmsg_type;
+	const struct rds_control_rule *rule;
+
+	if (type >= ARRAY_SIZE(rds_control_rules))
+		return false;
+	rule = &rds_control_rules[array_index_nospec(type, ARRAY_SIZE(rds_control_rules))];
+	if (!rule->size || (control->types & rule->excludes))
+		return false;
+
+	if (cmsg->cmsg_len >= CMSG_LEN(rule->size))
+		memcpy((void *)control + rule->place, CMSG_DATA(cmsg), rule->size);
+	else if (rds_control_is_short_atomic(cmsg))
+		rds_control_store_short_atomic(control, cmsg);
+	else
+		return false;
+
+	control->types |= BIT(type);
+	if (BIT(type) & RDS_CONTROL_ATOMICS)
+		control->atomic_type = type;
+	return true;
 }
 
 /* Fails only on a malformed list or a short transfer. Other faults set
@@ -73,9 +93,7 @@ int rds_control_parse(struct msghdr *mh, struct rds_control *control)
 		if (cmsg->cmsg_type == RDS_CMSG_RDMA_ARGS &&
 		    cmsg->cmsg_len < CMSG_LEN(sizeof(control->transfer)))
 			return -EINVAL;
-		if (rds_control_allows(control, cmsg))
-			rds_control_store(control, cmsg);
-		else
+		if (!rds_control_store(control, cmsg))
 			control->invalid = true;
 	}
 	return 0;

@@ -4,15 +4,19 @@
 #define RDS_SOCKET_CONTROL_H
 
 #include <linux/bits.h>
-#include <linux/rds.h>
+#include <linux/rds_ext.h>
 #include <linux/socket.h>
 
 struct rds_control {
 	unsigned int types;	/* BIT() of each type that is present */
 	bool invalid;		/* one is unknown, short, or not to be combined */
 	struct rds_rdma_args transfer;
+	struct rds_atomic_args atomic;
+	int atomic_type;
 	struct rds_get_mr_args map;
 	u64 cookie;
+	u32 zerocopy_cookie;
+	struct rds_asend_args async;
 };
 
 #define RDS_CONTROL_ATOMICS \

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The classic registration calls. Each makes a region with one window over all
- * of it, and leaves the window as the region's only holder.
+/* A socket's cookies. Each classic registration call makes a region with one window
+ * over all of it, and leaves the window as the region's only holder.
  */
 #include <linux/uaccess.h>
 
+#include "peer/upcall.h"
 #include "socket/sock.h"
 
 static struct rds_region *rds_cookie_region(struct rds_sock *rs,
@@ -56,4 +57,23 @@ int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args)
 		return -EINVAL;
 	rds_windows_flush(&rs->windows);
 	return 0;
+}
+
+/* Has the CPU run @op, and returns its status. Only a key of the socket at @owner
+ * works. Another host must have come @via that socket's transport, so that TCP is no
+ * way in to what was meant for a fabric.
+ */
+int rds_sock_operate(struct rds_net *rn, const struct rds_endpoint *owner,
+		     const struct rds_transport *via, const struct rds_operation *op,
+		     struct iov_iter *data)
+{
+	struct rds_sock *rs = rds_sock_lookup(rn, owner);
+	int status = RDS_RDMA_REMOTE_ERROR;
+
+	if (!rs)
+		return status;
+	if (!via || via == rs->transport)
+		status = rds_window_access(&rs->windows, op, data);
+	sock_put(&rs->sk);
+	return status;
 }

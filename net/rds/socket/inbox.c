@@ -48,6 +48,7 @@ static void rds_inbox_unlock(struct rds_sock *rs)
 static void rds_inbox_charge(struct rds_sock *rs, const struct rds_message *msg)
 {
 	lockdep_assert_held(&rs->lock);
+	rds_count_add(rs->rn, recv_bytes_added_to_sock, msg->header.len);
 	rs->inbox.payload += msg->header.len;
 	rs->inbox.memory += msg->truesize;
 }
@@ -68,6 +69,8 @@ static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg)
 						   msg->header.flags & RDS_FLAG_FINISHED);
 	if (sock_flag(&rs->sk, SOCK_RCVTSTAMP))
 		msg->stamp = ktime_get_real();
+	if (READ_ONCE(rs->trace))
+		msg->queued = ktime_get_ns();
 
 	spin_lock(&rs->lock);
 	open = !rs->closed;
@@ -103,40 +106,44 @@ static struct rds_sock *rds_delivery_aim(struct rds_delivery *delivery,
 	return rs;
 }
 
-/* Consumes @msg. With no socket on its port it is discarded, which is no error. */
-static void rds_inbox_deliver(struct rds_net *rn, struct rds_sock *rs,
-			      struct rds_message *msg)
+/* Whether to receive @msg, of which only the header has arrived. All the messages of
+ * one @delivery are for the same address.
+ */
+bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
+		    struct rds_message *msg, struct rds_delivery *delivery)
 {
+	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, msg->header.dport);
+
+	if (rs && READ_ONCE(rs->trace))
+		msg->begun = ktime_get_ns();
+	return !rs || !rds_inbox_is_overrun(rs);
+}
+
+/* Consumes @msg. With no socket on its port it is discarded, which is no error. */
+void rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
+		      struct rds_message *msg, struct rds_delivery *delivery)
+{
+	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, msg->header.dport);
+
 	if (rs && rds_inbox_add(rs, msg)) {
 		rds_count(rn, recv_queued);
 		return;
 	}
-	rds_count(rn, recv_drop_no_sock);
+	if (rs)
+		rds_count(rn, recv_drop_dead_sock);
+	else
+		rds_count(rn, recv_drop_no_sock);
 	rds_message_put(msg);
 }
 
-/* Consumes @msg. All the messages of one @delivery are for the same address. */
-int rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
-		     struct rds_message *msg, struct rds_delivery *delivery)
-{
-	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, msg->header.dport);
-
-	if (rs && rds_inbox_is_overrun(rs)) {
-		rds_count(rn, recv_refused);
-		rds_message_put(msg);
-		return -ENOBUFS;
-	}
-	rds_inbox_deliver(rn, rs, msg);
-	return 0;
-}
-
-/* The same for a sender on this host, which has already heeded congestion. */
+/* A sender on this host has heeded congestion, and is never refused. */
 void rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 			     struct rds_message *msg)
 {
 	struct rds_delivery delivery = {};
 
-	rds_inbox_deliver(rn, rds_delivery_aim(&delivery, rn, to, msg->header.dport), msg);
+	rds_sock_admit(rn, to, msg, &delivery);
+	rds_sock_deliver(rn, to, msg, &delivery);
 	rds_sock_end_delivery(&delivery);
 }
 
@@ -151,6 +158,7 @@ struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek)
 		rds_message_get(msg);
 	} else if (msg) {
 		list_del(&msg->node);
+		rds_count_add(rs->rn, recv_bytes_freed_fromsock, msg->header.len);
 		rs->inbox.payload -= msg->header.len;
 		rs->inbox.memory -= msg->truesize;
 	}

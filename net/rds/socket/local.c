@@ -1,36 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Sending to this host. It all happens inside sendmsg(): the message goes
- * straight to the other socket, and the CPU runs the transfer.
+ * straight to the other socket, and the CPU runs its operations.
  */
-#include <net/addrconf.h>
-#include <net/route.h>
-
 #include "admin/counters.h"
 #include "admin/sysctl.h"
+#include "memory/transfer.h"
+#include "peer/upcall.h"
 #include "socket/sock.h"
-
-static bool rds_is_local_v6(struct net *net, const struct rds_addr *addr)
-{
-	struct net_device *dev;
-	bool local;
-
-	if (!IS_ENABLED(CONFIG_IPV6))
-		return false;
-	rcu_read_lock();
-	dev = addr->scope ? dev_get_by_index_rcu(net, addr->scope) : NULL;
-	local = (dev || !addr->scope) && ipv6_chk_addr(net, &addr->ip, dev, 0);
-	rcu_read_unlock();
-	return local;
-}
-
-bool rds_is_local(struct net *net, const struct rds_addr *addr)
-{
-	if (rds_addr_is_loopback(addr))
-		return true;
-	if (rds_addr_is_v4(addr))
-		return inet_addr_type(net, rds_addr_v4(addr)) == RTN_LOCAL;
-	return rds_is_local_v6(net, addr);
-}
 
 bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)
 {
@@ -42,18 +18,22 @@ bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)
 	return congested;
 }
 
-/* Only a key of the destination socket works here, not any key of the host. */
-static int rds_local_transfer(struct rds_net *rn, const struct rds_endpoint *to,
-			      const struct rds_transfer *transfer)
+/* Consumes @transfer, if there is one. It runs only if all is @well so far. Returns
+ * whether all still is.
+ */
+static bool rds_local_operate(struct rds_sock *rs, const struct rds_endpoint *to,
+			      struct rds_transfer *transfer, bool well)
 {
-	struct rds_sock *owner = rds_sock_lookup(rn, to);
-	int status;
+	struct iov_iter data;
 
-	if (!owner)
-		return RDS_RDMA_REMOTE_ERROR;
-	status = rds_window_access(&owner->windows, transfer);
-	sock_put(&owner->sk);
-	return status;
+	if (!transfer)
+		return well;
+	transfer->status = !well ? RDS_RDMA_DROPPED :
+			   rds_sock_operate(rs->rn, to, NULL, &transfer->op,
+					    rds_transfer_iter(transfer, &data));
+	well = transfer->status == RDS_RDMA_SUCCESS;
+	rds_outbox_report(rs, transfer);
+	return well;
 }
 
 /* The send has been committed, so lack of memory only means no answer. */
@@ -74,25 +54,37 @@ static void rds_local_ping(struct rds_sock *rs, const struct rds_addr *pinged)
 	rds_inbox_deliver_local(rs->rn, &rs->name.addr, pong);
 }
 
-/* The commit point of a send. Consumes @msg, and @transfer if there is one. */
-void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
-		    struct rds_message *msg, struct rds_transfer *transfer)
+static void rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *to,
+			       struct rds_message *msg)
 {
-	bool travels = !msg->silent;
-
-	rds_count(rs->rn, send_queued);
-	if (transfer) {
-		transfer->status = rds_local_transfer(rs->rn, to, transfer);
-		travels &= transfer->status == RDS_RDMA_SUCCESS;
-		msg->header.flags |= RDS_FLAG_FINISHED;
-		rds_outbox_report(rs, transfer);
-	}
-	if (travels && to->port != RDS_PORT_PING) {
-		msg->source = rs->name.addr;
-		rds_inbox_deliver_local(rs->rn, &to->addr, msg);
+	if (to->port == RDS_PORT_PING) {
+		rds_message_put(msg);
+		rds_local_ping(rs, &to->addr);
 		return;
 	}
-	rds_message_put(msg);
-	if (travels)
-		rds_local_ping(rs, &to->addr);
+	msg->header.flags |= RDS_FLAG_FINISHED;
+	msg->source = rs->name.addr;
+	msg->tos = READ_ONCE(rs->tos);
+	rds_inbox_deliver_local(rs->rn, &to->addr, msg);
+}
+
+/* The commit point of a send. Consumes @msg, which has no borrowed page, and @extras. */
+void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
+		    struct rds_message *msg, const struct rds_extras *extras)
+{
+	bool well = rds_local_operate(rs, to, extras->transfer, true);
+
+	well = rds_local_operate(rs, to, extras->atomic, well);
+	rds_count(rs->rn, send_queued);
+	if (well && !msg->silent)
+		rds_local_dispatch(rs, to, msg);
+	else
+		rds_message_put(msg);
+
+	if (extras->receipt) {
+		extras->receipt->status = well ? RDS_RDMA_SUCCESS : RDS_RDMA_DROPPED;
+		rds_outbox_tell(rs, &rs->outbox.statuses, extras->receipt);
+	}
+	if (extras->loan)
+		rds_outbox_tell(rs, &rs->outbox.returns, extras->loan);
 }

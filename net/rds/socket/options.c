@@ -1,31 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Socket options and ioctls. */
-#include <linux/kmod.h>
+#include <linux/rds_ext.h>
 #include <linux/uaccess.h>
 
 #include "admin/info.h"
 #include "peer/peer.h"
 #include "socket/sock.h"
-
-/* From Oracle's header. The first shares its number with SO_RDS_TRANSPORT, and
- * is told from it by length.
- */
-#define RDS_CONN_RESET	8
-#define RDS6_CONN_RESET	11
-
-struct rds_reset_v4 {
-	u8 tos;
-	u8 padding[3];
-	__be32 local;
-	__be32 remote;
-};
-
-struct rds_reset_v6 {
-	u8 tos;
-	u8 padding[3];
-	struct in6_addr local;
-	struct in6_addr remote;
-};
 
 static int rds_option_exact(void *to, size_t size, sockptr_t value, unsigned int len)
 {
@@ -135,6 +115,31 @@ static int rds_set_timestamp(struct rds_sock *rs, int option, sockptr_t value,
 	return 0;
 }
 
+/* The setting is kept in one word, so that a reader needs no lock. */
+static int rds_set_trace(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_rx_trace_so asked, used = {};
+	u32 setting;
+
+	static_assert(sizeof(used) == sizeof(setting));
+	if (rds_option_exact(&asked, sizeof(asked), value, len) ||
+	    asked.rx_traces > RDS_MSG_RX_DGRAM_TRACE_MAX)
+		return -EFAULT;
+
+	for (; used.rx_traces < asked.rx_traces; used.rx_traces++) {
+		u8 position = asked.rx_trace_pos[used.rx_traces];
+
+		if (position >= RDS_MSG_RX_DGRAM_TRACE_MAX) {
+			WRITE_ONCE(rs->trace, 0);
+			return -EFAULT;
+		}
+		used.rx_trace_pos[used.rx_traces] = position;
+	}
+	memcpy(&setting, &used, sizeof(setting));
+	WRITE_ONCE(rs->trace, setting);
+	return 0;
+}
+
 static int rds_preset_transport(struct rds_sock *rs, sockptr_t value,
 				unsigned int len)
 {
@@ -150,11 +155,7 @@ static int rds_preset_transport(struct rds_sock *rs, sockptr_t value,
 	if (type != RDS_TRANS_TCP && !net_eq(sock_net(&rs->sk), &init_net))
 		return -EPROTOTYPE;
 
-	rs->transport = rds_transport_get(type);
-	if (!rs->transport && type == RDS_TRANS_IB) {
-		request_module("rds_rdma");
-		rs->transport = rds_transport_get(type);
-	}
+	rs->transport = rds_transport_load(type);
 	return rs->transport ? 0 : -ENOPROTOOPT;
 }
 
@@ -168,33 +169,33 @@ static int rds_set_transport(struct rds_sock *rs, sockptr_t value, unsigned int 
 	return err;
 }
 
-static int rds_reset(struct rds_sock *rs, const struct rds_reset_v6 *reset)
+static int rds_reset_links(struct rds_sock *rs, const struct rds6_reset *reset)
 {
 	if (!ns_capable(sock_net(&rs->sk)->user_ns, CAP_NET_ADMIN))
 		return -EPERM;
-	rds_peers_reset(rs->rn, &reset->local, &reset->remote, reset->tos);
+	rds_peers_reset(rs->rn, &reset->src, &reset->dst, reset->tos);
 	return 0;
 }
 
 static int rds_set_reset_v4(struct rds_sock *rs, sockptr_t value)
 {
-	struct rds_reset_v6 reset;
-	struct rds_reset_v4 v4;
+	struct rds6_reset reset;
+	struct rds_reset v4;
 
 	if (copy_from_sockptr(&v4, value, sizeof(v4)))
 		return -EFAULT;
 	reset.tos = v4.tos;
-	ipv6_addr_set_v4mapped(v4.local, &reset.local);
-	ipv6_addr_set_v4mapped(v4.remote, &reset.remote);
-	return rds_reset(rs, &reset);
+	ipv6_addr_set_v4mapped(v4.src, &reset.src);
+	ipv6_addr_set_v4mapped(v4.dst, &reset.dst);
+	return rds_reset_links(rs, &reset);
 }
 
 static int rds_set_reset_v6(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
-	struct rds_reset_v6 reset;
+	struct rds6_reset reset;
 
 	return rds_option_exact(&reset, sizeof(reset), value, len) ?:
-	       rds_reset(rs, &reset);
+	       rds_reset_links(rs, &reset);
 }
 
 int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
@@ -204,7 +205,7 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
-	if (option == RDS_CONN_RESET && len == sizeof(struct rds_reset_v4))
+	if (option == RDS_CONN_RESET && len == sizeof(struct rds_reset))
 		return rds_set_reset_v4(rs, value);
 
 	switch (option) {
@@ -221,7 +222,10 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 	case RDS_CONG_MONITOR:
 		return rds_set_monitor(rs, value, len);
 	case SO_RDS_TRANSPORT:
+	case SO_RDS_TRANSPORT_UEK:
 		return rds_set_transport(rs, value, len);
+	case SO_RDS_MSG_RXPATH_LATENCY:
+		return rds_set_trace(rs, value, len);
 	case RDS6_CONN_RESET:
 		return rds_set_reset_v6(rs, value, len);
 	case SO_TIMESTAMP_OLD:
@@ -268,6 +272,7 @@ int rds_getsockopt(struct socket *sock, int level, int option,
 	case RDS_CONG_MONITOR:
 		return rds_get_int(READ_ONCE(rs->refusals.monitor), value, room, len);
 	case SO_RDS_TRANSPORT:
+	case SO_RDS_TRANSPORT_UEK:
 		return rds_get_int(rds_sock_transport_type(rs), value, room, len);
 	case RDS_INFO_FIRST ... RDS_INFO_LAST:
 		return rds_info_get(rs->rn, option, value, room, len);
@@ -276,7 +281,7 @@ int rds_getsockopt(struct socket *sock, int level, int option,
 	}
 }
 
-/* A socket keeps to one lane, since there is no order between lanes. */
+/* A socket keeps to one lane, since there is no order between lanes. TCP has only 0. */
 static int rds_set_tos(struct rds_sock *rs, u8 tos)
 {
 	int err = 0;
@@ -286,7 +291,7 @@ static int rds_set_tos(struct rds_sock *rs, u8 tos)
 		err = -ENOTTY;
 	else if (rs->tos || READ_ONCE(rs->has_sent))
 		err = -EINVAL;
-	else
+	else if (rs->transport->type == RDS_TRANS_IB)
 		WRITE_ONCE(rs->tos, tos);
 	release_sock(&rs->sk);
 	return err;

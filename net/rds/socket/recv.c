@@ -1,27 +1,74 @@
 // SPDX-License-Identifier: GPL-2.0
-/* recvmsg(). Each call yields one kind of thing, the first there is of: reports
- * on transfers, cleared ports, a datagram. The first two come as control
- * messages with no name and no payload.
+/* recvmsg(). Each call yields one kind of thing, the first there is of: statuses,
+ * cleared ports, a datagram. The first two come as control messages with no name
+ * and no payload. Zero-copy completions ride along with a datagram; they come by
+ * themselves only to a call that does not wait.
  */
+#include <linux/compat.h>
+#include <net/compat.h>
+
 #include "admin/counters.h"
 #include "socket/sock.h"
 
 #define RDS_REPORTS_PER_CALL	32
 
+/* Two structs of the interface are laid out differently for some 32-bit programs. */
+struct rds_compat_notify {
+	compat_u64 user_token;
+	s32 status;
+};
+
+struct rds_compat_rx_trace {
+	struct rds_rx_trace_so asked;
+	compat_u64 rx_trace[RDS_MSG_RX_DGRAM_TRACE_MAX];
+};
+
+static bool rds_recv_is_compat(const struct msghdr *mh)
+{
+	return mh->msg_flags & MSG_CMSG_COMPAT;
+}
+
+/* How many control messages of @size bytes there is still room for. */
+static size_t rds_recv_room_for(const struct msghdr *mh, size_t size)
+{
+	return mh->msg_controllen / (rds_recv_is_compat(mh) ?
+				     sizeof(struct compat_cmsghdr) + size : CMSG_SPACE(size));
+}
+
 /* A caller with no room still uses one up, or it would never get past it. */
-static int rds_recv_reports(struct rds_sock *rs, struct msghdr *mh, bool peek)
+static int rds_recv_statuses(struct rds_sock *rs, struct msghdr *mh, bool peek)
 {
 	struct rds_rdma_notify reports[RDS_REPORTS_PER_CALL];
-	size_t room = mh->msg_controllen / CMSG_SPACE(sizeof(*reports));
+	size_t size = rds_recv_is_compat(mh) ? sizeof(struct rds_compat_notify) :
+					       sizeof(*reports);
+	size_t room = clamp_t(size_t, rds_recv_room_for(mh, size), 1, ARRAY_SIZE(reports));
 	unsigned int i, count;
 	int err = 0;
 
-	room = clamp_t(size_t, room, 1, ARRAY_SIZE(reports));
-	count = rds_outbox_take_reports(rs, reports, room, peek);
+	count = rds_outbox_take_reports(rs, &rs->outbox.statuses, reports, room, peek);
 	for (i = 0; i < count && !err; i++)
-		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(*reports),
-			       &reports[i]);
+		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_STATUS, size, &reports[i]);
 	return count ? err : -EAGAIN;
+}
+
+/* Unlike statuses, these wait for a call that has room. */
+static int rds_recv_returns(struct rds_sock *rs, struct msghdr *mh, bool peek)
+{
+	struct rds_rdma_notify reports[RDS_MAX_ZCOOKIES];
+	struct rds_zcopy_cookies done = {};
+	unsigned int i;
+
+	if (!READ_ONCE(rs->outbox.returns.count) || !sock_flag(&rs->sk, SOCK_ZEROCOPY) ||
+	    !mh->msg_control_user || !rds_recv_room_for(mh, sizeof(done)))
+		return -EAGAIN;
+
+	done.num = rds_outbox_take_reports(rs, &rs->outbox.returns, reports,
+					   ARRAY_SIZE(reports), peek);
+	if (!done.num)
+		return -EAGAIN;
+	for (i = 0; i < done.num; i++)
+		done.cookies[i] = reports[i].user_token;
+	return put_cmsg(mh, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done);
 }
 
 static int rds_recv_cleared(struct rds_sock *rs, struct msghdr *mh, bool peek)
@@ -43,9 +90,39 @@ static int rds_recv_stamp(struct rds_sock *rs, struct msghdr *mh, ktime_t stamp)
 	return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old), &old);
 }
 
+/* An interval is 0 if it was not timed: it began before tracing did, or took no time. */
+static u64 rds_recv_interval(const struct rds_message *msg, unsigned int position)
+{
+	u64 moments[] = { msg->sighted, msg->begun, msg->queued, ktime_get_ns() };
+	u64 start = moments[position], end = moments[position + 1];
+
+	return start && end ? end - start : 0;
+}
+
+static int rds_recv_trace(struct msghdr *mh, const struct rds_message *msg, u32 setting)
+{
+	struct rds_compat_rx_trace compat;
+	struct rds_cmsg_rx_trace trace;
+	unsigned int i;
+
+	memset(&trace, 0, sizeof(trace));
+	memset(&compat, 0, sizeof(compat));
+	memcpy(&compat.asked, &setting, sizeof(setting));
+	trace.rx_traces = compat.asked.rx_traces;
+	for (i = 0; i < trace.rx_traces; i++) {
+		trace.rx_trace_pos[i] = compat.asked.rx_trace_pos[i];
+		trace.rx_trace[i] = rds_recv_interval(msg, trace.rx_trace_pos[i]);
+		compat.rx_trace[i] = trace.rx_trace[i];
+	}
+	if (rds_recv_is_compat(mh))
+		return put_cmsg(mh, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(compat), &compat);
+	return put_cmsg(mh, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(trace), &trace);
+}
+
 static int rds_recv_describe(struct rds_sock *rs, struct msghdr *mh,
 			     struct rds_message *msg)
 {
+	u32 trace = READ_ONCE(rs->trace);
 	int err = 0;
 
 	if (mh->msg_name)
@@ -56,6 +133,8 @@ static int rds_recv_describe(struct rds_sock *rs, struct msghdr *mh,
 			       sizeof(msg->header.cookie), &msg->header.cookie);
 	if (!err && msg->stamp && sock_flag(&rs->sk, SOCK_RCVTSTAMP))
 		err = rds_recv_stamp(rs, mh, msg->stamp);
+	if (!err && trace)
+		err = rds_recv_trace(mh, msg, trace);
 	return err;
 }
 
@@ -73,7 +152,7 @@ static int rds_recv_datagram(struct rds_sock *rs, struct msghdr *mh, size_t room
 		rds_windows_reap(&rs->windows);
 
 	len = msg->header.len;
-	err = rds_message_to_user(msg, &mh->msg_iter, min_t(size_t, len, room));
+	err = rds_message_to_iter(msg, &mh->msg_iter, min_t(size_t, len, room));
 	if (err && !(flags & MSG_PEEK)) {
 		rds_inbox_put_back(rs, msg);
 		return err;
@@ -82,8 +161,11 @@ static int rds_recv_datagram(struct rds_sock *rs, struct msghdr *mh, size_t room
 	rds_message_put(msg);
 	if (err)
 		return err;
+	if (rds_recv_returns(rs, mh, flags & MSG_PEEK) == -EFAULT)
+		return -EFAULT;
 
 	rds_count(rs->rn, recv_delivered);
+	rds_count_add(rs->rn, copy_to_user, min_t(size_t, len, room));
 	if (len <= room)
 		return len;
 	mh->msg_flags |= MSG_TRUNC;
@@ -93,8 +175,8 @@ static int rds_recv_datagram(struct rds_sock *rs, struct msghdr *mh, size_t room
 static int rds_recv_next(struct rds_sock *rs, struct msghdr *mh, size_t room,
 			 int flags)
 {
-	if (READ_ONCE(rs->outbox.nr_reports))
-		return rds_recv_reports(rs, mh, flags & MSG_PEEK);
+	if (READ_ONCE(rs->outbox.statuses.count))
+		return rds_recv_statuses(rs, mh, flags & MSG_PEEK);
 	if (READ_ONCE(rs->refusals.cleared))
 		return rds_recv_cleared(rs, mh, flags & MSG_PEEK);
 	return rds_recv_datagram(rs, mh, room, flags);
@@ -111,6 +193,7 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags)
 	if (flags & MSG_ERRQUEUE)
 		return -EAGAIN;
 
+	rds_congestion_heeded(rs);
 	/* Another reader may take what we saw; then look again. */
 	for (;;) {
 		int ret;
@@ -122,7 +205,7 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags)
 			continue;
 		}
 		if (!timeout)
-			return -EAGAIN;
+			return rds_recv_returns(rs, mh, flags & MSG_PEEK);
 		ret = rds_wait_event(*sk_sleep(&rs->sk), rds_sock_is_readable(rs),
 				     &timeout);
 		if (ret)

@@ -26,6 +26,16 @@ void rds_sock_wake(struct rds_sock *rs, __poll_t events)
 	rcu_read_unlock();
 }
 
+/* epoll polls once when it is told of a socket, and again to report on it. */
+static bool rds_file_is_in_epoll(struct file *file)
+{
+#ifdef CONFIG_EPOLL
+	return READ_ONCE(file->f_ep);
+#else
+	return false;
+#endif
+}
+
 static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	struct rds_sock *rs = rds_sk(sock->sk);
@@ -34,11 +44,12 @@ static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wai
 	sock_poll_wait(file, sock, wait);
 
 	spin_lock(&rs->lock);
-	if (rds_sock_is_readable(rs))
+	if (rds_sock_is_readable(rs) || rs->outbox.returns.count)
 		events |= EPOLLIN | EPOLLRDNORM;
-	if (rs->refusals.news)
+	if (READ_ONCE(rs->refusals.news))
 		events |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
-	rs->refusals.news = false;
+	if (!rds_file_is_in_epoll(file))
+		rds_congestion_heeded(rs);
 	if (rds_outbox_has_room(rs))
 		events |= EPOLLOUT | EPOLLWRNORM;
 	spin_unlock(&rs->lock);
@@ -123,7 +134,8 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	sock_set_flag(&rs->sk, SOCK_RCU_FREE);
 	spin_lock_init(&rs->lock);
 	INIT_LIST_HEAD(&rs->outbox.messages);
-	INIT_LIST_HEAD(&rs->outbox.reports);
+	INIT_LIST_HEAD(&rs->outbox.statuses.list);
+	INIT_LIST_HEAD(&rs->outbox.returns.list);
 	init_waitqueue_head(&rs->outbox.released);
 	INIT_LIST_HEAD(&rs->inbox.messages);
 	INIT_LIST_HEAD(&rs->refusals.node);

@@ -9,17 +9,24 @@
 #include "memory/window.h"
 #include "message.h"
 #include "netns.h"
+#include "report.h"
 #include "transport.h"
+
+/* Reports that wait for recvmsg(), oldest first. */
+struct rds_reports {
+	struct list_head list;
+	unsigned int count;
+};
 
 /* Messages for other hosts that have not been acknowledged, and their reports. */
 struct rds_outbox {
 	struct list_head messages;	/* oldest first */
 	size_t payload;
 	size_t memory;
-	size_t pinned;			/* pages, of transfers */
-	struct list_head reports;	/* transfers, waiting for recvmsg() */
-	unsigned int nr_reports;
-	wait_queue_head_t released;	/* the adapter let go of a canceled one */
+	size_t pinned;			/* pages, of operations */
+	struct rds_reports statuses;
+	struct rds_reports returns;	/* of pages lent by zero-copy sends */
+	wait_queue_head_t released;	/* a link let go of a canceled one */
 };
 
 struct rds_inbox {
@@ -34,7 +41,7 @@ struct rds_refusals {
 	struct list_head node;		/* these two are under rn->refused_lock */
 	u64 awaited;
 	u64 cleared;			/* to report, with the monitor on */
-	bool news;			/* for one poll(), with it off */
+	bool news;			/* for poll(), with it off */
 	bool monitor;
 };
 
@@ -58,6 +65,7 @@ struct rds_sock {
 	u8 tos;
 	bool has_sent;
 	bool recverr;
+	u32 trace;			/* a struct rds_rx_trace_so, or 0 */
 
 	spinlock_t lock;		/* covers this group */
 	bool closed;
@@ -68,6 +76,14 @@ struct rds_sock {
 
 	struct mutex cancel_lock;	/* or one cancel would hide messages from another */
 	struct rds_window_set windows;
+};
+
+/* What a send attaches to its message. Each may be NULL. */
+struct rds_extras {
+	struct rds_transfer *transfer;
+	struct rds_transfer *atomic;
+	struct rds_report *receipt;
+	struct rds_report *loan;
 };
 
 static inline struct rds_sock *rds_sk(struct sock *sk)
@@ -84,7 +100,7 @@ static inline bool rds_sock_is_bound(const struct rds_sock *rs)
 static inline bool rds_sock_is_readable(const struct rds_sock *rs)
 {
 	return !list_empty(&rs->inbox.messages) ||
-	       READ_ONCE(rs->outbox.nr_reports) || READ_ONCE(rs->refusals.cleared);
+	       READ_ONCE(rs->outbox.statuses.count) || READ_ONCE(rs->refusals.cleared);
 }
 
 /* The kernel stores twice what the application asked for. */
@@ -146,9 +162,14 @@ bool rds_outbox_has_room(const struct rds_sock *rs);
 int rds_outbox_wait(struct rds_sock *rs, long *timeout);
 int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout);
 void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer);
-unsigned int rds_outbox_take_reports(struct rds_sock *rs,
+void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
+		     struct rds_report *report);
+unsigned int rds_outbox_take_reports(struct rds_sock *rs, struct rds_reports *queue,
 				     struct rds_rdma_notify *reports,
 				     unsigned int room, bool peek);
+void rds_outbox_drop_reports(struct rds_sock *rs);
+
+/* cancel.c */
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to);
 void rds_outbox_close(struct rds_sock *rs);
 
@@ -166,11 +187,17 @@ void rds_congestion_monitor(struct rds_sock *rs, bool on);
 u64 rds_congestion_take_cleared(struct rds_sock *rs, bool peek);
 void rds_congestion_forget(struct rds_sock *rs);
 
+/* The application is acting on the news that a port has cleared, if there was any. */
+static inline void rds_congestion_heeded(struct rds_sock *rs)
+{
+	if (READ_ONCE(rs->refusals.news))
+		WRITE_ONCE(rs->refusals.news, false);
+}
+
 /* local.c */
-bool rds_is_local(struct net *net, const struct rds_addr *addr);
 bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port);
 void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
-		    struct rds_message *msg, struct rds_transfer *transfer);
+		    struct rds_message *msg, const struct rds_extras *extras);
 
 /* cookie.c */
 int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,

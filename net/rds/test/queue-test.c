@@ -3,7 +3,9 @@
  * so it can break the link at moments that a real one is hard to catch at.
  */
 #include <kunit/test.h>
+#include <linux/rds_ext.h>
 
+#include "memory/transfer.h"
 #include "peer/peer.h"
 #include "socket/sock.h"
 
@@ -22,6 +24,7 @@ static const struct break_case {
 	enum then_sent then_sent;
 	bool read;
 	bool canceled;
+	bool carried;
 } break_cases[] = {
 	{ "not posted", NOT_POSTED, NOT_DELIVERED, NO_REPORT, WITH_TRANSFER },
 	{ "not posted, peer restarted", NOT_POSTED, RESTARTED, NO_REPORT, WITH_TRANSFER },
@@ -41,6 +44,15 @@ static const struct break_case {
 	{ "behind, peer restarted", BEHIND_REFUSED, RESTARTED, RDS_RDMA_DROPPED, NOTHING },
 	{ "behind, canceled", BEHIND_REFUSED, NOT_DELIVERED, RDS_RDMA_CANCELED, NOTHING,
 	  .canceled = true },
+	{ "carried, undelivered", POSTED, AHEAD_DELIVERED, NO_REPORT, WITH_TRANSFER,
+	  .carried = true },
+	{ "carried, delivered", POSTED, DELIVERED, RDS_RDMA_DROPPED, NOTHING, .carried = true },
+	{ "carried, acked", ACKED, NOT_DELIVERED, RDS_RDMA_DROPPED, NOTHING, .carried = true },
+	{ "carried, peer restarted", POSTED, RESTARTED, RDS_RDMA_DROPPED, NOTHING,
+	  .carried = true },
+	{ "carried, base peer", POSTED, BASE, RDS_RDMA_DROPPED, NOTHING, .carried = true },
+	{ "carried, never sent, base peer", NOT_POSTED, BASE, RDS_RDMA_UNSUPPORTED, NOTHING,
+	  .carried = true },
 };
 
 KUNIT_ARRAY_PARAM_DESC(break, break_cases, name);
@@ -49,6 +61,7 @@ struct rig {
 	struct socket *sock;
 	struct rds_peer peer;
 	struct rds_link links[2];
+	struct rds_greeting greeting;
 };
 
 static void ignore_kick(struct rds_link *link, bool push)
@@ -76,9 +89,11 @@ static int rig_init(struct kunit *test)
 		rig->links[i].peer = &rig->peer;
 		rig->links[i].rn = rn;
 		rig->links[i].extended = true;
+		INIT_LIST_HEAD(&rig->links[i].kept);
 	}
+	rig->greeting.runs = RDS_RUNS_TRANSFERS;
 	RCU_INIT_POINTER(rig->peer.link, &rig->links[0]);
-	rds_peer_open(&rig->peer, &rig->links[0], false, NULL);
+	rds_peer_open(&rig->peer, &rig->links[0], &rig->greeting, false);
 
 	test->priv = rig;
 	return sock_create_kern(&init_net, PF_RDS, SOCK_SEQPACKET, 0, &rig->sock);
@@ -97,7 +112,8 @@ static void rig_exit(struct kunit *test)
 }
 
 /* Returns the message, with a reference. */
-static struct rds_message *send_transfer(struct kunit *test, bool write, bool reported)
+static struct rds_message *send_transfer(struct kunit *test, bool write, bool carried,
+					 bool reported)
 {
 	struct rds_transfer *transfer = kzalloc(sizeof(*transfer), GFP_KERNEL);
 	struct rds_message *msg = rds_message_alloc(0, GFP_KERNEL);
@@ -105,35 +121,32 @@ static struct rds_message *send_transfer(struct kunit *test, bool write, bool re
 	long timeout = 0;
 
 	KUNIT_ASSERT_TRUE(test, transfer && msg);
-	transfer->write = write;
-	transfer->report_success = reported;
-	transfer->report_failure = reported;
+	transfer->op.opcode = write ? RDS_OP_WRITE : RDS_OP_READ;
+	transfer->carried = carried;
+	transfer->report = reported ? rds_report_alloc(0) : NULL;
 	msg->outgoing = true;
 	msg->peer = &rig->peer;
 	msg->transfer = transfer;
 	KUNIT_ASSERT_EQ(test, rds_outbox_add(rds_sk(rig->sock->sk), msg, &timeout), 0);
-	rds_peer_send(&rig->peer, rds_message_get(msg));
+	rds_peer_queue(&rig->peer, rds_message_get(msg));
 	return msg;
 }
 
 static enum then_sent take_next(struct rds_link *link)
 {
-	struct rds_header header;
-	struct rds_message *msg = rds_link_next(link, U32_MAX, &header);
-	enum then_sent sent;
+	struct rds_parcel parcel;
 
-	if (!msg)
+	if (!rds_link_next(link, U32_MAX, &parcel))
 		return NOTHING;
-	sent = msg->transfer ? WITH_TRANSFER : PLAIN;
-	rds_message_put(msg);
-	return sent;
+	rds_message_put(parcel.msg);
+	return parcel.transfer || parcel.carried.count ? WITH_TRANSFER : PLAIN;
 }
 
 /* A READ goes ahead of the transfer under test. Returns the latter's number. */
 static u64 run_first_link(struct kunit *test, const struct break_case *c)
 {
-	struct rds_message *ahead = send_transfer(test, false, false);
-	struct rds_message *msg = send_transfer(test, !c->read, true);
+	struct rds_message *ahead = send_transfer(test, false, false, false);
+	struct rds_message *msg = send_transfer(test, !c->read, c->carried, true);
 	struct rig *rig = test->priv;
 	struct rds_link *link = &rig->links[0];
 	u64 seq = msg->header.seq;
@@ -162,24 +175,24 @@ static u64 run_first_link(struct kunit *test, const struct break_case *c)
 static void a_transfer_is_reported_once_or_runs_once(struct kunit *test)
 {
 	const struct break_case *c = test->param_value;
-	bool knows = c->next_link != BASE && c->next_link != RESTARTED;
-	u64 delivered = run_first_link(test, c) - (DELIVERED - c->next_link);
 	struct rig *rig = test->priv;
+	struct rds_sock *rs = rds_sk(rig->sock->sk);
 	struct rds_rdma_notify reports[2];
 	unsigned int count;
 
-	rds_peer_open(&rig->peer, &rig->links[1], c->next_link == RESTARTED,
-		      knows ? &delivered : NULL);
+	rig->greeting.delivered = run_first_link(test, c) - (DELIVERED - c->next_link);
+	rds_peer_open(&rig->peer, &rig->links[1], c->next_link == BASE ? NULL : &rig->greeting,
+		      c->next_link == RESTARTED);
 	KUNIT_EXPECT_EQ(test, take_next(&rig->links[1]), c->then_sent);
 
-	count = rds_outbox_take_reports(rds_sk(rig->sock->sk), reports, 2, false);
+	count = rds_outbox_take_reports(rs, &rs->outbox.statuses, reports, 2, false);
 	KUNIT_EXPECT_LE(test, count, 1);
 	KUNIT_EXPECT_EQ(test, count ? reports[0].status : NO_REPORT, c->report);
 }
 
 static void an_ack_frees_only_what_this_link_sent(struct kunit *test)
 {
-	struct rds_message *msg = send_transfer(test, true, false);
+	struct rds_message *msg = send_transfer(test, true, false, false);
 	struct rig *rig = test->priv;
 
 	KUNIT_EXPECT_EQ(test, rds_link_acked(&rig->links[0], msg->header.seq), -EPROTO);

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <net/addrconf.h>
+#include <net/route.h>
+
+#include "addr.h"
+
+static bool rds_addr_is_local_v6(struct net *net, const struct rds_addr *addr)
+{
+	struct net_device *dev;
+	bool local;
+
+	if (!IS_ENABLED(CONFIG_IPV6))
+		return false;
+	rcu_read_lock();
+	dev = addr->scope ? dev_get_by_index_rcu(net, addr->scope) : NULL;
+	local = (dev || !addr->scope) && ipv6_chk_addr(net, &addr->ip, dev, 0);
+	rcu_read_unlock();
+	return local;
+}
+
+bool rds_addr_is_local(struct net *net, const struct rds_addr *addr)
+{
+	if (rds_addr_is_loopback(addr))
+		return true;
+	if (rds_addr_is_v4(addr))
+		return inet_addr_type(net, rds_addr_v4(addr)) == RTN_LOCAL;
+	return rds_addr_is_local_v6(net, addr);
+}
+EXPORT_SYMBOL_GPL(rds_addr_is_local);

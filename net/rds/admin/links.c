@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The RDS_INFO_* records of peers and their links. */
+#include "admin/snapshot.h"
+#include "peer/peer.h"
+
+static_assert(sizeof(struct rds_info_connection) == 42);
+static_assert(sizeof(struct rds6_info_connection) == 65);
+static_assert(sizeof(struct rds_info_tcp_socket) == 41);
+static_assert(sizeof(struct rds6_info_tcp_socket) == 64);
+static_assert(sizeof(struct rds_info_rdma_connection) == 68);
+static_assert(sizeof(struct rds6_info_rdma_connection) == 92);
+
+void rds_snapshot_peers(struct rds_snapshot *snap,
+			void (*add)(struct rds_snapshot *snap, struct rds_peer *peer))
+{
+	struct rds_peer *peer;
+
+	mutex_lock(&snap->rn->peers_lock);
+	list_for_each_entry(peer, &snap->rn->peers, net_node)
+		add(snap, peer);
+	mutex_unlock(&snap->rn->peers_lock);
+}
+
+static u8 rds_info_peer_flags(const struct rds_peer *peer)
+{
+	switch (READ_ONCE(peer->state)) {
+	case RDS_PEER_DIALING:
+	case RDS_PEER_ACCEPTING:
+		return RDS_INFO_CONNECTION_FLAG_CONNECTING;
+	case RDS_PEER_UP:
+	case RDS_PEER_YIELDING:
+		return RDS_INFO_CONNECTION_FLAG_CONNECTED |
+		       (READ_ONCE(peer->backlog) ? RDS_INFO_CONNECTION_FLAG_SENDING : 0);
+	default:
+		return 0;
+	}
+}
+
+static void rds_info_peer(struct rds_snapshot *snap, struct rds_peer *peer)
+{
+	struct rds6_info_connection v6 = {
+		.next_tx_seq = READ_ONCE(peer->next_seq),
+		.next_rx_seq = READ_ONCE(peer->expected),
+		.laddr = peer->id.local.ip,
+		.faddr = peer->id.remote.ip,
+		.flags = rds_info_peer_flags(peer),
+	};
+	struct rds_info_connection v4 = {
+		.next_tx_seq = v6.next_tx_seq,
+		.next_rx_seq = v6.next_rx_seq,
+		.laddr = rds_addr_v4(&peer->id.local),
+		.faddr = rds_addr_v4(&peer->id.remote),
+		.flags = v6.flags,
+		.tos = peer->id.tos,
+	};
+
+	strscpy(v6.transport, peer->transport->name, sizeof(v6.transport));
+	strscpy(v4.transport, peer->transport->name, sizeof(v4.transport));
+	rds_snapshot_add_either(snap, &peer->id.local, &v4, &v6);
+}
+
+void rds_info_peers(struct rds_snapshot *snap)
+{
+	rds_snapshot_peers(snap, rds_info_peer);
+}
+
+/* Returns false, and leaves @info zeroed, if no link is up. */
+static bool rds_info_describe(struct rds_peer *peer, union rds_link_info *info)
+{
+	struct rds_link *link;
+	bool up;
+
+	memset(info, 0, sizeof(*info));
+	rcu_read_lock();
+	link = rcu_dereference(peer->link);
+	up = link && (rds_info_peer_flags(peer) & RDS_INFO_CONNECTION_FLAG_CONNECTED);
+	if (up)
+		peer->transport->describe(link, info);
+	rcu_read_unlock();
+	return up;
+}
+
+static void rds_info_stream(struct rds_snapshot *snap, struct rds_peer *peer)
+{
+	struct rds_info_tcp_socket v4;
+	union rds_link_info v6;
+
+	if (peer->id.transport != RDS_TRANS_TCP || !rds_info_describe(peer, &v6))
+		return;
+	v6.tcp.local_addr = peer->id.local.ip;
+	v6.tcp.peer_addr = peer->id.remote.ip;
+	v4 = (struct rds_info_tcp_socket) {
+		.local_addr = rds_addr_v4(&peer->id.local),
+		.local_port = v6.tcp.local_port,
+		.peer_addr = rds_addr_v4(&peer->id.remote),
+		.peer_port = v6.tcp.peer_port,
+		.hdr_rem = v6.tcp.hdr_rem,
+		.data_rem = v6.tcp.data_rem,
+		.last_sent_nxt = v6.tcp.last_sent_nxt,
+		.last_expected_una = v6.tcp.last_expected_una,
+		.last_seen_una = v6.tcp.last_seen_una,
+	};
+	rds_snapshot_add_either(snap, &peer->id.local, &v4, &v6.tcp);
+}
+
+void rds_info_streams(struct rds_snapshot *snap)
+{
+	rds_snapshot_peers(snap, rds_info_stream);
+}
+
+/* After the addresses, the two forms are alike. */
+static void rds_info_queue_pair(struct rds_snapshot *snap, struct rds_peer *peer)
+{
+	const size_t v4_rest = offsetof(struct rds_info_rdma_connection, src_gid);
+	const size_t v6_rest = offsetof(struct rds6_info_rdma_connection, src_gid);
+	struct rds_info_rdma_connection v4;
+	union rds_link_info v6;
+
+	if (peer->id.transport != RDS_TRANS_IB)
+		return;
+	rds_info_describe(peer, &v6);
+	v6.ib.src_addr = peer->id.local.ip;
+	v6.ib.dst_addr = peer->id.remote.ip;
+	v6.ib.tos = peer->id.tos;
+	v4.src_addr = rds_addr_v4(&peer->id.local);
+	v4.dst_addr = rds_addr_v4(&peer->id.remote);
+	memcpy((void *)&v4 + v4_rest, (void *)&v6.ib + v6_rest, sizeof(v4) - v4_rest);
+	rds_snapshot_add_either(snap, &peer->id.local, &v4, &v6.ib);
+}
+
+void rds_info_queue_pairs(struct rds_snapshot *snap)
+{
+	rds_snapshot_peers(snap, rds_info_queue_pair);
+}

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Outgoing messages on a link that has no acks: the base protocol over TCP.
+ *
+ * Once TCP has carried a message, its sender gets its buffer space back. But the
+ * other end may yet close the stream unread. So the link keeps a twin, which is
+ * sent again if the link breaks, until the answer to a later probe confirms it.
+ */
+#include "peer/peer.h"
+
+/* More than TCP lets a receiver leave unread, by default. */
+#define RDS_KEPT_MAX	SZ_8M
+
+static struct rds_message *rds_link_oldest_kept(struct rds_link *link)
+{
+	return list_first_entry_or_null(&link->kept, struct rds_message, node);
+}
+
+static void rds_link_forget(struct rds_link *link, struct rds_message *twin)
+{
+	list_del(&twin->node);
+	link->kept_memory -= twin->truesize;
+	rds_message_put(twin);
+}
+
+/* Without the memory for a twin, TCP's word has to do. */
+static void rds_link_keep(struct rds_link *link, struct rds_message *msg)
+{
+	gfp_t gfp = GFP_KERNEL | __GFP_NOWARN;
+	struct rds_message *twin;
+
+	twin = msg->loan ? rds_message_copy(msg, gfp) : rds_message_share(msg, gfp);
+	if (!twin)
+		return;
+	twin->outgoing = true;
+	twin->transmitted = true;
+	list_add_tail(&twin->node, &link->kept);
+	link->kept_memory += twin->truesize;
+
+	while (link->kept_memory > RDS_KEPT_MAX)
+		rds_link_forget(link, rds_link_oldest_kept(link));
+}
+
+/* The other end's TCP has everything up to number @seq. */
+void rds_link_carried(struct rds_link *link, u64 seq)
+{
+	struct rds_peer *peer = link->peer;
+	struct rds_message *msg, *next;
+	LIST_HEAD(retired);
+
+	spin_lock(&peer->lock);
+	peer->progressed = true;
+	list_for_each_entry_safe(msg, next, &peer->unacked, node) {
+		if (msg->header.seq > seq)
+			break;
+		rds_peer_retire(peer, msg, RDS_RDMA_SUCCESS, &retired);
+	}
+	spin_unlock(&peer->lock);
+
+	list_for_each_entry(msg, &retired, node)
+		if (!msg->canceled)
+			rds_link_keep(link, msg);
+	rds_sock_settle(&retired);
+}
+EXPORT_SYMBOL_GPL(rds_link_carried);
+
+/* A probe takes no number of its own, but repeats the last one, @probe->sent. That
+ * leaves the other end expecting what it did before, but only once all that it may
+ * already have has been resent. Until then this returns false.
+ */
+bool rds_link_probe(struct rds_link *link, struct rds_probe *probe)
+{
+	struct rds_peer *peer = link->peer;
+	struct rds_message *next;
+	bool possible;
+
+	spin_lock(&peer->lock);
+	next = list_first_entry_or_null(&peer->unsent, struct rds_message, node);
+	possible = !next || !next->transmitted;
+	probe->sent = (next ? next->header.seq : peer->next_seq) - 1;
+	probe->expected = READ_ONCE(peer->expected);
+	spin_unlock(&peer->lock);
+	return possible;
+}
+EXPORT_SYMBOL_GPL(rds_link_probe);
+
+/* The probe came with TCP's ack for all that we had by then. */
+void rds_link_confirmed(struct rds_link *link, const struct rds_probe *probe)
+{
+	struct rds_message *twin;
+
+	while ((twin = rds_link_oldest_kept(link)) && twin->header.seq <= probe->sent)
+		rds_link_forget(link, twin);
+	WRITE_ONCE(link->peer->settled, probe->expected);
+}
+EXPORT_SYMBOL_GPL(rds_link_confirmed);
+
+/* @link is closed. What it kept is older than what it had not got carried. */
+void rds_link_restore_kept(struct rds_link *link)
+{
+	struct rds_peer *peer = link->peer;
+	struct rds_message *twin;
+
+	lockdep_assert_held(&peer->lock);
+	list_for_each_entry(twin, &link->kept, node) {
+		twin->place = RDS_MESSAGE_UNACKED;
+		(*rds_peer_tally(peer, twin))++;
+	}
+	list_splice_init(&link->kept, &peer->unacked);
+}

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The operations on our own messages, from being sent to having an outcome.
+ *
+ * An adapter runs a transfer and completes it. Any other operation is carried in
+ * its message, run by the other end's CPU, and answered by a reply. Once it has an
+ * outcome it is taken off its message, which carries on as a plain one.
+ *
+ * None is ever run twice. If the link breaks first, the outcome is unknown, and
+ * operation and message are dropped. But in two cases they are only in doubt, and go
+ * on the next link if its greeting shows that a certain message did not arrive:
+ *
+ * - A carried operation runs only when its own message arrives.
+ * - An adapter that refuses a transfer runs nothing behind it, unless what it
+ *   refused was the repeat of a READ that it had served before. Then a later WRITE
+ *   can have run only if the READ's message, or a later one, arrived: transports
+ *   see to that.
+ */
+#include "compat.h"
+#include "memory/transfer.h"
+#include "peer/peer.h"
+
+static bool rds_is_carried(const struct rds_transfer *transfer)
+{
+	return transfer && transfer->carried;
+}
+
+/* The RDS_RUNS_* bits that the other end must have. */
+u32 rds_message_needs(const struct rds_message *msg)
+{
+	return (rds_is_carried(msg->transfer) ? RDS_RUNS_TRANSFERS : 0) |
+	       (msg->atomic ? RDS_RUNS_ATOMICS : 0);
+}
+
+static u32 rds_reply_weight(const struct rds_transfer *transfer)
+{
+	return rds_is_carried(transfer) ?
+	       RDS_REPLY_WEIGHT(rds_operation_yield(&transfer->op)) : 0;
+}
+
+static void rds_link_load(struct rds_link *link, const struct rds_transfer *transfer,
+			  struct rds_request *request)
+{
+	if (!rds_is_carried(transfer))
+		return;
+	link->replies_due += rds_reply_weight(transfer);
+	request->ops[request->count++] = transfer->op;
+	if (transfer->written)
+		request->written = rds_message_get(transfer->written);
+}
+
+/* Returns false if @msg must wait for replies. Those pass queued messages, so two
+ * hosts that wait like this for each other still get on.
+ */
+bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,
+			      struct rds_parcel *parcel)
+{
+	lockdep_assert_held(&link->peer->lock);
+	if (link->replies_due >= RDS_REPLY_WINDOW && rds_message_needs(msg))
+		return false;
+
+	parcel->transfer = rds_is_carried(msg->transfer) ? NULL : msg->transfer;
+	parcel->carried.count = 0;
+	parcel->carried.written = NULL;
+	rds_link_load(link, msg->transfer, &parcel->carried);
+	rds_link_load(link, msg->atomic, &parcel->carried);
+	return true;
+}
+
+/* Whether a message is finished with, without waiting for its ack. No reply comes
+ * for an atomic whose transfer has failed.
+ */
+static bool rds_message_is_spent(const struct rds_message *msg)
+{
+	if (msg->transfer)
+		return false;
+	return msg->doomed || (!msg->atomic && (msg->silent || msg->canceled));
+}
+
+/* Takes the operation in @slot off @msg, which the caller holds. */
+static void rds_link_conclude(struct rds_link *link, struct rds_message *msg,
+			      struct rds_transfer **slot, int status)
+{
+	struct rds_peer *peer = link->peer;
+	struct rds_transfer *done = *slot;
+	LIST_HEAD(retired);
+
+	spin_lock(&peer->lock);
+	*slot = NULL;
+	done->status = msg->canceled ? RDS_RDMA_CANCELED : status;
+	link->replies_due -= rds_reply_weight(done);
+	if (status == RDS_RDMA_REMOTE_ERROR && !done->carried)
+		link->refused = msg->header.seq;
+	msg->doomed |= status != RDS_RDMA_SUCCESS;
+	if (rds_message_is_spent(msg)) {
+		link->replies_due -= rds_reply_weight(msg->atomic);
+		rds_peer_retire(peer, msg, msg->doomed ? RDS_RDMA_DROPPED : status, &retired);
+	}
+	peer->progressed = true;
+	rds_link_retire_acked(link, &retired);
+	spin_unlock(&peer->lock);
+
+	rds_sock_report(msg->sender, done);
+	rds_sock_settle(&retired);
+}
+
+/* The adapter is done with the transfer of @msg. Any failure ends the link. */
+void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,
+			    int status)
+{
+	rds_link_conclude(link, msg, &msg->transfer, status);
+}
+EXPORT_SYMBOL_GPL(rds_link_transfer_done);
+
+/* Replies come in order, so each is for the oldest message that waits for one. Only
+ * the receiver takes an operation off a message that is out, so it stays there.
+ */
+static struct rds_message *rds_link_awaiting_reply(struct rds_link *link)
+{
+	struct rds_peer *peer = link->peer;
+	struct rds_message *msg, *found = NULL;
+
+	spin_lock(&peer->lock);
+	list_for_each_entry(msg, &peer->unacked, node) {
+		if (rds_message_needs(msg)) {
+			found = rds_message_get(msg);
+			break;
+		}
+	}
+	spin_unlock(&peer->lock);
+	return found;
+}
+
+static void rds_transfer_store(const struct rds_transfer *transfer,
+			       struct rds_message *reply)
+{
+	struct iov_iter to;
+	u64 old;
+
+	rds_transfer_iter(transfer, &to);
+	if (!rds_operation_is_atomic(&transfer->op)) {
+		rds_message_to_iter(reply, &to, reply->header.len);
+		return;
+	}
+	old = get_unaligned_be64(reply->bytes);
+	WARN_ON_ONCE(copy_to_iter(&old, sizeof(old), &to) != sizeof(old));
+}
+
+static int rds_link_apply_reply(struct rds_link *link, struct rds_message *msg,
+				struct rds_message *reply)
+{
+	struct rds_transfer **slot = rds_is_carried(msg->transfer) ? &msg->transfer :
+								     &msg->atomic;
+	bool to_atomic = reply->header.flags & RDS_REPLY_TO_ATOMIC;
+	bool refused = reply->header.flags & RDS_REPLY_REFUSED;
+
+	if (reply->header.seq != msg->header.seq || to_atomic != (slot == &msg->atomic) ||
+	    reply->header.len != (refused ? 0 : rds_operation_yield(&(*slot)->op)))
+		return -EPROTO;
+	if (reply->header.len)
+		rds_transfer_store(*slot, reply);
+	rds_link_conclude(link, msg, slot, refused ? RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS);
+	return 0;
+}
+
+/* Consumes @reply. */
+int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
+{
+	struct rds_message *msg = rds_link_awaiting_reply(link);
+	int err = -EPROTO;
+
+	if (msg) {
+		err = rds_link_apply_reply(link, msg, reply);
+		rds_message_put(msg);
+	}
+	rds_message_put(reply);
+	return err;
+}
+
+/* Decides about a message that still had an operation when its link was closed. */
+void rds_link_cut_operations(struct rds_link *link, struct rds_message *msg,
+			     struct list_head *retired)
+{
+	bool by_adapter = msg->transfer && !msg->transfer->carried;
+	bool arrived = msg->header.seq <= link->acked;
+	bool landed;
+
+	if (!arrived && !msg->canceled && !msg->doomed && link->extended) {
+		msg->doubt = by_adapter ? link->refused : msg->header.seq;
+		if (msg->doubt)
+			return;
+	}
+	landed = arrived && by_adapter && rds_transfer_writes(msg->transfer) &&
+		 !msg->atomic && !msg->doomed;
+	rds_peer_retire(link->peer, msg, landed ? RDS_RDMA_SUCCESS : RDS_RDMA_DROPPED, retired);
+}

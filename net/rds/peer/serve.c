@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Running the operations that the other end's messages carry.
+ *
+ * They run when the whole message has arrived and has passed the test for
+ * duplicates, just before it is delivered. One that is refused costs its message,
+ * and the atomic behind it, but not the link. Each that is tried gets a reply.
+ * Replies belong to the link, and go ahead of the messages that are queued.
+ */
+#include "compat.h"
+#include "peer/peer.h"
+
+/* The window, and the message that was let in while it was not quite full. */
+#define RDS_REPLIES_MAX	(RDS_REPLY_WINDOW + RDS_REPLY_WEIGHT(RDS_MAX_PAYLOAD) + \
+			 RDS_REPLY_WEIGHT(sizeof(u64)))
+
+static int rds_link_take_written(struct rds_link *link, struct rds_message *written)
+{
+	link->request.written = written;
+	return 0;
+}
+
+/* Notes @op for the next message. A WRITE's data is the payload that follows. */
+int rds_link_take_operation(struct rds_link *link, const struct rds_operation *op)
+{
+	u32 kind = rds_operation_is_atomic(op) ? RDS_RUNS_ATOMICS : RDS_RUNS_TRANSFERS;
+	struct rds_request *request = &link->request;
+	int err = 0;
+
+	if (link->partial || !(link->peer->transport->runs & kind))
+		return -EPROTO;
+	/* Only an atomic may come second, and nothing after one. */
+	if (request->count && (kind != RDS_RUNS_ATOMICS ||
+			       rds_operation_is_atomic(&request->ops[request->count - 1])))
+		return -EPROTO;
+
+	if (op->opcode == RDS_OP_WRITE)
+		err = rds_link_expect(link, &(struct rds_header) { .len = op->len },
+				      rds_link_take_written);
+	if (!err)
+		request->ops[request->count++] = *op;
+	return err;
+}
+
+static void rds_request_clear(struct rds_request *request)
+{
+	if (request->written)
+		rds_message_put(request->written);
+	request->written = NULL;
+	request->count = 0;
+}
+
+/* All that can fail comes before anything runs, so that it can all be tried again. */
+static int rds_link_prepare_replies(struct rds_link *link, u64 seq,
+				    struct rds_message **replies)
+{
+	const struct rds_request *request = &link->request;
+	u32 weight = READ_ONCE(link->replies_queued);
+	unsigned int i;
+
+	for (i = 0; i < request->count; i++) {
+		const struct rds_operation *op = &request->ops[i];
+
+		weight += RDS_REPLY_WEIGHT(rds_operation_yield(op));
+		if (weight > RDS_REPLIES_MAX)
+			return -EPROTO;
+		replies[i] = rds_message_alloc(rds_operation_yield(op), GFP_KERNEL);
+		if (!replies[i])
+			return -ENOMEM;
+		replies[i]->header.seq = seq;
+		replies[i]->header.flags = rds_operation_is_atomic(op) ? RDS_REPLY_TO_ATOMIC : 0;
+	}
+	return 0;
+}
+
+static bool rds_link_run(struct rds_link *link, u16 port, const struct rds_operation *op,
+			 struct rds_message *reply)
+{
+	struct rds_endpoint owner = { .addr = link->id->local, .port = port };
+	struct rds_payload payload;
+	struct iov_iter *data;
+
+	if (op->opcode == RDS_OP_WRITE)
+		data = rds_message_iter(link->request.written, ITER_SOURCE, &payload);
+	else
+		data = rds_message_iter(reply, ITER_DEST, &payload);
+	if (rds_sock_operate(link->rn, &owner, link->peer->transport, op, data))
+		return false;
+
+	if (rds_operation_is_atomic(op))
+		put_unaligned_be64(get_unaligned((u64 *)reply->bytes), reply->bytes);
+	return true;
+}
+
+/* Takes over the reference to @reply. The receiver kicks after its batch. */
+static void rds_link_queue_reply(struct rds_link *link, struct rds_message *reply)
+{
+	spin_lock(&link->peer->lock);
+	list_add_tail(&reply->node, &link->replies);
+	WRITE_ONCE(link->replies_queued,
+		   link->replies_queued + RDS_REPLY_WEIGHT(reply->header.len));
+	spin_unlock(&link->peer->lock);
+}
+
+/* A refusal has no use for the memory that was set aside, and must not hold it. */
+static int rds_link_refuse(struct rds_link *link, const struct rds_message *unused)
+{
+	struct rds_message *refusal = rds_message_alloc(0, GFP_KERNEL);
+
+	/* With no reply the link must go. An operation ahead may have run. */
+	if (!refusal) {
+		rds_link_fail(link);
+		return -EACCES;
+	}
+	refusal->header.seq = unused->header.seq;
+	refusal->header.flags = unused->header.flags | RDS_REPLY_REFUSED;
+	rds_link_queue_reply(link, refusal);
+	return -EACCES;
+}
+
+/* Runs the operations of the message with @header, unless it is a @repeat. Returns
+ * -EACCES if one was refused. After any other error, none has run.
+ */
+int rds_link_serve(struct rds_link *link, const struct rds_header *header, bool repeat)
+{
+	struct rds_request *request = &link->request;
+	struct rds_message *replies[ARRAY_SIZE(request->ops)] = {};
+	int err = rds_link_prepare_replies(link, header->seq, replies);
+	unsigned int i;
+
+	for (i = 0; i < request->count && replies[i]; i++) {
+		if (!err && (repeat || !rds_link_run(link, header->dport, &request->ops[i],
+						     replies[i])))
+			err = rds_link_refuse(link, replies[i]);
+		if (err)
+			rds_message_put(replies[i]);
+		else
+			rds_link_queue_reply(link, replies[i]);
+	}
+	rds_request_clear(request);
+	return err;
+}
+
+/* The next reply to send, with its reference; or NULL. */
+struct rds_message *rds_link_next_reply(struct rds_link *link)
+{
+	struct rds_message *reply;
+
+	if (!rds_link_has_replies(link))
+		return NULL;
+	spin_lock(&link->peer->lock);
+	reply = list_first_entry(&link->replies, struct rds_message, node);
+	list_del(&reply->node);
+	WRITE_ONCE(link->replies_queued,
+		   link->replies_queued - RDS_REPLY_WEIGHT(reply->header.len));
+	spin_unlock(&link->peer->lock);
+	return reply;
+}
+EXPORT_SYMBOL_GPL(rds_link_next_reply);
+
+/* @link is closed. */
+void rds_link_stop_serving(struct rds_link *link)
+{
+	struct rds_message *reply;
+
+	rds_request_clear(&link->request);
+	while ((reply = rds_link_next_reply(link)))
+		rds_message_put(reply);
+}

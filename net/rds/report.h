@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a sender will be told about an operation, a message or its pages. */
+#ifndef RDS_REPORT_H
+#define RDS_REPORT_H
+
+#include <linux/skbuff.h>
+#include <linux/slab.h>
+
+/* Allocated by the sendmsg() that asks for it, so that telling cannot fail. It
+ * belongs to what it is about until @status is known, and then to the socket.
+ */
+struct rds_report {
+	struct list_head node;
+	u64 token;
+	int status;		/* RDS_RDMA_SUCCESS and so on */
+	bool only_failure;
+	struct mmpin charge;	/* for the pages of a zero-copy message */
+};
+
+static inline struct rds_report *rds_report_alloc(u64 token)
+{
+	struct rds_report *report = kzalloc(sizeof(*report), GFP_KERNEL_ACCOUNT);
+
+	if (report)
+		report->token = token;
+	return report;
+}
+
+#endif

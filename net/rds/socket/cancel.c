@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Taking back what a socket has sent: RDS_CANCEL_SENT_TO, and close. */
+#include "peer/peer.h"
+#include "socket/sock.h"
+
+/* How long to wait for a link that uses the sender's memory, before breaking it. */
+#define RDS_CANCEL_PATIENCE	HZ
+
+/* Moves each message of @from to the front of @to, newest first, and calls
+ * @visit on it with no lock held. The lists are the caller's own, but a message
+ * can be settled at any time, so they too are under the socket's lock.
+ *
+ * A peer outlives the settling of its messages, so it is safe to hold here.
+ */
+static void rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
+			     struct list_head *to,
+			     bool (*visit)(struct rds_peer *peer, struct rds_message *msg))
+{
+	spin_lock(&rs->lock);
+	while (!list_empty(from)) {
+		struct rds_message *msg;
+		struct rds_peer *peer;
+		bool keep;
+
+		msg = rds_message_get(list_last_entry(from, struct rds_message, sender_node));
+		peer = msg->peer;
+		refcount_inc(&peer->refs);
+		list_move(&msg->sender_node, to);
+		spin_unlock(&rs->lock);
+
+		keep = visit(peer, msg);
+		rds_peer_put(peer);
+		cond_resched();
+
+		spin_lock(&rs->lock);
+		if (!keep && !list_empty(&msg->sender_node))
+			list_move(&msg->sender_node, &rs->outbox.messages);
+		rds_message_put(msg);
+	}
+	spin_unlock(&rs->lock);
+}
+
+static bool rds_outbox_push(struct rds_peer *peer, struct rds_message *msg)
+{
+	if (READ_ONCE(msg->place) == RDS_MESSAGE_UNSENT)
+		rds_peer_transmit(peer, true);
+	return true;
+}
+
+static bool rds_outbox_break_link(struct rds_peer *peer, struct rds_message *msg)
+{
+	rds_peer_post(peer, RDS_EVENT_RESET);
+	return true;
+}
+
+static bool rds_outbox_all_settled(struct rds_sock *rs, struct list_head *messages)
+{
+	bool settled;
+
+	spin_lock(&rs->lock);
+	settled = list_empty(messages);
+	spin_unlock(&rs->lock);
+	return settled;
+}
+
+/* The newest go first, or a link could send a message whose predecessor is gone.
+ * On return the links have let go of their buffers. They normally do so within a
+ * round trip; if not, closing them makes them, and that waits for no peer.
+ */
+static void rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
+{
+	LIST_HEAD(posted);
+	LIST_HEAD(stuck);
+
+	rds_outbox_visit(rs, messages, &posted, rds_peer_cancel);
+	if (wait_event_timeout(rs->outbox.released, rds_outbox_all_settled(rs, &posted),
+			       RDS_CANCEL_PATIENCE))
+		return;
+	rds_outbox_visit(rs, &posted, &stuck, rds_outbox_break_link);
+	wait_event(rs->outbox.released, rds_outbox_all_settled(rs, &stuck));
+}
+
+/* Cancels what is unacknowledged for one port of one address; if NULL, for all. */
+void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
+{
+	struct rds_message *msg, *next;
+	LIST_HEAD(chosen);
+
+	mutex_lock(&rs->cancel_lock);
+	spin_lock(&rs->lock);
+	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node)
+		if (!to || (msg->header.dport == to->port &&
+			    ipv6_addr_equal(&msg->peer->id.remote.ip, &to->addr.ip)))
+			list_move_tail(&msg->sender_node, &chosen);
+	spin_unlock(&rs->lock);
+
+	rds_outbox_withdraw(rs, &chosen);
+	mutex_unlock(&rs->cancel_lock);
+}
+
+void rds_outbox_close(struct rds_sock *rs)
+{
+	LIST_HEAD(pushed);
+
+	/* A message that was only being held for packing still gets its chance. */
+	rds_outbox_visit(rs, &rs->outbox.messages, &pushed, rds_outbox_push);
+	rds_outbox_withdraw(rs, &pushed);
+	rds_outbox_drop_reports(rs);
+}
