@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <net/sock.h>
+
+#include "compat.h"
+#include "record.h"
+#include "tcp/batch.h"
+
+/* The most pieces that one step of packing adds: a congestion record and a head. */
+#define RDS_TCP_STEP_PIECES	(DIV_ROUND_UP(RDS_CONGESTION_MAX, PAGE_SIZE) + 3)
+
+bool rds_tcp_batch_has_room(const struct rds_tcp_batch *batch)
+{
+	return !batch->error && batch->size < RDS_TCP_BATCH_SIZE &&
+	       batch->count + RDS_TCP_STEP_PIECES <= RDS_TCP_PIECES;
+}
+
+static bool rds_tcp_piece_continues(const struct bio_vec *last, const struct bio_vec *piece)
+{
+	return last->bv_page == piece->bv_page &&
+	       last->bv_offset + last->bv_len == piece->bv_offset;
+}
+
+void rds_tcp_batch_lend(struct rds_tcp_batch *batch, struct bio_vec piece)
+{
+	struct bio_vec *next = &batch->pieces[batch->count];
+
+	batch->size += piece.bv_len;
+	batch->position += piece.bv_len;
+	if (batch->count && rds_tcp_piece_continues(next - 1, &piece)) {
+		next[-1].bv_len += piece.bv_len;
+		return;
+	}
+	get_page(piece.bv_page);
+	*next = piece;
+	batch->count++;
+}
+
+void rds_tcp_batch_copy(struct rds_tcp_batch *batch, const void *data, u32 len)
+{
+	struct page_frag *spare = &batch->spare;
+
+	while (len && !batch->error) {
+		struct bio_vec piece;
+
+		if ((!spare->page || spare->offset == spare->size) &&
+		    !skb_page_frag_refill(1, spare, GFP_KERNEL)) {
+			batch->error = -ENOMEM;
+			return;
+		}
+		piece.bv_page = spare->page;
+		piece.bv_offset = spare->offset;
+		piece.bv_len = min_t(u32, len, spare->size - spare->offset);
+		memcpy(page_address(piece.bv_page) + piece.bv_offset, data, piece.bv_len);
+		rds_tcp_batch_lend(batch, piece);
+
+		spare->offset += piece.bv_len;
+		data += piece.bv_len;
+		len -= piece.bv_len;
+	}
+}
+
+static void rds_tcp_batch_advance(struct rds_tcp_batch *batch, u32 written)
+{
+	batch->size -= written;
+	while (written) {
+		struct bio_vec *piece = &batch->pieces[batch->first];
+		u32 step = min(written, piece->bv_len);
+
+		piece->bv_offset += step;
+		piece->bv_len -= step;
+		written -= step;
+		if (!piece->bv_len) {
+			put_page(piece->bv_page);
+			batch->first++;
+		}
+	}
+}
+
+/* Returns 0 once the batch is empty again, and -EAGAIN while TCP is full. */
+int rds_tcp_batch_write(struct rds_tcp_batch *batch, struct socket *sock)
+{
+	if (batch->error)
+		return batch->error;
+	while (batch->size) {
+		int written = rds_splice_pages(sock, &batch->pieces[batch->first],
+					       batch->count - batch->first, batch->size);
+
+		if (written <= 0)
+			return written ?: -EPIPE;
+		rds_tcp_batch_advance(batch, written);
+	}
+	batch->first = 0;
+	batch->count = 0;
+	return 0;
+}
+
+void rds_tcp_batch_destroy(struct rds_tcp_batch *batch)
+{
+	rds_tcp_batch_advance(batch, batch->size);
+	if (batch->spare.page)
+		put_page(batch->spare.page);
+}

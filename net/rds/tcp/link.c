@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A link's stream: opening it, polling it, and closing it.
+ *
+ * Only the lower address opens a stream that carries RDS. The higher one asks for
+ * that by a call: a stream on which nothing is sent, and which the other end closes.
+ *
+ * Each end starts with a frame of its own: our opening, or a congestion map. No
+ * message goes until the other end's has arrived. That says which protocol it speaks,
+ * and proves that it has adopted the stream rather than accepted it to close it.
+ *
+ * A base peer forgets a message as soon as our TCP has acknowledged it. So a stream
+ * is always read to its end before it is closed.
+ */
+#include "admin/counters.h"
+#include "tcp/link.h"
+
+/* How long an ack or a probe that is not urgent waits for company. */
+#define RDS_TCP_TICK	(HZ / 5)
+/* Between two stock hosts. */
+#define RDS_TCP_MAX_STREAMS	8
+
+/* A call has been heard if the other end closed the stream, by whichever means. */
+static void rds_tcp_poll_call(struct rds_tcp_link *link)
+{
+	int err = READ_ONCE(link->sock->sk->sk_err);
+
+	if (err && err != ECONNRESET && err != EPIPE)
+		rds_link_fail(&link->core);
+}
+
+static void rds_tcp_poll(struct work_struct *work)
+{
+	struct rds_tcp_link *link = container_of(work, struct rds_tcp_link, poll);
+	bool ended;
+
+	if (rds_tcp_stream_is_dialing(link->sock))
+		return;
+	if (link->calling) {
+		rds_tcp_poll_call(link);
+		return;
+	}
+	/* The first frame offers what the other end's may then take back. */
+	if (!link->sender.started)
+		rds_tcp_send_polled(link);
+
+	ended = rds_tcp_stream_has_ended(link->sock);
+	rds_tcp_recv(link);
+	if (atomic_read(&link->spares_due))
+		rds_tcp_lobby_dial_spares(link->core.rn->net, link->core.id,
+					  atomic_xchg(&link->spares_due, 0));
+	if (ended || (READ_ONCE(link->yielding) && link->core.established && link->core.extended))
+		rds_link_fail(&link->core);
+	else
+		rds_tcp_send_polled(link);
+}
+
+static int rds_tcp_link_wake(wait_queue_entry_t *wait, unsigned int mode, int sync, void *key)
+{
+	struct rds_tcp_link *link = container_of(wait, struct rds_tcp_link, wait);
+
+	if (key_to_poll(key) & EPOLLIN)
+		rds_count(link->core.rn, tcp_data_ready_calls);
+	if (key_to_poll(key) & EPOLLOUT)
+		rds_count(link->core.rn, tcp_write_space_calls);
+	queue_work(rds_tcp_wq, &link->poll);
+	return 0;
+}
+
+/* Has the link polled, unless it is yet to start or has been closed. */
+void rds_tcp_kick(struct rds_link *core, bool push)
+{
+	struct rds_tcp_link *link = rds_tcp_link(core);
+
+	spin_lock(&link->poll_lock);
+	if (link->polled)
+		queue_work(rds_tcp_wq, &link->poll);
+	spin_unlock(&link->poll_lock);
+}
+
+static void rds_tcp_link_set_polled(struct rds_tcp_link *link, bool polled)
+{
+	spin_lock(&link->poll_lock);
+	link->polled = polled;
+	spin_unlock(&link->poll_lock);
+}
+
+void rds_tcp_tick_soon(struct rds_tcp_link *link)
+{
+	if (!delayed_work_pending(&link->tick))
+		queue_delayed_work(rds_tcp_wq, &link->tick, RDS_TCP_TICK);
+}
+
+/* Polling also lets a receiver that had to stop try again. */
+static void rds_tcp_tick(struct work_struct *work)
+{
+	struct rds_tcp_link *link = container_of(work, struct rds_tcp_link, tick.work);
+
+	rds_tcp_send_ticked(link);
+	rds_tcp_kick(&link->core, false);
+}
+
+struct rds_link *rds_tcp_link_create(void)
+{
+	struct rds_tcp_link *link = kzalloc(sizeof(*link), GFP_KERNEL);
+
+	if (!link)
+		return NULL;
+	INIT_WORK(&link->poll, rds_tcp_poll);
+	INIT_DELAYED_WORK(&link->tick, rds_tcp_tick);
+	spin_lock_init(&link->poll_lock);
+	mutex_init(&link->sender.lock);
+	rds_tcp_recv_init(link);
+	return &link->core;
+}
+
+void rds_tcp_link_free(struct rds_link *core)
+{
+	struct rds_tcp_link *link = rds_tcp_link(core);
+
+	kfree_rcu(link, rcu);
+}
+
+void rds_tcp_link_watch(struct rds_tcp_link *link, wait_queue_func_t wake)
+{
+	init_waitqueue_func_entry(&link->wait, wake);
+	add_wait_queue(sk_sleep(link->sock->sk), &link->wait);
+	/* Pairs with the barrier before TCP looks for a sleeper. */
+	smp_mb();
+}
+
+void rds_tcp_link_unwatch(struct rds_tcp_link *link)
+{
+	if (link->wait.func)
+		remove_wait_queue(sk_sleep(link->sock->sk), &link->wait);
+	link->wait.func = NULL;
+}
+
+static void rds_tcp_link_start(struct rds_tcp_link *link)
+{
+	struct inet_sock *inet = inet_sk(link->sock->sk);
+
+	link->local_port = inet->inet_sport;
+	link->remote_port = inet->inet_dport;
+	rds_link_greeting(&link->core, &link->sender.greeting);
+	rds_tcp_link_watch(link, rds_tcp_link_wake);
+	rds_tcp_link_set_polled(link, true);
+	rds_tcp_kick(&link->core, false);
+}
+
+int rds_tcp_link_dial(struct rds_link *core)
+{
+	struct socket *sock = rds_tcp_stream_dial(core->rn->net, core->id);
+	struct rds_tcp_link *link = rds_tcp_link(core);
+
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	link->sock = sock;
+	link->calling = !rds_tcp_is_lower(core->id);
+	rds_tcp_link_start(link);
+	return 0;
+}
+
+int rds_tcp_link_accept(struct rds_link *core)
+{
+	rds_tcp_link_start(rds_tcp_link(core));
+	return 0;
+}
+
+/* By the receiver, on the other end's first frame. A base peer at the higher address
+ * calls only when it sends, so not for what it had queued when a link broke.
+ */
+void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
+{
+	struct rds_link *core = &link->core;
+
+	core->extended = extended;
+	core->redial = !extended && rds_tcp_is_lower(core->id);
+	if (rds_link_established(core) && core->redial)
+		atomic_set(&link->spares_due, RDS_TCP_MAX_STREAMS - 1);
+}
+
+/* A base peer's next stream need not mean that this one is dead: it may have several,
+ * each with numbers of its own. Moving on before all is confirmed would then repeat
+ * our messages on another, and strand its own on this one. An extended link just ends.
+ */
+void rds_tcp_link_yield(struct rds_link *core)
+{
+	struct rds_tcp_link *link = rds_tcp_link(core);
+
+	WRITE_ONCE(link->yielding, true);
+	rds_tcp_kick(core, false);
+}
+
+/* A call means that the other end has lost the link, unless it was a health check or
+ * has crossed our dial. Sending anything finds out. But a base peer may also have taken
+ * our stream for one of its others, and be calling for the one that it sends on.
+ */
+void rds_tcp_link_doubt(struct rds_link *core)
+{
+	if (!core->extended)
+		atomic_cmpxchg(&rds_tcp_link(core)->spares_due, 0, 1);
+	atomic_set_release(&core->map_due, 1);
+	rds_tcp_kick(core, false);
+}
+
+void rds_tcp_link_describe(struct rds_link *core, union rds_link_info *info)
+{
+	struct rds_tcp_link *link = rds_tcp_link(core);
+	const struct rds_tcp_receiver *receiver = &link->receiver;
+	u32 header = sizeof(struct rds_wire_base);
+
+	info->tcp.local_port = link->local_port;
+	info->tcp.peer_port = link->remote_port;
+	info->tcp.data_rem = READ_ONCE(receiver->missing);
+	if (!info->tcp.data_rem)
+		info->tcp.hdr_rem = header - min(header, READ_ONCE(receiver->have));
+	info->tcp.last_sent_nxt = READ_ONCE(link->sender.message_start);
+	info->tcp.last_expected_una = READ_ONCE(link->sender.message_end);
+	info->tcp.last_seen_una = READ_ONCE(link->acked);
+}
+
+void rds_tcp_link_close(struct rds_link *core)
+{
+	struct rds_tcp_link *link = rds_tcp_link(core);
+	bool reads = link->polled && !link->calling;
+
+	if (!link->sock)
+		return;
+	rds_tcp_link_set_polled(link, false);
+	rds_tcp_link_unwatch(link);
+	cancel_work_sync(&link->poll);
+	rds_tcp_send_destroy(link);
+
+	rds_tcp_stream_abort(link->sock);
+	if (reads) {
+		core->flushing = !core->extended || !core->established;
+		rds_tcp_recv(link);
+	}
+	rds_tcp_recv_destroy(link);
+	cancel_delayed_work_sync(&link->tick);
+	sock_release(link->sock);
+}

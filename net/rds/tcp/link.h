@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A link over TCP: one stream. */
+#ifndef RDS_TCP_LINK_H
+#define RDS_TCP_LINK_H
+
+#include "tcp/batch.h"
+#include "tcp/netns.h"
+#include "tcp/stream.h"
+
+#define RDS_TCP_MARKS	32
+
+struct rds_tcp_link;
+
+/* For a base peer, which sends no acks: see tcp/confirm.c. */
+struct rds_tcp_ledger {
+	struct rds_tcp_mark {
+		u64 seq;		/* all up to this message */
+		u32 position;		/* comes before this in the stream */
+	} marks[RDS_TCP_MARKS];
+	unsigned int oldest;
+	unsigned int nr_marks;
+
+	bool unproven;			/* the last probe does not cover all */
+	bool probe_due;
+	bool probing;			/* and not yet answered */
+	bool last_probe;		/* the link is yielding, and ends with it */
+	unsigned long probed;		/* when, in jiffies; 0 before the first */
+	struct rds_probe probe;
+};
+
+/* Lock order: @lock, the stream's socket lock, the peer's lock. */
+struct rds_tcp_sender {
+	struct mutex lock;		/* covers all of this */
+	bool started;			/* the first frame is in the batch */
+	bool running;			/* the protocol is agreed */
+	bool stopped;			/* by an error, or by close */
+	bool blocked;			/* TCP is full */
+	struct rds_tcp_batch batch;
+	struct rds_greeting greeting;
+
+	struct rds_parcel parcel;	/* until its message has a head */
+	unsigned int nr_operations;	/* of those that it carries, packed so far */
+	struct rds_message *payload;	/* held; it is going into the batch */
+	u32 packed;			/* of that */
+	u32 record_left;		/* of that, before the next head */
+	u64 packing;			/* the number of the message that it is of, or 0 */
+	u64 last_packed;
+	unsigned int nr_packed;		/* messages in this batch */
+	u32 message_start;		/* positions, of the last message */
+	u32 message_end;
+
+	bool streaming;			/* others were unacknowledged, so ask for an ack */
+	u64 paced;			/* messages gather until this is acknowledged */
+	struct rds_tcp_ledger ledger;
+};
+
+/* A stream is heads and payloads. A head is gathered whole, and then parsed. */
+struct rds_tcp_receiver {
+	int (*parse)(struct rds_tcp_link *link);
+	u8 *head;			/* @usual, unless that is too small */
+	u32 have;
+	u32 want;
+	u32 payload_left;		/* before the next head */
+	u32 missing;			/* of the whole payload, after the last poll */
+	int error;			/* with -EAGAIN, it tries again later */
+	u8 usual[64];
+};
+
+/* It starts in the lobby, or is dialled by the peer's owner. After that @poll is its
+ * receiver, and a sender too. The socket's wait queue only queues @poll.
+ */
+struct rds_tcp_link {
+	struct rds_link core;
+	struct rcu_head rcu;
+	struct socket *sock;
+	wait_queue_entry_t wait;	/* its @func is set while it is on the queue */
+	__be16 local_port;
+	__be16 remote_port;
+	u32 acked;			/* by TCP, when we last looked */
+	bool calling;			/* it only asks the other end to dial */
+	bool yielding;			/* it ends once it has been confirmed */
+	atomic_t spares_due;		/* see rds_tcp_lobby_dial_spares() */
+	spinlock_t poll_lock;		/* orders queueing @poll against this: */
+	bool polled;			/* from dial or accept until close */
+
+	/* While in the lobby. */
+	struct list_head lobby_node;
+	struct rds_peer_id id;
+	unsigned long deadline;
+
+	struct work_struct poll;
+	struct delayed_work tick;
+	struct rds_tcp_receiver receiver;
+	struct rds_tcp_sender sender;
+};
+
+static inline struct rds_tcp_link *rds_tcp_link(struct rds_link *core)
+{
+	return container_of(core, struct rds_tcp_link, core);
+}
+
+/* main.c */
+extern const struct rds_transport rds_tcp_transport;
+extern struct workqueue_struct *rds_tcp_wq;
+
+/* lobby.c */
+int rds_tcp_lobby_open(struct rds_tcp_net *tn);
+void rds_tcp_lobby_close(struct rds_tcp_net *tn);
+void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
+			       unsigned int count);
+
+/* link.c */
+struct rds_link *rds_tcp_link_create(void);
+void rds_tcp_link_watch(struct rds_tcp_link *link, wait_queue_func_t wake);
+void rds_tcp_link_unwatch(struct rds_tcp_link *link);
+int rds_tcp_link_dial(struct rds_link *core);
+int rds_tcp_link_accept(struct rds_link *core);
+void rds_tcp_link_yield(struct rds_link *core);
+void rds_tcp_link_doubt(struct rds_link *core);
+void rds_tcp_link_describe(struct rds_link *core, union rds_link_info *info);
+void rds_tcp_link_close(struct rds_link *core);
+void rds_tcp_link_free(struct rds_link *core);
+void rds_tcp_link_established(struct rds_tcp_link *link, bool extended);
+void rds_tcp_kick(struct rds_link *core, bool push);
+void rds_tcp_tick_soon(struct rds_tcp_link *link);
+
+/* recv.c */
+void rds_tcp_recv_init(struct rds_tcp_link *link);
+void rds_tcp_recv_destroy(struct rds_tcp_link *link);
+void rds_tcp_recv(struct rds_tcp_link *link);
+
+/* send.c */
+void rds_tcp_transmit(struct rds_link *core, bool push);
+void rds_tcp_send_polled(struct rds_tcp_link *link);
+void rds_tcp_send_ticked(struct rds_tcp_link *link);
+void rds_tcp_send_destroy(struct rds_tcp_link *link);
+
+/* pack.c */
+void rds_tcp_pack_first(struct rds_tcp_link *link);
+void rds_tcp_pack(struct rds_tcp_link *link);
+
+/* confirm.c */
+void rds_tcp_ledger_mark(struct rds_tcp_link *link);
+void rds_tcp_ledger_update(struct rds_tcp_link *link);
+void rds_tcp_ledger_tick(struct rds_tcp_link *link);
+bool rds_tcp_ledger_take_probe(struct rds_tcp_link *link, struct rds_header *header);
+
+#endif

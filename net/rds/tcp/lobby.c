@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A namespace's listener, and the streams that have yet to show what they are.
+ *
+ * A stream from a higher address is a call, and is closed at once. One from a lower
+ * address waits here until its first header has arrived; only then is it offered to
+ * its peer, where it replaces the link. So a health check or a port scan disturbs
+ * nothing. One that stays silent is closed after a while, or to make room.
+ */
+#include "admin/counters.h"
+#include "tcp/link.h"
+
+#define RDS_TCP_LOBBY_TIME	(3 * HZ)
+#define RDS_TCP_MAX_VISITORS	256
+#define RDS_TCP_ACCEPT_BATCH	32
+/* For accepting, after running out of memory. */
+#define RDS_TCP_RETRY_TIME	(HZ / 10)
+
+static void rds_tcp_lobby_wake(struct rds_tcp_lobby *lobby)
+{
+	mod_delayed_work(rds_tcp_wq, &lobby->work, 0);
+}
+
+static int rds_tcp_listener_wake(wait_queue_entry_t *wait, unsigned int mode, int sync, void *key)
+{
+	rds_tcp_lobby_wake(container_of(wait, struct rds_tcp_lobby, wait));
+	return 0;
+}
+
+static int rds_tcp_visitor_wake(wait_queue_entry_t *wait, unsigned int mode, int sync, void *key)
+{
+	struct rds_tcp_link *link = container_of(wait, struct rds_tcp_link, wait);
+
+	rds_tcp_lobby_wake(&rds_tcp_net(sock_net(link->sock->sk))->lobby);
+	return 0;
+}
+
+/* Takes over @sock. Returns NULL, having closed it, if there is no memory. */
+static struct rds_tcp_link *rds_tcp_lobby_add(struct rds_tcp_lobby *lobby, struct socket *sock,
+					      const struct rds_peer_id *id)
+{
+	struct rds_link *core = rds_tcp_link_create();
+	struct rds_tcp_link *link;
+
+	lockdep_assert_held(&lobby->lock);
+	if (!core) {
+		rds_tcp_stream_close(sock);
+		return NULL;
+	}
+	link = rds_tcp_link(core);
+	link->sock = sock;
+	link->id = *id;
+	link->deadline = jiffies + RDS_TCP_LOBBY_TIME;
+	list_add_tail(&link->lobby_node, &lobby->visitors);
+	lobby->nr_visitors++;
+	rds_tcp_link_watch(link, rds_tcp_visitor_wake);
+	return link;
+}
+
+static void rds_tcp_lobby_remove(struct rds_tcp_lobby *lobby, struct rds_tcp_link *link)
+{
+	lockdep_assert_held(&lobby->lock);
+	rds_tcp_link_unwatch(link);
+	list_del(&link->lobby_node);
+	lobby->nr_visitors--;
+}
+
+static void rds_tcp_visitor_free(struct rds_tcp_link *link)
+{
+	rds_tcp_stream_close(link->sock);
+	rds_tcp_link_free(&link->core);
+}
+
+/* Returns 0 if the stream starts like RDS, and -EAGAIN if it is too early to say. */
+static int rds_tcp_visitor_check(struct rds_tcp_link *link)
+{
+	bool ended = rds_tcp_stream_has_ended(link->sock);
+	struct rds_wire_base wire;
+	struct kvec vec = { &wire, sizeof(wire) };
+	struct rds_header header;
+	struct msghdr mh = {};
+
+	if (kernel_recvmsg(link->sock, &mh, &vec, 1, sizeof(wire),
+			   MSG_PEEK | MSG_DONTWAIT) != sizeof(wire))
+		return ended ? -ECONNRESET : -EAGAIN;
+	return rds_wire_get_stream(&wire, &header);
+}
+
+/* A stream that has to go is stopped first, and looked at afterwards: if anything has
+ * arrived by then, its peer must still read it.
+ */
+static void rds_tcp_lobby_judge(struct rds_tcp_net *tn, struct rds_tcp_link *link)
+{
+	struct rds_tcp_lobby *lobby = &tn->lobby;
+	int err = rds_tcp_visitor_check(link);
+
+	if (err == -EAGAIN && (time_is_before_eq_jiffies(link->deadline) ||
+			       lobby->nr_visitors > RDS_TCP_MAX_VISITORS)) {
+		rds_tcp_stream_abort(link->sock);
+		err = rds_tcp_visitor_check(link);
+	}
+	if (err == -EAGAIN)
+		return;
+
+	rds_tcp_lobby_remove(lobby, link);
+	if (err == -EPROTO)
+		rds_count(rds_net(tn->net), recv_drop_bad_frame);
+	link->core.extended = true;
+	if (err || rds_link_offer(&link->core, tn->net, &link->id, &rds_tcp_transport))
+		rds_tcp_visitor_free(link);
+}
+
+static int rds_tcp_lobby_accept(struct rds_tcp_net *tn)
+{
+	struct rds_peer_id id;
+	struct socket *sock;
+
+	if (!tn->lobby.open)
+		return -EAGAIN;
+	sock = rds_tcp_stream_accept(tn->lobby.listener, &id);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+
+	/* Messages for this host never take a stream. */
+	if (rds_addr_is_local(tn->net, &id.remote)) {
+		rds_tcp_stream_close(sock);
+	} else if (rds_tcp_is_lower(&id)) {
+		rds_tcp_stream_close(sock);
+		rds_peer_call_back(tn->net, &id, &rds_tcp_transport);
+	} else {
+		rds_tcp_lobby_add(&tn->lobby, sock, &id);
+	}
+	return 0;
+}
+
+/* @err is why accepting stopped, or 0 if it only paused. */
+static void rds_tcp_lobby_plan(struct rds_tcp_lobby *lobby, int err)
+{
+	struct rds_tcp_link *oldest;
+
+	oldest = list_first_entry_or_null(&lobby->visitors, struct rds_tcp_link, lobby_node);
+	if (err != -EAGAIN)
+		queue_delayed_work(rds_tcp_wq, &lobby->work, err ? RDS_TCP_RETRY_TIME : 0);
+	else if (oldest)
+		queue_delayed_work(rds_tcp_wq, &lobby->work,
+				   max_t(long, oldest->deadline - jiffies, 1));
+}
+
+static void rds_tcp_lobby_serve(struct work_struct *work)
+{
+	struct rds_tcp_net *tn = container_of(work, struct rds_tcp_net, lobby.work.work);
+	struct rds_tcp_lobby *lobby = &tn->lobby;
+	struct rds_tcp_link *link, *next;
+	int i, err = 0;
+
+	mutex_lock(&lobby->lock);
+	for (i = 0; i < RDS_TCP_ACCEPT_BATCH && !err; i++)
+		err = rds_tcp_lobby_accept(tn);
+	list_for_each_entry_safe(link, next, &lobby->visitors, lobby_node)
+		rds_tcp_lobby_judge(tn, link);
+	rds_tcp_lobby_plan(lobby, err);
+	mutex_unlock(&lobby->lock);
+}
+
+/* A base peer that knew stock at our address goes on spreading its sockets over eight
+ * streams, and what it queues for one that nobody opens stays in its senders' buffers
+ * for good. So after our first link to one, we open the rest once. It closes those that
+ * it does not want. Any that it sends on is offered like an accepted one, and yields.
+ */
+void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
+			       unsigned int count)
+{
+	struct rds_tcp_lobby *lobby = &rds_tcp_net(net)->lobby;
+
+	mutex_lock(&lobby->lock);
+	while (count-- && lobby->open) {
+		struct socket *sock = rds_tcp_stream_dial(net, id);
+		struct rds_tcp_link *link;
+
+		link = IS_ERR(sock) ? NULL : rds_tcp_lobby_add(lobby, sock, id);
+		if (!link)
+			break;
+		link->yielding = true;
+		rds_tcp_lobby_wake(lobby);
+	}
+	mutex_unlock(&lobby->lock);
+}
+
+/* If this fails, the lobby stays shut and harmless. */
+int rds_tcp_lobby_open(struct rds_tcp_net *tn)
+{
+	struct rds_tcp_lobby *lobby = &tn->lobby;
+	struct socket *listener;
+
+	mutex_init(&lobby->lock);
+	INIT_LIST_HEAD(&lobby->visitors);
+	INIT_DELAYED_WORK(&lobby->work, rds_tcp_lobby_serve);
+	listener = rds_tcp_stream_listen(tn->net);
+	if (IS_ERR(listener))
+		return PTR_ERR(listener);
+
+	lobby->listener = listener;
+	lobby->open = true;
+	init_waitqueue_func_entry(&lobby->wait, rds_tcp_listener_wake);
+	add_wait_queue(sk_sleep(listener->sk), &lobby->wait);
+	rds_tcp_lobby_wake(lobby);
+	return 0;
+}
+
+void rds_tcp_lobby_close(struct rds_tcp_net *tn)
+{
+	struct rds_tcp_lobby *lobby = &tn->lobby;
+	struct rds_tcp_link *link, *next;
+
+	if (!lobby->listener)
+		return;
+	remove_wait_queue(sk_sleep(lobby->listener->sk), &lobby->wait);
+
+	mutex_lock(&lobby->lock);
+	lobby->open = false;
+	list_for_each_entry_safe(link, next, &lobby->visitors, lobby_node) {
+		rds_tcp_lobby_remove(lobby, link);
+		rds_tcp_visitor_free(link);
+	}
+	mutex_unlock(&lobby->lock);
+
+	cancel_delayed_work_sync(&lobby->work);
+	sock_release(lobby->listener);
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+/* RDS over TCP: starts and stops the transport in each namespace. */
+#include <linux/module.h>
+#include <net/netns/generic.h>
+
+#include "compat.h"
+#include "tcp/link.h"
+
+/* Runs a link's receiver on the CPU that took its packets. */
+struct workqueue_struct *rds_tcp_wq;
+
+static unsigned int rds_tcp_net_id __read_mostly;
+
+struct rds_tcp_net *rds_tcp_net(const struct net *net)
+{
+	return net_generic(net, rds_tcp_net_id);
+}
+
+static bool rds_tcp_owns_address(struct net *net, const struct rds_addr *addr)
+{
+	return rds_tcp_net(net)->lobby.listener && rds_addr_is_local(net, addr);
+}
+
+const struct rds_transport rds_tcp_transport = {
+	.name = "tcp",
+	.type = RDS_TRANS_TCP,
+	.runs = RDS_RUNS_ATOMICS | RDS_RUNS_TRANSFERS,
+	.owner = THIS_MODULE,
+	.owns_address = rds_tcp_owns_address,
+	.create = rds_tcp_link_create,
+	.dial = rds_tcp_link_dial,
+	.accept = rds_tcp_link_accept,
+	.yield = rds_tcp_link_yield,
+	.doubt = rds_tcp_link_doubt,
+	.close = rds_tcp_link_close,
+	.free = rds_tcp_link_free,
+	.kick = rds_tcp_kick,
+	.transmit = rds_tcp_transmit,
+	.describe = rds_tcp_link_describe,
+};
+
+/* A stream gets its buffers when it is made, so a new size takes new streams.
+ * @table->extra2 is the namespace.
+ */
+static int rds_tcp_set_buffer(rds_ctl_table *table, int write, void *buffer, size_t *len,
+			      loff_t *position)
+{
+	struct ctl_table bounded = *table;
+	int err;
+
+	bounded.extra2 = NULL;
+	err = proc_dointvec_minmax(&bounded, write, buffer, len, position);
+	if (!err && write)
+		rds_peers_reset_all(table->extra2, &rds_tcp_transport);
+	return err;
+}
+
+static int rds_tcp_least_sndbuf = SOCK_MIN_SNDBUF;
+static int rds_tcp_least_rcvbuf = SOCK_MIN_RCVBUF;
+
+#define RDS_TCP_SYSCTL(tn, name) (struct ctl_table) {	\
+	.procname = "rds_tcp_" #name,			\
+	.data = &(tn)->name,				\
+	.maxlen = sizeof(int),				\
+	.mode = 0644,					\
+	.proc_handler = rds_tcp_set_buffer,		\
+	.extra1 = &rds_tcp_least_##name,		\
+	.extra2 = (tn)->net,				\
+}
+
+static int __net_init rds_tcp_net_init(struct net *net)
+{
+	struct rds_tcp_net *tn = rds_tcp_net(net);
+	int err;
+
+	tn->net = net;
+	tn->table[0] = RDS_TCP_SYSCTL(tn, sndbuf);
+	tn->table[1] = RDS_TCP_SYSCTL(tn, rcvbuf);
+	tn->sysctls = register_net_sysctl(net, "net/rds/tcp", tn->table);
+	if (!tn->sysctls)
+		return -ENOMEM;
+
+	err = rds_tcp_lobby_open(tn);
+	/* A container that uses the port for something else is no reason to stop the host. */
+	if (err == -EADDRINUSE) {
+		pr_warn_ratelimited("rds_tcp: TCP port %d is taken in network namespace %u\n",
+				    RDS_TCP_PORT, net->ns.inum);
+		if (!net_eq(net, &init_net))
+			return 0;
+	}
+	if (err)
+		unregister_net_sysctl_table(tn->sysctls);
+	return err;
+}
+
+static void __net_exit rds_tcp_net_exit(struct net *net)
+{
+	struct rds_tcp_net *tn = rds_tcp_net(net);
+
+	unregister_net_sysctl_table(tn->sysctls);
+	rds_tcp_lobby_close(tn);
+	rds_peers_stop(net, &rds_tcp_transport);
+}
+
+/* Registered as a device, so that the streams' resets can still get out. */
+static struct pernet_operations rds_tcp_net_ops = {
+	.init = rds_tcp_net_init,
+	.exit = rds_tcp_net_exit,
+	.id = &rds_tcp_net_id,
+	.size = sizeof(struct rds_tcp_net),
+};
+
+static void rds_tcp_quiesce(void)
+{
+	synchronize_rcu();
+	destroy_workqueue(rds_tcp_wq);
+}
+
+static int __init rds_tcp_init(void)
+{
+	int err;
+
+	rds_tcp_wq = alloc_workqueue("rds_tcp", 0, 0);
+	if (!rds_tcp_wq)
+		return -ENOMEM;
+	err = register_pernet_device(&rds_tcp_net_ops);
+	if (err) {
+		rds_tcp_quiesce();
+		return err;
+	}
+	rds_transport_register(&rds_tcp_transport);
+	return 0;
+}
+
+static void __exit rds_tcp_exit(void)
+{
+	rds_transport_unregister(&rds_tcp_transport);
+	unregister_pernet_device(&rds_tcp_net_ops);
+	rds_tcp_quiesce();
+}
+
+module_init(rds_tcp_init);
+module_exit(rds_tcp_exit);
+
+MODULE_DESCRIPTION("RDS over TCP");
+MODULE_LICENSE("GPL");

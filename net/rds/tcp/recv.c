@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Reading a stream, in either protocol. Payloads are copied once, from TCP's buffers
+ * to their messages.
+ *
+ * What is wrong ends the link, since there is no way to find the next head. What
+ * cannot be taken just now is left with TCP, which then stops the other end.
+ */
+#include "admin/counters.h"
+#include "tcp/link.h"
+
+static_assert(RDS_RECORD_HEAD_MAX <= sizeof_field(struct rds_tcp_receiver, usual));
+static_assert(sizeof(struct rds_wire_base) <= sizeof_field(struct rds_tcp_receiver, usual));
+
+static int rds_tcp_parse_header(struct rds_tcp_link *link);
+static int rds_tcp_parse_type(struct rds_tcp_link *link);
+
+void rds_tcp_recv_destroy(struct rds_tcp_link *link)
+{
+	if (link->receiver.head != link->receiver.usual)
+		kvfree(link->receiver.head);
+	link->receiver.head = link->receiver.usual;
+}
+
+/* The head is done with. After @payload bytes comes the next. */
+static void rds_tcp_next_head(struct rds_tcp_link *link, u32 payload)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+	bool extended = link->core.extended;
+
+	rds_tcp_recv_destroy(link);
+	link->core.sighted = 0;
+	receiver->payload_left = payload;
+	WRITE_ONCE(receiver->have, 0);
+	receiver->want = extended ? sizeof(struct rds_wire_record) : sizeof(struct rds_wire_base);
+	receiver->parse = extended ? rds_tcp_parse_type : rds_tcp_parse_header;
+}
+
+/* The head turns out to have @want bytes in all, for @parse to read. */
+static int rds_tcp_extend_head(struct rds_tcp_receiver *receiver, u32 want,
+			       int (*parse)(struct rds_tcp_link *link))
+{
+	if (want > sizeof(receiver->usual)) {
+		u8 *head = kvmalloc(want, GFP_KERNEL);
+
+		if (!head)
+			return -EAGAIN;
+		receiver->head = memcpy(head, receiver->usual, receiver->have);
+	}
+	receiver->want = want;
+	receiver->parse = parse;
+	return 0;
+}
+
+static int rds_tcp_parse_header(struct rds_tcp_link *link)
+{
+	struct rds_header header;
+	int err;
+
+	err = rds_wire_get_stream((void *)link->receiver.head, &header) ?:
+	      rds_link_begin(&link->core, &header);
+	if (err)
+		return err;
+	rds_tcp_next_head(link, header.len);
+	return header.len ? 0 : rds_link_filled(&link->core, 0);
+}
+
+static int rds_tcp_parse_record(struct rds_tcp_link *link)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+	struct rds_record record;
+	int err, length;
+	u32 to_come;
+
+	length = rds_wire_get_record(receiver->head, U32_MAX, &record);
+	if (length < 0)
+		return length;
+	to_come = length - receiver->have;
+	err = rds_link_take_record(&link->core, &record, record.size - to_come);
+	if (!err)
+		rds_tcp_next_head(link, to_come);
+	return err;
+}
+
+static int rds_tcp_parse_type(struct rds_tcp_link *link)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+
+	return rds_tcp_extend_head(receiver, rds_wire_record_lead((void *)receiver->head),
+				   rds_tcp_parse_record);
+}
+
+/* If it is no opening it is still a map of the wrong length, which says nothing. */
+static int rds_tcp_parse_opening(struct rds_tcp_link *link)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+	u32 skip = sizeof(struct rds_wire_base);
+	struct rds_greeting greeting;
+	int err;
+
+	err = rds_wire_get_opening(receiver->head + skip, receiver->have - skip, &greeting);
+	if (err && err != -ENOMSG)
+		return err;
+	rds_tcp_link_established(link, !err);
+	if (!err)
+		rds_link_greeted(&link->core, &greeting);
+	rds_tcp_next_head(link, 0);
+	return 0;
+}
+
+static int rds_tcp_parse_first(struct rds_tcp_link *link)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+	struct rds_header header;
+	int err;
+
+	err = rds_wire_get_stream((void *)receiver->head, &header);
+	if (err)
+		return err;
+	if (link->core.extended && rds_header_may_open(&header))
+		return rds_tcp_extend_head(receiver, receiver->have + header.len,
+					   rds_tcp_parse_opening);
+	rds_tcp_link_established(link, false);
+	receiver->parse = rds_tcp_parse_header;
+	return 0;
+}
+
+void rds_tcp_recv_init(struct rds_tcp_link *link)
+{
+	link->receiver.head = link->receiver.usual;
+	link->receiver.want = sizeof(struct rds_wire_base);
+	link->receiver.parse = rds_tcp_parse_first;
+}
+
+static void rds_tcp_parse(struct rds_tcp_link *link)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+
+	while (!receiver->error && receiver->have == receiver->want)
+		receiver->error = receiver->parse(link);
+}
+
+/* These two take up to @size bytes from @skb, and return how many they took. */
+static u32 rds_tcp_gather_head(struct rds_tcp_link *link, const struct sk_buff *skb,
+			       u32 offset, u32 size)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+
+	size = min(size, receiver->want - receiver->have);
+	receiver->error = skb_copy_bits(skb, offset, receiver->head + receiver->have, size);
+	WRITE_ONCE(receiver->have, receiver->have + size);
+	rds_tcp_parse(link);
+	return size;
+}
+
+static u32 rds_tcp_gather_payload(struct rds_tcp_link *link, const struct sk_buff *skb,
+				  u32 offset, u32 size)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+	void *to;
+
+	size = min(size, receiver->payload_left);
+	to = rds_link_room(&link->core, &size);
+	receiver->payload_left -= size;
+	receiver->error = skb_copy_bits(skb, offset, to, size) ?:
+			  rds_link_filled(&link->core, size);
+	return size;
+}
+
+static int rds_tcp_gather(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,
+			  size_t size)
+{
+	struct rds_tcp_link *link = desc->arg.data;
+	struct rds_tcp_receiver *receiver = &link->receiver;
+	u32 taken = 0;
+
+	while (taken < size && !receiver->error) {
+		taken += receiver->payload_left ?
+			 rds_tcp_gather_payload(link, skb, offset + taken, size - taken) :
+			 rds_tcp_gather_head(link, skb, offset + taken, size - taken);
+		/* There was no memory for a map, which the next link brings again, or
+		 * for a pong. A base peer would not resend the messages behind it.
+		 */
+		if (receiver->error == -ENOMEM && !link->core.extended) {
+			receiver->error = 0;
+			rds_link_fail(&link->core);
+		}
+	}
+	desc->count = !receiver->error;
+	return taken;
+}
+
+/* Takes all that TCP has, which cannot grow while the socket is locked. */
+void rds_tcp_recv(struct rds_tcp_link *link)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+	read_descriptor_t desc = { .arg.data = link, .count = 1 };
+	struct sock *sk = link->sock->sk;
+
+	if (receiver->error && receiver->error != -EAGAIN)
+		return;
+	receiver->error = 0;
+	rds_tcp_parse(link);
+	if (!receiver->error && !skb_queue_empty_lockless(&sk->sk_receive_queue)) {
+		lock_sock(sk);
+		tcp_read_sock(sk, &desc, rds_tcp_gather);
+		release_sock(sk);
+	}
+	rds_link_end_batch(&link->core);
+
+	WRITE_ONCE(receiver->missing, rds_link_missing(&link->core));
+	if (receiver->have && !link->core.sighted)
+		link->core.sighted = ktime_get_ns();
+	if (receiver->error == -EPROTO)
+		rds_count(link->core.rn, recv_drop_bad_frame);
+	if (receiver->error == -EAGAIN)
+		rds_tcp_tick_soon(link);
+	else if (receiver->error)
+		rds_link_fail(&link->core);
+}

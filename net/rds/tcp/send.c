@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+/* When a link sends.
+ *
+ * A socket that has a message does the sending itself, and the link's worker does
+ * whatever is left. On an idle link a message goes at once. If earlier ones are still
+ * unacknowledged, this looks like a stream: the message asks for an ack, and until that
+ * comes, further ones gather to share a write. So the other end sets the pace, and no
+ * message ever waits for a timer. A base peer has no acks to set one with.
+ */
+#include "admin/counters.h"
+#include "tcp/link.h"
+
+/* So much is worth a write of its own. */
+#define RDS_TCP_ENOUGH	SZ_32K
+/* Batches in one turn, so that neither an application nor the receiver is kept. */
+#define RDS_TCP_ROUNDS	8
+
+static bool rds_tcp_has_urgent_work(const struct rds_tcp_link *link)
+{
+	const struct rds_tcp_sender *sender = &link->sender;
+	const struct rds_link *core = &link->core;
+
+	if (sender->payload || sender->parcel.msg || atomic_read(&core->map_due))
+		return true;
+	if (core->extended)
+		return atomic_read(&core->ack_due) || rds_link_has_replies(core);
+	return sender->ledger.probe_due;
+}
+
+static bool rds_tcp_has_work(const struct rds_tcp_link *link, bool push)
+{
+	bool gathering = !push && READ_ONCE(link->core.acked) < link->sender.paced;
+
+	return rds_link_backlog(&link->core) >= (gathering ? RDS_TCP_ENOUGH : 1) ||
+	       rds_tcp_has_urgent_work(link);
+}
+
+/* Returns true if the batch is empty again. */
+static bool rds_tcp_write(struct rds_tcp_link *link)
+{
+	struct rds_tcp_sender *sender = &link->sender;
+	int err = rds_tcp_batch_write(&sender->batch, link->sock);
+
+	sender->blocked = err == -EAGAIN;
+	if (sender->blocked) {
+		rds_count(link->core.rn, tcp_sndbuf_full);
+	} else if (err) {
+		sender->stopped = true;
+		rds_link_fail(&link->core);
+	}
+	return !err;
+}
+
+static void rds_tcp_send(struct rds_tcp_link *link, bool push)
+{
+	struct rds_tcp_sender *sender = &link->sender;
+	unsigned int rounds = RDS_TCP_ROUNDS;
+
+	lockdep_assert_held(&sender->lock);
+	sender->streaming = rds_link_has_unacked(&link->core);
+	while (rds_tcp_has_work(link, push)) {
+		if (!push && !rounds--) {
+			rds_tcp_kick(&link->core, false);
+			break;
+		}
+		rds_tcp_pack(link);
+		if ((!sender->batch.size && !sender->batch.error) || !rds_tcp_write(link))
+			break;
+	}
+}
+
+void rds_tcp_transmit(struct rds_link *core, bool push)
+{
+	struct rds_tcp_link *link = rds_tcp_link(core);
+	struct rds_tcp_sender *sender = &link->sender;
+
+	mutex_lock(&sender->lock);
+	if (sender->running && !sender->stopped && !sender->blocked) {
+		rds_tcp_send(link, push);
+		if (!core->extended)
+			rds_tcp_ledger_update(link);
+		if (sender->blocked)
+			rds_tcp_tick_soon(link);
+	}
+	mutex_unlock(&sender->lock);
+}
+
+static void rds_tcp_send_pending(struct rds_tcp_link *link)
+{
+	struct rds_tcp_sender *sender = &link->sender;
+	struct rds_link *core = &link->core;
+
+	if (!sender->started)
+		rds_tcp_pack_first(link);
+	sender->started = true;
+	sender->running = core->established;
+	WRITE_ONCE(link->acked, rds_tcp_stream_acked(link->sock));
+
+	if (sender->running && !core->extended)
+		rds_tcp_ledger_update(link);
+	if (rds_tcp_write(link) && sender->running)
+		rds_tcp_send(link, false);
+	if (sender->running && !core->extended)
+		rds_tcp_ledger_update(link);
+	/* Short of memory, TCP may refuse a write and never say when to try again. */
+	if (sender->blocked || (core->extended && rds_link_owes_ack(core)))
+		rds_tcp_tick_soon(link);
+}
+
+/* By the receiver, after each batch. */
+void rds_tcp_send_polled(struct rds_tcp_link *link)
+{
+	mutex_lock(&link->sender.lock);
+	if (!link->sender.stopped)
+		rds_tcp_send_pending(link);
+	mutex_unlock(&link->sender.lock);
+}
+
+/* What has waited for company long enough becomes due. The link is polled next. */
+void rds_tcp_send_ticked(struct rds_tcp_link *link)
+{
+	struct rds_tcp_sender *sender = &link->sender;
+
+	mutex_lock(&sender->lock);
+	if (sender->running && !sender->stopped) {
+		if (!link->core.extended)
+			rds_tcp_ledger_tick(link);
+		else if (rds_link_owes_ack(&link->core))
+			atomic_set(&link->core.ack_due, 1);
+	}
+	mutex_unlock(&sender->lock);
+}
+
+void rds_tcp_send_destroy(struct rds_tcp_link *link)
+{
+	struct rds_tcp_sender *sender = &link->sender;
+
+	mutex_lock(&sender->lock);
+	sender->stopped = true;
+	mutex_unlock(&sender->lock);
+
+	rds_tcp_batch_destroy(&sender->batch);
+	if (sender->payload)
+		rds_message_put(sender->payload);
+	if (sender->parcel.msg)
+		rds_message_put(sender->parcel.msg);
+	if (sender->parcel.carried.written)
+		rds_message_put(sender->parcel.carried.written);
+}

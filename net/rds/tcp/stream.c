@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "tcp/netns.h"
+#include "tcp/stream.h"
+
+/* TCP would otherwise retry a dead host for a quarter of an hour, at longer and
+ * longer intervals. A new stream gets going as soon as the network is back.
+ */
+#define RDS_TCP_SILENCE_S	5
+
+static void rds_tcp_stream_size_buffers(struct sock *sk)
+{
+	struct rds_tcp_net *tn = rds_tcp_net(sock_net(sk));
+	int sndbuf = READ_ONCE(tn->sndbuf);
+	int rcvbuf = READ_ONCE(tn->rcvbuf);
+
+	lock_sock(sk);
+	if (sndbuf) {
+		sk->sk_userlocks |= SOCK_SNDBUF_LOCK;
+		WRITE_ONCE(sk->sk_sndbuf, sndbuf);
+	}
+	if (rcvbuf) {
+		sk->sk_userlocks |= SOCK_RCVBUF_LOCK;
+		WRITE_ONCE(sk->sk_rcvbuf, rcvbuf);
+	}
+	release_sock(sk);
+}
+
+static void rds_tcp_stream_tune(struct sock *sk)
+{
+	tcp_sock_set_nodelay(sk);
+	tcp_sock_set_user_timeout(sk, RDS_TCP_SILENCE_S * MSEC_PER_SEC);
+	tcp_sock_set_keepidle(sk, RDS_TCP_SILENCE_S);
+	tcp_sock_set_keepintvl(sk, RDS_TCP_SILENCE_S);
+	sock_set_keepalive(sk);
+	rds_tcp_stream_size_buffers(sk);
+}
+
+static struct socket *rds_tcp_stream_bind(struct net *net, const struct rds_addr *addr, u16 port)
+{
+	union rds_sockaddr name;
+	int err, len = rds_addr_to_sockaddr(addr, port, &name);
+	struct socket *sock;
+
+	err = sock_create_kern(net, name.any.sa_family, SOCK_STREAM, IPPROTO_TCP, &sock);
+	if (err)
+		return ERR_PTR(err);
+	/* The listener serves both families, whatever the namespace's default. */
+	sock->sk->sk_ipv6only = false;
+	if (port)
+		sock_set_reuseaddr(sock->sk);
+
+	err = kernel_bind(sock, &name.any, len);
+	if (err) {
+		sock_release(sock);
+		return ERR_PTR(err);
+	}
+	return sock;
+}
+
+struct socket *rds_tcp_stream_listen(struct net *net)
+{
+	struct rds_addr any = {};
+	struct socket *sock;
+	int err;
+
+	sock = rds_tcp_stream_bind(net, &any, RDS_TCP_PORT);
+	if (sock == ERR_PTR(-EAFNOSUPPORT)) {
+		rds_addr_set_v4(&any, htonl(INADDR_ANY));
+		sock = rds_tcp_stream_bind(net, &any, RDS_TCP_PORT);
+	}
+	if (IS_ERR(sock))
+		return sock;
+
+	err = kernel_listen(sock, SOMAXCONN);
+	if (err) {
+		sock_release(sock);
+		return ERR_PTR(err);
+	}
+	return sock;
+}
+
+/* Unlike getpeername(), this works on a stream that has been reset already. */
+static void rds_tcp_stream_identify(struct sock *sk, struct rds_peer_id *id)
+{
+	*id = (struct rds_peer_id) { .transport = RDS_TRANS_TCP };
+	rds_addr_set_v4(&id->local, inet_sk(sk)->inet_saddr);
+	rds_addr_set_v4(&id->remote, sk->sk_daddr);
+#if IS_ENABLED(CONFIG_IPV6)
+	if (sk->sk_family == AF_INET6) {
+		/* For an accepted stream, that is the interface it came in by. */
+		u32 scope = sk->sk_bound_dev_if ?: inet6_sk(sk)->mcast_oif;
+
+		rds_addr_set_v6(&id->local, &inet6_sk(sk)->saddr, scope);
+		rds_addr_set_v6(&id->remote, &sk->sk_v6_daddr, scope);
+	}
+#endif
+}
+
+/* Gives -EAGAIN if no stream is waiting. */
+struct socket *rds_tcp_stream_accept(struct socket *listener, struct rds_peer_id *id)
+{
+	struct socket *sock;
+	int err = kernel_accept(listener, &sock, O_NONBLOCK);
+
+	if (err)
+		return ERR_PTR(err);
+	rds_tcp_stream_identify(sock->sk, id);
+	rds_tcp_stream_tune(sock->sk);
+	return sock;
+}
+
+struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id)
+{
+	struct socket *sock = rds_tcp_stream_bind(net, &id->local, 0);
+	union rds_sockaddr name;
+	int err, len;
+
+	if (IS_ERR(sock))
+		return sock;
+	rds_tcp_stream_tune(sock->sk);
+
+	len = rds_addr_to_sockaddr(&id->remote, RDS_TCP_PORT, &name);
+	err = kernel_connect(sock, &name.any, len, O_NONBLOCK);
+	if (err && err != -EINPROGRESS) {
+		rds_tcp_stream_close(sock);
+		return ERR_PTR(err);
+	}
+	return sock;
+}
+
+/* TCP acknowledges nothing more, and lets go of the pages that it was to send.
+ * What it has received can still be read.
+ */
+void rds_tcp_stream_abort(struct socket *sock)
+{
+	if (inet_sk_state_load(sock->sk) != TCP_CLOSE)
+		tcp_abort(sock->sk, ECONNABORTED);
+}
+
+/* A stream that lingered could outlive its namespace. */
+void rds_tcp_stream_close(struct socket *sock)
+{
+	rds_tcp_stream_abort(sock);
+	sock_release(sock);
+}

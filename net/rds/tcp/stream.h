@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Kernel TCP sockets, as this transport wants them. None of these waits. */
+#ifndef RDS_TCP_STREAM_H
+#define RDS_TCP_STREAM_H
+
+#include <net/tcp.h>
+
+#include "peer/link.h"
+
+struct socket *rds_tcp_stream_listen(struct net *net);
+struct socket *rds_tcp_stream_accept(struct socket *listener, struct rds_peer_id *id);
+struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id);
+void rds_tcp_stream_abort(struct socket *sock);
+void rds_tcp_stream_close(struct socket *sock);
+
+static inline bool rds_tcp_stream_is_dialing(struct socket *sock)
+{
+	return (1 << inet_sk_state_load(sock->sk)) & (TCPF_SYN_SENT | TCPF_SYN_RECV);
+}
+
+/* No more will arrive than is there to be read. */
+static inline bool rds_tcp_stream_has_ended(struct socket *sock)
+{
+	return !((1 << inet_sk_state_load(sock->sk)) &
+		 (TCPF_SYN_SENT | TCPF_SYN_RECV | TCPF_ESTABLISHED));
+}
+
+/* The position in what we have written that the other end's TCP has got up to. */
+static inline u32 rds_tcp_stream_acked(struct socket *sock)
+{
+	return READ_ONCE(tcp_sk(sock->sk)->snd_una);
+}
+
+/* Only a stream that the lower address has opened carries RDS. */
+static inline bool rds_tcp_is_lower(const struct rds_peer_id *id)
+{
+	return ipv6_addr_cmp(&id->local.ip, &id->remote.ip) < 0;
+}
+
+#endif
