@@ -9,23 +9,26 @@
 
 static_assert(sizeof(struct rds_info_counter) == 40);
 
-#define RDS_INFO_BOTH(name, record, take) \
-	{ RDS_INFO_##name, sizeof(struct rds_info_##record), take }, \
-	{ RDS6_INFO_##name, sizeof(struct rds6_info_##record), take }
-
 static const struct rds_info_kind {
 	int option;
 	size_t record_size;
 	void (*take)(struct rds_snapshot *snap);
 } rds_info_kinds[] = {
 	{ RDS_INFO_COUNTERS, sizeof(struct rds_info_counter), rds_info_counters },
-	RDS_INFO_BOTH(CONNECTIONS, connection, rds_info_peers),
-	RDS_INFO_BOTH(SEND_MESSAGES, message, rds_info_unsent),
-	RDS_INFO_BOTH(RETRANS_MESSAGES, message, rds_info_unacked),
-	RDS_INFO_BOTH(RECV_MESSAGES, message, rds_info_unread),
-	RDS_INFO_BOTH(SOCKETS, socket, rds_info_sockets),
-	RDS_INFO_BOTH(TCP_SOCKETS, tcp_socket, rds_info_streams),
-	RDS_INFO_BOTH(IB_CONNECTIONS, rdma_connection, rds_info_queue_pairs),
+	{ RDS_INFO_CONNECTIONS, sizeof(struct rds_info_connection), rds_info_peers },
+	{ RDS_INFO_SEND_MESSAGES, sizeof(struct rds_info_message), rds_info_unsent },
+	{ RDS_INFO_RETRANS_MESSAGES, sizeof(struct rds_info_message), rds_info_unacked },
+	{ RDS_INFO_RECV_MESSAGES, sizeof(struct rds_info_message), rds_info_unread },
+	{ RDS_INFO_SOCKETS, sizeof(struct rds_info_socket), rds_info_sockets },
+	{ RDS_INFO_TCP_SOCKETS, sizeof(struct rds_info_tcp_socket), rds_info_streams },
+	{ RDS_INFO_IB_CONNECTIONS, sizeof(struct rds_info_rdma_connection), rds_info_qps },
+	{ RDS6_INFO_CONNECTIONS, sizeof(struct rds6_info_connection), rds_info_peers },
+	{ RDS6_INFO_SEND_MESSAGES, sizeof(struct rds6_info_message), rds_info_unsent },
+	{ RDS6_INFO_RETRANS_MESSAGES, sizeof(struct rds6_info_message), rds_info_unacked },
+	{ RDS6_INFO_RECV_MESSAGES, sizeof(struct rds6_info_message), rds_info_unread },
+	{ RDS6_INFO_SOCKETS, sizeof(struct rds6_info_socket), rds_info_sockets },
+	{ RDS6_INFO_TCP_SOCKETS, sizeof(struct rds6_info_tcp_socket), rds_info_streams },
+	{ RDS6_INFO_IB_CONNECTIONS, sizeof(struct rds6_info_rdma_connection), rds_info_qps },
 };
 
 /* A transport's records exist only while its module is loaded. */
@@ -33,7 +36,7 @@ static bool rds_info_exists(const struct rds_info_kind *kind)
 {
 	if (kind->take == rds_info_streams)
 		return rds_transport_is_loaded(RDS_TRANS_TCP);
-	if (kind->take == rds_info_queue_pairs)
+	if (kind->take == rds_info_qps)
 		return rds_transport_is_loaded(RDS_TRANS_IB);
 	return true;
 }

@@ -109,7 +109,7 @@ void rds_info_streams(struct rds_snapshot *snap)
 }
 
 /* After the addresses, the two forms are alike. */
-static void rds_info_queue_pair(struct rds_snapshot *snap, struct rds_peer *peer)
+static void rds_info_qp(struct rds_snapshot *snap, struct rds_peer *peer)
 {
 	const size_t v4_rest = offsetof(struct rds_info_rdma_connection, src_gid);
 	const size_t v6_rest = offsetof(struct rds6_info_rdma_connection, src_gid);
@@ -128,7 +128,7 @@ static void rds_info_queue_pair(struct rds_snapshot *snap, struct rds_peer *peer
 	rds_snapshot_add_either(snap, &peer->id.local, &v4, &v6.ib);
 }
 
-void rds_info_queue_pairs(struct rds_snapshot *snap)
+void rds_info_qps(struct rds_snapshot *snap)
 {
-	rds_snapshot_peers(snap, rds_info_queue_pair);
+	rds_snapshot_peers(snap, rds_info_qp);
 }

@@ -41,7 +41,7 @@ void rds_snapshot_peers(struct rds_snapshot *snap,
 			void (*add)(struct rds_snapshot *snap, struct rds_peer *peer));
 void rds_info_peers(struct rds_snapshot *snap);
 void rds_info_streams(struct rds_snapshot *snap);
-void rds_info_queue_pairs(struct rds_snapshot *snap);
+void rds_info_qps(struct rds_snapshot *snap);
 
 /* queues.c */
 void rds_info_sockets(struct rds_snapshot *snap);

@@ -37,25 +37,28 @@ static struct {
 static unsigned long rds_ib_most_requests = U32_MAX;
 static unsigned long rds_ib_most_unsignaled = 64;
 
-#define RDS_IB_SYSCTL(name, handler, min, max) {	\
+#define RDS_IB_SYSCTL(name, min, max) {			\
 	.procname = #name,				\
 	.data = &rds_ib_unused.name,			\
-	.maxlen = sizeof(rds_ib_unused.name),		\
+	.maxlen = sizeof(long),				\
 	.mode = 0644,					\
-	.proc_handler = handler,			\
+	.proc_handler = proc_doulongvec_minmax,		\
 	.extra1 = min,					\
 	.extra2 = max,					\
 }
 
 static struct ctl_table rds_ib_sysctls[] = {
-	RDS_IB_SYSCTL(max_send_wr, proc_doulongvec_minmax,
-		      SYSCTL_LONG_ONE, &rds_ib_most_requests),
-	RDS_IB_SYSCTL(max_recv_wr, proc_doulongvec_minmax,
-		      SYSCTL_LONG_ONE, &rds_ib_most_requests),
-	RDS_IB_SYSCTL(max_unsignaled_wr, proc_doulongvec_minmax,
-		      SYSCTL_LONG_ONE, &rds_ib_most_unsignaled),
-	RDS_IB_SYSCTL(max_recv_allocation, proc_doulongvec_minmax, NULL, NULL),
-	RDS_IB_SYSCTL(flow_control, proc_dointvec, NULL, NULL),
+	RDS_IB_SYSCTL(max_send_wr, SYSCTL_LONG_ONE, &rds_ib_most_requests),
+	RDS_IB_SYSCTL(max_recv_wr, SYSCTL_LONG_ONE, &rds_ib_most_requests),
+	RDS_IB_SYSCTL(max_unsignaled_wr, SYSCTL_LONG_ONE, &rds_ib_most_unsignaled),
+	RDS_IB_SYSCTL(max_recv_allocation, NULL, NULL),
+	{
+		.procname = "flow_control",
+		.data = &rds_ib_unused.flow_control,
+		.maxlen = sizeof(int),
+		.mode = 0644,
+		.proc_handler = proc_dointvec,
+	},
 	RDS_SYSCTL_END
 };
 

@@ -152,9 +152,10 @@ static int rds_link_apply_reply(struct rds_link *link, struct rds_message *msg,
 								     &msg->atomic;
 	bool to_atomic = reply->header.flags & RDS_REPLY_TO_ATOMIC;
 	bool refused = reply->header.flags & RDS_REPLY_REFUSED;
+	const struct rds_operation *op = &(*slot)->op;
 
-	if (reply->header.seq != msg->header.seq || to_atomic != (slot == &msg->atomic) ||
-	    reply->header.len != (refused ? 0 : rds_operation_yield(&(*slot)->op)))
+	if (reply->header.seq != msg->header.seq || to_atomic != rds_operation_is_atomic(op) ||
+	    reply->header.len != (refused ? 0 : rds_operation_yield(op)))
 		return -EPROTO;
 	if (reply->header.len)
 		rds_transfer_store(*slot, reply);

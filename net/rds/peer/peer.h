@@ -106,9 +106,14 @@ int rds_peer_owners_init(void);
 void rds_peer_owners_exit(void);
 void rds_peer_init_owner(struct rds_peer *peer);
 void rds_peer_post(struct rds_peer *peer, enum rds_peer_event event);
+void rds_link_post(struct rds_link *link, enum rds_peer_event event);
+
+/* link.c */
+void rds_link_attach(struct rds_link *link, struct rds_peer *peer);
+void rds_link_put(struct rds_link *link);
+struct rds_link *rds_peer_take_offer(struct rds_peer *peer);
 void rds_peer_kick(struct rds_peer *peer);
 void rds_peer_transmit(struct rds_peer *peer, bool push);
-void rds_link_post(struct rds_link *link, enum rds_peer_event event);
 
 /* queue.c */
 unsigned int *rds_peer_tally(struct rds_peer *peer, const struct rds_message *msg);

@@ -11,21 +11,36 @@
 #define RDS_CONTROL_TRANSFER	BIT(RDS_CMSG_RDMA_ARGS)
 #define RDS_CONTROL_OPERATIONS	(RDS_CONTROL_TRANSFER | RDS_CONTROL_ATOMICS)
 
-#define RDS_RULE(member, excludes) 	{ offsetof(struct rds_control, member), sizeof_field(struct rds_control, member), excludes }
+#define RDS_AT(member)	offsetof(struct rds_control, member)
 
 /* A message offers memory or uses somebody's, never both. */
 static const struct rds_control_rule {
-	size_t place;		/* in struct rds_control */
+	size_t place;
 	size_t size;		/* the least; 0 if the type cannot be sent */
 	unsigned int excludes;
 } rds_control_rules[] = {
-	[RDS_CMSG_RDMA_ARGS] = RDS_RULE(transfer, RDS_CONTROL_TRANSFER | RDS_CONTROL_OFFERS),
-	[RDS_CMSG_RDMA_DEST] = RDS_RULE(cookie, RDS_CONTROL_COOKIES | RDS_CONTROL_OPERATIONS),
-	[RDS_CMSG_RDMA_MAP] = RDS_RULE(map, RDS_CONTROL_COOKIES | RDS_CONTROL_OPERATIONS),
-	[RDS_CMSG_ATOMIC_FADD ... RDS_CMSG_MASKED_ATOMIC_CSWP] =
-		RDS_RULE(atomic, RDS_CONTROL_ATOMICS | RDS_CONTROL_OFFERS),
-	[RDS_CMSG_ASYNC_SEND] = RDS_RULE(async, BIT(RDS_CMSG_ASYNC_SEND)),
-	[RDS_CMSG_ZCOPY_COOKIE] = RDS_RULE(zerocopy_cookie, RDS_CONTROL_OPERATIONS),
+	[RDS_CMSG_RDMA_ARGS] = {
+		RDS_AT(transfer), sizeof(struct rds_rdma_args),
+		RDS_CONTROL_TRANSFER | RDS_CONTROL_OFFERS,
+	},
+	[RDS_CMSG_ATOMIC_FADD ... RDS_CMSG_MASKED_ATOMIC_CSWP] = {
+		RDS_AT(atomic), sizeof(struct rds_atomic_args),
+		RDS_CONTROL_ATOMICS | RDS_CONTROL_OFFERS,
+	},
+	[RDS_CMSG_RDMA_DEST] = {
+		RDS_AT(cookie), sizeof(rds_rdma_cookie_t),
+		RDS_CONTROL_COOKIES | RDS_CONTROL_OPERATIONS,
+	},
+	[RDS_CMSG_RDMA_MAP] = {
+		RDS_AT(map), sizeof(struct rds_get_mr_args),
+		RDS_CONTROL_COOKIES | RDS_CONTROL_OPERATIONS,
+	},
+	[RDS_CMSG_ZCOPY_COOKIE] = {
+		RDS_AT(zerocopy_cookie), sizeof(u32), RDS_CONTROL_OPERATIONS,
+	},
+	[RDS_CMSG_ASYNC_SEND] = {
+		RDS_AT(async), sizeof(struct rds_asend_args), BIT(RDS_CMSG_ASYNC_SEND),
+	},
 };
 
 static bool rds_control_is_short_atomic(const struct cmsghdr *cmsg)

@@ -3,25 +3,12 @@
  * The order of the checks is part of the interface.
  */
 #include "admin/counters.h"
-#include "memory/transfer.h"
 #include "peer/peer.h"
-#include "socket/control.h"
-#include "socket/sock.h"
+#include "socket/send.h"
 
 /* The last three are what write(), sendmmsg() and careful programs add. */
 #define RDS_SEND_FLAGS	(MSG_DONTWAIT | MSG_ZEROCOPY | MSG_CMSG_COMPAT | \
 			 MSG_EOR | MSG_BATCH | MSG_NOSIGNAL)
-
-/* One call. It owns what it points to; committing takes @msg and @extras. */
-struct rds_send {
-	struct rds_sock *rs;
-	struct rds_endpoint to;
-	struct rds_message *msg;
-	struct rds_extras extras;
-	struct rds_peer *peer;		/* NULL if @to is on this host */
-	u32 mapped_key;			/* registered by this call, or 0 */
-	long timeout;
-};
 
 static int rds_send_address(struct rds_send *send, struct msghdr *mh)
 {
@@ -66,68 +53,6 @@ static int rds_send_check(struct rds_sock *rs, struct msghdr *mh, size_t len,
 	       (control->invalid ? -EINVAL : 0);
 }
 
-static int rds_send_keep(struct rds_transfer **place, struct rds_transfer *created)
-{
-	if (IS_ERR(created))
-		return PTR_ERR(created);
-	*place = created;
-	return 0;
-}
-
-static int rds_send_pin(struct rds_send *send, const struct rds_control *control)
-{
-	bool recverr = READ_ONCE(send->rs->recverr);
-	int err = 0;
-
-	if (rds_control_has(control, RDS_CMSG_RDMA_ARGS))
-		err = rds_send_keep(&send->extras.transfer,
-				    rds_transfer_create(&control->transfer, recverr));
-	if (!err && (control->types & RDS_CONTROL_ATOMICS))
-		err = rds_send_keep(&send->extras.atomic,
-				    rds_transfer_create_atomic(control->atomic_type,
-							       &control->atomic, recverr));
-	return err;
-}
-
-static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t len)
-{
-	send->msg = rds_message_alloc(len, GFP_KERNEL_ACCOUNT);
-	if (!send->msg)
-		return -ENOMEM;
-	rds_count_add(send->rs->rn, copy_from_user, len);
-	return rds_message_fill(send->msg, from);
-}
-
-static int rds_send_borrow(struct rds_send *send, struct iov_iter *from, size_t len,
-			   u32 cookie)
-{
-	struct rds_report *loan = rds_report_alloc(cookie);
-	struct rds_message *msg;
-
-	send->extras.loan = loan;
-	if (!loan || mm_account_pinned_pages(&loan->charge, len))
-		return -ENOMEM;
-	msg = rds_message_borrow(from, len);
-	if (IS_ERR(msg))
-		return PTR_ERR(msg);
-	send->msg = msg;
-	return 0;
-}
-
-static int rds_send_take_payload(struct rds_send *send, struct msghdr *mh, size_t len,
-				 const struct rds_control *control)
-{
-	int err = mh->msg_flags & MSG_ZEROCOPY ?
-		  rds_send_borrow(send, &mh->msg_iter, len, control->zerocopy_cookie) :
-		  rds_send_copy(send, &mh->msg_iter, len);
-
-	if (err)
-		return err;
-	send->msg->header.sport = send->rs->name.port;
-	send->msg->header.dport = send->to.port;
-	return 0;
-}
-
 static void rds_send_put_peer(struct rds_send *send)
 {
 	if (send->peer)
@@ -167,69 +92,28 @@ static int rds_send_route(struct rds_send *send)
 	return send->peer ? 0 : -ENOMEM;
 }
 
-static int rds_send_attach_transfer(struct rds_send *send)
+static void rds_send_count(struct rds_sock *rs, const struct rds_operation *op)
 {
-	struct rds_transfer *transfer = send->extras.transfer;
-	bool carried = send->peer && !send->rs->transport->keys;
-	struct rds_message *msg = send->msg;
+	bool on_rdma = rs->transport->type == RDS_TRANS_IB;
 
-	/* The atomic travels in the message, and must not overtake a READ. */
-	if (send->extras.atomic && !rds_transfer_writes(transfer))
-		transfer->fence = true;
-	msg->header.used_key = transfer->op.key;
-	if (carried || transfer->fence || rds_transfer_writes(transfer))
-		msg->header.flags |= RDS_FLAG_FINISHED;
-	return carried ? rds_transfer_carry(transfer) : 0;
+	if (!rds_operation_is_atomic(op))
+		rds_count(rs->rn, send_rdma);
+	if (op->opcode == RDS_OP_READ)
+		rds_count_add(rs->rn, recv_rdma_bytes, op->len);
+	if (op->opcode == RDS_OP_WRITE)
+		rds_count_add(rs->rn, send_rdma_bytes, op->len);
+	if (op->opcode == RDS_OP_ADD && on_rdma)
+		rds_count(rs->rn, ib_atomic_fadd);
+	if (op->opcode == RDS_OP_SWAP && on_rdma)
+		rds_count(rs->rn, ib_atomic_cswp);
 }
 
-static int rds_send_attach_operations(struct rds_send *send, const struct rds_control *control)
+static void rds_send_count_operations(struct rds_send *send)
 {
-	struct rds_extras *extras = &send->extras;
-
-	send->msg->silent = !send->msg->header.len &&
-			    (!extras->transfer || (control->transfer.flags & RDS_RDMA_SILENT)) &&
-			    (!extras->atomic || (control->atomic.flags & RDS_RDMA_SILENT));
-	return (extras->transfer ? rds_send_attach_transfer(send) : 0) ?:
-	       (extras->atomic ? rds_transfer_carry(extras->atomic) : 0);
-}
-
-static int rds_send_attach(struct rds_send *send, const struct rds_control *control)
-{
-	struct rds_header *header = &send->msg->header;
-	int err = 0;
-
-	if (send->extras.transfer || send->extras.atomic) {
-		err = rds_send_attach_operations(send, control);
-	} else if (rds_control_has(control, RDS_CMSG_RDMA_DEST)) {
-		header->cookie = control->cookie;
-		err = rds_window_offer(&send->rs->windows, rds_cookie_key(header->cookie));
-	} else if (rds_control_has(control, RDS_CMSG_RDMA_MAP)) {
-		err = rds_cookie_get(send->rs, &control->map, &header->cookie);
-		if (!err)
-			send->mapped_key = rds_cookie_key(header->cookie);
-	}
-	return err;
-}
-
-static int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *control)
-{
-	if (!rds_control_has(control, RDS_CMSG_ASYNC_SEND) ||
-	    !(control->async.flags & RDS_SEND_NOTIFY_ME))
-		return 0;
-	send->extras.receipt = rds_report_alloc(control->async.user_token);
-	return send->extras.receipt ? 0 : -ENOMEM;
-}
-
-/* A reader must not be able to hold on to the sender's pages. */
-static int rds_send_end_loan(struct rds_send *send)
-{
-	struct rds_message *copy = rds_message_copy(send->msg, GFP_KERNEL_ACCOUNT);
-
-	if (!copy)
-		return -ENOMEM;
-	rds_message_put(send->msg);
-	send->msg = copy;
-	return 0;
+	if (send->extras.transfer)
+		rds_send_count(send->rs, &send->extras.transfer->op);
+	if (send->extras.atomic)
+		rds_send_count(send->rs, &send->extras.atomic->op);
 }
 
 static int rds_send_commit_local(struct rds_send *send)
@@ -237,9 +121,11 @@ static int rds_send_commit_local(struct rds_send *send)
 	int err = rds_outbox_wait(send->rs, &send->timeout) ?:
 		  (send->extras.loan ? rds_send_end_loan(send) : 0);
 
-	if (!err)
-		rds_local_send(send->rs, &send->to, send->msg, &send->extras);
-	return err;
+	if (err)
+		return err;
+	rds_send_count_operations(send);
+	rds_local_send(send->rs, &send->to, send->msg, &send->extras);
+	return 0;
 }
 
 static int rds_send_commit_remote(struct rds_send *send)
@@ -257,57 +143,10 @@ static int rds_send_commit_remote(struct rds_send *send)
 	if (err)
 		return err;
 
+	rds_send_count_operations(send);
 	rds_peer_queue(send->peer, msg);
 	rds_peer_transmit(send->peer, false);
 	return 0;
-}
-
-static void rds_send_count(struct rds_sock *rs, enum rds_opcode opcode, u32 len)
-{
-	if (opcode == RDS_OP_READ || opcode == RDS_OP_WRITE)
-		rds_count(rs->rn, send_rdma);
-	if (opcode == RDS_OP_READ)
-		rds_count_add(rs->rn, recv_rdma_bytes, len);
-	if (opcode == RDS_OP_WRITE)
-		rds_count_add(rs->rn, send_rdma_bytes, len);
-	if (opcode == RDS_OP_ADD && rs->transport->type == RDS_TRANS_IB)
-		rds_count(rs->rn, ib_atomic_fadd);
-	if (opcode == RDS_OP_SWAP && rs->transport->type == RDS_TRANS_IB)
-		rds_count(rs->rn, ib_atomic_cswp);
-}
-
-static int rds_send_commit(struct rds_send *send)
-{
-	const struct rds_extras *extras = &send->extras;
-	enum rds_opcode transfer = extras->transfer ? extras->transfer->op.opcode : RDS_NR_OPCODES;
-	enum rds_opcode atomic = extras->atomic ? extras->atomic->op.opcode : RDS_NR_OPCODES;
-	u32 len = extras->transfer ? extras->transfer->op.len : 0;
-	int err;
-
-	err = send->peer ? rds_send_commit_remote(send) : rds_send_commit_local(send);
-	if (err)
-		return err;
-	rds_send_count(send->rs, transfer, len);
-	rds_send_count(send->rs, atomic, 0);
-	return 0;
-}
-
-static void rds_send_undo(struct rds_send *send)
-{
-	struct rds_extras *extras = &send->extras;
-
-	if (send->mapped_key)
-		rds_window_release(&send->rs->windows, send->mapped_key, true);
-	if (extras->transfer)
-		rds_transfer_free(extras->transfer);
-	if (extras->atomic)
-		rds_transfer_free(extras->atomic);
-	if (extras->loan)
-		mm_unaccount_pinned_pages(&extras->loan->charge);
-	kfree(extras->loan);
-	kfree(extras->receipt);
-	if (send->msg)
-		rds_message_put(send->msg);
 }
 
 int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
@@ -332,7 +171,7 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	      rds_send_attach(&send, &control) ?:
 	      rds_send_ask_receipt(&send, &control) ?:
 	      rds_congestion_wait(send.rs, send.peer, &send.to, &send.timeout) ?:
-	      rds_send_commit(&send);
+	      (send.peer ? rds_send_commit_remote(&send) : rds_send_commit_local(&send));
 	if (err)
 		rds_send_undo(&send);
 	rds_send_put_peer(&send);

@@ -58,14 +58,17 @@ static int rds_tcp_set_buffer(rds_ctl_table *table, int write, void *buffer, siz
 static int rds_tcp_least_sndbuf = SOCK_MIN_SNDBUF;
 static int rds_tcp_least_rcvbuf = SOCK_MIN_RCVBUF;
 
-#define RDS_TCP_SYSCTL(tn, name) (struct ctl_table) {	\
-	.procname = "rds_tcp_" #name,			\
-	.data = &(tn)->name,				\
-	.maxlen = sizeof(int),				\
-	.mode = 0644,					\
-	.proc_handler = rds_tcp_set_buffer,		\
-	.extra1 = &rds_tcp_least_##name,		\
-	.extra2 = (tn)->net,				\
+static struct ctl_table rds_tcp_sysctl(struct net *net, const char *name, int *value, int *least)
+{
+	return (struct ctl_table) {
+		.procname = name,
+		.data = value,
+		.maxlen = sizeof(*value),
+		.mode = 0644,
+		.proc_handler = rds_tcp_set_buffer,
+		.extra1 = least,
+		.extra2 = net,
+	};
 }
 
 static int __net_init rds_tcp_net_init(struct net *net)
@@ -74,8 +77,8 @@ static int __net_init rds_tcp_net_init(struct net *net)
 	int err;
 
 	tn->net = net;
-	tn->table[0] = RDS_TCP_SYSCTL(tn, sndbuf);
-	tn->table[1] = RDS_TCP_SYSCTL(tn, rcvbuf);
+	tn->table[0] = rds_tcp_sysctl(net, "rds_tcp_sndbuf", &tn->sndbuf, &rds_tcp_least_sndbuf);
+	tn->table[1] = rds_tcp_sysctl(net, "rds_tcp_rcvbuf", &tn->rcvbuf, &rds_tcp_least_rcvbuf);
 	tn->sysctls = register_net_sysctl(net, "net/rds/tcp", tn->table);
 	if (!tn->sysctls)
 		return -ENOMEM;

@@ -8,8 +8,8 @@
 #include "admin/counters.h"
 #include "tcp/link.h"
 
-static_assert(RDS_RECORD_HEAD_MAX <= sizeof_field(struct rds_tcp_receiver, usual));
-static_assert(sizeof(struct rds_wire_base) <= sizeof_field(struct rds_tcp_receiver, usual));
+static_assert(sizeof_field(struct rds_tcp_receiver, usual) >= RDS_RECORD_HEAD_MAX);
+static_assert(sizeof_field(struct rds_tcp_receiver, usual) >= sizeof(struct rds_wire_base));
 
 static int rds_tcp_parse_header(struct rds_tcp_link *link);
 static int rds_tcp_parse_type(struct rds_tcp_link *link);

@@ -2,7 +2,7 @@
 #include <kunit/test.h>
 #include <linux/prandom.h>
 
-#include "wire.h"
+#include "record.h"
 
 #define RDS_TEST_SEED	20260101
 #define RDS_TEST_ROUNDS	2000
@@ -139,7 +139,7 @@ static void random_records_stay_inside_their_frame(struct kunit *test)
 
 		KUNIT_ASSERT_NOT_NULL(test, bytes);
 		prandom_bytes_state(&rng, bytes, size);
-		bytes[0] %= 6;
+		bytes[0] %= RDS_RECORD_REPLY + 2;
 		bytes[1] &= round % 2 ? 0 : RDS_FLAG_HAS_COOKIE | RDS_FLAG_HAS_KEY;
 		bytes[2] = 0;
 		bytes[3] %= 64;
@@ -153,6 +153,39 @@ static void random_records_stay_inside_their_frame(struct kunit *test)
 		kunit_kfree(test, bytes);
 	}
 	KUNIT_EXPECT_GT(test, accepted, RDS_TEST_ROUNDS / 20);
+}
+
+/* The reader of a stream parses a record when it has only the lead. */
+static void a_record_is_parsed_from_its_lead(struct kunit *test)
+{
+	unsigned int round, with_payload = 0;
+	struct rnd_state rng;
+
+	prandom_seed_state(&rng, RDS_TEST_SEED);
+	for (round = 0; round < RDS_TEST_ROUNDS; round++) {
+		struct rds_wire_record wire = {
+			.type = round % (RDS_RECORD_REPLY + 1),
+			.size = cpu_to_be16(prandom_u32_state(&rng) % 200),
+		};
+		u32 lead = rds_wire_record_lead(&wire);
+		u8 *bytes = kunit_kmalloc(test, lead, GFP_KERNEL);
+		struct rds_record record;
+		int length;
+
+		KUNIT_ASSERT_NOT_NULL(test, bytes);
+		prandom_bytes_state(&rng, bytes, lead);
+		memcpy(bytes, &wire, sizeof(wire));
+		if (wire.type == RDS_RECORD_OPERATION && lead > sizeof(wire))
+			bytes[sizeof(wire)] %= RDS_NR_OPCODES;
+
+		length = rds_wire_get_record(bytes, U32_MAX, &record);
+		if (length > (int)lead) {
+			with_payload++;
+			KUNIT_EXPECT_LE(test, length - lead, record.size);
+		}
+		kunit_kfree(test, bytes);
+	}
+	KUNIT_EXPECT_GT(test, with_payload, RDS_TEST_ROUNDS / 10);
 }
 
 static void a_full_map_fits_its_record(struct kunit *test)
@@ -199,6 +232,7 @@ static struct kunit_case rds_wire_cases[] = {
 	KUNIT_CASE_PARAM(base_options_are_read, option_gen_params),
 	KUNIT_CASE(headers_survive_both_protocols),
 	KUNIT_CASE(random_records_stay_inside_their_frame),
+	KUNIT_CASE(a_record_is_parsed_from_its_lead),
 	KUNIT_CASE(a_full_map_fits_its_record),
 	KUNIT_CASE_PARAM(versions_are_agreed, version_gen_params),
 	{}

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The steps of sendmsg() that build the message, and what goes with it. Whatever they
+ * make is in struct rds_send at once, where rds_send_undo() finds it.
+ */
+#include "admin/counters.h"
+#include "socket/send.h"
+
+static int rds_send_keep(struct rds_transfer **place, struct rds_transfer *created)
+{
+	if (IS_ERR(created))
+		return PTR_ERR(created);
+	*place = created;
+	return 0;
+}
+
+int rds_send_pin(struct rds_send *send, const struct rds_control *control)
+{
+	bool recverr = READ_ONCE(send->rs->recverr);
+	int err = 0;
+
+	if (rds_control_has(control, RDS_CMSG_RDMA_ARGS))
+		err = rds_send_keep(&send->extras.transfer,
+				    rds_transfer_create(&control->transfer, recverr));
+	if (!err && (control->types & RDS_CONTROL_ATOMICS))
+		err = rds_send_keep(&send->extras.atomic,
+				    rds_transfer_create_atomic(control->atomic_type,
+							       &control->atomic, recverr));
+	return err;
+}
+
+static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t len)
+{
+	send->msg = rds_message_alloc(len, GFP_KERNEL_ACCOUNT);
+	if (!send->msg)
+		return -ENOMEM;
+	rds_count_add(send->rs->rn, copy_from_user, len);
+	return rds_message_fill(send->msg, from);
+}
+
+static int rds_send_borrow(struct rds_send *send, struct iov_iter *from, size_t len,
+			   u32 cookie)
+{
+	struct rds_report *loan = rds_report_alloc(cookie);
+	struct rds_message *msg;
+
+	send->extras.loan = loan;
+	if (!loan || mm_account_pinned_pages(&loan->charge, len))
+		return -ENOMEM;
+	msg = rds_message_borrow(from, len);
+	if (IS_ERR(msg))
+		return PTR_ERR(msg);
+	send->msg = msg;
+	return 0;
+}
+
+int rds_send_take_payload(struct rds_send *send, struct msghdr *mh, size_t len,
+			  const struct rds_control *control)
+{
+	int err = mh->msg_flags & MSG_ZEROCOPY ?
+		  rds_send_borrow(send, &mh->msg_iter, len, control->zerocopy_cookie) :
+		  rds_send_copy(send, &mh->msg_iter, len);
+
+	if (err)
+		return err;
+	send->msg->header.sport = send->rs->name.port;
+	send->msg->header.dport = send->to.port;
+	return 0;
+}
+
+static int rds_send_attach_transfer(struct rds_send *send)
+{
+	struct rds_transfer *transfer = send->extras.transfer;
+	bool carried = send->peer && !send->rs->transport->keys;
+	struct rds_message *msg = send->msg;
+
+	/* The atomic travels in the message, and must not overtake a READ. */
+	if (send->extras.atomic && !rds_transfer_writes(transfer))
+		transfer->fence = true;
+	msg->header.used_key = transfer->op.key;
+	if (carried || transfer->fence || rds_transfer_writes(transfer))
+		msg->header.flags |= RDS_FLAG_FINISHED;
+	return carried ? rds_transfer_carry(transfer) : 0;
+}
+
+static int rds_send_attach_operations(struct rds_send *send, const struct rds_control *control)
+{
+	struct rds_extras *extras = &send->extras;
+
+	send->msg->silent = !send->msg->header.len &&
+			    (!extras->transfer || (control->transfer.flags & RDS_RDMA_SILENT)) &&
+			    (!extras->atomic || (control->atomic.flags & RDS_RDMA_SILENT));
+	return (extras->transfer ? rds_send_attach_transfer(send) : 0) ?:
+	       (extras->atomic ? rds_transfer_carry(extras->atomic) : 0);
+}
+
+int rds_send_attach(struct rds_send *send, const struct rds_control *control)
+{
+	struct rds_header *header = &send->msg->header;
+	int err = 0;
+
+	if (send->extras.transfer || send->extras.atomic) {
+		err = rds_send_attach_operations(send, control);
+	} else if (rds_control_has(control, RDS_CMSG_RDMA_DEST)) {
+		header->cookie = control->cookie;
+		err = rds_window_offer(&send->rs->windows, rds_cookie_key(header->cookie));
+	} else if (rds_control_has(control, RDS_CMSG_RDMA_MAP)) {
+		err = rds_cookie_get(send->rs, &control->map, &header->cookie);
+		if (!err)
+			send->mapped_key = rds_cookie_key(header->cookie);
+	}
+	return err;
+}
+
+int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *control)
+{
+	if (!rds_control_has(control, RDS_CMSG_ASYNC_SEND) ||
+	    !(control->async.flags & RDS_SEND_NOTIFY_ME))
+		return 0;
+	send->extras.receipt = rds_report_alloc(control->async.user_token);
+	return send->extras.receipt ? 0 : -ENOMEM;
+}
+
+/* A reader must not be able to hold on to the sender's pages. */
+int rds_send_end_loan(struct rds_send *send)
+{
+	struct rds_message *copy = rds_message_copy(send->msg, GFP_KERNEL_ACCOUNT);
+
+	if (!copy)
+		return -ENOMEM;
+	rds_message_put(send->msg);
+	send->msg = copy;
+	return 0;
+}
+
+void rds_send_undo(struct rds_send *send)
+{
+	struct rds_extras *extras = &send->extras;
+
+	if (send->mapped_key)
+		rds_window_release(&send->rs->windows, send->mapped_key, true);
+	if (extras->transfer)
+		rds_transfer_free(extras->transfer);
+	if (extras->atomic)
+		rds_transfer_free(extras->atomic);
+	if (extras->loan)
+		mm_unaccount_pinned_pages(&extras->loan->charge);
+	kfree(extras->loan);
+	kfree(extras->receipt);
+	if (send->msg)
+		rds_message_put(send->msg);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A sendmsg() in progress. */
+#ifndef RDS_SOCKET_SEND_H
+#define RDS_SOCKET_SEND_H
+
+#include "memory/transfer.h"
+#include "socket/control.h"
+#include "socket/sock.h"
+
+/* It owns what it points to; committing takes @msg and @extras. */
+struct rds_send {
+	struct rds_sock *rs;
+	struct rds_endpoint to;
+	struct rds_message *msg;
+	struct rds_extras extras;
+	struct rds_peer *peer;		/* NULL if @to is on this host */
+	u32 mapped_key;			/* registered by this call, or 0 */
+	long timeout;
+};
+
+/* compose.c */
+int rds_send_pin(struct rds_send *send, const struct rds_control *control);
+int rds_send_take_payload(struct rds_send *send, struct msghdr *mh, size_t len,
+			  const struct rds_control *control);
+int rds_send_attach(struct rds_send *send, const struct rds_control *control);
+int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *control);
+int rds_send_end_loan(struct rds_send *send);
+void rds_send_undo(struct rds_send *send);
+
+#endif
