@@ -2,21 +2,41 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host.h"
 #include "info.h"
+
+static char buffer[32 * KIB];
+
+/* Returns the size of a record. */
+static size_t fetch(int option, socklen_t *len)
+{
+	int fd = must(socket(PF_RDS, SOCK_SEQPACKET, 0));
+	size_t size;
+
+	*len = sizeof(buffer);
+	size = must(getsockopt(fd, SOL_RDS, option, buffer, len));
+	close(fd);
+	if (!size || *len % size)
+		fail("option %d gave %u bytes in records of %zu", option, *len,
+		     size);
+	return size;
+}
 
 size_t info_read(int option, size_t record_size, const void **records)
 {
-	static char buffer[32 * KIB];
-	socklen_t len = sizeof(buffer);
-	int fd = must(socket(PF_RDS, SOCK_SEQPACKET, 0));
-	size_t size = must(getsockopt(fd, SOL_RDS, option, buffer, &len));
+	socklen_t len;
+	size_t size = fetch(option, &len);
 
-	close(fd);
-	if (size != record_size || len % size)
-		fail("option %d gave %u bytes in records of %zu", option, len,
-		     size);
+	if (size != record_size)
+		fail("option %d has records of %zu bytes", option, size);
 	*records = buffer;
+	return len / size;
+}
+
+size_t info_count(int option)
+{
+	socklen_t len;
+	size_t size = fetch(option, &len);
+
 	return len / size;
 }
 
@@ -43,12 +63,6 @@ uint64_t counter(const char *name)
 	fail("nothing is counted as %s", name);
 }
 
-static size_t read_lanes(const struct rds_info_connection **lanes)
-{
-	return info_read(RDS_INFO_CONNECTIONS, sizeof(**lanes),
-			 (const void **)lanes);
-}
-
 static bool is_named(const uint8_t *name, int transport)
 {
 	return !strcmp((const char *)name,
@@ -58,7 +72,8 @@ static bool is_named(const uint8_t *name, int transport)
 static const struct rds_info_connection *find_ipv4(const struct sock *sock)
 {
 	const struct rds_info_connection *lanes;
-	size_t count = read_lanes(&lanes);
+	size_t count = info_read(RDS_INFO_CONNECTIONS, sizeof(*lanes),
+				 (const void **)&lanes);
 
 	for (size_t i = 0; i < count; i++)
 		if (lanes[i].laddr == sock->name.v4.sin_addr.s_addr &&
@@ -103,37 +118,4 @@ const struct rds6_info_connection *connection_info(const struct sock *sock)
 	};
 	memcpy(widened.transport, lane->transport, sizeof(widened.transport));
 	return &widened;
-}
-
-const struct rds_info_connection *lane_info(int tos)
-{
-	struct sock lane = {
-		.transport = RDS_TRANS_IB,
-		.tos = tos,
-		.name = host_addr(this_side(), AF_INET),
-		.to = host_addr(other_side(), AF_INET),
-	};
-
-	return find_ipv4(&lane);
-}
-
-bool lane_is_up(int tos)
-{
-	const struct rds_info_connection *lane = lane_info(tos);
-
-	return lane && lane->flags & RDS_INFO_CONNECTION_FLAG_CONNECTED;
-}
-
-int next_unused_lane(int first)
-{
-	const struct rds_info_connection *lanes;
-	size_t count = read_lanes(&lanes);
-	bool used[256] = {};
-
-	for (size_t i = 0; i < count; i++)
-		used[lanes[i].tos] = true;
-	for (int tos = first; tos < 256; tos++)
-		if (!used[tos])
-			return tos;
-	fail("every lane has been used; reload the modules");
 }

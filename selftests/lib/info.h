@@ -7,6 +7,7 @@
 
 /* Returns how many records there are. They last until the next call. */
 size_t info_read(int option, size_t record_size, const void **records);
+size_t info_count(int option);
 
 /* Whether one of the records is exactly this one. */
 bool info_lists(int option, const void *record, size_t size);
@@ -15,10 +16,5 @@ uint64_t counter(const char *name);
 
 /* The record of the connection that this socket's messages take, or NULL. */
 const struct rds6_info_connection *connection_info(const struct sock *sock);
-
-/* The record of an IPv4 RDMA lane to the other host, or NULL. */
-const struct rds_info_connection *lane_info(int tos);
-bool lane_is_up(int tos);
-int next_unused_lane(int first);
 
 #endif

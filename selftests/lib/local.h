@@ -1,9 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The fixtures of the programs that run on one host. */
+/*
+ * The fixtures of the programs that run on one host. Each gives the case two
+ * sockets, a and b, that send to each other.
+ *
+ * The cases assert what our modules do, and run on stock as well: those that
+ * fail there are the ones that docs/differences.md lists.
+ */
 #ifndef LIB_LOCAL_H
 #define LIB_LOCAL_H
 
+#include "netns.h"
+#include "stock.h"
 #include "test.h"
+
+static inline void local_begin(struct __test_metadata *test)
+{
+	test_begin(test);
+	stock_deadline(8000);
+}
 
 static inline union addr rdma_addr(int family)
 {
@@ -15,16 +29,41 @@ static inline union addr loopback_addr(int family)
 	return addr_parse(family == AF_INET ? "127.0.0.1" : "::1", 0);
 }
 
-/* Two sockets on one address that send to each other. */
-static inline void open_two(union addr addr, struct sock *a, struct sock *b)
+static inline union addr addr_for(int transport, int family)
 {
-	*a = sock_open(addr);
-	*b = sock_open(addr);
+	return transport == TRANS_LOOPBACK ? loopback_addr(family) :
+					     rdma_addr(family);
+}
+
+static inline void open_two(int transport, int family, struct sock *a,
+			    struct sock *b)
+{
+	*a = sock_open_on(transport, addr_for(transport, family));
+	*b = sock_open_on(transport, addr_for(transport, family));
 	a->to = b->name;
 	b->to = a->name;
 }
 
-/* "host": two such sockets on the IPv4 RDMA address, and an unbound one. */
+/* In two new namespaces. The caller stays with a, which has the lower address. */
+static inline struct cable open_apart(enum addr_kind kind, struct sock *a,
+				      struct sock *b)
+{
+	struct cable cable = cable_between(netns_new(), netns_new(), kind);
+
+	stock_settle(&cable);
+	cable_open(&cable, a, b);
+	return cable;
+}
+
+/* Nothing that @from has sent so far arrives, or it would come before this. */
+static inline void expect_no_trace(const struct sock *from,
+				   const struct sock *to)
+{
+	say(from, "the first to arrive");
+	hear(to, "the first to arrive");
+}
+
+/* "host": on the IPv4 RDMA address, with an unbound socket beside them. */
 FIXTURE(host)
 {
 	struct sock a;
@@ -34,8 +73,8 @@ FIXTURE(host)
 
 FIXTURE_SETUP(host)
 {
-	test_begin(_metadata);
-	open_two(rdma_addr(AF_INET), &self->a, &self->b);
+	local_begin(_metadata);
+	open_two(RDS_TRANS_IB, AF_INET, &self->a, &self->b);
 	self->unbound = sock_unbound();
 }
 
@@ -43,7 +82,19 @@ FIXTURE_TEARDOWN(host)
 {
 }
 
-/* "local": two such sockets on each kind of address in turn. */
+#define ADD_VARIANT(fixture, name, transport_, family_)			\
+	FIXTURE_VARIANT_ADD(fixture, name) { .transport = transport_,	\
+					     .family = family_ }
+
+#define ADD_EVERY_TRANSPORT(fixture)					\
+	ADD_VARIANT(fixture, loopback4, TRANS_LOOPBACK, AF_INET);	\
+	ADD_VARIANT(fixture, loopback6, TRANS_LOOPBACK, AF_INET6);	\
+	ADD_VARIANT(fixture, rdma4, RDS_TRANS_IB, AF_INET);		\
+	ADD_VARIANT(fixture, rdma6, RDS_TRANS_IB, AF_INET6);		\
+	ADD_VARIANT(fixture, tcp4, RDS_TRANS_TCP, AF_INET);		\
+	ADD_VARIANT(fixture, tcp6, RDS_TRANS_TCP, AF_INET6)
+
+/* "local": on one address, with each transport and family in turn. */
 FIXTURE(local)
 {
 	struct sock a;
@@ -52,22 +103,119 @@ FIXTURE(local)
 
 FIXTURE_VARIANT(local)
 {
-	union addr (*addr)(int family);
+	int transport;
 	int family;
 };
 
-FIXTURE_VARIANT_ADD(local, loopback4) { loopback_addr, AF_INET };
-FIXTURE_VARIANT_ADD(local, loopback6) { loopback_addr, AF_INET6 };
-FIXTURE_VARIANT_ADD(local, rdma4) { rdma_addr, AF_INET };
-FIXTURE_VARIANT_ADD(local, rdma6) { rdma_addr, AF_INET6 };
+ADD_EVERY_TRANSPORT(local);
 
 FIXTURE_SETUP(local)
 {
-	test_begin(_metadata);
-	open_two(variant->addr(variant->family), &self->a, &self->b);
+	local_begin(_metadata);
+	open_two(variant->transport, variant->family, &self->a, &self->b);
 }
 
 FIXTURE_TEARDOWN(local)
+{
+}
+
+/* "apart": in two namespaces with a TCP link that is up, over IPv4. */
+FIXTURE(apart)
+{
+	struct sock a;
+	struct sock b;
+	struct cable cable;
+};
+
+FIXTURE_SETUP(apart)
+{
+	local_begin(_metadata);
+	self->cable = open_apart(IPV4, &self->a, &self->b);
+	ping(&self->a);
+}
+
+FIXTURE_TEARDOWN(apart)
+{
+}
+
+/* "stranded": the same, but the cable is cut, so a link never comes up. */
+FIXTURE(stranded)
+{
+	struct sock a;
+	struct sock b;
+};
+
+FIXTURE_SETUP(stranded)
+{
+	struct cable cable;
+
+	local_begin(_metadata);
+	cable = cable_between(netns_new(), netns_new(), IPV4);
+	cable_open(&cable, &self->a, &self->b);
+	cable_cut(&cable);
+	/* Before its first link, stock would block most sends for ever. */
+	set_blocking(&self->a, false);
+}
+
+FIXTURE_TEARDOWN(stranded)
+{
+}
+
+/* "cabled": in two namespaces with no link yet, with each kind of address. */
+FIXTURE(cabled)
+{
+	struct sock a;
+	struct sock b;
+	struct cable cable;
+};
+
+FIXTURE_VARIANT(cabled)
+{
+	enum addr_kind kind;
+};
+
+FIXTURE_VARIANT_ADD(cabled, ipv4) { IPV4 };
+FIXTURE_VARIANT_ADD(cabled, ipv6) { IPV6 };
+FIXTURE_VARIANT_ADD(cabled, link_local) { LINK_LOCAL };
+
+FIXTURE_SETUP(cabled)
+{
+	local_begin(_metadata);
+	self->cable = open_apart(variant->kind, &self->a, &self->b);
+}
+
+FIXTURE_TEARDOWN(cabled)
+{
+}
+
+/* "anywhere": as "local", and then as "apart". */
+FIXTURE(anywhere)
+{
+	struct sock a;
+	struct sock b;
+};
+
+FIXTURE_VARIANT(anywhere)
+{
+	int transport;
+	int family;
+	bool apart;
+};
+
+ADD_EVERY_TRANSPORT(anywhere);
+FIXTURE_VARIANT_ADD(anywhere, apart) { RDS_TRANS_TCP, AF_INET, true };
+
+FIXTURE_SETUP(anywhere)
+{
+	local_begin(_metadata);
+	if (variant->apart)
+		open_apart(IPV4, &self->a, &self->b);
+	else
+		open_two(variant->transport, variant->family, &self->a,
+			 &self->b);
+}
+
+FIXTURE_TEARDOWN(anywhere)
 {
 }
 

@@ -162,6 +162,15 @@ static struct cable_end end_in(int netns, enum addr_kind kind, int number)
 	return end;
 }
 
+static void lay(const struct cable *cable)
+{
+	add_veth(cable);
+	bring_up(&cable->high);
+	bring_up(&cable->low);
+	add_address(&cable->high);
+	add_address(&cable->low);
+}
+
 struct cable cable_between(int low_netns, int high_netns, enum addr_kind kind)
 {
 	static int subnet;
@@ -171,11 +180,15 @@ struct cable cable_between(int low_netns, int high_netns, enum addr_kind kind)
 	};
 
 	subnet += 4;
-	add_veth(&cable);
-	bring_up(&cable.high);
-	bring_up(&cable.low);
-	add_address(&cable.high);
-	add_address(&cable.low);
+	lay(&cable);
+	return cable;
+}
+
+struct cable cable_twin(struct cable cable)
+{
+	cable.low.netns = netns_new();
+	cable.high.netns = netns_new();
+	lay(&cable);
 	return cable;
 }
 

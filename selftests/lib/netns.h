@@ -26,9 +26,12 @@ struct cable {
 	struct cable_end high;
 };
 
-/* These four leave the caller at the low end. */
+/* All of these leave the caller at the low end. */
 struct cable cable_between(int low_netns, int high_netns, enum addr_kind kind);
 void cable_open(const struct cable *cable, struct sock *low, struct sock *high);
+
+/* One with the same addresses, between two new namespaces. */
+struct cable cable_twin(struct cable cable);
 
 /* A cut cable loses every packet, and neither end is told. */
 void cable_cut(const struct cable *cable);

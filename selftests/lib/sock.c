@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -116,6 +117,11 @@ void set_timeout(int fd, int option, unsigned int ms)
 	struct timeval timeout = { ms / 1000, ms % 1000 * 1000 };
 
 	must(setsockopt(fd, SOL_SOCKET, option, &timeout, sizeof(timeout)));
+}
+
+void set_blocking(const struct sock *sock, bool blocking)
+{
+	must(fcntl(sock->fd, F_SETFL, blocking ? 0 : O_NONBLOCK));
 }
 
 /* The forcing options let root pass wmem_max and rmem_max. */

@@ -47,6 +47,7 @@ int get_option(int fd, int level, int option);
 int set_raw(int fd, int option, const void *value, socklen_t len);
 int get_raw(int fd, int option, void *value, socklen_t len);
 void set_timeout(int fd, int option, unsigned int ms);
+void set_blocking(const struct sock *sock, bool blocking);
 void set_send_limit(const struct sock *sock, int bytes);
 void set_receive_limit(const struct sock *sock, int bytes);
 int cancel_sent(const struct sock *sock);

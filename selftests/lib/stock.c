@@ -2,24 +2,65 @@
 #include <signal.h>
 #include <sys/time.h>
 
-#include "case.h"
 #include "host.h"
+#include "info.h"
 #include "stock.h"
 
-#define WHILE_MS 400
+#define WHILE_MS 300
+#define STREAMS 8
 
 static void give_up(int number)
 {
 	fail("stock is still waiting");
 }
 
-void stock_waits_in_vain(void)
+void stock_deadline(unsigned int ms)
 {
-	unsigned int ms = WHILE_MS * slowness();
-	struct itimerval timer = { .it_value = { ms / 1000, ms % 1000 * 1000 } };
+	uint64_t us = 1000ULL * ms * slowness();
+	struct itimerval timer = { .it_value = { us / 1000000, us % 1000000 } };
 
 	if (!is_stock(this_side()))
 		return;
 	signal(SIGALRM, give_up);
 	must(setitimer(ITIMER_REAL, &timer, NULL));
+}
+
+void stock_waits_in_vain(void)
+{
+	stock_deadline(WHILE_MS);
+}
+
+unsigned int patience_unless_stock_ms(void)
+{
+	return is_stock(this_side()) ? WHILE_MS * slowness() : patience_ms();
+}
+
+static size_t streams_at(const struct cable_end *end)
+{
+	netns_enter(end->netns);
+	return info_count(RDS6_INFO_TCP_SOCKETS);
+}
+
+/* A send asks for more streams only if its port is meant for one of them. */
+static void knock(const struct cable *cable)
+{
+	struct sock low, high;
+
+	cable_open(cable, &low, &high);
+	sock_close(&high);
+	must(send_bytes(&low, "", 0, MSG_DONTWAIT));
+	sock_close(&low);
+}
+
+void stock_settle(const struct cable *cable)
+{
+	if (!is_stock(this_side()))
+		return;
+	while (streams_at(&cable->high) < STREAMS ||
+	       streams_at(&cable->low) < STREAMS) {
+		knock(cable);
+		sleep_ms(5);
+	}
+	/* Each stream begins with a congestion map. */
+	sleep_ms(10 * slowness());
 }

@@ -3,10 +3,22 @@
 #ifndef LIB_STOCK_H
 #define LIB_STOCK_H
 
+#include "netns.h"
+
+/* On stock, the case fails if it is still running after this time. */
+void stock_deadline(unsigned int ms);
+
 /*
- * What the case waits for next never happens on stock. There, this fails it
- * after a short while instead of at the end of its patience.
+ * For what never happens on stock. There, the first fails the case after a short
+ * while, and the second is that while. Elsewhere it is the usual patience.
  */
 void stock_waits_in_vain(void);
+unsigned int patience_unless_stock_ms(void);
+
+/*
+ * While stock opens its streams, it now and then loses a message or a change of
+ * congestion. There, this brings the link up and waits until that is over.
+ */
+void stock_settle(const struct cable *cable);
 
 #endif

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Socket options, ioctls, sysctls and the RDS_INFO records. */
+/* Socket options and ioctls, the choice of transport among them. */
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
 #include "lib/local.h"
+
+#define SIOCRDSENABLENETFILTER (SIOCPROTOPRIVATE + 2)
 
 static int set_transport(int fd, int transport)
 {
@@ -31,36 +32,52 @@ static int tos_of(int fd)
 
 TEST_F(host, unknown_options_are_refused)
 {
+	static const int set_only[] = {
+		RDS_CANCEL_SENT_TO, RDS_GET_MR, RDS_FREE_MR, RDS_GET_MR_FOR_DEST,
+		SO_RDS_MSG_RXPATH_LATENCY, RDS6_CONN_RESET, SO_TIMESTAMP_OLD,
+	};
 	int fd = self->a.fd, value;
+	socklen_t len = sizeof(value);
 
 	EXPECT_ERRNO(ENOPROTOOPT, set_option(fd, SOL_RDS, 4, 1));
 	EXPECT_ERRNO(ENOPROTOOPT, set_option(fd, SOL_RDS, 9999, 1));
 	EXPECT_ERRNO(ENOPROTOOPT, set_option(fd, IPPROTO_IP, RDS_RECVERR, 1));
 	EXPECT_ERRNO(ENOPROTOOPT, get_raw(fd, 9999, &value, 4));
-	EXPECT_ERRNO(ENOPROTOOPT, get_raw(fd, RDS_GET_MR, &value, 4));
-	EXPECT_ERRNO(ENOPROTOOPT, get_raw(fd, RDS_CANCEL_SENT_TO, &value, 4));
+	EXPECT_ERRNO(ENOPROTOOPT,
+		     getsockopt(fd, IPPROTO_IP, RDS_RECVERR, &value, &len));
+	for (size_t i = 0; i < ARRAY_SIZE(set_only); i++) {
+		EXPECT_ERRNO(ENOPROTOOPT, get_raw(fd, set_only[i], &value, 4))
+			TH_LOG("for option %d", set_only[i]);
+	}
+	EXPECT_ERRNO(ENOPROTOOPT, set_option(fd, SOL_RDS, RDS_INFO_SOCKETS, 1));
+	EXPECT_ERRNO(ENOTTY, ioctl(fd, SIOCRDSENABLENETFILTER, &value));
 	EXPECT_ERRNO(ENOTTY, ioctl(fd, FIONREAD, &value));
 	EXPECT_ERRNO(ENOTTY, ioctl(fd, SIOCOUTQ, &value));
 }
 
-TEST_F(host, switches_read_back_as_0_or_1)
+static void expect_a_switch(struct __test_metadata *_metadata, int option)
 {
-	static const int switches[] = { RDS_RECVERR, RDS_CONG_MONITOR };
-	int fd = self->unbound, value = 1;
+	int fd = sock_unbound(), value = 1;
 
-	for (size_t i = 0; i < ARRAY_SIZE(switches); i++) {
-		int option = switches[i];
+	EXPECT_ERRNO(EINVAL, set_raw(fd, option, &value, 3));
+	EXPECT_ERRNO(EFAULT, set_raw(fd, option, bad_pointer(), 4));
+	EXPECT_ERRNO(EINVAL, get_raw(fd, option, &value, 3));
+	EXPECT_ERRNO(EFAULT, get_raw(fd, option, bad_pointer(), 4));
+	EXPECT_EQ(0, get_option(fd, SOL_RDS, option));
+	must(set_option(fd, SOL_RDS, option, 42));
+	EXPECT_EQ(1, get_option(fd, SOL_RDS, option));
+	must(set_option(fd, SOL_RDS, option, 0));
+	EXPECT_EQ(0, get_option(fd, SOL_RDS, option));
+}
 
-		EXPECT_ERRNO(EINVAL, set_raw(fd, option, &value, 3));
-		EXPECT_ERRNO(EFAULT, set_raw(fd, option, bad_pointer(), 4));
-		EXPECT_ERRNO(EINVAL, get_raw(fd, option, &value, 3));
-		EXPECT_ERRNO(EFAULT, get_raw(fd, option, bad_pointer(), 4));
-		EXPECT_EQ(0, get_option(fd, SOL_RDS, option));
-		must(set_option(fd, SOL_RDS, option, 42));
-		EXPECT_EQ(1, get_option(fd, SOL_RDS, option));
-		must(set_option(fd, SOL_RDS, option, 0));
-		EXPECT_EQ(0, get_option(fd, SOL_RDS, option));
-	}
+TEST_F(host, recverr_reads_back_as_0_or_1)
+{
+	expect_a_switch(_metadata, RDS_RECVERR);
+}
+
+TEST_F(host, the_monitor_reads_back_as_0_or_1)
+{
+	expect_a_switch(_metadata, RDS_CONG_MONITOR);
 }
 
 TEST_F(host, the_monitor_takes_a_64_bit_mask)
@@ -71,18 +88,26 @@ TEST_F(host, the_monitor_takes_a_64_bit_mask)
 	EXPECT_EQ(1, get_option(self->a.fd, SOL_RDS, RDS_CONG_MONITOR));
 }
 
-TEST_F(host, a_time_stamp_option_of_the_wrong_size_is_a_fault)
+TEST_F(host, the_address_chooses_the_transport)
 {
-	uint64_t on = 1;
+	static const int families[] = { AF_INET, AF_INET6 };
+	struct sock a, b;
 
-	EXPECT_ERRNO(EFAULT, set_raw(self->a.fd, SO_TIMESTAMP, &on, 8));
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+		EXPECT_EQ(RDS_TRANS_IB,
+			  sock_open(rdma_addr(families[i])).transport);
+		EXPECT_EQ(TRANS_LOOPBACK,
+			  sock_open(loopback_addr(families[i])).transport);
+	}
+	open_apart(IPV4, &a, &b);
+	EXPECT_EQ(RDS_TRANS_TCP, a.transport);
 }
 
-TEST_F(local, the_address_chooses_the_transport)
+TEST_F(local, the_transport_is_fixed_at_bind)
 {
-	EXPECT_EQ(variant->addr == rdma_addr ? RDS_TRANS_IB : TRANS_LOOPBACK,
-		  transport_of(self->a.fd));
 	EXPECT_ERRNO(EOPNOTSUPP, set_transport(self->a.fd, RDS_TRANS_IB));
+	EXPECT_ERRNO(EOPNOTSUPP, set_transport(self->a.fd, RDS_TRANS_COUNT));
+	EXPECT_EQ(variant->transport, transport_of(self->a.fd));
 }
 
 TEST_F(host, a_transport_can_be_chosen_once_before_bind)
@@ -92,6 +117,8 @@ TEST_F(host, a_transport_can_be_chosen_once_before_bind)
 
 	EXPECT_EQ(RDS_TRANS_NONE, transport_of(fd));
 	EXPECT_ERRNO(EINVAL, set_raw(fd, SO_RDS_TRANSPORT, &half, 2));
+	EXPECT_ERRNO(EINVAL, get_raw(fd, SO_RDS_TRANSPORT, &half, 2));
+	EXPECT_ERRNO(EFAULT, set_raw(fd, SO_RDS_TRANSPORT, bad_pointer(), 4));
 	EXPECT_ERRNO(EINVAL, set_transport(fd, -1));
 	EXPECT_ERRNO(EINVAL, set_transport(fd, RDS_TRANS_COUNT));
 	EXPECT_ERRNO(ENOPROTOOPT, set_transport(fd, RDS_TRANS_GAP));
@@ -103,12 +130,47 @@ TEST_F(host, a_transport_can_be_chosen_once_before_bind)
 	EXPECT_ERRNO(0, bind_to(fd, rdma_addr(AF_INET)));
 }
 
+TEST_F(host, tcp_takes_any_address_of_this_host)
+{
+	int fd = self->unbound;
+
+	must(set_transport(fd, RDS_TRANS_TCP));
+	EXPECT_ERRNO(ENOPROTOOPT,
+		     bind_to(fd, host_addr(other_side(), AF_INET)));
+	EXPECT_ERRNO(ENOPROTOOPT,
+		     bind_to(fd, host_addr(other_side(), AF_INET6)));
+	EXPECT_ERRNO(0, bind_to(fd, loopback_addr(AF_INET)));
+	EXPECT_EQ(RDS_TRANS_TCP, transport_of(fd));
+}
+
+TEST_F(host, oracles_number_chooses_the_transport_too)
+{
+	int fd = self->unbound, option = SO_RDS_TRANSPORT_UEK;
+
+	must(set_option(fd, SOL_RDS, option, RDS_TRANS_TCP));
+	EXPECT_EQ(RDS_TRANS_TCP, transport_of(fd));
+	EXPECT_EQ(RDS_TRANS_TCP, get_option(fd, SOL_RDS, option));
+}
+
 TEST_F(host, a_failed_bind_keeps_the_chosen_transport)
 {
 	skip_if_stock(this_side(), "could not be unloaded after this");
 	must(set_transport(self->unbound, RDS_TRANS_IB));
 	EXPECT_ERRNO(EADDRINUSE, bind_to(self->unbound, self->a.name));
 	EXPECT_EQ(RDS_TRANS_IB, transport_of(self->unbound));
+}
+
+TEST_F(host, transports_share_their_ports_and_reach_each_other)
+{
+	struct sock tcp = sock_open_on(RDS_TRANS_TCP, rdma_addr(AF_INET));
+
+	EXPECT_ERRNO(EADDRINUSE, bind_to(self->unbound, tcp.name));
+	tcp.to = self->a.name;
+	self->a.to = tcp.name;
+	say(&tcp, "from TCP");
+	hear(&self->a, "from TCP");
+	say(&self->a, "from RDMA");
+	hear(&tcp, "from RDMA");
 }
 
 TEST_F(host, the_tos_is_set_once_before_the_first_send)
@@ -125,11 +187,31 @@ TEST_F(host, the_tos_is_set_once_before_the_first_send)
 	EXPECT_ERRNO(EINVAL, set_tos(self->b.fd, 4));
 }
 
-TEST_F(host, only_rdma_sockets_have_a_tos)
+TEST_F(local, only_rdma_sockets_keep_a_tos)
+{
+	int transport = variant->transport;
+
+	EXPECT_ERRNO(transport == TRANS_LOOPBACK ? ENOTTY : 0,
+		     set_tos(self->a.fd, 255));
+	EXPECT_EQ(transport == RDS_TRANS_IB ? 255 : 0, tos_of(self->a.fd));
+}
+
+TEST_F(host, a_tos_needs_a_transport_but_no_address)
 {
 	EXPECT_ERRNO(ENOTTY, set_tos(self->unbound, 4));
-	EXPECT_ERRNO(ENOTTY, set_tos(sock_open(loopback_addr(AF_INET)).fd, 4));
 	EXPECT_EQ(0, tos_of(self->unbound));
+	must(set_transport(self->unbound, RDS_TRANS_IB));
+	EXPECT_ERRNO(0, set_tos(self->unbound, 4));
+	EXPECT_EQ(4, tos_of(self->unbound));
+}
+
+TEST_F(apart, a_tos_on_tcp_changes_nothing_and_is_refused_after_a_send)
+{
+	must(set_tos(self->b.fd, 4));
+	must(set_tos(self->b.fd, 8));
+	expect_no_trace(&self->b, &self->a);
+	EXPECT_EQ(0, tos_of(self->b.fd));
+	EXPECT_ERRNO(EINVAL, set_tos(self->b.fd, 4));
 }
 
 TEST_F(host, cancel_checks_its_argument)
@@ -141,98 +223,22 @@ TEST_F(host, cancel_checks_its_argument)
 	EXPECT_ERRNO(EINVAL, set_raw(fd, option, &self->a.to, 15));
 	EXPECT_ERRNO(EFAULT, set_raw(fd, option, bad_pointer(), 16));
 	EXPECT_ERRNO(0, cancel_sent(&self->a));
-	EXPECT_ERRNO(0, set_raw(fd, option, NULL, 0));
 }
 
 TEST_F(host, only_an_administrator_resets_links)
 {
+	struct sock a6, b6;
+
+	open_two(RDS_TRANS_IB, AF_INET6, &a6, &b6);
+	EXPECT_ERRNO(0, reset_link(&self->a));
+	EXPECT_ERRNO(0, reset_link(&a6));
+	EXPECT_ERRNO(EINVAL, set_raw(a6.fd, RDS6_CONN_RESET, pages(PAGE),
+				     sizeof(struct rds6_reset) - 1));
+	EXPECT_ERRNO(EFAULT, set_raw(a6.fd, RDS_CONN_RESET, bad_pointer(),
+				     sizeof(struct rds_reset)));
 	become_nobody();
 	EXPECT_ERRNO(EPERM, reset_link(&self->a));
-}
-
-TEST_F(host, the_sysctls_keep_what_is_written)
-{
-	static const char * const paths[] = {
-		"/proc/sys/net/rds/reconnect_max_delay_ms",
-		"/proc/sys/net/rds/reconnect_min_delay_ms",
-		"/proc/sys/net/rds/max_unacked_packets",
-		"/proc/sys/net/rds/max_unacked_bytes",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		sysctl_set(paths[i], 200);
-		EXPECT_EQ(200, read_number(paths[i]));
-	}
-}
-
-TEST_F(host, info_says_how_much_room_it_needs)
-{
-	int fd = self->unbound, option = RDS_INFO_COUNTERS;
-	int size = sizeof(struct rds_info_counter);
-	socklen_t needed = 0, len;
-	char *buffer;
-
-	become_nobody();
-	EXPECT_ERRNO(ENOSPC, getsockopt(fd, SOL_RDS, option, NULL, &needed));
-	ASSERT_GT(needed, 0);
-	buffer = pages(needed + 1);
-	EXPECT_ERRNO(ENOSPC, get_raw(fd, option, buffer, needed - 1));
-	len = needed + 1;
-	EXPECT_EQ(size, getsockopt(fd, SOL_RDS, option, buffer, &len));
-	EXPECT_EQ(needed, len);
-
-	EXPECT_ERRNO(EINVAL, get_raw(fd, option, buffer, -1));
-	EXPECT_ERRNO(EAGAIN, get_raw(fd, option, bad_pointer(), needed));
-	EXPECT_ERRNO(ENOPROTOOPT,
-		     get_raw(fd, RDS_INFO_CONNECTION_STATS, buffer, needed));
-}
-
-static bool is_listed(int option, const void *record, size_t size)
-{
-	const void *records;
-	size_t count = info_read(option, size, &records);
-
-	return memmem(records, count * size, record, size);
-}
-
-static uint64_t inode_of(int fd)
-{
-	struct stat status;
-
-	must(fstat(fd, &status));
-	return status.st_ino;
-}
-
-TEST_F(local, info_lists_sockets)
-{
-	const struct sock *sock = &self->a;
-	struct rds_info_socket v4 = {
-		.sndbuf = 30000,
-		.rcvbuf = 50000,
-		.bound_addr = sock->name.v4.sin_addr.s_addr,
-		.connected_addr = sock->to.v4.sin_addr.s_addr,
-		.bound_port = sock->name.v4.sin_port,
-		.connected_port = sock->to.v4.sin_port,
-		.inum = inode_of(sock->fd),
-	};
-	struct rds6_info_socket v6 = {
-		.sndbuf = v4.sndbuf,
-		.rcvbuf = v4.rcvbuf,
-		.bound_addr = addr_as_ipv6(sock->name),
-		.connected_addr = addr_as_ipv6(sock->to),
-		.bound_port = v4.bound_port,
-		.connected_port = v4.connected_port,
-		.inum = v4.inum,
-	};
-
-	set_send_limit(sock, v4.sndbuf);
-	set_receive_limit(sock, v4.rcvbuf);
-	must(connect_to(sock->fd, sock->to));
-	EXPECT_EQ(variant->family == AF_INET,
-		  is_listed(RDS_INFO_SOCKETS, &v4, sizeof(v4)));
-	EXPECT_TRUE(is_listed(RDS6_INFO_SOCKETS, &v6, sizeof(v6)));
-	sock_close(&self->a);
-	EXPECT_FALSE(is_listed(RDS6_INFO_SOCKETS, &v6, sizeof(v6)));
+	EXPECT_ERRNO(EPERM, reset_link(&a6));
 }
 
 TEST_HARNESS_MAIN

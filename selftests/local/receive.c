@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Receiving, and waiting to receive: recvmsg, poll and epoll. */
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/epoll.h>
 
+#include "lib/interrupt.h"
 #include "lib/local.h"
 
-TEST_F(local, an_empty_message_has_a_sender)
+TEST_F(anywhere, an_empty_message_has_a_sender)
 {
 	struct received got;
 
@@ -17,7 +17,7 @@ TEST_F(local, an_empty_message_has_a_sender)
 	EXPECT_EQ(0, got.flags);
 }
 
-TEST_F(host, a_short_buffer_loses_the_rest)
+TEST_F(anywhere, a_short_buffer_loses_the_rest)
 {
 	char start[4] = "";
 	struct received got;
@@ -36,7 +36,7 @@ TEST_F(host, a_short_buffer_loses_the_rest)
 	hear(&self->b, "next");
 }
 
-TEST_F(host, peeking_leaves_the_message)
+TEST_F(anywhere, peeking_leaves_the_message)
 {
 	char *data = pages(20000);
 
@@ -48,7 +48,7 @@ TEST_F(host, peeking_leaves_the_message)
 	EXPECT_TRUE(has_nothing(&self->b));
 }
 
-TEST_F(host, a_message_is_scattered_over_the_vector)
+TEST_F(anywhere, a_message_is_scattered_over_the_vector)
 {
 	char *data = pages(10000);
 	struct iovec parts[] = {
@@ -63,7 +63,24 @@ TEST_F(host, a_message_is_scattered_over_the_vector)
 	EXPECT_EQ(0, data[9999]);
 }
 
-TEST_F(host, a_bad_buffer_keeps_the_message)
+TEST_F(host, read_and_recvmmsg_take_a_message_at_a_time)
+{
+	struct mmsghdr batch[3] = {};
+	char text[16] = "";
+
+	say(&self->a, "read");
+	say(&self->a, "1");
+	say(&self->a, "22");
+	ping(&self->a);
+	EXPECT_EQ(4, read(self->b.fd, text, sizeof(text)));
+	EXPECT_STREQ("read", text);
+	EXPECT_EQ(2, recvmmsg(self->b.fd, batch, ARRAY_SIZE(batch),
+			      MSG_DONTWAIT | MSG_TRUNC, NULL));
+	EXPECT_EQ(1, batch[0].msg_len);
+	EXPECT_EQ(2, batch[1].msg_len);
+}
+
+TEST_F(anywhere, a_bad_buffer_keeps_the_message)
 {
 	char *short_by_one = pages(2 * PAGE) + 1;
 
@@ -88,7 +105,7 @@ TEST_F(host, a_non_blocking_call_does_not_wait)
 {
 	EXPECT_ERRNO(EAGAIN, recv(self->b.fd, NULL, 0, MSG_DONTWAIT));
 	EXPECT_ERRNO(EAGAIN, recv(self->unbound, NULL, 0, MSG_DONTWAIT));
-	must(fcntl(self->b.fd, F_SETFL, O_NONBLOCK));
+	set_blocking(&self->b, false);
 	EXPECT_ERRNO(EAGAIN, recv(self->b.fd, NULL, 0, 0));
 }
 
@@ -101,22 +118,25 @@ TEST_F(host, a_blocking_call_times_out)
 	EXPECT_GE(now_ms() - since, 35);
 }
 
-static void do_nothing(int number)
-{
-}
-
 TEST_F(host, a_signal_interrupts_the_wait)
 {
-	struct sigaction action = { .sa_handler = do_nothing };
 	pid_t reader;
 
-	must(sigaction(SIGUSR1, &action, NULL));
-	reader = child_start();
-	if (!reader)
-		_exit(error_of(recv(self->b.fd, NULL, 0, 0)));
-	child_wait_asleep(reader);
-	must(kill(reader, SIGUSR1));
+	catch_interrupts(0);
+	reader = start_reader(&self->b);
+	interrupt(reader);
 	EXPECT_EQ(EINTR, child_result(reader));
+}
+
+TEST_F(host, the_wait_can_be_restarted_although_it_has_a_time_out)
+{
+	pid_t reader;
+
+	catch_interrupts(SA_RESTART);
+	reader = start_reader(&self->b);
+	interrupt(reader);
+	say(&self->a, "after the signal");
+	EXPECT_EQ(0, child_result(reader));
 }
 
 TEST_F(host, each_waiting_reader_gets_a_message_of_its_own)
@@ -138,12 +158,15 @@ TEST_F(host, each_waiting_reader_gets_a_message_of_its_own)
 	EXPECT_EQ(2 | 4 | 8, seen);
 }
 
-TEST_F(host, poll_follows_the_queue)
+TEST_F(local, poll_follows_the_queue)
 {
-	struct sock unbound = { .fd = self->unbound };
+	struct sock unbound = { .fd = sock_unbound() };
 
+	/* With the monitor on, nothing but a message can raise POLLIN here. */
+	must(set_option(self->b.fd, SOL_RDS, RDS_CONG_MONITOR, 1));
 	EXPECT_TRUE(is_ready(&unbound, POLLOUT));
 	EXPECT_TRUE(is_ready(&self->b, POLLOUT));
+	EXPECT_TRUE(is_ready(&self->b, POLLWRNORM));
 	EXPECT_FALSE(is_ready(&self->b, POLLIN));
 	say(&self->a, "");
 	wait_ready(&self->b, POLLIN);
@@ -156,23 +179,18 @@ TEST_F(host, a_message_wakes_poll)
 {
 	pid_t poller;
 
-	/* With the monitor on, nothing but a message can raise POLLIN here. */
 	must(set_option(self->b.fd, SOL_RDS, RDS_CONG_MONITOR, 1));
-	poller = child_start();
-	if (!poller) {
-		wait_ready(&self->b, POLLIN);
-		_exit(0);
-	}
-	child_wait_asleep(poller);
+	poller = start_poller(&self->b, POLLIN);
 	say(&self->a, "wake up");
 	EXPECT_EQ(0, child_result(poller));
 }
 
-TEST_F(host, every_message_is_an_edge_for_epoll)
+TEST_F(anywhere, every_message_is_an_edge_for_epoll)
 {
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
 	int epoll = must(epoll_create1(0));
 
+	must(set_option(self->b.fd, SOL_RDS, RDS_CONG_MONITOR, 1));
 	must(epoll_ctl(epoll, EPOLL_CTL_ADD, self->b.fd, &event));
 	for (int i = 0; i < 3; i++) {
 		say(&self->a, "edge");
@@ -182,35 +200,12 @@ TEST_F(host, every_message_is_an_edge_for_epoll)
 	}
 }
 
-TEST_F(host, messages_are_stamped_on_request)
+/* SIGIO would end the case. */
+TEST_F(host, a_message_raises_no_signal)
 {
-	static const int levels[] = { SOL_SOCKET, SOL_RDS };
-	struct timeval before, stamp, after;
-
-	for (size_t i = 0; i < ARRAY_SIZE(levels); i++) {
-		must(set_option(self->b.fd, levels[i], SO_TIMESTAMP, 1));
-		gettimeofday(&before, NULL);
-		say(&self->a, "stamped");
-		stamp = hear(&self->b, "stamped").stamp;
-		gettimeofday(&after, NULL);
-		EXPECT_FALSE(timercmp(&stamp, &before, <));
-		EXPECT_FALSE(timercmp(&stamp, &after, >));
-
-		must(set_option(self->b.fd, levels[i], SO_TIMESTAMP, 0));
-		say(&self->a, "bare");
-		EXPECT_EQ(0, hear(&self->b, "bare").stamp.tv_sec);
-	}
-}
-
-TEST_F(host, control_data_that_does_not_fit_is_flagged)
-{
-	struct msghdr no_room = {};
-
-	must(set_option(self->b.fd, SOL_SOCKET, SO_TIMESTAMP, 1));
-	say(&self->a, "");
-	EXPECT_EQ(0, recvmsg(self->b.fd, &no_room, 0));
-	EXPECT_EQ(MSG_CTRUNC, no_room.msg_flags);
-	EXPECT_TRUE(has_nothing(&self->b));
+	must(fcntl(self->b.fd, F_SETOWN, getpid()));
+	must(fcntl(self->b.fd, F_SETFL, O_ASYNC));
+	expect_no_trace(&self->a, &self->b);
 }
 
 TEST_HARNESS_MAIN

@@ -14,12 +14,37 @@ static void limit_locked_memory(rlim_t bytes)
 TEST_F(host, a_cookie_is_a_key_and_the_offset_in_the_first_page)
 {
 	char *memory = pages(2 * PAGE);
-	uint64_t first = region_get(&self->a, memory + 123, PAGE, 0);
-	uint64_t second = region_get(&self->a, memory + 123, PAGE, 0);
+	uint64_t first = region_map(&self->a, memory + 123, PAGE, 0);
+	uint64_t second = region_map(&self->a, memory + 123, PAGE, 0);
 
 	EXPECT_EQ(123, first >> 32);
 	EXPECT_EQ(123, second >> 32);
 	EXPECT_NE(first, second);
+}
+
+TEST_F(local, both_options_register_with_no_connection)
+{
+	char *memory = pages(PAGE);
+	uint64_t cookie = region_get(&self->a, memory, 1, 0);
+	struct rds_get_mr_for_dest_args args = {
+		.vec = { (uintptr_t)memory + 1, 1 },
+		.cookie_addr = (uintptr_t)&cookie,
+	};
+
+	EXPECT_EQ(RDS_RDMA_SUCCESS,
+		  transfer_run(&self->b, transfer_of(WRITE, cookie, "o", 1)));
+	must(set_raw(self->a.fd, RDS_GET_MR_FOR_DEST, &args, sizeof(args)));
+	EXPECT_EQ(RDS_RDMA_SUCCESS,
+		  transfer_run(&self->b, transfer_of(WRITE, cookie, "k", 1)));
+	EXPECT_STREQ("ok", memory);
+}
+
+TEST_F(host, the_first_message_can_map_a_region)
+{
+	/* No other case has made a connection on this lane. */
+	sock_set_tos(&self->a, 201);
+	must(region_try_map(&self->a, pages(PAGE), PAGE));
+	EXPECT_NE(0, cookie_receive(&self->b));
 }
 
 TEST_F(host, an_unbound_socket_cannot_register)
@@ -55,12 +80,14 @@ TEST_F(host, arguments_must_have_their_exact_size)
 TEST_F(host, bad_ranges_are_refused_and_leave_no_pin)
 {
 	char *memory = pages(MIB + 2 * PAGE);
+	struct rds_get_mr_args huge = { .vec = { (uintptr_t)memory, 1ULL << 32 } };
+	struct rds_get_mr_args wraps = { .vec = { -(uint64_t)PAGE, 2 * PAGE } };
 	const struct sock *sock = &self->a;
 	long pinned = pinned_pages();
 
 	EXPECT_ERRNO(EINVAL, region_try(sock, memory, 0));
-	EXPECT_ERRNO(EINVAL, region_try(sock, memory, 1ULL << 32));
-	EXPECT_ERRNO(EINVAL, region_try(sock, (void *)-PAGE, 2 * PAGE));
+	EXPECT_ERRNO(EINVAL, set_raw(sock->fd, RDS_GET_MR, &huge, sizeof(huge)));
+	EXPECT_ERRNO(EINVAL, set_raw(sock->fd, RDS_GET_MR, &wraps, sizeof(wraps)));
 	EXPECT_ERRNO(EMSGSIZE, region_try(sock, memory, MIB + PAGE + 1));
 	EXPECT_ERRNO(EFAULT, region_try(sock, bad_pointer(), 1));
 	EXPECT_ERRNO(EFAULT, region_try(sock, read_only_pages(PAGE), PAGE));
@@ -88,16 +115,19 @@ TEST_F(host, a_send_that_fails_releases_the_region_it_mapped)
 	long pinned = pinned_pages();
 
 	control_add(&control, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
-	send_until_refused(&self->a, 16 * KIB);
+	set_receive_limit(&self->b, 4 * KIB);
+	send_numbered(&self->a, 1, 16 * KIB);
+	ping(&self->a);
 	EXPECT_ERRNO(ENOBUFS,
 		     send_with(&self->a, "x", 1, &control, MSG_DONTWAIT));
 	EXPECT_ERRNO(EINVAL, cookie_send(&self->a, cookie));
+	stock_waits_in_vain();
 	wait_until(pinned_pages() <= pinned);
 }
 
 TEST_F(local, a_region_is_freed_once_and_only_by_its_socket)
 {
-	uint64_t cookie = region_get(&self->a, pages(PAGE), PAGE, 0);
+	uint64_t cookie = region_map(&self->a, pages(PAGE), PAGE, 0);
 
 	EXPECT_ERRNO(EINVAL, region_free(&self->b, cookie, 0));
 	EXPECT_ERRNO(EINVAL, cookie_send(&self->b, cookie));
@@ -146,18 +176,20 @@ TEST_F(host, close_unpins_even_memory_that_was_unmapped)
 TEST_F(host, a_user_who_may_lock_nothing_may_not_register)
 {
 	limit_locked_memory(0);
-	EXPECT_ERRNO(0, region_try(&self->a, pages(PAGE), PAGE));
+	region_map(&self->a, pages(PAGE), PAGE, 0);
 	become_nobody();
-	EXPECT_ERRNO(EPERM, region_try(&self->a, pages(PAGE), PAGE));
+	EXPECT_ERRNO(EPERM, region_try_map(&self->a, pages(PAGE), PAGE));
 }
 
 TEST_F(host, regions_are_charged_to_the_user_while_they_live)
 {
 	uint64_t cookie;
 
+	ping(&self->a);
 	limit_locked_memory(16 * PAGE);
 	become_nobody();
-	EXPECT_ERRNO(ENOMEM, region_try(&self->a, pages(17 * PAGE), 17 * PAGE));
+	ASSERT_EQ(ENOMEM, error_of(region_try_map(&self->a, pages(17 * PAGE),
+						  17 * PAGE)));
 	EXPECT_ERRNO(EFAULT, region_try(&self->a, pages(PAGE), 2 * PAGE));
 	cookie = region_get(&self->a, pages(16 * PAGE), 16 * PAGE, 0);
 	EXPECT_ERRNO(ENOMEM, region_try(&self->b, pages(PAGE), 1));

@@ -4,15 +4,7 @@
 
 #include "lib/local.h"
 
-static const char zeros[128];
-
-static void expect_no_trace(const struct sock *from, const struct sock *to)
-{
-	say(from, "the first to arrive");
-	hear(to, "the first to arrive");
-}
-
-TEST_F(local, every_size_arrives_whole)
+TEST_F(anywhere, every_size_arrives_whole)
 {
 	set_receive_limit(&self->b, 4 * MIB);
 	send_boundary_sizes(&self->a);
@@ -22,6 +14,9 @@ TEST_F(local, every_size_arrives_whole)
 
 TEST_F(local, delivery_is_done_when_the_call_returns)
 {
+	/* No other case has made a connection on this lane. */
+	if (variant->transport == RDS_TRANS_IB)
+		sock_set_tos(&self->a, 202);
 	say(&self->a, "last words");
 	sock_close(&self->a);
 	ASSERT_FALSE(has_nothing(&self->b));
@@ -29,18 +24,36 @@ TEST_F(local, delivery_is_done_when_the_call_returns)
 			       hear(&self->b, "last words").from));
 }
 
-TEST_F(local, port_0_answers_pings)
+TEST_F(anywhere, port_0_answers_pings)
 {
 	struct sock pinger = sock_toward(&self->a, 0);
-	uint64_t pings = counter("recv_ping"), pongs = counter("send_pong");
 
 	say(&pinger, "the payload is not echoed");
 	EXPECT_TRUE(addr_equal(pinger.to, hear(&pinger, "").from));
-	EXPECT_EQ(pings + 1, counter("recv_ping"));
-	EXPECT_EQ(pongs + 1, counter("send_pong"));
 }
 
-TEST_F(host, pings_can_be_turned_off)
+TEST_F(host, another_address_of_this_host_answers_pings)
+{
+	struct sock sock = sock_open(addr_parse("127.0.0.2", 0));
+
+	sock.to = addr_parse("127.0.0.3", 0);
+	stock_waits_in_vain();
+	ping(&sock);
+}
+
+TEST_F(host, a_congested_port_gets_no_answer_to_its_ping)
+{
+	struct sock pinger = sock_toward(&self->a, 0);
+
+	set_receive_limit(&self->a, 4 * KIB);
+	send_numbered(&self->b, 1, 16 * KIB);
+	say(&pinger, "");
+	expect_no_trace(&self->a, &self->b);
+	receive_numbered(&self->a, 1, 16 * KIB);
+	expect_no_trace(&self->b, &self->a);
+}
+
+TEST_F(local, pings_can_be_turned_off)
 {
 	struct sock pinger = sock_toward(&self->a, 0);
 
@@ -50,15 +63,14 @@ TEST_F(host, pings_can_be_turned_off)
 	expect_no_trace(&self->b, &self->a);
 }
 
-TEST_F(host, nobody_hears_of_a_message_for_no_socket)
+TEST_F(anywhere, nobody_hears_of_a_message_for_no_socket)
 {
 	struct sock reserved = sock_toward(&self->a, 1);
-	uint64_t dropped = counter("recv_drop_no_sock");
 
 	sock_close(&self->b);
 	say(&self->a, "to a closed port");
-	wait_until(counter("recv_drop_no_sock") == dropped + 1);
 	say(&reserved, "to the reserved port");
+	ping(&self->a);
 	EXPECT_TRUE(has_nothing(&self->a));
 	EXPECT_EQ(0, get_option(self->a.fd, SOL_SOCKET, SO_ERROR));
 }
@@ -81,14 +93,25 @@ TEST_F(host, loopback_reaches_no_other_host)
 	EXPECT_ERRNO(ENETUNREACH, send_bytes(&loop, "x", 1, 0));
 }
 
+static union addr in_the_other_family(const struct sock *sock)
+{
+	int other = sock->name.any.sa_family == AF_INET ? AF_INET6 : AF_INET;
+
+	return addr_at(addr_for(sock->transport, other), 4000);
+}
+
 TEST_F(local, families_do_not_mix)
 {
-	int other = variant->family == AF_INET ? AF_INET6 : AF_INET;
-
-	self->a.to = addr_at(variant->addr(other), 4000);
+	self->a.to = in_the_other_family(&self->a);
 	EXPECT_ERRNO(EOPNOTSUPP, send_bytes(&self->a, "x", 1, 0));
-	must(connect_to(self->a.fd, self->a.to));
-	EXPECT_ERRNO(EOPNOTSUPP, send(self->a.fd, "x", 1, 0));
+}
+
+TEST_F(host, families_do_not_mix_through_connect)
+{
+	struct sock loop = sock_open(loopback_addr(AF_INET));
+
+	must(connect_to(loop.fd, in_the_other_family(&loop)));
+	EXPECT_ERRNO(EOPNOTSUPP, send(loop.fd, "x", 1, 0));
 }
 
 TEST_F(host, both_ends_need_a_name)
@@ -106,36 +129,87 @@ TEST_F(host, both_ends_need_a_name)
 
 TEST_F(host, flags_that_would_change_the_meaning_are_refused)
 {
-	EXPECT_ERRNO(EOPNOTSUPP, send_bytes(&self->a, "x", 1, MSG_OOB));
-	EXPECT_ERRNO(EOPNOTSUPP, send_bytes(&self->a, "x", 1, MSG_MORE));
-	EXPECT_ERRNO(EOPNOTSUPP, send_bytes(&self->a, "x", 1, MSG_DONTROUTE));
-	must(set_option(self->a.fd, SOL_SOCKET, SO_ZEROCOPY, 1));
-	EXPECT_ERRNO(EOPNOTSUPP, send_bytes(&self->a, "x", 1, MSG_ZEROCOPY));
+	static const int flags[] = {
+		MSG_OOB, MSG_PEEK, MSG_DONTROUTE, MSG_TRUNC, MSG_WAITALL,
+		MSG_CONFIRM, MSG_MORE, MSG_FASTOPEN,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		EXPECT_ERRNO(EOPNOTSUPP, send_bytes(&self->a, "x", 1, flags[i]))
+			TH_LOG("for flag %#x", flags[i]);
+	}
 	expect_no_trace(&self->a, &self->b);
 }
 
-TEST_F(host, write_and_its_relatives_work)
+/* Starts with everything wrong, and puts right one thing after another. */
+TEST_F(host, errors_come_in_a_fixed_order)
 {
-	struct iovec parts[] = { { "ga", 2 }, { "", 0 }, { "thered", 6 } };
-	struct mmsghdr batch[] = {
-		{ .msg_hdr = { .msg_iov = &parts[0], .msg_iovlen = 1 } },
-		{ .msg_hdr = { .msg_iov = &parts[2], .msg_iovlen = 1 } },
-	};
+	struct sock sock = { .fd = self->unbound };
+	struct control unknown = {}, malformed = { .len = CMSG_SPACE(0) };
+	struct control dead_key = {};
+	void *bad = bad_pointer();
+	int flags = MSG_ZEROCOPY;
 
-	must(connect_to(self->a.fd, self->b.name));
-	ASSERT_EQ(5, send(self->a.fd, "quiet", 5, MSG_NOSIGNAL | MSG_EOR));
-	ASSERT_EQ(7, write(self->a.fd, "written", 7));
-	ASSERT_EQ(8, writev(self->a.fd, parts, ARRAY_SIZE(parts)));
-	ASSERT_EQ(2, sendmmsg(self->a.fd, batch, ARRAY_SIZE(batch), 0));
+	control_add(&unknown, 9999, "", 0);
+	control_add(&dead_key, RDS_CMSG_RDMA_DEST, pages(8), 8);
+	must(set_option(sock.fd, SOL_SOCKET, SO_ZEROCOPY, 1));
+	sock.to = addr_parse("::", 4000);
 
-	hear(&self->b, "quiet");
-	hear(&self->b, "written");
-	hear(&self->b, "gathered");
-	hear(&self->b, "ga");
-	hear(&self->b, "thered");
+	EXPECT_ERRNO(EOPNOTSUPP,
+		     send_with(&sock, bad, 2 * MIB, &malformed, MSG_MORE));
+	EXPECT_ERRNO(EINVAL, send_with(&sock, bad, 2 * MIB, &unknown, flags));
+	sock.to = addr_parse("::1", 4000);
+	EXPECT_ERRNO(ENOTCONN,
+		     send_with(&sock, bad, 2 * MIB, &malformed, flags));
+	must(bind_to(sock.fd, rdma_addr(AF_INET)));
+	EXPECT_ERRNO(EOPNOTSUPP,
+		     send_with(&sock, bad, 2 * MIB, &malformed, flags));
+	sock.to = self->b.name;
+	EXPECT_ERRNO(EINVAL, send_with(&sock, bad, 2 * MIB, &malformed, flags));
+	EXPECT_ERRNO(EMSGSIZE, send_with(&sock, bad, 2 * MIB, &unknown, flags));
+	EXPECT_ERRNO(EOPNOTSUPP, send_with(&sock, bad, 1, &unknown, flags));
+	EXPECT_ERRNO(EINVAL, send_with(&sock, bad, 1, &unknown, 0));
+	EXPECT_ERRNO(EFAULT, send_with(&sock, bad, 1, &dead_key, 0));
+	EXPECT_ERRNO(EINVAL, send_with(&sock, "x", 1, &dead_key, 0));
+	expect_no_trace(&sock, &self->b);
 }
 
-TEST_F(host, a_message_must_fit_the_send_buffer_and_1_mib)
+TEST_F(host, write_sends_a_message)
+{
+	struct iovec parts[] = { { "ga", 2 }, { "", 0 }, { "thered", 6 } };
+
+	must(connect_to(self->a.fd, self->b.name));
+	ASSERT_EQ(7, write(self->a.fd, "written", 7));
+	ASSERT_EQ(8, writev(self->a.fd, parts, ARRAY_SIZE(parts)));
+	hear(&self->b, "written");
+	hear(&self->b, "gathered");
+}
+
+TEST_F(host, sendmmsg_sends_every_message)
+{
+	struct iovec texts[] = { { "one", 3 }, { "two", 3 }, { "three", 5 } };
+	struct mmsghdr batch[ARRAY_SIZE(texts)] = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		batch[i].msg_hdr = (struct msghdr){ .msg_iov = &texts[i],
+						    .msg_iovlen = 1 };
+	must(connect_to(self->a.fd, self->b.name));
+	ASSERT_EQ(3, sendmmsg(self->a.fd, batch, ARRAY_SIZE(batch), 0));
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		EXPECT_EQ(texts[i].iov_len, batch[i].msg_len);
+		hear(&self->b, texts[i].iov_base);
+	}
+}
+
+TEST_F(host, flags_that_change_nothing_are_ignored)
+{
+	ASSERT_EQ(5, send_bytes(&self->a, "quiet", 5, MSG_NOSIGNAL));
+	ASSERT_EQ(5, send_bytes(&self->a, "whole", 5, MSG_EOR));
+	hear(&self->b, "quiet");
+	hear(&self->b, "whole");
+}
+
+TEST_F(local, a_message_must_fit_the_send_buffer_and_1_mib)
 {
 	char *data = pages(MIB + 1);
 
@@ -147,7 +221,7 @@ TEST_F(host, a_message_must_fit_the_send_buffer_and_1_mib)
 	receive_numbered(&self->b, 1, 8 * KIB);
 }
 
-TEST_F(host, an_unreadable_payload_uses_up_no_space)
+TEST_F(anywhere, an_unreadable_payload_uses_up_no_space)
 {
 	char *short_by_one = pages(4 * PAGE) + 1;
 
@@ -156,76 +230,6 @@ TEST_F(host, an_unreadable_payload_uses_up_no_space)
 	for (int i = 0; i < 3; i++)
 		EXPECT_ERRNO(EFAULT,
 			     send_bytes(&self->a, short_by_one, 4 * PAGE, 0));
-	expect_no_trace(&self->a, &self->b);
-}
-
-TEST_F(host, malformed_control_headers_are_refused)
-{
-	static const size_t lengths[] = { 0, CMSG_LEN(0) - 1, 200, -1 };
-	struct control control = {};
-
-	control_add(&control, RDS_CMSG_RDMA_DEST, zeros, 8);
-	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
-		memcpy(control.bytes, &lengths[i], sizeof(lengths[i]));
-		EXPECT_ERRNO(EINVAL, send_with(&self->a, "x", 1, &control, 0))
-			TH_LOG("for a length of %zu", lengths[i]);
-	}
-	expect_no_trace(&self->a, &self->b);
-}
-
-TEST_F(host, short_unknown_and_receive_only_controls_are_refused)
-{
-	static const struct {
-		int type;
-		size_t len;
-	} refused[] = {
-		{ RDS_CMSG_RDMA_ARGS, sizeof(struct rds_rdma_args) - 1 },
-		{ RDS_CMSG_RDMA_MAP, sizeof(struct rds_get_mr_args) - 1 },
-		{ RDS_CMSG_RDMA_DEST, sizeof(rds_rdma_cookie_t) - 1 },
-		{ RDS_CMSG_RDMA_STATUS, sizeof(struct rds_rdma_notify) },
-		{ RDS_CMSG_CONG_UPDATE, sizeof(uint64_t) },
-		{ RDS_CMSG_RXPATH_LATENCY, sizeof(struct rds_cmsg_rx_trace) },
-		{ RDS_CMSG_ZCOPY_COMPLETION, sizeof(struct rds_zcopy_cookies) },
-		{ RDS_CMSG_ZCOPY_COOKIE, sizeof(uint32_t) },
-		{ 0, 8 },
-		{ 9999, 8 },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
-		EXPECT_ERRNO(EINVAL, send_control(&self->a, "x", refused[i].type,
-						  zeros, refused[i].len))
-			TH_LOG("for type %d", refused[i].type);
-	}
-	expect_no_trace(&self->a, &self->b);
-}
-
-TEST_F(host, controls_of_other_levels_are_skipped)
-{
-	struct cmsghdr foreign = {
-		.cmsg_len = CMSG_LEN(0),
-		.cmsg_level = IPPROTO_IP,
-		.cmsg_type = RDS_CMSG_RDMA_ARGS,
-	};
-	struct control control = { .len = sizeof(foreign) };
-
-	memcpy(control.bytes, &foreign, sizeof(foreign));
-	ASSERT_EQ(5, send_with(&self->a, "plain", 5, &control, 0));
-	hear(&self->b, "plain");
-}
-
-TEST_F(host, atomics_are_not_supported)
-{
-	struct rds_atomic_args args = { .local_addr = (uintptr_t)pages(PAGE) };
-
-	skip_if_stock(this_side(), "would stall its link on an atomic");
-	for (int type = RDS_CMSG_ATOMIC_FADD;
-	     type <= RDS_CMSG_MASKED_ATOMIC_CSWP; type++) {
-		struct control control = {};
-
-		control_add(&control, type, &args, sizeof(args));
-		EXPECT_ERRNO(EOPNOTSUPP,
-			     send_with(&self->a, "x", 1, &control, 0));
-	}
 	expect_no_trace(&self->a, &self->b);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Making a socket and naming it: socket, bind, connect and close. */
 #include <net/if.h>
+#include <sys/ioctl.h>
 
 #include "lib/local.h"
 
@@ -93,6 +94,15 @@ TEST_F(host, bind_refuses_another_hosts_address)
 		     bind_to(self->unbound, host_addr(other_side(), AF_INET6)));
 }
 
+TEST_F(host, bind_checks_the_socket_then_the_address_then_the_port)
+{
+	union addr foreign = addr_at(host_addr(other_side(), AF_INET), 1);
+
+	EXPECT_ERRNO(EINVAL, bind_to(self->a.fd, addr_at(foreign, 4000)));
+	EXPECT_ERRNO(EADDRNOTAVAIL, bind_to(self->unbound, foreign));
+	EXPECT_ERRNO(EINVAL, bind_to(self->unbound, addr_at(self->a.name, 1)));
+}
+
 TEST_F(local, a_socket_binds_once)
 {
 	EXPECT_GT(addr_port(self->a.name), 1);
@@ -121,6 +131,17 @@ TEST_F(host, each_address_has_its_own_ports)
 	EXPECT_ERRNO(0, bind_to(sock_unbound(), addr_parse("127.9.8.7", port)));
 	EXPECT_ERRNO(0, bind_to(sock_unbound(), addr_parse("::1", port)));
 	EXPECT_ERRNO(0, bind_to(udp, self->a.name));
+}
+
+TEST_F(host, binding_to_a_device_changes_nothing)
+{
+	struct ifreq device = { .ifr_name = "lo" };
+
+	must(ioctl(self->b.fd, SIOCGIFINDEX, &device));
+	EXPECT_EQ(if_nametoindex("lo"), device.ifr_ifindex);
+	must(setsockopt(self->b.fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", 3));
+	say(&self->a, "from another interface");
+	hear(&self->b, "from another interface");
 }
 
 TEST_F(host, port_0_picks_a_different_port_each_time)
@@ -176,6 +197,20 @@ TEST_F(host, link_local_scopes_must_agree)
 
 	must(connect_to(self->unbound, link_local(scope)));
 	EXPECT_ERRNO(EINVAL, bind_to(self->unbound, link_local(scope + 1)));
+}
+
+TEST_F(host, a_link_local_socket_keeps_to_its_scope)
+{
+	struct cable cable = open_apart(LINK_LOCAL, &self->a, &self->b);
+	union addr elsewhere = cable.low.addr;
+
+	EXPECT_EQ(cable.low.ifindex, self->a.name.v6.sin6_scope_id);
+	elsewhere.v6.sin6_scope_id = if_nametoindex("lo");
+	EXPECT_ERRNO(EADDRNOTAVAIL, bind_to(sock_unbound(), elsewhere));
+
+	self->a.to.v6.sin6_scope_id = elsewhere.v6.sin6_scope_id;
+	EXPECT_ERRNO(EINVAL, connect_to(self->a.fd, self->a.to));
+	EXPECT_ERRNO(EINVAL, send_bytes(&self->a, "x", 1, 0));
 }
 
 TEST_F(local, connect_sets_a_default_that_can_change)

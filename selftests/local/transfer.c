@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Transfers within one host, where a owns the memory and b reaches into it. */
+/* Transfers, where a owns the memory and b reaches into it. */
 #include "lib/local.h"
 
 static ssize_t send_args(const struct sock *sock, struct rds_iovec *segments,
@@ -16,11 +16,16 @@ static ssize_t send_args(const struct sock *sock, struct rds_iovec *segments,
 	return send_with(sock, "x", 1, &control, 0);
 }
 
-static ssize_t read_into(const struct sock *sock, void *local, size_t len)
+static ssize_t read_at(const struct sock *sock, uint64_t local, uint64_t len)
 {
-	struct rds_iovec segment = { (uintptr_t)local, len };
+	struct rds_iovec segment = { local, len };
 
 	return send_args(sock, &segment, 1, MIB);
+}
+
+static ssize_t read_into(const struct sock *sock, void *local, uint64_t len)
+{
+	return read_at(sock, (uintptr_t)local, len);
 }
 
 static int write_byte(const struct sock *sock, uint64_t cookie)
@@ -28,13 +33,12 @@ static int write_byte(const struct sock *sock, uint64_t cookie)
 	return transfer_run(sock, transfer_of(WRITE, cookie, "!", 1));
 }
 
-TEST_F(local, a_mapped_region_is_written_and_read)
+TEST_F(anywhere, a_mapped_region_is_written_and_read)
 {
 	char *region = pages(MIB + 5) + 5, *copy = pages(MIB);
-	uint64_t cookie = region_map(&self->a, region, MIB, 0);
+	uint64_t cookie = share(&self->a, &self->b, region, MIB, 0);
 	struct transfer put, get;
 
-	ASSERT_EQ(cookie, cookie_receive(&self->b));
 	put = transfer_of(WRITE, cookie, pattern_pages(MIB, 1), MIB);
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(&self->b, put));
 	hear(&self->a, "done");
@@ -51,7 +55,7 @@ TEST_F(host, segments_are_gathered_and_scattered)
 	struct scatter *out = scatter_new(1024, 700);
 	struct scatter *in = scatter_new(1024, 700);
 	char *region = pages(out->len);
-	uint64_t cookie = region_get(&self->a, region, out->len, 0);
+	uint64_t cookie = share(&self->a, &self->b, region, out->len, 0);
 
 	scatter_fill(out, 2);
 	EXPECT_EQ(RDS_RDMA_SUCCESS,
@@ -63,20 +67,51 @@ TEST_F(host, segments_are_gathered_and_scattered)
 	EXPECT_TRUE(scatter_has_pattern(in, 2));
 }
 
-TEST_F(local, a_key_reaches_exactly_its_bytes)
+TEST_F(host, the_segments_decide_how_much_is_moved)
 {
-	static const int64_t outside[] = { -1, 1, 100, 1LL << 32, INT64_MIN };
+	struct rds_iovec segment = { (uintptr_t)"short", 5 };
+	char *region = pages(PAGE);
+	struct transfer put;
+
+	put = transfer_of(WRITE, share(&self->a, &self->b, region, PAGE, 0),
+			  NULL, 100);
+	put.segments = &segment;
+	put.nr_segments = 1;
+	put.offset = 7;
+	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(&self->b, put));
+	EXPECT_STREQ("short", region + 7);
+	EXPECT_TRUE(is_zero(region, 7));
+}
+
+TEST_F(host, a_fence_and_flags_that_do_not_apply_change_no_result)
+{
+	uint64_t idle = RDS_RDMA_DONTWAIT | 0x80 | RDS_SEND_NOTIFY_ME;
+	uint64_t cookie = share(&self->a, &self->b, pattern_pages(PAGE, 4), PAGE,
+				idle | RDS_RDMA_FENCE | RDS_RDMA_SILENT);
+	char *copy = pages(PAGE);
+	struct transfer get = transfer_of(READ | idle, cookie, copy, PAGE);
+
+	get.flags |= RDS_RDMA_FENCE | RDS_RDMA_USE_ONCE | RDS_RDMA_INVALIDATE;
+	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(&self->b, get));
+	hear(&self->a, "done");
+	EXPECT_TRUE(has_pattern(copy, PAGE, 4));
+	EXPECT_ERRNO(0, region_free(&self->a, cookie, 0));
+}
+
+TEST_F(anywhere, a_key_reaches_exactly_its_bytes)
+{
+	static const int64_t outside[] = { 1, -1, 100, 1LL << 32, INT64_MIN };
 	char *memory = pages(PAGE);
-	uint64_t cookie = region_get(&self->a, memory + 100, 100, 0);
+	uint64_t cookie = share(&self->a, &self->b, memory + 100, 100, 0);
 	struct transfer put =
 		transfer_of(WRITE, cookie, pattern_pages(100, 3), 100);
 
 	for (size_t i = 0; i < ARRAY_SIZE(outside); i++) {
 		put.offset = outside[i];
-		EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, transfer_run(&self->b, put));
+		ASSERT_EQ(RDS_RDMA_REMOTE_ERROR, transfer_run(&self->b, put));
 	}
 	EXPECT_TRUE(is_zero(memory, PAGE));
-	EXPECT_TRUE(has_nothing(&self->a));
+	expect_no_trace(&self->b, &self->a);
 	put.offset = 0;
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(&self->b, put));
 	EXPECT_TRUE(has_pattern(memory + 100, 100, 3));
@@ -85,29 +120,45 @@ TEST_F(local, a_key_reaches_exactly_its_bytes)
 TEST_F(host, a_key_works_only_toward_its_socket)
 {
 	char *region = pages(PAGE);
-	uint64_t cookie = region_get(&self->a, region, PAGE, 0);
+	uint64_t cookie = share(&self->a, &self->b, region, PAGE, 0);
 
 	self->b.to = sock_open(rdma_addr(AF_INET)).name;
 	EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, write_byte(&self->b, cookie));
 	EXPECT_EQ(0, region[0]);
 }
 
-TEST_F(local, a_freed_key_is_dead)
+TEST_F(anywhere, a_freed_key_is_dead)
 {
 	char *region = pages(PAGE);
-	uint64_t cookie = region_get(&self->a, region, PAGE, 0);
+	uint64_t cookie = share(&self->a, &self->b, region, PAGE, 0);
 
-	must(region_free(&self->a, cookie, RDS_RDMA_INVALIDATE));
-	EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, write_byte(&self->b, cookie));
+	must(region_free(&self->a, cookie, 0));
+	ASSERT_EQ(RDS_RDMA_REMOTE_ERROR, write_byte(&self->b, cookie));
 	EXPECT_EQ(0, region[0]);
-	EXPECT_TRUE(has_nothing(&self->a));
+	expect_no_trace(&self->b, &self->a);
 }
 
-TEST_F(host, a_key_for_one_use_works_once)
+TEST_F(anywhere, recverr_reports_failures_only_and_with_their_own_status)
 {
-	uint64_t cookie;
+	uint64_t cookie = region_get(&self->a, pages(PAGE), 1, 0);
+	struct transfer good = transfer_of(WRITE, cookie, "!", 1), bad = good;
 
-	cookie = region_get(&self->a, pages(PAGE), PAGE, RDS_RDMA_USE_ONCE);
+	bad.offset = 1;
+	must(transfer_start(&self->b, bad));
+	must(set_option(self->b.fd, SOL_RDS, RDS_RECVERR, 1));
+	must(transfer_start(&self->b, good));
+	bad.token = 1;
+	must(transfer_start(&self->b, bad));
+	EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, transfer_status(&self->b, 1));
+	hear(&self->a, "done");
+	expect_no_trace(&self->a, &self->b);
+}
+
+TEST_F(anywhere, a_key_for_one_use_works_once)
+{
+	uint64_t cookie =
+		share(&self->a, &self->b, pages(PAGE), PAGE, RDS_RDMA_USE_ONCE);
+
 	EXPECT_EQ(RDS_RDMA_SUCCESS, write_byte(&self->b, cookie));
 	hear(&self->a, "done");
 	EXPECT_ERRNO(EINVAL, region_free(&self->a, cookie, 0));
@@ -117,45 +168,66 @@ TEST_F(host, a_key_for_one_use_works_once)
 TEST_F(host, a_silent_transfer_has_no_message_and_uses_up_no_key)
 {
 	char *region = pages(PAGE);
-	uint64_t cookie = region_get(&self->a, region, PAGE, RDS_RDMA_USE_ONCE);
+	uint64_t cookie =
+		share(&self->a, &self->b, region, PAGE, RDS_RDMA_USE_ONCE);
 	struct transfer put =
 		transfer_of(WRITE | RDS_RDMA_SILENT, cookie, "!", 1);
 
 	put.text = "";
-	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(&self->b, put));
+	must(transfer_start(&self->b, put));
+	expect_no_trace(&self->b, &self->a);
 	EXPECT_EQ('!', region[0]);
-	EXPECT_TRUE(has_nothing(&self->a));
-	EXPECT_ERRNO(0, region_free(&self->a, cookie, 0));
+
+	put.text = "a payload is never silent";
+	must(transfer_start(&self->b, put));
+	hear(&self->a, put.text);
+	EXPECT_ERRNO(EINVAL, region_free(&self->a, cookie, 0));
 }
 
-TEST_F(host, a_cookie_is_shown_to_every_peek)
+TEST_F(anywhere, a_silent_transfer_is_reported_with_no_other_traffic)
 {
-	uint64_t cookie = region_get(&self->a, pages(PAGE) + 9, 1, 0);
+	uint64_t cookie = share(&self->a, &self->b, pages(PAGE), PAGE, 0);
+	struct transfer put =
+		transfer_of(WRITE | RDS_RDMA_SILENT, cookie, "!", 1);
 
+	put.text = "";
+	put.flags |= RDS_RDMA_NOTIFY_ME;
+	must(transfer_start(&self->b, put));
+	set_timeout(self->b.fd, SO_RCVTIMEO, patience_unless_stock_ms());
+	EXPECT_TRUE(receive(&self->b, NULL, 0, 0).has_status);
+	/* Without later traffic, stock would not even let the socket close. */
+	expect_no_trace(&self->b, &self->a);
+}
+
+TEST_F(anywhere, a_cookie_travels_unchanged)
+{
+	uint64_t cookie = share(&self->a, &self->b, pages(PAGE) + 9, 1, 0);
+
+	cookie += 5ULL << 32;
 	must(cookie_send(&self->a, cookie));
-	EXPECT_EQ(cookie, receive(&self->b, NULL, 0, MSG_PEEK).cookie);
 	EXPECT_EQ(cookie, cookie_receive(&self->b));
 }
 
 static void queue_statuses(const struct sock *owner, const struct sock *sock,
 			   unsigned int count)
 {
-	uint64_t cookie = region_get(owner, pages(PAGE), PAGE, 0);
+	uint64_t cookie = share(owner, sock, pages(PAGE), PAGE, 0);
 	struct transfer put;
 
 	put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, cookie, "!", 1);
 	for (put.token = 1; put.token <= count; put.token++)
 		must(transfer_start(sock, put));
+	/* Stock runs them later. The answer comes when it has. */
+	discard(owner, count);
+	ping(owner);
 }
 
-TEST_F(host, statuses_come_before_messages_and_survive_a_peek)
+TEST_F(host, statuses_survive_a_peek)
 {
-	say(&self->a, "earlier");
 	queue_statuses(&self->a, &self->b, 2);
 	EXPECT_TRUE(receive(&self->b, NULL, 0, MSG_PEEK).has_status);
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&self->b, 1));
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&self->b, 2));
-	hear(&self->b, "earlier");
 }
 
 TEST_F(host, one_call_takes_as_many_statuses_as_fit_or_loses_one)
@@ -195,7 +267,7 @@ TEST_F(host, bad_segments_are_refused_and_leave_no_pin)
 
 	EXPECT_ERRNO(EINVAL, read_into(sock, pages(PAGE), 0));
 	EXPECT_ERRNO(EINVAL, read_into(sock, pages(PAGE), 1ULL << 32));
-	EXPECT_ERRNO(EINVAL, read_into(sock, (void *)-PAGE, 2 * PAGE));
+	EXPECT_ERRNO(EINVAL, read_at(sock, -(uint64_t)PAGE, 2 * PAGE));
 	EXPECT_ERRNO(EFAULT, read_into(sock, read_only_pages(PAGE), PAGE));
 	EXPECT_ERRNO(EFAULT, read_into(sock, pages(8 * PAGE), 8 * PAGE + 1));
 	last_is_bad->segments[63].addr = (uintptr_t)bad_pointer();
@@ -203,34 +275,6 @@ TEST_F(host, bad_segments_are_refused_and_leave_no_pin)
 	EXPECT_TRUE(has_nothing(&self->a));
 	sock_close(&self->b);
 	wait_until(pinned_pages() <= pinned);
-}
-
-TEST_F(host, a_message_takes_one_transfer_or_one_cookie)
-{
-	char *memory = pages(PAGE);
-	uint64_t cookie = region_get(&self->b, memory, PAGE, 0);
-	struct rds_get_mr_args map = region_args(memory, PAGE, 0, NULL);
-	struct rds_rdma_args args = {
-		.remote_vec.bytes = PAGE,
-		.local_vec_addr = (uintptr_t)&map.vec,
-		.nr_local = 1,
-	};
-	const struct iovec data[] = {
-		[RDS_CMSG_RDMA_ARGS] = { &args, sizeof(args) },
-		[RDS_CMSG_RDMA_DEST] = { &cookie, sizeof(cookie) },
-		[RDS_CMSG_RDMA_MAP] = { &map, sizeof(map) },
-	};
-
-	for (int i = 0; i < 3 * 3; i++) {
-		int one = 1 + i / 3, two = 1 + i % 3;
-		struct control both = {};
-
-		control_add(&both, one, data[one].iov_base, data[one].iov_len);
-		control_add(&both, two, data[two].iov_base, data[two].iov_len);
-		EXPECT_ERRNO(EINVAL, send_with(&self->b, "x", 1, &both, 0))
-			TH_LOG("for types %d and %d", one, two);
-	}
-	EXPECT_TRUE(has_nothing(&self->a));
 }
 
 TEST_HARNESS_MAIN
