@@ -144,20 +144,28 @@ struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,
 	return iter;
 }
 
-/* No adapter is going to run it. A WRITE is copied now, because TCP can hold on to
- * pages for longer than we can wait before giving them back to the application.
+/* No adapter is going to run it. A WRITE will be sent from a copy, because TCP can hold
+ * on to pages for longer than we can wait before giving them back to the application.
  */
 int rds_transfer_carry(struct rds_transfer *transfer)
 {
-	struct iov_iter iter;
-
 	transfer->carried = true;
 	if (!rds_transfer_writes(transfer))
 		return 0;
 	transfer->written = rds_message_alloc(transfer->op.len, GFP_KERNEL_ACCOUNT);
-	if (!transfer->written)
-		return -ENOMEM;
-	return rds_message_fill(transfer->written, rds_transfer_iter(transfer, &iter));
+	return transfer->written ? 0 : -ENOMEM;
+}
+
+/* Makes that copy, when its turn has come: a READ ahead of it may be filling @local.
+ * Once rds_transfer_is_staged(), this call has done with @transfer.
+ */
+void rds_transfer_stage(struct rds_transfer *transfer)
+{
+	struct iov_iter iter;
+
+	rds_message_fill(transfer->written, rds_transfer_iter(transfer, &iter));
+	/* Pairs with the acquire in rds_transfer_is_staged(). */
+	smp_store_release(&transfer->staged, true);
 }
 
 /* May sleep. */

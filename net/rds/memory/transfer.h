@@ -10,12 +10,13 @@
 #include "operation.h"
 #include "report.h"
 
-/* Its message owns it until @status is known. Only that changes once it is queued. */
+/* Its message owns it until @status is known. */
 struct rds_transfer {
 	struct rds_operation op;
 	struct rds_pin local;		/* for an atomic, where the old value goes */
-	bool fence;			/* the message waits for this READ */
+	bool fence;			/* its message and later WRITEs wait for this READ */
 	bool carried;			/* it travels in its message, to the other CPU */
+	bool staged;			/* @written is filled */
 	struct rds_message *written;	/* a carried WRITE's copy of @local */
 	struct rds_report *report;	/* NULL if nobody wants one */
 	int status;			/* RDS_RDMA_SUCCESS and so on */
@@ -25,6 +26,7 @@ struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool 
 struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomic_args *args,
 						bool recverr);
 int rds_transfer_carry(struct rds_transfer *transfer);
+void rds_transfer_stage(struct rds_transfer *transfer);
 struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,
 				   struct iov_iter *iter);
 void rds_transfer_free(struct rds_transfer *transfer);
@@ -32,6 +34,12 @@ void rds_transfer_free(struct rds_transfer *transfer);
 static inline bool rds_transfer_writes(const struct rds_transfer *transfer)
 {
 	return transfer->op.opcode == RDS_OP_WRITE;
+}
+
+static inline bool rds_transfer_is_staged(const struct rds_transfer *transfer)
+{
+	/* Pairs with the release in rds_transfer_stage(). */
+	return !transfer->written || smp_load_acquire(&transfer->staged);
 }
 
 #endif

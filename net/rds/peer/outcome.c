@@ -43,6 +43,7 @@ static void rds_link_load(struct rds_link *link, const struct rds_transfer *tran
 	if (!rds_is_carried(transfer))
 		return;
 	link->replies_due += rds_reply_weight(transfer);
+	link->fences += transfer->fence;
 	request->ops[request->count++] = transfer->op;
 	if (transfer->written)
 		request->written = rds_message_get(transfer->written);
@@ -56,6 +57,8 @@ bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,
 {
 	lockdep_assert_held(&link->peer->lock);
 	if (link->replies_due >= RDS_REPLY_WINDOW && rds_message_needs(msg))
+		return false;
+	if (link->fences && msg->transfer && msg->transfer->written)
 		return false;
 
 	parcel->transfer = rds_is_carried(msg->transfer) ? NULL : msg->transfer;
@@ -88,6 +91,7 @@ static void rds_link_conclude(struct rds_link *link, struct rds_message *msg,
 	*slot = NULL;
 	done->status = msg->canceled ? RDS_RDMA_CANCELED : status;
 	link->replies_due -= rds_reply_weight(done);
+	link->fences -= done->carried && done->fence;
 	if (status == RDS_RDMA_REMOTE_ERROR && !done->carried)
 		link->refused = msg->header.seq;
 	msg->doomed |= status != RDS_RDMA_SUCCESS;
@@ -155,6 +159,7 @@ static int rds_link_apply_reply(struct rds_link *link, struct rds_message *msg,
 	const struct rds_operation *op = &(*slot)->op;
 
 	if (reply->header.seq != msg->header.seq || to_atomic != rds_operation_is_atomic(op) ||
+	    !rds_transfer_is_staged(*slot) ||
 	    reply->header.len != (refused ? 0 : rds_operation_yield(op)))
 		return -EPROTO;
 	if (reply->header.len)

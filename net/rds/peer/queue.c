@@ -123,6 +123,7 @@ static void rds_link_fill_header(struct rds_link *link, struct rds_message *msg,
 /* Hands the link the next message, unless it is longer than @max_len. */
 bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel)
 {
+	struct rds_transfer *unstaged = NULL;
 	struct rds_peer *peer = link->peer;
 	struct rds_message *msg;
 
@@ -140,7 +141,13 @@ bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel
 	msg->transmitted = true;
 	link->last_sent = msg->header.seq;
 	parcel->msg = rds_message_get(msg);
+	if (msg->transfer && !rds_transfer_is_staged(msg->transfer))
+		unstaged = msg->transfer;
 	spin_unlock(&peer->lock);
+
+	/* It stays on the message, since no reply to it counts until this is done. */
+	if (unstaged)
+		rds_transfer_stage(unstaged);
 	return true;
 }
 EXPORT_SYMBOL_GPL(rds_link_next);
