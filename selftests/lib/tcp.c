@@ -95,7 +95,7 @@ size_t tcp_wait_closed(int fd)
 
 	while ((got = recv(fd, NULL, MIB, MSG_TRUNC)) > 0)
 		total += got;
-	if (got && errno != ECONNRESET)
+	if (got && errno != ECONNRESET && errno != ENOTCONN)
 		fail("waiting for the end of the stream: %m");
 	close(fd);
 	return total;

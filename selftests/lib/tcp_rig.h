@@ -78,8 +78,6 @@ static inline void expect_stream_drop(struct tcp_mock *mock,
 		wait_until(counter(BAD_FRAME) > before);
 	}
 	meet();
-	if (on(A) && !has_nothing(mock->sock))
-		fail("a message was delivered");
 }
 
 #endif

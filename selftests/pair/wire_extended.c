@@ -3,16 +3,12 @@
  * The extended protocol, byte for byte, and what a does with frames that break
  * it. A frame is an ack of 8 bytes and then records: type, flags, size, body.
  */
+#include "lib/atomic.h"
+#include "lib/record.h"
 #include "lib/rig.h"
 
-enum { GREETING = 1, MESSAGE, MORE, CONGESTION, OPTIONAL = 128 };
-
 #define ACK_LEN 8
-#define RECORD_HEAD 4
-#define GREETING_LEN 28
-#define MESSAGE_HEAD 16
 #define FEATURES_OFFSET 28
-#define INCARNATION 0x1122334455667788
 
 static struct frame *frame_with_ack(uint64_t ack)
 {
@@ -22,41 +18,13 @@ static struct frame *frame_with_ack(uint64_t ack)
 	return frame;
 }
 
-static void add_record(struct frame *frame, int type, int flags, size_t size)
-{
-	frame_add_number(frame, type, 1);
-	frame_add_number(frame, flags, 1);
-	frame_add_number(frame, size, 2);
-}
-
+/* As the first release sends it, which runs no operations. */
 static struct frame *greeting(uint64_t incarnation, uint32_t frame_limit)
 {
 	struct frame *frame = frame_with_ack(0);
 
-	add_record(frame, GREETING, 0, GREETING_LEN);
-	frame_add_number(frame, incarnation, 8);
-	frame_add_number(frame, 0, 8); /* the incarnation last met */
-	frame_add_number(frame, 0, 8); /* the last number had from it */
-	frame_add_number(frame, frame_limit, 4);
+	add_greeting(frame, incarnation, frame_limit, 0);
 	return frame;
-}
-
-/* The record holds @start, of a message that is said to have @len bytes. */
-static void add_message(struct frame *frame, const struct sock *sock,
-			uint64_t sequence, uint32_t len, const char *start)
-{
-	add_record(frame, MESSAGE, 0, MESSAGE_HEAD + strlen(start));
-	frame_add_number(frame, sequence, 8);
-	frame_add_number(frame, len, 4);
-	frame_add_number(frame, addr_port(sock->name), 2);
-	frame_add_number(frame, addr_port(sock->to), 2);
-	frame_add(frame, start, strlen(start));
-}
-
-static void add_bytes(struct frame *frame, int type, const char *text)
-{
-	add_record(frame, type, 0, strlen(text));
-	frame_add(frame, text, strlen(text));
 }
 
 /* Returns a's greeting to b. */
@@ -130,6 +98,22 @@ TEST_F(rig, the_first_frame_is_a_greeting)
 	EXPECT_EQ(0, frame_number(body, 8, 8));
 	EXPECT_EQ(0, frame_number(body, 16, 8));
 	EXPECT_GE(frame_number(body, 24, 4), 16 * KIB);
+	EXPECT_EQ(RUNS_ATOMICS, frame_number(body, OLD_GREETING_LEN, 4));
+}
+
+TEST_F(rig, a_peer_that_runs_no_operations_is_sent_no_atomic)
+{
+	struct reader reader = { .mock = &self->mock };
+
+	link_up(&self->sock, &self->mock);
+	if (on(A)) {
+		EXPECT_EQ(RDS_RDMA_UNSUPPORTED,
+			  atomic_run(&self->sock, atomic_add(1, words(1), 1)));
+		say(&self->sock, "behind it");
+	} else {
+		EXPECT_EQ(strlen("behind it"),
+			  frame_number(next_record(&reader, MESSAGE), 8, 4));
+	}
 }
 
 TEST_F(rig, a_message_is_cut_to_the_frames_that_the_peer_takes)
@@ -301,7 +285,7 @@ TEST_F(rig, drops_a_message_with_unknown_flags)
 {
 	struct frame *frame = message(&self->sock, 5);
 
-	frame->bytes[ACK_LEN + 1] = 0x80;
+	frame->bytes[ACK_LEN + 1] = 0x20;
 	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 
@@ -345,6 +329,24 @@ TEST_F(rig, drops_a_word_beyond_the_map)
 
 	add_record(frame, CONGESTION, 0, 10);
 	add_map_word(frame, 65536 / 64, 0);
+	expect_bad_frame(&self->sock, &self->mock, frame);
+}
+
+/* On RDMA the adapters run the transfers. */
+TEST_F(rig, drops_a_transfer_that_is_carried_in_its_message)
+{
+	struct frame *frame = frame_with_ack(0);
+
+	add_transfer(frame, OP_READ, 1, 1, "");
+	add_empty_message(frame, &self->sock, 1, 0);
+	expect_bad_frame(&self->sock, &self->mock, frame);
+}
+
+TEST_F(rig, drops_a_reply_that_was_not_asked_for)
+{
+	struct frame *frame = frame_with_ack(0);
+
+	add_reply(frame, REPLY_TO_ATOMIC, 1, "8 bytes.");
 	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 

@@ -214,6 +214,8 @@ TEST_F(either, a_length_above_1_mib_ends_the_stream)
 	base_link_up(mock);
 	add_text(frame, mock, "behind it");
 	expect_stream_drop(mock, frame);
+	if (on(A))
+		EXPECT_TRUE(has_nothing(&self->sock));
 	base_link_up(mock);
 }
 
