@@ -185,17 +185,21 @@ void traffic_during(const struct sock *sock, enum side side,
 	greet(sock);
 }
 
+void break_link_here(const struct sock *sock)
+{
+	uint64_t resets = counter("conn_reset");
+
+	must(reset_link(sock));
+	wait_until(counter("conn_reset") > resets);
+}
+
 void break_link(const struct sock *sock)
 {
 	enum side breaker = is_stock(A) ? B : A;
-	uint64_t resets;
 
 	skip_if_stock(breaker, "cannot reset a link");
-	if (!on(breaker))
-		return;
-	resets = counter("conn_reset");
-	must(reset_link(sock));
-	wait_until(counter("conn_reset") > resets);
+	if (on(breaker))
+		break_link_here(sock);
 }
 
 static void reload(struct sock *sock, const char *rdma_parameters)

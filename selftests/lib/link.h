@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The link between the two hosts: sockets that use it, and ways to break it.
- * Both sides call each function, except those that only look.
+ * Both sides call each function, unless it says otherwise.
  */
 #ifndef LIB_LINK_H
 #define LIB_LINK_H
@@ -45,6 +45,8 @@ void break_link(const struct sock *sock);
  */
 void restart(enum side side, struct sock *sock, const char *rdma_parameters);
 
+/* Only one side need call these. */
+void break_link_here(const struct sock *sock);
 bool over_tcp(const struct sock *sock);
 bool link_is_up(const struct sock *sock);
 unsigned int count_streams(const struct sock *sock);

@@ -193,9 +193,9 @@ TEST_F(extended, an_atomic_whose_reply_was_lost_is_not_repeated)
 		outage_begin(variant->transport);
 		must(atomic_start(sock, reported(atomic_add(cookie, word, 1), 1)));
 		meet();
-		must(reset_link(sock));
-		EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(sock, 1));
+		break_link_here(sock);
 		outage_end();
+		EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(sock, 1));
 	}
 	meet();
 	greet(sock);

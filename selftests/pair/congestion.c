@@ -123,10 +123,12 @@ TEST_F(linked, the_monitor_names_the_released_port)
 		hear(sock, "");
 		return;
 	}
-	wait_ready(sock, POLLIN);
-	EXPECT_EQ(RDS_CONG_MONITOR_MASK(addr_port(sock->to)),
-		  receive(sock, NULL, 0, MSG_DONTWAIT).released_ports);
-	EXPECT_FALSE(is_refused(sock));
+	/* It is a hint: the same news may come sooner by the other transport. */
+	do {
+		wait_ready(sock, POLLIN);
+		EXPECT_EQ(RDS_CONG_MONITOR_MASK(addr_port(sock->to)),
+			  receive(sock, NULL, 0, MSG_DONTWAIT).released_ports);
+	} while (is_refused(sock));
 }
 
 TEST_F(linked, congestion_outlasts_a_link_and_still_ends)
