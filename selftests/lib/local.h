@@ -82,17 +82,13 @@ FIXTURE_TEARDOWN(host)
 {
 }
 
-#define ADD_VARIANT(fixture, name, transport_, family_)			\
-	FIXTURE_VARIANT_ADD(fixture, name) { .transport = transport_,	\
-					     .family = family_ }
-
-#define ADD_EVERY_TRANSPORT(fixture)					\
-	ADD_VARIANT(fixture, loopback4, TRANS_LOOPBACK, AF_INET);	\
-	ADD_VARIANT(fixture, loopback6, TRANS_LOOPBACK, AF_INET6);	\
-	ADD_VARIANT(fixture, rdma4, RDS_TRANS_IB, AF_INET);		\
-	ADD_VARIANT(fixture, rdma6, RDS_TRANS_IB, AF_INET6);		\
-	ADD_VARIANT(fixture, tcp4, RDS_TRANS_TCP, AF_INET);		\
-	ADD_VARIANT(fixture, tcp6, RDS_TRANS_TCP, AF_INET6)
+#define ADD_EVERY_TRANSPORT(fixture) \
+	FIXTURE_VARIANT_ADD(fixture, loopback4) { TRANS_LOOPBACK, .family = AF_INET }; \
+	FIXTURE_VARIANT_ADD(fixture, loopback6) { TRANS_LOOPBACK, .family = AF_INET6 }; \
+	FIXTURE_VARIANT_ADD(fixture, rdma4) { RDS_TRANS_IB, .family = AF_INET }; \
+	FIXTURE_VARIANT_ADD(fixture, rdma6) { RDS_TRANS_IB, .family = AF_INET6 }; \
+	FIXTURE_VARIANT_ADD(fixture, tcp4) { RDS_TRANS_TCP, .family = AF_INET }; \
+	FIXTURE_VARIANT_ADD(fixture, tcp6) { RDS_TRANS_TCP, .family = AF_INET6 }
 
 /* "local": on one address, with each transport and family in turn. */
 FIXTURE(local)

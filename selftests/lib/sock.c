@@ -8,6 +8,8 @@
 #include "memory.h"
 #include "sock.h"
 
+#define STATUS_PADDING (sizeof(struct rds_rdma_notify) - 12)
+
 int sock_unbound(void)
 {
 	int fd = must(socket(PF_RDS, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
@@ -283,6 +285,8 @@ static void take_control(struct received *got, const struct cmsghdr *cmsg)
 	} else if (rds && type == RDS_CMSG_RDMA_STATUS) {
 		take(cmsg, &got->status, sizeof(got->status));
 		got->has_status = true;
+		if (!is_zero(&got->status.status + 1, STATUS_PADDING))
+			fail("the padding of a status is not zero");
 	} else {
 		fail("unexpected control message %d of level %d", type,
 		     cmsg->cmsg_level);

@@ -102,6 +102,19 @@ TEST_F(host, the_plain_forms_ignore_the_masks)
 	EXPECT_EQ(2, *t.word);
 }
 
+TEST_F(host, atomics_of_rdma_sockets_are_counted_by_kind)
+{
+	uint64_t adds = counter("ib_atomic_fadd");
+	uint64_t compares = counter("ib_atomic_cswp");
+	struct target t = target_of(&self->a, 0);
+
+	atomic_run(&self->b, increment(&t));
+	atomic_run(&self->b, add_masked(increment(&t), 1));
+	atomic_run(&self->b, atomic_swap(t.cookie, t.old, 0, 0));
+	EXPECT_EQ(adds + 2, counter("ib_atomic_fadd"));
+	EXPECT_EQ(compares + 1, counter("ib_atomic_cswp"));
+}
+
 TEST_F(host, oracles_short_form_adds_and_swaps)
 {
 	struct target t = target_of(&self->a, 0);
@@ -161,6 +174,21 @@ TEST_F(apart, an_unknown_key_is_refused_and_recverr_says_so)
 	must(atomic_start(&self->b, atomic_add(1, words(1), 1)));
 	EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, transfer_status(&self->b, 0));
 	expect_no_trace(&self->b, &self->a);
+}
+
+TEST_F(host, a_base_peer_runs_neither_atomic_nor_transfer)
+{
+	struct target t;
+
+	sysctl_set("/proc/sys/net/rds/extensions", 0);
+	open_apart(IPV4, &self->a, &self->b);
+	t = target_of(&self->b, 0);
+	EXPECT_EQ(RDS_RDMA_UNSUPPORTED, atomic_run(&self->a, increment(&t)));
+	EXPECT_EQ(RDS_RDMA_UNSUPPORTED,
+		  transfer_run(&self->a, transfer_of(WRITE, t.cookie, "!", 1)));
+	expect_no_trace(&self->a, &self->b);
+	EXPECT_EQ(0, *t.word);
+	EXPECT_EQ(2, counter("send_drop_unsupported"));
 }
 
 TEST_F(host, the_key_must_be_the_destinations)

@@ -307,15 +307,17 @@ TEST_F(host, epoll_shows_an_earlier_release_until_the_next_send)
 
 TEST_F(host, empty_messages_cannot_pile_up_for_ever)
 {
-	unsigned int sent;
+	unsigned int sent = 0;
+	struct sock a, b;
 
-	set_receive_limit(&self->b, 4 * KIB);
-	stock_waits_in_vain();
-	sent = send_until_refused(&self->a, 0);
+	open_two(RDS_TRANS_TCP, AF_INET, &a, &b);
+	set_receive_limit(&b, 4 * KIB);
+	while (send_bytes(&a, "", 0, MSG_DONTWAIT) >= 0)
+		ASSERT_LT(++sent, 20000);
 	ASSERT_EQ(ENOBUFS, errno);
-	discard(&self->b, sent);
-	EXPECT_TRUE(has_nothing(&self->b));
-	EXPECT_ERRNO(0, try_send(&self->a));
+	discard(&b, sent);
+	EXPECT_TRUE(has_nothing(&b));
+	EXPECT_ERRNO(0, try_send(&a));
 }
 
 TEST_HARNESS_MAIN

@@ -194,6 +194,7 @@ TEST_F(host, a_new_namespace_counts_from_zero_and_only_its_own)
 TEST_F(host, a_transport_that_is_unloaded_takes_all_that_is_its_own)
 {
 	struct snapshot now;
+	struct cable cable;
 
 	tcp_module_unload();
 	now = snapshot();
@@ -203,6 +204,10 @@ TEST_F(host, a_transport_that_is_unloaded_takes_all_that_is_its_own)
 		     get_raw(self->unbound, RDS_INFO_TCP_SOCKETS, NULL, 0));
 	EXPECT_ERRNO(ENOENT, access("/proc/sys/net/rds/tcp/rds_tcp_sndbuf", F_OK));
 	EXPECT_ERRNO(0, bind_to(self->unbound, loopback_addr(AF_INET)));
+
+	/* Only TCP would take this address, and bind loads no module. */
+	cable = cable_between(netns_new(), netns_new(), IPV4);
+	EXPECT_ERRNO(EADDRNOTAVAIL, bind_to(sock_unbound(), cable.low.addr));
 }
 
 TEST_HARNESS_MAIN

@@ -163,14 +163,17 @@ static void traffic_receive(struct traffic *traffic)
 	stream_receive(&traffic->b, BURST);
 }
 
-TEST_F(cabled, the_higher_address_can_speak_first)
+TEST_F(cabled, what_the_higher_address_sends_before_the_link_keeps_its_order)
 {
-	struct traffic traffic = traffic_between(&self->b, &self->a);
+	struct stream sent = stream_on(&self->b, 4 * KIB);
+	struct stream received = stream_on(&self->a, 4 * KIB);
 
+	set_blocking(&self->b, false);
+	stream_send(&sent, BURST);
+	set_blocking(&self->b, true);
+	stream_send(&sent, BURST);
+	stream_receive(&received, 2 * BURST);
 	expect_no_trace(&self->b, &self->a);
-	traffic_send(&traffic);
-	traffic_receive(&traffic);
-	EXPECT_TRUE(has_nothing(&self->a) && has_nothing(&self->b));
 }
 
 TEST_F(cabled, cookies_work_both_ways)

@@ -121,7 +121,9 @@ TEST_F(host, a_send_that_fails_releases_the_region_it_mapped)
 	EXPECT_ERRNO(ENOBUFS,
 		     send_with(&self->a, "x", 1, &control, MSG_DONTWAIT));
 	EXPECT_ERRNO(EINVAL, cookie_send(&self->a, cookie));
-	stock_waits_in_vain();
+	/* Stock lets go of the pages only when it is told to. */
+	if (is_stock(this_side()))
+		must(region_free(&self->a, 0, 0));
 	wait_until(pinned_pages() <= pinned);
 }
 

@@ -117,6 +117,16 @@ TEST_F(anywhere, a_key_reaches_exactly_its_bytes)
 	EXPECT_TRUE(has_pattern(memory + 100, 100, 3));
 }
 
+TEST_F(host, an_rdma_key_does_not_open_the_rest_of_its_page)
+{
+	char *memory = pages(PAGE);
+	uint64_t cookie = share(&self->a, &self->b, memory + 100, 1, 0);
+
+	/* The key alone stands for the start of the page. */
+	EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, write_byte(&self->b, (uint32_t)cookie));
+	EXPECT_EQ(0, memory[0]);
+}
+
 TEST_F(host, a_key_works_only_toward_its_socket)
 {
 	char *region = pages(PAGE);
