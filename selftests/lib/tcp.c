@@ -34,7 +34,7 @@ int tcp_listen(const struct sock *sock)
 {
 	int fd = bound_socket(addr_at(sock->name, RDS_TCP_PORT));
 
-	must(listen(fd, 16));
+	must(listen(fd, BACKLOG));
 	return fd;
 }
 

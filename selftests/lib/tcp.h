@@ -5,6 +5,8 @@
 
 #include "sock.h"
 
+#define BACKLOG 32
+
 int tcp_dial(const struct sock *sock);
 
 /* The RDS port of this host must be free. The caller must be the other host. */

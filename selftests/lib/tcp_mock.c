@@ -8,18 +8,44 @@
 
 enum kind { MAP, PROBE, PROBE_ANSWER, MESSAGE, NOTHING };
 
+static bool has_spoken(int fd)
+{
+	char byte;
+
+	return recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+}
+
+/* Our modules also open spare streams, which are silent. Those are turned away. */
+void tcp_mock_answer(struct tcp_mock *mock)
+{
+	int streams[BACKLOG], count = 0, speaker = -1;
+
+	for (uint64_t since = now_ms(); speaker < 0;) {
+		if (count < BACKLOG && tcp_has_input(mock->listener, 0))
+			streams[count++] = tcp_accept(mock->listener, mock->sock);
+		else
+			wait_a_little(since, "a stream brings its first frame");
+		for (int i = 0; i < count; i++)
+			if (has_spoken(streams[i]))
+				speaker = streams[i];
+	}
+	while (count--)
+		if (streams[count] != speaker)
+			tcp_abort(streams[count]);
+	mock->fd = speaker;
+	mock->latest = 0;
+}
+
 void tcp_mock_connect(struct tcp_mock *mock)
 {
-	bool first = !mock->fd;
-
-	mock->latest = 0;
 	if (mock->lower) {
+		mock->latest = 0;
 		mock->fd = tcp_dial(mock->sock);
 		return;
 	}
-	if (!tcp_has_input(mock->listener, first ? 0 : 100 * slowness()))
+	if (!tcp_has_input(mock->listener, mock->fd ? 20 * slowness() : 0))
 		close(tcp_dial(mock->sock));
-	mock->fd = tcp_accept(mock->listener, mock->sock);
+	tcp_mock_answer(mock);
 }
 
 void tcp_mock_adopt(struct tcp_mock *mock)

@@ -24,6 +24,9 @@ struct tcp_mock {
 	unsigned int duplicates;
 };
 
+/* Waits until the other end calls, without asking it to. */
+void tcp_mock_answer(struct tcp_mock *mock);
+
 /* Gets a stream, by calling or by asking to be called. Nothing is sent on it. */
 void tcp_mock_connect(struct tcp_mock *mock);
 

@@ -195,6 +195,8 @@ TEST_F(extended, an_atomic_whose_reply_was_lost_is_not_repeated)
 		meet();
 		break_link_here(sock);
 		outage_end();
+		/* Quicker than waiting out the attempt that met the outage. */
+		must(reset_link(sock));
 		EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(sock, 1));
 	}
 	meet();

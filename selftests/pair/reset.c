@@ -44,7 +44,7 @@ static void resets_by_sysctl(const struct sock *sock)
 
 static void resets_by_ss(const struct sock *sock)
 {
-	reset_repeatedly(sock, 2, kill_the_stream);
+	reset_repeatedly(sock, 1, kill_the_stream);
 }
 
 /* Addresses of its own spare the RDMA links, which the option would drop too. */

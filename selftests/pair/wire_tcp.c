@@ -222,14 +222,19 @@ TEST_F(either, a_length_above_1_mib_ends_the_stream)
 TEST_F(called, the_higher_address_only_asks_to_be_called)
 {
 	struct tcp_mock *mock = &self->mock;
+	int request;
 
 	if (on(A)) {
 		must(send_bytes(&self->sock, "", 0, MSG_DONTWAIT));
 		return;
 	}
-	EXPECT_EQ(0, tcp_wait_closed(tcp_accept(mock->listener, &self->sock)));
+	request = tcp_accept(mock->listener, &self->sock);
+	/* Stock takes no stream until it has closed its own. */
+	if (is_stock(A))
+		ASSERT_TRUE(tcp_has_input(request, patience_ms()));
 	tcp_mock_adopt(mock);
 	tcp_mock_expect(mock, 0, 0);
+	EXPECT_EQ(0, tcp_wait_closed(request));
 }
 
 TEST_F(caller, a_call_from_the_higher_address_is_closed_unread_and_returned)
@@ -246,7 +251,7 @@ TEST_F(caller, a_call_from_the_higher_address_is_closed_unread_and_returned)
 	request = tcp_dial(&self->sock);
 	send(request, frame->bytes, frame->len, MSG_NOSIGNAL);
 	EXPECT_EQ(0, tcp_wait_closed(request));
-	mock->fd = tcp_accept(mock->listener, &self->sock);
+	tcp_mock_answer(mock);
 	tcp_mock_say(mock, "on the right stream");
 }
 
@@ -262,7 +267,7 @@ TEST_F(caller, the_lower_address_calls_again_though_it_has_nothing_to_send)
 	}
 	for (int refusals = 0; refusals < 3; refusals++) {
 		tcp_abort(mock->fd);
-		mock->fd = tcp_accept(mock->listener, &self->sock);
+		tcp_mock_answer(mock);
 	}
 	tcp_mock_say(mock, "called again");
 }

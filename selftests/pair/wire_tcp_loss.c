@@ -22,7 +22,7 @@ TEST_F(caller, no_message_goes_out_before_the_peers_first_frame)
 		send_numbered(&self->sock, 1, LEN);
 		return;
 	}
-	mock->fd = tcp_accept(mock->listener, &self->sock);
+	tcp_mock_answer(mock);
 	while (tcp_has_input(mock->fd, 100 * slowness()))
 		ASSERT_EQ(FLAG_MAP, tcp_mock_read(mock).header.flags);
 	tcp_abort(mock->fd);
@@ -86,25 +86,61 @@ TEST_F(either, a_stream_that_we_reset_is_read_to_its_end)
 	receive_up_to(&self->sock, learn());
 }
 
-/* Stock numbers each of its paths apart, and a stream does not say which it is. */
+static void answer_probes_until_closed(struct tcp_mock *mock)
+{
+	char byte;
+
+	while (recv(mock->fd, &byte, 1, MSG_PEEK) > 0)
+		tcp_mock_receive_probe(mock);
+	tcp_wait_closed(mock->fd);
+}
+
+/*
+ * Stock numbers each of its paths apart, and a stream does not say which it is.
+ * The third begins with the number that ends the second, an answer to a probe.
+ */
 TEST_F(called, every_stream_from_the_lower_address_is_read)
 {
-	struct tcp_mock paths[4];
+	static const uint64_t firsts[] = { 50, 20, 21, 90 };
+	struct tcp_mock paths[ARRAY_SIZE(firsts)];
 
 	skip_on_stock();
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		struct header header = base_header(&self->sock, 50 - 10 * i, LEN);
-
-		if (on(A)) {
-			receive_numbered(&self->sock, i, LEN);
-		} else {
-			paths[i] = self->mock;
-			header.flags = FLAG_RETRANSMITTED;
-			tcp_mock_adopt(&paths[i]);
-			tcp_mock_send(&paths[i], header, pattern_pages(LEN, i));
-		}
-		meet();
+	if (on(A)) {
+		receive_up_to(&self->sock, ARRAY_SIZE(paths));
+		return;
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		struct header header = base_header(&self->sock, firsts[i], LEN);
+
+		paths[i] = self->mock;
+		paths[i].sent = firsts[i];
+		header.flags = FLAG_RETRANSMITTED;
+		tcp_mock_adopt(&paths[i]);
+		tcp_mock_send(&paths[i], header, pattern_pages(LEN, i));
+		if (i)
+			answer_probes_until_closed(&paths[i - 1]);
+	}
+}
+
+/* Stock gives any stream to a path that is down, also one that was opened as a spare. */
+TEST_F(caller, a_spare_stream_that_the_peer_adopts_is_served)
+{
+	struct tcp_mock *mock = &self->mock;
+	int spare;
+
+	skip_on_stock();
+	base_link_up(mock);
+	if (on(A)) {
+		hear(&self->sock, "on a spare");
+		return;
+	}
+	spare = tcp_accept(mock->listener, &self->sock);
+	tcp_abort(mock->fd);
+	mock->fd = spare;
+	mock->ignores_probes = true;
+	tcp_mock_send_map(mock, pages(MAP_LEN));
+	tcp_mock_say(mock, "on a spare");
+	tcp_mock_probe(mock, 8);
 }
 
 /* TCP's ack does not say that the peer's RDS has read the message. */
