@@ -307,13 +307,14 @@ TEST_F(host, epoll_shows_an_earlier_release_until_the_next_send)
 
 TEST_F(host, empty_messages_cannot_pile_up_for_ever)
 {
-	unsigned int sent = 0;
+	unsigned int many = 20000, sent = 0;
 	struct sock a, b;
 
 	open_two(RDS_TRANS_TCP, AF_INET, &a, &b);
 	set_receive_limit(&b, 4 * KIB);
-	while (send_bytes(&a, "", 0, MSG_DONTWAIT) >= 0)
-		ASSERT_LT(++sent, 20000);
+	while (sent < many && send_bytes(&a, "", 0, MSG_DONTWAIT) >= 0)
+		sent++;
+	ASSERT_LT(sent, many);
 	ASSERT_EQ(ENOBUFS, errno);
 	discard(&b, sent);
 	EXPECT_TRUE(has_nothing(&b));

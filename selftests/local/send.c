@@ -145,11 +145,11 @@ TEST_F(host, flags_that_would_change_the_meaning_are_refused)
 TEST_F(host, errors_come_in_a_fixed_order)
 {
 	struct sock sock = { .fd = self->unbound };
-	struct control unknown = {}, malformed = { .len = CMSG_SPACE(0) };
-	struct control dead_key = {};
+	struct control unknown = {}, malformed = {}, dead_key = {};
 	void *bad = bad_pointer();
 	int flags = MSG_ZEROCOPY;
 
+	control_add(&malformed, RDS_CMSG_RDMA_ARGS, "", 0);
 	control_add(&unknown, 9999, "", 0);
 	control_add(&dead_key, RDS_CMSG_RDMA_DEST, pages(8), 8);
 	must(set_option(sock.fd, SOL_SOCKET, SO_ZEROCOPY, 1));
