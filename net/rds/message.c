@@ -2,6 +2,7 @@
 /* Memory for messages. A small payload shares the message's allocation. A larger
  * one is in chunks of whole pages, which an adapter or TCP can use where they are.
  */
+#include <linux/highmem.h>
 #include <linux/mm.h>
 #include <linux/slab.h>
 #include <net/sock.h>
@@ -106,6 +107,7 @@ struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len)
 
 	if (!msg)
 		return ERR_PTR(-ENOMEM);
+	msg->borrowed = true;
 	while (len) {
 		ssize_t got = rds_message_borrow_some(msg, from, len);
 
@@ -117,6 +119,27 @@ struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len)
 	}
 	return msg;
 }
+
+/* Swaps any borrowed pages for copies. If that fails, it can be done again. */
+int rds_message_own(struct rds_message *msg)
+{
+	unsigned int i;
+
+	for (i = 0; msg->borrowed && i < msg->nr_chunks; i++) {
+		struct bio_vec *chunk = &msg->chunks[i];
+		struct page *page = alloc_page(GFP_KERNEL_ACCOUNT);
+
+		if (!page)
+			return -ENOMEM;
+		memcpy_page(page, chunk->bv_offset, chunk->bv_page, chunk->bv_offset,
+			    chunk->bv_len);
+		swap(page, chunk->bv_page);
+		put_page(page);
+	}
+	msg->borrowed = false;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rds_message_own);
 
 /* A new message with the same header, and a copy of the payload. */
 struct rds_message *rds_message_copy(struct rds_message *msg, gfp_t gfp)
@@ -131,7 +154,7 @@ struct rds_message *rds_message_copy(struct rds_message *msg, gfp_t gfp)
 	return copy;
 }
 
-/* The same, but on the same pages, if there are any. */
+/* The same, but on the same pages, if there are any. They must not be borrowed. */
 struct rds_message *rds_message_share(struct rds_message *msg, gfp_t gfp)
 {
 	struct rds_message *twin;
@@ -142,10 +165,12 @@ struct rds_message *rds_message_share(struct rds_message *msg, gfp_t gfp)
 	if (!twin)
 		return NULL;
 	twin->header = msg->header;
-	twin->truesize = msg->truesize;
 	for (; twin->nr_chunks < msg->nr_chunks; twin->nr_chunks++) {
-		twin->chunks[twin->nr_chunks] = msg->chunks[twin->nr_chunks];
-		get_page(twin->chunks[twin->nr_chunks].bv_page);
+		struct bio_vec chunk = msg->chunks[twin->nr_chunks];
+
+		get_page(chunk.bv_page);
+		twin->chunks[twin->nr_chunks] = chunk;
+		twin->truesize += page_size(chunk.bv_page);
 	}
 	return twin;
 }

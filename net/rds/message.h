@@ -21,9 +21,9 @@ enum rds_message_place {
  * frames the message or runs its transfer, and so does a reader that peeks. The
  * last one may be dropped under a spinlock.
  *
- * @header and the payload never change once the message is queued. An outgoing
- * message's @sender_node is under its socket's lock, and all else that changes is
- * under its peer's.
+ * @header and the payload's bytes never change once the message is queued. An
+ * outgoing message's @sender_node is under its socket's lock, its chunks are the
+ * sending link's, and all else that changes is under its peer's lock.
  */
 struct rds_message {
 	struct list_head node;
@@ -39,10 +39,11 @@ struct rds_message {
 			struct rds_transfer *atomic;
 			struct rds_report *receipt;	/* on the message itself */
 			struct rds_report *loan;	/* the pages are the sender's */
-			u64 doubt;	/* its operations ran if this number arrived */
+			u64 doubt;	/* its operations may have run if this arrived */
 		};
 		struct {		/* for a socket here */
 			struct rds_addr source;
+			const struct rds_transport *via;	/* NULL: this host */
 			u8 tos;
 			bool ends_window;	/* its arrival used up a key */
 			ktime_t stamp;
@@ -53,10 +54,11 @@ struct rds_message {
 		};
 	};
 	bool outgoing;			/* which half of the union holds */
+	bool borrowed;			/* its chunks are the application's pages */
 	bool silent;			/* only its operations count */
 	bool transmitted;		/* on some link, at least in part */
-	bool canceled;			/* but a link is using the sender's memory */
-	bool doomed;			/* one operation failed, and one is running */
+	bool canceled;			/* a link may yet be using the sender's memory */
+	bool doomed;			/* one of its operations has failed */
 	u8 place;
 	u16 nr_chunks;			/* 0: the payload is in @bytes */
 	union {
@@ -73,6 +75,7 @@ struct rds_payload {
 
 struct rds_message *rds_message_alloc(u32 len, gfp_t gfp);
 struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len);
+int rds_message_own(struct rds_message *msg);
 struct rds_message *rds_message_copy(struct rds_message *msg, gfp_t gfp);
 struct rds_message *rds_message_share(struct rds_message *msg, gfp_t gfp);
 struct iov_iter *rds_message_iter(struct rds_message *msg, unsigned int direction,

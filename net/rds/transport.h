@@ -19,14 +19,15 @@ union rds_link_info {
 	struct rds6_info_rdma_connection ib;
 };
 
-/* Only a peer's owner makes the calls from @create to @close, so for one link they
- * never overlap. They may sleep but never wait for the network. A bound
- * socket holds a reference to @owner.
+/* A peer's owner makes the calls from @create to @close, so for one link they never
+ * overlap. They may sleep but never wait for the network. A bound socket holds a
+ * reference to @owner.
  */
 struct rds_transport {
 	const char *name;
 	u8 type;
 	u32 runs;			/* RDS_RUNS_*: what its messages can carry */
+	bool yields;			/* a link heeds its @yielding when kicked */
 	struct module *owner;
 	const struct rds_key_ops *keys;	/* NULL: only the CPU serves its keys */
 
@@ -38,8 +39,6 @@ struct rds_transport {
 	int (*accept)(struct rds_link *link);
 	/* Takes the step that rds_link_progress() asked for. */
 	int (*advance)(struct rds_link *link);
-	/* Optional. Another link is waiting: finish up, and then fail. */
-	void (*yield)(struct rds_link *link);
 	/* After rds_peer_call_back() for a link that seems to be up: find out. */
 	void (*doubt)(struct rds_link *link);
 	/* Ends a link in any state. Afterwards no call comes up from it, and it

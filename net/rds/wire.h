@@ -125,6 +125,11 @@ struct rds_handshake {
 	bool extended;
 };
 
+static inline u8 rds_service_level(u8 tos)
+{
+	return tos & 0xf;
+}
+
 u32 rds_wire_put_handshake(void *to, bool v4,
 			   const struct rds_handshake *handshake);
 int rds_wire_get_handshake(const void *from, u32 size, bool v4,

@@ -21,19 +21,21 @@ void rds_snapshot_peers(struct rds_snapshot *snap,
 	mutex_unlock(&snap->rn->peers_lock);
 }
 
+/* Messages can flow before the owner has heard that they can. */
 static u8 rds_info_peer_flags(const struct rds_peer *peer)
 {
-	switch (READ_ONCE(peer->state)) {
-	case RDS_PEER_DIALING:
-	case RDS_PEER_ACCEPTING:
-		return RDS_INFO_CONNECTION_FLAG_CONNECTING;
-	case RDS_PEER_UP:
-	case RDS_PEER_YIELDING:
-		return RDS_INFO_CONNECTION_FLAG_CONNECTED |
-		       (READ_ONCE(peer->backlog) ? RDS_INFO_CONNECTION_FLAG_SENDING : 0);
-	default:
-		return 0;
-	}
+	const struct rds_link *link;
+	u8 flags = 0;
+
+	rcu_read_lock();
+	link = rcu_dereference(peer->link);
+	if (link && !READ_ONCE(link->open))
+		flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
+	else if (link)
+		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED |
+			(READ_ONCE(peer->backlog) ? RDS_INFO_CONNECTION_FLAG_SENDING : 0);
+	rcu_read_unlock();
+	return flags;
 }
 
 static void rds_info_peer(struct rds_snapshot *snap, struct rds_peer *peer)
@@ -73,7 +75,7 @@ static bool rds_info_describe(struct rds_peer *peer, union rds_link_info *info)
 	memset(info, 0, sizeof(*info));
 	rcu_read_lock();
 	link = rcu_dereference(peer->link);
-	up = link && (rds_info_peer_flags(peer) & RDS_INFO_CONNECTION_FLAG_CONNECTED);
+	up = link && READ_ONCE(link->open);
 	if (up)
 		peer->transport->describe(link, info);
 	rcu_read_unlock();
@@ -122,6 +124,7 @@ static void rds_info_qp(struct rds_snapshot *snap, struct rds_peer *peer)
 	v6.ib.src_addr = peer->id.local.ip;
 	v6.ib.dst_addr = peer->id.remote.ip;
 	v6.ib.tos = peer->id.tos;
+	v6.ib.sl = rds_service_level(peer->id.tos);
 	v4.src_addr = rds_addr_v4(&peer->id.local);
 	v4.dst_addr = rds_addr_v4(&peer->id.remote);
 	memcpy((void *)&v4 + v4_rest, (void *)&v6.ib + v6_rest, sizeof(v4) - v4_rest);

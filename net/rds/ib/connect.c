@@ -218,7 +218,7 @@ int rds_ib_advance(struct rds_link *core)
 		rdma_set_service_type(link->id, core->id->tos);
 		return rdma_resolve_route(link->id, RDS_IB_RESOLVE_MS);
 	}
-	link->id->route.path_rec->sl = core->id->tos & 0xf;
+	link->id->route.path_rec->sl = rds_service_level(core->id->tos);
 	return rds_ib_shake_hands(link, rdma_connect_locked);
 }
 

@@ -212,7 +212,6 @@ static void rds_ib_link_note_info(struct rds_ib_link *link)
 	info->rdma_mr_max = link->dev->ib->attrs.max_mr;
 	info->rdma_mr_size = min_t(u32, RDS_IB_LARGE_PAGES,
 				   link->dev->ib->attrs.max_fast_reg_page_list_len);
-	info->sl = link->id->route.path_rec->sl;
 }
 
 void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info)

@@ -7,7 +7,7 @@
  * arrives; for a READ that takes a fence.
  *
  * Packing puts several transfers ahead of one frame. A WRITE must not use that to
- * get past a READ's message, which may be fenced and is what peer/queue.c reasons
+ * get past a READ's message, which may be fenced and is what peer/outcome.c reasons
  * from. Nor may it get past a READ that has no message. It waits for that READ.
  */
 #include "admin/counters.h"
@@ -101,7 +101,7 @@ static bool rds_ib_pack_map(struct rds_ib_link *link, struct rds_ib_frame *frame
 	struct rds_ib_sender *sender = &link->sender;
 	const u8 *map = (const u8 *)link->core.local_map;
 
-	if (!sender->map_left && !sender->begun && rds_link_take(&link->core.map_due))
+	if (!sender->map_left && !sender->begun && rds_flag_lower(&link->core.map_due))
 		sender->map_left = RDS_MAP_BYTES;
 	if (!sender->map_left)
 		return false;
@@ -172,7 +172,7 @@ static void rds_ib_pack_news(struct rds_ib_link *link, struct rds_ib_frame *fram
 				      &sender->greeting);
 	sender->greeting_due = false;
 
-	if (rds_link_take(&link->core.map_due))
+	if (rds_flag_lower(&link->core.map_due))
 		rds_ib_frame_stage(frame, rds_wire_put_congestion(rds_ib_frame_end(frame),
 								  link->core.local_map));
 }

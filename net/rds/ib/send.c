@@ -13,7 +13,7 @@
 /* How long an ack that nobody asked for waits for a frame to ride on. */
 #define RDS_IB_TICK	(HZ / 5)
 
-static void rds_ib_send(struct rds_ib_link *link, bool push)
+static void rds_ib_send(struct rds_ib_link *link, bool push, bool signal)
 {
 	struct rds_ib_sendq *sq = &link->sender.queue;
 	bool may_hold = link->core.extended && !push;
@@ -25,7 +25,7 @@ static void rds_ib_send(struct rds_ib_link *link, bool push)
 	if (!sq->chained && !sq->error)
 		return;
 
-	rds_ib_sendq_flush(sq, streaming);
+	rds_ib_sendq_flush(sq, signal || streaming);
 	rds_ib_tick_soon(link);
 	if (sq->error) {
 		link->sender.running = false;
@@ -39,7 +39,7 @@ void rds_ib_kick(struct rds_link *core, bool push)
 
 	spin_lock(&link->sender.lock);
 	if (link->sender.running)
-		rds_ib_send(link, push);
+		rds_ib_send(link, push, false);
 	spin_unlock(&link->sender.lock);
 }
 
@@ -163,21 +163,32 @@ void rds_ib_tick_soon(struct rds_ib_link *link)
 		queue_delayed_work(rds_ib_wq, &link->tick, RDS_IB_TICK);
 }
 
-/* Ties up what a conversation left open. While anyone waits on the other end, it
- * also keeps a frame going, which is how the adapter notices a dead host.
+/* While anyone waits on the other end a frame is kept going, which is how the adapter
+ * notices a dead host. But only one: Soft-RoCE restarts its timer at every request.
  */
+static void rds_ib_send_ticked(struct rds_ib_link *link)
+{
+	struct rds_ib_sender *sender = &link->sender;
+	struct rds_link *core = &link->core;
+	bool waiting = rds_link_is_waiting(core);
+	bool heartbeat = waiting && !sender->queue.in_flight;
+
+	if (heartbeat || rds_link_owes_ack(core))
+		atomic_set(&core->ack_due, 1);
+	sender->reminder_due = heartbeat && !core->extended && sender->last_framed &&
+			       rds_link_has_unacked(core);
+	rds_ib_send(link, false, heartbeat);
+	if (waiting)
+		rds_ib_tick_soon(link);
+}
+
+/* Ties up what a conversation left open. */
 void rds_ib_tick(struct work_struct *work)
 {
 	struct rds_ib_link *link = container_of(work, struct rds_ib_link, tick.work);
-	struct rds_link *core = &link->core;
 
 	spin_lock(&link->sender.lock);
-	if (link->sender.running) {
-		if (rds_link_owes_ack(core) || rds_link_is_waiting(core))
-			atomic_set(&core->ack_due, 1);
-		link->sender.reminder_due = !core->extended && link->sender.last_framed &&
-					    rds_link_has_unacked(core);
-		rds_ib_send(link, false);
-	}
+	if (link->sender.running)
+		rds_ib_send_ticked(link);
 	spin_unlock(&link->sender.lock);
 }

@@ -56,7 +56,7 @@ bool rds_cpu_run(const struct rds_operation *op, const struct rds_pin *pin, u64 
 {
 	const struct bio_vec *run = pin->runs;
 
-	if (offset >= pin->len || op->len > pin->len - offset)
+	if (!rds_cpu_fits(op, pin, offset))
 		return false;
 	while (offset >= run->bv_len)
 		offset -= run++->bv_len;

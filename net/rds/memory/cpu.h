@@ -8,6 +8,12 @@
 #include "memory/pin.h"
 #include "operation.h"
 
+static inline bool rds_cpu_fits(const struct rds_operation *op, const struct rds_pin *pin,
+				u64 offset)
+{
+	return offset < pin->len && op->len <= pin->len - offset;
+}
+
 bool rds_cpu_run(const struct rds_operation *op, const struct rds_pin *pin, u64 offset,
 		 struct iov_iter *data);
 

@@ -19,6 +19,7 @@ struct rds_transfer {
 	bool staged;			/* @written is filled */
 	struct rds_message *written;	/* a carried WRITE's copy of @local */
 	struct rds_report *report;	/* NULL if nobody wants one */
+	struct rds_transfer *next;	/* its atomic, which finished first */
 	int status;			/* RDS_RDMA_SUCCESS and so on */
 };
 

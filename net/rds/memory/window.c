@@ -238,6 +238,17 @@ int rds_window_offer(struct rds_window_set *set, u32 key)
 	return win ? 0 : -EINVAL;
 }
 
+void rds_window_sync_for_cpu(struct rds_window_set *set, u32 key)
+{
+	struct rds_window *win;
+
+	spin_lock(&set->lock);
+	win = rds_window_find(set, key);
+	if (win && win->key)
+		win->key->ops->sync_for_cpu(win->key);
+	spin_unlock(&set->lock);
+}
+
 /* A message has arrived behind a transfer on @key. Returns true if that released
  * the window, so that rds_windows_reap() is due before the message is read.
  */
@@ -249,8 +260,6 @@ bool rds_window_used(struct rds_window_set *set, u32 key, bool finished)
 	spin_lock(&set->lock);
 	win = rds_window_find(set, key);
 	released = win && win->use_once;
-	if (win && win->key)
-		win->key->ops->sync_for_cpu(win->key);
 	if (win && !finished)
 		win->grace_end = get_jiffies_64() + RDS_WINDOW_GRACE;
 	if (released) {
@@ -269,6 +278,8 @@ static bool rds_window_run(struct rds_window *win, const struct rds_operation *o
 	u64 offset = op->addr - rds_cookie_base(win->cookie);
 
 	lockdep_assert_held(&win->access);
+	if (!data)
+		return rds_cpu_fits(op, &win->region->pin, offset);
 	if (!rds_cpu_run(op, &win->region->pin, offset, data))
 		return false;
 	/* A message that follows syncs the other way, and must find this there. */
@@ -277,7 +288,9 @@ static bool rds_window_run(struct rds_window *win, const struct rds_operation *o
 	return true;
 }
 
-/* Has the CPU do what an adapter would; see rds_cpu_run(). Returns the status. */
+/* Has the CPU do what an adapter would; see rds_cpu_run(). With no @data, it only
+ * checks. Returns the status.
+ */
 int rds_window_access(struct rds_window_set *set, const struct rds_operation *op,
 		      struct iov_iter *data)
 {

@@ -32,6 +32,7 @@ int rds_window_bind(struct rds_window_set *set, struct rds_region *region,
 		    const struct rds_addr *addr, u64 flags, u64 *cookie);
 int rds_window_release(struct rds_window_set *set, u32 key, bool invalidate);
 int rds_window_offer(struct rds_window_set *set, u32 key);
+void rds_window_sync_for_cpu(struct rds_window_set *set, u32 key);
 bool rds_window_used(struct rds_window_set *set, u32 key, bool finished);
 int rds_window_access(struct rds_window_set *set, const struct rds_operation *op,
 		      struct iov_iter *data);

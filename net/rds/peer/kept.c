@@ -7,7 +7,7 @@
  */
 #include "peer/peer.h"
 
-/* More than TCP lets a receiver leave unread, by default. */
+/* Of memory. Beyond it, the oldest are left to TCP's word. */
 #define RDS_KEPT_MAX	SZ_8M
 
 static struct rds_message *rds_link_oldest_kept(struct rds_link *link)
@@ -25,10 +25,8 @@ static void rds_link_forget(struct rds_link *link, struct rds_message *twin)
 /* Without the memory for a twin, TCP's word has to do. */
 static void rds_link_keep(struct rds_link *link, struct rds_message *msg)
 {
-	gfp_t gfp = GFP_KERNEL | __GFP_NOWARN;
-	struct rds_message *twin;
+	struct rds_message *twin = rds_message_share(msg, GFP_KERNEL | __GFP_NOWARN);
 
-	twin = msg->loan ? rds_message_copy(msg, gfp) : rds_message_share(msg, gfp);
 	if (!twin)
 		return;
 	twin->outgoing = true;
@@ -65,21 +63,22 @@ EXPORT_SYMBOL_GPL(rds_link_carried);
 
 /* A probe takes no number of its own, but repeats the last one, @probe->sent. That
  * leaves the other end expecting what it did before, but only once all that it may
- * already have has been resent. Until then this returns false.
+ * already have has been resent. Until then this returns false, and a probe must be
+ * flagged as resent too, at the risk of being discarded.
  */
 bool rds_link_probe(struct rds_link *link, struct rds_probe *probe)
 {
 	struct rds_peer *peer = link->peer;
 	struct rds_message *next;
-	bool possible;
+	bool all_resent;
 
 	spin_lock(&peer->lock);
 	next = list_first_entry_or_null(&peer->unsent, struct rds_message, node);
-	possible = !next || !next->transmitted;
+	all_resent = !next || !next->transmitted;
 	probe->sent = (next ? next->header.seq : peer->next_seq) - 1;
 	probe->expected = READ_ONCE(peer->expected);
 	spin_unlock(&peer->lock);
-	return possible;
+	return all_resent;
 }
 EXPORT_SYMBOL_GPL(rds_link_probe);
 

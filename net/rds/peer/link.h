@@ -2,8 +2,9 @@
 /* A link is one attempt to reach a peer, and these are the calls that its
  * transport makes on it. A link that has failed is never used again.
  *
- * The transport has one receiver per link, which may sleep, and serialises its
- * senders, which need not be able to. The calls are grouped by who makes them.
+ * The transport has one receiver per link, which may sleep; while a link is being
+ * opened or closed, that is the peer's owner. It serialises its senders, which need
+ * not be able to sleep. The calls are grouped by who makes them.
  */
 #ifndef RDS_PEER_LINK_H
 #define RDS_PEER_LINK_H
@@ -49,6 +50,8 @@ struct rds_link {
 	/* Raised by anyone. */
 	unsigned long events;
 	bool failed;
+	bool yielding;		/* take no new message, finish up, and then fail */
+	bool outlived;		/* it did, and the other end still had it */
 	atomic_t map_due;
 	atomic_t ack_due;
 
@@ -71,7 +74,6 @@ struct rds_link {
 
 	/* The receiver's. */
 	bool established;
-	bool flushing;		/* take messages even for a socket far over its limit */
 	atomic64_t received;	/* the ack to send; only ever from this link */
 	atomic_t probe_answered;
 	struct rds_request request;
@@ -149,7 +151,7 @@ static inline u32 rds_link_missing(const struct rds_link *link)
 }
 
 /* Lowers a flag. What was written before it was raised is visible afterwards. */
-static inline bool rds_link_take(atomic_t *due)
+static inline bool rds_flag_lower(atomic_t *due)
 {
 	return atomic_read(due) && atomic_xchg(due, 0);
 }
@@ -157,7 +159,7 @@ static inline bool rds_link_take(atomic_t *due)
 /* The ack for a frame that is about to go out. */
 static inline u64 rds_link_take_ack(struct rds_link *link)
 {
-	rds_link_take(&link->ack_due);
+	rds_flag_lower(&link->ack_due);
 	link->ack_sent = atomic64_read(&link->received);
 	return link->ack_sent;
 }

@@ -49,16 +49,25 @@ static void rds_link_load(struct rds_link *link, const struct rds_transfer *tran
 		request->written = rds_message_get(transfer->written);
 }
 
-/* Returns false if @msg must wait for replies. Those pass queued messages, so two
- * hosts that wait like this for each other still get on.
- */
+/* Replies pass queued messages, so two hosts that both wait for them still get on. */
+static bool rds_link_must_wait(const struct rds_link *link, const struct rds_message *msg)
+{
+	const struct rds_transfer *transfer = msg->transfer;
+
+	if (link->replies_due >= RDS_REPLY_WINDOW && rds_message_needs(msg))
+		return true;
+	/* The adapter would overtake an atomic, and a WRITE a READ of its own buffer. */
+	if (transfer && !transfer->carried)
+		return link->replies_due;
+	return transfer && rds_transfer_writes(transfer) && link->fences;
+}
+
+/* Returns false if @msg must wait for replies. */
 bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,
 			      struct rds_parcel *parcel)
 {
 	lockdep_assert_held(&link->peer->lock);
-	if (link->replies_due >= RDS_REPLY_WINDOW && rds_message_needs(msg))
-		return false;
-	if (link->fences && msg->transfer && msg->transfer->written)
+	if (rds_link_must_wait(link, msg))
 		return false;
 
 	parcel->transfer = rds_is_carried(msg->transfer) ? NULL : msg->transfer;
@@ -99,6 +108,9 @@ static void rds_link_conclude(struct rds_link *link, struct rds_message *msg,
 		link->replies_due -= rds_reply_weight(msg->atomic);
 		rds_peer_retire(peer, msg, msg->doomed ? RDS_RDMA_DROPPED : status, &retired);
 	}
+	/* A reply can overtake the adapter's completion, but statuses keep their order. */
+	if (msg->transfer)
+		swap(msg->transfer->next, done);
 	peer->progressed = true;
 	rds_link_retire_acked(link, &retired);
 	spin_unlock(&peer->lock);

@@ -64,6 +64,7 @@ struct rds_peer {
 	unsigned long idle_since;
 	unsigned int attempts;		/* since a link last got anything done */
 	unsigned int attempts_owed;	/* to make even with nothing to send */
+	bool several_streams;		/* until a link comes up to stay */
 	struct rds_link __rcu *link;
 
 	spinlock_t lock;		/* covers this group */
@@ -79,7 +80,7 @@ struct rds_peer {
 	u32 declines;			/* RDS_RUNS_*: what the open link cannot carry */
 	bool progressed;		/* this link has got something done */
 
-	/* Only the receiver of the current link writes these. */
+	/* Only the receiver of the current link writes these; in between, the owner. */
 	bool ever_connected;
 	u64 expected;			/* a resent number below it is a duplicate */
 	u64 settled;			/* or below this, a new start; a sender's too */
@@ -117,13 +118,15 @@ void rds_peer_transmit(struct rds_peer *peer, bool push);
 
 /* queue.c */
 unsigned int *rds_peer_tally(struct rds_peer *peer, const struct rds_message *msg);
+bool rds_peer_declines(const struct rds_peer *peer, const struct rds_message *msg);
 void rds_peer_queue(struct rds_peer *peer, struct rds_message *msg);
 void rds_peer_retire(struct rds_peer *peer, struct rds_message *msg, int status,
 		     struct list_head *retired);
 void rds_peer_unlock_and_settle(struct rds_peer *peer, struct list_head *retired)
 	__releases(&peer->lock);
 void rds_link_retire_acked(struct rds_link *link, struct list_head *retired);
-bool rds_peer_cancel(struct rds_peer *peer, struct rds_message *msg);
+bool rds_peer_cancel(struct rds_peer *peer, struct rds_message *msg,
+		     struct list_head *withdrawn);
 void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
 		   const struct rds_greeting *theirs, bool restarted);
 void rds_peer_rewind(struct rds_peer *peer, struct rds_link *link);
@@ -146,7 +149,7 @@ int rds_link_expect(struct rds_link *link, const struct rds_header *header,
 
 /* serve.c */
 int rds_link_take_operation(struct rds_link *link, const struct rds_operation *op);
-int rds_link_serve(struct rds_link *link, const struct rds_header *header, bool repeat);
+int rds_link_serve(struct rds_link *link, const struct rds_message *msg, bool repeat);
 void rds_link_stop_serving(struct rds_link *link);
 
 #endif

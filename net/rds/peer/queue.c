@@ -64,10 +64,16 @@ void rds_peer_unlock_and_settle(struct rds_peer *peer, struct list_head *retired
 		rds_sock_settle(retired);
 }
 
+bool rds_peer_declines(const struct rds_peer *peer, const struct rds_message *msg)
+{
+	return rds_message_has_operation(msg) &&
+	       (rds_message_needs(msg) & READ_ONCE(peer->declines));
+}
+
 static void rds_peer_retire_if_declined(struct rds_peer *peer, struct rds_message *msg,
 					struct list_head *retired)
 {
-	if (!rds_message_has_operation(msg) || !(rds_message_needs(msg) & peer->declines))
+	if (!rds_peer_declines(peer, msg))
 		return;
 	rds_count(peer->rn, send_drop_unsupported);
 	rds_peer_retire(peer, msg, RDS_RDMA_UNSUPPORTED, retired);
@@ -208,10 +214,12 @@ int rds_link_acked(struct rds_link *link, u64 ack)
 }
 EXPORT_SYMBOL_GPL(rds_link_acked);
 
-/* Withdraws a message. Returns true if a link may still be using the sender's
- * memory; then the message is settled when the link lets go.
+/* Withdraws a message to the front of @withdrawn, for the caller to settle. But returns
+ * true if a link may still be using the sender's memory; then the message is settled when
+ * the link lets go.
  */
-bool rds_peer_cancel(struct rds_peer *peer, struct rds_message *msg)
+bool rds_peer_cancel(struct rds_peer *peer, struct rds_message *msg,
+		     struct list_head *withdrawn)
 {
 	bool in_use = false;
 	LIST_HEAD(retired);
@@ -224,7 +232,8 @@ bool rds_peer_cancel(struct rds_peer *peer, struct rds_message *msg)
 		if (!in_use)
 			rds_peer_retire(peer, msg, RDS_RDMA_CANCELED, &retired);
 	}
-	rds_peer_unlock_and_settle(peer, &retired);
+	spin_unlock(&peer->lock);
+	list_splice(&retired, withdrawn);
 	return in_use;
 }
 
@@ -247,8 +256,16 @@ void rds_peer_rewind(struct rds_peer *peer, struct rds_link *link)
 		rds_peer_add_backlog(peer, rds_message_weight(msg));
 	}
 	list_splice_init(&peer->unacked, &peer->unsent);
-	peer->declines = 0;
+	WRITE_ONCE(peer->declines, 0);
 	rds_peer_unlock_and_settle(peer, &retired);
+}
+
+/* 0 is also what the other end says when it has forgotten us and met us anew, as after
+ * our address had moved away and back. A carried operation may have run before that.
+ */
+static bool rds_message_is_cleared(const struct rds_message *msg, const u64 *delivered)
+{
+	return delivered && *delivered < msg->doubt && (*delivered || !rds_message_needs(msg));
 }
 
 /* Retires a message that an earlier link had taken, unless it is to be sent again.
@@ -262,7 +279,7 @@ static void rds_peer_review(struct rds_peer *peer, struct rds_message *msg,
 		/* It may have been read before the restart: never replay it. */
 		rds_count(peer->rn, send_drop_restart);
 		rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
-	} else if (msg->doubt && (!delivered || *delivered >= msg->doubt)) {
+	} else if (msg->doubt && !rds_message_is_cleared(msg, delivered)) {
 		rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
 	} else if (delivered && *delivered >= msg->header.seq) {
 		rds_peer_retire(peer, msg, rds_message_has_operation(msg) ?
@@ -282,7 +299,7 @@ void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
 	LIST_HEAD(retired);
 
 	spin_lock(&peer->lock);
-	peer->declines = theirs ? ~theirs->runs : ~0U;
+	WRITE_ONCE(peer->declines, theirs ? ~theirs->runs : ~0U);
 	list_for_each_entry_safe(msg, next, &peer->unsent, node) {
 		if (msg->transmitted)
 			rds_peer_review(peer, msg, restarted,
@@ -290,7 +307,7 @@ void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
 		if (msg->place == RDS_MESSAGE_UNSENT)
 			rds_peer_retire_if_declined(peer, msg, &retired);
 	}
-	link->open = true;
+	WRITE_ONCE(link->open, true);
 	rds_peer_unlock_and_settle(peer, &retired);
 }
 

@@ -165,7 +165,7 @@ static int rds_link_take_message(struct rds_link *link, struct rds_message *msg)
 {
 	struct rds_header header = msg->header;
 	bool repeat = rds_peer_has_seen(link->peer, &header);
-	int err = link->request.count ? rds_link_serve(link, &header, repeat) : 0;
+	int err = link->request.count ? rds_link_serve(link, msg, repeat) : 0;
 
 	if (err || repeat || (header.flags & RDS_FLAG_SILENT))
 		rds_message_put(msg);
@@ -219,9 +219,9 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 	if (err || header->dport <= RDS_PORT_PROBE)
 		return err;
 
+	link->partial->via = link->peer->transport;
 	link->partial->sighted = link->sighted;
-	if (rds_sock_admit(link->rn, &link->id->local, link->partial, &link->delivery) ||
-	    link->flushing)
+	if (rds_sock_admit(link->rn, &link->id->local, link->partial, &link->delivery))
 		return 0;
 	rds_count(link->rn, recv_refused);
 	rds_message_put(link->partial);

@@ -49,46 +49,69 @@ static void rds_request_clear(struct rds_request *request)
 	request->count = 0;
 }
 
-/* All that can fail comes before anything runs, so that it can all be tried again. */
-static int rds_link_prepare_replies(struct rds_link *link, u64 seq,
-				    struct rds_message **replies)
+static int rds_link_operate(struct rds_link *link, const struct rds_message *msg,
+			    const struct rds_operation *op, struct iov_iter *data)
+{
+	return rds_sock_operate(link->rn, &link->id->local, msg, op, data);
+}
+
+/* A READ is checked first, or a wrong key would cost as much memory as a right one. */
+static struct rds_message *rds_link_make_reply(struct rds_link *link,
+					       const struct rds_message *msg,
+					       const struct rds_operation *op, bool repeat)
+{
+	bool refused = repeat ||
+		       (op->opcode == RDS_OP_READ && rds_link_operate(link, msg, op, NULL));
+	struct rds_message *reply;
+
+	reply = rds_message_alloc(refused ? 0 : rds_operation_yield(op), GFP_KERNEL);
+	if (!reply)
+		return NULL;
+	reply->header.seq = msg->header.seq;
+	reply->header.flags = (rds_operation_is_atomic(op) ? RDS_REPLY_TO_ATOMIC : 0) |
+			      (refused ? RDS_REPLY_REFUSED : 0);
+	return reply;
+}
+
+/* All that can fail comes before anything runs, so the next link can try again. */
+static int rds_link_make_replies(struct rds_link *link, const struct rds_message *msg,
+				 bool repeat, struct rds_message **replies)
 {
 	const struct rds_request *request = &link->request;
 	u32 weight = READ_ONCE(link->replies_queued);
 	unsigned int i;
 
 	for (i = 0; i < request->count; i++) {
-		const struct rds_operation *op = &request->ops[i];
-
-		weight += RDS_REPLY_WEIGHT(rds_operation_yield(op));
+		weight += RDS_REPLY_WEIGHT(rds_operation_yield(&request->ops[i]));
 		if (weight > RDS_REPLIES_MAX)
 			return -EPROTO;
-		replies[i] = rds_message_alloc(rds_operation_yield(op), GFP_KERNEL);
+		replies[i] = rds_link_make_reply(link, msg, &request->ops[i], repeat);
 		if (!replies[i])
 			return -ENOMEM;
-		replies[i]->header.seq = seq;
-		replies[i]->header.flags = rds_operation_is_atomic(op) ? RDS_REPLY_TO_ATOMIC : 0;
 	}
 	return 0;
 }
 
-static bool rds_link_run(struct rds_link *link, u16 port, const struct rds_operation *op,
-			 struct rds_message *reply)
+/* Runs @op, unless @reply refuses it already, and completes @reply. */
+static void rds_link_run(struct rds_link *link, const struct rds_message *msg,
+			 const struct rds_operation *op, struct rds_message *reply)
 {
-	struct rds_endpoint owner = { .addr = link->id->local, .port = port };
 	struct rds_payload payload;
 	struct iov_iter *data;
 
+	if (reply->header.flags & RDS_REPLY_REFUSED)
+		return;
 	if (op->opcode == RDS_OP_WRITE)
 		data = rds_message_iter(link->request.written, ITER_SOURCE, &payload);
 	else
 		data = rds_message_iter(reply, ITER_DEST, &payload);
-	if (rds_sock_operate(link->rn, &owner, link->peer->transport, op, data))
-		return false;
 
-	if (rds_operation_is_atomic(op))
+	if (rds_link_operate(link, msg, op, data) != RDS_RDMA_SUCCESS) {
+		reply->header.flags |= RDS_REPLY_REFUSED;
+		reply->header.len = 0;
+	} else if (rds_operation_is_atomic(op)) {
 		put_unaligned_be64(get_unaligned((u64 *)reply->bytes), reply->bytes);
-	return true;
+	}
 }
 
 /* Takes over the reference to @reply. The receiver kicks after its batch. */
@@ -101,40 +124,25 @@ static void rds_link_queue_reply(struct rds_link *link, struct rds_message *repl
 	spin_unlock(&link->peer->lock);
 }
 
-/* A refusal has no use for the memory that was set aside, and must not hold it. */
-static int rds_link_refuse(struct rds_link *link, const struct rds_message *unused)
-{
-	struct rds_message *refusal = rds_message_alloc(0, GFP_KERNEL);
-
-	/* With no reply the link must go. An operation ahead may have run. */
-	if (!refusal) {
-		rds_link_fail(link);
-		return -EACCES;
-	}
-	refusal->header.seq = unused->header.seq;
-	refusal->header.flags = unused->header.flags | RDS_REPLY_REFUSED;
-	rds_link_queue_reply(link, refusal);
-	return -EACCES;
-}
-
-/* Runs the operations of the message with @header, unless it is a @repeat. Returns
- * -EACCES if one was refused. After any other error, none has run.
+/* Runs the operations that came with @msg, unless it is a @repeat. Returns -EACCES if
+ * one was refused. After any other error, none has run.
  */
-int rds_link_serve(struct rds_link *link, const struct rds_header *header, bool repeat)
+int rds_link_serve(struct rds_link *link, const struct rds_message *msg, bool repeat)
 {
 	struct rds_request *request = &link->request;
 	struct rds_message *replies[ARRAY_SIZE(request->ops)] = {};
-	int err = rds_link_prepare_replies(link, header->seq, replies);
+	int err = rds_link_make_replies(link, msg, repeat, replies);
 	unsigned int i;
 
 	for (i = 0; i < request->count && replies[i]; i++) {
-		if (!err && (repeat || !rds_link_run(link, header->dport, &request->ops[i],
-						     replies[i])))
-			err = rds_link_refuse(link, replies[i]);
-		if (err)
+		if (err) {
 			rds_message_put(replies[i]);
-		else
-			rds_link_queue_reply(link, replies[i]);
+			continue;
+		}
+		rds_link_run(link, msg, &request->ops[i], replies[i]);
+		if (replies[i]->header.flags & RDS_REPLY_REFUSED)
+			err = -EACCES;
+		rds_link_queue_reply(link, replies[i]);
 	}
 	rds_request_clear(request);
 	return err;

@@ -64,6 +64,16 @@ static void rds_peer_refuse(struct rds_peer *peer, struct rds_link *offer)
 	rds_link_put(offer);
 }
 
+/* A link that outlived the offer of the next shows that the other end has several. Each
+ * has numbers of its own, so one's must not make another's messages look like duplicates.
+ */
+static void rds_peer_end_numbering(struct rds_peer *peer, const struct rds_link *link)
+{
+	peer->several_streams |= link->outlived && READ_ONCE(peer->nr_offers);
+	if (peer->several_streams)
+		WRITE_ONCE(peer->expected, 0);
+}
+
 static void rds_peer_drop_link(struct rds_peer *peer)
 {
 	struct rds_link *link = rds_peer_link(peer);
@@ -75,6 +85,7 @@ static void rds_peer_drop_link(struct rds_peer *peer)
 	peer->transport->close(link);
 	if (link->established)
 		rds_count(peer->rn, conn_reset);
+	rds_peer_end_numbering(peer, link);
 	rds_peer_rewind(peer, link);
 	rds_link_put(link);
 }
@@ -200,18 +211,32 @@ static enum rds_peer_state rds_peer_accept(struct rds_peer *peer)
 				RDS_PEER_ACCEPTING);
 }
 
-static enum rds_peer_state rds_peer_replace(struct rds_peer *peer)
+static enum rds_peer_state rds_peer_yield(struct rds_peer *peer)
 {
-	if (!peer->transport->yield)
-		return rds_peer_accept(peer);
-	peer->transport->yield(rds_peer_link(peer));
+	WRITE_ONCE(rds_peer_link(peer)->yielding, true);
+	rds_peer_kick(peer);
 	return rds_peer_wait(peer, RDS_PEER_YIELDING, RDS_YIELD_TIME);
 }
 
+/* A base peer's next TCP stream need not mean that this one is dead: it may have several.
+ * Moving on before all is confirmed would then repeat our messages on another, and strand
+ * its own on this one.
+ */
+static enum rds_peer_state rds_peer_replace(struct rds_peer *peer)
+{
+	return peer->transport->yields ? rds_peer_yield(peer) : rds_peer_accept(peer);
+}
+
+/* A transport may offer a link that is only to be emptied. */
 static enum rds_peer_state rds_peer_come_up(struct rds_peer *peer)
 {
+	struct rds_link *link = rds_peer_link(peer);
+
+	peer->attempts_owed = link->redial ? RDS_REDIAL_ATTEMPTS : 0;
+	if (link->yielding)
+		return rds_peer_yield(peer);
+	peer->several_streams = false;
 	peer->deadline = 0;
-	peer->attempts_owed = rds_peer_link(peer)->redial ? RDS_REDIAL_ATTEMPTS : 0;
 	return RDS_PEER_UP;
 }
 

@@ -7,11 +7,11 @@
 
 #include "message.h"
 #include "netns.h"
-#include "transport.h"
 
 /* A run of deliveries to one socket costs one look-up and one wake-up. */
 struct rds_delivery {
 	struct sock *sk;	/* held, and yet to be woken */
+	bool last_chance;	/* what is not admitted now is lost */
 };
 
 bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
@@ -20,8 +20,8 @@ void rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 		      struct rds_message *msg, struct rds_delivery *delivery);
 void rds_sock_end_delivery(struct rds_delivery *delivery);
 
-int rds_sock_operate(struct rds_net *rn, const struct rds_endpoint *owner,
-		     const struct rds_transport *via, const struct rds_operation *op,
+int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
+		     const struct rds_message *msg, const struct rds_operation *op,
 		     struct iov_iter *data);
 
 /* The peer is done with these messages, and with any operation left on them. */

@@ -6,16 +6,22 @@
 /* How long to wait for a link that uses the sender's memory, before breaking it. */
 #define RDS_CANCEL_PATIENCE	HZ
 
+/* Returns whether @msg is still the link's. */
+typedef bool (*rds_outbox_visitor)(struct rds_peer *peer, struct rds_message *msg,
+				   struct list_head *withdrawn);
+
 /* Moves each message of @from to the front of @to, newest first, and calls
  * @visit on it with no lock held. The lists are the caller's own, but a message
  * can be settled at any time, so they too are under the socket's lock.
  *
- * A peer outlives the settling of its messages, so it is safe to hold here.
+ * A peer outlives the settling of its messages, so it is safe to hold here. Those that
+ * @visit withdraws are settled together, so that they are reported oldest first.
  */
 static void rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
-			     struct list_head *to,
-			     bool (*visit)(struct rds_peer *peer, struct rds_message *msg))
+			     struct list_head *to, rds_outbox_visitor visit)
 {
+	LIST_HEAD(withdrawn);
+
 	spin_lock(&rs->lock);
 	while (!list_empty(from)) {
 		struct rds_message *msg;
@@ -28,7 +34,7 @@ static void rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
 		list_move(&msg->sender_node, to);
 		spin_unlock(&rs->lock);
 
-		keep = visit(peer, msg);
+		keep = visit(peer, msg, &withdrawn);
 		rds_peer_put(peer);
 		cond_resched();
 
@@ -38,16 +44,19 @@ static void rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
 		rds_message_put(msg);
 	}
 	spin_unlock(&rs->lock);
+	rds_sock_settle(&withdrawn);
 }
 
-static bool rds_outbox_push(struct rds_peer *peer, struct rds_message *msg)
+static bool rds_outbox_push(struct rds_peer *peer, struct rds_message *msg,
+			    struct list_head *withdrawn)
 {
 	if (READ_ONCE(msg->place) == RDS_MESSAGE_UNSENT)
 		rds_peer_transmit(peer, true);
 	return true;
 }
 
-static bool rds_outbox_break_link(struct rds_peer *peer, struct rds_message *msg)
+static bool rds_outbox_break_link(struct rds_peer *peer, struct rds_message *msg,
+				  struct list_head *withdrawn)
 {
 	rds_peer_post(peer, RDS_EVENT_RESET);
 	return true;

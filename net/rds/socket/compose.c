@@ -37,6 +37,14 @@ static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t le
 	return rds_message_fill(send->msg, from);
 }
 
+/* The kernel charges for the length and two pages, but each segment holds a page. */
+static size_t rds_send_loan_size(const struct iov_iter *from, size_t len)
+{
+	size_t pages = iov_iter_npages(from, INT_MAX);
+
+	return pages > PFN_DOWN(len) + 2 ? (pages - 2) * PAGE_SIZE : len;
+}
+
 static int rds_send_borrow(struct rds_send *send, struct iov_iter *from, size_t len,
 			   u32 cookie)
 {
@@ -44,7 +52,7 @@ static int rds_send_borrow(struct rds_send *send, struct iov_iter *from, size_t 
 	struct rds_message *msg;
 
 	send->extras.loan = loan;
-	if (!loan || mm_account_pinned_pages(&loan->charge, len))
+	if (!loan || mm_account_pinned_pages(&loan->charge, rds_send_loan_size(from, len)))
 		return -ENOMEM;
 	msg = rds_message_borrow(from, len);
 	if (IS_ERR(msg))

@@ -59,21 +59,48 @@ int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args)
 	return 0;
 }
 
-/* Has the CPU run @op, and returns its status. Only a key of the socket at @owner
- * works. Another host must have come @via that socket's transport, so that TCP is no
- * way in to what was meant for a fabric.
+/* Another host must have come by the socket's own transport, so that TCP is no way in
+ * to what was meant for a fabric.
  */
-int rds_sock_operate(struct rds_net *rn, const struct rds_endpoint *owner,
-		     const struct rds_transport *via, const struct rds_operation *op,
+static bool rds_cookie_is_open_to(const struct rds_sock *rs, const struct rds_transport *via)
+{
+	return !via || via == rs->transport;
+}
+
+/* Only after an adapter's transfer. After the CPU's, it would bring back old bytes. */
+static void rds_cookie_sync(struct rds_sock *rs, const struct rds_transport *via, u32 used_key)
+{
+	if (used_key && via && via->keys)
+		rds_window_sync_for_cpu(&rs->windows, used_key);
+}
+
+/* @msg has arrived behind a transfer. Returns true if that released a window. */
+bool rds_cookie_used(struct rds_sock *rs, const struct rds_message *msg)
+{
+	if (!rds_cookie_is_open_to(rs, msg->via))
+		return false;
+	rds_cookie_sync(rs, msg->via, msg->header.used_key);
+	return rds_window_used(&rs->windows, msg->header.used_key,
+			       msg->header.flags & RDS_FLAG_FINISHED);
+}
+
+/* Has the CPU run @op, or with no @data only check it, and returns its status. Only a
+ * key of the socket that the message is for works.
+ */
+int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
+		     const struct rds_message *msg, const struct rds_operation *op,
 		     struct iov_iter *data)
 {
-	struct rds_sock *rs = rds_sock_lookup(rn, owner);
+	struct rds_endpoint owner = { .addr = *to, .port = msg->header.dport };
+	struct rds_sock *rs = rds_sock_lookup(rn, &owner);
 	int status = RDS_RDMA_REMOTE_ERROR;
 
 	if (!rs)
 		return status;
-	if (!via || via == rs->transport)
+	if (rds_cookie_is_open_to(rs, msg->via)) {
+		rds_cookie_sync(rs, msg->via, msg->header.used_key);
 		status = rds_window_access(&rs->windows, op, data);
+	}
 	sock_put(&rs->sk);
 	return status;
 }

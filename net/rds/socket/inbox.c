@@ -10,7 +10,8 @@
 
 /* This far past its limit, further messages from other hosts are refused, and so
  * stay with their senders, unacknowledged. That stops the whole link, so it is the
- * last resort against running out of memory.
+ * last resort against running out of memory. What a broken TCP stream has brought, and
+ * will not bring again, may go as far past that.
  */
 #define RDS_INBOX_OVERRUN	SZ_256M
 
@@ -53,10 +54,10 @@ static void rds_inbox_charge(struct rds_sock *rs, const struct rds_message *msg)
 	rs->inbox.memory += msg->truesize;
 }
 
-static bool rds_inbox_is_overrun(const struct rds_sock *rs)
+static bool rds_inbox_is_overrun(const struct rds_sock *rs, bool last_chance)
 {
-	return READ_ONCE(rs->inbox.memory) >
-	       rds_memory_limit(rds_sock_receive_limit(rs)) + RDS_INBOX_OVERRUN;
+	return READ_ONCE(rs->inbox.memory) > rds_memory_limit(rds_sock_receive_limit(rs)) +
+					     (last_chance ? 2 : 1) * RDS_INBOX_OVERRUN;
 }
 
 /* Returns false, and leaves @msg to the caller, if the socket has closed. */
@@ -65,8 +66,7 @@ static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg)
 	bool open;
 
 	if (msg->header.used_key)
-		msg->ends_window = rds_window_used(&rs->windows, msg->header.used_key,
-						   msg->header.flags & RDS_FLAG_FINISHED);
+		msg->ends_window = rds_cookie_used(rs, msg);
 	if (sock_flag(&rs->sk, SOCK_RCVTSTAMP))
 		msg->stamp = ktime_get_real();
 	if (READ_ONCE(rs->trace))
@@ -116,7 +116,7 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 
 	if (rs && READ_ONCE(rs->trace))
 		msg->begun = ktime_get_ns();
-	return !rs || !rds_inbox_is_overrun(rs);
+	return !rs || !rds_inbox_is_overrun(rs, delivery->last_chance);
 }
 
 /* Consumes @msg. With no socket on its port it is discarded, which is no error. */

@@ -22,14 +22,15 @@ bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)
  * whether all still is.
  */
 static bool rds_local_operate(struct rds_sock *rs, const struct rds_endpoint *to,
-			      struct rds_transfer *transfer, bool well)
+			      const struct rds_message *msg, struct rds_transfer *transfer,
+			      bool well)
 {
 	struct iov_iter data;
 
 	if (!transfer)
 		return well;
 	transfer->status = !well ? RDS_RDMA_DROPPED :
-			   rds_sock_operate(rs->rn, to, NULL, &transfer->op,
+			   rds_sock_operate(rs->rn, &to->addr, msg, &transfer->op,
 					    rds_transfer_iter(transfer, &data));
 	well = transfer->status == RDS_RDMA_SUCCESS;
 	rds_outbox_report(rs, transfer);
@@ -51,6 +52,7 @@ static void rds_local_ping(struct rds_sock *rs, const struct rds_addr *pinged)
 	pong->header.dport = rs->name.port;
 	pong->source = *pinged;
 	rds_count(rs->rn, send_pong);
+	rds_count(rs->rn, send_queued);
 	rds_inbox_deliver_local(rs->rn, &rs->name.addr, pong);
 }
 
@@ -72,9 +74,9 @@ static void rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *t
 void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 		    struct rds_message *msg, const struct rds_extras *extras)
 {
-	bool well = rds_local_operate(rs, to, extras->transfer, true);
+	bool well = rds_local_operate(rs, to, msg, extras->transfer, true);
 
-	well = rds_local_operate(rs, to, extras->atomic, well);
+	well = rds_local_operate(rs, to, msg, extras->atomic, well);
 	rds_count(rs->rn, send_queued);
 	if (well && !msg->silent)
 		rds_local_dispatch(rs, to, msg);

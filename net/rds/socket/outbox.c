@@ -124,15 +124,20 @@ void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer)
 		rds_outbox_tell(rs, &rs->outbox.statuses, report);
 }
 
-/* The same for one that went to another host, and so was charged. */
+/* The same for any that went to another host, and so were charged. */
 void rds_sock_report(struct sock *sk, struct rds_transfer *transfer)
 {
 	struct rds_sock *rs = rds_sk(sk);
-	bool had_room = rds_outbox_lock(rs);
+	struct rds_transfer *next;
 
-	rs->outbox.pinned -= transfer->local.nr_pages;
-	rds_outbox_unlock(rs, had_room);
-	rds_outbox_report(rs, transfer);
+	for (; transfer; transfer = next) {
+		bool had_room = rds_outbox_lock(rs);
+
+		rs->outbox.pinned -= transfer->local.nr_pages;
+		rds_outbox_unlock(rs, had_room);
+		next = transfer->next;
+		rds_outbox_report(rs, transfer);
+	}
 }
 
 /* Copies out up to @room of the oldest reports in @queue, and returns how many. */
@@ -194,10 +199,8 @@ static void rds_outbox_credit(struct rds_sock *rs, struct list_head *messages,
 
 static void rds_outbox_report_all(struct rds_sock *rs, struct rds_message *msg)
 {
-	if (msg->transfer)
-		rds_sock_report(&rs->sk, msg->transfer);
-	if (msg->atomic)
-		rds_sock_report(&rs->sk, msg->atomic);
+	rds_sock_report(&rs->sk, msg->transfer);
+	rds_sock_report(&rs->sk, msg->atomic);
 	if (msg->receipt)
 		rds_outbox_tell(rs, &rs->outbox.statuses, msg->receipt);
 	if (msg->loan)

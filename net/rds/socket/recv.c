@@ -91,9 +91,9 @@ static int rds_recv_stamp(struct rds_sock *rs, struct msghdr *mh, ktime_t stamp)
 }
 
 /* An interval is 0 if it was not timed: it began before tracing did, or took no time. */
-static u64 rds_recv_interval(const struct rds_message *msg, unsigned int position)
+static u64 rds_recv_interval(const struct rds_message *msg, u64 now, unsigned int position)
 {
-	u64 moments[] = { msg->sighted, msg->begun, msg->queued, ktime_get_ns() };
+	u64 moments[] = { msg->sighted, msg->begun, msg->queued, now };
 	u64 start = moments[position], end = moments[position + 1];
 
 	return start && end ? end - start : 0;
@@ -103,6 +103,7 @@ static int rds_recv_trace(struct msghdr *mh, const struct rds_message *msg, u32 
 {
 	struct rds_compat_rx_trace compat;
 	struct rds_cmsg_rx_trace trace;
+	u64 now = ktime_get_ns();
 	unsigned int i;
 
 	memset(&trace, 0, sizeof(trace));
@@ -111,7 +112,7 @@ static int rds_recv_trace(struct msghdr *mh, const struct rds_message *msg, u32 
 	trace.rx_traces = compat.asked.rx_traces;
 	for (i = 0; i < trace.rx_traces; i++) {
 		trace.rx_trace_pos[i] = compat.asked.rx_trace_pos[i];
-		trace.rx_trace[i] = rds_recv_interval(msg, trace.rx_trace_pos[i]);
+		trace.rx_trace[i] = rds_recv_interval(msg, now, trace.rx_trace_pos[i]);
 		compat.rx_trace[i] = trace.rx_trace[i];
 	}
 	if (rds_recv_is_compat(mh))

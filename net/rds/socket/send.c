@@ -128,6 +128,15 @@ static int rds_send_commit_local(struct rds_send *send)
 	return 0;
 }
 
+/* The peer is known not to run its operations, and no status would say so. */
+static bool rds_send_would_vanish(const struct rds_send *send)
+{
+	const struct rds_message *msg = send->msg;
+
+	return rds_peer_declines(send->peer, msg) && !msg->receipt &&
+	       !(msg->transfer && msg->transfer->report) && !(msg->atomic && msg->atomic->report);
+}
+
 static int rds_send_commit_remote(struct rds_send *send)
 {
 	struct rds_message *msg = send->msg;
@@ -139,6 +148,8 @@ static int rds_send_commit_remote(struct rds_send *send)
 	msg->atomic = send->extras.atomic;
 	msg->receipt = send->extras.receipt;
 	msg->loan = send->extras.loan;
+	if (rds_send_would_vanish(send))
+		return -EOPNOTSUPP;
 	err = rds_outbox_add(send->rs, msg, &send->timeout);
 	if (err)
 		return err;

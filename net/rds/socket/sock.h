@@ -203,6 +203,7 @@ void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,
 		   u64 *cookie);
 int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args);
+bool rds_cookie_used(struct rds_sock *rs, const struct rds_message *msg);
 
 /* options.c */
 int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,

@@ -14,6 +14,10 @@
 #define RDS_TCP_PROBE_EVERY	SZ_1M
 /* A peer that has pings turned off never answers. Then TCP's word has to do. */
 #define RDS_TCP_PROBE_PATIENCE	(10 * HZ)
+/* Nor does it learn from a probe to use one stream, so it would go on offering more. It
+ * does learn from a notice: the answer to a probe that it has not sent.
+ */
+#define RDS_TCP_NOTICE_AFTER	HZ
 
 static struct rds_tcp_mark *rds_tcp_mark(struct rds_tcp_ledger *ledger, unsigned int age)
 {
@@ -71,21 +75,32 @@ static void rds_tcp_ledger_hear(struct rds_tcp_link *link)
 
 	ledger->probing = false;
 	rds_link_confirmed(&link->core, &ledger->probe);
-	if (ledger->last_probe)
+	if (ledger->last_probe) {
+		link->core.outlived = true;
 		rds_link_fail(&link->core);
+	}
+}
+
+/* One that comes before the probe has even been carried is for an earlier probe. */
+static bool rds_tcp_ledger_is_answered(struct rds_tcp_link *link)
+{
+	struct rds_tcp_ledger *ledger = &link->sender.ledger;
+
+	return rds_flag_lower(&link->core.probe_answered) && ledger->probing &&
+	       !before(rds_tcp_stream_acked(link->sock), ledger->probe_end);
 }
 
 /* Before and after sending. */
 void rds_tcp_ledger_update(struct rds_tcp_link *link)
 {
 	struct rds_tcp_ledger *ledger = &link->sender.ledger;
-	bool answered = rds_link_take(&link->core.probe_answered);
+	bool answered = rds_tcp_ledger_is_answered(link);
 
 	rds_tcp_ledger_carry(link);
-	if (answered && ledger->probing)
+	if (answered)
 		rds_tcp_ledger_hear(link);
 
-	if (!ledger->probing && !ledger->last_probe && READ_ONCE(link->yielding))
+	if (!ledger->probing && !ledger->last_probe && READ_ONCE(link->core.yielding))
 		ledger->probe_due = true;
 	if (rds_tcp_ledger_needs_probe(ledger) && ledger->probed &&
 	    link->core.kept_memory >= RDS_TCP_PROBE_EVERY)
@@ -97,27 +112,56 @@ void rds_tcp_ledger_update(struct rds_tcp_link *link)
 void rds_tcp_ledger_tick(struct rds_tcp_link *link)
 {
 	struct rds_tcp_ledger *ledger = &link->sender.ledger;
+	unsigned long waited = ledger->probing ? jiffies - ledger->probed : 0;
 
-	if (ledger->probing && time_is_before_jiffies(ledger->probed + RDS_TCP_PROBE_PATIENCE)) {
+	if (waited > RDS_TCP_PROBE_PATIENCE) {
 		/* Nothing is proven about what the other end will resend. */
 		ledger->probe.expected = 0;
 		rds_tcp_ledger_hear(link);
 	}
 	ledger->probe_due |= rds_tcp_ledger_needs_probe(ledger);
+	ledger->notice_due = waited > RDS_TCP_NOTICE_AFTER && !ledger->notice_sent &&
+			     READ_ONCE(link->core.yielding);
 }
 
-/* Between two messages. Returns true if a probe is to go, with this @header. */
-bool rds_tcp_ledger_take_probe(struct rds_tcp_link *link, struct rds_header *header)
+static void rds_tcp_ledger_note_probe(struct rds_tcp_link *link, const struct rds_probe *probe,
+				      bool last)
 {
 	struct rds_tcp_ledger *ledger = &link->sender.ledger;
 
-	if (!ledger->probe_due || !rds_link_probe(&link->core, &ledger->probe))
-		return false;
-	*header = (struct rds_header) { .seq = ledger->probe.sent, .sport = RDS_PORT_PROBE };
+	ledger->probe = *probe;
+	ledger->probe_end = link->sender.batch.position + sizeof(struct rds_wire_base);
 	ledger->probe_due = false;
 	ledger->unproven = false;
 	ledger->probing = true;
 	ledger->probed = jiffies ?: 1;
-	ledger->last_probe = READ_ONCE(link->yielding);
+	ledger->last_probe = last;
+}
+
+/* Between two messages. Returns true if a probe or a notice is to go, with this @header. */
+bool rds_tcp_ledger_take_probe(struct rds_tcp_link *link, struct rds_header *header)
+{
+	struct rds_tcp_ledger *ledger = &link->sender.ledger;
+	bool yielding = READ_ONCE(link->core.yielding);
+	struct rds_probe probe;
+	bool all_resent;
+
+	if (!ledger->probe_due && !ledger->notice_due)
+		return false;
+	/* A link that yields will resend nothing more, so it cannot wait for that. */
+	all_resent = rds_link_probe(&link->core, &probe);
+	if (!all_resent && !yielding)
+		return false;
+
+	*header = (struct rds_header) { .seq = probe.sent };
+	header->flags = all_resent ? 0 : RDS_FLAG_RESENT;
+	if (ledger->notice_due) {
+		header->dport = RDS_PORT_PROBE;
+		ledger->notice_due = false;
+		ledger->notice_sent = true;
+		return true;
+	}
+	header->sport = RDS_PORT_PROBE;
+	rds_tcp_ledger_note_probe(link, &probe, yielding);
 	return true;
 }

@@ -14,8 +14,6 @@
 #include "admin/counters.h"
 #include "tcp/link.h"
 
-/* How long an ack or a probe that is not urgent waits for company. */
-#define RDS_TCP_TICK	(HZ / 5)
 /* Between two stock hosts. */
 #define RDS_TCP_MAX_STREAMS	8
 
@@ -31,6 +29,7 @@ static void rds_tcp_poll_call(struct rds_tcp_link *link)
 static void rds_tcp_poll(struct work_struct *work)
 {
 	struct rds_tcp_link *link = container_of(work, struct rds_tcp_link, poll);
+	struct rds_link *core = &link->core;
 	bool ended;
 
 	if (rds_tcp_stream_is_dialing(link->sock))
@@ -46,10 +45,11 @@ static void rds_tcp_poll(struct work_struct *work)
 	ended = rds_tcp_stream_has_ended(link->sock);
 	rds_tcp_recv(link);
 	if (atomic_read(&link->spares_due))
-		rds_tcp_lobby_dial_spares(link->core.rn->net, link->core.id,
+		rds_tcp_lobby_dial_spares(core->rn->net, core->id,
 					  atomic_xchg(&link->spares_due, 0));
-	if (ended || (READ_ONCE(link->yielding) && link->core.established && link->core.extended))
-		rds_link_fail(&link->core);
+	/* An extended link has nothing to finish before it yields. */
+	if (ended || (READ_ONCE(core->yielding) && core->established && core->extended))
+		rds_link_fail(core);
 	else
 		rds_tcp_send_polled(link);
 }
@@ -179,18 +179,6 @@ void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 		atomic_set(&link->spares_due, RDS_TCP_MAX_STREAMS - 1);
 }
 
-/* A base peer's next stream need not mean that this one is dead: it may have several,
- * each with numbers of its own. Moving on before all is confirmed would then repeat
- * our messages on another, and strand its own on this one. An extended link just ends.
- */
-void rds_tcp_link_yield(struct rds_link *core)
-{
-	struct rds_tcp_link *link = rds_tcp_link(core);
-
-	WRITE_ONCE(link->yielding, true);
-	rds_tcp_kick(core, false);
-}
-
 /* A call means that the other end has lost the link, unless it was a health check or
  * has crossed our dial. Sending anything finds out. But a base peer may also have taken
  * our stream for one of its others, and be calling for the one that it sends on.
@@ -233,10 +221,10 @@ void rds_tcp_link_close(struct rds_link *core)
 
 	rds_tcp_stream_abort(link->sock);
 	if (reads) {
-		core->flushing = !core->extended || !core->established;
+		core->delivery.last_chance = !core->extended || !core->established;
 		rds_tcp_recv(link);
 	}
-	rds_tcp_recv_destroy(link);
+	rds_tcp_recv_free_head(link);
 	cancel_delayed_work_sync(&link->tick);
 	sock_release(link->sock);
 }

@@ -7,6 +7,8 @@
 #include "tcp/netns.h"
 #include "tcp/stream.h"
 
+/* How long an ack or a probe that is not urgent waits for company. */
+#define RDS_TCP_TICK	(HZ / 5)
 #define RDS_TCP_MARKS	32
 
 struct rds_tcp_link;
@@ -26,6 +28,9 @@ struct rds_tcp_ledger {
 	bool last_probe;		/* the link is yielding, and ends with it */
 	unsigned long probed;		/* when, in jiffies; 0 before the first */
 	struct rds_probe probe;
+	u32 probe_end;			/* its position */
+	bool notice_due;
+	bool notice_sent;
 };
 
 /* Lock order: @lock, the stream's socket lock, the peer's lock. */
@@ -51,6 +56,8 @@ struct rds_tcp_sender {
 
 	bool streaming;			/* others were unacknowledged, so ask for an ack */
 	u64 paced;			/* messages gather until this is acknowledged */
+	u32 acked_at_tick;		/* by TCP */
+	unsigned int silent_ticks;
 	struct rds_tcp_ledger ledger;
 };
 
@@ -78,7 +85,6 @@ struct rds_tcp_link {
 	__be16 remote_port;
 	u32 acked;			/* by TCP, when we last looked */
 	bool calling;			/* it only asks the other end to dial */
-	bool yielding;			/* it ends once it has been confirmed */
 	atomic_t spares_due;		/* see rds_tcp_lobby_dial_spares() */
 	spinlock_t poll_lock;		/* orders queueing @poll against this: */
 	bool polled;			/* from dial or accept until close */
@@ -115,7 +121,6 @@ void rds_tcp_link_watch(struct rds_tcp_link *link, wait_queue_func_t wake);
 void rds_tcp_link_unwatch(struct rds_tcp_link *link);
 int rds_tcp_link_dial(struct rds_link *core);
 int rds_tcp_link_accept(struct rds_link *core);
-void rds_tcp_link_yield(struct rds_link *core);
 void rds_tcp_link_doubt(struct rds_link *core);
 void rds_tcp_link_describe(struct rds_link *core, union rds_link_info *info);
 void rds_tcp_link_close(struct rds_link *core);
@@ -126,7 +131,7 @@ void rds_tcp_tick_soon(struct rds_tcp_link *link);
 
 /* recv.c */
 void rds_tcp_recv_init(struct rds_tcp_link *link);
-void rds_tcp_recv_destroy(struct rds_tcp_link *link);
+void rds_tcp_recv_free_head(struct rds_tcp_link *link);
 void rds_tcp_recv(struct rds_tcp_link *link);
 
 /* send.c */

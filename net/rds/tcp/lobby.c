@@ -12,7 +12,7 @@
 #define RDS_TCP_LOBBY_TIME	(3 * HZ)
 #define RDS_TCP_MAX_VISITORS	256
 #define RDS_TCP_ACCEPT_BATCH	32
-/* For accepting, after running out of memory. */
+/* After running out of memory or of peers. */
 #define RDS_TCP_RETRY_TIME	(HZ / 10)
 
 static void rds_tcp_lobby_wake(struct rds_tcp_lobby *lobby)
@@ -34,6 +34,15 @@ static int rds_tcp_visitor_wake(wait_queue_entry_t *wait, unsigned int mode, int
 	return 0;
 }
 
+static void rds_tcp_lobby_insert(struct rds_tcp_lobby *lobby, struct rds_tcp_link *link,
+				 struct list_head *after)
+{
+	lockdep_assert_held(&lobby->lock);
+	list_add(&link->lobby_node, after);
+	lobby->nr_visitors++;
+	rds_tcp_link_watch(link, rds_tcp_visitor_wake);
+}
+
 /* Takes over @sock. Returns NULL, having closed it, if there is no memory. */
 static struct rds_tcp_link *rds_tcp_lobby_add(struct rds_tcp_lobby *lobby, struct socket *sock,
 					      const struct rds_peer_id *id)
@@ -41,7 +50,6 @@ static struct rds_tcp_link *rds_tcp_lobby_add(struct rds_tcp_lobby *lobby, struc
 	struct rds_link *core = rds_tcp_link_create();
 	struct rds_tcp_link *link;
 
-	lockdep_assert_held(&lobby->lock);
 	if (!core) {
 		rds_tcp_stream_close(sock);
 		return NULL;
@@ -50,9 +58,7 @@ static struct rds_tcp_link *rds_tcp_lobby_add(struct rds_tcp_lobby *lobby, struc
 	link->sock = sock;
 	link->id = *id;
 	link->deadline = jiffies + RDS_TCP_LOBBY_TIME;
-	list_add_tail(&link->lobby_node, &lobby->visitors);
-	lobby->nr_visitors++;
-	rds_tcp_link_watch(link, rds_tcp_visitor_wake);
+	rds_tcp_lobby_insert(lobby, link, lobby->visitors.prev);
 	return link;
 }
 
@@ -85,28 +91,41 @@ static int rds_tcp_visitor_check(struct rds_tcp_link *link)
 	return rds_wire_get_stream(&wire, &header);
 }
 
-/* A stream that has to go is stopped first, and looked at afterwards: if anything has
- * arrived by then, its peer must still read it.
+/* If its peer cannot have it yet it keeps its place, and TCP holds the sender back. */
+static int rds_tcp_lobby_offer(struct rds_tcp_net *tn, struct rds_tcp_link *link)
+{
+	struct list_head *place = link->lobby_node.prev;
+
+	rds_tcp_lobby_remove(&tn->lobby, link);
+	/* Its first frame will say whether the other end agrees. */
+	link->core.extended = true;
+	if (!rds_link_offer(&link->core, tn->net, &link->id, &rds_tcp_transport))
+		return 0;
+	rds_tcp_lobby_insert(&tn->lobby, link, place);
+	link->deadline = jiffies + RDS_TCP_RETRY_TIME;
+	return -EAGAIN;
+}
+
+/* A silent stream that has to go is stopped first, and looked at afterwards: if anything
+ * has arrived by then, its peer must still read it.
  */
 static void rds_tcp_lobby_judge(struct rds_tcp_net *tn, struct rds_tcp_link *link)
 {
-	struct rds_tcp_lobby *lobby = &tn->lobby;
+	bool crowded = tn->lobby.nr_visitors > RDS_TCP_MAX_VISITORS;
 	int err = rds_tcp_visitor_check(link);
 
-	if (err == -EAGAIN && (time_is_before_eq_jiffies(link->deadline) ||
-			       lobby->nr_visitors > RDS_TCP_MAX_VISITORS)) {
+	if (err == -EAGAIN && (crowded || time_is_before_eq_jiffies(link->deadline))) {
 		rds_tcp_stream_abort(link->sock);
 		err = rds_tcp_visitor_check(link);
 	}
-	if (err == -EAGAIN)
+	err = err ?: rds_tcp_lobby_offer(tn, link);
+	if (!err || (err == -EAGAIN && !crowded))
 		return;
 
-	rds_tcp_lobby_remove(lobby, link);
 	if (err == -EPROTO)
 		rds_count(rds_net(tn->net), recv_drop_bad_frame);
-	link->core.extended = true;
-	if (err || rds_link_offer(&link->core, tn->net, &link->id, &rds_tcp_transport))
-		rds_tcp_visitor_free(link);
+	rds_tcp_lobby_remove(&tn->lobby, link);
+	rds_tcp_visitor_free(link);
 }
 
 static int rds_tcp_lobby_accept(struct rds_tcp_net *tn)
@@ -179,7 +198,7 @@ void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
 		link = IS_ERR(sock) ? NULL : rds_tcp_lobby_add(lobby, sock, id);
 		if (!link)
 			break;
-		link->yielding = true;
+		link->core.yielding = true;
 		rds_tcp_lobby_wake(lobby);
 	}
 	mutex_unlock(&lobby->lock);

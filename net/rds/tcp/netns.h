@@ -9,7 +9,9 @@
 
 #include "compat.h"
 
-/* Streams that are not yet known to carry RDS. */
+/* Streams that are not yet known to carry RDS. @lock comes before their socket locks and
+ * rn->peers_lock, and is never taken under a link's.
+ */
 struct rds_tcp_lobby {
 	struct socket *listener;	/* NULL if the port could not be had */
 	wait_queue_entry_t wait;

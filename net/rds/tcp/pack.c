@@ -25,7 +25,7 @@ static void rds_tcp_pack_payload(struct rds_tcp_sender *sender)
 	struct rds_message *payload = sender->payload;
 	u32 len = sender->record_left;
 
-	if (payload->nr_chunks) {
+	if (len && payload->nr_chunks) {
 		struct bio_vec piece = rds_message_chunk(payload, sender->packed);
 
 		len = min(len, piece.bv_len);
@@ -65,7 +65,7 @@ static u32 rds_tcp_begin_message(struct rds_tcp_sender *sender, u32 limit)
 static bool rds_tcp_take_message(struct rds_tcp_link *link)
 {
 	link->sender.nr_operations = 0;
-	return rds_link_backlog(&link->core) && !READ_ONCE(link->yielding) &&
+	return rds_link_backlog(&link->core) && !READ_ONCE(link->core.yielding) &&
 	       rds_link_next(&link->core, U32_MAX, &link->sender.parcel);
 }
 
@@ -83,7 +83,7 @@ static bool rds_tcp_pack_map(struct rds_tcp_link *link)
 {
 	struct rds_header header = { .flags = RDS_FLAG_MAP, .len = RDS_MAP_BYTES };
 
-	if (!rds_link_take(&link->core.map_due))
+	if (!rds_flag_lower(&link->core.map_due))
 		return false;
 	rds_tcp_pack_header(&link->sender, &header);
 	rds_tcp_batch_copy(&link->sender.batch, link->core.local_map, RDS_MAP_BYTES);
@@ -103,6 +103,13 @@ static bool rds_tcp_pack_base(struct rds_tcp_link *link)
 		header = sender->parcel.header;
 		/* Or two of us would go on confirming each other's answers. */
 		sender->ledger.unproven |= !rds_header_answers_probe(&header);
+		/* TCP's ack is too early to give pages back: the message may yet have to be
+		 * resent, and within one machine it is read from those very pages.
+		 */
+		if (rds_message_own(sender->parcel.msg)) {
+			sender->batch.error = -ENOMEM;
+			return false;
+		}
 		rds_tcp_begin_message(sender, U32_MAX);
 	}
 	rds_tcp_pack_header(sender, &header);
@@ -189,7 +196,7 @@ static bool rds_tcp_pack_extended(struct rds_tcp_link *link)
 	u8 head[RDS_RECORD_HEAD_MAX];
 	u32 size;
 
-	if (rds_link_take(&core->map_due))
+	if (rds_flag_lower(&core->map_due))
 		rds_tcp_pack_congestion(link);
 	if (atomic_read(&core->ack_due) || rds_link_owes_ack(core))
 		size = rds_wire_put_ack(head, rds_link_take_ack(core));

@@ -14,7 +14,7 @@ static_assert(sizeof_field(struct rds_tcp_receiver, usual) >= sizeof(struct rds_
 static int rds_tcp_parse_header(struct rds_tcp_link *link);
 static int rds_tcp_parse_type(struct rds_tcp_link *link);
 
-void rds_tcp_recv_destroy(struct rds_tcp_link *link)
+void rds_tcp_recv_free_head(struct rds_tcp_link *link)
 {
 	if (link->receiver.head != link->receiver.usual)
 		kvfree(link->receiver.head);
@@ -27,7 +27,7 @@ static void rds_tcp_next_head(struct rds_tcp_link *link, u32 payload)
 	struct rds_tcp_receiver *receiver = &link->receiver;
 	bool extended = link->core.extended;
 
-	rds_tcp_recv_destroy(link);
+	rds_tcp_recv_free_head(link);
 	link->core.sighted = 0;
 	receiver->payload_left = payload;
 	WRITE_ONCE(receiver->have, 0);
@@ -203,6 +203,9 @@ void rds_tcp_recv(struct rds_tcp_link *link)
 	if (!receiver->error && !skb_queue_empty_lockless(&sk->sk_receive_queue)) {
 		lock_sock(sk);
 		tcp_read_sock(sk, &desc, rds_tcp_gather);
+		/* That never reads past urgent data, which no RDS sends. */
+		if (tcp_sk(sk)->urg_data)
+			receiver->error = -EPROTO;
 		release_sock(sk);
 	}
 	rds_link_end_batch(&link->core);

@@ -14,6 +14,7 @@
 #define RDS_TCP_ENOUGH	SZ_32K
 /* Batches in one turn, so that neither an application nor the receiver is kept. */
 #define RDS_TCP_ROUNDS	8
+#define RDS_TCP_SILENCE	(5 * HZ)
 
 static bool rds_tcp_has_urgent_work(const struct rds_tcp_link *link)
 {
@@ -24,7 +25,7 @@ static bool rds_tcp_has_urgent_work(const struct rds_tcp_link *link)
 		return true;
 	if (core->extended)
 		return atomic_read(&core->ack_due) || rds_link_has_replies(core);
-	return sender->ledger.probe_due;
+	return sender->ledger.probe_due || sender->ledger.notice_due;
 }
 
 static bool rds_tcp_has_work(const struct rds_tcp_link *link, bool push)
@@ -79,8 +80,7 @@ void rds_tcp_transmit(struct rds_link *core, bool push)
 		rds_tcp_send(link, push);
 		if (!core->extended)
 			rds_tcp_ledger_update(link);
-		if (sender->blocked)
-			rds_tcp_tick_soon(link);
+		rds_tcp_tick_soon(link);
 	}
 	mutex_unlock(&sender->lock);
 }
@@ -103,7 +103,8 @@ static void rds_tcp_send_pending(struct rds_tcp_link *link)
 	if (sender->running && !core->extended)
 		rds_tcp_ledger_update(link);
 	/* Short of memory, TCP may refuse a write and never say when to try again. */
-	if (sender->blocked || (core->extended && rds_link_owes_ack(core)))
+	if (sender->blocked || rds_tcp_stream_has_unacked(link->sock) ||
+	    (core->extended && rds_link_owes_ack(core)))
 		rds_tcp_tick_soon(link);
 }
 
@@ -116,6 +117,23 @@ void rds_tcp_send_polled(struct rds_tcp_link *link)
 	mutex_unlock(&link->sender.lock);
 }
 
+/* TCP would retry a dead host for a quarter of an hour, at longer and longer intervals,
+ * whereas a new stream gets going as soon as the network is back. TCP_USER_TIMEOUT will
+ * not do: it also ends a stream whose reader has only paused.
+ */
+static void rds_tcp_check_silence(struct rds_tcp_link *link)
+{
+	struct rds_tcp_sender *sender = &link->sender;
+	u32 acked = rds_tcp_stream_acked(link->sock);
+
+	if (acked != sender->acked_at_tick || !rds_tcp_stream_has_unacked(link->sock) ||
+	    rds_tcp_stream_is_held_back(link->sock))
+		sender->silent_ticks = 0;
+	else if (++sender->silent_ticks > RDS_TCP_SILENCE / RDS_TCP_TICK)
+		rds_link_fail(&link->core);
+	sender->acked_at_tick = acked;
+}
+
 /* What has waited for company long enough becomes due. The link is polled next. */
 void rds_tcp_send_ticked(struct rds_tcp_link *link)
 {
@@ -123,6 +141,7 @@ void rds_tcp_send_ticked(struct rds_tcp_link *link)
 
 	mutex_lock(&sender->lock);
 	if (sender->running && !sender->stopped) {
+		rds_tcp_check_silence(link);
 		if (!link->core.extended)
 			rds_tcp_ledger_tick(link);
 		else if (rds_link_owes_ack(&link->core))

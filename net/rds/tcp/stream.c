@@ -2,10 +2,8 @@
 #include "tcp/netns.h"
 #include "tcp/stream.h"
 
-/* TCP would otherwise retry a dead host for a quarter of an hour, at longer and
- * longer intervals. A new stream gets going as soon as the network is back.
- */
-#define RDS_TCP_SILENCE_S	5
+#define RDS_TCP_KEEPALIVE_S	5
+#define RDS_TCP_KEEPALIVES	5
 
 static void rds_tcp_stream_size_buffers(struct sock *sk)
 {
@@ -28,9 +26,9 @@ static void rds_tcp_stream_size_buffers(struct sock *sk)
 static void rds_tcp_stream_tune(struct sock *sk)
 {
 	tcp_sock_set_nodelay(sk);
-	tcp_sock_set_user_timeout(sk, RDS_TCP_SILENCE_S * MSEC_PER_SEC);
-	tcp_sock_set_keepidle(sk, RDS_TCP_SILENCE_S);
-	tcp_sock_set_keepintvl(sk, RDS_TCP_SILENCE_S);
+	tcp_sock_set_keepidle(sk, RDS_TCP_KEEPALIVE_S);
+	tcp_sock_set_keepintvl(sk, RDS_TCP_KEEPALIVE_S);
+	tcp_sock_set_keepcnt(sk, RDS_TCP_KEEPALIVES);
 	sock_set_keepalive(sk);
 	rds_tcp_stream_size_buffers(sk);
 }

@@ -31,6 +31,19 @@ static inline u32 rds_tcp_stream_acked(struct socket *sock)
 	return READ_ONCE(tcp_sk(sock->sk)->snd_una);
 }
 
+static inline bool rds_tcp_stream_has_unacked(struct socket *sock)
+{
+	return rds_tcp_stream_acked(sock) != READ_ONCE(tcp_sk(sock->sk)->write_seq);
+}
+
+/* The other end is there, but has stopped reading. */
+static inline bool rds_tcp_stream_is_held_back(struct socket *sock)
+{
+	const struct tcp_sock *tp = tcp_sk(sock->sk);
+
+	return !READ_ONCE(tp->packets_out) && READ_ONCE(tp->snd_wnd) < READ_ONCE(tp->mss_cache);
+}
+
 /* Only a stream that the lower address has opened carries RDS. */
 static inline bool rds_tcp_is_lower(const struct rds_peer_id *id)
 {

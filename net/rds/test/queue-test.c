@@ -150,6 +150,7 @@ static u64 run_first_link(struct kunit *test, const struct break_case *c)
 	struct rig *rig = test->priv;
 	struct rds_link *link = &rig->links[0];
 	u64 seq = msg->header.seq;
+	LIST_HEAD(withdrawn);
 
 	take_next(link);
 	if (c->how_far != NOT_POSTED)
@@ -160,7 +161,7 @@ static u64 run_first_link(struct kunit *test, const struct break_case *c)
 		KUNIT_EXPECT_EQ(test, rds_link_acked(link, seq - (c->how_far != ACKED)), 0);
 
 	if (c->canceled)
-		KUNIT_EXPECT_TRUE(test, rds_peer_cancel(&rig->peer, msg));
+		KUNIT_EXPECT_TRUE(test, rds_peer_cancel(&rig->peer, msg, &withdrawn));
 	if (c->how_far == COMPLETED)
 		rds_link_transfer_done(link, msg, RDS_RDMA_SUCCESS);
 	if (c->how_far == REFUSED)
