@@ -29,6 +29,12 @@ static void rds_wire_put_header(struct rds_wire_base *wire,
 		.dport = cpu_to_be16(header->dport),
 		.flags = header->flags,
 	};
+}
+
+void rds_wire_put_base(struct rds_wire_base *wire,
+		       const struct rds_header *header, u64 ack)
+{
+	rds_wire_put_header(wire, header);
 	if (header->used_key) {
 		wire->options[0] = RDS_OPTION_USED_KEY;
 		put_unaligned_be32(header->used_key, &wire->options[1]);
@@ -37,12 +43,6 @@ static void rds_wire_put_header(struct rds_wire_base *wire,
 		put_unaligned_be64(rds_swap_halves(header->cookie),
 				   &wire->options[1]);
 	}
-}
-
-void rds_wire_put_base(struct rds_wire_base *wire,
-		       const struct rds_header *header, u64 ack)
-{
-	rds_wire_put_header(wire, header);
 	wire->ack = cpu_to_be64(ack);
 	wire->checksum = ip_compute_csum(wire, sizeof(*wire));
 }
@@ -50,6 +50,9 @@ EXPORT_SYMBOL_GPL(rds_wire_put_base);
 
 /* TCP has no use for acks or a checksum. Probes and their answers say that we use
  * one stream: with more, messages are lost when they reconnect in another order.
+ *
+ * No other option goes. Stock has no cookies on TCP, and given one, a kernel with
+ * hardened user copies kills the process that receives it.
  */
 void rds_wire_put_stream(struct rds_wire_base *wire, const struct rds_header *header)
 {
