@@ -8,14 +8,14 @@ Build only; these need no root and install nothing:
 
 In two QEMU guests; these first install the Debian packages that are missing:
   make demo                    ping, then a verified run with RDMA reads and writes
-  make test                    every test on Linux 6.12 and 6.1, also against stock RDS
+  make test                    the tests on Linux 6.12 and 6.1; on 6.12 also against stock RDS
   make test-debug              the tests and KUnit under KASAN, lockdep and kmemleak
   make shell                   a prompt in a guest
   make bench [ARGS=--help]     ours compared with stock RDS, raw verbs and plain TCP
   make lint                    checkpatch, sparse, W=1, shellcheck and mypy
 
   T=program[:case]             run only this test; local, local32, pair and outside are groups
-  KERNEL=6.12|6.1|debug        use only this kernel
+  KERNEL=6.12|6.1|debug        use only this kernel, and leave nothing out on 6.1
   MODULES=ours,stock           what guests a and b load
 endef
 
@@ -69,7 +69,8 @@ demo:
 	selftests/vm/demo $(addprefix --kernel ,$(KERNEL))
 
 test: setup
-	$(call vm,6.12 6.1,$(OURS) $(MIXED)) $(if $(MODULES),,$(DIFFERENCES)) $(T)
+	$(call vm,6.12 6.1,$(OURS) $(MIXED)) $(if $(MODULES),,$(DIFFERENCES)) \
+		$(if $(KERNEL)$(MODULES)$(T),,--light 6.1) $(T)
 
 test-debug:
 	$(MAKE) test KERNEL=debug

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # The kernel's own RDS selftest, from its source package: 50,000 messages over
-# TCP between two namespaces. Guest b has no part.
+# TCP between two namespaces. It needs one guest, so each makes a run of its own.
 # shellcheck source=lib/cases.bash
 . "${0%/*}/lib/cases.bash"
 
@@ -10,7 +10,8 @@ MESSAGES=50000
 SELFTEST=/host$(<"$LIB/kselftest-folder")/net/rds/test.py
 
 # The selftest looks for tcpdump in /usr/sbin, and Debian has it in /usr/bin.
-with_tcpdump_in_sbin() {
+# It also leaves its namespaces behind, which end with these mounts.
+with_its_own_mounts() {
 	# shellcheck disable=SC2016
 	unshare --mount bash -ec '
 		cd "$(mktemp -d)"
@@ -18,19 +19,18 @@ with_tcpdump_in_sbin() {
 		mount --bind /usr/sbin real-sbin
 		ln -s "$PWD"/real-sbin/* /usr/bin/tcpdump sbin
 		mount --bind sbin /usr/sbin
+		mount --mkdir -t tmpfs tmpfs /run/netns
 		exec "$@"' - "$@"
 }
 
-selftest() {
-	[ "$RDS_SIDE" = a ] || return 0
-	succeeds with_tcpdump_in_sbin /usr/bin/python3 -B "$SELFTEST" -d "$(mktemp -d)" "$@"
+case_clean_in_a_and_faulty_in_b() {
+	local -a faults=()
+
+	# Loss, corruption and duplication, in per cent of the packets.
+	[ "$RDS_SIDE" = a ] || faults=(-l 1 -c 1 -u 1)
+	succeeds with_its_own_mounts /usr/bin/python3 -B "$SELFTEST" -d "$(mktemp -d)" "${faults[@]}"
 	has "^done $MESSAGES $MESSAGES\$"
 	has '^Success$'
 }
 
-case_clean_network() { selftest; }
-
-# Per cent of the packets.
-case_loss_corruption_and_duplication() { selftest -l 1 -c 1 -u 1; }
-
-run_cases "$@" -- clean_network loss_corruption_and_duplication
+run_cases "$@" -- clean_in_a_and_faulty_in_b

@@ -18,8 +18,9 @@ KUNIT = "kunit"
 KUNIT_FOLDER = "/sys/kernel/debug/kunit"
 # The folders of the programs in a guest, and those of their sources.
 GROUPS = {"local": "local", "local32": "local", "pair": "pair", "outside": "outside"}
-# Unless they are asked for by name, these run only on the checking kernel.
-SLOW = {"outside/kernel"}
+# What a run of everything leaves out, for its time.
+NOT_WHEN_LIGHT = ("outside/kernel",)
+NOT_WHEN_CHECKING = ("outside/kernel", "local32/")
 LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL"}
 
 
@@ -69,7 +70,7 @@ def is_called(program: str, name: str) -> bool:
     return name in (program, group) or (name == own and group != "local32")
 
 
-def select(stage: Stage, names: Sequence[str]) -> list[Test]:
+def select(stage: Stage, names: Sequence[str], light: bool = False) -> list[Test]:
     """The tests for `names`, each PROGRAM[:CASE]; for no names, all."""
     folder = stage.folder / "selftests"
     programs = [KUNIT] if stage.checking else []
@@ -77,8 +78,8 @@ def select(stage: Stage, names: Sequence[str]) -> list[Test]:
     programs += [f"{group}/{path.name}" for group, sources in GROUPS.items()
                  for path in sorted(folder.glob(f"{group}/*"))
                  if any(TOP.glob(f"selftests/{sources}/{path.name}.*"))]
-    tests = [Test(program) for program in programs
-             if not names and (stage.checking or program not in SLOW)]
+    slow = NOT_WHEN_CHECKING if stage.checking else NOT_WHEN_LIGHT if light else ()
+    tests = [] if names else [Test(name) for name in programs if not name.startswith(slow)]
     for wanted, _, case in (name.partition(":") for name in names):
         # A case is shown as fixture.variant.name, and selected by its name.
         found = [Test(program, case.rpartition(".")[2]) for program in programs
