@@ -46,7 +46,7 @@ case_no_rdma_device() {
 
 case_lines() {
 	expect 0 rds-ping -c 10 -i 10ms -n 3 -W "$PATIENCE" "$PEER4"
-	lines 10 ''
+	lines 10 '^'
 	lines 10 '^ [ 0-9]{2}[0-9]: [0-9]+ usec$'
 	has out '^  10: '
 	has err '10 sent, 10 received, 0 lost'
@@ -73,7 +73,7 @@ case_tcp_by_address() {
 }
 
 case_interrupt() {
-	start rds-ping -i 0.05 -W "$PATIENCE" "$PEER4"
+	start rds-ping -i 0.1 -W "$PATIENCE" "$PEER4"
 	await_output '^   2: '
 	kill -INT "$job"
 	ends_with 0

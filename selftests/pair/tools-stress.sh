@@ -239,7 +239,8 @@ case_unsupported() {
 	ip -n $far -batch - <<<$'address add 192.0.2.2/24 dev cable\nlink set cable up'
 	ip netns exec $far rds-stress -p "$(port)" --accept-timeout "$PATIENCE" &>passive &
 	RDS_SIDE=a wrapper="ip netns exec $near" refused_run \
-		'UNSUPPORTED, .* not stock, and net.rds.extensions=1' -s 192.0.2.2 -D 1k
+		'UNSUPPORTED, .* not stock, and net.rds.extensions=1' -s 192.0.2.2 -D 1k \
+		--rdma-use-get-mr 1
 	wait
 }
 

@@ -56,12 +56,24 @@ expect() {
 	ends_with "$1"
 }
 
+# Sets $matches to the number of lines of the file $1 that match $2, and fails if
+# there is none. Under emulation, starting grep would take a tenth of a second.
+search() {
+	local line
+	matches=0
+	while IFS= read -r line || [ -n "$line" ]; do
+		[[ ! $line =~ $2 ]] || matches=$((matches + 1))
+	done <"$1"
+	[ "$matches" -gt 0 ]
+}
+
 has() {
-	grep -Eq -- "$2" "$1" || fail "$1 lacks /$2/"
+	search "$1" "$2" || fail "$1 lacks /$2/"
 }
 
 lines() {
-	[ "$(grep -Ec -- "$2" out)" -eq "$1" ] || fail "not $1 lines of /$2/"
+	search out "$2"
+	[ "$matches" -eq "$1" ] || fail "not $1 lines of /$2/"
 }
 
 # Stdout is exactly one JSON value, and each condition holds for it.
@@ -74,9 +86,9 @@ json() {
 
 await_output() {
 	local deadline=$((SECONDS + PATIENCE))
-	until grep -Eq -- "$1" out; do
+	until search out "$1"; do
 		[ $SECONDS -lt $deadline ] || fail "/$1/ never came"
-		sleep 0.1
+		sleep 0.3
 	done
 }
 

@@ -20,37 +20,26 @@
 #include "task.h"
 
 /* Finds a missing module or device before the other side is involved. */
-static int open_trial_socket(void)
+static void require_rds(void)
 {
 	int fd;
 
 	if (!address_is_set(&options.local) || address_is_wildcard(&options.local))
-		return rds_socket(options.transport);
-	fd = rds_socket_bound(&options.local, options.transport, 0);
+		fd = rds_socket(options.transport);
+	else
+		fd = rds_socket_bound(&options.local, options.transport, 0);
 	options.bound_transport = transport_name(socket_transport(fd));
-	return fd;
-}
-
-/* Freeing cookie 0 harms nothing, and works only where transfers do. */
-static void require_transfers(int fd)
-{
-	struct rds_free_mr_args none = {};
-
-	if (setsockopt(fd, SOL_RDS, RDS_FREE_MR, &none, sizeof(none)))
-		rdma_explain(EOPNOTSUPP);
+	close(fd);
 }
 
 static void dictate_run(void)
 {
 	const char *fault = options_fault();
-	int fd;
 
 	if (fault)
 		die("%s", fault);
-	fd = open_trial_socket();
-	if (options.segment_size)
-		require_transfers(fd);
-	close(fd);
+	require_rds();
+	rdma_require();
 	if (options.show_params)
 		report_params();
 	control_connect();
@@ -59,11 +48,11 @@ static void dictate_run(void)
 
 static void learn_run(void)
 {
-	close(open_trial_socket());
+	require_rds();
 	control_accept();
 	block_receive();
 	/* Only now is this side's address certain, and with it the transport. */
-	close(open_trial_socket());
+	require_rds();
 	report_text("accepted a run from %s\n", address_name(&options.remote));
 }
 

@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "pattern.h"
 #include "task.h"
@@ -59,6 +60,20 @@ void rdma_explain(int error)
 	if (error == ENODEV)
 		die("no RDMA device has the address %s at the moment: see `rdma link`",
 		    address_name(&options.local));
+}
+
+/* Freeing cookie 0 harms nothing, and works only where transfers do. */
+void rdma_require(void)
+{
+	struct rds_free_mr_args none = {};
+	int fd;
+
+	if (!options.segment_size)
+		return;
+	fd = rds_socket_bound(&options.local, options.transport, 0);
+	if (setsockopt(fd, SOL_RDS, RDS_FREE_MR, &none, sizeof(none)))
+		rdma_explain(EOPNOTSUPP);
+	close(fd);
 }
 
 static struct pattern pattern_of(const struct rdma_offer *offer)

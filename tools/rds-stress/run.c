@@ -19,6 +19,7 @@
 #include "peer.h"
 #include "report.h"
 #include "run.h"
+#include "task.h"
 
 /* The classic schedule, in seconds after the go bytes. */
 #define SEND_AT		2
@@ -233,6 +234,12 @@ void run(void)
 	await_tcp_handshake();
 	peer_exchange_go();
 	board->extended_peer = peer.extended;
+	/*
+	 * Late, so that the active side hears the reason, but before any task
+	 * reads: the stock module hits a BUG() on a cookie that came over TCP.
+	 */
+	if (!is_active_side())
+		rdma_require();
 
 	warm_up();
 	measured = !should_stop();

@@ -113,6 +113,7 @@ void cmsgs_add(struct cmsgs *cmsgs, int type, const void *data, size_t size);
 void receive_init(struct task *task);
 void receive_batch(struct task *task, bool may_sleep);
 
+void rdma_require(void);
 void rdma_init(struct task *task);
 void rdma_offer(struct task *task, struct pair *pair, struct request *request,
 		struct cmsgs *cmsgs);
