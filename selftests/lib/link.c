@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -142,9 +143,24 @@ void greet(const struct sock *sock)
 	meet();
 }
 
+/*
+ * A reset drops the links of both transports, and stock takes a second over the
+ * RDMA one. So with stock, TCP keeps to addresses without an adapter, if any.
+ */
+static struct sock open_usual(int transport, int family)
+{
+	const char *here = getenv(on(A) ? "RDS_A_TCP" : "RDS_B_TCP");
+	const char *there = getenv(on(A) ? "RDS_B_TCP" : "RDS_A_TCP");
+
+	if (transport != RDS_TRANS_TCP || family != AF_INET || !here || !there ||
+	    !(is_stock(A) || is_stock(B)))
+		return pair_open(transport, family);
+	return open_toward(transport, addr_parse(here, 0), addr_parse(there, 0));
+}
+
 struct sock pair_link(int transport, int family)
 {
-	struct sock sock = pair_open(transport, family);
+	struct sock sock = open_usual(transport, family);
 
 	greet(&sock);
 	return sock;
@@ -216,17 +232,28 @@ static void reload(struct sock *sock, const char *rdma_parameters)
 	set_receive_limit(sock, 4 * MIB);
 }
 
+/* A base peer may be sent again what it had just before it restarted. */
+static void skip_replays(enum side restarted, const struct sock *sock)
+{
+	if (!on(restarted))
+		say(sock, "");
+	while (on(restarted) && must(recv(sock->fd, NULL, 0, MSG_TRUNC)))
+		;
+}
+
 void restart(enum side side, struct sock *sock, const char *rdma_parameters)
 {
 	if (!over_tcp(sock))
 		skip_unless_reloadable(side);
-	/* With stock, the new incarnation would get whatever is still held. */
-	if (!on(side) && (is_stock(A) || is_stock(B)))
+	/* Stock would send the new incarnation whatever it still holds. */
+	if (!on(side) && is_stock(this_side()))
 		must(cancel_sent(sock));
 	meet();
 	if (on(side))
 		reload(sock, rdma_parameters);
 	meet();
+	if (is_stock(side))
+		skip_replays(side, sock);
 }
 
 bool over_tcp(const struct sock *sock)
