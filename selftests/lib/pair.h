@@ -52,6 +52,14 @@ FIXTURE_VARIANT_ADD(on_rdma, rdma) { RDS_TRANS_IB, AF_INET };
 PAIR_FIXTURE(on_tcp, pair_link)
 FIXTURE_VARIANT_ADD(on_tcp, tcp) { RDS_TRANS_TCP, AF_INET };
 
+#define EXPECT_REFUSAL(call) expect_refusal(call, #call)
+
+static inline void expect_refusal(int status, const char *call)
+{
+	if (!is_refusal(status))
+		fail("%s was not refused, but has status %d", call, status);
+}
+
 static inline void skip_unless_transfers(int transport)
 {
 	if (transport == RDS_TRANS_TCP)

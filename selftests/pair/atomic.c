@@ -124,6 +124,19 @@ TEST_F(extended, a_transfer_runs_ahead_of_the_atomic)
 	}
 }
 
+TEST_F(extended, a_later_transfer_stays_behind_the_atomic)
+{
+	const struct sock *sock = &self->sock;
+	uint64_t *word = words(2), cookie = share_words(sock, word, 1, 0);
+	struct transfer get = transfer_of(READ | RDS_RDMA_FENCE, cookie, word, WORD);
+
+	for (uint64_t sum = 1; on(B) && sum <= 10; sum++) {
+		must(atomic_start(sock, atomic_add(cookie, &word[1], 1)));
+		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, get));
+		EXPECT_EQ(sum, *word);
+	}
+}
+
 TEST_F(extended, a_failed_transfer_takes_the_atomic_with_it)
 {
 	const struct sock *sock = &self->sock;
@@ -285,6 +298,8 @@ static void expect_unsupported(const struct sock *sock, enum side trier)
 			fail("the transfer was not reported as unsupported");
 		if (counter("send_drop_unsupported") != before + 1 + over_tcp(sock))
 			fail("what was unsupported was not counted");
+		if (error_of(atomic_start(sock, atomic_add(1, word, 1))) != EOPNOTSUPP)
+			fail("with no status to tell of it, the send did not fail");
 	}
 	meet();
 	greet(sock);

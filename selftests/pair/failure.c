@@ -35,7 +35,7 @@ TEST_F(lending, plain_messages_around_a_stale_key_are_unharmed)
 		stream_send(&stream, 10);
 		start_write(sock, stale, RDS_RDMA_NOTIFY_ME, 7);
 		stream_send(&stream, 10);
-		EXPECT_TRUE(is_refusal(transfer_status(sock, 7)));
+		EXPECT_REFUSAL(transfer_status(sock, 7));
 	} else {
 		stream_receive(&stream, 20);
 	}
@@ -57,7 +57,7 @@ TEST_F(lending, a_failure_is_silent_unless_recverr_is_on)
 	if (on(B)) {
 		must(set_option(sock->fd, SOL_RDS, RDS_RECVERR, 1));
 		start_write(sock, stale, 0, 2);
-		EXPECT_TRUE(is_refusal(transfer_status(sock, 2)));
+		EXPECT_REFUSAL(transfer_status(sock, 2));
 	}
 	meet();
 	greet(sock);
@@ -128,11 +128,11 @@ TEST_F(on_tcp, a_bad_key_or_range_keeps_the_link)
 
 		for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
 			bad[i].cookie = cookie ^ 1;
-			EXPECT_TRUE(is_refusal(transfer_run(sock, bad[i])));
+			EXPECT_REFUSAL(transfer_run(sock, bad[i]));
 			bad[i].cookie = cookie;
-			EXPECT_TRUE(is_refusal(transfer_run(&other, bad[i])));
+			EXPECT_REFUSAL(transfer_run(&other, bad[i]));
 			bad[i].offset = PAGE;
-			EXPECT_TRUE(is_refusal(transfer_run(sock, bad[i])));
+			EXPECT_REFUSAL(transfer_run(sock, bad[i]));
 		}
 	}
 	meet();

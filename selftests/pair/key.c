@@ -80,8 +80,8 @@ static void expect_dead(const struct sock *sock, const char *region,
 			uint64_t cookie)
 {
 	meet();
-	if (on(B) && !is_refusal(write_at(sock, cookie, 0, LEN)))
-		fail("a write with a dead key was not refused");
+	if (on(B))
+		EXPECT_REFUSAL(write_at(sock, cookie, 0, LEN));
 	meet();
 	greet(sock);
 	if (!is_zero(region, LEN))
@@ -125,9 +125,9 @@ TEST_F(keys, not_one_byte_outside_the_region_is_reached)
 	if (on(B)) {
 		uint64_t one_before = cookie - (1ULL << 32);
 
-		EXPECT_TRUE(is_refusal(write_at(sock, one_before, 0, 1)));
-		EXPECT_TRUE(is_refusal(write_at(sock, cookie, LEN, 1)));
-		EXPECT_TRUE(is_refusal(write_at(sock, cookie, 0, LEN + 1)));
+		EXPECT_REFUSAL(write_at(sock, one_before, 0, 1));
+		EXPECT_REFUSAL(write_at(sock, cookie, LEN, 1));
+		EXPECT_REFUSAL(write_at(sock, cookie, 0, LEN + 1));
 		EXPECT_FALSE(can_read(sock, one_before));
 		EXPECT_FALSE(can_read(sock, cookie + ((uint64_t)LEN << 32)));
 	}

@@ -219,6 +219,22 @@ TEST_F(either, a_length_above_1_mib_ends_the_stream)
 	base_link_up(mock);
 }
 
+/* TCP takes an urgent byte out of the stream, and reads no further by itself. */
+TEST_F(called, urgent_data_ends_the_stream)
+{
+	uint64_t before;
+
+	skip_if_stock(A, "does not count bad frames");
+	before = on(A) ? counter(BAD_FRAME) : 0;
+	base_link_up(&self->mock);
+	if (on(A)) {
+		wait_until(counter(BAD_FRAME) > before);
+	} else {
+		must(send(self->mock.fd, "!!", 2, MSG_OOB));
+		tcp_wait_closed(self->mock.fd);
+	}
+}
+
 TEST_F(called, the_higher_address_only_asks_to_be_called)
 {
 	struct tcp_mock *mock = &self->mock;

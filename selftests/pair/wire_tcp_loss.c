@@ -137,6 +137,7 @@ TEST_F(caller, a_spare_stream_that_the_peer_adopts_is_served)
 	spare = tcp_accept(mock->listener, &self->sock);
 	tcp_abort(mock->fd);
 	mock->fd = spare;
+	mock->latest = 0;
 	mock->ignores_probes = true;
 	tcp_mock_send_map(mock, pages(MAP_LEN));
 	tcp_mock_say(mock, "on a spare");
@@ -203,6 +204,23 @@ TEST_F(either, probes_and_their_answers_name_one_path_and_no_generation)
 	tcp_mock_adopt(mock);
 	expect_one_path_and_nothing_else(tcp_mock_receive_probe(mock));
 	expect_one_path_and_nothing_else(tcp_mock_probe(mock, 8));
+}
+
+/* With its pings off, stock ignores probes, but still learns from an answer. */
+TEST_F(called, a_peer_with_many_streams_that_ignores_probes_is_told_unasked)
+{
+	struct tcp_mock first = self->mock, second = self->mock;
+	struct header header;
+
+	skip_on_stock();
+	if (on(A))
+		return;
+	tcp_mock_adopt(&first);
+	tcp_mock_adopt(&second);
+	do
+		header = tcp_mock_read(&first).header;
+	while (header.destination_port != PROBE_PORT);
+	expect_one_path_and_nothing_else(header);
 }
 
 /* Stock's senders sleep until the answer comes. */
