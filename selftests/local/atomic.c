@@ -186,6 +186,8 @@ TEST_F(host, a_base_peer_runs_neither_atomic_nor_transfer)
 	EXPECT_EQ(RDS_RDMA_UNSUPPORTED, atomic_run(&self->a, increment(&t)));
 	EXPECT_EQ(RDS_RDMA_UNSUPPORTED,
 		  transfer_run(&self->a, transfer_of(WRITE, t.cookie, "!", 1)));
+	/* With no status to say so, the call itself must. */
+	EXPECT_ERRNO(EOPNOTSUPP, atomic_start(&self->a, increment(&t)));
 	expect_no_trace(&self->a, &self->b);
 	EXPECT_EQ(0, *t.word);
 	EXPECT_EQ(2, counter("send_drop_unsupported"));
