@@ -5,16 +5,16 @@
 # a function case_NAME for each case, and ends with: run_cases "$@" -- NAME...
 set -u
 
-SKIP=4
-# shellcheck disable=SC2034
-PATIENCE=$((20 * RDS_SLOW)) LIB=$(realpath "${0%/*}/lib")
-if [ "$RDS_SIDE" = a ]; then OTHER_SIDE=b; else OTHER_SIDE=a; fi
-
 # The kernel's selftest ends processes by name, whoever started them.
 if [ ! /proc/1/exe -ef /busybox ]; then
 	echo "Bail out! This runs only in the guests of selftests/vm/run."
 	exit 1
 fi
+
+SKIP=4
+# shellcheck disable=SC2034
+PATIENCE=$((20 * RDS_SLOW)) LIB=$(realpath "${0%/*}/lib")
+if [ "$RDS_SIDE" = a ]; then OTHER_SIDE=b; else OTHER_SIDE=a; fi
 
 # Each case runs in a subshell, which these two end.
 
