@@ -39,6 +39,21 @@ TEST_F(either, messages_go_out_numbered_and_unbroken)
 	}
 }
 
+/* Stock has no use for one on TCP, and crashes on it. */
+TEST_F(called, a_base_peer_gets_a_message_without_its_cookie)
+{
+	struct header header;
+
+	skip_if_stock(A, "has no cookies on TCP");
+	base_link_up(&self->mock);
+	if (on(A)) {
+		region_map(&self->sock, pages(PAGE), PAGE, 0);
+	} else {
+		header = tcp_mock_receive(&self->mock).header;
+		EXPECT_TRUE(is_zero(header.extensions, sizeof(header.extensions)));
+	}
+}
+
 static void add_text(struct frame *bytes, struct tcp_mock *mock, const char *text)
 {
 	const struct frame *frame =
