@@ -51,7 +51,7 @@ struct rds_link {
 	unsigned long events;
 	bool failed;
 	bool yielding;		/* take no new message, finish up, and then fail */
-	bool outlived;		/* it did, and the other end still had it */
+	bool outlived;		/* the other end still had it after that */
 	atomic_t map_due;
 	atomic_t ack_due;
 

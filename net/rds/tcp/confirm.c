@@ -18,6 +18,8 @@
  * does learn from a notice: the answer to a probe that it has not sent.
  */
 #define RDS_TCP_NOTICE_AFTER	HZ
+/* A stream that is still busy after these is the one that the peer will open again. */
+#define RDS_TCP_LAST_PROBES	4
 
 static struct rds_tcp_mark *rds_tcp_mark(struct rds_tcp_ledger *ledger, unsigned int age)
 {
@@ -68,39 +70,51 @@ static bool rds_tcp_ledger_needs_probe(const struct rds_tcp_ledger *ledger)
 	return !ledger->probing && (ledger->unproven || !ledger->probed);
 }
 
-/* A link that yields ends on an answer, which came behind all that the peer had queued. */
+/* A link that yields ends on an answer that came by itself. Its queue at the other end is
+ * then empty, and the probe has acknowledged all that was on it.
+ */
+static bool rds_tcp_ledger_is_finished(struct rds_tcp_link *link)
+{
+	struct rds_tcp_ledger *ledger = &link->sender.ledger;
+	u32 since = rds_tcp_stream_received(link->sock) - ledger->received;
+
+	return ledger->last_probes >= RDS_TCP_LAST_PROBES ||
+	       (ledger->last_probes && since == sizeof(struct rds_wire_base));
+}
+
 static void rds_tcp_ledger_hear(struct rds_tcp_link *link)
 {
 	struct rds_tcp_ledger *ledger = &link->sender.ledger;
 
-	ledger->probing = false;
 	rds_link_confirmed(&link->core, &ledger->probe);
-	if (ledger->last_probe) {
-		link->core.outlived = true;
+	if (rds_tcp_ledger_is_finished(link))
 		rds_link_fail(&link->core);
-	}
+	else
+		ledger->probing = false;
 }
 
-/* One that comes before the probe has even been carried is for an earlier probe. */
-static bool rds_tcp_ledger_is_answered(struct rds_tcp_link *link)
+/* An answer that comes before the probe has even been carried is for an earlier one. */
+static void rds_tcp_ledger_follow_probe(struct rds_tcp_link *link, bool answered)
 {
 	struct rds_tcp_ledger *ledger = &link->sender.ledger;
 
-	return rds_flag_lower(&link->core.probe_answered) && ledger->probing &&
-	       !before(rds_tcp_stream_acked(link->sock), ledger->probe_end);
+	if (!ledger->probing || before(rds_tcp_stream_acked(link->sock), ledger->probe_end))
+		return;
+	link->core.outlived = ledger->last_probes;
+	if (answered)
+		rds_tcp_ledger_hear(link);
 }
 
 /* Before and after sending. */
 void rds_tcp_ledger_update(struct rds_tcp_link *link)
 {
+	bool answered = rds_flag_lower(&link->core.probe_answered);
 	struct rds_tcp_ledger *ledger = &link->sender.ledger;
-	bool answered = rds_tcp_ledger_is_answered(link);
 
 	rds_tcp_ledger_carry(link);
-	if (answered)
-		rds_tcp_ledger_hear(link);
+	rds_tcp_ledger_follow_probe(link, answered);
 
-	if (!ledger->probing && !ledger->last_probe && READ_ONCE(link->core.yielding))
+	if (!ledger->probing && READ_ONCE(link->core.yielding))
 		ledger->probe_due = true;
 	if (rds_tcp_ledger_needs_probe(ledger) && ledger->probed &&
 	    link->core.kept_memory >= RDS_TCP_PROBE_EVERY)
@@ -125,7 +139,7 @@ void rds_tcp_ledger_tick(struct rds_tcp_link *link)
 }
 
 static void rds_tcp_ledger_note_probe(struct rds_tcp_link *link, const struct rds_probe *probe,
-				      bool last)
+				      bool yielding)
 {
 	struct rds_tcp_ledger *ledger = &link->sender.ledger;
 
@@ -135,7 +149,8 @@ static void rds_tcp_ledger_note_probe(struct rds_tcp_link *link, const struct rd
 	ledger->unproven = false;
 	ledger->probing = true;
 	ledger->probed = jiffies ?: 1;
-	ledger->last_probe = last;
+	ledger->received = rds_tcp_stream_received(link->sock);
+	ledger->last_probes += yielding;
 }
 
 /* Between two messages. Returns true if a probe or a notice is to go, with this @header. */

@@ -25,10 +25,11 @@ struct rds_tcp_ledger {
 	bool unproven;			/* the last probe does not cover all */
 	bool probe_due;
 	bool probing;			/* and not yet answered */
-	bool last_probe;		/* the link is yielding, and ends with it */
+	unsigned int last_probes;	/* sent while yielding */
 	unsigned long probed;		/* when, in jiffies; 0 before the first */
 	struct rds_probe probe;
 	u32 probe_end;			/* its position */
+	u32 received;			/* and that of the other direction, when it went */
 	bool notice_due;
 	bool notice_sent;
 };

@@ -31,6 +31,11 @@ static inline u32 rds_tcp_stream_acked(struct socket *sock)
 	return READ_ONCE(tcp_sk(sock->sk)->snd_una);
 }
 
+static inline u32 rds_tcp_stream_received(struct socket *sock)
+{
+	return READ_ONCE(tcp_sk(sock->sk)->rcv_nxt);
+}
+
 static inline bool rds_tcp_stream_has_unacked(struct socket *sock)
 {
 	return rds_tcp_stream_acked(sock) != READ_ONCE(tcp_sk(sock->sk)->write_seq);
