@@ -59,6 +59,8 @@ static void learn_run(void)
 int main(int argc, char **argv)
 {
 	setlinebuf(stdout);
+	/* Whole lines, since both sides may share a terminal. */
+	setlinebuf(stderr);
 	options_parse(argc, argv);
 	on_death(run_abandon);
 	options_resolve();

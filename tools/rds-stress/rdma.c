@@ -282,7 +282,8 @@ const char *status_meaning(int status)
 		{ RDS_RDMA_CANCELED, "it was cancelled" },
 		{ RDS_RDMA_DROPPED, "the connection broke" },
 		{ RDS_RDMA_UNSUPPORTED,
-		  "UNSUPPORTED, since over TCP both hosts need these modules, not stock, and net.rds.extensions=1; or use --transport rdma" },
+		  "UNSUPPORTED, since over TCP both hosts need these modules, not stock, and net.rds.extensions=1; or use --transport rdma"
+		},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(meanings); i++) {
@@ -328,4 +329,5 @@ void rdma_transfer_ended(struct task *task,
 		conclude(task, response, status->status);
 	response->moving.op = OP_NONE;
 	task->pairs[pair_number].transfers_moving--;
+	task->pairs[pair_number].transfers_work = true;
 }

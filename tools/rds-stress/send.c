@@ -108,6 +108,15 @@ static bool transmit(struct task *task, struct pair *pair, struct cmsgs *cmsgs)
 	return true;
 }
 
+/*
+ * A failed transfer takes its ack with it. If more messages followed the first
+ * one, the peer could report the gap before we have read the status that says why.
+ */
+static bool awaits_first_status(const struct pair *pair)
+{
+	return pair->transfers_moving && !pair->transfers_work;
+}
+
 static bool send_ack(struct task *task, struct pair *pair)
 {
 	unsigned int slot = pair->acks_sent % options.depth;
@@ -115,7 +124,7 @@ static bool send_ack(struct task *task, struct pair *pair)
 	struct cmsgs cmsgs;
 
 	/* The slot's buffer belongs to the kernel until the status comes. */
-	if (response->moving.op)
+	if (response->moving.op || awaits_first_status(pair))
 		return false;
 
 	cmsgs.size = 0;
@@ -159,7 +168,7 @@ static bool send_request(struct task *task, struct pair *pair)
 
 static bool may_request(const struct task *task, const struct pair *pair)
 {
-	return task->phase == PHASE_RUN &&
+	return task->phase == PHASE_RUN && !awaits_first_status(pair) &&
 	       (is_active_side() || !options.one_way) &&
 	       pair_unanswered(pair) < options.depth;
 }

@@ -47,6 +47,7 @@ struct pair {
 	uint64_t offers_sent;
 	unsigned int transfers_moving;
 	uint64_t heard_at;
+	bool transfers_work;	/* one has had its status */
 	bool congested;
 	struct request *requests;
 	struct response *responses;
