@@ -8,11 +8,13 @@
 
 enum kind { MAP, PROBE, PROBE_ANSWER, MESSAGE, NOTHING };
 
+/* An attempt that has been given up does not count. */
 static bool has_spoken(int fd)
 {
+	struct pollfd ended = { .fd = fd, .events = POLLRDHUP };
 	char byte;
 
-	return recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+	return recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0 && !poll(&ended, 1, 0);
 }
 
 /* Our modules also open spare streams, which are silent. Those are turned away. */
@@ -151,20 +153,34 @@ static enum kind take_numbered(struct tcp_mock *mock, struct header header)
 	return PROBE;
 }
 
+static enum kind take(struct tcp_mock *mock, struct header header, enum kind wanted)
+{
+	enum kind kind = header.flags == FLAG_MAP ? take_map(header) :
+						    take_numbered(mock, header);
+
+	if (kind == MESSAGE && wanted != MESSAGE)
+		fail("an unexpected message of %u bytes has flags %#x", header.len,
+		     header.flags);
+	return kind;
+}
+
 static struct base_message receive_kind(struct tcp_mock *mock, enum kind wanted)
 {
-	for (;;) {
-		struct base_message got = tcp_mock_read(mock);
-		enum kind kind = got.header.flags == FLAG_MAP ?
-					 take_map(got.header) :
-					 take_numbered(mock, got.header);
+	struct base_message got;
 
-		if (kind == wanted)
-			return got;
-		if (kind == MESSAGE)
-			fail("an unexpected message of %u bytes has flags %#x",
-			     got.header.len, got.header.flags);
-	}
+	do
+		got = tcp_mock_read(mock);
+	while (take(mock, got.header, wanted) != wanted);
+	return got;
+}
+
+void tcp_mock_serve_until_closed(struct tcp_mock *mock)
+{
+	char byte;
+
+	while (recv(mock->fd, &byte, 1, MSG_PEEK) > 0)
+		take(mock, tcp_mock_read(mock).header, NOTHING);
+	tcp_wait_closed(mock->fd);
 }
 
 struct header tcp_mock_probe(struct tcp_mock *mock, int paths)

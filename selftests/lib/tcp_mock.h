@@ -53,6 +53,9 @@ const uint8_t *tcp_mock_receive_map(struct tcp_mock *mock);
 struct header tcp_mock_receive_probe(struct tcp_mock *mock);
 struct base_message tcp_mock_receive(struct tcp_mock *mock);
 
+/* Answers probes until the other end closes. No message may come. */
+void tcp_mock_serve_until_closed(struct tcp_mock *mock);
+
 /* The next message must be the one from send_numbered(). Returns its header. */
 struct header tcp_mock_expect(struct tcp_mock *mock, uint64_t number, size_t len);
 

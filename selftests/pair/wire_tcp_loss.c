@@ -86,15 +86,6 @@ TEST_F(either, a_stream_that_we_reset_is_read_to_its_end)
 	receive_up_to(&self->sock, learn());
 }
 
-static void answer_probes_until_closed(struct tcp_mock *mock)
-{
-	char byte;
-
-	while (recv(mock->fd, &byte, 1, MSG_PEEK) > 0)
-		tcp_mock_receive_probe(mock);
-	tcp_wait_closed(mock->fd);
-}
-
 /*
  * Stock numbers each of its paths apart, and a stream does not say which it is.
  * The third begins with the number that ends the second, an answer to a probe.
@@ -118,15 +109,17 @@ TEST_F(called, every_stream_from_the_lower_address_is_read)
 		tcp_mock_adopt(&paths[i]);
 		tcp_mock_send(&paths[i], header, pattern_pages(LEN, i));
 		if (i)
-			answer_probes_until_closed(&paths[i - 1]);
+			tcp_mock_serve_until_closed(&paths[i - 1]);
 	}
 }
 
-/* Stock gives any stream to a path that is down, also one that was opened as a spare. */
+/*
+ * Stock gives any stream to a path that is down, also one that was opened as a
+ * spare. That one is read and then ended, and the link goes on with another.
+ */
 TEST_F(caller, a_spare_stream_that_the_peer_adopts_is_served)
 {
-	struct tcp_mock *mock = &self->mock;
-	int spare;
+	struct tcp_mock *mock = &self->mock, path = *mock;
 
 	skip_on_stock();
 	base_link_up(mock);
@@ -134,14 +127,13 @@ TEST_F(caller, a_spare_stream_that_the_peer_adopts_is_served)
 		hear(&self->sock, "on a spare");
 		return;
 	}
-	spare = tcp_accept(mock->listener, &self->sock);
+	path.fd = tcp_accept(mock->listener, &self->sock);
 	tcp_abort(mock->fd);
-	mock->fd = spare;
-	mock->latest = 0;
-	mock->ignores_probes = true;
-	tcp_mock_send_map(mock, pages(MAP_LEN));
-	tcp_mock_say(mock, "on a spare");
-	tcp_mock_probe(mock, 8);
+	tcp_mock_send_map(&path, pages(MAP_LEN));
+	tcp_mock_say(&path, "on a spare");
+	tcp_mock_serve_until_closed(&path);
+	tcp_mock_adopt(mock);
+	tcp_mock_probe(mock, 1);
 }
 
 /* TCP's ack does not say that the peer's RDS has read the message. */
