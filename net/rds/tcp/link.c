@@ -16,6 +16,7 @@
 
 /* Between two stock hosts. */
 #define RDS_TCP_MAX_STREAMS	8
+#define RDS_TCP_SPARES_TIME	HZ
 
 /* A call has been heard if the other end closed the stream, by whichever means. */
 static void rds_tcp_poll_call(struct rds_tcp_link *link)
@@ -24,6 +25,21 @@ static void rds_tcp_poll_call(struct rds_tcp_link *link)
 
 	if (err && err != ECONNRESET && err != EPIPE)
 		rds_link_fail(&link->core);
+}
+
+/* A probe makes the other end close the spares that it has not adopted yet, so none goes
+ * until they have all spoken or ended. One with nothing to say does neither.
+ */
+static void rds_tcp_poll_spares(struct rds_tcp_link *link)
+{
+	struct rds_link *core = &link->core;
+
+	if (atomic_read(&link->spares_due))
+		rds_tcp_lobby_dial_spares(core->rn->net, core->id,
+					  atomic_xchg(&link->spares_due, 0));
+	if (link->sweeping && (time_is_before_jiffies(link->deadline) ||
+			       !rds_tcp_lobby_has(core->rn->net, core->id)))
+		WRITE_ONCE(link->sweeping, false);
 }
 
 static void rds_tcp_poll(struct work_struct *work)
@@ -44,9 +60,7 @@ static void rds_tcp_poll(struct work_struct *work)
 
 	ended = rds_tcp_stream_has_ended(link->sock);
 	rds_tcp_recv(link);
-	if (atomic_read(&link->spares_due))
-		rds_tcp_lobby_dial_spares(core->rn->net, core->id,
-					  atomic_xchg(&link->spares_due, 0));
+	rds_tcp_poll_spares(link);
 	/* An extended link has nothing to finish before it yields. */
 	if (ended || (READ_ONCE(core->yielding) && core->established && core->extended))
 		rds_link_fail(core);
@@ -175,8 +189,11 @@ void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 
 	core->extended = extended;
 	core->redial = !extended && rds_tcp_is_lower(core->id);
-	if (rds_link_established(core) && core->redial)
+	if (rds_link_established(core) && core->redial) {
+		link->sweeping = true;
+		link->deadline = jiffies + RDS_TCP_SPARES_TIME;
 		atomic_set(&link->spares_due, RDS_TCP_MAX_STREAMS - 1);
+	}
 }
 
 /* A call means that the other end has lost the link, unless it was a health check or

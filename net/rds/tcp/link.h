@@ -87,13 +87,14 @@ struct rds_tcp_link {
 	u32 acked;			/* by TCP, when we last looked */
 	bool calling;			/* it only asks the other end to dial */
 	atomic_t spares_due;		/* see rds_tcp_lobby_dial_spares() */
+	bool sweeping;			/* the first spares are out: no probe yet */
+	unsigned long deadline;		/* for that, or for its time in the lobby */
 	spinlock_t poll_lock;		/* orders queueing @poll against this: */
 	bool polled;			/* from dial or accept until close */
 
 	/* While in the lobby. */
 	struct list_head lobby_node;
 	struct rds_peer_id id;
-	unsigned long deadline;
 
 	struct work_struct poll;
 	struct delayed_work tick;
@@ -115,6 +116,7 @@ int rds_tcp_lobby_open(struct rds_tcp_net *tn);
 void rds_tcp_lobby_close(struct rds_tcp_net *tn);
 void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
 			       unsigned int count);
+bool rds_tcp_lobby_has(struct net *net, const struct rds_peer_id *id);
 
 /* link.c */
 struct rds_link *rds_tcp_link_create(void);

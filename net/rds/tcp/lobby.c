@@ -204,6 +204,19 @@ void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
 	mutex_unlock(&lobby->lock);
 }
 
+bool rds_tcp_lobby_has(struct net *net, const struct rds_peer_id *id)
+{
+	struct rds_tcp_lobby *lobby = &rds_tcp_net(net)->lobby;
+	struct rds_tcp_link *link;
+	bool found = false;
+
+	mutex_lock(&lobby->lock);
+	list_for_each_entry(link, &lobby->visitors, lobby_node)
+		found |= !memcmp(&link->id, id, sizeof(*id));
+	mutex_unlock(&lobby->lock);
+	return found;
+}
+
 /* If this fails, the lobby stays shut and harmless. */
 int rds_tcp_lobby_open(struct rds_tcp_net *tn)
 {
