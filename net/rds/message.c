@@ -120,14 +120,16 @@ struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len)
 	return msg;
 }
 
-/* Swaps any borrowed pages for copies. If that fails, it can be done again. */
+/* Swaps any borrowed pages for copies. If that fails, it can be done again. The caller
+ * need not be the sender, so its cgroup is not charged.
+ */
 int rds_message_own(struct rds_message *msg)
 {
 	unsigned int i;
 
 	for (i = 0; msg->borrowed && i < msg->nr_chunks; i++) {
 		struct bio_vec *chunk = &msg->chunks[i];
-		struct page *page = alloc_page(GFP_KERNEL_ACCOUNT);
+		struct page *page = alloc_page(GFP_KERNEL);
 
 		if (!page)
 			return -ENOMEM;

@@ -32,7 +32,8 @@ static void rds_ib_begin_transfer(struct rds_ib_sender *sender,
 		.remote_addr = transfer->op.addr,
 		.fence = write && sender->last_read > sender->last_queued,
 	};
-	sender->fence = transfer->fence && rds_ib_needs_frame(&sender->parcel);
+	/* If its own message takes no frame, the next one that does must wait instead. */
+	sender->fence |= transfer->fence;
 	if (!write)
 		sender->last_read = sender->parcel.header.seq;
 }

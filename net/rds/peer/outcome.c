@@ -9,7 +9,8 @@
  * operation and message are dropped. But in two cases they are only in doubt, and go
  * on the next link if its greeting shows that a certain message did not arrive:
  *
- * - A carried operation runs only when its own message arrives.
+ * - A carried operation runs only when its own message arrives; but see
+ *   rds_message_is_cleared().
  * - An adapter that refuses a transfer runs nothing behind it, unless what it
  *   refused was the repeat of a READ that it had served before. Then a later WRITE
  *   can have run only if the READ's message, or a later one, arrived: transports
@@ -108,7 +109,7 @@ static void rds_link_conclude(struct rds_link *link, struct rds_message *msg,
 		link->replies_due -= rds_reply_weight(msg->atomic);
 		rds_peer_retire(peer, msg, msg->doomed ? RDS_RDMA_DROPPED : status, &retired);
 	}
-	/* A reply can overtake the adapter's completion, but statuses keep their order. */
+	/* A reply can overtake the adapter's completion, but a message's statuses keep order. */
 	if (msg->transfer)
 		swap(msg->transfer->next, done);
 	peer->progressed = true;

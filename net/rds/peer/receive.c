@@ -193,6 +193,13 @@ static int rds_link_take_map(struct rds_link *link, struct rds_message *map)
 	return err;
 }
 
+/* It will not come again, and nor will those behind it, which may be for other sockets. */
+static int rds_link_discard(struct rds_link *link, struct rds_message *msg)
+{
+	rds_message_put(msg);
+	return 0;
+}
+
 /* Starts a payload. When all of it is there, @take consumes it. */
 int rds_link_expect(struct rds_link *link, const struct rds_header *header,
 		    int (*take)(struct rds_link *link, struct rds_message *whole))
@@ -224,6 +231,10 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 	if (rds_sock_admit(link->rn, &link->id->local, link->partial, &link->delivery))
 		return 0;
 	rds_count(link->rn, recv_refused);
+	if (link->delivery.last_chance) {
+		link->take = rds_link_discard;
+		return 0;
+	}
 	rds_message_put(link->partial);
 	link->partial = NULL;
 	return -EAGAIN;

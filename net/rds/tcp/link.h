@@ -95,6 +95,7 @@ struct rds_tcp_link {
 	/* While in the lobby. */
 	struct list_head lobby_node;
 	struct rds_peer_id id;
+	bool put_off;			/* it has spoken, and waits for its peer */
 
 	struct work_struct poll;
 	struct delayed_work tick;

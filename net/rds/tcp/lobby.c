@@ -12,8 +12,8 @@
 #define RDS_TCP_LOBBY_TIME	(3 * HZ)
 #define RDS_TCP_MAX_VISITORS	256
 #define RDS_TCP_ACCEPT_BATCH	32
-/* After running out of memory or of peers. */
-#define RDS_TCP_RETRY_TIME	(HZ / 10)
+/* For deadlines, and to try again after running out of memory or of peers. */
+#define RDS_TCP_LOBBY_TICK	(HZ / 10)
 
 static void rds_tcp_lobby_wake(struct rds_tcp_lobby *lobby)
 {
@@ -91,18 +91,30 @@ static int rds_tcp_visitor_check(struct rds_tcp_link *link)
 	return rds_wire_get_stream(&wire, &header);
 }
 
+static bool rds_tcp_visitor_is_behind(struct rds_tcp_lobby *lobby, struct rds_tcp_link *link)
+{
+	struct rds_tcp_link *older = link;
+
+	list_for_each_entry_continue_reverse(older, &lobby->visitors, lobby_node)
+		if (older->put_off && !memcmp(&older->id, &link->id, sizeof(link->id)))
+			return true;
+	return false;
+}
+
 /* If its peer cannot have it yet it keeps its place, and TCP holds the sender back. */
 static int rds_tcp_lobby_offer(struct rds_tcp_net *tn, struct rds_tcp_link *link)
 {
 	struct list_head *place = link->lobby_node.prev;
 
+	link->put_off = true;
+	if (rds_tcp_visitor_is_behind(&tn->lobby, link))
+		return -EAGAIN;
 	rds_tcp_lobby_remove(&tn->lobby, link);
 	/* Its first frame will say whether the other end agrees. */
 	link->core.extended = true;
 	if (!rds_link_offer(&link->core, tn->net, &link->id, &rds_tcp_transport))
 		return 0;
 	rds_tcp_lobby_insert(&tn->lobby, link, place);
-	link->deadline = jiffies + RDS_TCP_RETRY_TIME;
 	return -EAGAIN;
 }
 
@@ -154,14 +166,8 @@ static int rds_tcp_lobby_accept(struct rds_tcp_net *tn)
 /* @err is why accepting stopped, or 0 if it only paused. */
 static void rds_tcp_lobby_plan(struct rds_tcp_lobby *lobby, int err)
 {
-	struct rds_tcp_link *oldest;
-
-	oldest = list_first_entry_or_null(&lobby->visitors, struct rds_tcp_link, lobby_node);
-	if (err != -EAGAIN)
-		queue_delayed_work(rds_tcp_wq, &lobby->work, err ? RDS_TCP_RETRY_TIME : 0);
-	else if (oldest)
-		queue_delayed_work(rds_tcp_wq, &lobby->work,
-				   max_t(long, oldest->deadline - jiffies, 1));
+	if (err != -EAGAIN || lobby->nr_visitors)
+		queue_delayed_work(rds_tcp_wq, &lobby->work, err ? RDS_TCP_LOBBY_TICK : 0);
 }
 
 static void rds_tcp_lobby_serve(struct work_struct *work)

@@ -45,8 +45,10 @@ static inline bool rds_tcp_stream_has_unacked(struct socket *sock)
 static inline bool rds_tcp_stream_is_held_back(struct socket *sock)
 {
 	const struct tcp_sock *tp = tcp_sk(sock->sk);
+	u32 least = READ_ONCE(tp->packets_out) ? 1 : READ_ONCE(tp->mss_cache);
 
-	return !READ_ONCE(tp->packets_out) && READ_ONCE(tp->snd_wnd) < READ_ONCE(tp->mss_cache);
+	/* The second counts the window probes that have gone unanswered. */
+	return READ_ONCE(tp->snd_wnd) < least && READ_ONCE(inet_csk(sock->sk)->icsk_probes_out) < 2;
 }
 
 /* Only a stream that the lower address has opened carries RDS. */
