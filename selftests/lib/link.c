@@ -133,6 +133,8 @@ struct sock pair_open_spare(enum side lower)
 
 void greet(const struct sock *sock)
 {
+	/* Or a's word could overtake a status that b is still waiting for. */
+	meet();
 	if (on(A)) {
 		say(sock, "hello");
 		hear(sock, "hello to you");
