@@ -8,6 +8,71 @@
 /* A status: the peer cannot run this operation. Its message was not sent. */
 #define RDS_RDMA_UNSUPPORTED	64
 
+/* Regions and windows; see docs/memory.md. Each socket option takes exactly its struct,
+ * which is the same for 32-bit programs. Addresses are pointers, cast to integers.
+ */
+#define RDS_REGION_ADD		64	/* struct rds_region_add_args */
+#define RDS_REGION_FREE		65	/* struct rds_region_free_args */
+#define RDS_REGION_SHARE	66	/* struct rds_region_share_args */
+#define RDS_WINDOW_BIND		67	/* struct rds_window_args */
+#define RDS_SYNC		68	/* struct rds_sync_args */
+
+/* A control message: RDS_WINDOW_BIND, and the message carries the new cookie. */
+#define RDS_CMSG_WINDOW_BIND	64
+
+/* What others may do through a window. */
+#define RDS_ACCESS_READ		0x10000
+#define RDS_ACCESS_WRITE	0x20000
+#define RDS_ACCESS_ATOMIC	0x40000
+#define RDS_ACCESS_ALL		(RDS_ACCESS_READ | RDS_ACCESS_WRITE | RDS_ACCESS_ATOMIC)
+
+struct rds_region_add_args {
+	__u64 addr;
+	__u64 length;
+	__u64 handle_addr;	/* of a __u64, which gets the handle */
+	__u64 flags;		/* RDS_ACCESS_*: the most that a window may grant */
+};
+
+struct rds_region_free_args {
+	__u64 handle;
+	__u64 flags;		/* 0 */
+};
+
+struct rds_region_share_args {
+	__s32 fd;		/* an RDS socket */
+	__u32 reserved;		/* 0 */
+	__u64 handle;		/* one of that socket's */
+	__u64 handle_addr;	/* of a __u64, which gets this socket's own handle */
+	__u64 flags;		/* 0 */
+};
+
+/* @flags: RDS_ACCESS_*, and RDS_RDMA_USE_ONCE, _INVALIDATE, _FENCE and _NOTIFY_ME. */
+struct rds_window_args {
+	__u64 old_cookie;	/* to revoke, or 0 */
+	__u64 region;		/* a handle */
+	__u64 offset;
+	__u64 length;		/* 0 only revokes */
+	__u64 cookie_addr;	/* of a __u64, which gets the new cookie */
+	__u64 flags;
+	__u64 user_token;	/* for the status that RDS_RDMA_NOTIFY_ME asks for */
+};
+
+#define RDS_SYNC_FOR_CPU	0x80000
+#define RDS_SYNC_FOR_DEVICE	0x100000
+#define RDS_SYNC_MAX_RANGES	1024
+
+struct rds_sync_range {
+	__u64 cookie;
+	__u64 offset;		/* from the first byte of its window */
+	__u64 length;
+};
+
+struct rds_sync_args {
+	__u64 ranges_addr;	/* of an array of struct rds_sync_range */
+	__u64 nr_ranges;
+	__u64 flags;		/* one of RDS_SYNC_FOR_* */
+};
+
 /* The rest is the dialect of Oracle's kernels and tools. */
 
 /* Socket options. The first shares its number with SO_RDS_TRANSPORT, and is told
