@@ -7,6 +7,7 @@
     198.18.0.1   lo              lo    198.18.0.2
 """
 
+import re
 import select
 import shutil
 import socket
@@ -27,6 +28,7 @@ IPV6 = {"a": "2001:db8::1", "b": "2001:db8::2"}
 TCP_ONLY = {"a": "198.18.0.1", "b": "198.18.0.2"}
 SETUP_SECONDS = 90
 RESULTS_KEPT = 30
+WHERE = re.compile(r"RIP: ")
 
 # Sees each line of output. By returning True it reports progress, which renews the deadline.
 Watcher = Callable[[Guest, str], bool | None]
@@ -42,6 +44,12 @@ class Setup:
 
 def quoted(guest: Guest, lines: Sequence[str]) -> str:
     return "".join(f"\n    {guest.side}| {line}" for line in lines)
+
+
+def headline(console: Sequence[str]) -> str:
+    """What went wrong and where, for the summary, which is all that some logs keep."""
+    firsts = (next(filter(pattern.search, console), None) for pattern in (COMPLAINT, WHERE))
+    return "".join(f"; {line.partition('] ')[2]}" for line in firsts if line)
 
 
 class Pair:
@@ -83,7 +91,8 @@ class Pair:
         try:
             guest.receive()
         except EOFError:
-            raise Failure(f"{guest} died{quoted(guest, guest.last_words())}") from None
+            words = guest.last_words()
+            raise Failure(f"{guest} died{headline(words)}{quoted(guest, words)}") from None
         return guest.output[seen:]
 
     def stacks(self) -> str:

@@ -5,6 +5,7 @@
 #ifndef RDS_PEER_PEER_H
 #define RDS_PEER_PEER_H
 
+#include <linux/completion.h>
 #include <linux/workqueue.h>
 
 #include "peer/link.h"
@@ -66,6 +67,7 @@ struct rds_peer {
 	unsigned int attempts_owed;	/* to make even with nothing to send */
 	bool several_streams;		/* until a link comes up to stay */
 	struct rds_link __rcu *link;
+	struct completion stopped;
 
 	spinlock_t lock;		/* covers this group */
 	struct list_head offers;	/* links that wait for the owner */
@@ -106,6 +108,7 @@ void rds_peers_reset(struct rds_net *rn, const struct in6_addr *local,
 int rds_peer_owners_init(void);
 void rds_peer_owners_exit(void);
 void rds_peer_init_owner(struct rds_peer *peer);
+void rds_peer_await_stop(struct rds_peer *peer);
 void rds_peer_post(struct rds_peer *peer, enum rds_peer_event event);
 void rds_link_post(struct rds_link *link, enum rds_peer_event event);
 

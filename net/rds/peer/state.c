@@ -271,6 +271,7 @@ static enum rds_peer_state rds_peer_stop(struct rds_peer *peer)
 		rds_peer_refuse(peer, offer);
 	rds_peer_drop_link(peer);
 	peer->deadline = 0;
+	complete(&peer->stopped);
 	return RDS_PEER_STOPPED;
 }
 
@@ -368,7 +369,17 @@ static void rds_peer_own(struct work_struct *work)
 void rds_peer_init_owner(struct rds_peer *peer)
 {
 	peer->state = RDS_PEER_IDLE;
+	init_completion(&peer->stopped);
 	INIT_DELAYED_WORK(&peer->owner, rds_peer_own);
+}
+
+/* After RDS_EVENT_STOP. Flushing the owner would not do: any other event takes it off its
+ * queue and puts it back, behind the flush.
+ */
+void rds_peer_await_stop(struct rds_peer *peer)
+{
+	wait_for_completion(&peer->stopped);
+	cancel_delayed_work_sync(&peer->owner);
 }
 
 int rds_peer_owners_init(void)

@@ -226,8 +226,7 @@ void rds_peers_stop(struct net *net, const struct rds_transport *transport)
 	mutex_unlock(&rn->peers_lock);
 
 	list_for_each_entry_safe(peer, next, &stopping, net_node) {
-		flush_delayed_work(&peer->owner);
-		cancel_delayed_work_sync(&peer->owner);
+		rds_peer_await_stop(peer);
 		refcount_dec(&peer->refs);
 		rds_peer_put(peer);
 	}
