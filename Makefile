@@ -3,7 +3,7 @@
 define HELP
 Build only; these need no root and install nothing:
   make modules [KDIR=folder]   rds.ko, rds_rdma.ko and rds_tcp.ko, by default for the running kernel
-  make tools                   rds-ping, rds-stress and rds-info, in build/bin
+  make tools                   rds-ping, rds-stress, rds-info and, with libmnl-dev, rds-ctl, in build/bin
   make clean
 
 In two QEMU guests; these first install the Debian packages that are missing:

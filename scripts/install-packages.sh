@@ -10,7 +10,7 @@ set -euo pipefail
 
 declare -A packages=(
 	[guests]="gcc make libc6-dev libelf1 pahole xz-utils kmod python3 iproute2 procps jq
-		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev"
+		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev libmnl-dev"
 	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross
 		 qperf libpython3.11-testsuite tcpdump psmisc iputils-ping python3-yaml"
 	[debug]="bc bison flex libelf-dev perl"

@@ -1,21 +1,31 @@
 # SPDX-License-Identifier: GPL-2.0
-# Builds the programs into OUT. They need only the C library.
+# Builds the programs into OUT. They need only the C library, and rds-ctl libmnl.
 
 OUT ?= $(abspath ../build/bin)
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -Wall -Wextra -Werror
 override CPPFLAGS += -D_GNU_SOURCE -I. -I../include/uapi
 
-PROGRAMS := rds-info rds-ping rds-stress
+PROGRAMS := rds-ctl rds-info rds-ping rds-stress
 TARGETS := $(addprefix $(OUT)/,$(PROGRAMS))
 SHARED := $(wildcard common/*.[ch] ../include/uapi/linux/*.h)
 
+HAVE_MNL := $(shell $(CC) $(CPPFLAGS) -E -include libmnl/libmnl.h - </dev/null >/dev/null 2>&1 \
+	&& echo yes)
+
+ifdef HAVE_MNL
 all: $(TARGETS)
+else
+all: $(filter-out %/rds-ctl,$(TARGETS))
+	@echo 'rds-ctl is not built: install libmnl-dev (or libmnl-devel), and run make again' >&2
+endif
+
+$(OUT)/rds-ctl: override LDLIBS += -lmnl
 
 .SECONDEXPANSION:
 $(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(SHARED) Makefile
 	@mkdir -p $(OUT)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) $(LDLIBS)
 
 clean:
 	$(RM) $(TARGETS)

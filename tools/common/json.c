@@ -17,36 +17,41 @@ static void put_key(const char *key)
 	needs_comma = true;
 }
 
-static void open_object(void)
+static void begin(char bracket)
 {
-	putchar('{');
+	putchar(bracket);
 	depth++;
 	needs_comma = false;
+}
+
+static void end(char bracket)
+{
+	putchar(bracket);
+	if (!--depth)
+		putchar('\n');
+	needs_comma = true;
 }
 
 void json_open(const char *key)
 {
 	put_key(key);
-	open_object();
+	begin('{');
 }
 
 void json_close(void)
 {
-	fputs(--depth ? "}" : "}\n", stdout);
-	needs_comma = true;
+	end('}');
 }
 
 void json_open_array(const char *key)
 {
 	put_key(key);
-	putchar('[');
-	needs_comma = false;
+	begin('[');
 }
 
 void json_close_array(void)
 {
-	putchar(']');
-	needs_comma = true;
+	end(']');
 }
 
 /* NULL gives null. */
@@ -87,10 +92,10 @@ void json_bool(const char *key, bool value)
 	fputs(value ? "true" : "false", stdout);
 }
 
-/* Opens the outermost object with the members that all tools share. */
+/* Opens the outermost object with the members that the classic tools share. */
 void json_open_result(const char *error)
 {
-	open_object();
+	begin('{');
 	json_bool("ok", !error);
 	json_string("error", error);
 }

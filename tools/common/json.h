@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Writes one JSON object, on one line of stdout. In an array, keys are NULL. */
+/* Writes one JSON object or array, on one line of stdout. Outside an object, keys are NULL. */
 #ifndef TOOLS_JSON_H
 #define TOOLS_JSON_H
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -14,7 +15,8 @@ struct unit {
 };
 
 static const struct unit size_units[] = {
-	{ "", 1 }, { "k", 1 << 10 }, { "m", 1 << 20 }, { "g", 1 << 30 }, {}
+	{ "", 1 }, { "k", 1 << 10 }, { "m", 1 << 20 }, { "g", 1 << 30 },
+	{ "t", 1ULL << 40 }, {}
 };
 
 static const struct unit time_units[] = {
@@ -30,19 +32,29 @@ static uint64_t unit_factor(const struct unit *unit, const char *suffix)
 	return unit->factor;
 }
 
-/* Takes the prefixes of C, and K, M or G for powers of 1024. */
+/* Takes the prefixes of C, and K, M, G or T for powers of 1024. */
+bool try_number(const char *text, uint64_t min, uint64_t max, uint64_t *value)
+{
+	uint64_t digits, factor;
+	char *suffix;
+
+	errno = 0;
+	digits = strtoull(text, &suffix, 0);
+	factor = unit_factor(size_units, suffix);
+	*value = digits * factor;
+	return isdigit((unsigned char)*text) && !errno && factor &&
+	       digits <= max / factor && *value >= min;
+}
+
 uint32_t parse_number(const char *what, const char *text, uint32_t min,
 		      uint32_t max)
 {
-	char *suffix;
-	uint64_t value = strtoull(text, &suffix, 0);
-	uint64_t factor = unit_factor(size_units, suffix);
+	uint64_t value;
 
-	if (!isdigit((unsigned char)*text) || !factor ||
-	    value > max / factor || value * factor < min)
+	if (!try_number(text, min, max, &value))
 		die("%s takes a number from %u to %u, not '%s'", what, min, max,
 		    text);
-	return value * factor;
+	return value;
 }
 
 /* Takes decimal seconds or a suffix, and returns nanoseconds. */

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The messages of a dump, and the values of their attributes. */
+#ifndef RDS_CTL_RECORD_H
+#define RDS_CTL_RECORD_H
+
+#include <libmnl/libmnl.h>
+#include <linux/genetlink.h>
+#include <linux/rds_netlink.h>
+
+/* What people call the zone that the kernel does not name. */
+#define DEFAULT_ZONE "default"
+
+struct records {
+	struct nlmsghdr **each;
+	size_t count;
+};
+
+void records_add(struct records *records, const struct nlmsghdr *record);
+size_t records_keep(struct records *records, int type, const char *name);
+
+const struct nlattr *record_find(const struct nlmsghdr *record, int type);
+const struct nlattr *nest_find(const struct nlattr *nest, int type);
+uint64_t attr_number(const struct nlattr *attr);
+const char *attr_name(const struct nlattr *attr);
+
+#endif

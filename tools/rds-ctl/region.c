@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "kernel.h"
+#include "objects.h"
+#include "words.h"
+
+#define UNLESS_CLASSIC .needs = RDS_A_REGION_ID
+
+static const struct column columns[] = {
+	{ "address", RDS_A_REGION_ADDRESS, .kind = KIND_ADDRESS, .sorts = true },
+	{ "port", RDS_A_REGION_PORT, .kind = KIND_NUMBER, .sorts = true },
+	{ "zone", RDS_A_REGION_ZONE, .kind = KIND_NAME },
+	{ "owner", RDS_A_REGION_OWNER, .kind = KIND_USER },
+	{ "bytes", RDS_A_REGION_BYTES, .kind = KIND_SIZE },
+	{ "windows", RDS_A_REGION_WINDOWS, .kind = KIND_NUMBER },
+	{ "classic", RDS_A_REGION_ID, .kind = KIND_ABSENT },
+	{ "id", RDS_A_REGION_ID, .kind = KIND_NUMBER, UNLESS_CLASSIC },
+	{ "handle", RDS_A_REGION_HANDLE, .kind = KIND_NUMBER, UNLESS_CLASSIC, .sorts = true },
+	{ "access", RDS_A_REGION_ACCESS, .kind = KIND_ACCESS, UNLESS_CLASSIC },
+	{ "pid", RDS_A_REGION_PID, .kind = KIND_NUMBER, UNLESS_CLASSIC },
+	{}
+};
+
+struct table region_command(void)
+{
+	const char *zone = NULL;
+	struct records regions;
+
+	if (words_left() && !word_is("show"))
+		word_unexpected("show");
+	while (words_left()) {
+		if (!word_is_once("zone", zone))
+			word_unexpected("zone");
+		zone = word_zone("zone");
+	}
+
+	regions = kernel_dump(RDS_CMD_REGION_GET, "regions");
+	keep_zone(&regions, RDS_A_REGION_ZONE, zone);
+	return (struct table){ columns, regions };
+}
