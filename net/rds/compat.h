@@ -28,6 +28,9 @@
 #define rds_ctl_table	const struct ctl_table
 #endif
 
+/* Whether a long-term pin for reading gives a private mapping its own page first. */
+#define RDS_READ_PIN_UNSHARES	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 2, 0))
+
 /* Offers TCP @size bytes in @count pieces, by reference and without waiting.
  * Returns how many bytes it took. 6.1 defines MSG_SPLICE_PAGES, but ignores it.
  */

@@ -4,6 +4,7 @@
 #include <net/netns/generic.h>
 
 #include "admin/counters.h"
+#include "admin/netlink.h"
 #include "admin/sysctl.h"
 #include "netns.h"
 #include "peer/peer.h"
@@ -74,11 +75,16 @@ static int __init rds_init(void)
 	err = rds_sysctl_init();
 	if (err)
 		goto unregister_pernet;
-	err = rds_family_init();
+	err = rds_netlink_init();
 	if (err)
 		goto exit_sysctl;
+	err = rds_family_init();
+	if (err)
+		goto exit_netlink;
 	return 0;
 
+exit_netlink:
+	rds_netlink_exit();
 exit_sysctl:
 	rds_sysctl_exit();
 unregister_pernet:
@@ -91,6 +97,7 @@ exit_owners:
 static void __exit rds_exit(void)
 {
 	rds_family_exit();
+	rds_netlink_exit();
 	rds_sysctl_exit();
 	unregister_pernet_subsys(&rds_net_ops);
 	rds_peer_owners_exit();

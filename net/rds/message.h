@@ -43,9 +43,11 @@ struct rds_message {
 		};
 		struct {		/* for a socket here */
 			struct rds_addr source;
-			const struct rds_transport *via;	/* NULL: this host */
 			u8 tos;
 			bool ends_window;	/* its arrival used up a key */
+			/* These two are only compared, as it arrives. */
+			const struct rds_transport *via;	/* NULL: this host */
+			const struct rds_zone *zone;
 			ktime_t stamp;
 			/* In ns; 0 unless its socket traces. */
 			u64 sighted;		/* only if its header came in parts */

@@ -18,8 +18,12 @@ struct rds_net {
 	struct rds_counters __percpu *counters;
 
 	struct rhashtable ports;	/* bound sockets; read under RCU */
-	struct mutex sockets_lock;	/* covers @sockets */
+	struct mutex sockets_lock;	/* covers the next two */
 	struct list_head sockets;
+	u64 last_serial;
+
+	struct mutex zones_lock;	/* comes after lock_sock(), and before the others here */
+	struct list_head zones;		/* only the initial namespace has any */
 
 	struct rhashtable peer_index;	/* read under RCU */
 	struct mutex peers_lock;	/* covers adding and removing peers */

@@ -7,6 +7,7 @@
 
 #include "addr.h"
 
+struct rds_fabric_ops;
 struct rds_key_ops;
 struct rds_link;
 
@@ -30,6 +31,7 @@ struct rds_transport {
 	bool yields;			/* a link heeds its @yielding when kicked */
 	struct module *owner;
 	const struct rds_key_ops *keys;	/* NULL: only the CPU serves its keys */
+	const struct rds_fabric_ops *fabric;	/* NULL: it has no adapters */
 
 	bool (*owns_address)(struct net *net, const struct rds_addr *addr);
 

@@ -119,6 +119,9 @@ static const struct rds_counter rds_own_counters[] = {
 	RDS_COUNTED(ib_tx_chained),
 	RDS_COUNTED(ib_srq_limit_event),
 	RDS_COUNTED(ib_srq_replaced),
+	RDS_COUNTED(pin_cache_hit),
+	RDS_COUNTED(pin_cache_miss),
+	RDS_COUNTED(ib_zone_refused),
 	{}
 };
 

@@ -58,6 +58,9 @@ struct rds_counters {
 	u64 ib_tx_chained;
 	u64 ib_srq_limit_event;
 	u64 ib_srq_replaced;
+	u64 pin_cache_hit;
+	u64 pin_cache_miss;
+	u64 ib_zone_refused;
 };
 
 #define rds_count_add(rn, name, n)	this_cpu_add((*(rn)->counters).name, n)

@@ -13,8 +13,13 @@ struct rds_settings rds_settings __read_mostly = {
 	.max_unacked_bytes = SZ_16M,
 	.ping_enable = 1,
 	.extensions = 1,
+	.max_region_mib = SZ_256K,
+	.pin_cache_kib = SZ_32K,
 };
 EXPORT_SYMBOL_GPL(rds_settings);
+
+/* A region's list of pages is one allocation, which must stay below 2 GiB. */
+static int rds_most_region_mib = SZ_1M - 1;
 
 /* @min and @max point to the limits; NULL is none. */
 #define RDS_SYSCTL(name, min, max) {			\
@@ -36,6 +41,8 @@ static struct ctl_table rds_sysctls[] = {
 	RDS_SYSCTL(max_unacked_bytes, NULL, NULL),
 	RDS_SYSCTL(ping_enable, NULL, NULL),
 	RDS_SYSCTL(extensions, SYSCTL_ZERO, SYSCTL_ONE),
+	RDS_SYSCTL(max_region_mib, SYSCTL_ONE, &rds_most_region_mib),
+	RDS_SYSCTL(pin_cache_kib, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL_END
 };
 

@@ -11,6 +11,8 @@ struct rds_settings {
 	int max_unacked_bytes;
 	int ping_enable;
 	int extensions;
+	int max_region_mib;
+	int pin_cache_kib;
 };
 
 extern struct rds_settings rds_settings;

@@ -5,6 +5,7 @@
  * but zeroes. That matters: a base peer reads a number from the first four bytes,
  * and never dials again if it is above 1.
  */
+#include "ib/domain.h"
 #include "ib/link.h"
 
 #define RDS_IB_RESOLVE_MS	5000
@@ -102,6 +103,19 @@ static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_par
 	return request->version ? 0 : -EPROTONOSUPPORT;
 }
 
+/* Building the link checks this again. But by then an offer has ended the peer's present
+ * link, which a host outside the zone must not be able to do.
+ */
+static int rds_ib_check_request(const struct rdma_cm_id *id, const struct rds_peer_id *peer)
+{
+	struct rds_ib_domain *domain = rds_ib_domain_admit(id, peer);
+
+	if (IS_ERR(domain))
+		return PTR_ERR(domain);
+	rds_ib_domain_put(domain);
+	return 0;
+}
+
 static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_param *param)
 {
 	struct rds_handshake request;
@@ -110,7 +124,7 @@ static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_pa
 	struct rds_link *core;
 	int err;
 
-	err = rds_ib_read_request(id, param, &request, &peer);
+	err = rds_ib_read_request(id, param, &request, &peer) ?: rds_ib_check_request(id, &peer);
 	if (err)
 		return err;
 	core = rds_ib_link_create();

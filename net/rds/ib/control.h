@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The queue pair on which an adapter's keys are registered and invalidated. */
+/* The queue pair on which a domain's keys are registered and invalidated. */
 #ifndef RDS_IB_CONTROL_H
 #define RDS_IB_CONTROL_H
 

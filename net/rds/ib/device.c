@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Adapters coming and going, and which of them is under a local address.
- *
- * Removal waits for no application. Links are closed and their messages wait for
- * another adapter; keys are revoked and stay behind as handles to be freed.
- */
+/* Adapters coming and going, and which of them is under a local address. */
 #include <linux/hash.h>
 
 #include "ib/device.h"
-#include "ib/link.h"
-#include "ib/pool.h"
 
 /* Asking the connection manager costs more than a registration, so its answer is
  * kept for a moment: short enough to follow an address that moves.
@@ -22,32 +16,7 @@ static struct rds_ib_answer {
 	u64 expires;
 } rds_ib_answers[1 << RDS_IB_ANSWER_BITS];
 
-static LIST_HEAD(rds_ib_devices);
-static DEFINE_SPINLOCK(rds_ib_devices_lock);	/* covers both of the above */
-
-struct rds_ib_device *rds_ib_device_get(const struct ib_device *ib)
-{
-	struct rds_ib_device *dev, *found = NULL;
-
-	spin_lock(&rds_ib_devices_lock);
-	list_for_each_entry(dev, &rds_ib_devices, node)
-		if (dev->ib == ib)
-			found = dev;
-	if (found)
-		kref_get(&found->refs);
-	spin_unlock(&rds_ib_devices_lock);
-	return found;
-}
-
-static void rds_ib_device_free(struct kref *refs)
-{
-	kfree(container_of(refs, struct rds_ib_device, refs));
-}
-
-void rds_ib_device_put(struct rds_ib_device *dev)
-{
-	kref_put(&dev->refs, rds_ib_device_free);
-}
+static DEFINE_SPINLOCK(rds_ib_answers_lock);
 
 static int rds_ib_ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
@@ -78,53 +47,52 @@ static struct rds_ib_answer *rds_ib_answer_for(const struct rds_addr *addr)
 	return &rds_ib_answers[hash_32(ipv6_addr_hash(&addr->ip), RDS_IB_ANSWER_BITS)];
 }
 
-static struct rds_ib_device *rds_ib_device_ask(const struct rds_addr *addr)
+static struct rds_ib_domain *rds_ib_domain_ask(const struct rds_addr *addr,
+					       const struct rds_zone *zone)
 {
 	struct rdma_cm_id *id = rds_ib_bind_id(addr);
-	struct rds_ib_device *dev;
+	struct rds_ib_domain *domain;
 
 	if (!id)
 		return NULL;
-	dev = rds_ib_device_get(id->device);
+	domain = rds_ib_domain_get(id->device, zone);
 
-	spin_lock(&rds_ib_devices_lock);
+	spin_lock(&rds_ib_answers_lock);
 	*rds_ib_answer_for(addr) = (struct rds_ib_answer) {
 		.addr = *addr,
 		.ib = id->device,
 		.expires = get_jiffies_64() + RDS_IB_ANSWER_TIME,
 	};
-	spin_unlock(&rds_ib_devices_lock);
+	spin_unlock(&rds_ib_answers_lock);
 	rdma_destroy_id(id);
-	return dev;
+	return domain;
 }
 
-/* The adapter under a local address, with a reference; or NULL. */
-struct rds_ib_device *rds_ib_device_under(const struct rds_addr *addr)
+/* That of @zone on the adapter under a local address, with a reference; or NULL. */
+struct rds_ib_domain *rds_ib_domain_under(const struct rds_addr *addr, const struct rds_zone *zone)
 {
-	struct rds_ib_device *dev = NULL;
+	struct rds_ib_domain *domain = NULL;
 	struct rds_ib_answer answer;
 
-	spin_lock(&rds_ib_devices_lock);
+	spin_lock(&rds_ib_answers_lock);
 	answer = *rds_ib_answer_for(addr);
-	spin_unlock(&rds_ib_devices_lock);
+	spin_unlock(&rds_ib_answers_lock);
 
 	if (rds_addr_equal(&answer.addr, addr) &&
 	    time_is_after_jiffies64(answer.expires))
-		dev = rds_ib_device_get(answer.ib);
-	return dev ?: rds_ib_device_ask(addr);
+		domain = rds_ib_domain_get(answer.ib, zone);
+	return domain ?: rds_ib_domain_ask(addr, zone);
 }
 
 bool rds_ib_owns_address(struct net *net, const struct rds_addr *addr)
 {
-	struct rds_ib_device *dev;
+	struct rds_ib_domain *domain;
 
-	dev = net_eq(net, &init_net) ? rds_ib_device_ask(addr) : NULL;
-	if (dev)
-		rds_ib_device_put(dev);
-	return dev;
+	domain = net_eq(net, &init_net) ? rds_ib_domain_ask(addr, NULL) : NULL;
+	if (domain)
+		rds_ib_domain_put(domain);
+	return domain;
 }
-
-static struct ib_client rds_ib_client;
 
 /* InfiniBand or RoCE, with fast registration and room for a header beside data. */
 static bool rds_ib_device_suits(const struct ib_device *ib)
@@ -135,69 +103,12 @@ static bool rds_ib_device_suits(const struct ib_device *ib)
 
 static int rds_ib_device_add(struct ib_device *ib)
 {
-	struct rds_ib_device *dev;
-	struct ib_pd *pd;
-
-	if (!rds_ib_device_suits(ib))
-		return -EOPNOTSUPP;
-	dev = kzalloc(sizeof(*dev), GFP_KERNEL);
-	if (!dev)
-		return -ENOMEM;
-	pd = ib_alloc_pd(ib, 0);
-	if (IS_ERR(pd)) {
-		kfree(dev);
-		return PTR_ERR(pd);
-	}
-
-	kref_init(&dev->refs);
-	dev->ib = ib;
-	dev->pd = pd;
-	init_rwsem(&dev->presence);
-	mutex_init(&dev->lock);
-	INIT_LIST_HEAD(&dev->links);
-	init_waitqueue_head(&dev->link_gone);
-	rds_ib_control_init(&dev->control);
-	rds_ib_keys_init(&dev->keys);
-	ib_set_client_data(ib, &rds_ib_client, dev);
-
-	spin_lock(&rds_ib_devices_lock);
-	list_add(&dev->node, &rds_ib_devices);
-	spin_unlock(&rds_ib_devices_lock);
-	return 0;
-}
-
-static void rds_ib_device_stop_intake(struct rds_ib_device *dev)
-{
-	struct rds_ib_link *link;
-
-	down_write(&dev->presence);
-	mutex_lock(&dev->lock);
-	dev->removed = true;
-	list_for_each_entry(link, &dev->links, device_node)
-		rds_link_fail(&link->core);
-	mutex_unlock(&dev->lock);
-
-	rds_ib_keys_exit(dev);
-	rds_ib_control_exit(&dev->control);
-	up_write(&dev->presence);
+	return rds_ib_device_suits(ib) ? rds_ib_domains_add_adapter(ib) : -EOPNOTSUPP;
 }
 
 static void rds_ib_device_remove(struct ib_device *ib, void *data)
 {
-	struct rds_ib_device *dev = data;
-
-	spin_lock(&rds_ib_devices_lock);
-	list_del(&dev->node);
-	spin_unlock(&rds_ib_devices_lock);
-
-	rds_ib_device_stop_intake(dev);
-	wait_event(dev->link_gone, list_empty(&dev->links));
-
-	mutex_lock(&dev->lock);
-	rds_ib_pool_retire(dev);
-	mutex_unlock(&dev->lock);
-	ib_dealloc_pd(dev->pd);
-	rds_ib_device_put(dev);
+	rds_ib_domains_remove_adapter(ib);
 }
 
 static struct ib_client rds_ib_client = {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An adapter's keys. Each is a fast-registration MR over exactly the bytes asked
+/* A domain's keys. Each is a fast-registration MR over exactly the bytes asked
  * for, addressed from the offset of the first byte in its page.
  *
  * There are two ways to revoke one. Invalidating it is quick, and leaves the MR
@@ -9,34 +9,33 @@
  * completes still lands afterwards.
  */
 #include <linux/module.h>
+#include <linux/rds_ext.h>
 
 #include "ib/device.h"
+#include "ib/dma.h"
 #include "ib/key.h"
 
+/* Only a key's last byte is ours to change, so an MR repeats a key after 256 uses. Between
+ * two uses it waits behind at least the first number of others.
+ */
+#define RDS_IB_MIN_SPARE	64
 #define RDS_IB_MAX_SPARE	1024
-/* Only a key's last byte is ours to change. Stop before it comes round again. */
-#define RDS_IB_MAX_USES		255
 
 static int rds_ib_reuse_mrs = -1;
 module_param_named(reuse_mrs, rds_ib_reuse_mrs, int, 0444);
 MODULE_PARM_DESC(reuse_mrs,
 		 "Revoke keys by invalidation and reuse their MRs: 0, 1, or -1 where that is safe (default)");
 
-/* Its window owns it from bind to revoke, and then the device's spare list may.
- * @mr and @sgt change only under the device's @presence.
+/* Its window owns it from bind to revoke, and then the domain's spare list may.
+ * @mr and @dma change only under the domain's @presence.
  */
 struct rds_ib_key {
 	struct rds_key core;
-	struct rds_ib_device *dev;	/* held while a window owns the key */
+	struct rds_ib_domain *domain;	/* held while a window owns the key */
 	struct list_head node;
 	enum rds_ib_key_class class;
-	unsigned int uses;
 	struct ib_mr *mr;		/* NULL once deregistered */
-	struct sg_table sgt;
-
-	spinlock_t lock;		/* covers these two, and syncing */
-	bool mapped;
-	bool cpu_is_current;		/* synced for the CPU since it was offered */
+	struct rds_ib_dma dma;
 };
 
 static struct rds_ib_key *rds_ib_key(struct rds_key *core)
@@ -44,22 +43,24 @@ static struct rds_ib_key *rds_ib_key(struct rds_key *core)
 	return container_of(core, struct rds_ib_key, core);
 }
 
-static bool rds_ib_reuses_mrs(const struct rds_ib_device *dev)
+static bool rds_ib_reuses_mrs(const struct rds_ib_domain *domain, enum rds_ib_key_class class)
 {
+	if (class == RDS_IB_KEY_OVERSIZE)
+		return false;
 	if (rds_ib_reuse_mrs >= 0)
 		return rds_ib_reuse_mrs;
 	/* hns has fast registration, but no local invalidation. */
-	return !ib_uses_virt_dma(dev->ib) && dev->ib->ops.driver_id != RDMA_DRIVER_HNS;
+	return !ib_uses_virt_dma(domain->ib) && domain->ib->ops.driver_id != RDMA_DRIVER_HNS;
 }
 
 static struct rds_ib_key *rds_ib_key_take_spare(struct rds_ib_keys *keys,
-						enum rds_ib_key_class class)
+						enum rds_ib_key_class class, unsigned int leave)
 {
-	struct rds_ib_key *key;
+	struct rds_ib_key *key = NULL;
 
 	spin_lock(&keys->lock);
-	key = list_first_entry_or_null(&keys->spare[class], struct rds_ib_key, node);
-	if (key) {
+	if (keys->nr_spare[class] > leave) {
+		key = list_first_entry(&keys->spare[class], struct rds_ib_key, node);
 		list_del(&key->node);
 		keys->nr_spare[class]--;
 	}
@@ -81,101 +82,78 @@ static bool rds_ib_key_keep_spare(struct rds_ib_keys *keys, struct rds_ib_key *k
 	return kept;
 }
 
-static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_device *dev,
-					   unsigned int nr_pages)
+static enum rds_ib_key_class rds_ib_key_class(unsigned long nr_pages)
 {
-	unsigned int limit = dev->ib->attrs.max_fast_reg_page_list_len;
-	bool large = nr_pages > RDS_IB_SMALL_PAGES;
-	enum rds_ib_key_class class = large ? RDS_IB_KEY_LARGE : RDS_IB_KEY_SMALL;
-	struct rds_ib_key *key;
+	if (nr_pages > RDS_IB_LARGE_PAGES)
+		return RDS_IB_KEY_OVERSIZE;
+	return nr_pages > RDS_IB_SMALL_PAGES ? RDS_IB_KEY_LARGE : RDS_IB_KEY_SMALL;
+}
+
+static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
+					   enum rds_ib_key_class class, unsigned int nr_pages)
+{
+	struct rds_ib_key *key = kzalloc(sizeof(*key), GFP_KERNEL);
 	struct ib_mr *mr;
 
-	if (nr_pages > limit)
-		return ERR_PTR(-EMSGSIZE);
-	key = rds_ib_key_take_spare(&dev->keys, class);
-	if (key)
-		return key;
-
-	if (rds_ib_reuses_mrs(dev))
-		nr_pages = min_t(unsigned int, limit,
-				 large ? RDS_IB_LARGE_PAGES : RDS_IB_SMALL_PAGES);
-	key = kzalloc(sizeof(*key), GFP_KERNEL);
 	if (!key)
 		return ERR_PTR(-ENOMEM);
-	mr = ib_alloc_mr(dev->pd, IB_MR_TYPE_MEM_REG, nr_pages);
+	mr = ib_alloc_mr(domain->pd, IB_MR_TYPE_MEM_REG, nr_pages);
 	if (IS_ERR(mr)) {
 		kfree(key);
-		return ERR_PTR(-ENOMEM);
+		return ERR_PTR(-EAGAIN);
 	}
 	/* A driver may hand out the very key that was last deregistered. */
-	ib_update_fast_reg_key(mr, atomic_inc_return(&dev->keys.next_byte));
+	ib_update_fast_reg_key(mr, atomic_inc_return(&domain->keys.next_byte));
 	key->core.ops = &rds_ib_key_ops;
-	key->dev = dev;
+	key->domain = domain;
 	key->class = class;
 	key->mr = mr;
-	spin_lock_init(&key->lock);
+	rds_ib_dma_init(&key->dma, domain->ib);
 	return key;
 }
 
-static int rds_ib_key_map(struct rds_ib_key *key, const struct rds_pin *pin)
+static struct rds_ib_key *rds_ib_key_obtain(struct rds_ib_domain *domain,
+					    const struct rds_span *span)
 {
-	struct scatterlist *sg;
-	unsigned int i;
+	const struct ib_device_attr *limits = &domain->ib->attrs;
+	unsigned long nr_pages = rds_span_pages(span);
+	enum rds_ib_key_class class = rds_ib_key_class(nr_pages);
 
-	if (sg_alloc_table(&key->sgt, pin->nr_runs, GFP_KERNEL))
-		return -ENOMEM;
-	for_each_sgtable_sg(&key->sgt, sg, i)
-		sg_set_page(sg, pin->runs[i].bv_page, pin->runs[i].bv_len,
-			    pin->runs[i].bv_offset);
+	if (nr_pages > limits->max_fast_reg_page_list_len || span->len > limits->max_mr_size)
+		return ERR_PTR(-EMSGSIZE);
+	if (!rds_ib_reuses_mrs(domain, class))
+		return rds_ib_key_alloc(domain, class, nr_pages);
 
-	if (ib_dma_map_sgtable_attrs(key->dev->ib, &key->sgt, DMA_BIDIRECTIONAL, 0)) {
-		sg_free_table(&key->sgt);
-		return -EBUSY;
-	}
-	key->mapped = true;
-	key->cpu_is_current = false;
-	return 0;
+	nr_pages = min_t(unsigned int, limits->max_fast_reg_page_list_len,
+			 class == RDS_IB_KEY_LARGE ? RDS_IB_LARGE_PAGES : RDS_IB_SMALL_PAGES);
+	return rds_ib_key_take_spare(&domain->keys, class, RDS_IB_MIN_SPARE) ?:
+	       rds_ib_key_alloc(domain, class, nr_pages);
 }
 
-/* With bounce buffers, unmapping copies. Once the application has been told that
- * the data is in, it may have written there, and the copy would undo that.
- */
-static void rds_ib_key_unmap(struct rds_ib_key *key)
+/* A key for atomics alone still gets an MR, or its number could be another's. */
+static int rds_ib_key_register(struct rds_ib_key *key, u32 access)
 {
-	bool mapped;
-
-	spin_lock(&key->lock);
-	mapped = key->mapped;
-	key->mapped = false;
-	spin_unlock(&key->lock);
-	if (!mapped)
-		return;
-
-	ib_dma_unmap_sgtable_attrs(key->dev->ib, &key->sgt, DMA_BIDIRECTIONAL,
-				   key->cpu_is_current ? DMA_ATTR_SKIP_CPU_SYNC : 0);
-	sg_free_table(&key->sgt);
-}
-
-static int rds_ib_key_register(struct rds_ib_key *key)
-{
+	struct sg_table *sgt = &key->dma.sgt;
 	struct ib_mr *mr = key->mr;
-	struct ib_reg_wr reg = {
-		.wr.opcode = IB_WR_REG_MR,
-		.mr = mr,
-		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ |
-			  IB_ACCESS_REMOTE_WRITE,
-	};
+	struct ib_reg_wr reg = { .wr.opcode = IB_WR_REG_MR, .mr = mr };
 
-	if (ib_map_mr_sg(mr, key->sgt.sgl, key->sgt.nents, NULL, PAGE_SIZE) !=
-	    key->sgt.nents)
+	if (access & RDS_ACCESS_READ)
+		reg.access |= IB_ACCESS_REMOTE_READ;
+	if (access & RDS_ACCESS_WRITE)
+		reg.access |= IB_ACCESS_REMOTE_WRITE | IB_ACCESS_LOCAL_WRITE;
+	if (ib_map_mr_sg(mr, sgt->sgl, sgt->nents, NULL, PAGE_SIZE) != sgt->nents)
 		return -EBUSY;
 	mr->iova = offset_in_page(mr->iova);
 	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
 	reg.key = mr->rkey;
 
-	key->uses++;
 	key->core.cookie = rds_cookie(mr->rkey, mr->iova);
-	return rds_ib_control_run(&key->dev->control, &reg.wr);
+	return rds_ib_control_run(&key->domain->control, &reg.wr);
+}
+
+static void rds_ib_key_unmap(struct rds_ib_key *key)
+{
+	rds_ib_dma_unmap(&key->dma, !READ_ONCE(key->core.cpu_is_current));
 }
 
 static void rds_ib_key_deregister(struct rds_ib_key *key)
@@ -185,55 +163,66 @@ static void rds_ib_key_deregister(struct rds_ib_key *key)
 	rds_ib_key_unmap(key);
 }
 
-static struct rds_ib_key *rds_ib_key_create(struct rds_ib_device *dev,
-					    const struct rds_addr *addr,
-					    const struct rds_pin *pin)
+static struct rds_ib_key *rds_ib_key_create(struct rds_ib_domain *domain,
+					    const struct rds_key_spec *spec)
 {
 	struct rds_ib_key *key;
 	int err;
 
-	lockdep_assert_held(&dev->presence);
-	if (dev->removed)
+	lockdep_assert_held(&domain->presence);
+	if (domain->removed)
 		return ERR_PTR(-ENODEV);
-	err = rds_ib_control_open(&dev->control, dev->pd, addr);
+	err = rds_ib_control_open(&domain->control, domain->pd, spec->addr);
 	if (err)
 		return ERR_PTR(err == -ENOMEM ? err : -ENODEV);
-	key = rds_ib_key_alloc(dev, pin->nr_pages);
+	key = rds_ib_key_obtain(domain, &spec->span);
 	if (IS_ERR(key))
 		return key;
 
-	err = rds_ib_key_map(key, pin) ?: rds_ib_key_register(key);
+	/* If this fails, nobody has had the key, and there is nothing to fetch. */
+	key->core.cpu_is_current = true;
+	err = rds_ib_dma_map(&key->dma, &spec->span, spec->access & RDS_ACCESS_WRITE) ?:
+	      rds_ib_key_register(key, spec->access);
 	if (err) {
 		rds_ib_key_deregister(key);
 		kfree(key);
 		return ERR_PTR(err);
 	}
-	spin_lock(&dev->keys.lock);
-	list_add(&key->node, &dev->keys.live);
-	spin_unlock(&dev->keys.lock);
+	key->core.cpu_is_current = false;
+	spin_lock(&domain->keys.lock);
+	list_add(&key->node, &domain->keys.live);
+	spin_unlock(&domain->keys.lock);
 	return key;
 }
 
-static struct rds_key *rds_ib_key_bind(const struct rds_addr *addr,
-				       const struct rds_pin *pin)
+/* The key holds a reference to @domain. */
+struct rds_key *rds_ib_key_bind_in(struct rds_ib_domain *domain, const struct rds_key_spec *spec)
 {
-	struct rds_ib_device *dev = rds_ib_device_under(addr);
 	struct rds_ib_key *key;
 
-	if (!dev)
-		return ERR_PTR(-ENODEV);
-
-	down_read(&dev->presence);
-	key = rds_ib_key_create(dev, addr, pin);
+	down_read(&domain->presence);
+	key = rds_ib_key_create(domain, spec);
 	/* The control queue pair may have been dead already. It is new now. */
 	if (key == ERR_PTR(-EIO))
-		key = rds_ib_key_create(dev, addr, pin);
-	up_read(&dev->presence);
+		key = rds_ib_key_create(domain, spec);
+	up_read(&domain->presence);
 
-	if (!IS_ERR(key))
-		return &key->core;
-	rds_ib_device_put(dev);
-	return ERR_PTR(key == ERR_PTR(-EIO) ? -EAGAIN : PTR_ERR(key));
+	if (IS_ERR(key))
+		return ERR_PTR(key == ERR_PTR(-EIO) ? -EAGAIN : PTR_ERR(key));
+	kref_get(&domain->refs);
+	return &key->core;
+}
+
+static struct rds_key *rds_ib_key_bind(const struct rds_key_spec *spec)
+{
+	struct rds_ib_domain *domain = rds_ib_domain_under(spec->addr, spec->zone);
+	struct rds_key *key;
+
+	if (!domain)
+		return ERR_PTR(-ENODEV);
+	key = rds_ib_key_bind_in(domain, spec);
+	rds_ib_domain_put(domain);
+	return key;
 }
 
 static bool rds_ib_key_invalidate(struct rds_ib_key *key)
@@ -243,15 +232,15 @@ static bool rds_ib_key_invalidate(struct rds_ib_key *key)
 		.ex.invalidate_rkey = key->mr->rkey,
 	};
 
-	return rds_ib_reuses_mrs(key->dev) && key->uses < RDS_IB_MAX_USES &&
-	       !rds_ib_control_run(&key->dev->control, &wr);
+	return rds_ib_reuses_mrs(key->domain, key->class) &&
+	       !rds_ib_control_run(&key->domain->control, &wr);
 }
 
 static void rds_ib_key_destroy(struct rds_ib_key *key)
 {
-	struct rds_ib_keys *keys = &key->dev->keys;
+	struct rds_ib_keys *keys = &key->domain->keys;
 
-	lockdep_assert_held(&key->dev->presence);
+	lockdep_assert_held(&key->domain->presence);
 	spin_lock(&keys->lock);
 	list_del(&key->node);
 	spin_unlock(&keys->lock);
@@ -269,74 +258,23 @@ static void rds_ib_key_destroy(struct rds_ib_key *key)
 static void rds_ib_key_revoke(struct rds_key *core)
 {
 	struct rds_ib_key *key = rds_ib_key(core);
-	struct rds_ib_device *dev = key->dev;
+	struct rds_ib_domain *domain = key->domain;
 
-	down_read(&dev->presence);
+	down_read(&domain->presence);
 	rds_ib_key_destroy(key);
-	up_read(&dev->presence);
-	rds_ib_device_put(dev);
+	up_read(&domain->presence);
+	rds_ib_domain_put(domain);
 }
 
-static void rds_ib_key_sync(struct rds_ib_key *key, bool for_cpu)
+static void rds_ib_key_sync(struct rds_key *core, size_t offset, size_t len, enum rds_side side)
 {
-	spin_lock(&key->lock);
-	if (key->mapped && !ib_uses_virt_dma(key->dev->ib)) {
-		struct device *dma = key->dev->ib->dma_device;
-
-		if (for_cpu)
-			dma_sync_sgtable_for_cpu(dma, &key->sgt, DMA_BIDIRECTIONAL);
-		else
-			dma_sync_sgtable_for_device(dma, &key->sgt, DMA_BIDIRECTIONAL);
-		key->cpu_is_current = for_cpu;
-	}
-	spin_unlock(&key->lock);
-}
-
-static void rds_ib_key_sync_for_cpu(struct rds_key *core)
-{
-	rds_ib_key_sync(rds_ib_key(core), true);
-}
-
-static void rds_ib_key_sync_for_device(struct rds_key *core)
-{
-	rds_ib_key_sync(rds_ib_key(core), false);
-}
-
-/* Page by page, since behind an IOMMU a segment's pages are not adjacent. */
-static void rds_ib_key_sync_pages(struct rds_ib_key *key, size_t offset, size_t len)
-{
-	struct scatterlist *sg = key->sgt.sgl;
-	size_t step;
-
-	for (; len; len -= step, offset += step) {
-		dma_addr_t dma;
-
-		for (; offset >= sg_dma_len(sg); sg = sg_next(sg))
-			offset -= sg_dma_len(sg);
-		dma = sg_dma_address(sg) + offset;
-		step = min_t(size_t, len, PAGE_SIZE - offset_in_page(dma));
-		dma_sync_single_for_device(key->dev->ib->dma_device, dma, step,
-					   DMA_BIDIRECTIONAL);
-	}
-}
-
-/* No more than that, or it would undo what the adapter is writing elsewhere. */
-static void rds_ib_key_sync_range(struct rds_key *core, size_t offset, size_t len)
-{
-	struct rds_ib_key *key = rds_ib_key(core);
-
-	spin_lock(&key->lock);
-	if (key->mapped && !ib_uses_virt_dma(key->dev->ib))
-		rds_ib_key_sync_pages(key, offset, len);
-	spin_unlock(&key->lock);
+	rds_ib_dma_sync(&rds_ib_key(core)->dma, offset, len, side);
 }
 
 const struct rds_key_ops rds_ib_key_ops = {
 	.bind = rds_ib_key_bind,
 	.revoke = rds_ib_key_revoke,
-	.sync_for_cpu = rds_ib_key_sync_for_cpu,
-	.sync_for_device = rds_ib_key_sync_for_device,
-	.sync_range_for_device = rds_ib_key_sync_range,
+	.sync = rds_ib_key_sync,
 };
 
 void rds_ib_keys_init(struct rds_ib_keys *keys)
@@ -349,18 +287,18 @@ void rds_ib_keys_init(struct rds_ib_keys *keys)
 		INIT_LIST_HEAD(&keys->spare[class]);
 }
 
-/* The adapter is going. Live keys die, but stay listed for their windows. */
-void rds_ib_keys_exit(struct rds_ib_device *dev)
+/* The domain is going. Live keys die, but stay listed for their windows. */
+void rds_ib_keys_exit(struct rds_ib_domain *domain)
 {
 	enum rds_ib_key_class class;
 	struct rds_ib_key *key;
 
-	lockdep_assert_held_write(&dev->presence);
-	list_for_each_entry(key, &dev->keys.live, node)
+	lockdep_assert_held_write(&domain->presence);
+	list_for_each_entry(key, &domain->keys.live, node)
 		rds_ib_key_deregister(key);
 
 	for (class = 0; class < RDS_IB_KEY_CLASSES; class++) {
-		while ((key = rds_ib_key_take_spare(&dev->keys, class))) {
+		while ((key = rds_ib_key_take_spare(&domain->keys, class, 0))) {
 			rds_ib_key_deregister(key);
 			kfree(key);
 		}

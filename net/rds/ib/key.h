@@ -8,16 +8,17 @@
 
 #include "memory/key.h"
 
-struct rds_ib_device;
+struct rds_ib_domain;
 
-/* Registrations are small or large, and take an MR of that size. */
+/* A small or a large key takes an MR of that size, which can be used again. */
 #define RDS_IB_SMALL_PAGES	(PFN_UP(SZ_32K) + 1)
 #define RDS_IB_LARGE_PAGES	(PFN_UP(SZ_1M) + 1)
 
 enum rds_ib_key_class {
 	RDS_IB_KEY_SMALL,
 	RDS_IB_KEY_LARGE,
-	RDS_IB_KEY_CLASSES
+	RDS_IB_KEY_CLASSES,
+	RDS_IB_KEY_OVERSIZE = RDS_IB_KEY_CLASSES
 };
 
 struct rds_ib_keys {
@@ -31,6 +32,7 @@ struct rds_ib_keys {
 extern const struct rds_key_ops rds_ib_key_ops;
 
 void rds_ib_keys_init(struct rds_ib_keys *keys);
-void rds_ib_keys_exit(struct rds_ib_device *dev);
+void rds_ib_keys_exit(struct rds_ib_domain *domain);
+struct rds_key *rds_ib_key_bind_in(struct rds_ib_domain *domain, const struct rds_key_spec *spec);
 
 #endif

@@ -7,9 +7,8 @@
  * choosing, with no other poller beside it, to get shared buffers back.
  */
 #include "admin/counters.h"
-#include "ib/device.h"
 #include "ib/link.h"
-#include "ib/pool.h"
+#include "ib/srq.h"
 
 #define RDS_IB_POLL_BATCH	8
 #define RDS_IB_POLL_ROUNDS	16	/* batches before others get a turn */
@@ -106,45 +105,46 @@ void rds_ib_link_free(struct rds_link *core)
 	kfree_rcu(link, rcu);
 }
 
-static int rds_ib_link_join_device(struct rds_ib_link *link)
+static int rds_ib_link_join_domain(struct rds_ib_link *link)
 {
-	struct rds_ib_device *dev = rds_ib_device_get(link->id->device);
+	struct rds_ib_domain *domain = rds_ib_domain_admit(link->id, link->core.id);
 
-	if (!dev)
-		return -ENODEV;
-	mutex_lock(&dev->lock);
-	link->pool = dev->removed ? NULL : rds_ib_pool_join(dev);
+	if (IS_ERR(domain))
+		return PTR_ERR(domain);
+	mutex_lock(&domain->lock);
+	link->pool = domain->removed ? NULL : rds_ib_pool_join(domain);
 	if (link->pool)
-		list_add(&link->device_node, &dev->links);
-	mutex_unlock(&dev->lock);
+		list_add(&link->domain_node, &domain->links);
+	mutex_unlock(&domain->lock);
 
 	if (!link->pool) {
-		rds_ib_device_put(dev);
+		rds_ib_domain_put(domain);
 		return -ENODEV;
 	}
-	link->dev = dev;
+	link->domain = domain;
+	link->core.zone = domain->zone;
 	return 0;
 }
 
-static void rds_ib_link_leave_device(struct rds_ib_link *link, bool may_have_received)
+static void rds_ib_link_leave_domain(struct rds_ib_link *link, bool may_have_received)
 {
-	struct rds_ib_device *dev = link->dev;
+	struct rds_ib_domain *domain = link->domain;
 
-	mutex_lock(&dev->lock);
-	rds_ib_pool_leave(link->pool, may_have_received);
-	list_del(&link->device_node);
-	wake_up(&dev->link_gone);
-	mutex_unlock(&dev->lock);
-	rds_ib_device_put(dev);
+	mutex_lock(&domain->lock);
+	rds_ib_pool_leave(domain, link->pool, may_have_received);
+	list_del(&link->domain_node);
+	wake_up(&domain->link_gone);
+	mutex_unlock(&domain->lock);
+	rds_ib_domain_put(domain);
 }
 
 /* One link can get every buffer of its pool, so there is room for them all. */
 static int rds_ib_link_create_cq(struct rds_ib_link *link)
 {
 	static atomic_t next_vector;
-	struct ib_device *ib = link->dev->ib;
+	struct ib_device *ib = link->domain->ib;
 	struct ib_cq_init_attr attr = {
-		.cqe = link->pool->depth + RDS_IB_SEND_DEPTH,
+		.cqe = link->pool->size + RDS_IB_SEND_DEPTH,
 		.comp_vector = (u32)atomic_inc_return(&next_vector) %
 			       min_t(u32, ib->num_comp_vectors, num_online_cpus()),
 	};
@@ -174,10 +174,10 @@ static int rds_ib_link_try_qp(struct rds_ib_link *link, u32 max_inline)
 		.cap.max_send_wr = RDS_IB_SEND_DEPTH,
 		.cap.max_send_sge = sq->max_sge,
 		.cap.max_inline_data = max_inline,
-		.cap.max_recv_wr = pool->srq ? 0 : pool->depth,
+		.cap.max_recv_wr = pool->srq ? 0 : pool->size,
 		.cap.max_recv_sge = pool->srq ? 0 : 1,
 	};
-	int err = rdma_create_qp(link->id, link->dev->pd, &init);
+	int err = rdma_create_qp(link->id, link->domain->pd, &init);
 
 	if (err)
 		return err;
@@ -191,7 +191,7 @@ static int rds_ib_link_try_qp(struct rds_ib_link *link, u32 max_inline)
  */
 static int rds_ib_link_create_qp(struct rds_ib_link *link)
 {
-	if (link->dev->ib->ops.driver_id != RDMA_DRIVER_BNXT_RE &&
+	if (link->domain->ib->ops.driver_id != RDMA_DRIVER_BNXT_RE &&
 	    !rds_ib_link_try_qp(link, RDS_IB_INLINE))
 		return 0;
 	return rds_ib_link_try_qp(link, 0);
@@ -207,11 +207,11 @@ static void rds_ib_link_note_info(struct rds_ib_link *link)
 	memcpy(info->src_gid, source.raw, sizeof(info->src_gid));
 	memcpy(info->dst_gid, destination.raw, sizeof(info->dst_gid));
 	info->max_send_wr = RDS_IB_SEND_DEPTH;
-	info->max_recv_wr = link->pool->depth;
+	info->max_recv_wr = link->pool->size;
 	info->max_send_sge = link->sender.queue.max_sge;
-	info->rdma_mr_max = link->dev->ib->attrs.max_mr;
+	info->rdma_mr_max = link->domain->ib->attrs.max_mr;
 	info->rdma_mr_size = min_t(u32, RDS_IB_LARGE_PAGES,
-				   link->dev->ib->attrs.max_fast_reg_page_list_len);
+				   link->domain->ib->attrs.max_fast_reg_page_list_len);
 }
 
 void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info)
@@ -222,8 +222,8 @@ void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info)
 /* Whatever this leaves half-built, rds_ib_link_close() takes down. */
 int rds_ib_link_build(struct rds_ib_link *link)
 {
-	int err = rds_ib_link_join_device(link) ?:
-		  rds_ib_sendq_init(&link->sender.queue, link->dev->pd, link->core.rn,
+	int err = rds_ib_link_join_domain(link) ?:
+		  rds_ib_sendq_init(&link->sender.queue, link->domain->pd, link->core.rn,
 				    rds_ib_send_done) ?:
 		  rds_ib_link_create_cq(link) ?:
 		  rds_ib_link_create_qp(link) ?:
@@ -302,8 +302,8 @@ void rds_ib_link_close(struct rds_link *core)
 	if (link->cq)
 		ib_destroy_cq(link->cq);
 	rds_ib_send_destroy(link);
-	if (link->dev)
-		rds_ib_link_leave_device(link, was_ready);
+	if (link->domain)
+		rds_ib_link_leave_domain(link, was_ready);
 	/* If a request was never accepted, this rejects it. */
 	if (link->id)
 		rdma_destroy_id(link->id);

@@ -49,8 +49,8 @@ struct rds_ib_link {
 	u8 responder_resources;
 
 	struct rds6_info_rdma_connection info;	/* fixed once built */
-	struct rds_ib_device *dev;	/* held */
-	struct list_head device_node;
+	struct rds_ib_domain *domain;	/* held */
+	struct list_head domain_node;
 	struct rds_ib_pool *pool;
 	struct ib_cq *cq;
 	struct completion last_receive;

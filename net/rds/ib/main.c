@@ -14,6 +14,7 @@ const struct rds_transport rds_ib_transport = {
 	.runs = RDS_RUNS_ATOMICS,
 	.owner = THIS_MODULE,
 	.keys = &rds_ib_key_ops,
+	.fabric = &rds_ib_fabric_ops,
 	.owns_address = rds_ib_owns_address,
 	.create = rds_ib_link_create,
 	.dial = rds_ib_dial,

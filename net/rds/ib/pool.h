@@ -7,8 +7,6 @@
 
 #include "ib/frame.h"
 
-struct rds_ib_device;
-
 struct rds_ib_buffer {
 	struct ib_cqe cqe;
 	struct list_head node;
@@ -17,29 +15,36 @@ struct rds_ib_buffer {
 	struct ib_recv_wr wr;
 };
 
-/* Buffers for the links of an adapter, on a shared receive queue; or, where there
- * is none, for one link, on its queue pair. The pool owns every buffer for life,
- * wherever it is. The device's lock covers @users and @links_closed.
+/* Buffers for the links of a domain, on a shared receive queue; or, where there is none,
+ * for one link, on its queue pair. The pool owns every buffer for life, wherever it is.
  */
 struct rds_ib_pool {
-	struct rds_ib_device *dev;
+	struct ib_pd *pd;
 	struct ib_srq *srq;		/* NULL if the pool is one link's own */
-	unsigned int depth;		/* the most buffers it may ever have */
-	unsigned int users;		/* links, and the device while it offers it */
-	unsigned int links_closed;	/* each may have taken a buffer with it */
-	bool broken;			/* says the adapter */
+	unsigned int size;		/* what the adapter's queue can take */
+	atomic_t posted;
 
-	struct work_struct grow;	/* after creation, it alone changes these */
+	struct mutex lock;		/* covers this group */
 	struct list_head buffers;
 	unsigned int nr_buffers;
+	unsigned int most;		/* that it is to have; at least 1 */
+	unsigned int limit;		/* of the shared queue */
 	bool dying;
+
+	/* The rest is for ib/srq.c. The domain's lock covers the first three. */
+	struct list_head domain_node;
+	unsigned int nr_links;
+	unsigned int links_closed;	/* each may have taken a buffer with it */
+	struct delayed_work grow;
+	atomic_t low;			/* an event that @grow has yet to see */
+	atomic64_t events;
+	bool broken;			/* says the adapter */
 };
 
-struct rds_ib_pool *rds_ib_pool_join(struct rds_ib_device *dev);
-void rds_ib_pool_leave(struct rds_ib_pool *pool, bool may_have_received);
-void rds_ib_pool_retire(struct rds_ib_device *dev);
+struct rds_ib_pool *rds_ib_pool_alloc(struct ib_pd *pd, unsigned int size);
+void rds_ib_pool_free(struct rds_ib_pool *pool);
+int rds_ib_pool_add(struct rds_ib_pool *pool, struct ib_qp *qp, unsigned int count);
 int rds_ib_pool_fill_qp(struct rds_ib_pool *pool, struct ib_qp *qp);
-int rds_ib_pool_post(struct rds_ib_pool *pool, struct ib_qp *qp,
-		     struct ib_recv_wr *chain);
+int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_recv_wr *chain);
 
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Frames as they arrive, in either protocol. One that is wrong ends its link. */
 #include "admin/counters.h"
-#include "ib/device.h"
 #include "ib/link.h"
 #include "ib/pool.h"
 
@@ -91,7 +90,7 @@ static int rds_ib_recv_extended(struct rds_ib_link *link, const void *frame, u32
 static int rds_ib_recv_frame(struct rds_ib_link *link, struct rds_ib_buffer *buffer,
 			     const struct ib_wc *wc)
 {
-	struct ib_device *ib = link->dev->ib;
+	struct ib_device *ib = link->pool->pd->device;
 	int err;
 
 	if (wc->status != IB_WC_SUCCESS)
@@ -120,6 +119,7 @@ void rds_ib_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct rds_ib_link *link = cq->cq_context;
 	int err = link->deaf ? 0 : rds_ib_recv_frame(link, buffer, wc);
 
+	atomic_dec(&link->pool->posted);
 	buffer->wr.next = link->spent;
 	link->spent = &buffer->wr;
 	if (!err)
@@ -143,7 +143,7 @@ void rds_ib_recv_end_batch(struct rds_ib_link *link)
 	/* A dead queue pair would only flush its own buffers again. */
 	if (!link->pool->srq && READ_ONCE(link->core.failed))
 		return;
-	if (rds_ib_pool_post(link->pool, link->sender.queue.qp, spent))
+	if (rds_ib_pool_return(link->pool, link->sender.queue.qp, spent))
 		rds_link_fail(&link->core);
 	rds_ib_tick_soon(link);
 }

@@ -17,15 +17,14 @@ static u64 rds_atomic_result(const struct rds_operation *op, u64 old)
 }
 
 /* Atomic against the application's own atomic instructions too. */
-static bool rds_cpu_run_atomic(const struct rds_operation *op, const struct bio_vec *run,
-			       size_t offset, struct iov_iter *result)
+static bool rds_cpu_run_atomic(const struct rds_operation *op, struct rds_span target,
+			       struct iov_iter *result)
 {
-	size_t at = run->bv_offset + offset;
 	u64 *word, old;
 
-	if (!IS_ALIGNED(at, sizeof(*word)))
+	if (!IS_ALIGNED(target.offset, sizeof(*word)))
 		return false;
-	word = kmap_local_page(nth_page(run->bv_page, PFN_DOWN(at))) + offset_in_page(at);
+	word = kmap_local_page(*target.pages) + target.offset;
 	old = READ_ONCE(*word);
 	while (!try_cmpxchg64(word, &old, rds_atomic_result(op, old)))
 		;
@@ -33,36 +32,32 @@ static bool rds_cpu_run_atomic(const struct rds_operation *op, const struct bio_
 	return copy_to_iter(&old, sizeof(old), result) == sizeof(old);
 }
 
-static void rds_cpu_copy(const struct rds_operation *op, const struct bio_vec *run,
-			 size_t offset, struct iov_iter *data)
+static void rds_cpu_copy(const struct rds_operation *op, struct rds_span target,
+			 struct iov_iter *data)
 {
-	size_t left, step;
+	while (target.len) {
+		struct rds_span piece = rds_span_take_page(&target);
 
-	for (left = op->len; left; left -= step, offset = 0, run++) {
-		step = min(left, run->bv_len - offset);
 		if (op->opcode == RDS_OP_WRITE)
-			copy_page_from_iter(run->bv_page, run->bv_offset + offset, step, data);
+			copy_page_from_iter(*piece.pages, piece.offset, piece.len, data);
 		else
-			copy_page_to_iter(run->bv_page, run->bv_offset + offset, step, data);
+			copy_page_to_iter(*piece.pages, piece.offset, piece.len, data);
 	}
 }
 
-/* Runs @op at @offset in @pin, which is one range of memory. @data is kernel memory:
- * what a WRITE writes, or room for what the others yield. Returns false, having done
- * nothing, if the operation does not fit there.
+/* Runs @op at @offset in @window. @data is kernel memory: what a WRITE writes, or room for
+ * what the others yield. Returns false, having done nothing, if the operation does not fit.
  */
-bool rds_cpu_run(const struct rds_operation *op, const struct rds_pin *pin, u64 offset,
+bool rds_cpu_run(const struct rds_operation *op, const struct rds_span *window, u64 offset,
 		 struct iov_iter *data)
 {
-	const struct bio_vec *run = pin->runs;
+	struct rds_span target;
 
-	if (!rds_cpu_fits(op, pin, offset))
+	if (!rds_cpu_fits(op, window, offset))
 		return false;
-	while (offset >= run->bv_len)
-		offset -= run++->bv_len;
-
+	target = rds_span_part(window, offset, op->len);
 	if (rds_operation_is_atomic(op))
-		return rds_cpu_run_atomic(op, run, offset, data);
-	rds_cpu_copy(op, run, offset, data);
+		return rds_cpu_run_atomic(op, target, data);
+	rds_cpu_copy(op, target, data);
 	return true;
 }

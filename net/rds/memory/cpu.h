@@ -8,13 +8,13 @@
 #include "memory/pin.h"
 #include "operation.h"
 
-static inline bool rds_cpu_fits(const struct rds_operation *op, const struct rds_pin *pin,
+static inline bool rds_cpu_fits(const struct rds_operation *op, const struct rds_span *window,
 				u64 offset)
 {
-	return offset < pin->len && op->len <= pin->len - offset;
+	return offset < window->len && rds_span_holds(window, offset, op->len);
 }
 
-bool rds_cpu_run(const struct rds_operation *op, const struct rds_pin *pin, u64 offset,
+bool rds_cpu_run(const struct rds_operation *op, const struct rds_span *window, u64 offset,
 		 struct iov_iter *data);
 
 #endif

@@ -24,22 +24,35 @@ static inline u32 rds_cookie_base(u64 cookie)
 	return upper_32_bits(cookie);
 }
 
+struct rds_zone;
+
+struct rds_key_spec {
+	const struct rds_addr *addr;	/* the key is for the adapter under it */
+	const struct rds_zone *zone;
+	struct rds_span span;
+	u32 access;			/* RDS_ACCESS_* */
+};
+
+/* Whose view of the memory a sync brings up to date. */
+enum rds_side { RDS_FOR_CPU, RDS_FOR_DEVICE };
+
 /* Embedded in the transport's own object. It outlives its adapter, harmlessly. */
 struct rds_key {
 	const struct rds_key_ops *ops;
 	u64 cookie;
+	/* The application has been given the data, and may have written there since. With
+	 * bounce buffers, a last sync for the CPU would undo that.
+	 */
+	bool cpu_is_current;
 };
 
 struct rds_key_ops {
-	/* A live key for exactly @pin, on the adapter under @addr. May sleep. */
-	struct rds_key *(*bind)(const struct rds_addr *addr,
-				const struct rds_pin *pin);
+	/* A live key for exactly those bytes and rights. May sleep. */
+	struct rds_key *(*bind)(const struct rds_key_spec *spec);
 	/* Frees the key. On return no access through it is running or will run. */
 	void (*revoke)(struct rds_key *key);
-	/* Make each side's writes visible to the other. These do not sleep. */
-	void (*sync_for_cpu)(struct rds_key *key);
-	void (*sync_for_device)(struct rds_key *key);
-	void (*sync_range_for_device)(struct rds_key *key, size_t offset, size_t len);
+	/* For exactly those of its bytes. Does not sleep. */
+	void (*sync)(struct rds_key *key, size_t offset, size_t len, enum rds_side side);
 };
 
 #endif

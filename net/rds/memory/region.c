@@ -3,87 +3,101 @@
 #include <linux/cred.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/user.h>
-#include <linux/sizes.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "memory/region.h"
 
-/* So that 1 MiB fits at any alignment. */
-#define RDS_REGION_MAX_PAGES	(PFN_UP(SZ_1M) + 1)
-
-static int rds_region_charge(struct rds_region *region, unsigned int pages)
+static bool rds_add_within(atomic_long_t *used, unsigned long pages, unsigned long limit)
 {
-	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
-	struct user_struct *user = current_user();
-	long locked;
+	long old = atomic_long_read(used);
 
-	if (capable(CAP_IPC_LOCK))
-		return 0;
-
-	locked = atomic_long_read(&user->locked_vm);
 	do {
-		if (locked + pages > limit)
+		if (old + pages > limit)
+			return false;
+	} while (!atomic_long_try_cmpxchg(used, &old, old + pages));
+	return true;
+}
+
+/* Notes in @region what it has charged, even if it then fails. */
+static int rds_region_charge(struct rds_region *region, struct rds_zone *zone,
+			     unsigned long pages)
+{
+	struct user_struct *user = current_user();
+
+	if (!capable(CAP_IPC_LOCK)) {
+		if (!rds_add_within(&user->locked_vm, pages, rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT))
 			return -ENOMEM;
-	} while (!atomic_long_try_cmpxchg(&user->locked_vm, &locked, locked + pages));
-	region->payer = get_uid(user);
+		region->payer = get_uid(user);
+	}
+	if (zone && !rds_add_within(&zone->pinned, pages, zone->budget))
+		return -EDQUOT;
+	region->zone = zone;
 	return 0;
 }
 
-static void rds_region_uncharge(struct rds_region *region, unsigned int pages)
+static void rds_region_uncharge(struct rds_region *region, unsigned long pages)
 {
-	if (!region->payer)
-		return;
-	atomic_long_sub(pages, &region->payer->locked_vm);
-	free_uid(region->payer);
+	if (region->zone)
+		atomic_long_sub(pages, &region->zone->pinned);
+	if (region->payer) {
+		atomic_long_sub(pages, &region->payer->locked_vm);
+		free_uid(region->payer);
+	}
 }
 
-static int rds_region_check(const struct rds_iovec *range)
+/* Even to be read, the pages must be the ones that the application goes on writing to. */
+static int rds_region_pin(struct rds_region *region, struct rds_pin_cache *cache,
+			  const struct rds_iovec *range)
 {
-	if (range->addr + range->bytes < range->addr)
-		return -EINVAL;
-	if (!can_do_mlock())
-		return -EPERM;
-	if (!rds_range_is_sane(range))
-		return -EINVAL;
-	if (rds_range_pages(range) > RDS_REGION_MAX_PAGES)
-		return -EMSGSIZE;
-	return 0;
+	bool written = region->access != RDS_ACCESS_READ;
+	bool writable = written || !RDS_READ_PIN_UNSHARES;
+
+	region->pin = rds_pin_get(cache, range, writable, &region->span);
+	if (region->pin == ERR_PTR(-EFAULT) && writable && !written)
+		region->pin = rds_pin_get(cache, range, false, &region->span);
+	return PTR_ERR_OR_ZERO(region->pin);
 }
 
-struct rds_region *rds_region_create(const struct rds_iovec *range)
+/* @range is sane. It is paid for before any of it is pinned. */
+struct rds_region *rds_region_create(struct rds_pin_cache *cache, struct rds_zone *zone,
+				     const struct rds_iovec *range, u32 access)
 {
-	struct rds_region *region;
+	struct rds_region *region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	int err;
 
-	err = rds_region_check(range);
-	if (err)
-		return ERR_PTR(err);
-	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	if (!region)
 		return ERR_PTR(-ENOMEM);
 	kref_init(&region->refs);
+	region->access = access;
 
-	err = rds_region_charge(region, rds_range_pages(range));
-	if (err)
-		goto free;
-	err = rds_pin_user(&region->pin, range, 1, true);
-	if (err)
-		goto uncharge;
+	err = rds_region_charge(region, zone, rds_range_pages(range)) ?:
+	      rds_region_pin(region, cache, range);
+	if (err) {
+		rds_region_uncharge(region, rds_range_pages(range));
+		kfree(region);
+		return ERR_PTR(err);
+	}
 	return region;
+}
 
-uncharge:
-	rds_region_uncharge(region, rds_range_pages(range));
-free:
-	kfree(region);
-	return ERR_PTR(err);
+/* For a new region that will be listed by itself. */
+void rds_region_identify(struct rds_region *region)
+{
+	static atomic64_t last_id;
+
+	region->id = atomic64_inc_return(&last_id);
+	region->owner = current_uid();
+	region->pid = get_pid(task_tgid(current));
 }
 
 static void rds_region_free(struct kref *refs)
 {
 	struct rds_region *region = container_of(refs, struct rds_region, refs);
 
-	rds_unpin(&region->pin);
-	rds_region_uncharge(region, region->pin.nr_pages);
+	rds_pin_put(region->pin);
+	rds_region_uncharge(region, rds_span_pages(&region->span));
+	put_pid(region->pid);
 	kfree(region);
 }
 

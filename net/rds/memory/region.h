@@ -4,19 +4,37 @@
 #define RDS_MEMORY_REGION_H
 
 #include <linux/kref.h>
+#include <linux/rds_ext.h>
 
-#include "memory/pin.h"
+#include "memory/cache.h"
+#include "memory/zone.h"
 
-/* Never changes. Whoever creates it and each window over it hold a reference;
- * dropping the last one sleeps.
+/* Never changes. Each handle on it and each window over it holds a reference, and
+ * dropping the last one sleeps. Their sockets are all in @zone, and keep that alive.
  */
 struct rds_region {
 	struct kref refs;
-	struct rds_pin pin;
+	struct rds_pin *pin;
+	struct rds_span span;
+	u32 access;			/* RDS_ACCESS_*: the most that a window may grant */
+	struct rds_zone *zone;
 	struct user_struct *payer;	/* NULL if exempt from RLIMIT_MEMLOCK */
+
+	/* For the operator; zero in a classic one. */
+	u64 id;
+	kuid_t owner;
+	struct pid *pid;
 };
 
-struct rds_region *rds_region_create(const struct rds_iovec *range);
+struct rds_region *rds_region_create(struct rds_pin_cache *cache, struct rds_zone *zone,
+				     const struct rds_iovec *range, u32 access);
+void rds_region_identify(struct rds_region *region);
 void rds_region_put(struct rds_region *region);
+
+static inline struct rds_region *rds_region_get(struct rds_region *region)
+{
+	kref_get(&region->refs);
+	return region;
+}
 
 #endif

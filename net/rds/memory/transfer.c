@@ -9,17 +9,17 @@
 static int rds_transfer_check(const struct rds_iovec *segments,
 			      const struct rds_rdma_args *args)
 {
-	u64 i, total = 0;
+	u64 i, room = args->remote_vec.bytes;
 
 	for (i = 0; i < args->nr_local; i++) {
-		if (!rds_range_is_sane(&segments[i]))
+		if (!rds_range_is_sane(&segments[i]) || segments[i].bytes > room)
 			return -EINVAL;
-		total += segments[i].bytes;
+		room -= segments[i].bytes;
 	}
-	return total > args->remote_vec.bytes ? -EINVAL : 0;
+	return 0;
 }
 
-static int rds_transfer_pin(struct rds_transfer *transfer,
+static int rds_transfer_pin(struct rds_transfer *transfer, struct rds_pin_cache *cache,
 			    const struct rds_rdma_args *args)
 {
 	struct rds_iovec *segments;
@@ -36,8 +36,8 @@ static int rds_transfer_pin(struct rds_transfer *transfer,
 
 	err = rds_transfer_check(segments, args);
 	if (!err)
-		err = rds_pin_user(&transfer->local, segments, args->nr_local,
-				   !rds_transfer_writes(transfer));
+		err = rds_scatter_pin(&transfer->local, cache, segments, args->nr_local,
+				      !rds_transfer_writes(transfer));
 	kvfree(segments);
 	return err;
 }
@@ -82,7 +82,8 @@ static struct rds_transfer *rds_transfer_finish(struct rds_transfer *transfer, i
 }
 
 /* The caller has limited @args->remote_vec.bytes, which limits what is pinned. */
-struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool recverr)
+struct rds_transfer *rds_transfer_create(struct rds_pin_cache *cache,
+					 const struct rds_rdma_args *args, bool recverr)
 {
 	bool write = args->flags & RDS_RDMA_READWRITE;
 	struct rds_transfer *transfer;
@@ -94,7 +95,7 @@ struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool 
 	transfer->op.opcode = write ? RDS_OP_WRITE : RDS_OP_READ;
 	transfer->fence = !write && (args->flags & RDS_RDMA_FENCE);
 
-	err = rds_transfer_pin(transfer, args) ?:
+	err = rds_transfer_pin(transfer, cache, args) ?:
 	      rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
 	return rds_transfer_finish(transfer, err);
 }
@@ -116,8 +117,8 @@ static void rds_operation_set_atomic(struct rds_operation *op, int type,
 }
 
 /* @type is that of the control message. */
-struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomic_args *args,
-						bool recverr)
+struct rds_transfer *rds_transfer_create_atomic(struct rds_pin_cache *cache, int type,
+						const struct rds_atomic_args *args, bool recverr)
 {
 	struct rds_iovec result = { args->local_addr, sizeof(u64) };
 	struct rds_transfer *transfer;
@@ -130,7 +131,7 @@ struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomi
 		return ERR_PTR(-ENOMEM);
 	rds_operation_set_atomic(&transfer->op, type, args);
 
-	err = rds_pin_user(&transfer->local, &result, 1, true) ?:
+	err = rds_scatter_pin(&transfer->local, cache, &result, 1, true) ?:
 	      rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
 	return rds_transfer_finish(transfer, err);
 }
@@ -171,7 +172,7 @@ void rds_transfer_stage(struct rds_transfer *transfer)
 /* May sleep. */
 void rds_transfer_free(struct rds_transfer *transfer)
 {
-	rds_unpin(&transfer->local);
+	rds_scatter_unpin(&transfer->local);
 	if (transfer->written)
 		rds_message_put(transfer->written);
 	kfree(transfer->report);

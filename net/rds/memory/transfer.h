@@ -5,7 +5,7 @@
 #ifndef RDS_MEMORY_TRANSFER_H
 #define RDS_MEMORY_TRANSFER_H
 
-#include "memory/pin.h"
+#include "memory/scatter.h"
 #include "message.h"
 #include "operation.h"
 #include "report.h"
@@ -13,7 +13,7 @@
 /* Its message owns it until @status is known. */
 struct rds_transfer {
 	struct rds_operation op;
-	struct rds_pin local;		/* for an atomic, where the old value goes */
+	struct rds_scatter local;	/* for an atomic, where the old value goes */
 	bool fence;			/* its message and later WRITEs wait for this READ */
 	bool carried;			/* it travels in its message, to the other CPU */
 	bool staged;			/* @written is filled */
@@ -21,11 +21,16 @@ struct rds_transfer {
 	struct rds_report *report;	/* NULL if nobody wants one */
 	struct rds_transfer *next;	/* its atomic, which finished first */
 	int status;			/* RDS_RDMA_SUCCESS and so on */
+
+	/* For fences; under its socket's lock, from when it is queued for another host. */
+	struct list_head sender_node;
+	u64 number;
 };
 
-struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool recverr);
-struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomic_args *args,
-						bool recverr);
+struct rds_transfer *rds_transfer_create(struct rds_pin_cache *cache,
+					 const struct rds_rdma_args *args, bool recverr);
+struct rds_transfer *rds_transfer_create_atomic(struct rds_pin_cache *cache, int type,
+						const struct rds_atomic_args *args, bool recverr);
 int rds_transfer_carry(struct rds_transfer *transfer);
 void rds_transfer_stage(struct rds_transfer *transfer);
 struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,

@@ -4,37 +4,90 @@
 #define RDS_MEMORY_WINDOW_H
 
 #include <linux/mutex.h>
-#include <linux/rbtree.h>
+#include <linux/rwsem.h>
 #include <linux/uio.h>
 #include <linux/workqueue.h>
 
+#include "memory/handle.h"
 #include "memory/key.h"
-#include "memory/region.h"
 #include "operation.h"
+#include "report.h"
 
 /* The windows of one socket. Lock order: @reap_lock, then @lock. */
 struct rds_window_set {
-	spinlock_t lock;		/* covers @live, @dying and @nr_dying */
+	spinlock_t lock;		/* covers this group */
 	struct rb_root live;		/* by key */
-	struct list_head dying;		/* released but not revoked; soonest first */
-	unsigned int nr_dying;
-	struct mutex reap_lock;		/* held from leaving @dying until revoked */
+	unsigned int nr_bound;		/* of those, through a handle */
+	unsigned int nr_classic;	/* and the others */
+	u64 classic_bytes;
+	struct list_head due;		/* released, and to be revoked in this order */
+	struct list_head graced;	/* released, but not due yet; soonest first */
+	unsigned int nr_released;	/* on the two together */
+
+	struct mutex reap_lock;		/* held from leaving those until revoked */
 	struct delayed_work reaper;
+	void (*tell)(struct rds_window_set *set, struct rds_report *report);
 };
 
-void rds_windows_init(struct rds_window_set *set);
+/* The set holds a reference until the window is revoked, and so does anyone else who uses
+ * it without the set's lock. Those must also hold @use, and find @region still set.
+ */
+struct rds_window {
+	struct kref refs;
+	u64 cookie;
+	struct rds_span span;
+	u32 access;			/* RDS_ACCESS_* */
+	bool use_once;
+	struct rds_key *key;		/* NULL if only the CPU serves it */
+
+	/* Under the set's lock. */
+	struct rb_node live_node;
+	struct rds_handle *handle;	/* only while it is live; NULL if classic */
+	struct list_head released_node;
+	bool invalidate;		/* it is to have no grace */
+	u64 grace_end;			/* in jiffies */
+	struct rds_report *report;	/* to tell once it is revoked */
+
+	struct rw_semaphore use;
+	struct rds_region *region;	/* held; NULL once it is being revoked */
+};
+
+/* What a new window is to be. */
+struct rds_window_spec {
+	struct rds_key_spec key;
+	const struct rds_key_ops *adapter;	/* NULL if there is none */
+	struct rds_region *region;
+	struct rds_handle *handle;		/* in use; the window takes that over */
+	u64 flags;				/* RDS_RDMA_USE_ONCE and _INVALIDATE count */
+};
+
+/* window.c */
+void rds_windows_init(struct rds_window_set *set,
+		      void (*tell)(struct rds_window_set *set, struct rds_report *report));
 void rds_windows_destroy(struct rds_window_set *set);
+struct rds_window *rds_window_find(struct rds_window_set *set, u32 key);
+bool rds_window_is_live(struct rds_window_set *set, u32 key);
+int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *spec, u64 *cookie);
+bool rds_window_release(struct rds_window_set *set, u32 key, bool invalidate);
+bool rds_window_release_and_tell(struct rds_window_set *set, u32 key, struct rds_report *report);
+bool rds_window_used(struct rds_window_set *set, u32 key, bool finished);
+
+/* reaper.c */
+void rds_window_put(struct rds_window *win);
+void rds_window_revoke(struct rds_window *win);
+bool rds_windows_add_released(struct rds_window_set *set, struct rds_window *win);
+void rds_windows_end_grace(struct rds_window_set *set, u32 key, const struct rds_region *region);
+void rds_windows_make_room(struct rds_window_set *set);
 void rds_windows_reap(struct rds_window_set *set);
 void rds_windows_flush(struct rds_window_set *set);
+void rds_windows_flush_region(struct rds_window_set *set, const struct rds_region *region);
+void rds_windows_reaper(struct work_struct *work);
 
-int rds_window_bind(struct rds_window_set *set, struct rds_region *region,
-		    const struct rds_key_ops *adapter,
-		    const struct rds_addr *addr, u64 flags, u64 *cookie);
-int rds_window_release(struct rds_window_set *set, u32 key, bool invalidate);
-int rds_window_offer(struct rds_window_set *set, u32 key);
-void rds_window_sync_for_cpu(struct rds_window_set *set, u32 key);
-bool rds_window_used(struct rds_window_set *set, u32 key, bool finished);
+/* access.c */
 int rds_window_access(struct rds_window_set *set, const struct rds_operation *op,
 		      struct iov_iter *data);
+bool rds_window_sync(struct rds_window_set *set, u32 key, enum rds_side side);
+int rds_windows_sync(struct rds_window_set *set, const struct rds_sync_range *ranges,
+		     unsigned int count, enum rds_side side);
 
 #endif

@@ -46,6 +46,7 @@ struct rds_link {
 	/* Set by the transport before the link is established. */
 	bool extended;		/* what we offer, and then what was agreed */
 	bool redial;		/* the other end will not say if it needs a new link */
+	const struct rds_zone *zone;	/* whose keys work over it; not held */
 
 	/* Raised by anyone. */
 	unsigned long events;

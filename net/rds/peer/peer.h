@@ -103,6 +103,7 @@ void rds_peer_put(struct rds_peer *peer);
 bool rds_peer_forget(struct rds_peer *peer);
 void rds_peers_reset(struct rds_net *rn, const struct in6_addr *local,
 		     const struct in6_addr *remote, u8 tos);
+void rds_peers_reset_lane(struct rds_net *rn, u8 tos);
 
 /* state.c */
 int rds_peer_owners_init(void);

@@ -227,6 +227,7 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 		return err;
 
 	link->partial->via = link->peer->transport;
+	link->partial->zone = link->zone;
 	link->partial->sighted = link->sighted;
 	if (rds_sock_admit(link->rn, &link->id->local, link->partial, &link->delivery))
 		return 0;

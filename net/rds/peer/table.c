@@ -194,6 +194,17 @@ void rds_peers_reset(struct rds_net *rn, const struct in6_addr *local,
 	mutex_unlock(&rn->peers_lock);
 }
 
+void rds_peers_reset_lane(struct rds_net *rn, u8 tos)
+{
+	struct rds_peer *peer;
+
+	mutex_lock(&rn->peers_lock);
+	list_for_each_entry(peer, &rn->peers, net_node)
+		if (peer->id.tos == tos)
+			rds_peer_post(peer, RDS_EVENT_RESET);
+	mutex_unlock(&rn->peers_lock);
+}
+
 void rds_peers_reset_all(struct net *net, const struct rds_transport *transport)
 {
 	struct rds_net *rn = rds_net(net);

@@ -15,15 +15,16 @@ static int rds_send_keep(struct rds_transfer **place, struct rds_transfer *creat
 
 int rds_send_pin(struct rds_send *send, const struct rds_control *control)
 {
+	struct rds_pin_cache *pins = send->rs->pins;
 	bool recverr = READ_ONCE(send->rs->recverr);
 	int err = 0;
 
 	if (rds_control_has(control, RDS_CMSG_RDMA_ARGS))
 		err = rds_send_keep(&send->extras.transfer,
-				    rds_transfer_create(&control->transfer, recverr));
+				    rds_transfer_create(pins, &control->transfer, recverr));
 	if (!err && (control->types & RDS_CONTROL_ATOMICS))
 		err = rds_send_keep(&send->extras.atomic,
-				    rds_transfer_create_atomic(control->atomic_type,
+				    rds_transfer_create_atomic(pins, control->atomic_type,
 							       &control->atomic, recverr));
 	return err;
 }
@@ -104,18 +105,21 @@ static int rds_send_attach_operations(struct rds_send *send, const struct rds_co
 int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 {
 	struct rds_header *header = &send->msg->header;
+	struct rds_sock *rs = send->rs;
 	int err = 0;
 
-	if (send->extras.transfer || send->extras.atomic) {
-		err = rds_send_attach_operations(send, control);
-	} else if (rds_control_has(control, RDS_CMSG_RDMA_DEST)) {
+	if (send->extras.transfer || send->extras.atomic)
+		return rds_send_attach_operations(send, control);
+	if (rds_control_has(control, RDS_CMSG_RDMA_DEST)) {
 		header->cookie = control->cookie;
-		err = rds_window_offer(&send->rs->windows, rds_cookie_key(header->cookie));
-	} else if (rds_control_has(control, RDS_CMSG_RDMA_MAP)) {
-		err = rds_cookie_get(send->rs, &control->map, &header->cookie);
-		if (!err)
-			send->mapped_key = rds_cookie_key(header->cookie);
+		return rds_window_sync(&rs->windows, rds_cookie_key(header->cookie),
+				       RDS_FOR_DEVICE) ? 0 : -EINVAL;
 	}
+	if (rds_control_has(control, RDS_CMSG_RDMA_MAP))
+		err = rds_cookie_get(rs, &control->map, &send->binding.cookie);
+	if (rds_control_has(control, RDS_CMSG_WINDOW_BIND))
+		err = rds_binding_begin(&send->binding, rs, &control->window, true, &send->timeout);
+	header->cookie = send->binding.cookie;
 	return err;
 }
 
@@ -144,8 +148,7 @@ void rds_send_undo(struct rds_send *send)
 {
 	struct rds_extras *extras = &send->extras;
 
-	if (send->mapped_key)
-		rds_window_release(&send->rs->windows, send->mapped_key, true);
+	rds_binding_undo(&send->binding, send->rs);
 	if (extras->transfer)
 		rds_transfer_free(extras->transfer);
 	if (extras->atomic)

@@ -6,7 +6,8 @@
 
 #include "socket/control.h"
 
-#define RDS_CONTROL_COOKIES	(BIT(RDS_CMSG_RDMA_DEST) | BIT(RDS_CMSG_RDMA_MAP))
+#define RDS_CONTROL_COOKIES	(BIT(RDS_CMSG_RDMA_DEST) | BIT(RDS_CMSG_RDMA_MAP) | \
+				 BIT(RDS_CONTROL_WINDOW))
 #define RDS_CONTROL_OFFERS	(RDS_CONTROL_COOKIES | BIT(RDS_CMSG_ZCOPY_COOKIE))
 #define RDS_CONTROL_TRANSFER	BIT(RDS_CMSG_RDMA_ARGS)
 #define RDS_CONTROL_OPERATIONS	(RDS_CONTROL_TRANSFER | RDS_CONTROL_ATOMICS)
@@ -15,10 +16,15 @@
 
 /* A message offers memory or uses somebody's, never both. */
 static const struct rds_control_rule {
-	size_t place;
+	size_t offset;
 	size_t size;		/* the least; 0 if the type cannot be sent */
 	unsigned int excludes;
+	bool exact;		/* @size is also the most */
 } rds_control_rules[] = {
+	[RDS_CONTROL_WINDOW] = {
+		RDS_AT(window), sizeof(struct rds_window_args),
+		RDS_CONTROL_COOKIES | RDS_CONTROL_OPERATIONS, true,
+	},
 	[RDS_CMSG_RDMA_ARGS] = {
 		RDS_AT(transfer), sizeof(struct rds_rdma_args),
 		RDS_CONTROL_TRANSFER | RDS_CONTROL_OFFERS,
@@ -69,25 +75,26 @@ static void rds_control_store_short_atomic(struct rds_control *control, struct c
 
 static bool rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
 {
-	unsigned int type = cmsg->cmsg_type;
+	unsigned int place = rds_control_place(cmsg->cmsg_type);
 	const struct rds_control_rule *rule;
 
-	if (type >= ARRAY_SIZE(rds_control_rules))
+	if (cmsg->cmsg_type == RDS_CONTROL_WINDOW || place >= ARRAY_SIZE(rds_control_rules))
 		return false;
-	rule = &rds_control_rules[array_index_nospec(type, ARRAY_SIZE(rds_control_rules))];
-	if (!rule->size || (control->types & rule->excludes))
+	rule = &rds_control_rules[array_index_nospec(place, ARRAY_SIZE(rds_control_rules))];
+	if (!rule->size || (control->types & rule->excludes) ||
+	    (rule->exact && cmsg->cmsg_len != CMSG_LEN(rule->size)))
 		return false;
 
 	if (cmsg->cmsg_len >= CMSG_LEN(rule->size))
-		memcpy((void *)control + rule->place, CMSG_DATA(cmsg), rule->size);
+		memcpy((void *)control + rule->offset, CMSG_DATA(cmsg), rule->size);
 	else if (rds_control_is_short_atomic(cmsg))
 		rds_control_store_short_atomic(control, cmsg);
 	else
 		return false;
 
-	control->types |= BIT(type);
-	if (BIT(type) & RDS_CONTROL_ATOMICS)
-		control->atomic_type = type;
+	control->types |= BIT(place);
+	if (BIT(place) & RDS_CONTROL_ATOMICS)
+		control->atomic_type = cmsg->cmsg_type;
 	return true;
 }
 

@@ -2,84 +2,77 @@
 /* A socket's cookies. Each classic registration call makes a region with one window
  * over all of it, and leaves the window as the region's only holder.
  */
-#include <linux/uaccess.h>
-
 #include "peer/upcall.h"
-#include "socket/sock.h"
+#include "socket/memory.h"
 
-static struct rds_region *rds_cookie_region(struct rds_sock *rs,
-					    const struct rds_iovec *range)
+/* So that 1 MiB fits at any alignment. */
+#define RDS_CLASSIC_MAX_PAGES	(PFN_UP(SZ_1M) + 1)
+
+static int rds_cookie_check(const struct rds_iovec *range)
 {
-	struct rds_region *region = rds_region_create(range);
-
-	/* What the application has freed must not count against its limit. */
-	if (region == ERR_PTR(-ENOMEM)) {
-		rds_windows_flush(&rs->windows);
-		region = rds_region_create(range);
-	}
-	return region;
+	if (range->addr + range->bytes < range->addr)
+		return -EINVAL;
+	if (!can_do_mlock())
+		return -EPERM;
+	if (!rds_range_is_sane(range) || range->bytes > U32_MAX)
+		return -EINVAL;
+	return rds_range_pages(range) > RDS_CLASSIC_MAX_PAGES ? -EMSGSIZE : 0;
 }
 
-int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,
-		   u64 *cookie)
+/* Sets *@cookie only on success. */
+int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie)
 {
-	void __user *out = u64_to_user_ptr(args->cookie_addr);
-	struct rds_region *region;
+	struct rds_window_spec spec = { .key.access = RDS_ACCESS_ALL, .flags = args->flags };
 	int err;
 
-	if (!rds_sock_is_bound(rs))
-		return -ENOTCONN;
-	region = rds_cookie_region(rs, &args->vec);
-	if (IS_ERR(region))
-		return PTR_ERR(region);
-
-	err = rds_window_bind(&rs->windows, region, rs->transport->keys,
-			      &rs->name.addr, args->flags, cookie);
-	rds_region_put(region);
+	err = rds_sock_begin_registration(rs) ?: rds_cookie_check(&args->vec);
 	if (err)
 		return err;
+	spec.region = rds_sock_make_region(rs, &args->vec, RDS_ACCESS_ALL);
+	if (IS_ERR(spec.region))
+		return PTR_ERR(spec.region);
 
-	if (out && copy_to_user(out, cookie, sizeof(*cookie))) {
-		rds_window_release(&rs->windows, rds_cookie_key(*cookie), true);
-		return -EFAULT;
-	}
-	return 0;
+	spec.key.span = spec.region->span;
+	err = rds_sock_open_window(rs, &spec, args->cookie_addr, cookie);
+	rds_region_put(spec.region);
+	return err;
 }
 
 int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args)
 {
 	if (args->cookie)
 		return rds_window_release(&rs->windows, rds_cookie_key(args->cookie),
-					  args->flags & RDS_RDMA_INVALIDATE);
+					  args->flags & RDS_RDMA_INVALIDATE) ? 0 : -EINVAL;
 
 	/* Programs also use cookie 0 to ask whether the socket can do RDMA. */
 	if (!READ_ONCE(rs->transport))
 		return -EINVAL;
 	rds_windows_flush(&rs->windows);
+	rds_pin_cache_flush(rs->pins);
 	return 0;
 }
 
 /* Another host must have come by the socket's own transport, so that TCP is no way in
- * to what was meant for a fabric.
+ * to what was meant for a fabric. And the CPU keeps zones apart as an adapter would.
  */
-static bool rds_cookie_is_open_to(const struct rds_sock *rs, const struct rds_transport *via)
+static bool rds_cookie_is_open_to(const struct rds_sock *rs, const struct rds_message *msg)
 {
-	return !via || via == rs->transport;
+	return (!msg->via || msg->via == rs->transport) && msg->zone == READ_ONCE(rs->zone);
 }
 
 /* Only after an adapter's transfer. After the CPU's, it would bring back old bytes. */
-static void rds_cookie_sync(struct rds_sock *rs, const struct rds_transport *via, u32 used_key)
+static void rds_cookie_sync(struct rds_sock *rs, const struct rds_message *msg)
 {
-	if (used_key && via && via->keys)
-		rds_window_sync_for_cpu(&rs->windows, used_key);
+	if (msg->header.used_key && msg->via && msg->via->keys)
+		rds_window_sync(&rs->windows, msg->header.used_key, RDS_FOR_CPU);
 }
 
 /* @msg has arrived behind a transfer. Returns true if that released a window. */
 bool rds_cookie_used(struct rds_sock *rs, const struct rds_message *msg)
 {
-	if (!rds_cookie_is_open_to(rs, msg->via))
+	if (!rds_cookie_is_open_to(rs, msg))
 		return false;
-	rds_cookie_sync(rs, msg->via, msg->header.used_key);
+	rds_cookie_sync(rs, msg);
 	return rds_window_used(&rs->windows, msg->header.used_key,
 			       msg->header.flags & RDS_FLAG_FINISHED);
 }
@@ -97,8 +90,8 @@ int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 
 	if (!rs)
 		return status;
-	if (rds_cookie_is_open_to(rs, msg->via)) {
-		rds_cookie_sync(rs, msg->via, msg->header.used_key);
+	if (rds_cookie_is_open_to(rs, msg)) {
+		rds_cookie_sync(rs, msg);
 		status = rds_window_access(&rs->windows, op, data);
 	}
 	sock_put(&rs->sk);

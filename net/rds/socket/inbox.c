@@ -6,7 +6,7 @@
  */
 #include "admin/counters.h"
 #include "peer/congestion.h"
-#include "socket/sock.h"
+#include "socket/memory.h"
 
 /* This far past its limit, further messages from other hosts are refused, and so
  * stay with their senders, unacknowledged. That stops the whole link, so it is the

@@ -34,6 +34,7 @@ static bool rds_local_operate(struct rds_sock *rs, const struct rds_endpoint *to
 					    rds_transfer_iter(transfer, &data));
 	well = transfer->status == RDS_RDMA_SUCCESS;
 	rds_outbox_report(rs, transfer);
+	rds_transfer_free(transfer);
 	return well;
 }
 
@@ -66,7 +67,7 @@ static void rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *t
 	}
 	msg->header.flags |= RDS_FLAG_FINISHED;
 	msg->source = rs->name.addr;
-	msg->tos = READ_ONCE(rs->tos);
+	msg->tos = rs->tos;
 	rds_inbox_deliver_local(rs->rn, &to->addr, msg);
 }
 
@@ -74,8 +75,10 @@ static void rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *t
 void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 		    struct rds_message *msg, const struct rds_extras *extras)
 {
-	bool well = rds_local_operate(rs, to, msg, extras->transfer, true);
+	bool well;
 
+	msg->zone = rs->zone;
+	well = rds_local_operate(rs, to, msg, extras->transfer, true);
 	well = rds_local_operate(rs, to, msg, extras->atomic, well);
 	rds_count(rs->rn, send_queued);
 	if (well && !msg->silent)

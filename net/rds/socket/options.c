@@ -5,7 +5,7 @@
 
 #include "admin/info.h"
 #include "peer/peer.h"
-#include "socket/sock.h"
+#include "socket/memory.h"
 
 static int rds_option_exact(void *to, size_t size, sockptr_t value, unsigned int len)
 {
@@ -44,39 +44,59 @@ static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int len
 	return 0;
 }
 
-static int rds_set_get_mr(struct rds_sock *rs, sockptr_t value, unsigned int len)
-{
-	struct rds_get_mr_args args;
-	u64 cookie;
-
-	return rds_option_exact(&args, sizeof(args), value, len) ?:
-	       rds_cookie_get(rs, &args, &cookie);
-}
-
 /* A key is good from any peer, so the destination makes no difference. */
-static int rds_set_get_mr_for_dest(struct rds_sock *rs, sockptr_t value,
-				   unsigned int len)
+static int rds_get_mr_for_dest(struct rds_sock *rs, const struct rds_get_mr_for_dest_args *args)
 {
-	struct rds_get_mr_for_dest_args long_args;
-	struct rds_get_mr_args args;
+	struct rds_get_mr_args plain = { args->vec, args->cookie_addr, args->flags };
 	u64 cookie;
-	int err;
 
-	err = rds_option_exact(&long_args, sizeof(long_args), value, len);
-	if (err)
-		return err;
-	args.vec = long_args.vec;
-	args.cookie_addr = long_args.cookie_addr;
-	args.flags = long_args.flags;
-	return rds_cookie_get(rs, &args, &cookie);
+	return rds_cookie_get(rs, &plain, &cookie);
 }
 
-static int rds_set_free_mr(struct rds_sock *rs, sockptr_t value, unsigned int len)
-{
-	struct rds_free_mr_args args;
+union rds_memory_args {
+	struct rds_get_mr_args get;
+	struct rds_get_mr_for_dest_args get_for_dest;
+	struct rds_free_mr_args free;
+	struct rds_region_add_args add_region;
+	struct rds_region_free_args free_region;
+	struct rds_region_share_args share_region;
+	struct rds_window_args window;
+	struct rds_sync_args sync;
+};
 
-	return rds_option_exact(&args, sizeof(args), value, len) ?:
-	       rds_cookie_free(rs, &args);
+static int rds_set_memory(struct rds_sock *rs, int option, sockptr_t value, unsigned int len)
+{
+	union rds_memory_args args;
+	u64 cookie;
+
+	switch (option) {
+	case RDS_GET_MR:
+		return rds_option_exact(&args, sizeof(args.get), value, len) ?:
+		       rds_cookie_get(rs, &args.get, &cookie);
+	case RDS_GET_MR_FOR_DEST:
+		return rds_option_exact(&args, sizeof(args.get_for_dest), value, len) ?:
+		       rds_get_mr_for_dest(rs, &args.get_for_dest);
+	case RDS_FREE_MR:
+		return rds_option_exact(&args, sizeof(args.free), value, len) ?:
+		       rds_cookie_free(rs, &args.free);
+	case RDS_REGION_ADD:
+		return rds_option_exact(&args, sizeof(args.add_region), value, len) ?:
+		       rds_sock_add_region(rs, &args.add_region);
+	case RDS_REGION_FREE:
+		return rds_option_exact(&args, sizeof(args.free_region), value, len) ?:
+		       rds_sock_free_region(rs, &args.free_region);
+	case RDS_REGION_SHARE:
+		return rds_option_exact(&args, sizeof(args.share_region), value, len) ?:
+		       rds_sock_share_region(rs, &args.share_region);
+	case RDS_WINDOW_BIND:
+		return rds_option_exact(&args, sizeof(args.window), value, len) ?:
+		       rds_sock_bind_window(rs, &args.window);
+	case RDS_SYNC:
+		return rds_option_exact(&args, sizeof(args.sync), value, len) ?:
+		       rds_sock_sync(rs, &args.sync);
+	default:
+		return -ENOPROTOOPT;
+	}
 }
 
 static int rds_set_recverr(struct rds_sock *rs, sockptr_t value, unsigned int len)
@@ -211,12 +231,6 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 	switch (option) {
 	case RDS_CANCEL_SENT_TO:
 		return rds_set_cancel(rs, value, len);
-	case RDS_GET_MR:
-		return rds_set_get_mr(rs, value, len);
-	case RDS_GET_MR_FOR_DEST:
-		return rds_set_get_mr_for_dest(rs, value, len);
-	case RDS_FREE_MR:
-		return rds_set_free_mr(rs, value, len);
 	case RDS_RECVERR:
 		return rds_set_recverr(rs, value, len);
 	case RDS_CONG_MONITOR:
@@ -232,7 +246,7 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 	case SO_TIMESTAMP_NEW:
 		return rds_set_timestamp(rs, option, value, len);
 	default:
-		return -ENOPROTOOPT;
+		return rds_set_memory(rs, option, value, len);
 	}
 }
 
@@ -281,22 +295,6 @@ int rds_getsockopt(struct socket *sock, int level, int option,
 	}
 }
 
-/* A socket keeps to one lane, since there is no order between lanes. TCP has only 0. */
-static int rds_set_tos(struct rds_sock *rs, u8 tos)
-{
-	int err = 0;
-
-	lock_sock(&rs->sk);
-	if (!rs->transport || rs->transport->type == RDS_TRANS_LOOPBACK)
-		err = -ENOTTY;
-	else if (rs->tos || READ_ONCE(rs->has_sent))
-		err = -EINVAL;
-	else if (rs->transport->type == RDS_TRANS_IB)
-		WRITE_ONCE(rs->tos, tos);
-	release_sock(&rs->sk);
-	return err;
-}
-
 int rds_ioctl(struct socket *sock, unsigned int command, unsigned long arg)
 {
 	struct rds_sock *rs = rds_sk(sock->sk);
@@ -305,7 +303,7 @@ int rds_ioctl(struct socket *sock, unsigned int command, unsigned long arg)
 
 	switch (command) {
 	case SIOCRDSSETTOS:
-		return get_user(tos, user_tos) ? -EFAULT : rds_set_tos(rs, tos);
+		return get_user(tos, user_tos) ? -EFAULT : rds_lane_choose(rs, tos);
 	case SIOCRDSGETTOS:
 		return put_user(READ_ONCE(rs->tos), user_tos);
 	default:

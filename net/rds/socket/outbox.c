@@ -21,11 +21,15 @@ static bool rds_outbox_reaches(const struct rds_sock *rs, unsigned int part)
 	       READ_ONCE(rs->outbox.pinned) >= RDS_MAX_PINNED / part;
 }
 
+bool rds_outbox_takes_status(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->outbox.statuses.count) < RDS_MAX_REPORTS;
+}
+
 /* A message of any size is let in as long as no limit has been reached yet. */
 bool rds_outbox_has_room(const struct rds_sock *rs)
 {
-	return !rds_outbox_reaches(rs, 1) &&
-	       READ_ONCE(rs->outbox.statuses.count) < RDS_MAX_REPORTS &&
+	return !rds_outbox_reaches(rs, 1) && rds_outbox_takes_status(rs) &&
 	       READ_ONCE(rs->outbox.returns.count) < RDS_MAX_REPORTS;
 }
 
@@ -37,6 +41,15 @@ int rds_outbox_wait(struct rds_sock *rs, long *timeout)
 	if (!*timeout)
 		return -EAGAIN;
 	return rds_wait_event(*sk_sleep(&rs->sk), rds_outbox_has_room(rs), timeout);
+}
+
+static void rds_outbox_add_operation(struct rds_outbox *outbox, struct rds_transfer *transfer)
+{
+	if (!transfer)
+		return;
+	outbox->pinned += transfer->local.nr_pages;
+	transfer->number = ++outbox->last_operation;
+	list_add_tail(&transfer->sender_node, &outbox->operations);
 }
 
 /* Charges @msg to the socket. After this, the send must not fail. */
@@ -59,10 +72,8 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 	list_add_tail(&msg->sender_node, &outbox->messages);
 	outbox->payload += msg->header.len;
 	outbox->memory += msg->truesize;
-	if (msg->transfer)
-		outbox->pinned += msg->transfer->local.nr_pages;
-	if (msg->atomic)
-		outbox->pinned += msg->atomic->local.nr_pages;
+	rds_outbox_add_operation(outbox, msg->transfer);
+	rds_outbox_add_operation(outbox, msg->atomic);
 
 	/* Ask if a report waits for the ack, or the buffer would fill before it came. */
 	if (rds_outbox_reaches(rs, 2) || msg->receipt || msg->loan)
@@ -111,33 +122,73 @@ void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
 		kfree(report);
 }
 
-/* Takes over an operation that has its status. Its pages are free before that is told. */
+/* For an operation that has its status. It lets go of its pages before that is told. */
 void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer)
 {
 	struct rds_report *report = transfer->report;
 
-	if (report)
-		report->status = transfer->status;
+	rds_scatter_unpin(&transfer->local);
+	if (!report)
+		return;
+	report->status = transfer->status;
 	transfer->report = NULL;
-	rds_transfer_free(transfer);
-	if (report)
-		rds_outbox_tell(rs, &rs->outbox.statuses, report);
+	rds_outbox_tell(rs, &rs->outbox.statuses, report);
 }
 
-/* The same for any that went to another host, and so were charged. */
+/* Room comes before the status, and the status before the end of a fence. */
+static void rds_outbox_end_operation(struct rds_sock *rs, struct rds_transfer *transfer)
+{
+	bool had_room = rds_outbox_lock(rs);
+
+	rs->outbox.pinned -= transfer->local.nr_pages;
+	rds_outbox_unlock(rs, had_room);
+	rds_outbox_report(rs, transfer);
+
+	spin_lock(&rs->lock);
+	list_del(&transfer->sender_node);
+	if (wq_has_sleeper(&rs->outbox.released))
+		wake_up_all(&rs->outbox.released);
+	spin_unlock(&rs->lock);
+}
+
+/* Takes over operations that went to another host, and have their status. */
 void rds_sock_report(struct sock *sk, struct rds_transfer *transfer)
 {
-	struct rds_sock *rs = rds_sk(sk);
 	struct rds_transfer *next;
 
 	for (; transfer; transfer = next) {
-		bool had_room = rds_outbox_lock(rs);
-
-		rs->outbox.pinned -= transfer->local.nr_pages;
-		rds_outbox_unlock(rs, had_room);
 		next = transfer->next;
-		rds_outbox_report(rs, transfer);
+		rds_outbox_end_operation(rds_sk(sk), transfer);
+		rds_transfer_free(transfer);
 	}
+}
+
+static bool rds_outbox_has_ended(struct rds_sock *rs, u64 last)
+{
+	struct rds_transfer *oldest;
+	bool ended;
+
+	spin_lock(&rs->lock);
+	oldest = list_first_entry_or_null(&rs->outbox.operations, struct rds_transfer, sender_node);
+	ended = !oldest || oldest->number > last;
+	spin_unlock(&rs->lock);
+	return ended;
+}
+
+/* Waits until the operations that were sent before the call have ended. */
+int rds_outbox_fence(struct rds_sock *rs, long *timeout)
+{
+	u64 last;
+
+	spin_lock(&rs->lock);
+	last = rs->outbox.last_operation;
+	spin_unlock(&rs->lock);
+
+	if (rds_outbox_has_ended(rs, last))
+		return 0;
+	if (!*timeout)
+		return -EAGAIN;
+	return rds_wait_event(rs->outbox.released, rds_outbox_has_ended(rs, last), timeout);
 }
 
 /* Copies out up to @room of the oldest reports in @queue, and returns how many. */

@@ -69,12 +69,11 @@ static int rds_send_route(struct rds_send *send)
 	struct rds_peer_id id = {
 		.local = rs->name.addr,
 		.remote = send->to.addr,
-		.tos = READ_ONCE(rs->tos),
 		.transport = rs->transport->type,
 	};
 
-	if (!READ_ONCE(rs->has_sent))
-		WRITE_ONCE(rs->has_sent, true);
+	rds_lane_fix(rs);
+	id.tos = rs->tos;
 	if (rds_addr_equal(&id.local, &id.remote))
 		return 0;
 	send->peer = rds_peer_find(rs->rn, &id);
@@ -86,6 +85,8 @@ static int rds_send_route(struct rds_send *send)
 	}
 	if (rds_addr_is_loopback(&id.local))
 		return -ENETUNREACH;
+	if (!rds_zone_admits(rs->zone, &id.remote.ip))
+		return -EACCES;
 
 	if (!send->peer)
 		send->peer = rds_peer_obtain(rs->rn, &id, rs->transport);
@@ -185,6 +186,8 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	      (send.peer ? rds_send_commit_remote(&send) : rds_send_commit_local(&send));
 	if (err)
 		rds_send_undo(&send);
+	else
+		rds_binding_commit(&send.binding, send.rs);
 	rds_send_put_peer(&send);
 	return err ?: len;
 }

@@ -5,7 +5,7 @@
 
 #include "memory/transfer.h"
 #include "socket/control.h"
-#include "socket/sock.h"
+#include "socket/memory.h"
 
 /* It owns what it points to; committing takes @msg and @extras. */
 struct rds_send {
@@ -14,7 +14,7 @@ struct rds_send {
 	struct rds_message *msg;
 	struct rds_extras extras;
 	struct rds_peer *peer;		/* NULL if @to is on this host */
-	u32 mapped_key;			/* registered by this call, or 0 */
+	struct rds_binding binding;	/* if the call makes a key */
 	long timeout;
 };
 

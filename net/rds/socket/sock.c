@@ -6,7 +6,7 @@
 #include <linux/rhashtable.h>
 
 #include "peer/congestion.h"
-#include "socket/sock.h"
+#include "socket/memory.h"
 
 static struct proto rds_proto = {
 	.name = "RDS",
@@ -78,6 +78,9 @@ static int rds_release(struct socket *sock)
 	rds_congestion_forget(rs);
 	rds_outbox_close(rs);
 	rds_windows_destroy(&rs->windows);
+	rds_handles_destroy(&rs->handles);
+	rds_pin_cache_close(rs->pins);
+	rds_lane_leave(rs);
 	if (rs->transport)
 		rds_transport_put(rs->transport);
 
@@ -134,31 +137,41 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	sock_set_flag(&rs->sk, SOCK_RCU_FREE);
 	spin_lock_init(&rs->lock);
 	INIT_LIST_HEAD(&rs->outbox.messages);
+	INIT_LIST_HEAD(&rs->outbox.operations);
 	INIT_LIST_HEAD(&rs->outbox.statuses.list);
 	INIT_LIST_HEAD(&rs->outbox.returns.list);
 	init_waitqueue_head(&rs->outbox.released);
 	INIT_LIST_HEAD(&rs->inbox.messages);
 	INIT_LIST_HEAD(&rs->refusals.node);
 	mutex_init(&rs->cancel_lock);
-	rds_windows_init(&rs->windows);
+	rds_handles_init(&rs->handles);
+	rds_windows_init(&rs->windows, rds_sock_tell_revoked);
 
 	mutex_lock(&rn->sockets_lock);
+	rs->serial = ++rn->last_serial;
 	list_add_tail(&rs->net_node, &rn->sockets);
 	mutex_unlock(&rn->sockets_lock);
 }
 
 static int rds_create(struct net *net, struct socket *sock, int protocol, int kern)
 {
+	struct rds_pin_cache *pins;
 	struct sock *sk;
 
 	if (sock->type != SOCK_SEQPACKET || protocol)
 		return -ESOCKTNOSUPPORT;
-	sk = sk_alloc(net, PF_RDS, GFP_KERNEL_ACCOUNT, &rds_proto, kern);
-	if (!sk)
+	pins = rds_pin_cache_create(rds_net(net));
+	if (!pins)
 		return -ENOMEM;
+	sk = sk_alloc(net, PF_RDS, GFP_KERNEL_ACCOUNT, &rds_proto, kern);
+	if (!sk) {
+		rds_pin_cache_close(pins);
+		return -ENOMEM;
+	}
 
 	sock->ops = &rds_proto_ops;
 	sock_init_data(sock, sk);
+	rds_sk(sk)->pins = pins;
 	rds_sock_init(rds_sk(sk), rds_net(net));
 	return 0;
 }
@@ -173,6 +186,8 @@ int rds_sockets_net_init(struct rds_net *rn)
 {
 	mutex_init(&rn->sockets_lock);
 	INIT_LIST_HEAD(&rn->sockets);
+	mutex_init(&rn->zones_lock);
+	INIT_LIST_HEAD(&rn->zones);
 	spin_lock_init(&rn->refused_lock);
 	INIT_LIST_HEAD(&rn->refused);
 	init_waitqueue_head(&rn->port_cleared);

@@ -23,10 +23,12 @@ struct rds_outbox {
 	struct list_head messages;	/* oldest first */
 	size_t payload;
 	size_t memory;
-	size_t pinned;			/* pages, of operations */
+	struct list_head operations;	/* until they have ended; oldest first */
+	u64 last_operation;		/* its number */
+	size_t pinned;			/* pages, of those */
 	struct rds_reports statuses;
 	struct rds_reports returns;	/* of pages lent by zero-copy sends */
-	wait_queue_head_t released;	/* a link let go of a canceled one */
+	wait_queue_head_t released;	/* an operation or a canceled message has ended */
 };
 
 struct rds_inbox {
@@ -48,13 +50,14 @@ struct rds_refusals {
 /* The file holds a reference, and so does each outgoing message and each
  * delivery in progress. Look-ups by port run under RCU.
  *
- * lock_sock() covers binding and what must precede it. It is never held while
+ * lock_sock() covers binding and choosing a lane. It is never held while
  * sending or delivering. @lock nests inside @cancel_lock and rn->refused_lock.
  */
 struct rds_sock {
 	struct sock sk;
 	struct rds_net *rn;
 	struct list_head net_node;
+	u64 serial;			/* rises along that list */
 
 	/* Fixed from the moment that @home is set, which is what binds it. */
 	struct rds_home *home;
@@ -62,8 +65,11 @@ struct rds_sock {
 	struct rhash_head port_node;
 	const struct rds_transport *transport;
 
+	/* Set under lock_sock() and rn->zones_lock, until its first send or registration. */
 	u8 tos;
-	bool has_sent;
+	struct rds_zone *zone;
+	bool lane_fixed;
+
 	bool recverr;
 	u32 trace;			/* a struct rds_rx_trace_so, or 0 */
 
@@ -75,6 +81,8 @@ struct rds_sock {
 	struct rds_refusals refusals;
 
 	struct mutex cancel_lock;	/* or one cancel would hide messages from another */
+	struct rds_pin_cache *pins;
+	struct rds_handle_set handles;
 	struct rds_window_set windows;
 };
 
@@ -158,9 +166,11 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len);
 int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags);
 
 /* outbox.c */
+bool rds_outbox_takes_status(const struct rds_sock *rs);
 bool rds_outbox_has_room(const struct rds_sock *rs);
 int rds_outbox_wait(struct rds_sock *rs, long *timeout);
 int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout);
+int rds_outbox_fence(struct rds_sock *rs, long *timeout);
 void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer);
 void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
 		     struct rds_report *report);
@@ -199,11 +209,11 @@ bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)
 void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 		    struct rds_message *msg, const struct rds_extras *extras);
 
-/* cookie.c */
-int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,
-		   u64 *cookie);
-int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args);
-bool rds_cookie_used(struct rds_sock *rs, const struct rds_message *msg);
+/* lane.c */
+int rds_lane_choose(struct rds_sock *rs, u8 tos);
+void rds_lane_fix(struct rds_sock *rs);
+void rds_lane_leave(struct rds_sock *rs);
+bool rds_lane_has_sockets(struct rds_net *rn, u8 tos);
 
 /* options.c */
 int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,

@@ -8,14 +8,14 @@
 #define RDS_TEST_SEED	20260102
 #define RDS_TEST_ROUNDS	500
 
-/* A window of two runs, which starts and ends inside a page. */
+/* A window of two pages, which starts and ends inside a page. */
 #define FIRST_BYTE	(PAGE_SIZE - 24)
 #define WINDOW_LEN	64
 
 struct rig {
 	u8 *pages;
-	struct bio_vec runs[2];
-	struct rds_pin pin;
+	struct page *page_list[2];
+	struct rds_span window;
 	struct rnd_state rng;
 };
 
@@ -29,9 +29,9 @@ static int rig_init(struct kunit *test)
 	rig->pages = (u8 *)__get_free_pages(GFP_KERNEL | __GFP_ZERO, 1);
 	if (!rig->pages)
 		return -ENOMEM;
-	bvec_set_virt(&rig->runs[0], rig->pages + FIRST_BYTE, PAGE_SIZE - FIRST_BYTE);
-	bvec_set_virt(&rig->runs[1], rig->pages + PAGE_SIZE, WINDOW_LEN - rig->runs[0].bv_len);
-	rig->pin = (struct rds_pin) { .runs = rig->runs, .nr_runs = 2, .len = WINDOW_LEN };
+	rig->page_list[0] = virt_to_page(rig->pages);
+	rig->page_list[1] = virt_to_page(rig->pages + PAGE_SIZE);
+	rig->window = (struct rds_span) { rig->page_list, FIRST_BYTE, WINDOW_LEN };
 	prandom_seed_state(&rig->rng, RDS_TEST_SEED);
 	return 0;
 }
@@ -51,7 +51,7 @@ static bool run(struct rig *rig, const struct rds_operation *op, u64 offset, voi
 
 	iov_iter_kvec(&iter, op->opcode == RDS_OP_WRITE ? ITER_SOURCE : ITER_DEST, &vec, 1,
 		      op->len);
-	return rds_cpu_run(op, &rig->pin, offset, &iter);
+	return rds_cpu_run(op, &rig->window, offset, &iter);
 }
 
 static u64 model_add(const struct rds_operation *op, u64 word)

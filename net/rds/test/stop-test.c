@@ -75,14 +75,14 @@ static void the_link_is_closed_on_return(struct kunit *test)
 	}
 }
 
-static struct kunit_case stop_cases[] = {
+static struct kunit_case rds_stop_cases[] = {
 	KUNIT_CASE(the_link_is_closed_on_return),
 	{}
 };
 
-static struct kunit_suite stop_suite = {
+static struct kunit_suite rds_stop_suite = {
 	.name = "rds-stop",
-	.test_cases = stop_cases,
+	.test_cases = rds_stop_cases,
 };
 
-kunit_test_suite(stop_suite);
+kunit_test_suite(rds_stop_suite);

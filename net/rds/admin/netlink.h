@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The generic netlink family, and the handlers of its commands. */
+#ifndef RDS_ADMIN_NETLINK_H
+#define RDS_ADMIN_NETLINK_H
+
+#include <linux/rds_netlink.h>
+#include <net/genetlink.h>
+#include <net/sock.h>
+
+#include "fabric.h"
+#include "netns.h"
+
+/* netlink.c */
+extern const struct nla_policy rds_peer_policy[__RDS_A_PEER_END];
+int rds_netlink_init(void);
+void rds_netlink_exit(void);
+int rds_netlink_check_namespace(struct genl_info *info);
+void *rds_dump_begin(struct sk_buff *skb, struct netlink_callback *cb);
+int rds_dump_end(struct sk_buff *skb, void *header, int err);
+
+static inline struct rds_net *rds_dump_net(struct netlink_callback *cb)
+{
+	return rds_net(sock_net(cb->skb->sk));
+}
+
+static inline int rds_dump_put_user(struct sk_buff *skb, struct netlink_callback *cb, int type,
+				    kuid_t user)
+{
+	return nla_put_u32(skb, type, from_kuid_munged(sk_user_ns(NETLINK_CB(cb->skb).sk), user));
+}
+
+/* zones.c */
+int rds_zone_add_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_zone_del_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_zone_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+
+/* srq.c */
+int rds_srq_set_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_srq_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+
+/* regions.c */
+int rds_region_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+
+#endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Exactly the bytes of one window, mapped for an adapter. */
+#ifndef RDS_IB_DMA_H
+#define RDS_IB_DMA_H
+
+#include <rdma/ib_verbs.h>
+
+#include "memory/key.h"
+
+/* Its owner maps and unmaps it, any number of times. Anyone may sync it at any time. */
+struct rds_ib_dma {
+	struct ib_device *ib;
+	struct sg_table sgt;
+	size_t len;
+	enum dma_data_direction direction;
+
+	spinlock_t lock;	/* covers @mapped, and syncing */
+	bool mapped;
+};
+
+void rds_ib_dma_init(struct rds_ib_dma *dma, struct ib_device *ib);
+int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool written);
+void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync);
+void rds_ib_dma_sync(struct rds_ib_dma *dma, size_t offset, size_t len, enum rds_side side);
+
+#endif

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A zone on one adapter: a protection domain, and all that is made in it. */
+#ifndef RDS_IB_DOMAIN_H
+#define RDS_IB_DOMAIN_H
+
+#include <rdma/rdma_cm.h>
+
+#include "fabric.h"
+#include "ib/control.h"
+#include "ib/key.h"
+#include "peer/link.h"
+
+/* A reference keeps only this struct. @ib, @pd and @zone can be used by a link for as long
+ * as it is on @links, and by others under either lock while it is not @removed.
+ *
+ * Lock order: @presence, then @lock, then a pool's.
+ */
+struct rds_ib_domain {
+	struct kref refs;
+	struct list_head node;		/* in the module's list */
+	struct ib_device *ib;
+	const struct rds_zone *zone;
+	struct ib_pd *pd;
+
+	struct rw_semaphore presence;
+	bool removed;			/* written under both locks */
+
+	struct mutex lock;		/* covers this group */
+	struct list_head links;
+	wait_queue_head_t link_gone;
+	struct list_head pools;		/* the shared ones, newest first */
+	struct rds_ib_pool *pool;	/* of those, the one for new links; or NULL */
+	unsigned int srq_depth;		/* for all of them */
+	unsigned int srq_limit;
+
+	struct rds_ib_control control;
+	struct rds_ib_keys keys;
+};
+
+extern const struct rds_fabric_ops rds_ib_fabric_ops;
+
+void rds_ib_domain_init(struct rds_ib_domain *domain, struct ib_pd *pd,
+			const struct rds_zone *zone);
+int rds_ib_domains_add_adapter(struct ib_device *ib);
+void rds_ib_domains_remove_adapter(struct ib_device *ib);
+
+struct rds_ib_domain *rds_ib_domain_get(const struct ib_device *ib, const struct rds_zone *zone);
+struct rds_ib_domain *rds_ib_domain_admit(const struct rdma_cm_id *id,
+					  const struct rds_peer_id *peer);
+void rds_ib_domain_put(struct rds_ib_domain *domain);
+
+#endif

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which pool a domain's links receive into. */
+#ifndef RDS_IB_SRQ_H
+#define RDS_IB_SRQ_H
+
+#include "ib/domain.h"
+#include "ib/pool.h"
+
+void rds_ib_srqs_init(struct rds_ib_domain *domain);
+void rds_ib_srqs_exit(struct rds_ib_domain *domain);
+bool rds_ib_srqs_describe(struct rds_ib_domain *domain, unsigned int *index,
+			  struct rds_srq_info *info);
+int rds_ib_srqs_change(struct rds_ib_domain *domain, const struct rds_srq_change *change,
+		       struct netlink_ext_ack *extack);
+
+/* Under the domain's lock. */
+struct rds_ib_pool *rds_ib_pool_join(struct rds_ib_domain *domain);
+void rds_ib_pool_leave(struct rds_ib_domain *domain, struct rds_ib_pool *pool,
+		       bool may_have_received);
+
+#endif

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/slab.h>
+
+#include "memory/scatter.h"
+
+static bool rds_run_continues(const struct bio_vec *run, const struct rds_span *piece)
+{
+	unsigned int end = run->bv_offset + run->bv_len;
+	struct page *page = *piece->pages;
+
+	return !piece->offset && PAGE_ALIGNED(end) && run->bv_len + piece->len <= RDS_SEGMENT_MAX &&
+	       page_folio(page) == page_folio(run->bv_page) &&
+	       page == nth_page(run->bv_page, end >> PAGE_SHIFT);
+}
+
+static void rds_scatter_add(struct rds_scatter *scatter, struct rds_span span)
+{
+	scatter->len += span.len;
+	while (span.len) {
+		struct bio_vec *next = &scatter->runs[scatter->nr_runs];
+		struct rds_span piece = rds_span_take_page(&span);
+
+		if (scatter->nr_runs && rds_run_continues(next - 1, &piece)) {
+			next[-1].bv_len += piece.len;
+			continue;
+		}
+		next->bv_page = *piece.pages;
+		next->bv_offset = piece.offset;
+		next->bv_len = piece.len;
+		scatter->nr_runs++;
+	}
+}
+
+/* Pins sane @ranges of the caller's memory into a zeroed @scatter. The caller has limited
+ * their size, and calls rds_scatter_unpin() even if this fails.
+ */
+int rds_scatter_pin(struct rds_scatter *scatter, struct rds_pin_cache *cache,
+		    const struct rds_iovec *ranges, unsigned int nr_ranges, bool writable)
+{
+	unsigned int i;
+
+	for (i = 0; i < nr_ranges; i++)
+		scatter->nr_pages += rds_range_pages(&ranges[i]);
+	scatter->runs = kvmalloc(scatter->nr_pages * sizeof(*scatter->runs) +
+				 nr_ranges * sizeof(*scatter->pins), GFP_KERNEL_ACCOUNT);
+	if (!scatter->runs)
+		return -ENOMEM;
+	scatter->pins = (void *)&scatter->runs[scatter->nr_pages];
+
+	for (i = 0; i < nr_ranges; i++) {
+		struct rds_span span;
+		struct rds_pin *pin = rds_pin_get(cache, &ranges[i], writable, &span);
+
+		if (IS_ERR(pin))
+			return PTR_ERR(pin);
+		scatter->pins[scatter->nr_pins++] = pin;
+		rds_scatter_add(scatter, span);
+	}
+	return 0;
+}
+
+/* May sleep, and may be repeated. */
+void rds_scatter_unpin(struct rds_scatter *scatter)
+{
+	while (scatter->nr_pins)
+		rds_pin_put(scatter->pins[--scatter->nr_pins]);
+	kvfree(scatter->runs);
+	scatter->runs = NULL;
+}

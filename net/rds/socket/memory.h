@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The calls by which an application offers its memory. */
+#ifndef RDS_SOCKET_MEMORY_H
+#define RDS_SOCKET_MEMORY_H
+
+#include "socket/sock.h"
+
+/* A call that makes a key, revokes one, or both. Until it is committed, the new key is
+ * live and the old one untouched, so that the call can still fail. Starts out zeroed.
+ */
+struct rds_binding {
+	u64 cookie;			/* the new one, or 0 */
+	u32 old_key;			/* or 0 */
+	struct rds_report *report;	/* NULL if the call is to wait instead */
+};
+
+/* region.c */
+int rds_sock_begin_registration(struct rds_sock *rs);
+struct rds_region *rds_sock_make_region(struct rds_sock *rs, const struct rds_iovec *range,
+					u32 access);
+int rds_sock_add_region(struct rds_sock *rs, const struct rds_region_add_args *args);
+int rds_sock_free_region(struct rds_sock *rs, const struct rds_region_free_args *args);
+int rds_sock_share_region(struct rds_sock *rs, const struct rds_region_share_args *args);
+
+/* window.c */
+int rds_sock_open_window(struct rds_sock *rs, struct rds_window_spec *spec, u64 cookie_addr,
+			 u64 *cookie);
+int rds_binding_begin(struct rds_binding *binding, struct rds_sock *rs,
+		      const struct rds_window_args *args, bool in_message, long *timeout);
+void rds_binding_commit(struct rds_binding *binding, struct rds_sock *rs);
+void rds_binding_undo(struct rds_binding *binding, struct rds_sock *rs);
+int rds_sock_bind_window(struct rds_sock *rs, const struct rds_window_args *args);
+int rds_sock_sync(struct rds_sock *rs, const struct rds_sync_args *args);
+void rds_sock_tell_revoked(struct rds_window_set *set, struct rds_report *report);
+
+/* cookie.c */
+int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie);
+int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args);
+bool rds_cookie_used(struct rds_sock *rs, const struct rds_message *msg);
+
+#endif

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A socket's regions: RDS_REGION_ADD, _FREE and _SHARE. The order of the checks is part of
+ * the interface.
+ */
+#include <linux/file.h>
+
+#include "admin/sysctl.h"
+#include "socket/memory.h"
+
+/* Whether the caller may register on @rs. From here on, that cannot change its zone. */
+int rds_sock_begin_registration(struct rds_sock *rs)
+{
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	rds_lane_fix(rs);
+	return rds_zone_check_caller(rs->zone);
+}
+
+struct rds_region *rds_sock_make_region(struct rds_sock *rs, const struct rds_iovec *range,
+					u32 access)
+{
+	struct rds_region *region = rds_region_create(rs->pins, rs->zone, range, access);
+
+	/* What the application has freed must not count against its limits. */
+	if (region == ERR_PTR(-ENOMEM) || region == ERR_PTR(-EDQUOT)) {
+		rds_windows_flush(&rs->windows);
+		region = rds_region_create(rs->pins, rs->zone, range, access);
+	}
+	return region;
+}
+
+static int rds_region_check_add(struct rds_sock *rs, const struct rds_region_add_args *args,
+				const struct rds_iovec *range)
+{
+	int err;
+
+	if (!args->flags || (args->flags & ~RDS_ACCESS_ALL))
+		return -EINVAL;
+	err = rds_sock_begin_registration(rs);
+	if (err)
+		return err;
+	if (!args->addr || !args->handle_addr || !rds_range_is_sane(range))
+		return -EINVAL;
+	return args->length > (u64)READ_ONCE(rds_settings.max_region_mib) * SZ_1M ? -EMSGSIZE : 0;
+}
+
+int rds_sock_add_region(struct rds_sock *rs, const struct rds_region_add_args *args)
+{
+	struct rds_iovec range = { args->addr, args->length };
+	struct rds_region *region;
+	int err;
+
+	err = rds_region_check_add(rs, args, &range);
+	if (err)
+		return err;
+	region = rds_sock_make_region(rs, &range, args->flags);
+	if (IS_ERR(region))
+		return PTR_ERR(region);
+
+	rds_region_identify(region);
+	err = rds_handle_add(&rs->handles, region, u64_to_user_ptr(args->handle_addr));
+	rds_region_put(region);
+	if (err)
+		rds_pin_cache_flush(rs->pins);
+	return err;
+}
+
+int rds_sock_free_region(struct rds_sock *rs, const struct rds_region_free_args *args)
+{
+	struct rds_region *region;
+
+	if (args->flags)
+		return -EINVAL;
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	region = rds_handle_remove(&rs->handles, args->handle);
+	if (IS_ERR(region))
+		return PTR_ERR(region);
+
+	rds_windows_flush_region(&rs->windows, region);
+	rds_region_put(region);
+	return 0;
+}
+
+static int rds_sock_take_region(struct rds_sock *rs, struct rds_sock *from,
+				const struct rds_region_share_args *args)
+{
+	struct rds_region *region = rds_handle_get_region(&from->handles, args->handle);
+	int err = -EXDEV;
+
+	if (!region)
+		return -ENOENT;
+	if (region->zone == rs->zone)
+		err = rds_handle_add(&rs->handles, region, u64_to_user_ptr(args->handle_addr));
+	rds_region_put(region);
+	return err;
+}
+
+/* Whoever has the other socket could bind windows on it anyway. */
+int rds_sock_share_region(struct rds_sock *rs, const struct rds_region_share_args *args)
+{
+	struct socket *other;
+	int err;
+
+	if (args->flags || args->reserved)
+		return -EINVAL;
+	err = rds_sock_begin_registration(rs);
+	if (err)
+		return err;
+	if (!args->handle_addr)
+		return -EINVAL;
+	other = sockfd_lookup(args->fd, &err);
+	if (!other)
+		return -EBADF;
+
+	err = -EBADF;
+	if (other->sk && other->sk->sk_prot == rs->sk.sk_prot)
+		err = rds_sock_take_region(rs, rds_sk(other->sk), args);
+	sockfd_put(other);
+	return err;
+}
