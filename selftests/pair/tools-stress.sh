@@ -13,12 +13,13 @@
 ROUNDS=(
 	reset
 	"rdma use_once get_mr ipv6_tos link_local"
-	"full_buffers async tcp tcp_ipv6 tcp_transfers"
+	"full_buffers async tcp tcp_ipv6 tcp_transfers windows"
 )
 # Stock at one end would add nothing to these. The last changes a sysctl.
 any_stock || ROUNDS+=(
 	"columns csv interrupt killed_peer memlock usage set_up_errors"
 	"cached_regions tcp_async one_host_loopback one_host_other"
+	"windows_tcp windows_loopback windows_region"
 	unsupported
 )
 ROW='^[ 0-9]{4}( [ 0-9]{6}){2}( [ 0-9]{7}\.[0-9]{2}){3}( +[0-9]+\.[0-9]{2}){2} +-?[0-9]+\.[0-9]{2}'
@@ -79,6 +80,8 @@ case_usage() {
 	has err 'twice -t'
 	expect 1 rds-stress -s "$PEER4" --rdma-cache-mrs 1 --json
 	json '.ok == false' '.error | test("needs --rdma-use-get-mr 1")'
+	expect 1 rds-stress -s "$PEER4" --windows
+	has err 'windows needs -D'
 }
 
 case_set_up_errors() {
@@ -141,6 +144,44 @@ case_get_mr() {
 case_cached_regions() {
 	json_run -D 8k --rdma-use-get-mr 1 --rdma-cache-mrs 1 -d 4
 	verified 8192
+}
+
+# A stock side refuses the flag, and then serves the other's windows without it.
+case_windows() {
+	local both=--windows used=true
+	if [ "$OWN_MODULES" = stock ]; then
+		expect 1 rds-stress --windows -p "$(port)" --accept-timeout 1
+		has err 'no regions and windows, .* without --windows'
+		both='' used=false
+	fi
+	json_run -D 4099 -I 3 --rdma-alignment 4093 -d 4
+	verified $((4099 * 3)) '.transport == "rdma"' ".windows == $used"
+}
+
+case_windows_tcp() {
+	both=--windows json_run -s "$RDS_B_TCP" -D 20001 -d 4 --rdma-use-get-mr 1
+	verified 20001 '.transport == "tcp"' .windows
+}
+
+case_windows_loopback() {
+	one_host_run -s 127.0.0.1 --windows --rdma-use-once 1
+	verified 20002 '.transport == "loopback"' .windows
+}
+
+# While a makes requests, the kernel sees one region, which can only be read.
+case_windows_region() {
+	local regions
+	both=--windows start_stress -o -M 1 -D 5000 -d 4
+	if [ "$RDS_SIDE" = a ]; then
+		await_output "$ROW$"
+		regions=$(rds-ctl --json region show) || fail "rds-ctl failed"
+		kill -INT "$job"
+	fi
+	ends_with 0
+	[ "$RDS_SIDE" = a ] || return 0
+	echo "$regions" >out
+	json "map(select(.port == $(port) + 1) | [.classic, .bytes, .access]) ==
+		[[false, 4 * 8192, [\"read\"]]]"
 }
 
 case_ipv6_tos() {

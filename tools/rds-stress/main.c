@@ -28,6 +28,8 @@ static void require_rds(void)
 		fd = rds_socket(options.transport);
 	else
 		fd = rds_socket_bound(&options.local, options.transport, 0);
+	if (options.windows)
+		window_require(fd);
 	options.bound_transport = transport_name(socket_transport(fd));
 	close(fd);
 }

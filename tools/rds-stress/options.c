@@ -78,6 +78,8 @@ const struct setting settings[] = {
 	  "segments in a transfer" },
 	{ "rdma-mode", 'M', UP_TO(rdma_mode, MODE_WRITE), SENT(46, 1),
 	  "0 alternate, 1 reads only, 2 writes only" },
+	{ "windows", 0, FLAG(windows), LOCAL,
+	  "on this side, add one region and bind a window for each request" },
 	{ "rdma-use-once", 0, BOOL(use_once), SENT(39, 1),
 	  "register with RDS_RDMA_USE_ONCE" },
 	{ "rdma-use-get-mr", 0, BOOL(use_get_mr), SENT(40, 1),
@@ -279,6 +281,11 @@ static const char *rdma_fault(void)
 {
 	if (options.cache_mrs && (!options.use_get_mr || options.use_once))
 		return "--rdma-cache-mrs needs --rdma-use-get-mr 1 and --rdma-use-once 0";
+	if (options.windows && options.cache_mrs)
+		return "--windows binds for each request, so it needs --rdma-cache-mrs 0";
+	/* The passive side serves whatever run comes. */
+	if (options.windows && !options.segment_size && is_active_side())
+		return "--windows needs -D";
 	if (!options.segment_size)
 		return NULL;
 	if (!options.segments)

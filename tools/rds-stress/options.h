@@ -43,6 +43,7 @@ struct options {
 	uint32_t key_o_meter;
 
 	/* Each side has its own. */
+	uint32_t windows;
 	uint32_t use_notify;
 	uint32_t report_cpu;
 	uint32_t show_histogram;

@@ -23,23 +23,23 @@
 
 void rdma_init(struct task *task)
 {
-	size_t stride = buffer_stride();
+	size_t size = buffers_size();
 	uint8_t *next;
 
 	if (!options.segment_size)
 		return;
 	task->segments = allocate(options.segments, sizeof(*task->segments));
-	next = mmap(NULL, 2 * stride * options.tasks * options.depth,
-		    PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (next == MAP_FAILED)
+	task->offered = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (task->offered == MAP_FAILED)
 		die("no memory for the RDMA buffers: lower -t, -d or -D");
 
-	next += options.alignment;
+	next = task->offered + options.alignment;
 	for (unsigned int i = 0; i < options.tasks; i++) {
 		for (unsigned int slot = 0; slot < options.depth; slot++) {
 			task->pairs[i].requests[slot].buffer = next;
-			task->pairs[i].responses[slot].buffer = next + stride;
-			next += 2 * stride;
+			task->pairs[i].responses[slot].buffer = next + size;
+			next += buffer_stride();
 		}
 	}
 }
@@ -54,6 +54,9 @@ void rdma_explain(int error)
 	    limit.rlim_cur != RLIM_INFINITY)
 		die("cannot pin memory (%s): the memlock limit is %ju KiB; raise `ulimit -l`",
 		    strerror(error), (uintmax_t)limit.rlim_cur / 1024);
+	if (error == EDQUOT)
+		die("cannot pin memory: the zone of TOS %u is at its budget; see `rds-ctl zone show`",
+		    options.tos);
 	if (error == EOPNOTSUPP)
 		die("the rds module of %s has no transfers over %s; stock has them only over RDMA: replace it, use an RDMA device, or run without -D",
 		    address_name(&options.local), options.bound_transport ?: "this transport");
@@ -129,9 +132,28 @@ static enum rdma_op next_op(const struct task *task, const struct pair *pair)
 	return (task->number + pair->offers_sent) % 2 ? OP_WRITE : OP_READ;
 }
 
-static void get_mr(struct task *task, const struct rds_get_mr_args *args)
+static struct rds_get_mr_args registration_for(struct request *request)
 {
-	if (!setsockopt(task->fd, SOL_RDS, RDS_GET_MR, args, sizeof(*args)))
+	return (struct rds_get_mr_args){
+		.vec = { (uintptr_t)request->buffer, transfer_size() },
+		.cookie_addr = (uintptr_t)&request->cookie,
+		.flags = RDS_RDMA_READWRITE |
+			 (options.use_once ? RDS_RDMA_USE_ONCE : 0),
+	};
+}
+
+static void attach_map(struct request *request, struct cmsgs *cmsgs)
+{
+	struct rds_get_mr_args args = registration_for(request);
+
+	cmsgs_add(cmsgs, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+}
+
+static void get_mr(struct task *task, struct request *request)
+{
+	struct rds_get_mr_args args = registration_for(request);
+
+	if (!setsockopt(task->fd, SOL_RDS, RDS_GET_MR, &args, sizeof(args)))
 		return;
 	if (errno == EOPNOTSUPP)
 		die("this rds module refuses RDS_GET_MR: run without --rdma-use-get-mr");
@@ -139,23 +161,14 @@ static void get_mr(struct task *task, const struct rds_get_mr_args *args)
 	die("cannot register memory: %m");
 }
 
-/* A region from RDS_GET_MR survives a failed send, and serves the next try. */
-static void attach_region(struct task *task, struct request *request,
+/* A key from a socket option survives a failed send, and serves the next try. */
+static void attach_cookie(struct task *task, struct request *request,
 			  struct cmsgs *cmsgs)
 {
-	struct rds_get_mr_args args = {
-		.vec = { (uintptr_t)request->buffer, transfer_size() },
-		.cookie_addr = (uintptr_t)&request->cookie,
-		.flags = RDS_RDMA_READWRITE |
-			 (options.use_once ? RDS_RDMA_USE_ONCE : 0),
-	};
-
-	if (!options.use_get_mr) {
-		cmsgs_add(cmsgs, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
-		return;
-	}
-	if (!request->cookie)
-		get_mr(task, &args);
+	if (!request->cookie && options.windows)
+		window_bind(task, request);
+	else if (!request->cookie)
+		get_mr(task, request);
 	request->offer.cookie = htobe64(request->cookie);
 	cmsgs_add(cmsgs, RDS_CMSG_RDMA_DEST, &request->cookie,
 		  sizeof(request->cookie));
@@ -182,17 +195,32 @@ void rdma_offer(struct task *task, struct pair *pair, struct request *request,
 		fill(&request->offer, request->buffer);
 	else if (options.verify)
 		memset(request->buffer, 0, transfer_size());
-	attach_region(task, request, cmsgs);
+
+	if (options.use_get_mr)
+		attach_cookie(task, request, cmsgs);
+	else if (options.windows)
+		window_attach(task, request, cmsgs);
+	else
+		attach_map(request, cmsgs);
+}
+
+/* An unfenced read outlasts its ack. RDS_FREE_MR lets it finish, and an unbind would not. */
+static void revoke_key(struct task *task, const struct request *request)
+{
+	struct rds_free_mr_args args = { .cookie = request->cookie };
+
+	if (options.windows && (options.use_fence || request->offer.op == OP_WRITE))
+		window_unbind(task, request);
+	else
+		setsockopt(task->fd, SOL_RDS, RDS_FREE_MR, &args, sizeof(args));
 }
 
 static void release_region(struct task *task, struct request *request)
 {
-	struct rds_free_mr_args args = { .cookie = request->cookie };
-
 	if (options.cache_mrs)
 		return;
 	if (!options.use_once)
-		setsockopt(task->fd, SOL_RDS, RDS_FREE_MR, &args, sizeof(args));
+		revoke_key(task, request);
 	request->cookie = 0;
 }
 

@@ -75,6 +75,7 @@ void report_json(const struct result *result)
 	json_string("remote", address_name(&options.remote));
 	json_string("transport", options.bound_transport);
 	json_bool("extended_peer", peer.extended);
+	json_bool("windows", options.windows);
 	put_parameters();
 	json_real("seconds", (double)result->measured.time / SEC);
 	put_traffic("total", &result->total, false);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A task: one process with one RDS socket, which talks to every task of the
- * other side. task.c has its loop, send.c and receive.c the messages, and
- * rdma.c the transfers that go with them.
+ * other side. task.c has its loop, send.c and receive.c the messages, rdma.c
+ * the transfers that go with them, and window.c their keys under --windows.
  */
 #ifndef STRESS_TASK_H
 #define STRESS_TASK_H
@@ -75,7 +75,15 @@ struct task {
 	struct header *outgoing;	/* the payload pattern follows it */
 	struct inbox *inbox;
 	struct rds_iovec *segments;
+	uint8_t *offered;		/* the buffers of all requests */
+	uint64_t region;		/* over those, or 0 */
 };
+
+/* The memory for one task's requests. Its responses take as much again. */
+static inline size_t buffers_size(void)
+{
+	return buffer_stride() * options.tasks * options.depth;
+}
 
 /* With one writer there is no need for a locked addition. */
 static inline void count(struct task *task, enum counter which, uint64_t amount)
@@ -128,5 +136,10 @@ void rdma_transfer_ended(struct task *task,
 			 const struct rds_rdma_notify *status);
 void rdma_explain(int error);
 const char *status_meaning(int status);
+
+void window_require(int fd);
+void window_attach(struct task *task, struct request *request, struct cmsgs *cmsgs);
+void window_bind(struct task *task, struct request *request);
+void window_unbind(struct task *task, const struct request *request);
 
 #endif

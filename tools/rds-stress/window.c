@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * --windows: a task pins all the buffers that it offers as one region, and binds
+ * a window for each request. The peer sees only a cookie, as it does otherwise.
+ */
+#include <errno.h>
+
+#include "task.h"
+
+/* No handle is 0, so this frees nothing; only modules without regions do not know the call. */
+void window_require(int fd)
+{
+	struct rds_region_free_args none = {};
+
+	if (setsockopt(fd, SOL_RDS, RDS_REGION_FREE, &none, sizeof(none)) &&
+	    errno == ENOPROTOOPT)
+		die("this rds module has no regions and windows, like the stock one: replace it, or run this side without --windows");
+}
+
+static uint64_t region_rights(void)
+{
+	return (options.rdma_mode != MODE_WRITE ? RDS_ACCESS_READ : 0) |
+	       (options.rdma_mode != MODE_READ ? RDS_ACCESS_WRITE : 0);
+}
+
+static void add_region(struct task *task)
+{
+	struct rds_region_add_args args = {
+		.addr = (uintptr_t)task->offered,
+		.length = buffers_size(),
+		.handle_addr = (uintptr_t)&task->region,
+		.flags = region_rights(),
+	};
+
+	if (!setsockopt(task->fd, SOL_RDS, RDS_REGION_ADD, &args, sizeof(args)))
+		return;
+	if (errno == EMSGSIZE)
+		die("a task's buffers are too large for a region: raise the sysctl net.rds.max_region_mib, or lower -t, -d or -D");
+	rdma_explain(errno);
+	die("cannot add a region: %m");
+}
+
+/*
+ * The region waits for the first offer: a side that makes none pins nothing,
+ * and by then the peer can be told of a failure.
+ */
+static struct rds_window_args window_for(struct task *task, struct request *request)
+{
+	if (!task->region)
+		add_region(task);
+	return (struct rds_window_args){
+		.region = task->region,
+		.offset = request->buffer - task->offered,
+		.length = transfer_size(),
+		.cookie_addr = (uintptr_t)&request->cookie,
+		.flags = (request->offer.op == OP_READ ? RDS_ACCESS_READ : RDS_ACCESS_WRITE) |
+			 (options.use_once ? RDS_RDMA_USE_ONCE : 0),
+	};
+}
+
+void window_attach(struct task *task, struct request *request, struct cmsgs *cmsgs)
+{
+	struct rds_window_args args = window_for(task, request);
+
+	cmsgs_add(cmsgs, RDS_CMSG_WINDOW_BIND, &args, sizeof(args));
+}
+
+void window_bind(struct task *task, struct request *request)
+{
+	struct rds_window_args args = window_for(task, request);
+
+	if (!setsockopt(task->fd, SOL_RDS, RDS_WINDOW_BIND, &args, sizeof(args)))
+		return;
+	if (errno == EAGAIN)
+		die("no key is left for another window: lower -t or -d");
+	rdma_explain(errno);
+	die("cannot bind a window: %m");
+}
+
+void window_unbind(struct task *task, const struct request *request)
+{
+	struct rds_window_args args = { .old_cookie = request->cookie };
+
+	if (setsockopt(task->fd, SOL_RDS, RDS_WINDOW_BIND, &args, sizeof(args)))
+		die("cannot unbind a window: %m");
+}
