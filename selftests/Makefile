@@ -10,7 +10,7 @@ CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Werror -pthread
 override CPPFLAGS += -D_GNU_SOURCE -I. -I../include/uapi -isystem $(KSELFTEST) -MMD -MP
 
-programs := $(basename $(wildcard local/*.c pair/*.c outside/lib/*.c))
+programs := $(basename $(wildcard local/*.c pair/*.c outside/lib/*.c bench/*.c))
 scripts := $(basename $(wildcard local/*.sh pair/*.sh pair/*.py outside/*.sh))
 sourced := $(wildcard pair/*.bash outside/lib/*.bash)
 from_kernel := $(addprefix outside/lib/,msg_zerocopy kselftest-folder)

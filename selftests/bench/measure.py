@@ -10,6 +10,7 @@ from vm import tools
 from vm.pair import IPV4, TCP_ONLY, Pair, Setup, booted
 from vm.stage import Stage
 
+from .keys import Costs, sample_keys
 from .workloads import QPERF_PORT, ROWS, Workload, qperf
 
 CONTENDERS = ("ours", "stock", "raw")
@@ -26,6 +27,7 @@ Samples = dict[tuple[str, str], list[float | None]]
 @dataclass(frozen=True)
 class Plan:
     rows: Sequence[str]
+    memory: bool
     contenders: Sequence[str]
     rounds: int
     seconds: int
@@ -55,13 +57,13 @@ class Bench:
     def __init__(self, pair: Pair, plan: Plan):
         self.pair = pair
         self.plan = plan
-        self.overhead = cost_of_measuring(pair) if plan.counting else 0
+        self.overhead = cost_of_measuring(pair) if plan.counting and plan.rows else 0
 
     def load(self, modules: str) -> None:
         if self.pair.a.modules != modules:
             self.pair.switch_to(modules)
         # Connecting is no part of any row.
-        for addresses in (IPV4, TCP_ONLY):
+        for addresses in (IPV4, TCP_ONLY) if self.plan.rows else ():
             tools.ping(self.pair, 1, addresses["b"])
 
     def measure(self, workload: Workload) -> float:
@@ -87,7 +89,7 @@ class Bench:
         """A run of ours must succeed. Another's failure costs only that sample."""
         row = ROWS[name]
         try:
-            value = self.measure_with_redials(row.raw if contender == "raw" else row.rds)
+            value = self.measure_with_redials(row.workload(contender))
         except tools.CommandFailed as failure:
             if contender == "ours":
                 raise
@@ -97,11 +99,20 @@ class Bench:
         print(f"  {contender:5} {row.label}: {value:,.0f} {unit}")
         return value
 
+    def sample_memory(self, costs: Costs) -> None:
+        try:
+            sample_keys(self.pair, self.plan.counting, costs)
+        except tools.CommandFailed as failure:
+            if self.pair.a.modules == "ours":
+                raise
+            print(f"  stock memory: {failure}")
 
-def take_samples(stage: Stage, plan: Plan) -> Samples:
+
+def take_samples(stage: Stage, plan: Plan) -> tuple[Samples, Costs]:
     first = "ours" if plan.contenders[0] == "ours" else "stock"
     setup = Setup((first, first), plan.rdma_parameters, count_instructions=plan.counting)
     samples: Samples = defaultdict(list)
+    costs: Costs = defaultdict(list)
     with booted(stage, setup) as pair:
         bench = Bench(pair, plan)
         for number in range(plan.rounds):
@@ -112,4 +123,6 @@ def take_samples(stage: Stage, plan: Plan) -> Samples:
                     bench.load(contender)
                 for row in plan.rows:
                     samples[row, contender].append(bench.sample(row, contender))
-    return samples
+                if plan.memory and contender != "raw":
+                    bench.sample_memory(costs)
+    return samples, costs

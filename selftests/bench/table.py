@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Turns samples into a Markdown table of medians and their ratios."""
+"""Turns samples into Markdown tables of medians and their ratios."""
 
 from collections.abc import Sequence
 from statistics import median
 
+from .keys import Costs, key_lines, look_up_lines
 from .measure import Plan, Samples
 from .workloads import ROWS
 
@@ -26,16 +27,35 @@ def ratio(ours: Sequence[float | None], other: Sequence[float | None]) -> str:
     return f"{median(good(ours)) / median(good(other)):.2f}x"
 
 
-def table(plan: Plan, samples: Samples) -> str:
+def markdown(plan: Plan, what: str, lines: list[list[str]]) -> str:
+    """The first line is the heading."""
+    runs = f"Medians of {plan.rounds} runs" if plan.rounds > 1 else "One run each"
+    lines = [lines[0], ["---"] + ["---:"] * (len(lines[0]) - 1), *lines[1:]]
+    return f"{what}. {runs}.\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def traffic_table(plan: Plan, samples: Samples) -> str:
     rivals = [name for name in plan.contenders if name != "ours" and "ours" in plan.contenders]
     heading = ["Workload", *map(str.capitalize, plan.contenders),
                *(f"Ours / {name}" for name in rivals)]
-    lines = [heading, ["---"] + ["---:"] * (len(heading) - 1)]
+    lines = [heading]
     for row in plan.rows:
         lines.append([ROWS[row].label,
                       *(figure(samples[row, name], plan.counting) for name in plan.contenders),
                       *(ratio(samples[row, "ours"], samples[row, name]) for name in rivals)])
     what = ("Thousands of instructions each, in both guests together; lower is better"
             if plan.counting else "Completed a second; higher is better")
-    runs = f"Medians of {plan.rounds} runs" if plan.rounds > 1 else "One run each"
-    return f"{what}. {runs}.\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return markdown(plan, what, lines)
+
+
+def memory_tables(plan: Plan, costs: Costs) -> list[str]:
+    unit = "Instructions" if plan.counting else "Nanoseconds"
+    return [markdown(plan, f"{unit} to make and release one key; lower is better",
+                     key_lines(costs)),
+            markdown(plan, f"{unit} for each range of an `RDS_SYNC`, on windows chosen at random",
+                     look_up_lines(costs))]
+
+
+def tables(plan: Plan, samples: Samples, costs: Costs) -> list[str]:
+    return ([traffic_table(plan, samples)] if plan.rows else []) + (
+        memory_tables(plan, costs) if plan.memory else [])

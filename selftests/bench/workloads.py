@@ -64,13 +64,15 @@ class Cookies:
 
     size: int
     depth: int
+    flags: str = ""
 
     def start_server(self, pair: Pair) -> None:
         tools.start_passive_stress(pair)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
         report = tools.active_stress(
-            pair, f"-T {COOKIE_STRETCH * seconds} -o -q 64 -a 64 -M 2 -D {self.size} -d {self.depth}")
+            pair, f"-T {COOKIE_STRETCH * seconds} -o -q 64 -a 64 -M 2 -D {self.size} "
+                  f"-d {self.depth} {self.flags}")
         return Work(report["total"]["peer_rdma_writes"], report["per_second"]["peer_rdma_writes"])
 
 
@@ -80,6 +82,11 @@ class Row:
     rds: Workload
     raw: Workload
     transport: str = "RDMA"
+    # In place of `rds`, where stock must do the same job another way.
+    stock: Workload | None = None
+
+    def workload(self, contender: str) -> Workload:
+        return {"ours": self.rds, "stock": self.stock or self.rds, "raw": self.raw}[contender]
 
     @property
     def label(self) -> str:
@@ -95,6 +102,12 @@ def cookies(title: str, size: int, depth: int) -> Row:
                Cookies(size, depth), Qperf("rc_rdma_write_bw", size))
 
 
+def windows(title: str, size: int, depth: int) -> Row:
+    classic = cookies(title, size, depth)
+    return Row(f"{title} bind, write, unbind; {depth} in flight",
+               Cookies(size, depth, "--windows"), classic.raw, stock=classic.rds)
+
+
 def over_tcp(title: str, kind: str, size: int) -> Row:
     server = TCP_ONLY["b"]
     return Row(title, Qperf(f"rds_{kind}", size, server=server),
@@ -108,6 +121,7 @@ ROWS = {
     "64k": stream("64 KiB", 64 * KIB, 1500),
     "rdma8k": cookies("8 KiB", 8 * KIB, 1),
     "rdma8k16": cookies("8 KiB", 8 * KIB, 16),
+    "window8k16": windows("8 KiB", 8 * KIB, 16),
     "rdma256k": cookies("256 KiB", 256 * KIB, 1),
     "rdma256k16": cookies("256 KiB", 256 * KIB, 16),
     "tcprtt": over_tcp("64 B round trip", "lat", 64),
