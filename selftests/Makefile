@@ -12,7 +12,7 @@ override CPPFLAGS += -D_GNU_SOURCE -I. -I../include/uapi -isystem $(KSELFTEST) -
 
 programs := $(basename $(wildcard local/*.c pair/*.c outside/lib/*.c bench/*.c))
 scripts := $(basename $(wildcard local/*.sh pair/*.sh pair/*.py outside/*.sh))
-sourced := $(wildcard pair/*.bash outside/lib/*.bash)
+sourced := $(wildcard pair/*.bash outside/lib/*.bash lib/*.py)
 from_kernel := $(addprefix outside/lib/,msg_zerocopy kselftest-folder)
 library := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard lib/*.c))
 
@@ -39,7 +39,7 @@ $(OUT)/%: %.sh
 $(OUT)/%: %.py
 	install -D $< $@
 
-$(OUT)/%.bash: %.bash
+$(addprefix $(OUT)/,$(sourced)): $(OUT)/%: %
 	install -D $< $@
 
 # Not ours, so not held to our warnings.

@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/python3 -B
 # SPDX-License-Identifier: GPL-2.0
 """Runs rds-info on host a against sockets, links and queues that are set up for it.
 
@@ -6,31 +6,22 @@ Host b only lends its kernel. Each section must have the expected rows in the
 JSON, and the same rows, to the byte, in the classic table and in that of -a.
 """
 
-import fcntl
 import json
 import os
 import socket
-import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
-Row = dict[str, Any]
+sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-PATIENCE = 20 * int(os.environ["RDS_SLOW"])
-A4, B4, A6, B6, A_TCP, B_TCP, IFACE = (
-    os.environ[f"RDS_{name}"] for name in ("A4", "B4", "A6", "B6", "A_TCP", "B_TCP", "IFACE"))
-STOCK = os.environ["RDS_A_MODULES"] == "stock"
-SOL_RDS, SO_RDS_TRANSPORT, SIOCRDSSETTOS, TRANS_TCP = 276, 8, 0x89E0, 2
+from lib.cases import (A4, A6, A_TCP, B4, B6, B_TCP, IFACE, PATIENCE, PEER_STOCK, STOCK, Row, Skip,
+                       bound, cases_in, check, ping, run, run_cases, undo)
+
 RDS_TCP_PORT = 16385
 PORT, TOS = 24000, 3
 NOBODY4, NOBODY6 = "192.0.2.254", "2001:db8::1111:2222:3333:4444"
-
-
-class Skip(Exception):
-    pass
 
 
 class Section(NamedTuple):
@@ -64,20 +55,6 @@ SECTIONS = {
     "retransmit_queue": Section("t", "Retransmit Message Queue:", MESSAGES),
 }
 DETAILS = ("send_wr", "recv_wr", "send_sge", "rdma_mr_max", "rdma_mr_size", "cache_allocs")
-
-# What a case has opened or changed; undone when it ends.
-undo = ExitStack()
-
-
-def check(what: str, holds: object, evidence: object) -> None:
-    if not holds:
-        raise AssertionError(f"not so: {what}\n{evidence}")
-
-
-def run(command: str, status: int = 0) -> subprocess.CompletedProcess[str]:
-    result = subprocess.run(command.split(), capture_output=True, text=True)
-    check(f"{command} exits with {status}", result.returncode == status, result.stderr)
-    return result
 
 
 def listed(key: str) -> list[Row]:
@@ -126,26 +103,6 @@ def expect(key: str, *wanted: Row) -> list[Row]:
             row = row | {"local_addr": "0.0.0.0", "remote_addr": "0.0.0.0"}
         check(f"the table shows {row}", line(key, row) in classic.splitlines(), classic)
     return rows
-
-
-def bound(address: str, port: int = 0, tcp: bool = False, tos: int = 0) -> socket.socket:
-    # Python takes only IPv4 addresses for a socket that it knows to be RDS.
-    plain = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
-    family = socket.AF_INET6 if ":" in address else socket.AF_INET
-    sock = undo.enter_context(socket.socket(family, socket.SOCK_SEQPACKET, 0, plain.detach()))
-    if tcp:
-        sock.setsockopt(SOL_RDS, SO_RDS_TRANSPORT, TRANS_TCP)
-    sock.bind((address, port))
-    if tos:
-        fcntl.ioctl(sock, SIOCRDSSETTOS, bytes([tos]))
-    sock.settimeout(PATIENCE)
-    return sock
-
-
-def ping(sock: socket.socket, peer: str) -> socket.socket:
-    sock.sendto(b"", (peer, 0))
-    sock.recv(1)
-    return sock
 
 
 def path(local: str, remote: str, **more: object) -> Row:
@@ -268,35 +225,6 @@ def case_missing_transport() -> None:
         check("the cure is named", "not loaded: run `modprobe rds_tcp`" in hint, hint)
 
 
-CASES: dict[str, Callable[[], None]] = {
-    name.removeprefix("case_"): case for name, case in globals().items() if name.startswith("case_")
-}
-
-
-def run_case(number: int, name: str) -> bool:
-    try:
-        with undo:
-            if os.environ["RDS_SIDE"] == "a":
-                CASES[name]()
-    except Skip as reason:
-        name += f" # SKIP {reason}"
-    except (AssertionError, OSError) as error:
-        print("".join(f"# {text}\n" for text in str(error).splitlines()), end="")
-        print(f"not ok {number} {name}", flush=True)
-        return False
-    print(f"ok {number} {name}", flush=True)
-    return True
-
-
-def main() -> int:
-    names = [name for name in CASES if sys.argv[1:] in ([], ["-t", name])]
-    if not sys.argv[1:] and "stock" in (os.environ["RDS_A_MODULES"], os.environ["RDS_B_MODULES"]):
-        names = [name for name in names if name not in ("usage", "missing_transport")]
-    if not names:
-        sys.exit(f"usage: {sys.argv[0]} [-t CASE]")
-    print(f"TAP version 13\n1..{len(names)}", flush=True)
-    return [run_case(number, name) for number, name in enumerate(names, 1)].count(False) > 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_cases(cases_in(globals()),
+                       ("usage", "missing_transport") if STOCK or PEER_STOCK else ()))
