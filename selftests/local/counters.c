@@ -43,6 +43,11 @@ static const char * const tcp_names[] = {
 	NULL
 };
 
+static const char * const last_names[] = {
+	"pin_cache_hit", "pin_cache_miss", "ib_zone_refused",
+	NULL
+};
+
 struct snapshot {
 	size_t count;
 	struct rds_info_counter counters[256];
@@ -105,6 +110,7 @@ TEST_F(apart, more_names_follow_and_none_comes_twice)
 
 	ASSERT_GE(place_of(&now, "link_up_extended"), 80);
 	EXPECT_EQ(1, counter("link_up_extended"));
+	expect_names_from(now.count - (ARRAY_SIZE(last_names) - 1), last_names);
 	for (size_t i = 0; i < now.count; i++)
 		EXPECT_EQ(i, place_of(&now, (const char *)now.counters[i].name));
 }

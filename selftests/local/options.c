@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "lib/local.h"
+#include "lib/window.h"
 
 #define SIOCRDSENABLENETFILTER (SIOCPROTOPRIVATE + 2)
 
@@ -185,6 +186,21 @@ TEST_F(host, the_tos_is_set_once_before_the_first_send)
 	say(&self->b, "across lanes");
 	hear(&self->a, "across lanes");
 	EXPECT_ERRNO(EINVAL, set_tos(self->b.fd, 4));
+}
+
+TEST_F(host, the_first_registration_fixes_the_tos)
+{
+	struct sock sharer = sock_open(rdma_addr(AF_INET));
+	uint64_t pool;
+
+	skip_if_stock(this_side(), "registers ordinary memory only in a send");
+	region_get(&self->a, pages(PAGE), PAGE, 0);
+	EXPECT_ERRNO(EINVAL, set_tos(self->a.fd, 4));
+	pool = pool_add(&self->b, pages(PAGE), PAGE, RDS_ACCESS_ALL);
+	must(pool_try_share(&sharer, self->b.fd, pool, &pool));
+	EXPECT_ERRNO(EINVAL, set_tos(sharer.fd, 4));
+	EXPECT_ERRNO(EINVAL, set_tos(self->b.fd, 4));
+	EXPECT_EQ(0, tos_of(self->b.fd));
 }
 
 TEST_F(local, only_rdma_sockets_keep_a_tos)

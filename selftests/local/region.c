@@ -1,15 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Registering memory: what is refused, what it costs, and what is left. */
-#include <sys/resource.h>
-
 #include "lib/local.h"
-
-static void limit_locked_memory(rlim_t bytes)
-{
-	struct rlimit limit = { bytes, bytes };
-
-	must(setrlimit(RLIMIT_MEMLOCK, &limit));
-}
+#include "lib/pins.h"
 
 TEST_F(host, a_cookie_is_a_key_and_the_offset_in_the_first_page)
 {
@@ -114,6 +106,7 @@ TEST_F(host, a_send_that_fails_releases_the_region_it_mapped)
 	struct control control = {};
 	long pinned = pinned_pages();
 
+	pin_cache_off();
 	control_add(&control, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
 	set_receive_limit(&self->b, 4 * KIB);
 	send_numbered(&self->a, 1, 16 * KIB);
@@ -156,8 +149,10 @@ TEST_F(host, many_regions_are_freed_in_any_order)
 TEST_F(host, pages_are_pinned_until_the_region_is_freed)
 {
 	long pinned = pinned_pages();
-	uint64_t cookie = region_get(&self->a, pages(MIB + 1) + 1, MIB, 0);
+	uint64_t cookie;
 
+	pin_cache_off();
+	cookie = region_get(&self->a, pages(MIB + 1) + 1, MIB, 0);
 	EXPECT_GE(pinned_pages(), 257);
 	must(region_free(&self->a, cookie, RDS_RDMA_INVALIDATE));
 	wait_until(pinned_pages() <= pinned);

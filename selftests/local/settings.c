@@ -116,6 +116,17 @@ TEST_F(host, the_extensions_are_on_and_can_be_turned_off)
 	EXPECT_EQ(1, counter("link_up_base"));
 }
 
+TEST_F(host, regions_and_the_pin_cache_have_a_size_limit_each)
+{
+	expect_default((struct setting){ SYSCTL "max_region_mib", 262144 }, 0644);
+	expect_default((struct setting){ SYSCTL "pin_cache_kib", 32768 }, 0644);
+	/* These put the defaults back, even if a write below is wrongly taken. */
+	sysctl_set(SYSCTL "max_region_mib", 1);
+	sysctl_set(SYSCTL "pin_cache_kib", 0);
+	EXPECT_ERRNO(EINVAL, try_write(SYSCTL "max_region_mib", 0));
+	EXPECT_ERRNO(EINVAL, try_write(SYSCTL "pin_cache_kib", -1));
+}
+
 TEST_F(host, other_namespaces_obey_the_sysctls_but_do_not_have_them)
 {
 	struct sock pinger;

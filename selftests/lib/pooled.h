@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* More fixtures for one host, for what stock lacks. In each, a owns memory and b reaches it. */
+#ifndef LIB_POOLED_H
+#define LIB_POOLED_H
+
+#include "local.h"
+#include "pins.h"
+#include "reach.h"
+#include "window.h"
+
+#define POOL (16 * PAGE)
+
+static inline void pooled_begin(struct __test_metadata *test)
+{
+	local_begin(test);
+	skip_if_stock(this_side(), "has no windows, and no pin cache");
+}
+
+/* A key with every right. */
+static inline uint64_t window_over(const struct sock *sock, uint64_t handle, uint64_t offset,
+				   uint64_t len)
+{
+	return window_bind(sock, window_of(handle, offset, len, RDS_ACCESS_ALL));
+}
+
+static inline struct rds_window_args replacing(uint64_t old_cookie, struct rds_window_args args)
+{
+	args.old_cookie = old_cookie;
+	return args;
+}
+
+/* The errno of RDS_WINDOW_BIND, or 0. */
+static inline int bind_error(const struct sock *sock, struct rds_window_args args)
+{
+	uint64_t cookie;
+
+	return error_of(window_try(sock, args, &cookie));
+}
+
+static inline int sync_ranges(const struct sock *sock, const struct rds_sync_range *ranges,
+			      uint64_t count, uint64_t flags)
+{
+	struct rds_sync_args args = { (uintptr_t)ranges, count, flags };
+
+	return set_raw(sock->fd, RDS_SYNC, &args, sizeof(args));
+}
+
+/* "bare": on the IPv4 RDMA address, with nothing registered. */
+FIXTURE(bare)
+{
+	struct sock a;
+	struct sock b;
+};
+
+FIXTURE_SETUP(bare)
+{
+	pooled_begin(_metadata);
+	open_two(RDS_TRANS_IB, AF_INET, &self->a, &self->b);
+}
+
+FIXTURE_TEARDOWN(bare)
+{
+}
+
+/* "pooled": the same, and a has a region of POOL zeros with every right. */
+FIXTURE(pooled)
+{
+	struct sock a;
+	struct sock b;
+	uint64_t pool;
+	char *memory;
+};
+
+FIXTURE_SETUP(pooled)
+{
+	pooled_begin(_metadata);
+	self->memory = pages(POOL);
+	open_two(RDS_TRANS_IB, AF_INET, &self->a, &self->b);
+	self->pool = pool_add(&self->a, self->memory, POOL, RDS_ACCESS_ALL);
+}
+
+FIXTURE_TEARDOWN(pooled)
+{
+}
+
+/* "served": as "pooled", with an adapter's keys, and then with the CPU's over a TCP link. */
+FIXTURE(served)
+{
+	struct sock a;
+	struct sock b;
+	char *memory;
+	uint64_t pool;
+};
+
+FIXTURE_VARIANT(served)
+{
+	bool apart;
+};
+
+FIXTURE_VARIANT_ADD(served, rdma) { false };
+FIXTURE_VARIANT_ADD(served, apart) { true };
+
+FIXTURE_SETUP(served)
+{
+	pooled_begin(_metadata);
+	if (variant->apart)
+		open_apart(IPV4, &self->a, &self->b);
+	else
+		open_two(RDS_TRANS_IB, AF_INET, &self->a, &self->b);
+	self->memory = pages(POOL);
+	self->pool = pool_add(&self->a, self->memory, POOL, RDS_ACCESS_ALL);
+}
+
+FIXTURE_TEARDOWN(served)
+{
+}
+
+#endif
