@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <net/if.h>
 #include <sched.h>
@@ -18,6 +19,7 @@
 
 #define NOBODY 65534
 #define ROCE_PORT 4791
+#define DEVICES "/sys/class/infiniband/"
 
 static const char *setting(const char *name)
 {
@@ -327,20 +329,38 @@ void modules_switch(const char *kind)
 	run("%s %s", setting("RDS_SWITCH"), kind);
 }
 
-static bool is_soft_roce_on_our_interface(long number)
+static bool names_our_interface(const char *path)
 {
-	char path[64], parent[IFNAMSIZ] = "";
-	FILE *file;
+	FILE *file = open_file(path, "r");
+	char name[IFNAMSIZ];
+	bool ours;
 
-	snprintf(path, sizeof(path), "/sys/class/infiniband/rxe%ld/parent",
-		 number);
-	file = fopen(path, "r");
-	if (!file)
-		return false;
-	if (fscanf(file, "%15s", parent) != 1)
-		fail("%s is empty", path);
+	ours = fscanf(file, "%15s", name) == 1 && !strcmp(name, setting("RDS_IFACE"));
 	fclose(file);
-	return !strcmp(parent, setting("RDS_IFACE"));
+	return ours;
+}
+
+const char *device_name(void)
+{
+	static char name[64];
+	glob_t found = {};
+
+	if (*name)
+		return name;
+	glob(DEVICES "*/ports/*/gid_attrs/ndevs/0", 0, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (names_our_interface(found.gl_pathv[i]) &&
+		    sscanf(found.gl_pathv[i], DEVICES "%63[^/]", name) == 1)
+			break;
+	globfree(&found);
+	if (!*name)
+		skip("RDS_IFACE has no RoCE device");
+	return name;
+}
+
+bool device_is_soft(void)
+{
+	return !strncmp(device_name(), "rxe", 3);
 }
 
 static void add_device(const char *name, long number)
@@ -351,14 +371,12 @@ static void add_device(const char *name, long number)
 
 void device_remove(void)
 {
-	for (long number = 0; number < 8; number++) {
-		if (!is_soft_roce_on_our_interface(number))
-			continue;
-		run("rdma link delete rxe%ld", number);
-		undo_later(add_device, NULL, number);
-		return;
-	}
-	skip("only a Soft-RoCE device named rxeN can be removed");
+	long number;
+
+	if (sscanf(device_name(), "rxe%ld", &number) != 1)
+		skip("only a Soft-RoCE device named rxeN can be removed");
+	run("rdma link delete rxe%ld", number);
+	undo_later(add_device, NULL, number);
 }
 
 void device_return(void)

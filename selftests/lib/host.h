@@ -47,6 +47,10 @@ void tcp_module_unload_until_exit(void);
 /* To "stock" or "ours", on a host that has ours and gets them back afterwards. */
 void modules_switch(const char *kind);
 
+/* The RoCE device under this host's addresses. */
+const char *device_name(void);
+bool device_is_soft(void);
+
 /* The Soft-RoCE device under this host's addresses. */
 void device_remove(void);
 void device_return(void);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A host loses its modules or its device, and traffic resumes afterwards. */
+#include "lib/ctl.h"
+#include "lib/loan.h"
 #include "lib/pair.h"
 
 static void exchange_some(const struct sock *sock)
@@ -52,15 +54,36 @@ TEST_F(linked, what_the_old_incarnation_got_is_not_replayed)
 		EXPECT_GT(counter("send_drop_restart"), given_up);
 }
 
+static void expect_nothing_to_set(const char *zone)
+{
+	const char *queue = srq_of(zone);
+
+	if (member(queue, "shared") || !member(queue, "links"))
+		fail("expected links with queues of their own, got %s", queue);
+	if (!ctl_try("srq set dev %s zone %s depth 100", device_name(), zone).status)
+		fail("a queue that does not exist was set");
+}
+
 TEST_F(on_rdma, a_device_needs_no_shared_receive_queue)
 {
+	struct sock inside;
+
 	skip_if_stock(B, "takes a second for each link that a reload breaks");
 	restart(A, &self->sock, "use_srq=0");
 	exchange_some(&self->sock);
 	break_link(&self->sock);
 	exchange_some(&self->sock);
+
 	if (on(A))
+		zone_add("unshared", ZONE_LANE, "owner 0");
+	inside = pair_open_lane(AF_INET, ZONE_LANE);
+	exchange_some(&inside);
+	expect_access(&inside, loan_page(&inside, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
+	if (on(A)) {
+		expect_nothing_to_set("default");
+		expect_nothing_to_set("unshared");
 		EXPECT_EQ(0, counter("ib_srq_limit_event"));
+	}
 }
 
 /*
@@ -104,14 +127,20 @@ TEST_F(on_rdma, the_device_can_go_while_a_region_is_held)
 	struct sock *sock = &self->sock;
 	char *region = pages(PAGE);
 	struct transfer put;
+	struct loan window;
+	struct pool pool;
 
 	skip_if_stock(A, "waits for ever for the region");
+	pool = pool_over(sock, pages(PAGE), PAGE);
+	window = loan_window(pool, 0, PAGE, RDS_ACCESS_WRITE);
 	if (on(A)) {
 		uint64_t old = region_get(sock, region, PAGE, 0);
 
 		device_remove();
 		say(sock, "queued meanwhile");
 		EXPECT_ERRNO(0, region_free(sock, old, RDS_RDMA_INVALIDATE));
+		EXPECT_ERRNO(EBUSY, pool_free(sock, pool.handle));
+		EXPECT_ERRNO(0, window_unbind(sock, window.cookie));
 		device_return();
 		hear(sock, "welcome back");
 		lend(sock, region, PAGE, 0);
@@ -124,6 +153,7 @@ TEST_F(on_rdma, the_device_can_go_while_a_region_is_held)
 				  PAGE);
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, put));
 	}
+	expect_access(sock, loan_window(pool, 0, PAGE, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
 }
 
 TEST_HARNESS_MAIN

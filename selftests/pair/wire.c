@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The base protocol, byte for byte, and how a treats frames that break it. */
 #include "lib/base.h"
+#include "lib/ctl.h"
+#include "lib/loan.h"
 #include "lib/rig.h"
 
 static void link_up(const struct sock *sock, struct mock *mock)
@@ -157,6 +159,38 @@ TEST_F(rig, a_cookie_travels_as_key_then_offset)
 	EXPECT_EQ(0, memcmp(base_receive(&self->mock).header.extensions,
 			    header.extensions, sizeof(header.extensions)));
 	base_send(&self->mock, header, "");
+}
+
+/* The mock says that it has used the key of @owner. Then a's unbind must give @error. */
+static void claim_use(const struct sock *owner, struct mock *mock, uint64_t sequence, int error)
+{
+	struct loan loan = loan_page(owner, RDS_ACCESS_WRITE | RDS_RDMA_USE_ONCE);
+	struct header header = base_header(owner, sequence, 0);
+	struct frame *extension = frame_new();
+
+	if (on(A)) {
+		hear(owner, "");
+		if (error_of(window_unbind(owner, loan.cookie)) != error)
+			fail("the key was %s", error ? "not used up" : "used up");
+		return;
+	}
+	frame_add_number(extension, 2, 1);
+	frame_add_number(extension, loan.cookie & UINT32_MAX, 4);
+	memcpy(header.extensions, extension->bytes, sizeof(header.extensions));
+	base_send(mock, header, "");
+}
+
+TEST_F(rig, a_message_from_another_zone_uses_up_no_key)
+{
+	struct sock inside;
+
+	skip_if_stock(A, "has no zones");
+	if (on(A))
+		zone_add("tenant", ZONE_LANE, "owner 0");
+	inside = pair_open_lane(AF_INET, ZONE_LANE);
+	link_up(&self->sock, &self->mock);
+	claim_use(&self->sock, &self->mock, 1, ENOENT);
+	claim_use(&inside, &self->mock, 2, 0);
 }
 
 TEST_F(rig, fragments_are_joined_and_acknowledged)

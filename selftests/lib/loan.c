@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
+#include "atomic.h"
+#include "link.h"
+#include "loan.h"
+#include "memory.h"
+#include "partner.h"
+
+#define IN_FLIGHT 4
+
+struct pool pool_over(const struct sock *sock, char *start, size_t len)
+{
+	if (on(B))
+		return (struct pool){};
+	return (struct pool){ sock, start, pool_add(sock, start, len, RDS_ACCESS_ALL) };
+}
+
+struct loan loan_of(uint64_t cookie, char *start, size_t len)
+{
+	uint64_t theirs = swap(cookie);
+
+	return (struct loan){ .cookie = on(A) ? cookie : theirs, .start = start, .len = len };
+}
+
+struct loan loan_window(struct pool pool, size_t offset, size_t len, uint64_t flags)
+{
+	if (on(B))
+		return loan_of(0, NULL, len);
+	return loan_of(window_bind(pool.sock, window_of(pool.handle, offset, len, flags)),
+		       pool.start + offset, len);
+}
+
+struct loan loan_page(const struct sock *sock, uint64_t flags)
+{
+	return loan_window(pool_over(sock, pages(PAGE), PAGE), 0, PAGE, flags);
+}
+
+struct loan loan_part(struct loan loan, ssize_t offset, size_t len)
+{
+	loan.offset = offset;
+	loan.len = len;
+	return loan;
+}
+
+static const char *name_of_right(uint64_t right)
+{
+	return right == RDS_ACCESS_READ ? "read" : right == RDS_ACCESS_WRITE ? "write" : "atomic";
+}
+
+/* An offset has no sign, so a byte before the window takes a changed cookie. */
+static int try_access(const struct sock *sock, struct loan loan, uint64_t right, void *local)
+{
+	uint64_t cookie = loan.cookie + (loan.offset < 0 ? (uint64_t)loan.offset << 32 : 0);
+	uint64_t flags = right == RDS_ACCESS_WRITE ? WRITE : READ | RDS_RDMA_FENCE;
+	struct transfer transfer = transfer_of(flags, cookie, local, loan.len);
+	struct atomic add = atomic_add(cookie, local, 1);
+
+	transfer.offset = loan.offset < 0 ? 0 : loan.offset;
+	add.args.remote_addr = transfer.offset;
+	return right == RDS_ACCESS_ATOMIC ? atomic_run(sock, add) : transfer_run(sock, transfer);
+}
+
+/* Gives each side new bytes: a's are pattern @seed, and b's the next. */
+static char *prepare(struct loan loan, uint64_t *seed)
+{
+	static uint64_t seeds;
+	char *bytes = on(A) ? loan.start + loan.offset : pages(loan.len);
+
+	seeds += 2;
+	*seed = seeds;
+	pattern_fill(bytes, loan.len, *seed + on(B));
+	meet();
+	return bytes;
+}
+
+void expect_access(const struct sock *sock, struct loan loan, uint64_t right)
+{
+	uint64_t seed;
+	char *bytes;
+	int status;
+
+	if (right == RDS_ACCESS_ATOMIC)
+		loan.len = sizeof(uint64_t);
+	bytes = prepare(loan, &seed);
+	if (on(A)) {
+		hear(sock, "done");
+	} else {
+		status = try_access(sock, loan, right, bytes);
+		if (status)
+			fail("the %s at %zd has status %d", name_of_right(right), loan.offset,
+			     status);
+	}
+	/* A pattern's first word is its seed, so adding 1 turns a's into b's. */
+	if (on(A) ? right != RDS_ACCESS_READ : right == RDS_ACCESS_WRITE)
+		seed++;
+	if (!has_pattern(bytes, loan.len, seed))
+		fail("the %s at %zd left the wrong bytes", name_of_right(right), loan.offset);
+	greet(sock);
+}
+
+void expect_no_access(const struct sock *sock, struct loan loan, uint64_t right)
+{
+	uint64_t seed;
+	char *bytes = prepare(loan, &seed);
+
+	if (on(B)) {
+		int status = try_access(sock, loan, right, bytes);
+
+		if (!is_refusal(status))
+			fail("the %s of %zu bytes at %zd was not refused, but has status %d",
+			     name_of_right(right), loan.len, loan.offset, status);
+	}
+	greet(sock);
+	if (!has_pattern(bytes, loan.len, seed + on(B)))
+		fail("the refused %s at %zd changed memory", name_of_right(right), loan.offset);
+}
+
+static int next_status(const struct sock *sock)
+{
+	struct received got = receive(sock, NULL, 0, 0);
+
+	if (!got.has_status)
+		fail("a transfer was not reported");
+	return got.status.status;
+}
+
+void transfer_until_refused(const struct sock *sock, struct loan loan, uint64_t direction,
+			    char *local)
+{
+	struct transfer transfer =
+		transfer_of(direction | RDS_RDMA_NOTIFY_ME, loan.cookie, local, loan.len);
+	uint64_t since = now_ms();
+
+	for (int i = 0; i < IN_FLIGHT; i++)
+		must(transfer_start(sock, transfer));
+	if (next_status(sock))
+		fail("the first transfer failed");
+	tell(0);
+	do {
+		if (now_ms() - since > patience_ms())
+			fail("the key still works");
+		must(transfer_start(sock, transfer));
+	} while (next_status(sock) != RDS_RDMA_REMOTE_ERROR);
+	for (int i = 1; i < IN_FLIGHT; i++)
+		next_status(sock);
+}
