@@ -17,7 +17,8 @@ KVM = ["-accel", "kvm", "-cpu", "host"]
 COUNTING = [*TCG, "-icount", "shift=0"]
 
 KERNEL_OPTIONS = "console=ttyS0 quiet mitigations=off nokaslr panic=-1"
-CHECKING_OPTIONS = "kmemleak=on kunit.enable=1 printk.time=1"
+# The bounce buffers are for net/rds/test/adapter.c. No other device here does DMA mapping.
+CHECKING_OPTIONS = "kmemleak=on kunit.enable=1 printk.time=1 swiotlb=2048,force"
 PROBE_SECONDS = 10
 
 

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An adapter that does real DMA mapping, which Soft-RoCE does not. The kernel must be booted
+ * with swiotlb=force: then the adapter has its own copy of every byte, as on a machine whose
+ * DMA is not coherent, and only a sync or an unmap moves bytes between the two.
+ */
+#ifndef RDS_TEST_ADAPTER_H
+#define RDS_TEST_ADAPTER_H
+
+#include <kunit/test.h>
+
+#include "ib/domain.h"
+
+#define RDS_TEST_MR_PAGES	RDS_IB_LARGE_PAGES
+
+struct rds_test_mr {
+	struct ib_mr ib;
+	int access;
+	bool valid;
+	unsigned int nr_pages;
+	u64 pages[RDS_TEST_MR_PAGES];
+};
+
+/* It belongs to one test, and fails that test if anything is left on it at the end. */
+struct rds_test_adapter {
+	struct ib_device ib;
+	struct kunit *test;
+	struct ib_qp qp;		/* for any work request; they all succeed at once */
+	struct rds_ib_domain domain;
+
+	struct rds_test_mr *registered;	/* most recently */
+	unsigned int nr_mrs;
+	bool refuses_receives;
+	long idle_slots;
+};
+
+struct rds_test_adapter *rds_test_adapter(struct kunit *test);
+void rds_test_adapter_unplug(struct rds_test_adapter *adapter);
+bool rds_test_anything_mapped(const struct rds_test_adapter *adapter);
+u8 *rds_test_mr_byte(const struct rds_test_mr *mr, size_t offset);
+
+/* The adapter's copy of what is mapped at @dma. */
+static inline u8 *rds_test_dma_byte(u64 dma)
+{
+	return phys_to_virt(dma);
+}
+
+#endif

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Keys on an adapter with its own copy of the memory. */
+#include <linux/prandom.h>
+#include <linux/rds_ext.h>
+
+#include "test/adapter.h"
+
+#define RDS_TEST_SEED	20261225
+#define RDS_TEST_ROUNDS	40
+
+/* A window that starts and ends inside a page, over two pieces of memory. */
+#define NR_PAGES	4
+#define FIRST_BYTE	100
+#define WINDOW_LEN	(NR_PAGES * PAGE_SIZE - FIRST_BYTE - 200)
+
+#define BY_CPU		0xcc
+#define BY_ADAPTER	0xaa
+
+struct rig {
+	struct rds_test_adapter *adapter;
+	u8 *memory;
+	struct page *pages[NR_PAGES];
+	struct rds_key_spec spec;
+};
+
+static int rig_init(struct kunit *test)
+{
+	struct rig *rig = kunit_kzalloc(test, sizeof(*rig), GFP_KERNEL);
+	unsigned int i;
+
+	KUNIT_ASSERT_NOT_NULL(test, rig);
+	rig->memory = kunit_kmalloc(test, NR_PAGES * PAGE_SIZE, GFP_KERNEL);
+	KUNIT_ASSERT_NOT_NULL(test, rig->memory);
+	memset(rig->memory, BY_CPU, NR_PAGES * PAGE_SIZE);
+	for (i = 0; i < NR_PAGES; i++)
+		rig->pages[i] = virt_to_page(rig->memory + (i ^ 2) * PAGE_SIZE);
+	rig->spec.span = (struct rds_span) { rig->pages, FIRST_BYTE, WINDOW_LEN };
+	rig->spec.access = RDS_ACCESS_ALL;
+	rig->adapter = rds_test_adapter(test);
+	test->priv = rig;
+	return 0;
+}
+
+static struct rds_key *bind_key(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct rds_key *key = rds_ib_key_bind_in(&rig->adapter->domain, &rig->spec);
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, key);
+	return key;
+}
+
+/* One side's copy of a byte of the window. */
+static u8 *byte(const struct rig *rig, enum rds_side side, size_t offset)
+{
+	struct rds_span part = rds_span_part(&rig->spec.span, offset, 1);
+
+	if (side == RDS_FOR_DEVICE)
+		return rds_test_mr_byte(rig->adapter->registered, offset);
+	return page_address(part.pages[0]) + part.offset;
+}
+
+static void fill(const struct rig *rig, enum rds_side side, u8 value)
+{
+	size_t i;
+
+	for (i = 0; i < WINDOW_LEN; i++)
+		*byte(rig, side, i) = value;
+}
+
+/* The side has @value in just that range of the window. */
+static void expect_only(struct kunit *test, enum rds_side side, u8 value, size_t from, size_t len)
+{
+	size_t i;
+
+	for (i = 0; i < WINDOW_LEN; i++)
+		if ((*byte(test->priv, side, i) == value) != (i - from < len))
+			break;
+	KUNIT_EXPECT_EQ_MSG(test, i, WINDOW_LEN, "side %d, %zu bytes from %zu", side, len, from);
+}
+
+static void check_sync(struct kunit *test, struct rds_key *key, enum rds_side side, size_t from,
+		       size_t len)
+{
+	struct rig *rig = test->priv;
+
+	fill(rig, RDS_FOR_CPU, BY_CPU);
+	fill(rig, RDS_FOR_DEVICE, BY_ADAPTER);
+	key->ops->sync(key, from, len, side);
+	expect_only(test, RDS_FOR_CPU, BY_ADAPTER, from, side == RDS_FOR_CPU ? len : 0);
+	expect_only(test, RDS_FOR_DEVICE, BY_CPU, from, side == RDS_FOR_DEVICE ? len : 0);
+}
+
+static void a_sync_moves_exactly_its_bytes(struct kunit *test)
+{
+	struct rds_key *key = bind_key(test);
+	struct rnd_state rng;
+	enum rds_side side;
+	unsigned int round;
+
+	for (side = RDS_FOR_CPU; side <= RDS_FOR_DEVICE; side++) {
+		check_sync(test, key, side, 0, WINDOW_LEN);
+		check_sync(test, key, side, 0, 1);
+		check_sync(test, key, side, WINDOW_LEN - 1, 1);
+		check_sync(test, key, side, 2 * PAGE_SIZE - FIRST_BYTE - 1, 2);
+		check_sync(test, key, side, 2 * PAGE_SIZE - FIRST_BYTE, PAGE_SIZE);
+	}
+	prandom_seed_state(&rng, RDS_TEST_SEED);
+	for (round = 0; round < RDS_TEST_ROUNDS; round++) {
+		size_t from = prandom_u32_state(&rng) % WINDOW_LEN;
+
+		check_sync(test, key, round % 2, from,
+			   1 + prandom_u32_state(&rng) % (WINDOW_LEN - from));
+	}
+	key->ops->revoke(key);
+}
+
+static void an_mr_has_exactly_the_bytes_and_rights(struct kunit *test)
+{
+	static const u32 rights[] = {
+		RDS_ACCESS_READ, RDS_ACCESS_WRITE, RDS_ACCESS_ATOMIC, RDS_ACCESS_ALL,
+	};
+	struct rig *rig = test->priv;
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(rights); i++) {
+		const struct rds_test_mr *mr;
+		struct rds_key *key;
+
+		rig->spec.access = rights[i];
+		key = bind_key(test);
+		mr = rig->adapter->registered;
+		KUNIT_EXPECT_EQ(test, key->cookie, rds_cookie(mr->ib.rkey, FIRST_BYTE));
+		KUNIT_EXPECT_EQ(test, mr->ib.length, WINDOW_LEN);
+		KUNIT_EXPECT_EQ(test, !(mr->access & IB_ACCESS_REMOTE_READ),
+				!(rig->spec.access & RDS_ACCESS_READ));
+		KUNIT_EXPECT_EQ(test, !(mr->access & IB_ACCESS_REMOTE_WRITE),
+				!(rig->spec.access & RDS_ACCESS_WRITE));
+		KUNIT_EXPECT_FALSE(test, mr->access & IB_ACCESS_REMOTE_ATOMIC);
+		expect_only(test, RDS_FOR_DEVICE, BY_CPU, 0, WINDOW_LEN);
+		key->ops->revoke(key);
+		KUNIT_EXPECT_FALSE(test, mr->valid);
+	}
+}
+
+static void revoking_fetches_what_the_adapter_wrote(struct kunit *test)
+{
+	struct rds_key *key = bind_key(test);
+	struct rig *rig = test->priv;
+
+	*byte(rig, RDS_FOR_DEVICE, 5000) = BY_ADAPTER;
+	key->ops->revoke(key);
+	KUNIT_EXPECT_FALSE(test, rds_test_anything_mapped(rig->adapter));
+	expect_only(test, RDS_FOR_CPU, BY_ADAPTER, 5000, 1);
+}
+
+static void revoking_spares_what_the_application_wrote_since(struct kunit *test)
+{
+	struct rds_key *key = bind_key(test);
+
+	fill(test->priv, RDS_FOR_DEVICE, BY_ADAPTER);
+	key->cpu_is_current = true;
+	key->ops->revoke(key);
+	expect_only(test, RDS_FOR_CPU, BY_CPU, 0, WINDOW_LEN);
+}
+
+static void mrs_take_turns_under_new_keys(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	u64 cookies[200];
+	unsigned int i, j;
+
+	for (i = 0; i < ARRAY_SIZE(cookies); i++) {
+		struct rds_key *key = bind_key(test);
+
+		cookies[i] = key->cookie;
+		key->ops->revoke(key);
+		for (j = 0; j < i; j++)
+			KUNIT_ASSERT_NE(test, cookies[i], cookies[j]);
+	}
+	KUNIT_EXPECT_EQ(test, rig->adapter->nr_mrs, 65);
+}
+
+static void a_window_that_bouncing_splits_is_refused(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct rds_key *key;
+
+	dma_set_min_align_mask(rig->adapter->ib.dma_device, 0);
+	key = rds_ib_key_bind_in(&rig->adapter->domain, &rig->spec);
+	KUNIT_EXPECT_EQ(test, PTR_ERR_OR_ZERO(key), -EBUSY);
+	KUNIT_EXPECT_EQ(test, rig->adapter->nr_mrs, 0);
+}
+
+static void a_key_outlives_its_adapter_harmlessly(struct kunit *test)
+{
+	struct rds_key *key = bind_key(test);
+	struct rig *rig = test->priv;
+
+	fill(rig, RDS_FOR_DEVICE, BY_ADAPTER);
+	rds_test_adapter_unplug(rig->adapter);
+	KUNIT_EXPECT_FALSE(test, rds_test_anything_mapped(rig->adapter));
+	expect_only(test, RDS_FOR_CPU, BY_ADAPTER, 0, WINDOW_LEN);
+
+	fill(rig, RDS_FOR_CPU, BY_CPU);
+	key->ops->sync(key, 0, WINDOW_LEN, RDS_FOR_CPU);
+	key->ops->revoke(key);
+	expect_only(test, RDS_FOR_CPU, BY_CPU, 0, WINDOW_LEN);
+}
+
+static struct kunit_case rds_key_cases[] = {
+	KUNIT_CASE(a_sync_moves_exactly_its_bytes),
+	KUNIT_CASE(an_mr_has_exactly_the_bytes_and_rights),
+	KUNIT_CASE(revoking_fetches_what_the_adapter_wrote),
+	KUNIT_CASE(revoking_spares_what_the_application_wrote_since),
+	KUNIT_CASE(mrs_take_turns_under_new_keys),
+	KUNIT_CASE(a_window_that_bouncing_splits_is_refused),
+	KUNIT_CASE(a_key_outlives_its_adapter_harmlessly),
+	{}
+};
+
+static struct kunit_suite rds_key_suite = {
+	.name = "rds-key",
+	.init = rig_init,
+	.test_cases = rds_key_cases,
+};
+
+kunit_test_suite(rds_key_suite);

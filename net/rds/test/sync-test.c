@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which syncs windows ask of their keys. What a key then does is in key-test.c. */
+#include <kunit/test.h>
+
+#include "memory/window.h"
+
+#define NR_WINDOWS	2
+#define WINDOW_LEN	1000
+#define MAX_SYNCS	4
+
+struct sync {
+	u64 cookie;
+	size_t offset;
+	size_t len;
+	enum rds_side side;
+};
+
+static struct {
+	struct rds_window_set set;
+	struct rds_region region;
+	struct page *page;
+	struct rds_key keys[NR_WINDOWS];
+	unsigned int nr_keys;
+	struct sync syncs[MAX_SYNCS];
+	unsigned int nr_syncs;
+} rig;
+
+static const struct rds_key_ops recorder;
+
+static struct rds_key *recorder_bind(const struct rds_key_spec *spec)
+{
+	struct rds_key *key = &rig.keys[rig.nr_keys++];
+
+	*key = (struct rds_key) { .ops = &recorder, .cookie = rds_cookie(rig.nr_keys, 0) };
+	return key;
+}
+
+static void recorder_revoke(struct rds_key *key)
+{
+}
+
+static void recorder_sync(struct rds_key *key, size_t offset, size_t len, enum rds_side side)
+{
+	rig.syncs[rig.nr_syncs++ % MAX_SYNCS] = (struct sync) { key->cookie, offset, len, side };
+}
+
+static const struct rds_key_ops recorder = {
+	.bind = recorder_bind,
+	.revoke = recorder_revoke,
+	.sync = recorder_sync,
+};
+
+/* The windows get cookies 1 and 2. */
+static int rig_init(struct kunit *test)
+{
+	struct rds_window_spec spec = {
+		.key = { .span = { &rig.page, 0, WINDOW_LEN }, .access = RDS_ACCESS_ALL },
+		.adapter = &recorder,
+		.region = &rig.region,
+	};
+	u64 cookie;
+
+	memset(&rig, 0, sizeof(rig));
+	kref_init(&rig.region.refs);
+	rds_windows_init(&rig.set, NULL);
+	rig.page = alloc_page(GFP_KERNEL);
+	KUNIT_ASSERT_NOT_NULL(test, rig.page);
+	while (rig.nr_keys < NR_WINDOWS)
+		KUNIT_ASSERT_EQ(test, rds_window_bind(&rig.set, &spec, &cookie), 0);
+	return 0;
+}
+
+static void rig_exit(struct kunit *test)
+{
+	rds_windows_destroy(&rig.set);
+	KUNIT_EXPECT_EQ(test, kref_read(&rig.region.refs), 1);
+	if (rig.page)
+		put_page(rig.page);
+}
+
+static void expect_sync(struct kunit *test, unsigned int index, struct sync wanted)
+{
+	KUNIT_EXPECT_EQ(test, rig.syncs[index].cookie, wanted.cookie);
+	KUNIT_EXPECT_EQ(test, rig.syncs[index].offset, wanted.offset);
+	KUNIT_EXPECT_EQ(test, rig.syncs[index].len, wanted.len);
+	KUNIT_EXPECT_EQ(test, rig.syncs[index].side, wanted.side);
+}
+
+static void a_vector_syncs_its_ranges(struct kunit *test)
+{
+	static const struct rds_sync_range ranges[] = {
+		{ .cookie = 2, .offset = 7, .length = 9 },
+		{ .cookie = 1, .offset = WINDOW_LEN, .length = 0 },
+		{ .cookie = 1, .offset = WINDOW_LEN - 1, .length = 1 },
+	};
+	enum rds_side side;
+
+	for (side = RDS_FOR_CPU; side <= RDS_FOR_DEVICE; side++) {
+		rig.nr_syncs = 0;
+		KUNIT_EXPECT_EQ(test, rds_windows_sync(&rig.set, ranges, 3, side), 0);
+		KUNIT_EXPECT_EQ(test, rig.nr_syncs, 2);
+		expect_sync(test, 0, (struct sync) { 2, 7, 9, side });
+		expect_sync(test, 1, (struct sync) { 1, WINDOW_LEN - 1, 1, side });
+	}
+}
+
+static void a_bad_last_range_syncs_nothing(struct kunit *test)
+{
+	struct rds_sync_range ranges[] = {
+		{ .cookie = 1, .length = WINDOW_LEN },
+		{ .cookie = 2, .offset = 1, .length = WINDOW_LEN },
+	};
+
+	KUNIT_EXPECT_EQ(test, rds_windows_sync(&rig.set, ranges, 2, RDS_FOR_CPU), -ERANGE);
+	ranges[1].cookie = 3;
+	KUNIT_EXPECT_EQ(test, rds_windows_sync(&rig.set, ranges, 2, RDS_FOR_CPU), -ENOENT);
+	KUNIT_EXPECT_EQ(test, rig.nr_syncs, 0);
+}
+
+static void a_write_by_the_cpu_is_synced_for_the_adapter(struct kunit *test)
+{
+	struct rds_operation op = { .opcode = RDS_OP_WRITE, .key = 2, .addr = 50, .len = 3 };
+	struct kvec vec = { "abc", 3 };
+	struct iov_iter data;
+
+	iov_iter_kvec(&data, ITER_SOURCE, &vec, 1, 3);
+	KUNIT_EXPECT_EQ(test, rds_window_access(&rig.set, &op, &data), RDS_RDMA_SUCCESS);
+	KUNIT_EXPECT_EQ(test, rig.nr_syncs, 1);
+	expect_sync(test, 0, (struct sync) { 2, 50, 3, RDS_FOR_DEVICE });
+}
+
+static struct kunit_case rds_sync_cases[] = {
+	KUNIT_CASE(a_vector_syncs_its_ranges),
+	KUNIT_CASE(a_bad_last_range_syncs_nothing),
+	KUNIT_CASE(a_write_by_the_cpu_is_synced_for_the_adapter),
+	{}
+};
+
+static struct kunit_suite rds_sync_suite = {
+	.name = "rds-sync",
+	.init = rig_init,
+	.exit = rig_exit,
+	.test_cases = rds_sync_cases,
+};
+
+kunit_test_suite(rds_sync_suite);
