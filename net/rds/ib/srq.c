@@ -25,7 +25,7 @@
 
 static bool rds_ib_use_srq = true;
 module_param_named(use_srq, rds_ib_use_srq, bool, 0444);
-MODULE_PARM_DESC(use_srq, "Share one receive queue among an adapter's links, if it can (default: 1)");
+MODULE_PARM_DESC(use_srq, "Share one receive queue among a zone's links, if the adapter can (default: 1)");
 
 static unsigned int rds_ib_srq_buffers = RDS_IB_SRQ_STEP;
 module_param_named(srq_buffers, rds_ib_srq_buffers, uint, 0444);
