@@ -76,7 +76,8 @@ static int rds_region_dump_socket(struct sk_buff *skb, struct netlink_callback *
 	spin_lock(&rs->handles.lock);
 	while (!err && (handle = rds_handle_from(&rs->handles, *next))) {
 		err = rds_region_dump_handle(skb, cb, rs, handle);
-		*next = handle->id + !err;
+		/* One that did not fit opens the next part. */
+		*next = err ? handle->id : handle->id + 1;
 	}
 	spin_unlock(&rs->handles.lock);
 	return err;

@@ -14,6 +14,7 @@ struct rds_settings rds_settings __read_mostly = {
 	.ping_enable = 1,
 	.extensions = 1,
 	.max_region_mib = SZ_256K,
+	.max_user_keys = SZ_64K,
 	.pin_cache_kib = SZ_32K,
 };
 EXPORT_SYMBOL_GPL(rds_settings);
@@ -42,6 +43,7 @@ static struct ctl_table rds_sysctls[] = {
 	RDS_SYSCTL(ping_enable, NULL, NULL),
 	RDS_SYSCTL(extensions, SYSCTL_ZERO, SYSCTL_ONE),
 	RDS_SYSCTL(max_region_mib, SYSCTL_ONE, &rds_most_region_mib),
+	RDS_SYSCTL(max_user_keys, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(pin_cache_kib, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL_END
 };

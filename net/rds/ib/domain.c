@@ -46,16 +46,23 @@ struct rds_ib_domain *rds_ib_domain_get(const struct ib_device *ib, const struct
 
 static struct rds_ib_domain *rds_ib_domain_of_lane(const struct ib_device *ib, u8 tos)
 {
-	struct rds_ib_domain *domain, *found = NULL;
+	struct rds_ib_domain *domain, *by_default = NULL;
 
 	lockdep_assert_held(&rds_ib_domains_lock);
-	list_for_each_entry(domain, &rds_ib_domains, node)
-		if (domain->ib == ib && (domain->zone ? domain->zone->tos == tos : !found))
-			found = domain;
-	return found;
+	list_for_each_entry(domain, &rds_ib_domains, node) {
+		if (domain->ib != ib)
+			continue;
+		if (!domain->zone)
+			by_default = domain;
+		else if (domain->zone->tos == tos)
+			return domain;
+	}
+	return by_default;
 }
 
-/* The address in a request is only a claim. The path's GID is where our packets go. */
+/* The address in a request is only a claim. On RoCE, the path's GID is where our packets go.
+ * Inside an InfiniBand subnet they go by LID, and only partitions can stop a forged request.
+ */
 static bool rds_ib_domain_admits(const struct rds_ib_domain *domain, const struct rdma_cm_id *id,
 				 const struct rds_peer_id *peer)
 {

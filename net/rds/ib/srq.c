@@ -123,8 +123,8 @@ static void rds_ib_srq_destroy(struct rds_ib_pool *pool)
 
 static struct rds_ib_pool *rds_ib_srq_create(struct rds_ib_domain *domain)
 {
-	unsigned int size = clamp(RDS_IB_SRQ_DEPTH, domain->srq_depth,
-				  rds_ib_srq_max_depth(domain->ib));
+	unsigned int size = min(max(domain->srq_depth, RDS_IB_SRQ_DEPTH),
+				rds_ib_srq_max_depth(domain->ib));
 	struct rds_ib_pool *pool = rds_ib_pool_alloc(domain->pd, size);
 	struct ib_srq_init_attr init = {
 		.event_handler = rds_ib_srq_event,
@@ -268,6 +268,7 @@ bool rds_ib_srqs_describe(struct rds_ib_domain *domain, unsigned int *index,
 static int rds_ib_srqs_set(struct rds_ib_domain *domain, unsigned int depth, unsigned int limit,
 			   struct netlink_ext_ack *extack)
 {
+	unsigned int old_depth = domain->srq_depth;
 	struct rds_ib_pool *pool;
 
 	if (!depth || depth > rds_ib_srq_max_depth(domain->ib))
@@ -275,11 +276,11 @@ static int rds_ib_srqs_set(struct rds_ib_domain *domain, unsigned int depth, uns
 	if (limit >= depth)
 		return rds_refuse(extack, -ERANGE, "the limit must be below the depth");
 
-	swap(domain->srq_depth, depth);
-	if (!domain->pool || domain->pool->size < domain->srq_depth) {
+	domain->srq_depth = depth;
+	if (!domain->pool || domain->pool->size < depth) {
 		pool = rds_ib_srq_create(domain);
 		if (!pool) {
-			domain->srq_depth = depth;
+			domain->srq_depth = old_depth;
 			return rds_refuse(extack, -ENOMEM, "a queue of that depth cannot be made");
 		}
 		rds_ib_srq_replace(domain, pool);

@@ -65,26 +65,50 @@ int rds_window_access(struct rds_window_set *set, const struct rds_operation *op
 	return done ? RDS_RDMA_SUCCESS : RDS_RDMA_REMOTE_ERROR;
 }
 
+/* A window that has been revoked since it was found has no second view any more. */
 static void rds_window_hand_over(struct rds_window *win, size_t offset, size_t len,
 				 enum rds_side side)
 {
 	if (!win->key || !len)
 		return;
-	win->key->ops->sync(win->key, offset, len, side);
-	WRITE_ONCE(win->key->cpu_is_current, side == RDS_FOR_CPU);
+	down_write(&win->use);
+	if (win->region) {
+		win->key->ops->sync(win->key, offset, len, side);
+		if (side == RDS_FOR_DEVICE || len == win->span.len)
+			WRITE_ONCE(win->key->cpu_is_current, side == RDS_FOR_CPU);
+	}
+	up_write(&win->use);
 }
 
 /* Syncs all of a window. Returns false if @key is not live. */
 bool rds_window_sync(struct rds_window_set *set, u32 key, enum rds_side side)
 {
-	struct rds_window *win;
+	struct rds_window *win = rds_window_get(set, key);
 
-	spin_lock(&set->lock);
-	win = rds_window_find(set, key);
-	if (win)
-		rds_window_hand_over(win, 0, win->span.len, side);
-	spin_unlock(&set->lock);
-	return win;
+	if (!win)
+		return false;
+	rds_window_hand_over(win, 0, win->span.len, side);
+	rds_window_put(win);
+	return true;
+}
+
+/* Fetches now what revoking @key would, since by then another window may have brought newer
+ * bytes to the same place. Returns false if it is not live.
+ */
+bool rds_window_settle(struct rds_window_set *set, u32 key)
+{
+	struct rds_window *win = rds_window_get(set, key);
+	bool current_already;
+
+	if (!win)
+		return false;
+	down_read(&win->use);
+	current_already = !win->region || !win->key || READ_ONCE(win->key->cpu_is_current);
+	up_read(&win->use);
+	if (!current_already)
+		rds_window_hand_over(win, 0, win->span.len, RDS_FOR_CPU);
+	rds_window_put(win);
+	return true;
 }
 
 /* Holds in @windows each that it finds, even if it then fails. */
@@ -103,16 +127,6 @@ static int rds_windows_get_ranges(struct rds_window_set *set, const struct rds_s
 	return 0;
 }
 
-/* A window that has been revoked since it was found has no second view any more. */
-static void rds_window_sync_range(struct rds_window *win, const struct rds_sync_range *range,
-				  enum rds_side side)
-{
-	down_read(&win->use);
-	if (win->region)
-		rds_window_hand_over(win, range->offset, range->length, side);
-	up_read(&win->use);
-}
-
 /* Syncs all of @ranges, or none. */
 int rds_windows_sync(struct rds_window_set *set, const struct rds_sync_range *ranges,
 		     unsigned int count, enum rds_side side)
@@ -126,7 +140,7 @@ int rds_windows_sync(struct rds_window_set *set, const struct rds_sync_range *ra
 	err = rds_windows_get_ranges(set, ranges, count, windows);
 	for (i = 0; i < count && windows[i]; i++) {
 		if (!err)
-			rds_window_sync_range(windows[i], &ranges[i], side);
+			rds_window_hand_over(windows[i], ranges[i].offset, ranges[i].length, side);
 		rds_window_put(windows[i]);
 	}
 	kfree(windows);

@@ -86,7 +86,7 @@ static void rds_entry_spoil(struct rds_entry *entry)
 	lockdep_assert_held(&entry->cache->lock);
 	if (entry->state == RDS_ENTRY_FRESH)
 		interval_tree_remove(&entry->fresh_node, &entry->cache->fresh);
-	entry->state = RDS_ENTRY_SPOILT;
+	WRITE_ONCE(entry->state, RDS_ENTRY_SPOILT);
 }
 
 /* Even a spoilt entry is left to the sweeper. Freeing it waits for whatever its process is
@@ -178,26 +178,34 @@ static bool rds_pin_cache_reserve(struct rds_pin_cache *cache, unsigned long nr_
 	return fits;
 }
 
-static bool rds_entry_serves(const struct rds_entry *entry, const struct rds_pin *wanted)
+static struct rds_entry *rds_entry_of(struct interval_tree_node *node)
+{
+	return container_of(node, struct rds_entry, fresh_node);
+}
+
+static bool rds_entry_serves(const struct rds_entry *entry, const struct rds_pin *wanted,
+			     bool exact)
 {
 	const struct rds_pin *pin = &entry->pin;
 
+	if (exact && pin->nr_pages != wanted->nr_pages)
+		return false;
 	return entry->watch.mm == current->mm && pin->writable >= wanted->writable &&
 	       PFN_DOWN(wanted->start - pin->start) + wanted->nr_pages <= pin->nr_pages;
 }
 
 static struct rds_entry *rds_pin_cache_find(struct rds_pin_cache *cache,
-					    const struct rds_pin *wanted)
+					    const struct rds_pin *wanted, bool exact)
 {
 	struct interval_tree_node *node;
 	struct rds_entry *entry = NULL;
 
 	spin_lock(&cache->lock);
 	node = interval_tree_iter_first(&cache->fresh, wanted->start, wanted->start);
-	while (node && !rds_entry_serves(container_of(node, struct rds_entry, fresh_node), wanted))
+	while (node && !rds_entry_serves(rds_entry_of(node), wanted, exact))
 		node = interval_tree_iter_next(node, wanted->start, wanted->start);
 	if (node) {
-		entry = container_of(node, struct rds_entry, fresh_node);
+		entry = rds_entry_of(node);
 		entry->users++;
 		list_del_init(&entry->unused_node);
 	}
@@ -273,12 +281,13 @@ static unsigned long rds_pin_cache_limit(const struct rds_pin *wanted)
 
 /* A pin over a sane @range of the caller's memory. @span gets just that range of it. */
 struct rds_pin *rds_pin_get(struct rds_pin_cache *cache, const struct rds_iovec *range,
-			    bool writable, struct rds_span *span)
+			    unsigned int flags, struct rds_span *span)
 {
+	bool writable = flags & RDS_PIN_WRITABLE, exact = flags & RDS_PIN_EXACT;
 	unsigned long addr = untagged_addr((unsigned long)range->addr);
 	struct rds_pin wanted = { addr & PAGE_MASK, rds_range_pages(range), writable };
 	unsigned long limit = rds_pin_cache_limit(&wanted);
-	struct rds_entry *entry = limit ? rds_pin_cache_find(cache, &wanted) : NULL;
+	struct rds_entry *entry = limit ? rds_pin_cache_find(cache, &wanted, exact) : NULL;
 
 	if (entry) {
 		rds_count(cache->rn, pin_cache_hit);
@@ -314,6 +323,9 @@ void rds_pin_put(struct rds_pin *pin)
 {
 	struct rds_entry *entry = container_of(pin, struct rds_entry, pin);
 
+	/* Writeback spoils an entry as it cleans a page, and the unpinning may be far off. */
+	if (entry->cache && READ_ONCE(entry->state) == RDS_ENTRY_SPOILT)
+		rds_pin_dirty(pin);
 	if (!entry->cache || !rds_entry_leave(entry))
 		rds_entry_free(entry);
 }

@@ -8,12 +8,15 @@
 struct rds_net;
 struct rds_pin_cache;
 
+#define RDS_PIN_WRITABLE	BIT(0)
+#define RDS_PIN_EXACT		BIT(1)	/* with no page beyond the range */
+
 struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn);
 void rds_pin_cache_flush(struct rds_pin_cache *cache);
 void rds_pin_cache_close(struct rds_pin_cache *cache);
 
 struct rds_pin *rds_pin_get(struct rds_pin_cache *cache, const struct rds_iovec *range,
-			    bool writable, struct rds_span *span);
+			    unsigned int flags, struct rds_span *span);
 void rds_pin_put(struct rds_pin *pin);
 
 #endif

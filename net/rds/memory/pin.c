@@ -57,6 +57,16 @@ int rds_pin_user(struct rds_pin *pin)
 	return 0;
 }
 
+/* Tells the file systems behind @pin that it may have been written. May sleep. */
+void rds_pin_dirty(const struct rds_pin *pin)
+{
+	unsigned long i;
+
+	for (i = 0; pin->writable && i < pin->nr_pages; i++)
+		if (!PageAnon(pin->pages[i]) && !PageDirty(pin->pages[i]))
+			set_page_dirty_lock(pin->pages[i]);
+}
+
 /* May sleep. No device may still be able to reach the pages. */
 void rds_unpin(struct rds_pin *pin)
 {

@@ -28,6 +28,7 @@ struct rds_span {
 };
 
 int rds_pin_user(struct rds_pin *pin);
+void rds_pin_dirty(const struct rds_pin *pin);
 void rds_unpin(struct rds_pin *pin);
 
 /* Not empty, and its pages do not wrap the address space. */

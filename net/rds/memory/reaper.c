@@ -36,8 +36,10 @@ void rds_window_revoke(struct rds_window *win)
 	down_write(&win->use);
 	win->region = NULL;
 	up_write(&win->use);
-	if (win->key)
+	if (win->key) {
 		win->key->ops->revoke(win->key);
+		rds_quota_uncharge(region->quota, win->span.len);
+	}
 
 	rds_region_put(region);
 	rds_window_put(win);
@@ -75,18 +77,21 @@ bool rds_windows_add_released(struct rds_window_set *set, struct rds_window *win
 	return win == rds_windows_first_released(set);
 }
 
-/* For a window with @key, or all over @region. Follow with rds_windows_reap(). */
-void rds_windows_end_grace(struct rds_window_set *set, u32 key, const struct rds_region *region)
+static void rds_window_make_due(struct rds_window_set *set, struct rds_window *win)
+{
+	lockdep_assert_held(&set->lock);
+	win->invalidate = true;
+	list_move_tail(&win->released_node, &set->due);
+}
+
+/* Follow with rds_windows_reap(). */
+void rds_windows_end_grace(struct rds_window_set *set, u32 key)
 {
 	struct rds_window *win, *next;
 
-	lockdep_assert_held(&set->lock);
-	list_for_each_entry_safe(win, next, &set->graced, released_node) {
-		if (rds_cookie_key(win->cookie) == key || win->region == region) {
-			win->invalidate = true;
-			list_move_tail(&win->released_node, &set->due);
-		}
-	}
+	list_for_each_entry_safe(win, next, &set->graced, released_node)
+		if (rds_cookie_key(win->cookie) == key)
+			rds_window_make_due(set, win);
 }
 
 /* The next window to revoke if at most @spare may stay in their grace time. */
@@ -146,8 +151,12 @@ void rds_windows_flush(struct rds_window_set *set)
 /* On return, every released key to @region is dead. */
 void rds_windows_flush_region(struct rds_window_set *set, const struct rds_region *region)
 {
+	struct rds_window *win, *next;
+
 	spin_lock(&set->lock);
-	rds_windows_end_grace(set, 0, region);
+	list_for_each_entry_safe(win, next, &set->graced, released_node)
+		if (win->region == region)
+			rds_window_make_due(set, win);
 	spin_unlock(&set->lock);
 	rds_windows_reap(set);
 }

@@ -7,6 +7,7 @@
 #include <linux/rds_ext.h>
 
 #include "memory/cache.h"
+#include "memory/quota.h"
 #include "memory/zone.h"
 
 /* Never changes. Each handle on it and each window over it holds a reference, and
@@ -20,15 +21,21 @@ struct rds_region {
 	struct rds_zone *zone;
 	struct user_struct *payer;	/* NULL if exempt from RLIMIT_MEMLOCK */
 
-	/* For the operator; zero in a classic one. */
+	/* Zero in a classic one. */
+	struct rds_quota *quota;	/* the payer's, for its windows' keys */
 	u64 id;
 	kuid_t owner;
 	struct pid *pid;
 };
 
+struct rds_region_spec {
+	struct rds_iovec range;		/* sane */
+	u32 access;
+	bool classic;			/* it is to have one window, and no handle */
+};
+
 struct rds_region *rds_region_create(struct rds_pin_cache *cache, struct rds_zone *zone,
-				     const struct rds_iovec *range, u32 access);
-void rds_region_identify(struct rds_region *region);
+				     const struct rds_region_spec *spec);
 void rds_region_put(struct rds_region *region);
 
 static inline struct rds_region *rds_region_get(struct rds_region *region)

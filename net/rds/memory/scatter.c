@@ -49,8 +49,9 @@ int rds_scatter_pin(struct rds_scatter *scatter, struct rds_pin_cache *cache,
 
 	for (i = 0; i < nr_ranges; i++) {
 		struct rds_span span;
-		struct rds_pin *pin = rds_pin_get(cache, &ranges[i], writable, &span);
+		struct rds_pin *pin;
 
+		pin = rds_pin_get(cache, &ranges[i], writable ? RDS_PIN_WRITABLE : 0, &span);
 		if (IS_ERR(pin))
 			return PTR_ERR(pin);
 		scatter->pins[scatter->nr_pins++] = pin;

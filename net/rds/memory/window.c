@@ -40,22 +40,24 @@ struct rds_window *rds_window_find(struct rds_window_set *set, u32 key)
 	return rb_entry_safe(node, struct rds_window, live_node);
 }
 
-bool rds_window_is_live(struct rds_window_set *set, u32 key)
-{
-	bool live;
-
-	spin_lock(&set->lock);
-	live = rds_window_find(set, key);
-	spin_unlock(&set->lock);
-	return live;
-}
-
 /* A wrong guess costs a local user next to nothing, so every bit that can be is
  * random.
  */
 static u64 rds_window_random_cookie(const struct rds_span *span)
 {
 	return rds_cookie(get_random_u32(), (get_random_u32() & PAGE_MASK) | span->offset);
+}
+
+static struct rds_key *rds_window_get_key(const struct rds_window_spec *spec)
+{
+	struct rds_key *key;
+
+	if (!rds_quota_charge(spec->region->quota, spec->key.span.len))
+		return ERR_PTR(-EAGAIN);
+	key = spec->adapter->bind(&spec->key);
+	if (IS_ERR(key))
+		rds_quota_uncharge(spec->region->quota, spec->key.span.len);
+	return key;
 }
 
 static struct rds_window *rds_window_create(const struct rds_window_spec *spec)
@@ -65,7 +67,7 @@ static struct rds_window *rds_window_create(const struct rds_window_spec *spec)
 
 	if (!win)
 		return ERR_PTR(-ENOMEM);
-	key = spec->adapter ? spec->adapter->bind(&spec->key) : NULL;
+	key = spec->adapter ? rds_window_get_key(spec) : NULL;
 	if (IS_ERR(key)) {
 		kfree(win);
 		return ERR_CAST(key);
@@ -157,7 +159,7 @@ bool rds_window_release(struct rds_window_set *set, u32 key, bool invalidate)
 		win->invalidate |= invalidate;
 		rds_window_unpublish(set, win);
 	} else if (invalidate) {
-		rds_windows_end_grace(set, key, NULL);
+		rds_windows_end_grace(set, key);
 	}
 	spin_unlock(&set->lock);
 

@@ -30,7 +30,8 @@ struct rds_window_set {
 };
 
 /* The set holds a reference until the window is revoked, and so does anyone else who uses
- * it without the set's lock. Those must also hold @use, and find @region still set.
+ * it without the set's lock. Those must also hold @use, and find @region still set:
+ * an operation holds it to read, and a sync to write, so that it cannot undo an operation.
  */
 struct rds_window {
 	struct kref refs;
@@ -66,7 +67,6 @@ void rds_windows_init(struct rds_window_set *set,
 		      void (*tell)(struct rds_window_set *set, struct rds_report *report));
 void rds_windows_destroy(struct rds_window_set *set);
 struct rds_window *rds_window_find(struct rds_window_set *set, u32 key);
-bool rds_window_is_live(struct rds_window_set *set, u32 key);
 int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *spec, u64 *cookie);
 bool rds_window_release(struct rds_window_set *set, u32 key, bool invalidate);
 bool rds_window_release_and_tell(struct rds_window_set *set, u32 key, struct rds_report *report);
@@ -76,7 +76,7 @@ bool rds_window_used(struct rds_window_set *set, u32 key, bool finished);
 void rds_window_put(struct rds_window *win);
 void rds_window_revoke(struct rds_window *win);
 bool rds_windows_add_released(struct rds_window_set *set, struct rds_window *win);
-void rds_windows_end_grace(struct rds_window_set *set, u32 key, const struct rds_region *region);
+void rds_windows_end_grace(struct rds_window_set *set, u32 key);
 void rds_windows_make_room(struct rds_window_set *set);
 void rds_windows_reap(struct rds_window_set *set);
 void rds_windows_flush(struct rds_window_set *set);
@@ -87,6 +87,7 @@ void rds_windows_reaper(struct work_struct *work);
 int rds_window_access(struct rds_window_set *set, const struct rds_operation *op,
 		      struct iov_iter *data);
 bool rds_window_sync(struct rds_window_set *set, u32 key, enum rds_side side);
+bool rds_window_settle(struct rds_window_set *set, u32 key);
 int rds_windows_sync(struct rds_window_set *set, const struct rds_sync_range *ranges,
 		     unsigned int count, enum rds_side side);
 

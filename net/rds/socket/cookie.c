@@ -22,13 +22,14 @@ static int rds_cookie_check(const struct rds_iovec *range)
 /* Sets *@cookie only on success. */
 int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie)
 {
+	struct rds_region_spec memory = { args->vec, RDS_ACCESS_ALL, .classic = true };
 	struct rds_window_spec spec = { .key.access = RDS_ACCESS_ALL, .flags = args->flags };
 	int err;
 
 	err = rds_sock_begin_registration(rs) ?: rds_cookie_check(&args->vec);
 	if (err)
 		return err;
-	spec.region = rds_sock_make_region(rs, &args->vec, RDS_ACCESS_ALL);
+	spec.region = rds_sock_make_region(rs, &memory);
 	if (IS_ERR(spec.region))
 		return PTR_ERR(spec.region);
 

@@ -10,14 +10,14 @@
  */
 struct rds_binding {
 	u64 cookie;			/* the new one, or 0 */
-	u32 old_key;			/* or 0 */
+	u64 old_cookie;			/* or 0 */
+	u64 __user *cookie_out;		/* where a window's was stored, or NULL */
 	struct rds_report *report;	/* NULL if the call is to wait instead */
 };
 
 /* region.c */
 int rds_sock_begin_registration(struct rds_sock *rs);
-struct rds_region *rds_sock_make_region(struct rds_sock *rs, const struct rds_iovec *range,
-					u32 access);
+struct rds_region *rds_sock_make_region(struct rds_sock *rs, const struct rds_region_spec *spec);
 int rds_sock_add_region(struct rds_sock *rs, const struct rds_region_add_args *args);
 int rds_sock_free_region(struct rds_sock *rs, const struct rds_region_free_args *args);
 int rds_sock_share_region(struct rds_sock *rs, const struct rds_region_share_args *args);

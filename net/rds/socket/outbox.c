@@ -122,7 +122,7 @@ void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
 		kfree(report);
 }
 
-/* For an operation that has its status. It lets go of its pages before that is told. */
+/* For an operation that has its status. It is done with its pages before that is told. */
 void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer)
 {
 	struct rds_report *report = transfer->report;

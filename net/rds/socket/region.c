@@ -16,15 +16,14 @@ int rds_sock_begin_registration(struct rds_sock *rs)
 	return rds_zone_check_caller(rs->zone);
 }
 
-struct rds_region *rds_sock_make_region(struct rds_sock *rs, const struct rds_iovec *range,
-					u32 access)
+struct rds_region *rds_sock_make_region(struct rds_sock *rs, const struct rds_region_spec *spec)
 {
-	struct rds_region *region = rds_region_create(rs->pins, rs->zone, range, access);
+	struct rds_region *region = rds_region_create(rs->pins, rs->zone, spec);
 
 	/* What the application has freed must not count against its limits. */
 	if (region == ERR_PTR(-ENOMEM) || region == ERR_PTR(-EDQUOT)) {
 		rds_windows_flush(&rs->windows);
-		region = rds_region_create(rs->pins, rs->zone, range, access);
+		region = rds_region_create(rs->pins, rs->zone, spec);
 	}
 	return region;
 }
@@ -46,18 +45,17 @@ static int rds_region_check_add(struct rds_sock *rs, const struct rds_region_add
 
 int rds_sock_add_region(struct rds_sock *rs, const struct rds_region_add_args *args)
 {
-	struct rds_iovec range = { args->addr, args->length };
+	struct rds_region_spec spec = { { args->addr, args->length }, args->flags };
 	struct rds_region *region;
 	int err;
 
-	err = rds_region_check_add(rs, args, &range);
+	err = rds_region_check_add(rs, args, &spec.range);
 	if (err)
 		return err;
-	region = rds_sock_make_region(rs, &range, args->flags);
+	region = rds_sock_make_region(rs, &spec);
 	if (IS_ERR(region))
 		return PTR_ERR(region);
 
-	rds_region_identify(region);
 	err = rds_handle_add(&rs->handles, region, u64_to_user_ptr(args->handle_addr));
 	rds_region_put(region);
 	if (err)

@@ -71,13 +71,15 @@ static int rds_send_route(struct rds_send *send)
 		.remote = send->to.addr,
 		.transport = rs->transport->type,
 	};
+	bool admitted;
 
 	rds_lane_fix(rs);
+	admitted = !rs->zone || rds_zone_admits(rs->zone, &id.remote.ip);
 	id.tos = rs->tos;
 	if (rds_addr_equal(&id.local, &id.remote))
 		return 0;
 	send->peer = rds_peer_find(rs->rn, &id);
-	if (send->peer && READ_ONCE(send->peer->state) == RDS_PEER_UP)
+	if (admitted && send->peer && READ_ONCE(send->peer->state) == RDS_PEER_UP)
 		return 0;
 	if (rds_addr_is_local(rs->rn->net, &id.remote)) {
 		rds_send_put_peer(send);
@@ -85,7 +87,7 @@ static int rds_send_route(struct rds_send *send)
 	}
 	if (rds_addr_is_loopback(&id.local))
 		return -ENETUNREACH;
-	if (!rds_zone_admits(rs->zone, &id.remote.ip))
+	if (!admitted)
 		return -EACCES;
 
 	if (!send->peer)

@@ -53,7 +53,7 @@ static int rds_binding_open(struct rds_binding *binding, struct rds_sock *rs,
 	};
 	int err;
 
-	if (args->old_cookie && !rds_window_is_live(&rs->windows, binding->old_key))
+	if (args->old_cookie && !rds_window_settle(&rs->windows, rds_cookie_key(args->old_cookie)))
 		return -ENOENT;
 	spec.handle = rds_handle_use(&rs->handles, args->region);
 	if (!spec.handle)
@@ -65,6 +65,7 @@ static int rds_binding_open(struct rds_binding *binding, struct rds_sock *rs,
 		rds_handle_unuse(spec.handle);
 		return err;
 	}
+	binding->cookie_out = u64_to_user_ptr(args->cookie_addr);
 	spec.key.span = rds_span_part(&spec.region->span, args->offset, args->length);
 	return rds_sock_open_window(rs, &spec, args->cookie_addr, &binding->cookie);
 }
@@ -99,7 +100,7 @@ int rds_binding_begin(struct rds_binding *binding, struct rds_sock *rs,
 {
 	int err = rds_binding_check(rs, args, in_message);
 
-	binding->old_key = rds_cookie_key(args->old_cookie);
+	binding->old_cookie = args->old_cookie;
 	if (!err && (args->flags & RDS_RDMA_FENCE))
 		err = rds_outbox_fence(rs, timeout);
 	if (!err && (args->flags & RDS_RDMA_NOTIFY_ME))
@@ -120,28 +121,42 @@ void rds_sock_tell_revoked(struct rds_window_set *set, struct rds_report *report
 /* Returns whether the old key was live. If not, it is dead now, and no report has gone. */
 static bool rds_binding_release_old(struct rds_binding *binding, struct rds_sock *rs)
 {
-	if (binding->report &&
-	    rds_window_release_and_tell(&rs->windows, binding->old_key, binding->report)) {
+	u32 key = rds_cookie_key(binding->old_cookie);
+
+	if (binding->report && rds_window_release_and_tell(&rs->windows, key, binding->report)) {
 		binding->report = NULL;
 		return true;
 	}
-	return rds_window_release(&rs->windows, binding->old_key, true);
+	return rds_window_release(&rs->windows, key, true);
 }
 
 /* A message may have used the old key up since the check, which comes to the same. */
 void rds_binding_commit(struct rds_binding *binding, struct rds_sock *rs)
 {
-	if (binding->old_key)
+	if (binding->old_cookie)
 		rds_binding_release_old(binding, rs);
 	if (binding->report)
 		rds_sock_tell_revoked(&rs->windows, binding->report);
 }
 
+/* An application may keep one variable for both cookies, and must not lose the live one. */
 void rds_binding_undo(struct rds_binding *binding, struct rds_sock *rs)
 {
-	if (binding->cookie)
-		rds_window_release(&rs->windows, rds_cookie_key(binding->cookie), true);
 	kfree(binding->report);
+	if (!binding->cookie)
+		return;
+	rds_window_release(&rs->windows, rds_cookie_key(binding->cookie), true);
+	if (binding->cookie_out)
+		put_user(binding->old_cookie, binding->cookie_out);
+}
+
+/* Unlike a rebind, it says so if the key was not live. */
+static int rds_binding_unbind(struct rds_binding *binding, struct rds_sock *rs)
+{
+	bool was_live = rds_binding_release_old(binding, rs);
+
+	kfree(binding->report);
+	return was_live ? 0 : -ENOENT;
 }
 
 int rds_sock_bind_window(struct rds_sock *rs, const struct rds_window_args *args)
@@ -152,14 +167,14 @@ int rds_sock_bind_window(struct rds_sock *rs, const struct rds_window_args *args
 	int err;
 
 	err = rds_binding_begin(&binding, rs, args, false, &timeout);
-	if (!err && args->length) {
-		rds_binding_commit(&binding, rs);
-		return 0;
+	if (err) {
+		rds_binding_undo(&binding, rs);
+		return err;
 	}
-	if (!err && !rds_binding_release_old(&binding, rs))
-		err = -ENOENT;
-	rds_binding_undo(&binding, rs);
-	return err;
+	if (!args->length)
+		return rds_binding_unbind(&binding, rs);
+	rds_binding_commit(&binding, rs);
+	return 0;
 }
 
 int rds_sock_sync(struct rds_sock *rs, const struct rds_sync_args *args)

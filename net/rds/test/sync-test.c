@@ -129,10 +129,33 @@ static void a_write_by_the_cpu_is_synced_for_the_adapter(struct kunit *test)
 	expect_sync(test, 0, (struct sync) { 2, 50, 3, RDS_FOR_DEVICE });
 }
 
+static void only_a_whole_sync_spares_the_last_one(struct kunit *test)
+{
+	struct rds_sync_range range = { .cookie = 1, .length = WINDOW_LEN - 1 };
+
+	KUNIT_EXPECT_EQ(test, rds_windows_sync(&rig.set, &range, 1, RDS_FOR_CPU), 0);
+	KUNIT_EXPECT_FALSE(test, rig.keys[0].cpu_is_current);
+	KUNIT_EXPECT_TRUE(test, rds_window_sync(&rig.set, 1, RDS_FOR_CPU));
+	KUNIT_EXPECT_TRUE(test, rig.keys[0].cpu_is_current);
+	KUNIT_EXPECT_EQ(test, rds_windows_sync(&rig.set, &range, 1, RDS_FOR_DEVICE), 0);
+	KUNIT_EXPECT_FALSE(test, rig.keys[0].cpu_is_current);
+}
+
+static void settling_fetches_once(struct kunit *test)
+{
+	KUNIT_EXPECT_TRUE(test, rds_window_settle(&rig.set, 2));
+	KUNIT_EXPECT_TRUE(test, rds_window_settle(&rig.set, 2));
+	KUNIT_EXPECT_TRUE(test, rig.keys[1].cpu_is_current);
+	KUNIT_EXPECT_EQ(test, rig.nr_syncs, 1);
+	expect_sync(test, 0, (struct sync) { 2, 0, WINDOW_LEN, RDS_FOR_CPU });
+}
+
 static struct kunit_case rds_sync_cases[] = {
 	KUNIT_CASE(a_vector_syncs_its_ranges),
 	KUNIT_CASE(a_bad_last_range_syncs_nothing),
 	KUNIT_CASE(a_write_by_the_cpu_is_synced_for_the_adapter),
+	KUNIT_CASE(only_a_whole_sync_spares_the_last_one),
+	KUNIT_CASE(settling_fetches_once),
 	{}
 };
 
