@@ -7,6 +7,7 @@
 
 #define PIN_CACHE_KIB "/proc/sys/net/rds/pin_cache_kib"
 #define MAX_REGION_MIB "/proc/sys/net/rds/max_region_mib"
+#define MAX_USER_KEYS "/proc/sys/net/rds/max_user_keys"
 
 void limit_locked_memory(size_t bytes);
 

@@ -83,7 +83,9 @@ FIXTURE_TEARDOWN(pooled)
 {
 }
 
-/* "served": as "pooled", with an adapter's keys, and then with the CPU's over a TCP link. */
+/* "served": as "pooled", with an adapter's keys, and then with the CPU's over a TCP link. The
+ * caller is in the namespace of b, and sees its counters.
+ */
 FIXTURE(served)
 {
 	struct sock a;
@@ -104,7 +106,7 @@ FIXTURE_SETUP(served)
 {
 	pooled_begin(_metadata);
 	if (variant->apart)
-		open_apart(IPV4, &self->a, &self->b);
+		open_apart(IPV4, &self->b, &self->a);
 	else
 		open_two(RDS_TRANS_IB, AF_INET, &self->a, &self->b);
 	self->memory = pages(POOL);

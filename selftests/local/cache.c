@@ -40,13 +40,26 @@ TEST_F(bare, a_range_inside_one_pin_of_the_socket_is_a_hit)
 	EXPECT_LOOKUPS(1, 0, region_get(&self->a, held, POOL, 0));
 	EXPECT_LOOKUPS(1, 0, region_get(&self->a, held + POOL - 1, 1, 0));
 	EXPECT_LOOKUPS(1, 0, region_map(&self->a, held + 1, PAGE, 0));
-	EXPECT_LOOKUPS(1, 0, pool_add(&self->a, held, PAGE, RDS_ACCESS_READ));
+	EXPECT_LOOKUPS(1, 0, pool_add(&self->a, held + 1, POOL - 1, RDS_ACCESS_READ));
 	EXPECT_EQ(POOL / PAGE, pinned_pages() - pinned);
 
 	EXPECT_LOOKUPS(0, 1, region_get(&self->b, held, POOL, 0));
 	EXPECT_LOOKUPS(0, 1, region_get(&self->a, held - 1, 2, 0));
 	EXPECT_LOOKUPS(0, 1, region_get(&self->a, held + POOL, POOL, 0));
 	EXPECT_LOOKUPS(0, 1, region_get(&self->a, held + POOL - 1, 2, 0));
+}
+
+TEST_F(bare, a_shared_region_holds_only_the_pages_that_it_pays_for)
+{
+	char *memory = pages(POOL);
+	long pinned = pinned_pages();
+	uint64_t handle;
+
+	region_get(&self->a, memory, POOL, 0);
+	EXPECT_LOOKUPS(0, 1, handle = pool_add(&self->a, memory, PAGE, RDS_ACCESS_ALL));
+	must(pool_try_share(&self->b, self->a.fd, handle, &handle));
+	sock_close(&self->a);
+	EXPECT_EQ(1, pinned_pages() - pinned);
 }
 
 TEST_F(pooled, a_bind_needs_no_pin)

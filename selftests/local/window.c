@@ -265,8 +265,33 @@ TEST_F(pooled, a_send_that_fails_leaves_the_old_key_and_no_new_one)
 	discard(&self->b, 1);
 	EXPECT_TRUE(has_nothing(&self->a));
 	EXPECT_EQ(ALL, rights_of(&self->b, old));
-	EXPECT_EQ(0, rights_of(&self->b, cookie));
+	EXPECT_EQ(old, cookie);
 	EXPECT_ERRNO(0, pool_free(&self->a, pool));
+}
+
+TEST_F(bare, a_users_sockets_share_one_allowance_of_the_adapters_keys)
+{
+	struct sock plain = sock_open(loopback_addr(AF_INET));
+	uint64_t exempt = pool_add(&self->a, pages(PAGE), PAGE, ALL), large, small, cookie;
+
+	sysctl_set(MAX_USER_KEYS, 3);
+	limit_locked_memory(2 * MIB);
+	become_nobody();
+	large = pool_add(&self->a, pages(MIB + 1), MIB + 1, ALL);
+	small = pool_add(&self->b, pages(PAGE), PAGE, ALL);
+	window_over(&self->b, small, 0, 8);
+	cookie = window_over(&self->a, large, 0, MIB + 1);
+	EXPECT_EQ(EAGAIN, refusal(&self->a, window_of(large, 0, 8, ALL)));
+	EXPECT_EQ(EAGAIN, refusal(&self->b, window_of(small, 0, 8, ALL)));
+
+	window_over(&self->a, exempt, 0, 8);
+	window_over(&plain, pool_add(&plain, pages(PAGE), PAGE, ALL), 0, 8);
+	region_get(&self->a, pages(PAGE), PAGE, 0);
+
+	must(window_unbind(&self->a, cookie));
+	window_over(&self->b, small, 0, 8);
+	EXPECT_EQ(EAGAIN, refusal(&self->a, window_of(large, 0, MIB + 1, ALL)));
+	window_over(&self->a, large, 0, MIB);
 }
 
 TEST_F(served, one_status_comes_on_request_and_then_the_old_key_is_dead)

@@ -160,7 +160,7 @@ static void time_out(struct request *requests, size_t count)
 	char answer;
 
 	set_timeout(requests->sock.fd, SO_RCVTIMEO, 20);
-	if (error_of(recv(requests->sock.fd, &answer, 1, 0)) != EAGAIN)
+	if (error_of(recv(requests->sock.fd, &answer, 1, 0)) != ETIMEDOUT)
 		fail("the request did not time out");
 	for (size_t i = 0; i < count; i++)
 		reuse(&requests[i]);
