@@ -419,6 +419,8 @@ TEST_F(bare, a_socket_has_at_most_65536_windows_and_as_many_unread_statuses)
 	struct rds_window_args args = window_of(pool_add(&sock, pages(PAGE), PAGE, ALL), 0, 8, ALL);
 	uint64_t cookie;
 
+	if (slowness() > 1)
+		skip("it takes minutes on a slow kernel");
 	sock.to = sock_open(loopback_addr(AF_INET)).name;
 	for (int i = 0; i < MAX_WINDOWS; i++)
 		cookie = window_bind(&sock, notifying(i, args));
