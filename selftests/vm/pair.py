@@ -48,7 +48,8 @@ def quoted(guest: Guest, lines: Sequence[str]) -> str:
 
 def headline(console: Sequence[str]) -> str:
     """What went wrong and where, for the summary, which is all that some logs keep."""
-    firsts = (next(filter(pattern.search, console), None) for pattern in (COMPLAINT, WHERE))
+    firsts = (next((line for line in console if pattern.search(line)), None)
+              for pattern in (COMPLAINT, WHERE))
     return "".join(f"; {line.partition('] ')[2]}" for line in firsts if line)
 
 
@@ -75,9 +76,13 @@ class Pair:
         return [guest for guest in self.guests if guest.modules == "ours"]
 
     def wait(self, guests: Sequence[Guest], seconds: float, watch: Watcher | None = None) -> None:
-        """Waits for the jobs of `guests`. A hang or a dead guest is a Failure."""
+        """Waits for the jobs of `guests`."""
+        self.wait_until(lambda: all(guest.status is not None for guest in guests), seconds, watch)
+
+    def wait_until(self, done: Callable[[], bool], seconds: float, watch: Watcher | None) -> None:
+        """A hang or a dead guest is a Failure."""
         deadline = time.monotonic() + seconds
-        while any(guest.status is None for guest in guests):
+        while not done():
             left = deadline - time.monotonic()
             if left <= 0:
                 raise Failure(f"hung for {seconds:g} s{self.stacks()}")

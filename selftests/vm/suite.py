@@ -4,13 +4,12 @@
 import shlex
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from . import Failure, differences
 from .guest import Guest
-from .pair import Pair, Setup, booted
+from .pair import SETUP_SECONDS, Pair, Setup, booted
 from .stage import TOP, Stage
 from .tap import Case, Merger, Verdict
 
@@ -18,6 +17,9 @@ KUNIT = "kunit"
 KUNIT_FOLDER = "/sys/kernel/debug/kunit"
 # The folders of the programs in a guest, and those of their sources.
 GROUPS = {"local": "local", "local32": "local", "pair": "pair", "outside": "outside"}
+ONE_HOST = ("local", "local32")
+# It makes a link to the other guest, where that would disturb a count.
+NEEDS_THE_OTHER = "/info"
 # What a run of everything leaves out, for its time.
 NOT_WHEN_LIGHT = ("outside/kernel",)
 NOT_WHEN_CHECKING = ("outside/kernel", "local32/")
@@ -30,12 +32,18 @@ class Test:
     case: str = ""
     # In a check of the table of differences: the cases that it lists.
     listed: set[str] | None = None
+    # The guests that it has to itself. A program for one host runs in the first.
+    sides: str = "ab"
 
     @property
     def group(self) -> str:
         return self.program.partition("/")[0]
 
     def command(self) -> str:
+        if self.group == KUNIT:
+            # The suite ran when its module was loaded. Its cases are TAP, indented once.
+            results = f"{KUNIT_FOLDER}/{self.program.partition('/')[2]}/results"
+            return shlex.join(["sed", "-n", "s/^    //p", results])
         selection = ["-t", self.case] if self.case else []
         return shlex.join([f"/stage/selftests/{self.program}", *selection])
 
@@ -90,71 +98,124 @@ def select(stage: Stage, names: Sequence[str], light: bool = False) -> list[Test
     return tests
 
 
-def run_tap(pair: Pair, guests: Sequence[Guest], command: str, seconds: float,
-            report: Callable[[Case], None]) -> None:
-    """Runs a command that prints TAP, and allows each of its cases `seconds`."""
-    merger = Merger([guest.side for guest in guests])
+def share_out(tests: Sequence[Test]) -> list[Test]:
+    """Gives the programs that keep to one host a guest each, so that two run at a time."""
+    apart = [test for test in tests
+             if test.group in ONE_HOST and not test.program.endswith(NEEDS_THE_OTHER)]
+    half = (len(apart) + 1) // 2
+    return ([replace(test, sides="a" if index < half else "b") for index, test in enumerate(apart)]
+            + [test for test in tests if test not in apart])
 
-    def watch(guest: Guest, line: str) -> bool:
-        with (pair.results / f"output-{guest.side}.log").open("a") as log:
+
+class Job:
+    """A test that has been started."""
+
+    def __init__(self, pair: Pair, test: Test):
+        self.test = test
+        self.started = time.monotonic()
+        sides = test.sides[0] if test.group in ONE_HOST else test.sides
+        self.guests = [guest for guest in pair.guests if guest.side in sides]
+        self.merger = Merger(sides)
+        # Those of a check of the differences, which are judged together.
+        self.held: list[Case] = []
+        for guest in self.guests:
+            guest.start(test.command())
+
+    def has_ended(self) -> bool:
+        return all(guest.status is not None for guest in self.guests)
+
+    def report(self, case: Case, score: Score) -> None:
+        if self.test.listed is None:
+            score.add(self.test.program, case)
+        else:
+            self.held.append(case)
+
+    def close(self, score: Score) -> None:
+        for case in self.merger.close([guest.status or 0 for guest in self.guests]):
+            self.report(case, score)
+        if self.test.listed is not None:
+            for case in differences.judge(self.held, self.test.listed):
+                score.add(self.test.program, case)
+        for guest in self.guests:
+            guest.request("sweep")
+        print(f"       {self.test.program} took {time.monotonic() - self.started:.0f} s")
+
+
+class Run:
+    """The tests of one boot. Each waits for those before it that need one of its guests."""
+
+    def __init__(self, tests: Sequence[Test], seconds: float, score: Score):
+        self.left = list(tests)
+        self.total = len(tests)
+        self.running: list[Job] = []
+        self.seconds = seconds
+        self.score = score
+
+    def start_all_that_can(self, pair: Pair) -> None:
+        taken = {side for job in self.running for side in job.test.sides}
+        for test in tuple(self.left):
+            if taken.isdisjoint(test.sides):
+                self.left.remove(test)
+                print(f"[{self.total - len(self.left)}/{self.total}] {test.program} "
+                      f"({self.score.context})")
+                self.running.append(Job(pair, test))
+            taken.update(test.sides)
+
+    def watch(self, guest: Guest, line: str) -> bool:
+        """Each case renews the deadline."""
+        with (guest.results / f"output-{guest.side}.log").open("a") as log:
             print(line, file=log)
-        case = merger.feed(guest.side, line) if guest in guests else None
-        if case:
-            report(case)
-        return case is not None
+        for job in self.running:
+            if guest in job.guests and (case := job.merger.feed(guest.side, line)):
+                job.report(case, self.score)
+                return True
+        return False
 
-    pair.run(command, guests, seconds, watch)
-    for case in merger.close([guest.status or 0 for guest in guests]):
-        report(case)
+    def complete(self, pair: Pair) -> None:
+        while self.left or self.running:
+            self.start_all_that_can(pair)
+            pair.wait_until(lambda: any(map(Job.has_ended, self.running)), self.seconds,
+                            self.watch)
+            if complaints := pair.complaints():
+                self.score.fail(self.programs(), f"the kernel complained{complaints}")
+            for job in filter(Job.has_ended, tuple(self.running)):
+                job.close(self.score)
+                self.running.remove(job)
+
+    def programs(self) -> str:
+        return " or ".join(job.test.program for job in self.running)
 
 
-def run_kunit(pair: Pair, seconds: float, score: Score) -> None:
-    """The suites ran when the modules were loaded. Their cases are TAP, indented once."""
-    pair.run(f"ls -1 {KUNIT_FOLDER}", [pair.a], seconds)
+def with_kunit_suites(pair: Pair, tests: Sequence[Test], score: Score) -> list[Test]:
+    """Puts the suites that the modules hold in the place of the group."""
+    others = [test for test in tests if test.program != KUNIT]
+    if len(others) == len(tests):
+        return others
+    pair.run(f"ls -1 {KUNIT_FOLDER}", [pair.a], SETUP_SECONDS)
     suites = [] if pair.a.status else pair.a.output
     if not suites:
         score.fail(KUNIT, "the modules hold no KUnit suite")
-    for suite in suites:
-        run_tap(pair, [pair.a], f"sed -n 's/^    //p' {KUNIT_FOLDER}/{shlex.quote(suite)}/results",
-                seconds, partial(score.add, f"{KUNIT}/{suite}"))
-
-
-def run_test(pair: Pair, test: Test, seconds: float, score: Score) -> None:
-    if test.program == KUNIT:
-        run_kunit(pair, seconds, score)
-    elif test.listed is not None:
-        cases: list[Case] = []
-        run_tap(pair, [pair.a], test.command(), seconds, cases.append)
-        for case in differences.judge(cases, test.listed):
-            score.add(test.program, case)
-    else:
-        guests = pair.guests if test.group in ("pair", "outside") else [pair.a]
-        run_tap(pair, guests, test.command(), seconds, partial(score.add, test.program))
-    pair.sweep()
-    if complaints := pair.complaints():
-        score.fail(test.program, f"the kernel complained{complaints}")
+    return [Test(f"{KUNIT}/{suite}", sides="a") for suite in suites] + others
 
 
 def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
               score: Score) -> None:
     """Boots a pair for `tests`. Guests of two kinds run only the tests that need both."""
     mixed = len(set(setup.modules)) > 1
-    left = [test for test in tests if test.group == "pair" or not mixed]
-    if not left:
+    tests = [test for test in tests if test.group == "pair" or not mixed]
+    if not tests:
         return
+    if "stock" not in setup.modules:
+        tests = share_out(tests)
     score.context = f"{stage.kernel}, {' + '.join(setup.modules)}"
-    step = "boot"
+    run = Run(tests, seconds, score)
     try:
         with booted(stage, setup) as pair:
-            for number, test in enumerate(tuple(left), 1):
-                step, started = left.pop(0).program, time.monotonic()
-                print(f"[{number}/{number + len(left)}] {step} ({score.context})")
-                run_test(pair, test, seconds, score)
-                print(f"       {time.monotonic() - started:.0f} s")
-            step = "unload"
+            run = Run(with_kunit_suites(pair, tests, score), seconds, score)
+            run.complete(pair)
     except Failure as failure:
-        score.fail(step, str(failure))
-        for test in left:
+        score.fail(run.programs() or ("boot" if run.left else "unload"), str(failure))
+        for test in run.left:
             score.fail(test.program, "not run, since the guests were lost")
 
 
