@@ -49,16 +49,17 @@ struct call {
 	uint64_t optional;	/* those that may go with them */
 };
 
-#define LAYOUT(type) sizeof(struct type), offsetof(struct type, flags)
+#define CALL(option, type, needed, optional) \
+	{ option, sizeof(struct type), offsetof(struct type, flags), needed, optional }
 
 static const struct call calls[] = {
-	{ RDS_REGION_ADD, LAYOUT(rds_region_add_args), RDS_ACCESS_READ, RDS_ACCESS_ALL },
-	{ RDS_REGION_FREE, LAYOUT(rds_region_free_args), 0, 0 },
-	{ RDS_REGION_SHARE, LAYOUT(rds_region_share_args), 0, 0 },
-	{ RDS_SYNC, LAYOUT(rds_sync_args), RDS_SYNC_FOR_CPU, RDS_SYNC_FOR_CPU },
-	{ RDS_WINDOW_BIND, LAYOUT(rds_window_args), 0,
-	  RDS_ACCESS_ALL | RDS_RDMA_USE_ONCE | RDS_RDMA_INVALIDATE | RDS_RDMA_FENCE |
-	  RDS_RDMA_NOTIFY_ME },
+	CALL(RDS_REGION_ADD, rds_region_add_args, RDS_ACCESS_READ, RDS_ACCESS_ALL),
+	CALL(RDS_REGION_FREE, rds_region_free_args, 0, 0),
+	CALL(RDS_REGION_SHARE, rds_region_share_args, 0, 0),
+	CALL(RDS_SYNC, rds_sync_args, RDS_SYNC_FOR_CPU, RDS_SYNC_FOR_CPU),
+	CALL(RDS_WINDOW_BIND, rds_window_args, 0,
+	     RDS_ACCESS_ALL | RDS_RDMA_USE_ONCE | RDS_RDMA_INVALIDATE | RDS_RDMA_FENCE |
+	     RDS_RDMA_NOTIFY_ME),
 };
 
 /* Every other field is 0, which most calls would refuse later. */

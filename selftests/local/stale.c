@@ -9,6 +9,7 @@
 
 #define LEN (4 * PAGE)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
+#define RIG FIXTURE_DATA(cached)
 
 /* Socket a pins @buffer. Bytes move between that and @far, which is b's, and has the key @key. */
 FIXTURE(cached)
@@ -19,10 +20,8 @@ FIXTURE(cached)
 	char *far;
 	uint64_t key;
 	bool inward;
-	int (*use)(const FIXTURE_DATA(cached) *self);
+	int (*use)(const RIG *self);
 };
-
-#define RIG FIXTURE_DATA(cached)
 
 static void move(const struct sock *sock, uint64_t direction, uint64_t cookie, char *local)
 {

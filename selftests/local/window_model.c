@@ -88,10 +88,10 @@ static void free_region(struct model *m)
 static int model_bind(const struct range *old, struct range new)
 {
 	if ((old && !old->live) || !new.region->live)
-		return ENOENT;
+		return -ENOENT;
 	if (new.rights & ~new.region->rights)
-		return EACCES;
-	return fits(new, new.region) ? 0 : ERANGE;
+		return -EACCES;
+	return fits(new, new.region) ? 0 : -ERANGE;
 }
 
 static void bind_window(struct model *m)
@@ -105,7 +105,7 @@ static void bind_window(struct model *m)
 	new.rights = some_rights(m);
 	args = replacing(old ? old->name : 0,
 			 window_of(region->name, new.start, new.len, new.rights));
-	if (!agree(m, "a bind", model_bind(old, new),
+	if (!agree(m, "a bind", -model_bind(old, new),
 		   error_of(window_try(m->owner, args, &new.name))))
 		return;
 	if (old && rights_of(m->user, old->name))

@@ -141,13 +141,14 @@ static void bind_and_hold(void)
 
 static void bind_and_release(void)
 {
+	struct rds_window_args unbind = { .flags = RDS_RDMA_NOTIFY_ME };
 	uint64_t mine;
 
 	if (!wins(window_try(&owner, window_of(pool, 0, POOL, RDS_ACCESS_ALL), &mine)))
 		return;
 	sched_yield();
-	wins(window_try(&owner, (struct rds_window_args){ .old_cookie = mine,
-							  .flags = RDS_RDMA_NOTIFY_ME }, NULL));
+	unbind.old_cookie = mine;
+	wins(window_try(&owner, unbind, NULL));
 }
 
 static void share_and_free(void)

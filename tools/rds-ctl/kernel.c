@@ -49,7 +49,7 @@ static void take_verdict(struct answer *answer, const struct nlmsghdr *message, 
 /* Not by mnl_cb_run(), which drops the error that ends a dump. */
 static void receive(struct answer *answer)
 {
-	static alignas(struct nlmsghdr) char buffer[REPLY_SIZE];
+	static alignas(NLMSG_ALIGNTO) char buffer[REPLY_SIZE];
 	const struct nlmsghdr *message = (const void *)buffer;
 	int left = mnl_socket_recvfrom(netlink, buffer, sizeof(buffer));
 
@@ -100,7 +100,7 @@ static noreturn void explain_no_family(void)
 
 static uint16_t find_family(void)
 {
-	alignas(struct nlmsghdr) char buffer[REQUEST_SIZE] = {};
+	alignas(NLMSG_ALIGNTO) char buffer[REQUEST_SIZE] = {};
 	struct nlmsghdr *request = start_message(buffer, CTRL_CMD_GETFAMILY, 1);
 	struct answer answer;
 
@@ -134,7 +134,7 @@ static struct records ask(struct nlmsghdr *request, uint16_t flags, const char *
 
 struct nlmsghdr *kernel_request(uint8_t command)
 {
-	static alignas(struct nlmsghdr) char buffer[REQUEST_SIZE];
+	static alignas(NLMSG_ALIGNTO) char buffer[REQUEST_SIZE];
 
 	return start_message(buffer, command, RDS_GENL_VERSION);
 }

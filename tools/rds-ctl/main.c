@@ -13,7 +13,7 @@ static const struct option long_options[] = {
 	{}
 };
 
-static noreturn void usage(FILE *stream, int status)
+static noreturn void exit_with_help(FILE *stream, int status)
 {
 	fputs("Usage: rds-ctl [OPTION]... zone|srq|region [COMMAND]\n"
 	      "Control the protection zones and shared receive queues of RDS, and show its regions.\n\n"
@@ -47,9 +47,9 @@ static bool parse_options(int argc, char **argv)
 		if (flag == 'j')
 			json = true;
 		else if (flag == 'h')
-			usage(stdout, EXIT_SUCCESS);
+			exit_with_help(stdout, EXIT_SUCCESS);
 		else
-			usage(stderr, EXIT_USAGE);
+			exit_with_help(stderr, EXIT_USAGE);
 	}
 	words_start(argv + optind);
 	return json;
@@ -65,14 +65,14 @@ static struct table run_command(void)
 	};
 
 	if (!words_left())
-		usage(stderr, EXIT_USAGE);
+		exit_with_help(stderr, EXIT_USAGE);
 	if (word_is("help"))
-		usage(stdout, EXIT_SUCCESS);
+		exit_with_help(stdout, EXIT_SUCCESS);
 	for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
 		if (!word_is(objects[i].name))
 			continue;
 		if (word_is("help"))
-			usage(stdout, EXIT_SUCCESS);
+			exit_with_help(stdout, EXIT_SUCCESS);
 		return objects[i].run();
 	}
 	word_unexpected("zone, srq or region");

@@ -50,7 +50,7 @@ static bool take_number(struct nlmsghdr *request, const char *keyword, int type)
 	return true;
 }
 
-static struct table set(void)
+static struct table set_queues(void)
 {
 	struct nlmsghdr *request = kernel_request(RDS_CMD_SRQ_SET);
 	struct choice choice = {};
@@ -71,7 +71,7 @@ static struct table set(void)
 	return (struct table){};
 }
 
-static struct table show(void)
+static struct table show_queues(void)
 {
 	struct choice choice = {};
 	struct records queues;
@@ -90,8 +90,8 @@ static struct table show(void)
 struct table srq_command(void)
 {
 	if (!words_left() || word_is("show"))
-		return show();
+		return show_queues();
 	if (word_is("set"))
-		return set();
+		return set_queues();
 	word_unexpected("set or show");
 }

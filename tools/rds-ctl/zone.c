@@ -77,7 +77,7 @@ static void put_settings(struct nlmsghdr *request)
 	}
 }
 
-static struct table add(void)
+static struct table add_zone(void)
 {
 	struct nlmsghdr *request = kernel_request(RDS_CMD_ZONE_ADD);
 	const char *name = word_own_zone("zone add");
@@ -90,7 +90,7 @@ static struct table add(void)
 	return (struct table){};
 }
 
-static struct table del(void)
+static struct table del_zone(void)
 {
 	struct nlmsghdr *request = kernel_request(RDS_CMD_ZONE_DEL);
 	const char *name = word_own_zone("zone del");
@@ -101,7 +101,7 @@ static struct table del(void)
 	return (struct table){};
 }
 
-static struct table show(void)
+static struct table show_zones(void)
 {
 	const char *name = words_left() ? word_own_zone("zone show") : NULL;
 
@@ -112,10 +112,10 @@ static struct table show(void)
 struct table zone_command(void)
 {
 	if (!words_left() || word_is("show"))
-		return show();
+		return show_zones();
 	if (word_is("add"))
-		return add();
+		return add_zone();
 	if (word_is("del"))
-		return del();
+		return del_zone();
 	word_unexpected("add, del or show");
 }

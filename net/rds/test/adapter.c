@@ -62,7 +62,8 @@ static void run_key_request(struct rds_test_adapter *adapter, const struct ib_se
 		adapter->registered = mr_of(reg_wr(wr)->mr);
 		adapter->registered->access = reg_wr(wr)->access;
 	} else {
-		KUNIT_EXPECT_EQ(adapter->test, wr->ex.invalidate_rkey, adapter->registered->ib.rkey);
+		KUNIT_EXPECT_EQ(adapter->test, wr->ex.invalidate_rkey,
+				adapter->registered->ib.rkey);
 		KUNIT_EXPECT_TRUE_MSG(adapter->test, rds_test_anything_mapped(adapter),
 				      "unmapped while the key was live");
 	}

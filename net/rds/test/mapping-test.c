@@ -63,7 +63,8 @@ static void adapter_writes(const struct rds_ib_sendq *sq, u8 value)
 
 	for (i = 0; i < sq->chained; i++)
 		for (j = 0; j < sq->chain[i].wr.num_sge; j++)
-			memset(rds_test_dma_byte(sq->sges[i][j].addr), value, sq->sges[i][j].length);
+			memset(rds_test_dma_byte(sq->sges[i][j].addr), value,
+			       sq->sges[i][j].length);
 }
 
 static void add_transfer(struct rig *rig, enum rds_opcode opcode)
