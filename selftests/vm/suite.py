@@ -22,7 +22,7 @@ ONE_HOST = ("local", "local32")
 NEEDS_THE_OTHER = "/info"
 # What a run of everything leaves out, for its time.
 NOT_WHEN_LIGHT = ("outside/kernel",)
-NOT_WHEN_CHECKING = ("outside/kernel", "local32/")
+NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl")
 LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL"}
 
 
