@@ -204,3 +204,14 @@ int child_result(pid_t child)
 	wait_until(must(waitpid(child, &status, WNOHANG)) == child);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
+
+bool child_has_finished(pid_t child)
+{
+	int status;
+
+	if (!must(waitpid(child, &status, WNOHANG)))
+		return false;
+	if (status)
+		fail("the child ended with status %#x", status);
+	return true;
+}

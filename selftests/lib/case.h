@@ -68,4 +68,7 @@ pid_t child_start(void);
 void child_wait_asleep(pid_t child);
 int child_result(pid_t child);
 
+/* Does not wait. Once it has said yes, the child is gone; it must have ended with 0. */
+bool child_has_finished(pid_t child);
+
 #endif

@@ -369,12 +369,19 @@ static void add_device(const char *name, long number)
 	    setting("RDS_IFACE"));
 }
 
-void device_remove(void)
+static long soft_device_number(void)
 {
 	long number;
 
 	if (sscanf(device_name(), "rxe%ld", &number) != 1)
 		skip("only a Soft-RoCE device named rxeN can be removed");
+	return number;
+}
+
+void device_remove(void)
+{
+	long number = soft_device_number();
+
 	run("rdma link delete rxe%ld", number);
 	undo_later(add_device, NULL, number);
 }
@@ -382,4 +389,22 @@ void device_remove(void)
 void device_return(void)
 {
 	undo_latest();
+}
+
+static void mend_network(const char *name, long number)
+{
+	run("rdma link delete rxe%ld", number);
+	run("tc qdisc del dev %s root", setting("RDS_IFACE"));
+	add_device(name, number);
+}
+
+/* The device must not be there while the qdisc changes: see outage_begin(). */
+void network_spoil(const char *netem_options)
+{
+	long number = soft_device_number();
+
+	device_remove();
+	run("tc qdisc add dev %s root netem %s", setting("RDS_IFACE"), netem_options);
+	device_return();
+	undo_later(mend_network, NULL, number);
 }

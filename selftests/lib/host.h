@@ -55,4 +55,7 @@ bool device_is_soft(void);
 void device_remove(void);
 void device_return(void);
 
+/* Until the case ends, all that this host sends passes netem with those options. */
+void network_spoil(const char *netem_options);
+
 #endif

@@ -4,7 +4,7 @@
 
 #include "info.h"
 
-static char buffer[32 * KIB];
+static char buffer[64 * KIB];
 
 /* Returns the size of a record. */
 static size_t fetch(int option, socklen_t *len)

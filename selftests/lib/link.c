@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "info.h"
@@ -168,17 +167,6 @@ struct sock pair_link(int transport, int family)
 	return sock;
 }
 
-static bool has_finished(pid_t child)
-{
-	int status;
-
-	if (!must(waitpid(child, &status, WNOHANG)))
-		return false;
-	if (status)
-		fail("the child ended with status %#x", status);
-	return true;
-}
-
 void traffic_during(const struct sock *sock, enum side side,
 		    void (*disturb)(const struct sock *sock))
 {
@@ -197,7 +185,7 @@ void traffic_during(const struct sock *sock, enum side side,
 	}
 	do {
 		stream_exchange(&stream, BATCH);
-		finished = on(side) && has_finished(child);
+		finished = on(side) && child_has_finished(child);
 	} while (!(swap(finished) || finished));
 	stream_receive(&stream, BATCH);
 	greet(sock);

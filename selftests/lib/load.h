@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Work for a link that is to be disturbed: numbered messages each way, and between
+ * two hosts with our modules, verified transfers each way. Both sides call each function.
+ */
+#ifndef LIB_LOAD_H
+#define LIB_LOAD_H
+
+#include "stream.h"
+
+struct load {
+	struct stream stream;
+	struct sock mover;	/* of the transfers, so that statuses do not mix with messages */
+	uint64_t cookie;	/* or 0, without transfers */
+	char *written;
+	char *fetched;
+	uint64_t rounds;
+};
+
+struct load load_begin(const struct sock *sock);
+
+/* A transfer may be dropped with its link, but one that succeeds has moved the right bytes. */
+void load_round(struct load *load);
+
+/* The disturbance is over: what is under way arrives, and transfers succeed again. */
+void load_end(struct load *load);
+
+#endif
