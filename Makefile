@@ -6,6 +6,10 @@ Build only; these need no root and install nothing:
   make tools                   rds-ping, rds-stress, rds-info and, with libmnl-dev, rds-ctl, in build/bin
   make clean
 
+In user space; this first installs clang if it is missing:
+  make fuzz [T=target]         a quick pass of libFuzzer over the wire parsers and reassembly
+  make fuzz SECONDS=n [SEED=n] that long for each target, by default with a new seed
+
 In two QEMU guests; these first install the Debian packages that are missing:
   make demo                    ping, then a verified run with RDMA reads and writes
   make test                    the tests on Linux 6.12 and 6.1; on 6.12 also against stock RDS
@@ -36,7 +40,7 @@ DIFFERENCES := --differences
 endif
 
 MAKEFLAGS += --no-print-directory
-.PHONY: help modules tools selftests local32 setup demo test test-debug shell bench lint clean
+.PHONY: help modules tools selftests local32 setup demo test test-debug shell bench lint fuzz clean
 .SILENT:
 
 help:
@@ -85,6 +89,12 @@ bench:
 lint:
 	$(INSTALL) lint
 	scripts/lint.sh
+
+fuzz:
+	scripts/install-packages.sh fuzz
+	mkdir -p '$(BUILD)/fuzz'
+	flock '$(BUILD)/fuzz' $(MAKE) -s -C selftests/fuzz OUT='$(BUILD)/fuzz'
+	flock '$(BUILD)/fuzz' selftests/fuzz/run '$(BUILD)/fuzz' '$(SECONDS)' '$(SEED)' '$(T)'
 
 clean:
 	rm -rf '$(BUILD)'

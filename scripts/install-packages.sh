@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-#   install-packages.sh guests|tests|debug|bench|lint...
+#   install-packages.sh guests|tests|debug|bench|lint|fuzz...
 #
 # Installs the Debian packages that these purposes still lack. None of them has
 # a hook that writes to /boot; the guests' kernels and busybox are only
@@ -16,6 +16,7 @@ declare -A packages=(
 	[debug]="bc bison flex libelf-dev perl"
 	[bench]="qperf"
 	[lint]="git mypy perl shellcheck sparse"
+	[fuzz]="clang libclang-rt-dev llvm make"
 )
 
 installed() {
@@ -51,6 +52,6 @@ if ((${#missing[@]})); then
 	echo "installing ${missing[*]}"
 	install="apt-get install -q -y --no-install-recommends --no-remove --no-upgrade"
 	as_root "apt-get update -q && DEBIAN_FRONTEND=noninteractive $install ${missing[*]}"
-elif ! apt_knows_the_kernels; then
+elif [ "$*" != fuzz ] && ! apt_knows_the_kernels; then
 	as_root "apt-get update -q"
 fi

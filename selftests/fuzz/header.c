@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The base header and its options, as RDMA and TCP read them. */
+#include "lib/fuzz.h"
+
+struct frame {
+	struct rds_header header;
+	u64 ack;
+};
+
+static u32 put_base(void *to, const void *what)
+{
+	const struct frame *frame = what;
+
+	rds_wire_put_base(to, &frame->header, frame->ack);
+	return sizeof(struct rds_wire_base);
+}
+
+static u32 put_stream(void *to, const void *header)
+{
+	rds_wire_put_stream(to, header);
+	return sizeof(struct rds_wire_base);
+}
+
+static void check_base_round_trip(struct frame frame)
+{
+	struct rds_wire_base wire;
+	struct frame again;
+
+	encode_checked(put_base, &frame, &wire, sizeof(wire));
+	assert(!ip_compute_csum(&wire, sizeof(wire)));
+	assert(!rds_wire_get_base(&wire, sizeof(wire), &again.header, &again.ack));
+	/* No message has both: a socket refuses a cookie with a transfer. */
+	if (frame.header.used_key)
+		frame.header.cookie = 0;
+	assert(same_header(&frame.header, &again.header) && frame.ack == again.ack);
+}
+
+static void check_stream_round_trip(struct rds_header header)
+{
+	struct rds_wire_base wire;
+	struct rds_header again;
+
+	encode_checked(put_stream, &header, &wire, sizeof(wire));
+	assert(!wire.ack && !wire.checksum);
+	assert(!rds_wire_get_stream(&wire, &again));
+	/* These are not sent on TCP. */
+	header.cookie = 0;
+	header.used_key = 0;
+	header.flags &= ~RDS_FLAG_ACK_WANTED;
+	assert(same_header(&header, &again));
+}
+
+static void check_fields(const struct rds_header *header, const u8 *data)
+{
+	assert(header->seq == get_unaligned_be64(data));
+	assert(header->len == get_unaligned_be32(data + 16));
+	assert(header->sport == get_unaligned_be16(data + 20));
+	assert(header->dport == get_unaligned_be16(data + 22));
+	assert(header->flags == (data[24] == RDS_FLAG_MAP ? data[24] : data[24] & RDS_BASE_FLAGS));
+}
+
+static void check_base(const u8 *data, u32 size)
+{
+	const struct rds_wire_base *wire = (const void *)data;
+	struct frame frame;
+	int err = rds_wire_get_base(data, size, &frame.header, &frame.ack);
+
+	if (size < sizeof(*wire)) {
+		assert(err == -EPROTO);
+	} else if (wire->checksum && ip_compute_csum(wire, sizeof(*wire))) {
+		assert(err == -EBADMSG);
+	} else {
+		assert(!err && frame.ack == be64_to_cpu(wire->ack));
+		check_fields(&frame.header, data);
+		check_base_round_trip(frame);
+	}
+}
+
+static void check_stream(const u8 *data)
+{
+	struct rds_wire_base *wire = exact_copy(data, sizeof(*wire));
+	struct rds_header header;
+	int err = rds_wire_get_stream(wire, &header);
+
+	assert(err == (be32_to_cpu(wire->len) > RDS_MAX_PAYLOAD ? -EPROTO : 0));
+	if (!err) {
+		check_fields(&header, data);
+		check_stream_round_trip(header);
+	}
+	free(wire);
+}
+
+void fuzz(const u8 *data, u32 size)
+{
+	check_base(data, size);
+	if (size >= sizeof(struct rds_wire_base))
+		check_stream(data);
+}
+
+/* We send one option, but a list of short ones can bring another to the very end. */
+static void add_option_lists(enum rds_wire_option last)
+{
+	struct rds_wire_base wire = {};
+
+	for (u32 at = 0; at < sizeof(wire.options); at += 1 + sizeof(__be16)) {
+		wire.options[at] = last;
+		add_seed(&wire, sizeof(wire));
+		wire.options[at] = RDS_OPTION_PATHS;
+	}
+}
+
+void make_seeds(void)
+{
+	static const struct rds_header headers[] = {
+		{ .seq = 1, .len = RDS_MAX_PAYLOAD, .sport = 4000, .dport = 4001 },
+		{ .seq = 2, .cookie = 0x1122334455667788, .flags = RDS_FLAG_ACK_WANTED },
+		{ .seq = 3, .used_key = 0x11223344, .flags = RDS_FLAG_FINISHED },
+		{ .sport = RDS_PORT_PROBE },
+		{ .len = RDS_MAP_BYTES, .flags = RDS_FLAG_MAP },
+	};
+	struct rds_wire_base wire;
+
+	for (u32 i = 0; i < ARRAY_SIZE(headers); i++) {
+		check_base_round_trip((struct frame) { headers[i], i });
+		rds_wire_put_base(&wire, &headers[i], i);
+		add_seed(&wire, sizeof(wire));
+		/* Few changes would get past a checksum. */
+		wire.checksum = 0;
+		add_seed(&wire, sizeof(wire));
+		rds_wire_put_stream(&wire, &headers[i]);
+		add_seed(&wire, sizeof(wire));
+	}
+	add_option_lists(RDS_OPTION_USED_KEY);
+	add_option_lists(RDS_OPTION_COOKIE);
+}

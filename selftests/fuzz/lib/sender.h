@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The other end: it makes an input for lib/host.h with the module's encoders. */
+#ifndef FUZZ_LIB_SENDER_H
+#define FUZZ_LIB_SENDER_H
+
+#include "lib/host.h"
+
+#define SENDER_ROOM	SZ_4M
+
+/* All senders share one buffer, so only the newest is valid. */
+struct sender {
+	bool tcp;
+	bool extended;
+	u32 dice;	/* for where records and frames end */
+	u8 *data;
+	u32 size;
+	u32 frame;	/* where the open one starts */
+};
+
+struct sender sender_open(bool tcp, bool extended, u32 dice);
+void send_message(struct sender *sender, const struct rds_header *header, const u8 *payload);
+void send_map(struct sender *sender, const __le64 *map);
+
+/* Adds seeds with messages, maps, operations and replies, each also a byte short. */
+void add_link_seeds(bool tcp);
+
+#endif
