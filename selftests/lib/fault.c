@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "fault.h"
+#include "host.h"
+
+#define FAIL_NTH "/proc/thread-self/fail-nth"
+#define SLAB "/sys/kernel/debug/failslab/"
+#define PAGES "/sys/kernel/debug/fail_page_alloc/"
+#define COPIES "/sys/kernel/debug/fail_usercopy/"
+
+static int countdown;
+
+/* It reads as Y or N, but takes a number. */
+static void switch_off(const char *path)
+{
+	int fd = must(open(path, O_RDONLY));
+	char state;
+
+	must(read(fd, &state, 1));
+	close(fd);
+	undo_later(write_number, path, state == 'Y');
+	write_number(path, 0);
+}
+
+void faults_enable(void)
+{
+	if (access(FAIL_NTH, F_OK))
+		skip("the kernel has no fail-nth");
+	if (access(SLAB, F_OK) || access(PAGES, F_OK) || access(COPIES, F_OK))
+		skip("debugfs lacks failslab, fail_page_alloc or fail_usercopy");
+	countdown = must(open(FAIL_NTH, O_RDWR | O_CLOEXEC));
+
+	/* By default, nearly every allocation of a system call is exempt. */
+	switch_off(SLAB "ignore-gfp-wait");
+	switch_off(PAGES "ignore-gfp-wait");
+	switch_off(PAGES "ignore-gfp-highmem");
+	sysctl_set(PAGES "min-order", 0);
+
+	/* A stack trace on the console would fail the run. */
+	sysctl_set(SLAB "verbose", 0);
+	sysctl_set(PAGES "verbose", 0);
+	sysctl_set(COPIES "verbose", 0);
+}
+
+void fault_arm(unsigned int nth)
+{
+	char text[16];
+
+	must(pwrite(countdown, text, snprintf(text, sizeof(text), "%u", nth), 0));
+}
+
+/* These two calls copy as well, so a fault that is still to come can hit either. */
+bool fault_disarm(void)
+{
+	char left[16];
+	bool injected = pread(countdown, left, sizeof(left), 0) > 0 && left[0] == '0';
+
+	if (!injected && pwrite(countdown, "0", 1, 0) < 0)
+		must(pwrite(countdown, "0", 1, 0));
+	return injected;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Makes one chosen allocation or user copy of the calling thread fail. */
+#ifndef LIB_FAULT_H
+#define LIB_FAULT_H
+
+#include "case.h"
+
+/* For the rest of the case. Skips it if the kernel cannot do this. */
+void faults_enable(void);
+
+/* Counts from 1. Every system call until fault_disarm() takes part. */
+void fault_arm(unsigned int nth);
+
+/* Returns whether the fault was injected. */
+bool fault_disarm(void);
+
+#endif
