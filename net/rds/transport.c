@@ -68,7 +68,9 @@ void rds_transport_put(const struct rds_transport *transport)
 	module_put(transport->owner);
 }
 
-/* The best transport for a local address, with a reference; or NULL. */
+/* The best transport for a local address, with a reference. Lack of memory is an error, and
+ * no reason to settle for a lesser one.
+ */
 const struct rds_transport *rds_transport_choose(struct net *net,
 						 const struct rds_addr *addr)
 {
@@ -79,12 +81,16 @@ const struct rds_transport *rds_transport_choose(struct net *net,
 
 	for (type = 0; type < RDS_TRANS_COUNT; type++) {
 		const struct rds_transport *transport = rds_transport_get(type);
+		int err;
 
 		if (!transport)
 			continue;
-		if (transport->owns_address(net, addr))
+		err = transport->check_address(net, addr);
+		if (!err)
 			return transport;
 		rds_transport_put(transport);
+		if (err != -EADDRNOTAVAIL)
+			return ERR_PTR(err);
 	}
-	return NULL;
+	return ERR_PTR(-EADDRNOTAVAIL);
 }

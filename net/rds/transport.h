@@ -33,7 +33,8 @@ struct rds_transport {
 	const struct rds_key_ops *keys;	/* NULL: only the CPU serves its keys */
 	const struct rds_fabric_ops *fabric;	/* NULL: it has no adapters */
 
-	bool (*owns_address)(struct net *net, const struct rds_addr *addr);
+	/* 0 if it serves that local address; else -EADDRNOTAVAIL, or -ENOMEM. */
+	int (*check_address)(struct net *net, const struct rds_addr *addr);
 
 	/* A link that is yet to be dialled, or NULL. */
 	struct rds_link *(*create)(void);

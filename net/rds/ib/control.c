@@ -135,8 +135,8 @@ int rds_ib_control_open(struct rds_ib_control *control, struct ib_pd *pd,
 	if (READ_ONCE(control->qp))
 		return 0;
 	id = rds_ib_bind_id(addr);
-	if (!id)
-		return -ENODEV;
+	if (IS_ERR(id))
+		return PTR_ERR(id);
 
 	down_write(&control->lock);
 	if (!control->qp)

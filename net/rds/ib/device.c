@@ -23,23 +23,25 @@ static int rds_ib_ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *even
 	return 0;
 }
 
-/* An id that knows the adapter, port and GID under @addr; or NULL. Destroy it
- * soon, for it holds up the adapter's removal.
+/* An id that knows the adapter, port and GID under @addr; or -ENODEV or -ENOMEM.
+ * Destroy it soon, for it holds up the adapter's removal.
  */
 struct rdma_cm_id *rds_ib_bind_id(const struct rds_addr *addr)
 {
 	union rds_sockaddr name;
 	struct rdma_cm_id *id;
+	int err;
 
 	id = rdma_create_id(&init_net, rds_ib_ignore_event, NULL, RDMA_PS_TCP,
 			    IB_QPT_RC);
 	if (IS_ERR(id))
-		return NULL;
+		return id;
 	rds_addr_to_sockaddr(addr, 0, &name);
-	if (!rdma_bind_addr(id, &name.any) && id->device)
+	err = rdma_bind_addr(id, &name.any);
+	if (!err && id->device)
 		return id;
 	rdma_destroy_id(id);
-	return NULL;
+	return ERR_PTR(err == -ENOMEM ? err : -ENODEV);
 }
 
 static struct rds_ib_answer *rds_ib_answer_for(const struct rds_addr *addr)
@@ -53,8 +55,8 @@ static struct rds_ib_domain *rds_ib_domain_ask(const struct rds_addr *addr,
 	struct rdma_cm_id *id = rds_ib_bind_id(addr);
 	struct rds_ib_domain *domain;
 
-	if (!id)
-		return NULL;
+	if (IS_ERR(id))
+		return ERR_CAST(id);
 	domain = rds_ib_domain_get(id->device, zone);
 
 	spin_lock(&rds_ib_answers_lock);
@@ -65,10 +67,10 @@ static struct rds_ib_domain *rds_ib_domain_ask(const struct rds_addr *addr,
 	};
 	spin_unlock(&rds_ib_answers_lock);
 	rdma_destroy_id(id);
-	return domain;
+	return domain ?: ERR_PTR(-ENODEV);
 }
 
-/* That of @zone on the adapter under a local address, with a reference; or NULL. */
+/* That of @zone on the adapter under a local address, with a reference; or an error. */
 struct rds_ib_domain *rds_ib_domain_under(const struct rds_addr *addr, const struct rds_zone *zone)
 {
 	struct rds_ib_domain *domain = NULL;
@@ -84,14 +86,17 @@ struct rds_ib_domain *rds_ib_domain_under(const struct rds_addr *addr, const str
 	return domain ?: rds_ib_domain_ask(addr, zone);
 }
 
-bool rds_ib_owns_address(struct net *net, const struct rds_addr *addr)
+int rds_ib_check_address(struct net *net, const struct rds_addr *addr)
 {
 	struct rds_ib_domain *domain;
 
-	domain = net_eq(net, &init_net) ? rds_ib_domain_ask(addr, NULL) : NULL;
-	if (domain)
-		rds_ib_domain_put(domain);
-	return domain;
+	if (!net_eq(net, &init_net))
+		return -EADDRNOTAVAIL;
+	domain = rds_ib_domain_ask(addr, NULL);
+	if (IS_ERR(domain))
+		return PTR_ERR(domain) == -ENOMEM ? -ENOMEM : -EADDRNOTAVAIL;
+	rds_ib_domain_put(domain);
+	return 0;
 }
 
 /* InfiniBand or RoCE, with fast registration and room for a header beside data. */

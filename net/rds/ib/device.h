@@ -9,6 +9,6 @@ void rds_ib_devices_exit(void);
 
 struct rds_ib_domain *rds_ib_domain_under(const struct rds_addr *addr, const struct rds_zone *zone);
 struct rdma_cm_id *rds_ib_bind_id(const struct rds_addr *addr);
-bool rds_ib_owns_address(struct net *net, const struct rds_addr *addr);
+int rds_ib_check_address(struct net *net, const struct rds_addr *addr);
 
 #endif

@@ -218,8 +218,8 @@ static struct rds_key *rds_ib_key_bind(const struct rds_key_spec *spec)
 	struct rds_ib_domain *domain = rds_ib_domain_under(spec->addr, spec->zone);
 	struct rds_key *key;
 
-	if (!domain)
-		return ERR_PTR(-ENODEV);
+	if (IS_ERR(domain))
+		return ERR_CAST(domain);
 	key = rds_ib_key_bind_in(domain, spec);
 	rds_ib_domain_put(domain);
 	return key;

@@ -82,17 +82,20 @@ static int rds_bind_to(struct rds_sock *rs, const struct rds_endpoint *name)
 static int rds_bind_locked(struct rds_sock *rs, const struct rds_endpoint *name)
 {
 	struct net *net = sock_net(&rs->sk);
+	const struct rds_transport *transport;
 	int err;
 
 	if (rs->home || rds_addr_scopes_differ(&name->addr, &rs->destination.addr))
 		return -EINVAL;
-	if (rs->transport)
-		return rs->transport->owns_address(net, &name->addr) ?
-		       rds_bind_to(rs, name) : -ENOPROTOOPT;
+	if (rs->transport) {
+		err = rs->transport->check_address(net, &name->addr);
+		return err == -EADDRNOTAVAIL ? -ENOPROTOOPT : err ?: rds_bind_to(rs, name);
+	}
 
-	rs->transport = rds_transport_choose(net, &name->addr);
-	if (!rs->transport)
-		return -EADDRNOTAVAIL;
+	transport = rds_transport_choose(net, &name->addr);
+	if (IS_ERR(transport))
+		return PTR_ERR(transport);
+	rs->transport = transport;
 	err = rds_bind_to(rs, name);
 	if (err) {
 		rds_transport_put(rs->transport);

@@ -16,9 +16,11 @@ struct rds_tcp_net *rds_tcp_net(const struct net *net)
 	return net_generic(net, rds_tcp_net_id);
 }
 
-static bool rds_tcp_owns_address(struct net *net, const struct rds_addr *addr)
+static int rds_tcp_check_address(struct net *net, const struct rds_addr *addr)
 {
-	return rds_tcp_net(net)->lobby.listener && rds_addr_is_local(net, addr);
+	if (!rds_tcp_net(net)->lobby.listener || !rds_addr_is_local(net, addr))
+		return -EADDRNOTAVAIL;
+	return 0;
 }
 
 const struct rds_transport rds_tcp_transport = {
@@ -27,7 +29,7 @@ const struct rds_transport rds_tcp_transport = {
 	.runs = RDS_RUNS_ATOMICS | RDS_RUNS_TRANSFERS,
 	.yields = true,
 	.owner = THIS_MODULE,
-	.owns_address = rds_tcp_owns_address,
+	.check_address = rds_tcp_check_address,
 	.create = rds_tcp_link_create,
 	.dial = rds_tcp_link_dial,
 	.accept = rds_tcp_link_accept,
