@@ -291,7 +291,13 @@ TEST_F(bare, a_users_sockets_share_one_allowance_of_the_adapters_keys)
 	must(window_unbind(&self->a, cookie));
 	window_over(&self->b, small, 0, 8);
 	EXPECT_EQ(EAGAIN, refusal(&self->a, window_of(large, 0, MIB + 1, ALL)));
-	window_over(&self->a, large, 0, MIB);
+	cookie = window_over(&self->a, large, 0, MIB);
+
+	/* The old key is released but perhaps not yet revoked, and must not be in the way. */
+	for (int i = 0; i < 20; i++) {
+		must(window_try(&self->a, notifying(i, unbinding(cookie)), NULL));
+		cookie = window_over(&self->a, large, 0, MIB);
+	}
 }
 
 TEST_F(served, one_status_comes_on_request_and_then_the_old_key_is_dead)

@@ -74,11 +74,8 @@ static long rds_quota_cost(size_t window_len)
 
 bool rds_quota_charge(struct rds_quota *quota, size_t window_len)
 {
-	if (!quota || atomic_long_add_return(rds_quota_cost(window_len), &quota->used) <=
-		      READ_ONCE(rds_settings.max_user_keys))
-		return true;
-	rds_quota_uncharge(quota, window_len);
-	return false;
+	return !quota || rds_add_within(&quota->used, rds_quota_cost(window_len),
+					READ_ONCE(rds_settings.max_user_keys));
 }
 
 void rds_quota_uncharge(struct rds_quota *quota, size_t window_len)

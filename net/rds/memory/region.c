@@ -8,17 +8,6 @@
 #include "compat.h"
 #include "memory/region.h"
 
-static bool rds_add_within(atomic_long_t *used, unsigned long pages, unsigned long limit)
-{
-	long old = atomic_long_read(used);
-
-	do {
-		if (old + pages > limit)
-			return false;
-	} while (!atomic_long_try_cmpxchg(used, &old, old + pages));
-	return true;
-}
-
 /* Notes in @region what it has charged, even if it then fails. */
 static int rds_region_charge(struct rds_region *region, struct rds_zone *zone,
 			     unsigned long pages)

@@ -113,6 +113,15 @@ static bool rds_window_publish(struct rds_window_set *set, struct rds_window *wi
 	return added;
 }
 
+/* No peer has had its key. So there is nothing to fetch, and fetching could undo what came
+ * through another window meanwhile.
+ */
+static void rds_window_mark_unused(struct rds_window *win)
+{
+	if (win->key)
+		WRITE_ONCE(win->key->cpu_is_current, true);
+}
+
 /* The key is live on return. */
 int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *spec, u64 *cookie)
 {
@@ -125,11 +134,17 @@ int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *sp
 	for (attempt = 0; attempt < RDS_KEY_ATTEMPTS; attempt++) {
 		struct rds_window *win = rds_window_create(spec);
 
+		/* Keys that the application has released must not keep it from a new one. */
+		if (win == ERR_PTR(-EAGAIN) && !attempt) {
+			rds_windows_flush(set);
+			continue;
+		}
 		if (IS_ERR(win))
 			return PTR_ERR(win);
 		*cookie = win->cookie;
 		if (rds_window_publish(set, win))
 			return 0;
+		rds_window_mark_unused(win);
 		rds_window_revoke(win);
 	}
 	return -EAGAIN;
@@ -165,6 +180,19 @@ bool rds_window_release(struct rds_window_set *set, u32 key, bool invalidate)
 
 	rds_windows_reap(set);
 	return win;
+}
+
+/* Takes back a bind whose call has failed. */
+void rds_window_withdraw(struct rds_window_set *set, u32 key)
+{
+	struct rds_window *win;
+
+	spin_lock(&set->lock);
+	win = rds_window_find(set, key);
+	if (win)
+		rds_window_mark_unused(win);
+	spin_unlock(&set->lock);
+	rds_window_release(set, key, true);
 }
 
 /* Does not wait: takes over @report, and tells it once the key is dead. Returns false, and

@@ -69,6 +69,7 @@ void rds_windows_destroy(struct rds_window_set *set);
 struct rds_window *rds_window_find(struct rds_window_set *set, u32 key);
 int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *spec, u64 *cookie);
 bool rds_window_release(struct rds_window_set *set, u32 key, bool invalidate);
+void rds_window_withdraw(struct rds_window_set *set, u32 key);
 bool rds_window_release_and_tell(struct rds_window_set *set, u32 key, struct rds_report *report);
 bool rds_window_used(struct rds_window_set *set, u32 key, bool finished);
 

@@ -29,7 +29,7 @@ int rds_sock_open_window(struct rds_sock *rs, struct rds_window_spec *spec, u64 
 		return err;
 	}
 	if (out && put_user(made, out)) {
-		rds_window_release(&rs->windows, rds_cookie_key(made), true);
+		rds_window_withdraw(&rs->windows, rds_cookie_key(made));
 		return -EFAULT;
 	}
 	*cookie = made;
@@ -145,7 +145,7 @@ void rds_binding_undo(struct rds_binding *binding, struct rds_sock *rs)
 	kfree(binding->report);
 	if (!binding->cookie)
 		return;
-	rds_window_release(&rs->windows, rds_cookie_key(binding->cookie), true);
+	rds_window_withdraw(&rs->windows, rds_cookie_key(binding->cookie));
 	if (binding->cookie_out)
 		put_user(binding->old_cookie, binding->cookie_out);
 }

@@ -150,12 +150,21 @@ static void settling_fetches_once(struct kunit *test)
 	expect_sync(test, 0, (struct sync) { 2, 0, WINDOW_LEN, RDS_FOR_CPU });
 }
 
+static void a_withdrawn_key_fetches_nothing(struct kunit *test)
+{
+	rds_window_withdraw(&rig.set, 1);
+	KUNIT_EXPECT_TRUE(test, rig.keys[0].cpu_is_current);
+	KUNIT_EXPECT_FALSE(test, rds_window_sync(&rig.set, 1, RDS_FOR_CPU));
+	KUNIT_EXPECT_EQ(test, rig.nr_syncs, 0);
+}
+
 static struct kunit_case rds_sync_cases[] = {
 	KUNIT_CASE(a_vector_syncs_its_ranges),
 	KUNIT_CASE(a_bad_last_range_syncs_nothing),
 	KUNIT_CASE(a_write_by_the_cpu_is_synced_for_the_adapter),
 	KUNIT_CASE(only_a_whole_sync_spares_the_last_one),
 	KUNIT_CASE(settling_fetches_once),
+	KUNIT_CASE(a_withdrawn_key_fetches_nothing),
 	{}
 };
 
