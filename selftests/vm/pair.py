@@ -30,8 +30,8 @@ SETUP_SECONDS = 90
 RESULTS_KEPT = 30
 WHERE = re.compile(r"RIP: ")
 
-# Sees each line of output. By returning True it reports progress, which renews the deadline.
-Watcher = Callable[[Guest, str], bool | None]
+# Sees each line of output.
+Watcher = Callable[[Guest, str], None]
 
 
 @dataclass(frozen=True)
@@ -76,20 +76,20 @@ class Pair:
         return [guest for guest in self.guests if guest.modules == "ours"]
 
     def wait(self, guests: Sequence[Guest], seconds: float, watch: Watcher | None = None) -> None:
-        """Waits for the jobs of `guests`."""
-        self.wait_until(lambda: all(guest.status is not None for guest in guests), seconds, watch)
-
-    def wait_until(self, done: Callable[[], bool], seconds: float, watch: Watcher | None) -> None:
-        """A hang or a dead guest is a Failure."""
+        """Waits for the jobs of `guests`. A hang or a dead guest is a Failure."""
         deadline = time.monotonic() + seconds
-        while not done():
-            left = deadline - time.monotonic()
-            if left <= 0:
-                raise Failure(f"hung for {seconds:g} s{self.stacks()}")
-            for guest in select.select(self.guests, [], [], left)[0]:
-                for line in self.receive(guest):
-                    if watch and watch(guest, line):
-                        deadline = time.monotonic() + seconds
+        while any(guest.status is None for guest in guests):
+            for guest, line in self.listen(deadline, seconds):
+                if watch:
+                    watch(guest, line)
+
+    def listen(self, deadline: float, seconds: float) -> Iterator[tuple[Guest, str]]:
+        """The next lines from either guest. The deadline was set `seconds` ahead."""
+        left = deadline - time.monotonic()
+        if left <= 0:
+            raise Failure(f"hung for {seconds:g} s{self.stacks()}")
+        for guest in select.select(self.guests, [], [], left)[0]:
+            yield from ((guest, line) for line in self.receive(guest))
 
     def receive(self, guest: Guest) -> list[str]:
         seen = len(guest.output)
@@ -97,7 +97,8 @@ class Pair:
             guest.receive()
         except EOFError:
             words = guest.last_words()
-            raise Failure(f"{guest} died{headline(words)}{quoted(guest, words)}") from None
+            raise Failure(f"{guest} died{headline(words)}{quoted(guest, words)}"
+                          f"{self.complaints()}") from None
         return guest.output[seen:]
 
     def stacks(self) -> str:

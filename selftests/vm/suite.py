@@ -112,7 +112,7 @@ class Job:
 
     def __init__(self, pair: Pair, test: Test):
         self.test = test
-        self.started = time.monotonic()
+        self.started = self.last_result = time.monotonic()
         sides = test.sides[0] if test.group in ONE_HOST else test.sides
         self.guests = [guest for guest in pair.guests if guest.side in sides]
         self.merger = Merger(sides)
@@ -161,21 +161,25 @@ class Run:
                 self.running.append(Job(pair, test))
             taken.update(test.sides)
 
-    def watch(self, guest: Guest, line: str) -> bool:
-        """Each case renews the deadline."""
+    def take(self, guest: Guest, line: str) -> None:
         with (guest.results / f"output-{guest.side}.log").open("a") as log:
             print(line, file=log)
         for job in self.running:
             if guest in job.guests and (case := job.merger.feed(guest.side, line)):
                 job.report(case, self.score)
-                return True
-        return False
+                job.last_result = time.monotonic()
+
+    def await_one(self, pair: Pair) -> None:
+        """Each case has its own time, whatever the other guest gets done meanwhile."""
+        while not any(map(Job.has_ended, self.running)):
+            deadline = min(job.last_result for job in self.running) + self.seconds
+            for guest, line in pair.listen(deadline, self.seconds):
+                self.take(guest, line)
 
     def complete(self, pair: Pair) -> None:
         while self.left or self.running:
             self.start_all_that_can(pair)
-            pair.wait_until(lambda: any(map(Job.has_ended, self.running)), self.seconds,
-                            self.watch)
+            self.await_one(pair)
             if complaints := pair.complaints():
                 self.score.fail(self.programs(), f"the kernel complained{complaints}")
             for job in filter(Job.has_ended, tuple(self.running)):
