@@ -161,6 +161,8 @@ void rds_pin_cache_flush(struct rds_pin_cache *cache)
 {
 	while (rds_pin_cache_evict(cache, true))
 		cond_resched();
+	/* It may have taken one off the list, and not yet have unpinned it. */
+	flush_work(&cache->sweeper.work);
 }
 
 static bool rds_pin_cache_reserve(struct rds_pin_cache *cache, unsigned long nr_pages,
