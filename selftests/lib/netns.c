@@ -151,7 +151,7 @@ static struct cable_end end_in(int netns, enum addr_kind kind, int number)
 	};
 	struct cable_end end = { netns, 100 + number,
 				 addr_parse(networks[kind], 0) };
-	uint32_t host = htonl(getpid() % 8192 * 16 + number);
+	uint32_t host = htonl(getpid() % 4096 * 16 + number);
 
 	if (kind == IPV4)
 		end.addr.v4.sin_addr.s_addr |= host;

@@ -25,6 +25,8 @@ TEST_F(apart, a_thousand_absent_hosts_hold_up_no_one_and_go_with_their_socket)
 	EXPECT_EQ(count + 1, info_count(RDS_INFO_CONNECTIONS));
 
 	sock_close(&caller);
+	/* A dial that is under way runs its course first, which may take 10 s. */
+	wait_until(info_count(RDS_INFO_CONNECTIONS) <= count);
 	wait_until(info_count(RDS_INFO_CONNECTIONS) == 1);
 	say(&self->b, "so am I");
 	hear(&self->a, "so am I");

@@ -683,7 +683,8 @@ TEST_F(caller, does_no_harm)
 		wait_until(pinned_pages() == pins);
 	}
 	EXPECT_EQ(ALLOWANCE, allowance_left());
-	if (unbound || getenv("RDS_SEED"))
+	/* Over a link, which calls succeed also depends on when acks arrive. */
+	if (unbound || variant->apart || getenv("RDS_SEED"))
 		return;
 	expect_each_worked("setsockopt", options, ARRAY_SIZE(options));
 	expect_each_worked("sendmsg", controls, ARRAY_SIZE(controls));

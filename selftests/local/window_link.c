@@ -49,8 +49,9 @@ TEST_F(linked, a_window_outlives_its_link)
 	uint64_t cookie = window_bind(&self->a, self->plain);
 
 	must(reset_link(&self->a));
-	wait_until(counter("link_up_extended") > 1);
+	wait_until(counter("conn_reset") > 0);
 	ping(&self->b);
+	wait_until(counter("link_up_extended") > 1);
 	reach_fill(&self->b, cookie, PAGE, 1);
 	EXPECT_TRUE(has_pattern(self->memory, PAGE, 1));
 }
