@@ -16,6 +16,7 @@
 #include "lib/zerocopy.h"
 
 #define ROUNDS 3
+#define MOST_ROUNDS 10
 #define CALLS 600
 #define ARENA (MIB + 2 * PAGE)
 #define OUTPUT (2 * PAGE)
@@ -659,12 +660,31 @@ static void play_round(bool unbound)
 	memset(sides, 0, sizeof(sides));
 }
 
-/* Calls that were all refused at the door would show nothing. */
-static void expect_each_worked(const char *call, const struct form *forms, size_t count)
+static const struct form *yet_to_work(const struct form *forms, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (!forms[i].has_worked && !forms[i].may_never_work)
-			complain(call, forms[i].number, "it never succeeded");
+			return &forms[i];
+	return NULL;
+}
+
+/* Calls that were all refused at the door would show nothing. */
+static void expect_each_worked(const char *call, const struct form *forms, size_t count)
+{
+	const struct form *form = yet_to_work(forms, count);
+
+	if (form)
+		complain(call, form->number, "it never succeeded");
+}
+
+/* Over a link, which calls succeed also depends on when acks arrive. */
+static bool needs_round(int round, bool over_a_link)
+{
+	if (round < ROUNDS)
+		return true;
+	return over_a_link && round < MOST_ROUNDS &&
+	       (yet_to_work(options, ARRAY_SIZE(options)) ||
+		yet_to_work(controls, ARRAY_SIZE(controls)));
 }
 
 TEST_F(caller, does_no_harm)
@@ -672,7 +692,7 @@ TEST_F(caller, does_no_harm)
 	bool unbound = variant->transport == RDS_TRANS_NONE;
 	long pins = pinned_pages();
 
-	for (int round = 0; round < ROUNDS; round++) {
+	for (int round = 0; needs_round(round, variant->apart); round++) {
 		if (variant->apart)
 			cable_open(&self->cable, &sides[0].sock, &sides[1].sock);
 		become(NOBODY);
@@ -683,8 +703,7 @@ TEST_F(caller, does_no_harm)
 		wait_until(pinned_pages() == pins);
 	}
 	EXPECT_EQ(ALLOWANCE, allowance_left());
-	/* Over a link, which calls succeed also depends on when acks arrive. */
-	if (unbound || variant->apart || getenv("RDS_SEED"))
+	if (unbound || getenv("RDS_SEED"))
 		return;
 	expect_each_worked("setsockopt", options, ARRAY_SIZE(options));
 	expect_each_worked("sendmsg", controls, ARRAY_SIZE(controls));
