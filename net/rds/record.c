@@ -66,15 +66,20 @@ u32 rds_wire_put_more(void *to, u32 payload)
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_more);
 
+static void rds_wire_put_target(struct rds_wire_operation *wire, const struct rds_operation *op)
+{
+	wire->opcode = op->opcode;
+	wire->key = cpu_to_be32(op->key);
+	wire->addr = cpu_to_be64(op->addr);
+	wire->len = cpu_to_be32(op->len);
+}
+
 u32 rds_wire_put_operation(void *to, const struct rds_operation *op, u32 payload)
 {
 	struct rds_wire_operation *wire = rds_wire_body(to);
 	struct rds_wire_operands *operands = (void *)(wire + 1);
 
-	wire->opcode = op->opcode;
-	wire->key = cpu_to_be32(op->key);
-	wire->addr = cpu_to_be64(op->addr);
-	wire->len = cpu_to_be32(op->len);
+	rds_wire_put_target(wire, op);
 	if (!rds_operation_is_atomic(op))
 		return rds_wire_put_record(to, RDS_RECORD_OPERATION, 0, wire + 1, payload);
 
@@ -95,6 +100,15 @@ u32 rds_wire_put_reply(void *to, const struct rds_header *header, u32 payload)
 	return rds_wire_put_record(to, RDS_RECORD_REPLY, header->flags, wire + 1, payload);
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_reply);
+
+/* Makes the inquiry at @to end with this query, and returns the size of all of it. */
+u32 rds_wire_put_query(void *to, unsigned int index, const struct rds_operation *op)
+{
+	struct rds_wire_operation *queries = rds_wire_body(to);
+
+	rds_wire_put_target(&queries[index], op);
+	return rds_wire_put_record(to, RDS_RECORD_INQUIRY, 0, &queries[index + 1], 0);
+}
 
 u32 rds_wire_put_ack(void *to, u64 ack)
 {
@@ -201,6 +215,16 @@ static bool rds_wire_get_operands(struct rds_record *record)
 	return op->len == sizeof(u64);
 }
 
+static struct rds_operation rds_wire_get_target(const struct rds_wire_operation *wire)
+{
+	return (struct rds_operation) {
+		.opcode = wire->opcode,
+		.key = be32_to_cpu(wire->key),
+		.addr = be64_to_cpu(wire->addr),
+		.len = be32_to_cpu(wire->len),
+	};
+}
+
 static bool rds_wire_get_operation(struct rds_record *record)
 {
 	const struct rds_wire_operation *wire = rds_record_pull(record, sizeof(*wire));
@@ -208,12 +232,7 @@ static bool rds_wire_get_operation(struct rds_record *record)
 
 	if (!wire || wire->opcode >= RDS_NR_OPCODES)
 		return false;
-	*op = (struct rds_operation) {
-		.opcode = wire->opcode,
-		.key = be32_to_cpu(wire->key),
-		.addr = be64_to_cpu(wire->addr),
-		.len = be32_to_cpu(wire->len),
-	};
+	*op = rds_wire_get_target(wire);
 	if (rds_operation_is_atomic(op) && !rds_wire_get_operands(record))
 		return false;
 	return op->len <= RDS_MAX_PAYLOAD &&
@@ -224,7 +243,9 @@ static bool rds_wire_get_reply(struct rds_record *record, u8 flags)
 {
 	const struct rds_wire_reply *wire = rds_record_pull(record, sizeof(*wire));
 
-	if (!wire || flags & ~(RDS_REPLY_TO_ATOMIC | RDS_REPLY_REFUSED))
+	if (!wire)
+		return false;
+	if (flags != RDS_REPLY_TO_INQUIRY && flags & ~(RDS_REPLY_TO_ATOMIC | RDS_REPLY_REFUSED))
 		return false;
 	record->header = (struct rds_header) {
 		.seq = be64_to_cpu(wire->seq),
@@ -232,6 +253,30 @@ static bool rds_wire_get_reply(struct rds_record *record, u8 flags)
 		.flags = flags,
 	};
 	return record->size <= record->header.len;
+}
+
+/* Returns false if @inquiry has no query at @index. */
+bool rds_wire_get_query(const struct rds_record *inquiry, unsigned int index,
+			struct rds_operation *op)
+{
+	const struct rds_wire_operation *queries = inquiry->data;
+
+	if (index >= inquiry->size / sizeof(*queries))
+		return false;
+	*op = rds_wire_get_target(&queries[index]);
+	return true;
+}
+
+static bool rds_wire_check_inquiry(const struct rds_record *record)
+{
+	struct rds_operation op;
+	unsigned int count;
+
+	for (count = 0; rds_wire_get_query(record, count, &op); count++)
+		if (rds_operation_is_atomic(&op))
+			return false;
+	return count && count <= RDS_MAX_QUERIES &&
+	       record->size == count * sizeof(struct rds_wire_operation);
 }
 
 static bool rds_wire_get_ack(struct rds_record *record)
@@ -294,6 +339,8 @@ static bool rds_wire_get_body(struct rds_record *record, u8 flags)
 		return !flags && rds_wire_get_operation(record);
 	case RDS_RECORD_REPLY:
 		return rds_wire_get_reply(record, flags);
+	case RDS_RECORD_INQUIRY:
+		return !flags && rds_wire_check_inquiry(record);
 	case RDS_RECORD_GREETING:
 		return !flags && rds_wire_get_greeting(record);
 	case RDS_RECORD_CONGESTION:

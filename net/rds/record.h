@@ -13,9 +13,10 @@
 
 #define RDS_MIN_FRAME_LIMIT	SZ_16K	/* the least a greeting may announce */
 
-/* Bits of a greeting: the operations that its sender will run for a message. */
+/* Bits of a greeting: what its sender will do for the other end. */
 #define RDS_RUNS_ATOMICS	0x01
 #define RDS_RUNS_TRANSFERS	0x02
+#define RDS_RUNS_INQUIRIES	0x04
 
 /* No operation is sent while the replies that are due weigh this much. */
 #define RDS_REPLY_WINDOW	SZ_4M
@@ -32,7 +33,8 @@ enum rds_record_type {
 	RDS_RECORD_CONGESTION = 4,	/* the map's non-zero words, in order */
 	RDS_RECORD_ACK = 5,
 	RDS_RECORD_OPERATION = 6,	/* belongs to the next message */
-	RDS_RECORD_REPLY = 7,		/* to an operation */
+	RDS_RECORD_REPLY = 7,		/* to an operation or an inquiry */
+	RDS_RECORD_INQUIRY = 8,		/* queries: would these transfers be allowed? */
 	RDS_RECORD_OPTIONAL = 128,	/* from here up, skipped if unknown */
 };
 
@@ -49,6 +51,7 @@ struct rds_wire_record {
 /* Record flags of a reply. */
 #define RDS_REPLY_TO_ATOMIC	0x01
 #define RDS_REPLY_REFUSED	0x02
+#define RDS_REPLY_TO_INQUIRY	0x04	/* alone */
 
 /* Then the cookie and the used key, if flagged, and the payload's start. */
 struct rds_wire_message {
@@ -58,7 +61,7 @@ struct rds_wire_message {
 	__be16 dport;
 } __packed;
 
-/* Then an atomic's operands, or the start of what a WRITE writes. */
+/* Then an atomic's operands, or the start of what a WRITE writes. By itself, a query. */
 struct rds_wire_operation {
 	u8 opcode;
 	__be32 key;
@@ -73,7 +76,7 @@ struct rds_wire_operands {
 	__be64 compare_mask;
 } __packed;
 
-/* Then the start of what was read, or an atomic's old value. */
+/* Then the start of what was read, an atomic's old value, or a bit for each bad query. */
 struct rds_wire_reply {
 	__be64 seq;
 	__be32 len;
@@ -111,7 +114,7 @@ struct rds_greeting {
 	u32 runs;
 };
 
-/* @data is the record's part of a payload, or the words of CONGESTION. */
+/* @data is the record's part of a payload, the words of CONGESTION, or the queries. */
 struct rds_record {
 	enum rds_record_type type;
 	const void *data;
@@ -129,6 +132,8 @@ struct rds_record {
 #define RDS_REPLY_HEAD		RDS_RECORD_SIZE(sizeof(struct rds_wire_reply))
 #define RDS_GREETING_SIZE	RDS_RECORD_SIZE(sizeof(struct rds_wire_greeting))
 #define RDS_CONGESTION_MAX	RDS_RECORD_SIZE(sizeof(struct rds_wire_map_word) * RDS_MAP_WORDS)
+#define RDS_MAX_QUERIES		64
+#define RDS_INQUIRY_MAX		RDS_RECORD_SIZE(sizeof(struct rds_wire_operation) * RDS_MAX_QUERIES)
 /* The most that comes before the payload in any record that has one. */
 #define RDS_RECORD_HEAD_MAX	RDS_RECORD_SIZE(sizeof(struct rds_wire_operation) + \
 						sizeof(struct rds_wire_operands))
@@ -146,6 +151,7 @@ u32 rds_wire_put_message(void *to, const struct rds_header *header, u32 payload)
 u32 rds_wire_put_more(void *to, u32 payload);
 u32 rds_wire_put_operation(void *to, const struct rds_operation *op, u32 payload);
 u32 rds_wire_put_reply(void *to, const struct rds_header *header, u32 payload);
+u32 rds_wire_put_query(void *to, unsigned int index, const struct rds_operation *op);
 u32 rds_wire_put_ack(void *to, u64 ack);
 u32 rds_wire_put_greeting(void *to, const struct rds_greeting *greeting);
 u32 rds_wire_put_congestion(void *to, const __le64 *map);
@@ -153,6 +159,8 @@ void rds_wire_put_opening(struct rds_wire_opening *to, const struct rds_greeting
 
 u32 rds_wire_record_lead(const struct rds_wire_record *wire);
 int rds_wire_get_record(const void *from, u32 size, struct rds_record *record);
+bool rds_wire_get_query(const struct rds_record *inquiry, unsigned int index,
+			struct rds_operation *op);
 bool rds_header_may_open(const struct rds_header *header);
 int rds_wire_get_opening(const void *payload, u32 size, struct rds_greeting *greeting);
 

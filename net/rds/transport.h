@@ -10,6 +10,7 @@
 struct rds_fabric_ops;
 struct rds_key_ops;
 struct rds_link;
+struct rds_operation;
 
 /* What SO_RDS_TRANSPORT reads on a socket bound to a loopback address. */
 #define RDS_TRANS_LOOPBACK	3
@@ -57,6 +58,8 @@ struct rds_transport {
 	void (*kick)(struct rds_link *link, bool push);
 	/* Optional. The same, for a caller that holds no lock and can sleep. */
 	void (*transmit)(struct rds_link *link, bool push);
+	/* With RDS_RUNS_INQUIRIES, by the receiver: would the adapter run that transfer? */
+	bool (*allows)(struct rds_link *link, const struct rds_operation *op);
 	/* Fills in all but the addresses. Runs like @kick. */
 	void (*describe)(struct rds_link *link, union rds_link_info *info);
 };

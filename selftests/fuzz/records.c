@@ -23,6 +23,16 @@ static bool same_map(const struct rds_record *a, const struct rds_record *b)
 	return !memcmp(expand_map(a, maps[0]), expand_map(b, maps[1]), RDS_MAP_BYTES);
 }
 
+static u32 put_inquiry(void *to, const struct rds_record *record)
+{
+	struct rds_operation op;
+	u32 size = 0;
+
+	for (u32 i = 0; rds_wire_get_query(record, i, &op); i++)
+		size = rds_wire_put_query(to, i, &op);
+	return size;
+}
+
 static u32 put_head(void *to, const void *what)
 {
 	const struct rds_record *record = what;
@@ -42,6 +52,8 @@ static u32 put_head(void *to, const void *what)
 		return rds_wire_put_operation(to, &record->operation, record->size);
 	case RDS_RECORD_REPLY:
 		return rds_wire_put_reply(to, &record->header, record->size);
+	case RDS_RECORD_INQUIRY:
+		return put_inquiry(to, record);
 	default:
 		abort();
 	}
@@ -76,6 +88,8 @@ static bool same_record(const struct rds_record *a, const struct rds_record *b)
 		return a->ack == b->ack;
 	case RDS_RECORD_OPERATION:
 		return same_operation(&a->operation, &b->operation);
+	case RDS_RECORD_INQUIRY:
+		return a->size == b->size;
 	default:
 		return true;
 	}
@@ -96,16 +110,24 @@ static bool is_within_limits(const struct rds_record *record)
 		return op->opcode < RDS_NR_OPCODES && op->len <= RDS_MAX_PAYLOAD &&
 		       (!rds_operation_is_atomic(op) || op->len == sizeof(u64)) &&
 		       record->size <= (op->opcode == RDS_OP_WRITE ? op->len : 0);
+	case RDS_RECORD_INQUIRY:
+		return record->size && RDS_RECORD_SIZE(record->size) <= RDS_INQUIRY_MAX;
 	default:
 		return true;
 	}
 }
 
+static u32 longest_head(enum rds_record_type type)
+{
+	if (type == RDS_RECORD_CONGESTION)
+		return RDS_CONGESTION_MAX;
+	return type == RDS_RECORD_INQUIRY ? RDS_INQUIRY_MAX : RDS_RECORD_HEAD_MAX;
+}
+
 static void check_round_trip(const struct rds_record *record, const u8 *data, u32 length)
 {
 	static u8 wire[RDS_CONGESTION_MAX];
-	u32 most = record->type == RDS_RECORD_CONGESTION ? sizeof(wire) : RDS_RECORD_HEAD_MAX;
-	u32 head = encode_checked(put_head, record, wire, most);
+	u32 head = encode_checked(put_head, record, wire, longest_head(record->type));
 	u32 size = head + (has_payload(record) ? record->size : 0);
 	struct rds_record again;
 
@@ -167,6 +189,7 @@ void make_seeds(void)
 	struct rds_wire_map_word words[] = { { 0, 1 }, { cpu_to_be16(RDS_MAP_WORDS - 1), 2 } };
 	struct rds_greeting greeting = { 1, 2, 3, RDS_MIN_FRAME_LIMIT, RDS_RUNS_ATOMICS };
 	struct rds_header full = { 1, 2, 3, 100, 4000, 4001, RDS_FLAG_RESENT };
+	struct rds_wire_operation queries[] = { { RDS_OP_READ, 1, 2, 3 }, { RDS_OP_WRITE } };
 	struct rds_header bare = { .seq = 1, .len = 8 };
 
 	add_record((struct rds_record) { RDS_RECORD_GREETING, .greeting = greeting });
@@ -176,6 +199,7 @@ void make_seeds(void)
 	add_record((struct rds_record) { RDS_RECORD_MORE, .size = 5 });
 	add_record((struct rds_record) { RDS_RECORD_ACK, .ack = 7 });
 	add_record((struct rds_record) { RDS_RECORD_CONGESTION, words, sizeof(words) });
+	add_record((struct rds_record) { RDS_RECORD_INQUIRY, queries, sizeof(queries) });
 	add_operation((struct rds_operation) { 1, 2, RDS_MAX_PAYLOAD, RDS_OP_READ }, 0);
 	add_operation((struct rds_operation) { 1, 2, 16, RDS_OP_WRITE }, 16);
 	add_operation((struct rds_operation) { 1, 2, 8, RDS_OP_SWAP, 3, 4, 5, 6 }, 0);

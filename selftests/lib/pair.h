@@ -10,10 +10,20 @@
 #include "partner.h"
 #include "test.h"
 
+#define KEY_INQUIRY_MS "/proc/sys/net/rds/key_inquiry_ms"
+
+/* Without inquiries, what a case learns about a key is the adapter's own verdict. */
 static inline void pair_begin(struct __test_metadata *test)
 {
 	test_begin(test);
+	if (!is_stock(this_side()))
+		sysctl_set(KEY_INQUIRY_MS, 0);
 	partner_join();
+}
+
+static inline void inquire_about_keys(void)
+{
+	write_number(KEY_INQUIRY_MS, 5000 * slowness());
 }
 
 static inline void pair_end(struct __test_metadata *test)

@@ -56,14 +56,19 @@ void add_empty_message(struct frame *frame, const struct sock *sock,
 	frame->bytes[record + 1] = flags;
 }
 
-static void add_operation(struct frame *frame, int opcode, uint64_t cookie,
-			  uint32_t len, size_t rest)
+void add_query(struct frame *frame, int opcode, uint64_t cookie, uint32_t len)
 {
-	add_record(frame, OPERATION, 0, OPERATION_HEAD + rest);
 	frame_add_number(frame, opcode, 1);
 	frame_add_number(frame, cookie & UINT32_MAX, 4);
 	frame_add_number(frame, cookie >> 32, 8);
 	frame_add_number(frame, len, 4);
+}
+
+static void add_operation(struct frame *frame, int opcode, uint64_t cookie,
+			  uint32_t len, size_t rest)
+{
+	add_record(frame, OPERATION, 0, OPERATION_HEAD + rest);
+	add_query(frame, opcode, cookie, len);
 }
 
 void add_transfer(struct frame *frame, int opcode, uint64_t cookie,

@@ -5,7 +5,7 @@
 
 #include "frame.h"
 
-enum { GREETING = 1, MESSAGE, MORE, CONGESTION, ACK, OPERATION, REPLY, OPTIONAL = 128 };
+enum { GREETING = 1, MESSAGE, MORE, CONGESTION, ACK, OPERATION, REPLY, INQUIRY, OPTIONAL = 128 };
 enum { OP_READ, OP_WRITE, OP_ADD, OP_SWAP };
 
 #define RECORD_HEAD 4
@@ -17,11 +17,13 @@ enum { OP_READ, OP_WRITE, OP_ADD, OP_SWAP };
 #define OLD_GREETING_LEN 28
 #define RUNS_ATOMICS 0x01
 #define RUNS_TRANSFERS 0x02
+#define RUNS_INQUIRIES 0x04
 #define INCARNATION 0x1122334455667788
 
 #define FLAG_SILENT 0x80
 #define REPLY_TO_ATOMIC 0x01
 #define REPLY_REFUSED 0x02
+#define REPLY_TO_INQUIRY 0x04
 
 void add_record(struct frame *frame, int type, int flags, size_t size);
 void add_bytes(struct frame *frame, int type, const char *text);
@@ -40,6 +42,9 @@ void add_empty_message(struct frame *frame, const struct sock *sock,
 /* The record holds @start of the @len bytes; for a READ that is "". */
 void add_transfer(struct frame *frame, int opcode, uint64_t cookie,
 		  uint32_t len, const char *start);
+
+/* The head of an operation, which is also a query of an inquiry. */
+void add_query(struct frame *frame, int opcode, uint64_t cookie, uint32_t len);
 void add_fetch_add(struct frame *frame, uint64_t cookie, uint64_t value);
 void add_reply(struct frame *frame, int flags, uint64_t sequence,
 	       const char *data);

@@ -119,6 +119,7 @@ TEST_F(host, the_extensions_are_on_and_can_be_turned_off)
 TEST_F(host, regions_and_the_pin_cache_have_a_size_limit_each)
 {
 	expect_default((struct setting){ SYSCTL "max_region_mib", 262144 }, 0644);
+	expect_default((struct setting){ SYSCTL "key_inquiry_ms", 5000 }, 0644);
 	expect_default((struct setting){ SYSCTL "max_user_keys", 65536 }, 0644);
 	expect_default((struct setting){ SYSCTL "pin_cache_kib", 32768 }, 0644);
 	/* These put the defaults back, even if a write below is wrongly taken. */

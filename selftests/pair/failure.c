@@ -109,6 +109,60 @@ TEST_F(lending, a_stale_key_fails_no_other_transfer)
 	greet(sock);
 }
 
+#define CROWD 64
+
+static void take_stale_cookies(const struct sock *sock, uint64_t *cookies)
+{
+	char *page = pages(PAGE);
+
+	for (int i = 0; i < CROWD; i++)
+		cookies[i] = on(A) ? lend(sock, page, PAGE, 0) : borrow(sock);
+	for (int i = 0; on(A) && i < CROWD; i++)
+		must(region_free(sock, cookies[i], RDS_RDMA_INVALIDATE));
+	meet();
+}
+
+static void expect_crowd(const struct sock *sock, int status)
+{
+	int statuses[CROWD];
+
+	collect_statuses(sock, statuses, CROWD);
+	for (int i = 0; i < CROWD; i++)
+		if (statuses[i] != status)
+			fail("transfer %d has status %d, not %d", i, statuses[i], status);
+}
+
+/* Each is followed by a good transfer of another socket, and the last comes late. */
+TEST_F(extended, a_crowd_of_stale_keys_costs_one_link_at_most)
+{
+	const struct sock *sock = &self->sock;
+	struct sock other = pair_open_beside(sock);
+	uint64_t good = on(A) ? lend(&other, pages(PAGE), PAGE, 0) : borrow(&other);
+	uint64_t stale[CROWD], link, since;
+
+	inquire_about_keys();
+	take_stale_cookies(sock, stale);
+	link = link_identity(sock);
+	since = now_ms();
+	for (int i = 0; i < CROWD; i++) {
+		if (on(A)) {
+			hear(&other, "done");
+			continue;
+		}
+		start_write(sock, stale[i], RDS_RDMA_NOTIFY_ME, i);
+		start_write(&other, good, RDS_RDMA_NOTIFY_ME, i);
+	}
+	if (on(B)) {
+		expect_crowd(sock, RDS_RDMA_REMOTE_ERROR);
+		expect_crowd(&other, RDS_RDMA_SUCCESS);
+		TH_LOG("all were reported after %lu ms", now_ms() - since);
+		EXPECT_EQ(RDS_RDMA_REMOTE_ERROR,
+			  transfer_run(sock, transfer_of(READ, stale[0], pages(PAGE), 1)));
+		EXPECT_EQ(link + !over_tcp(sock), link_identity(sock));
+	}
+	greet(sock);
+}
+
 /* On RDMA a refusal breaks the link, which is the adapters' doing. */
 TEST_F(on_tcp, a_bad_key_or_range_keeps_the_link)
 {

@@ -4,6 +4,7 @@
  * it. A frame is an ack of 8 bytes and then records: type, flags, size, body.
  */
 #include "lib/atomic.h"
+#include "lib/loan.h"
 #include "lib/record.h"
 #include "lib/rig.h"
 
@@ -98,7 +99,7 @@ TEST_F(rig, the_first_frame_is_a_greeting)
 	EXPECT_EQ(0, frame_number(body, 8, 8));
 	EXPECT_EQ(0, frame_number(body, 16, 8));
 	EXPECT_GE(frame_number(body, 24, 4), 16 * KIB);
-	EXPECT_EQ(RUNS_ATOMICS, frame_number(body, OLD_GREETING_LEN, 4));
+	EXPECT_EQ(RUNS_ATOMICS | RUNS_INQUIRIES, frame_number(body, OLD_GREETING_LEN, 4));
 }
 
 TEST_F(rig, a_peer_that_runs_no_operations_is_sent_no_atomic)
@@ -114,6 +115,47 @@ TEST_F(rig, a_peer_that_runs_no_operations_is_sent_no_atomic)
 		EXPECT_EQ(strlen("behind it"),
 			  frame_number(next_record(&reader, MESSAGE), 8, 4));
 	}
+}
+
+#define NEXT_BYTE (1ULL << 32)
+
+TEST_F(rig, an_inquiry_is_answered_with_a_bit_for_each_bad_query)
+{
+	static const struct {
+		int opcode;
+		uint64_t change;	/* to the cookie */
+		uint32_t len;
+		bool bad;
+	} queries[] = {
+		{ OP_READ, 0, 100, false },
+		{ OP_READ, 0, 101, true },
+		{ OP_READ, 99 * NEXT_BYTE, 1, false },
+		{ OP_READ, 100 * NEXT_BYTE, 1, true },
+		{ OP_READ, -NEXT_BYTE, 2, true },
+		{ OP_READ, NEXT_BYTE, UINT32_MAX, true },
+		{ OP_READ, 1 << 30, 1, true },
+		{ OP_WRITE, 0, 1, true },
+	};
+	struct reader reader = { .mock = &self->mock };
+	struct frame *frame = frame_with_ack(0);
+	const struct frame *reply;
+	uint64_t cookie, bad = 0;
+
+	link_up(&self->sock, &self->mock);
+	cookie = loan_window(pool_over(&self->sock, pages(PAGE), PAGE), 10, 100,
+			     RDS_ACCESS_READ).cookie;
+	if (on(A))
+		return;
+	add_record(frame, INQUIRY, 0, ARRAY_SIZE(queries) * OPERATION_HEAD);
+	for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
+		add_query(frame, queries[i].opcode, cookie + queries[i].change, queries[i].len);
+		bad |= queries[i].bad << i;
+	}
+	mock_send(&self->mock, frame);
+	reply = next_record(&reader, REPLY);
+	EXPECT_EQ(REPLY_TO_INQUIRY, frame_number(reader.frame, reader.at - reply->len - 3, 1));
+	EXPECT_EQ(sizeof(bad), frame_number(reply, 8, 4));
+	EXPECT_EQ(bad, frame_number(reply, REPLY_HEAD, sizeof(bad)));
 }
 
 TEST_F(rig, a_message_is_cut_to_the_frames_that_the_peer_takes)
@@ -347,6 +389,24 @@ TEST_F(rig, drops_a_reply_that_was_not_asked_for)
 	struct frame *frame = frame_with_ack(0);
 
 	add_reply(frame, REPLY_TO_ATOMIC, 1, "8 bytes.");
+	expect_bad_frame(&self->sock, &self->mock, frame);
+}
+
+TEST_F(rig, drops_verdicts_that_were_not_asked_for)
+{
+	struct frame *frame = frame_with_ack(0);
+
+	add_reply(frame, REPLY_TO_INQUIRY, 0, "8 bytes.");
+	expect_bad_frame(&self->sock, &self->mock, frame);
+}
+
+TEST_F(rig, drops_an_inquiry_with_more_queries_than_a_reply_has_bits)
+{
+	struct frame *frame = frame_with_ack(0);
+
+	add_record(frame, INQUIRY, 0, 65 * OPERATION_HEAD);
+	for (int i = 0; i < 65; i++)
+		add_query(frame, OP_READ, 1, 1);
 	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 

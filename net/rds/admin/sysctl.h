@@ -11,6 +11,7 @@ struct rds_settings {
 	int max_unacked_bytes;
 	int ping_enable;
 	int extensions;
+	int key_inquiry_ms;
 	int max_region_mib;
 	int max_user_keys;
 	int pin_cache_kib;

@@ -32,8 +32,11 @@ MODULE_PARM_DESC(reuse_mrs,
 struct rds_ib_key {
 	struct rds_key core;
 	struct rds_ib_domain *domain;	/* held while a window owns the key */
-	struct list_head node;
+	struct rb_node live_node;
+	struct list_head spare_node;
 	enum rds_ib_key_class class;
+	u32 access;			/* RDS_ACCESS_*; these two are fixed while it is live */
+	size_t len;
 	struct ib_mr *mr;		/* NULL once deregistered */
 	struct rds_ib_dma dma;
 };
@@ -41,6 +44,23 @@ struct rds_ib_key {
 static struct rds_ib_key *rds_ib_key(struct rds_key *core)
 {
 	return container_of(core, struct rds_ib_key, core);
+}
+
+static u32 rds_ib_key_number(const struct rb_node *live_node)
+{
+	return rds_cookie_key(rb_entry(live_node, struct rds_ib_key, live_node)->core.cookie);
+}
+
+static bool rds_ib_key_less(struct rb_node *a, const struct rb_node *b)
+{
+	return rds_ib_key_number(a) < rds_ib_key_number(b);
+}
+
+static int rds_ib_key_compare(const void *wanted, const struct rb_node *node)
+{
+	u32 number = *(const u32 *)wanted;
+
+	return number < rds_ib_key_number(node) ? -1 : number > rds_ib_key_number(node);
 }
 
 static bool rds_ib_reuses_mrs(const struct rds_ib_domain *domain, enum rds_ib_key_class class)
@@ -60,8 +80,8 @@ static struct rds_ib_key *rds_ib_key_take_spare(struct rds_ib_keys *keys,
 
 	spin_lock(&keys->lock);
 	if (keys->nr_spare[class] > leave) {
-		key = list_first_entry(&keys->spare[class], struct rds_ib_key, node);
-		list_del(&key->node);
+		key = list_first_entry(&keys->spare[class], struct rds_ib_key, spare_node);
+		list_del(&key->spare_node);
 		keys->nr_spare[class]--;
 	}
 	spin_unlock(&keys->lock);
@@ -75,7 +95,7 @@ static bool rds_ib_key_keep_spare(struct rds_ib_keys *keys, struct rds_ib_key *k
 	spin_lock(&keys->lock);
 	kept = keys->nr_spare[key->class] < RDS_IB_MAX_SPARE;
 	if (kept) {
-		list_add_tail(&key->node, &keys->spare[key->class]);
+		list_add_tail(&key->spare_node, &keys->spare[key->class]);
 		keys->nr_spare[key->class]++;
 	}
 	spin_unlock(&keys->lock);
@@ -189,8 +209,10 @@ static struct rds_ib_key *rds_ib_key_create(struct rds_ib_domain *domain,
 		return ERR_PTR(err);
 	}
 	key->core.cpu_is_current = false;
+	key->access = spec->access;
+	key->len = spec->span.len;
 	spin_lock(&domain->keys.lock);
-	list_add(&key->node, &domain->keys.live);
+	rb_add(&key->live_node, &domain->keys.live, rds_ib_key_less);
 	spin_unlock(&domain->keys.lock);
 	return key;
 }
@@ -242,7 +264,7 @@ static void rds_ib_key_destroy(struct rds_ib_key *key)
 
 	lockdep_assert_held(&key->domain->presence);
 	spin_lock(&keys->lock);
-	list_del(&key->node);
+	rb_erase(&key->live_node, &keys->live);
 	spin_unlock(&keys->lock);
 
 	if (key->mr && rds_ib_key_invalidate(key)) {
@@ -277,12 +299,33 @@ const struct rds_key_ops rds_ib_key_ops = {
 	.sync = rds_ib_key_sync,
 };
 
+static bool rds_ib_key_allows(const struct rds_ib_key *key, const struct rds_operation *op)
+{
+	u32 right = op->opcode == RDS_OP_WRITE ? RDS_ACCESS_WRITE : RDS_ACCESS_READ;
+	u64 offset = op->addr - rds_cookie_base(key->core.cookie);
+
+	return (key->access & right) && offset < key->len && op->len <= key->len - offset;
+}
+
+/* What the adapter would say to that transfer now. */
+bool rds_ib_keys_allow(struct rds_ib_keys *keys, const struct rds_operation *op)
+{
+	struct rb_node *node;
+	bool allowed;
+
+	spin_lock(&keys->lock);
+	node = rb_find(&op->key, &keys->live, rds_ib_key_compare);
+	allowed = node && rds_ib_key_allows(rb_entry(node, struct rds_ib_key, live_node), op);
+	spin_unlock(&keys->lock);
+	return allowed;
+}
+
 void rds_ib_keys_init(struct rds_ib_keys *keys)
 {
 	enum rds_ib_key_class class;
 
 	spin_lock_init(&keys->lock);
-	INIT_LIST_HEAD(&keys->live);
+	keys->live = RB_ROOT;
 	for (class = 0; class < RDS_IB_KEY_CLASSES; class++)
 		INIT_LIST_HEAD(&keys->spare[class]);
 }
@@ -291,10 +334,10 @@ void rds_ib_keys_init(struct rds_ib_keys *keys)
 void rds_ib_keys_exit(struct rds_ib_domain *domain)
 {
 	enum rds_ib_key_class class;
-	struct rds_ib_key *key;
+	struct rds_ib_key *key, *next;
 
 	lockdep_assert_held_write(&domain->presence);
-	list_for_each_entry(key, &domain->keys.live, node)
+	rbtree_postorder_for_each_entry_safe(key, next, &domain->keys.live, live_node)
 		rds_ib_key_deregister(key);
 
 	for (class = 0; class < RDS_IB_KEY_CLASSES; class++) {

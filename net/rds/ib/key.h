@@ -3,10 +3,12 @@
 #define RDS_IB_KEY_H
 
 #include <linux/list.h>
+#include <linux/rbtree.h>
 #include <linux/sizes.h>
 #include <linux/spinlock.h>
 
 #include "memory/key.h"
+#include "operation.h"
 
 struct rds_ib_domain;
 
@@ -24,7 +26,7 @@ enum rds_ib_key_class {
 struct rds_ib_keys {
 	atomic_t next_byte;		/* for the key of a new MR */
 	spinlock_t lock;		/* covers the rest */
-	struct list_head live;
+	struct rb_root live;		/* by number */
 	struct list_head spare[RDS_IB_KEY_CLASSES];	/* longest unused first */
 	unsigned int nr_spare[RDS_IB_KEY_CLASSES];
 };
@@ -33,6 +35,7 @@ extern const struct rds_key_ops rds_ib_key_ops;
 
 void rds_ib_keys_init(struct rds_ib_keys *keys);
 void rds_ib_keys_exit(struct rds_ib_domain *domain);
+bool rds_ib_keys_allow(struct rds_ib_keys *keys, const struct rds_operation *op);
 struct rds_key *rds_ib_key_bind_in(struct rds_ib_domain *domain, const struct rds_key_spec *spec);
 
 #endif

@@ -214,6 +214,11 @@ static void rds_ib_link_note_info(struct rds_ib_link *link)
 				   link->domain->ib->attrs.max_fast_reg_page_list_len);
 }
 
+bool rds_ib_link_allows(struct rds_link *core, const struct rds_operation *op)
+{
+	return rds_ib_keys_allow(&rds_ib_link(core)->domain->keys, op);
+}
+
 void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info)
 {
 	memcpy(&info->ib, &rds_ib_link(core)->info, sizeof(info->ib));

@@ -94,6 +94,7 @@ int rds_ib_accept(struct rds_link *core);
 struct rds_link *rds_ib_link_create(void);
 int rds_ib_link_build(struct rds_ib_link *link);
 void rds_ib_link_connected(struct rds_ib_link *link);
+bool rds_ib_link_allows(struct rds_link *core, const struct rds_operation *op);
 void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info);
 void rds_ib_link_close(struct rds_link *core);
 void rds_ib_link_free(struct rds_link *core);

@@ -11,7 +11,7 @@ struct workqueue_struct *rds_ib_wq;
 const struct rds_transport rds_ib_transport = {
 	.name = "infiniband",
 	.type = RDS_TRANS_IB,
-	.runs = RDS_RUNS_ATOMICS,
+	.runs = RDS_RUNS_ATOMICS | RDS_RUNS_INQUIRIES,
 	.owner = THIS_MODULE,
 	.keys = &rds_ib_key_ops,
 	.fabric = &rds_ib_fabric_ops,
@@ -23,6 +23,7 @@ const struct rds_transport rds_ib_transport = {
 	.close = rds_ib_link_close,
 	.free = rds_ib_link_free,
 	.kick = rds_ib_kick,
+	.allows = rds_ib_link_allows,
 	.describe = rds_ib_link_describe,
 };
 

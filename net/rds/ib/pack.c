@@ -176,9 +176,10 @@ static void rds_ib_pack_news(struct rds_ib_link *link, struct rds_ib_frame *fram
 	if (rds_flag_lower(&link->core.map_due))
 		rds_ib_frame_stage(frame, rds_wire_put_congestion(rds_ib_frame_end(frame),
 								  link->core.local_map));
+	rds_ib_frame_stage(frame, rds_link_inquire(&link->core, rds_ib_frame_end(frame)));
 }
 
-/* Only atomics are carried here, so a reply has one word at most. */
+/* Only atomics and inquiries are answered here, so a reply has one word at most. */
 static void rds_ib_pack_replies(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
 	struct rds_message *reply;

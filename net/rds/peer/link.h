@@ -59,6 +59,8 @@ struct rds_link {
 	/* Under the peer's lock. */
 	bool open;		/* messages may go out */
 	u64 refused;		/* the message whose transfer was refused, or 0 */
+	u64 inquired;		/* suspects up to this number were asked about; by a sender */
+	u64 cleared;		/* and up to this one, answered for */
 	u64 last_sent;
 	u64 acked;
 	int unrequested_packets;	/* sent since an ack was last asked for */
@@ -125,6 +127,7 @@ void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,
 /* By a sender. */
 bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel);
 struct rds_message *rds_link_next_reply(struct rds_link *link);
+u32 rds_link_inquire(struct rds_link *link, void *to);
 size_t rds_link_backlog(const struct rds_link *link);
 bool rds_link_has_unacked(const struct rds_link *link);
 bool rds_link_is_waiting(const struct rds_link *link);

@@ -59,7 +59,7 @@ static bool rds_link_must_wait(const struct rds_link *link, const struct rds_mes
 		return true;
 	/* The adapter would overtake an atomic, and a WRITE a READ of its own buffer. */
 	if (transfer && !transfer->carried)
-		return link->replies_due;
+		return link->replies_due || rds_link_suspects(link, msg);
 	return transfer && rds_transfer_writes(transfer) && link->fences;
 }
 
@@ -102,8 +102,10 @@ static void rds_link_conclude(struct rds_link *link, struct rds_message *msg,
 	done->status = msg->canceled ? RDS_RDMA_CANCELED : status;
 	link->replies_due -= rds_reply_weight(done);
 	link->fences -= done->carried && done->fence;
-	if (status == RDS_RDMA_REMOTE_ERROR && !done->carried)
+	if (status == RDS_RDMA_REMOTE_ERROR && !done->carried) {
 		link->refused = msg->header.seq;
+		rds_peer_grow_wary(peer);
+	}
 	msg->doomed |= status != RDS_RDMA_SUCCESS;
 	if (rds_message_is_spent(msg)) {
 		link->replies_due -= rds_reply_weight(msg->atomic);
@@ -181,16 +183,24 @@ static int rds_link_apply_reply(struct rds_link *link, struct rds_message *msg,
 	return 0;
 }
 
+static int rds_link_take_outcome(struct rds_link *link, struct rds_message *reply)
+{
+	struct rds_message *msg = rds_link_awaiting_reply(link);
+	int err;
+
+	if (!msg)
+		return -EPROTO;
+	err = rds_link_apply_reply(link, msg, reply);
+	rds_message_put(msg);
+	return err;
+}
+
 /* Consumes @reply. */
 int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
 {
-	struct rds_message *msg = rds_link_awaiting_reply(link);
-	int err = -EPROTO;
+	int err = reply->header.flags & RDS_REPLY_TO_INQUIRY ?
+		  rds_link_take_verdicts(link, reply) : rds_link_take_outcome(link, reply);
 
-	if (msg) {
-		err = rds_link_apply_reply(link, msg, reply);
-		rds_message_put(msg);
-	}
 	rds_message_put(reply);
 	return err;
 }

@@ -63,6 +63,7 @@ struct rds_peer {
 	enum rds_peer_state state;
 	unsigned long deadline;		/* in jiffies; 0 if there is none */
 	unsigned long idle_since;
+	unsigned long attempted;	/* when the last attempt began */
 	unsigned int attempts;		/* since a link last got anything done */
 	unsigned int attempts_owed;	/* to make even with nothing to send */
 	bool several_streams;		/* until a link comes up to stay */
@@ -80,6 +81,8 @@ struct rds_peer {
 	unsigned int nr_twins;		/* see peer/kept.c */
 	u64 next_seq;
 	u32 declines;			/* RDS_RUNS_*: what the open link cannot carry */
+	u64 refused_at;			/* in jiffies; 0 unless recent */
+	u64 last_suspect;		/* a number; see peer/inquiry.c for both */
 	bool progressed;		/* this link has got something done */
 
 	/* Only the receiver of the current link writes these; in between, the owner. */
@@ -144,6 +147,12 @@ int rds_link_take_reply(struct rds_link *link, struct rds_message *reply);
 void rds_link_cut_operations(struct rds_link *link, struct rds_message *msg,
 			     struct list_head *retired);
 
+/* inquiry.c */
+void rds_peer_grow_wary(struct rds_peer *peer);
+void rds_peer_stay_wary(struct rds_peer *peer);
+bool rds_link_suspects(const struct rds_link *link, const struct rds_message *msg);
+int rds_link_take_verdicts(struct rds_link *link, const struct rds_message *reply);
+
 /* kept.c */
 void rds_link_restore_kept(struct rds_link *link);
 
@@ -154,6 +163,7 @@ int rds_link_expect(struct rds_link *link, const struct rds_header *header,
 /* serve.c */
 int rds_link_take_operation(struct rds_link *link, const struct rds_operation *op);
 int rds_link_serve(struct rds_link *link, const struct rds_message *msg, bool repeat);
+int rds_link_answer_inquiry(struct rds_link *link, const struct rds_record *inquiry);
 void rds_link_stop_serving(struct rds_link *link);
 
 #endif

@@ -93,6 +93,8 @@ void rds_peer_queue(struct rds_peer *peer, struct rds_message *msg)
 	list_add_tail(&msg->node, &peer->unsent);
 	rds_peer_add_backlog(peer, rds_message_weight(msg));
 	(*rds_peer_tally(peer, msg))++;
+	if (msg->transfer)
+		rds_peer_stay_wary(peer);
 	rds_peer_retire_if_declined(peer, msg, &retired);
 	rds_peer_unlock_and_settle(peer, &retired);
 }

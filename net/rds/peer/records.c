@@ -37,6 +37,8 @@ int rds_link_take_record(struct rds_link *link, const struct rds_record *record,
 		if (err || !link->partial)
 			return err;
 		return rds_link_append(link, record->data, present);
+	case RDS_RECORD_INQUIRY:
+		return rds_link_answer_inquiry(link, record);
 	case RDS_RECORD_ACK:
 		return rds_link_acked(link, record->ack);
 	case RDS_RECORD_CONGESTION:

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Running the operations that the other end's messages carry.
+/* Running the operations that the other end's messages carry, and answering its inquiries.
  *
- * They run when the whole message has arrived and has passed the test for
+ * Operations run when the whole message has arrived and has passed the test for
  * duplicates, just before it is delivered. One that is refused costs its message,
  * and the atomic behind it, but not the link. Each that is tried gets a reply.
  * Replies belong to the link, and go ahead of the messages that are queued.
@@ -9,9 +9,10 @@
 #include "compat.h"
 #include "peer/peer.h"
 
-/* The window, and the message that was let in while it was not quite full. */
+#define RDS_VERDICTS_WEIGHT	RDS_REPLY_WEIGHT(sizeof(u64))
+/* The window, the message that was let in while it was not quite full, and an inquiry. */
 #define RDS_REPLIES_MAX	(RDS_REPLY_WINDOW + RDS_REPLY_WEIGHT(RDS_MAX_PAYLOAD) + \
-			 RDS_REPLY_WEIGHT(sizeof(u64)))
+			 RDS_REPLY_WEIGHT(sizeof(u64)) + RDS_VERDICTS_WEIGHT)
 
 static int rds_link_take_written(struct rds_link *link, struct rds_message *written)
 {
@@ -146,6 +147,31 @@ int rds_link_serve(struct rds_link *link, const struct rds_message *msg, bool re
 	}
 	rds_request_clear(request);
 	return err;
+}
+
+/* See peer/inquiry.c. */
+int rds_link_answer_inquiry(struct rds_link *link, const struct rds_record *inquiry)
+{
+	const struct rds_transport *transport = link->peer->transport;
+	struct rds_message *reply;
+	struct rds_operation op;
+	unsigned int i;
+	u64 bad = 0;
+
+	if (!(transport->runs & RDS_RUNS_INQUIRIES) ||
+	    READ_ONCE(link->replies_queued) > RDS_REPLIES_MAX - RDS_VERDICTS_WEIGHT)
+		return -EPROTO;
+	reply = rds_message_alloc(sizeof(bad), GFP_KERNEL);
+	if (!reply)
+		return -ENOMEM;
+
+	for (i = 0; rds_wire_get_query(inquiry, i, &op); i++)
+		if (!transport->allows(link, &op))
+			bad |= BIT_ULL(i);
+	reply->header.flags = RDS_REPLY_TO_INQUIRY;
+	put_unaligned_be64(bad, reply->bytes);
+	rds_link_queue_reply(link, reply);
+	return 0;
 }
 
 /* The next reply to send, with its reference; or NULL. */

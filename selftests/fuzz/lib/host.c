@@ -112,6 +112,13 @@ int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 	return RDS_RDMA_SUCCESS;
 }
 
+static bool adapter_allows(struct rds_link *link, const struct rds_operation *op)
+{
+	check_link_is_live();
+	assert(!is_tcp() && !rds_operation_is_atomic(op));
+	return !(op->key & 1);
+}
+
 void rds_sock_ports_cleared(struct rds_net *rn, u64 mask)
 {
 	digest_add_number(&host.outcome.effects, mask);
@@ -186,13 +193,13 @@ static void open_host(struct rds_link *link, u8 type, const struct link_setup *s
 		.net.counters = &host.counters,
 		.transport.type = type,
 		.transport.runs = RDS_RUNS_ATOMICS,
+		.transport.allows = adapter_allows,
 		.peer = { .rn = &host.net, .transport = &host.transport },
 		.link = link,
 		.weather = weather,
 		.dice = setup->dice,
 	};
-	if (is_tcp())
-		host.transport.runs |= RDS_RUNS_TRANSFERS;
+	host.transport.runs |= is_tcp() ? RDS_RUNS_TRANSFERS : RDS_RUNS_INQUIRIES;
 	link->peer = &host.peer;
 	link->rn = &host.net;
 	link->id = &host.peer.id;

@@ -183,6 +183,9 @@ static void send_operations(struct sender *sender)
 	send_message(sender, &(struct rds_header) { .seq = 2, .flags = RDS_FLAG_SILENT }, zeroes);
 	advance(sender, rds_wire_put_reply(start_record(sender), &header, 0));
 	send_rest(sender, zeroes, header.len);
+	if (!sender->tcp)
+		advance(sender, rds_wire_put_query(start_record(sender), 0,
+						   &(struct rds_operation) { .key = 1, .len = 8 }));
 }
 
 static void add_link_seed(bool tcp, bool extended, void (*send)(struct sender *sender))
