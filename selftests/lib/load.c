@@ -18,7 +18,7 @@ struct load load_begin(const struct sock *sock)
 	set_send_limit(sock, MIB);
 	if (!is_stock(A) && !is_stock(B)) {
 		load.mover = pair_open_beside(sock);
-		load.cookie = swap(region_get(&load.mover, pages(BLOCK), BLOCK, 0));
+		load_renew_keys(&load);
 		load.written = pages(BLOCK);
 		load.fetched = pages(BLOCK);
 	}
@@ -27,32 +27,67 @@ struct load load_begin(const struct sock *sock)
 	return load;
 }
 
-static bool moves(const struct load *load, uint64_t direction, char *local)
+void load_renew_keys(struct load *load)
 {
-	int status = reach(&load->mover, direction, load->cookie, 0, local, BLOCK);
+	meet();
+	load->cookie = swap(region_get(&load->mover, pages(BLOCK), BLOCK, 0));
+	load->keys_may_die = false;
+}
 
-	if (status != RDS_RDMA_SUCCESS && status != RDS_RDMA_DROPPED)
+static bool has_moved(const struct load *load)
+{
+	int status = transfer_status(&load->mover, 0);
+
+	if (status != RDS_RDMA_SUCCESS && status != RDS_RDMA_DROPPED &&
+	    !(load->keys_may_die && is_refusal(status)))
 		fail("a transfer of round %" PRIu64 " has status %d", load->rounds, status);
 	return status == RDS_RDMA_SUCCESS;
 }
 
-/* Returns false if a transfer was dropped. */
-static bool write_and_read_back(struct load *load)
+static void write_block(struct load *load)
 {
 	pattern_fill(load->written, BLOCK, ++load->rounds);
-	if (!moves(load, WRITE, load->written) || !moves(load, READ, load->fetched))
+	must(reach_start(&load->mover, WRITE, load->cookie, 0, load->written, BLOCK));
+}
+
+/* Returns false if a transfer was dropped. */
+static bool read_block_back(struct load *load)
+{
+	if (!has_moved(load))
+		return false;
+	must(reach_start(&load->mover, READ, load->cookie, 0, load->fetched, BLOCK));
+	if (!has_moved(load))
 		return false;
 	if (!has_pattern(load->fetched, BLOCK, load->rounds))
 		fail("the block of round %" PRIu64 " came back wrong", load->rounds);
+	load->verified++;
 	return true;
+}
+
+static bool write_and_read_back(struct load *load)
+{
+	write_block(load);
+	return read_block_back(load);
+}
+
+void load_launch(struct load *load)
+{
+	stream_send(&load->stream, BATCH);
+	if (load->cookie)
+		write_block(load);
+}
+
+void load_land(struct load *load)
+{
+	if (load->cookie)
+		read_block_back(load);
+	stream_receive(&load->stream, BATCH);
 }
 
 void load_round(struct load *load)
 {
-	stream_send(&load->stream, BATCH);
-	if (load->cookie)
-		write_and_read_back(load);
-	stream_receive(&load->stream, BATCH);
+	load_launch(load);
+	load_land(load);
 }
 
 void load_end(struct load *load)

@@ -15,12 +15,21 @@ struct load {
 	char *written;
 	char *fetched;
 	uint64_t rounds;
+	uint64_t verified;	/* blocks that were written and came back */
+	bool keys_may_die;	/* so a refusal is no fault */
 };
 
 struct load load_begin(const struct sock *sock);
 
 /* A transfer may be dropped with its link, but one that succeeds has moved the right bytes. */
 void load_round(struct load *load);
+
+/* The two halves of a round. The first never waits for the other host's modules. */
+void load_launch(struct load *load);
+void load_land(struct load *load);
+
+/* After a device has gone, and its keys with it. */
+void load_renew_keys(struct load *load);
 
 /* The disturbance is over: what is under way arrives, and transfers succeed again. */
 void load_end(struct load *load);

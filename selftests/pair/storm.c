@@ -2,12 +2,15 @@
 /* Links and the network misbehave under load, and nothing is lost, repeated or damaged. */
 #include <stdlib.h>
 
+#include "lib/fault.h"
 #include "lib/load.h"
 #include "lib/pair.h"
 
 #define SEED 20261225
 #define RESETS 5
 #define RECONNECTS 50
+#define STARVED_FAILURES 15
+#define STARVED_PERCENT 10
 
 /* Each host runs @disturb in a child, and the load lasts until both have ended. */
 static void weather(const struct sock *sock, void (*disturb)(const struct sock *sock))
@@ -61,6 +64,62 @@ TEST_F(extended, a_link_that_is_reset_as_soon_as_it_is_up_always_comes_back)
 	weather(&self->sock, reset_once_it_is_up);
 	if (over_tcp(&self->sock))
 		wait_until(count_streams(&self->sock) == 1);
+}
+
+/* No system call meets a fault, so the load goes on as ever. */
+static void reset_while_workers_starve(const struct sock *sock)
+{
+	for (unsigned int failures = 0; failures < STARVED_FAILURES;) {
+		wait_until(link_is_up(sock));
+		workers_starve(STARVED_PERCENT);
+		must(reset_link(sock));
+		sleep_ms(1000);
+		failures += workers_feed();
+	}
+}
+
+TEST_F(extended, allocations_fail_while_links_are_made_and_used)
+{
+	faults_enable();
+	weather(&self->sock, reset_while_workers_starve);
+}
+
+#define OUTAGE_MS 8000
+#define RECOVERY_MS 2000
+
+/* It outlasts both links, and so the attempts to replace them. */
+TEST_F(on_rdma, traffic_flows_again_soon_after_a_long_outage)
+{
+	struct sock socks[] = { self->sock, pair_link(RDS_TRANS_TCP, AF_INET) };
+	struct sock last[ARRAY_SIZE(socks)];
+	struct load loads[ARRAY_SIZE(socks)];
+	uint64_t took;
+
+	for (size_t i = 0; i < ARRAY_SIZE(socks); i++) {
+		last[i] = pair_open_beside(&socks[i]);
+		loads[i] = load_begin(&socks[i]);
+		outage_begin(socks[i].transport);
+	}
+	meet();
+	for (size_t i = 0; i < ARRAY_SIZE(socks); i++) {
+		load_launch(&loads[i]);
+		say(&last[i], "behind the load");
+	}
+	sleep_ms(OUTAGE_MS);
+	for (size_t i = 0; i < ARRAY_SIZE(socks); i++)
+		outage_end();
+	meet();
+	took = now_ms();
+	for (size_t i = 0; i < ARRAY_SIZE(socks); i++)
+		hear(&last[i], "behind the load");
+	took = now_ms() - took;
+	TH_LOG("both transports delivered after %lu ms", took);
+	if (!is_stock(A) && !is_stock(B))
+		EXPECT_LT(took, RECOVERY_MS * slowness());
+	for (size_t i = 0; i < ARRAY_SIZE(socks); i++) {
+		load_land(&loads[i]);
+		load_end(&loads[i]);
+	}
 }
 
 /* Soft-RoCE waits 0.54 s after some losses, so this is few rounds, but a thousand packets. */

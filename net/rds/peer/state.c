@@ -8,6 +8,7 @@
  * the other end dials. Any trouble takes one road: close the link, put what it had
  * not got acknowledged back in the queue, rest, and dial again if there is a need.
  */
+#include <linux/log2.h>
 #include <linux/random.h>
 
 #include "admin/counters.h"
@@ -15,11 +16,12 @@
 #include "peer/peer.h"
 
 /* The connection manager takes some 5 s to resend a lost packet, so starting over
- * is quicker. Now and then an attempt gets longer, in case all is merely slow.
+ * is quicker. The 8th, 16th, 32nd attempt and so on get longer, in case all is merely
+ * slow. They are rare because they also delay the end of an outage.
  */
-#define RDS_CONNECT_TIME	(2 * HZ)
+#define RDS_CONNECT_TIME	(5 * HZ / 4)
 #define RDS_SLOW_CONNECT_TIME	(10 * HZ)
-#define RDS_SLOW_CONNECT_EVERY	4
+#define RDS_FIRST_SLOW_CONNECT	8
 /* How long a peer that never connected outlives its last message. */
 #define RDS_FORGET_TIME		HZ
 /* Answers to pings, and requests to call back, are worth only so many attempts. */
@@ -125,17 +127,19 @@ static enum rds_peer_state rds_peer_go_idle(struct rds_peer *peer)
 }
 
 /* None at first; then random, under a ceiling that doubles, so that two ends
- * which keep crossing fall out of step.
+ * which keep crossing fall out of step. The attempt's own time counts towards it.
  */
 static unsigned long rds_peer_rest_time(const struct rds_peer *peer)
 {
 	u64 ceiling = READ_ONCE(rds_settings.reconnect_min_delay_ms);
+	unsigned long pause;
 
 	if (!peer->attempts)
 		return 0;
 	ceiling = min_t(u64, ceiling << min(peer->attempts, 31U),
 			READ_ONCE(rds_settings.reconnect_max_delay_ms));
-	return msecs_to_jiffies(get_random_u32_below(ceiling) + 1);
+	pause = msecs_to_jiffies(get_random_u32_below(ceiling) + 1);
+	return pause - min(pause, jiffies - peer->attempted);
 }
 
 static enum rds_peer_state rds_peer_rest(struct rds_peer *peer)
@@ -151,8 +155,9 @@ static enum rds_peer_state rds_peer_connect(struct rds_peer *peer,
 					    int (*start)(struct rds_link *link),
 					    enum rds_peer_state state)
 {
-	bool slow = ++peer->attempts % RDS_SLOW_CONNECT_EVERY == 0;
+	bool slow = ++peer->attempts >= RDS_FIRST_SLOW_CONNECT && is_power_of_2(peer->attempts);
 
+	peer->attempted = jiffies;
 	if (peer->attempts_owed)
 		peer->attempts_owed--;
 	rcu_assign_pointer(peer->link, link);

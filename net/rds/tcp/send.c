@@ -14,7 +14,7 @@
 #define RDS_TCP_ENOUGH	SZ_32K
 /* Batches in one turn, so that neither an application nor the receiver is kept. */
 #define RDS_TCP_ROUNDS	8
-#define RDS_TCP_SILENCE	(5 * HZ)
+#define RDS_TCP_SILENCE	(4 * HZ)
 
 static bool rds_tcp_has_urgent_work(const struct rds_tcp_link *link)
 {
