@@ -14,6 +14,8 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make demo                    ping, then a verified run with RDMA reads and writes
   make test                    the tests on Linux 6.12 and 6.1; on 6.12 also against stock RDS
   make test-debug              the tests and KUnit under KASAN, lockdep and kmemleak
+  make coverage                that again, and a list of the modules' lines that did not run
+  make soak [SECONDS=n] [SEED=n]   random faults under checked traffic, by default for an hour
   make shell                   a prompt in a guest
   make bench [ARGS=--help]     ours compared with stock RDS, raw verbs and plain TCP
   make lint                    checkpatch, sparse, W=1, shellcheck and mypy
@@ -40,7 +42,8 @@ DIFFERENCES := --differences
 endif
 
 MAKEFLAGS += --no-print-directory
-.PHONY: help modules tools selftests local32 setup demo test test-debug shell bench lint fuzz clean
+.PHONY: help modules tools selftests local32 setup demo test test-debug coverage soak
+.PHONY: shell bench lint fuzz clean
 .SILENT:
 
 help:
@@ -49,7 +52,7 @@ help:
 
 modules:
 	scripts/build-modules.sh '$(KDIR)' '$(BUILD)/modules/$(NAME)' \
-		$(if $(CONFIG_RDS_KUNIT_TEST),CONFIG_RDS_KUNIT_TEST=y)
+		$(if $(CONFIG_RDS_KUNIT_TEST),CONFIG_RDS_KUNIT_TEST=y) $(if $(GCOV_PROFILE),GCOV_PROFILE=y)
 	echo built build/modules/$(NAME)/net/rds/*.ko
 
 # The lock on each output folder keeps builds that run at once apart.
@@ -78,6 +81,16 @@ test: setup
 
 test-debug:
 	$(MAKE) test KERNEL=debug
+
+coverage:
+	$(MAKE) test KERNEL=debug ARGS='--coverage $(ARGS)'
+
+# The deadline leaves time to finish the last deck of faults.
+soak: KERNEL ?= debug
+soak: SECONDS ?= 3600
+soak: setup
+	$(call vm,,$(OURS)) --timeout $$(($(SECONDS) + 900)) --exec \
+		"RDS_SECONDS=$(SECONDS) RDS_SEED=$(or $(SEED),$$(date +%s)) /stage/selftests/pair/chaos"
 
 shell: setup
 	$(call vm,6.12,$(OURS)) --shell

@@ -169,6 +169,9 @@ class Pair:
         """Our modules must unload, and leave no complaint and no leak."""
         self.sweep()
         self.require("unload the modules", "/stage/inside/modules unload", self.ours())
+        if self.stage.coverage:
+            self.require("save its counts", "/stage/inside/counts", self.ours())
+            shutil.move(self.results / "counts", self.stage.counts / self.results.name)
         if self.stage.checking:
             self.require("show that nothing leaked", "/stage/inside/modules leaks", self.ours())
         self.check_consoles()

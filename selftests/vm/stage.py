@@ -31,6 +31,17 @@ class Stage:
     kernel: str
     kernel_folder: Path
     folder: Path
+    # The modules count how often each line runs.
+    coverage: bool = False
+
+    @property
+    def build_name(self) -> str:
+        return "coverage" if self.coverage else self.kernel
+
+    @property
+    def counts(self) -> Path:
+        """Has a folder for each boot, and in that, one for each guest."""
+        return self.folder / "counts"
 
     @property
     def checking(self) -> bool:
@@ -84,7 +95,9 @@ def make(*arguments: str) -> None:
 def build(stage: Stage, parts: Collection[str]) -> None:
     if "modules" in parts:
         kunit = ["CONFIG_RDS_KUNIT_TEST=y"] if stage.checking else []
-        make("modules", f"KDIR={stage.kernel_folder}/build", f"NAME={stage.kernel}", *kunit)
+        gcov = ["GCOV_PROFILE=y"] if stage.coverage else []
+        make("modules", f"KDIR={stage.kernel_folder}/build", f"NAME={stage.build_name}",
+             *kunit, *gcov)
     for part in ("tools", "selftests", "local32"):
         if part in parts:
             make(part)
@@ -127,17 +140,18 @@ def pack_initramfs(stage: Stage) -> None:
 
 
 @contextmanager
-def staged(kernel: str, parts: Collection[str]) -> Iterator[Stage]:
+def staged(kernel: str, parts: Collection[str], coverage: bool = False) -> Iterator[Stage]:
     """Brings `parts` up to date; the others are used as they were last built."""
     BUILD.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="stage-", dir=BUILD) as name:
-        stage = Stage(kernel, fetch(kernel), Path(name))
+        stage = Stage(kernel, fetch(kernel), Path(name), coverage)
         build(stage, parts)
         # Tests that give up root still run programs from here.
         stage.folder.chmod(0o755)
         (stage.folder / "empty").mkdir()
+        stage.counts.mkdir()
         shutil.copytree(HERE / "inside", stage.folder / "inside")
-        snapshot(BUILD / "modules" / kernel, stage.folder / "modules", inside="net/rds")
+        snapshot(BUILD / "modules" / stage.build_name, stage.folder / "modules", inside="net/rds")
         snapshot(BUILD / "bin", stage.folder / "bin")
         snapshot(BUILD / "selftests", stage.folder / "selftests")
         snapshot(BUILD / "local32", stage.folder / "selftests/local32", inside="local")
