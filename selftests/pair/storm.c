@@ -130,7 +130,6 @@ TEST_F(on_rdma, packets_are_lost_doubled_and_overtaken)
 	struct sock tcp = pair_link(RDS_TRANS_TCP, AF_INET);
 	struct load loads[2];
 
-	skip_if_any_stock("may never recover from it");
 	network_spoil("delay 2ms loss 1% duplicate 2% reorder 5%");
 	greet(&self->sock);
 	loads[0] = load_begin(&self->sock);
