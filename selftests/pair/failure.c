@@ -122,43 +122,41 @@ static void take_stale_cookies(const struct sock *sock, uint64_t *cookies)
 	meet();
 }
 
-static void expect_crowd(const struct sock *sock, int status)
+static void expect_in_order(const struct sock *sock, uint64_t token, int status)
 {
-	int statuses[CROWD];
+	int got = transfer_status(sock, token);
 
-	collect_statuses(sock, statuses, CROWD);
-	for (int i = 0; i < CROWD; i++)
-		if (statuses[i] != status)
-			fail("transfer %d has status %d, not %d", i, statuses[i], status);
+	if (got != status)
+		fail("transfer %lu has status %d, not %d", token, got, status);
 }
 
-/* Each is followed by a good transfer of another socket, and the last comes late. */
+/* Each has a good transfer behind it, and one more comes late. */
 TEST_F(extended, a_crowd_of_stale_keys_costs_one_link_at_most)
 {
 	const struct sock *sock = &self->sock;
-	struct sock other = pair_open_beside(sock);
-	uint64_t good = on(A) ? lend(&other, pages(PAGE), PAGE, 0) : borrow(&other);
-	uint64_t stale[CROWD], link, since;
+	uint64_t good = on(A) ? lend(sock, pages(PAGE), PAGE, 0) : borrow(sock);
+	uint64_t stale[CROWD], spared, since;
 
 	inquire_about_keys();
 	take_stale_cookies(sock, stale);
-	link = link_identity(sock);
+	spared = counter("send_drop_bad_key");
 	since = now_ms();
 	for (int i = 0; i < CROWD; i++) {
 		if (on(A)) {
-			hear(&other, "done");
+			hear(sock, "done");
 			continue;
 		}
-		start_write(sock, stale[i], RDS_RDMA_NOTIFY_ME, i);
-		start_write(&other, good, RDS_RDMA_NOTIFY_ME, i);
+		start_write(sock, stale[i], RDS_RDMA_NOTIFY_ME, 2 * i);
+		start_write(sock, good, RDS_RDMA_NOTIFY_ME, 2 * i + 1);
 	}
 	if (on(B)) {
-		expect_crowd(sock, RDS_RDMA_REMOTE_ERROR);
-		expect_crowd(&other, RDS_RDMA_SUCCESS);
+		for (int i = 0; i < 2 * CROWD; i++)
+			expect_in_order(sock, i, i % 2 ? RDS_RDMA_SUCCESS : RDS_RDMA_REMOTE_ERROR);
 		TH_LOG("all were reported after %lu ms", now_ms() - since);
 		EXPECT_EQ(RDS_RDMA_REMOTE_ERROR,
 			  transfer_run(sock, transfer_of(READ, stale[0], pages(PAGE), 1)));
-		EXPECT_EQ(link + !over_tcp(sock), link_identity(sock));
+		/* Only a transfer that the adapter refuses costs a link. */
+		EXPECT_GE(counter("send_drop_bad_key") - spared, over_tcp(sock) ? 0 : CROWD);
 	}
 	greet(sock);
 }

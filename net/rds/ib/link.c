@@ -41,6 +41,7 @@ static void rds_ib_poll(struct work_struct *work)
 
 	do {
 		more = rds_ib_poll_batch(link);
+		rds_link_fail_condemned(&link->core);
 		rds_ib_kick(&link->core, false);
 		rds_link_end_batch(&link->core);
 	} while (more && --rounds);

@@ -18,6 +18,7 @@ struct rds_transfer {
 	bool carried;			/* it travels in its message, to the other CPU */
 	bool staged;			/* @written is filled */
 	u8 query;			/* its place in an inquiry: see peer/inquiry.c */
+	bool condemned;			/* by the reply to that */
 	struct rds_message *written;	/* a carried WRITE's copy of @local */
 	struct rds_report *report;	/* NULL if nobody wants one */
 	struct rds_transfer *next;	/* its atomic, which finished first */

@@ -7,6 +7,9 @@
  * An inquiry names up to 64 suspects, and its reply has a bit for each that would be
  * refused. Those fail without being posted, and the others go.
  *
+ * A program may take a status to mean that its earlier transfers are over too. So a
+ * condemned transfer keeps its place, and fails only when those have been reported.
+ *
  * It only spares the link. What a key allows is still up to the adapter.
  */
 #include "admin/counters.h"
@@ -42,13 +45,24 @@ void rds_peer_grow_wary(struct rds_peer *peer)
 	rds_peer_stay_wary(peer);
 }
 
-/* Whether @msg must not be posted until an inquiry has cleared it. */
-bool rds_link_suspects(const struct rds_link *link, const struct rds_message *msg)
+static bool rds_link_suspects(const struct rds_link *link, const struct rds_message *msg)
 {
 	const struct rds_peer *peer = link->peer;
 
 	return msg->transfer && !msg->transfer->carried && msg->header.seq > link->cleared &&
 	       msg->header.seq <= peer->last_suspect && !(peer->declines & RDS_RUNS_INQUIRIES);
+}
+
+/* A verdict holds only for the link that brought it. */
+static bool rds_link_condemns(const struct rds_link *link, const struct rds_message *msg)
+{
+	return msg->transfer && msg->transfer->condemned && msg->header.seq <= link->last_condemned;
+}
+
+/* Whether the transfer of @msg must not be posted, or not yet. */
+bool rds_link_detains(const struct rds_link *link, const struct rds_message *msg)
+{
+	return rds_link_suspects(link, msg) || rds_link_condemns(link, msg);
 }
 
 static u32 rds_link_list_suspects(struct rds_link *link, void *to)
@@ -58,6 +72,8 @@ static u32 rds_link_list_suspects(struct rds_link *link, void *to)
 	u32 size = 0;
 
 	list_for_each_entry(msg, &link->peer->unsent, node) {
+		if (msg->header.seq > link->peer->last_suspect)
+			break;
 		if (!rds_link_suspects(link, msg))
 			continue;
 		msg->transfer->query = count;
@@ -89,35 +105,76 @@ u32 rds_link_inquire(struct rds_link *link, void *to)
 }
 EXPORT_SYMBOL_GPL(rds_link_inquire);
 
-static void rds_link_judge_suspects(struct rds_link *link, u64 bad, struct list_head *retired)
+static void rds_link_judge_suspects(struct rds_link *link, u64 bad)
 {
-	struct rds_peer *peer = link->peer;
-	struct rds_message *msg, *next;
+	struct rds_message *msg;
 
-	list_for_each_entry_safe(msg, next, &peer->unsent, node) {
+	list_for_each_entry(msg, &link->peer->unsent, node) {
 		if (msg->header.seq > link->inquired)
 			break;
-		if (!rds_link_suspects(link, msg) || !(bad & BIT_ULL(msg->transfer->query)))
+		if (!rds_link_suspects(link, msg))
 			continue;
-		rds_count(peer->rn, send_drop_bad_key);
-		rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
-		msg->transfer->status = RDS_RDMA_REMOTE_ERROR;
-		rds_peer_note_refusal(peer);
+		msg->transfer->condemned = bad & BIT_ULL(msg->transfer->query);
+		if (msg->transfer->condemned)
+			link->last_condemned = msg->header.seq;
 	}
 	link->cleared = link->inquired;
+	if (bad)
+		rds_peer_note_refusal(link->peer);
 }
 
-/* The reply to an inquiry. The receiver kicks after its batch. */
+/* The reply to an inquiry. */
 int rds_link_take_verdicts(struct rds_link *link, const struct rds_message *reply)
+{
+	bool expected;
+
+	spin_lock(&link->peer->lock);
+	expected = link->cleared != link->inquired && reply->header.len == sizeof(__be64);
+	if (expected)
+		rds_link_judge_suspects(link, get_unaligned_be64(reply->bytes));
+	spin_unlock(&link->peer->lock);
+	return expected ? 0 : -EPROTO;
+}
+
+static bool rds_peer_awaits_outcome(const struct rds_peer *peer)
+{
+	struct rds_message *msg;
+
+	list_for_each_entry(msg, &peer->unacked, node)
+		if (rds_message_has_operation(msg))
+			return true;
+	return false;
+}
+
+static void rds_link_retire_condemned(struct rds_link *link, struct list_head *retired)
+{
+	struct rds_message *msg, *next;
+
+	list_for_each_entry_safe(msg, next, &link->peer->unsent, node) {
+		if (msg->header.seq > link->last_condemned)
+			break;
+		if (!rds_message_has_operation(msg))
+			continue;
+		if (!rds_link_condemns(link, msg))
+			return;
+		rds_count(link->rn, send_drop_bad_key);
+		rds_peer_retire(link->peer, msg, RDS_RDMA_DROPPED, retired);
+		msg->transfer->status = RDS_RDMA_REMOTE_ERROR;
+	}
+	link->last_condemned = 0;
+}
+
+/* Fails the condemned transfers whose turn has come. After each batch, before its kick. */
+void rds_link_fail_condemned(struct rds_link *link)
 {
 	struct rds_peer *peer = link->peer;
 	LIST_HEAD(retired);
-	bool expected;
 
+	if (!link->last_condemned)
+		return;
 	spin_lock(&peer->lock);
-	expected = link->cleared != link->inquired && reply->header.len == sizeof(__be64);
-	if (expected)
-		rds_link_judge_suspects(link, get_unaligned_be64(reply->bytes), &retired);
+	if (!rds_peer_awaits_outcome(peer))
+		rds_link_retire_condemned(link, &retired);
 	rds_peer_unlock_and_settle(peer, &retired);
-	return expected ? 0 : -EPROTO;
 }
+EXPORT_SYMBOL_GPL(rds_link_fail_condemned);

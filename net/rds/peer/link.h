@@ -61,6 +61,7 @@ struct rds_link {
 	u64 refused;		/* the message whose transfer was refused, or 0 */
 	u64 inquired;		/* suspects up to this number were asked about; by a sender */
 	u64 cleared;		/* and up to this one, answered for */
+	u64 last_condemned;	/* by an answer, or 0; only the receiver writes it */
 	u64 last_sent;
 	u64 acked;
 	int unrequested_packets;	/* sent since an ack was last asked for */
@@ -120,6 +121,7 @@ int rds_link_take_record(struct rds_link *link, const struct rds_record *record,
 int rds_link_append(struct rds_link *link, const void *data, u32 size);
 void *rds_link_room(struct rds_link *link, u32 *size);
 int rds_link_filled(struct rds_link *link, u32 size);
+void rds_link_fail_condemned(struct rds_link *link);
 void rds_link_end_batch(struct rds_link *link);
 void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,
 			    int status);

@@ -59,7 +59,7 @@ static bool rds_link_must_wait(const struct rds_link *link, const struct rds_mes
 		return true;
 	/* The adapter would overtake an atomic, and a WRITE a READ of its own buffer. */
 	if (transfer && !transfer->carried)
-		return link->replies_due || rds_link_suspects(link, msg);
+		return link->replies_due || rds_link_detains(link, msg);
 	return transfer && rds_transfer_writes(transfer) && link->fences;
 }
 

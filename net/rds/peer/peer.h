@@ -65,6 +65,7 @@ struct rds_peer {
 	unsigned long idle_since;
 	unsigned long attempted;	/* when the last attempt began */
 	unsigned int attempts;		/* since a link last got anything done */
+	unsigned int timeouts;		/* of attempts, since a link came up */
 	unsigned int attempts_owed;	/* to make even with nothing to send */
 	bool several_streams;		/* until a link comes up to stay */
 	struct rds_link __rcu *link;
@@ -150,7 +151,7 @@ void rds_link_cut_operations(struct rds_link *link, struct rds_message *msg,
 /* inquiry.c */
 void rds_peer_grow_wary(struct rds_peer *peer);
 void rds_peer_stay_wary(struct rds_peer *peer);
-bool rds_link_suspects(const struct rds_link *link, const struct rds_message *msg);
+bool rds_link_detains(const struct rds_link *link, const struct rds_message *msg);
 int rds_link_take_verdicts(struct rds_link *link, const struct rds_message *reply);
 
 /* kept.c */

@@ -8,7 +8,6 @@
  * the other end dials. Any trouble takes one road: close the link, put what it had
  * not got acknowledged back in the queue, rest, and dial again if there is a need.
  */
-#include <linux/log2.h>
 #include <linux/random.h>
 
 #include "admin/counters.h"
@@ -16,12 +15,16 @@
 #include "peer/peer.h"
 
 /* The connection manager takes some 5 s to resend a lost packet, so starting over
- * is quicker. The 8th, 16th, 32nd attempt and so on get longer, in case all is merely
- * slow. They are rare because they also delay the end of an outage.
+ * is quicker. Now and then an attempt gets longer, in case all is merely slow; not
+ * often, since that also delays the end of an outage.
  */
-#define RDS_CONNECT_TIME	(5 * HZ / 4)
+#define RDS_CONNECT_TIME	HZ
+#define RDS_CONNECT_SPREAD	(HZ / 3)
 #define RDS_SLOW_CONNECT_TIME	(10 * HZ)
-#define RDS_FIRST_SLOW_CONNECT	8
+#define RDS_SLOW_CONNECT_AFTER	10
+#define RDS_SLOW_CONNECT_EVERY	32
+/* For a peer that only answers, and so leaves it to the other end to start over. */
+#define RDS_ANSWER_TIME		(4 * HZ)
 /* How long a peer that never connected outlives its last message. */
 #define RDS_FORGET_TIME		HZ
 /* Answers to pings, and requests to call back, are worth only so many attempts. */
@@ -119,6 +122,7 @@ static enum rds_peer_state rds_peer_wait(struct rds_peer *peer,
 static enum rds_peer_state rds_peer_go_idle(struct rds_peer *peer)
 {
 	peer->attempts = 0;
+	peer->timeouts = 0;
 	peer->deadline = 0;
 	WRITE_ONCE(peer->idle_since, jiffies);
 	if (peer->ever_connected)
@@ -150,21 +154,35 @@ static enum rds_peer_state rds_peer_rest(struct rds_peer *peer)
 	return rds_peer_wait(peer, RDS_PEER_RESTING, rds_peer_rest_time(peer));
 }
 
+static enum rds_peer_state rds_peer_give_up(struct rds_peer *peer)
+{
+	peer->timeouts++;
+	return rds_peer_rest(peer);
+}
+
+/* The spread keeps the peers that lost a host together from all dialling it in step. */
+static unsigned long rds_peer_connect_time(struct rds_peer *peer, enum rds_peer_state state)
+{
+	if (peer->timeouts % RDS_SLOW_CONNECT_EVERY == RDS_SLOW_CONNECT_AFTER)
+		return RDS_SLOW_CONNECT_TIME;
+	if (state == RDS_PEER_ACCEPTING && !READ_ONCE(peer->nr_messages))
+		return RDS_ANSWER_TIME;
+	return RDS_CONNECT_TIME + get_random_u32_below(RDS_CONNECT_SPREAD);
+}
+
 static enum rds_peer_state rds_peer_connect(struct rds_peer *peer,
 					    struct rds_link *link,
 					    int (*start)(struct rds_link *link),
 					    enum rds_peer_state state)
 {
-	bool slow = ++peer->attempts >= RDS_FIRST_SLOW_CONNECT && is_power_of_2(peer->attempts);
-
+	peer->attempts++;
 	peer->attempted = jiffies;
 	if (peer->attempts_owed)
 		peer->attempts_owed--;
 	rcu_assign_pointer(peer->link, link);
 	if (!link || start(link))
 		return rds_peer_rest(peer);
-	return rds_peer_wait(peer, state,
-			     slow ? RDS_SLOW_CONNECT_TIME : RDS_CONNECT_TIME);
+	return rds_peer_wait(peer, state, rds_peer_connect_time(peer, state));
 }
 
 static enum rds_peer_state rds_peer_dial(struct rds_peer *peer)
@@ -237,6 +255,7 @@ static enum rds_peer_state rds_peer_come_up(struct rds_peer *peer)
 {
 	struct rds_link *link = rds_peer_link(peer);
 
+	peer->timeouts = 0;
 	peer->attempts_owed = link->redial ? RDS_REDIAL_ATTEMPTS : 0;
 	if (link->yielding)
 		return rds_peer_yield(peer);
@@ -306,7 +325,7 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 		[RDS_EVENT_PROGRESS]	= rds_peer_advance,
 		[RDS_EVENT_ESTABLISHED]	= rds_peer_come_up,
 		[RDS_EVENT_CALLED]	= rds_peer_note_call,
-		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
+		[RDS_EVENT_DEADLINE]	= rds_peer_give_up,
 	},
 	[RDS_PEER_ACCEPTING] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
@@ -315,7 +334,7 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 		[RDS_EVENT_OFFERED]	= rds_peer_replace,
 		[RDS_EVENT_ESTABLISHED]	= rds_peer_come_up,
 		[RDS_EVENT_CALLED]	= rds_peer_note_call,
-		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
+		[RDS_EVENT_DEADLINE]	= rds_peer_give_up,
 	},
 	[RDS_PEER_UP] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
