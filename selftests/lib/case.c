@@ -126,11 +126,16 @@ long must_succeed(long result, const char *call)
 	return result;
 }
 
+uint64_t asked_for(const char *name, uint64_t otherwise)
+{
+	const char *text = getenv(name);
+
+	return text ? strtoull(text, NULL, 0) : otherwise;
+}
+
 unsigned int slowness(void)
 {
-	int factor = atoi(getenv("RDS_SLOW") ?: "1");
-
-	return factor > 1 ? factor : 1;
+	return asked_for("RDS_SLOW", 1) ?: 1;
 }
 
 unsigned int scaled(unsigned int count)

@@ -36,6 +36,9 @@ static inline int error_of(long result)
 	return result < 0 ? errno : 0;
 }
 
+/* The number in that environment variable, if it is set. */
+uint64_t asked_for(const char *name, uint64_t otherwise);
+
 /* RDS_SLOW stretches deadlines and shortens loops. */
 unsigned int slowness(void);
 unsigned int scaled(unsigned int count);

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Makes allocations and user copies fail: a chosen one of the caller, or some of the workers. */
+/* Makes one chosen allocation or user copy of the calling thread fail. */
 #ifndef LIB_FAULT_H
 #define LIB_FAULT_H
 
 #include "case.h"
+
+#define FAILSLAB "/sys/kernel/debug/failslab/"
+#define FAIL_PAGES "/sys/kernel/debug/fail_page_alloc/"
 
 bool faults_are_possible(void);
 
@@ -15,14 +18,5 @@ void fault_arm(unsigned int nth);
 
 /* Returns whether the fault was injected. */
 bool fault_disarm(void);
-
-/*
- * Until they are fed, that share of the allocations fails which kernel threads make on
- * our modules' behalf. So do the verbs and socket calls that those allocations are for.
- */
-void workers_starve(unsigned int percent);
-
-/* Returns how many have failed. */
-unsigned int workers_feed(void);
 
 #endif

@@ -597,7 +597,7 @@ FIXTURE_SETUP(caller)
 {
 	test_begin(_metadata);
 	skip_if_stock(this_side(), "is not held to this");
-	seed = strtoull(getenv("RDS_SEED") ?: "1", NULL, 0);
+	seed = asked_for("RDS_SEED", 1);
 	state = seed + ((uint64_t)variant->transport << 40) + ((uint64_t)variant->apart << 50);
 	map_buffers();
 	limit_locked_memory(2 * MIB);

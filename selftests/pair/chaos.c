@@ -7,10 +7,10 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "lib/fault.h"
 #include "lib/load.h"
 #include "lib/pair.h"
 #include "lib/reach.h"
+#include "lib/starve.h"
 
 #define FIXED_SEED 20261226
 #define ABSENT_HOST "192.0.2.200"
@@ -261,11 +261,6 @@ static unsigned int faults_so_far(void)
 	return sum;
 }
 
-static unsigned int asked(const char *name, unsigned int otherwise)
-{
-	return getenv(name) ? strtoul(getenv(name), NULL, 0) : otherwise;
-}
-
 static void play_until(struct scene *scene, uint64_t end)
 {
 	const struct fault *deck[64] = {};
@@ -298,9 +293,9 @@ FIXTURE_SETUP(chaos) { pair_begin(_metadata); }
 FIXTURE_TEARDOWN(chaos) { pair_end(_metadata); }
 
 TEST_F_TIMEOUT(chaos, nothing_is_lost_repeated_or_left_behind,
-	       2 * asked("RDS_SECONDS", 0) + 2 * TEST_TIMEOUT_DEFAULT)
+	       2 * asked_for("RDS_SECONDS", 0) + 2 * TEST_TIMEOUT_DEFAULT)
 {
-	unsigned int seed = asked("RDS_SEED", FIXED_SEED);
+	unsigned int seed = asked_for("RDS_SEED", FIXED_SEED);
 	uint64_t start = now_ms();
 	long pinned = pinned_pages();
 	struct scene scene;
@@ -308,11 +303,11 @@ TEST_F_TIMEOUT(chaos, nothing_is_lost_repeated_or_left_behind,
 	skip_if_any_stock("hangs on some of these faults");
 	skip_unless_reloadable(this_side());
 	if (faults_are_possible())
-		faults_enable();
+		workers_prepare();
 	ksft_print_msg("seed %u\n", seed);
 	srandom(seed);
 	scene_open(&scene);
-	play_until(&scene, start + 1000ULL * asked("RDS_SECONDS", 0));
+	play_until(&scene, start + 1000ULL * asked_for("RDS_SECONDS", 0));
 	scene_close(&scene);
 	wait_until(pinned_pages() <= pinned);
 	print_totals(seed, now_ms() - start);

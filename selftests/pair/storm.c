@@ -2,13 +2,13 @@
 /* Links and the network misbehave under load, and nothing is lost, repeated or damaged. */
 #include <stdlib.h>
 
-#include "lib/fault.h"
 #include "lib/load.h"
 #include "lib/pair.h"
+#include "lib/starve.h"
 
 #define SEED 20261225
 #define RESETS 5
-#define RECONNECTS 50
+#define RECONNECTS asked_for("RDS_RECONNECTS", scaled(50))
 #define STARVED_FAILURES 15
 #define STARVED_PERCENT 10
 
@@ -52,21 +52,21 @@ TEST_F(linked, both_hosts_reset_the_link_at_random)
 /* The two race, so resets also hit links that are half made, and requests cross. */
 static void reset_once_it_is_up(const struct sock *sock)
 {
-	for (unsigned int i = 0; i < scaled(RECONNECTS) / 2; i++) {
+	for (unsigned int i = 0; i < RECONNECTS / 2; i++) {
 		wait_until(link_is_up(sock));
 		must(reset_link(sock));
 		sleep_ms(i % 4);
 	}
 }
 
-TEST_F(extended, a_link_that_is_reset_as_soon_as_it_is_up_always_comes_back)
+TEST_F_TIMEOUT(extended, a_link_that_is_reset_as_soon_as_it_is_up_always_comes_back,
+	       TEST_TIMEOUT_DEFAULT + RECONNECTS * slowness())
 {
 	weather(&self->sock, reset_once_it_is_up);
 	if (over_tcp(&self->sock))
 		wait_until(count_streams(&self->sock) == 1);
 }
 
-/* No system call meets a fault, so the load goes on as ever. */
 static void reset_while_workers_starve(const struct sock *sock)
 {
 	for (unsigned int failures = 0; failures < STARVED_FAILURES;) {
@@ -80,7 +80,7 @@ static void reset_while_workers_starve(const struct sock *sock)
 
 TEST_F(extended, allocations_fail_while_links_are_made_and_used)
 {
-	faults_enable();
+	workers_prepare();
 	weather(&self->sock, reset_while_workers_starve);
 }
 

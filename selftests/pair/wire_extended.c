@@ -268,6 +268,13 @@ static struct frame *message(const struct sock *sock, uint32_t len)
 	return frame;
 }
 
+TEST_F(rig, drops_a_peer_that_never_greets)
+{
+	dial(&self->sock, &self->mock);
+	if (on(B))
+		mock_wait_dropped(&self->mock);
+}
+
 TEST_F(rig, drops_a_greeting_without_an_incarnation)
 {
 	expect_bad_start(&self->sock, &self->mock, greeting(0, FRAME_MAX));

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "host.h"
+#include "starve.h"
+
+#define PLENTY 1000000
+
+struct range {
+	unsigned long start;
+	unsigned long end;
+};
+
+/* It is spared, since it prints a stack trace whenever it fails. */
+static struct range vmalloc_code;
+
+/* Marks every kernel thread; those that start later inherit the mark from their maker. */
+static void mark_kernel_threads(void)
+{
+	char path[64], text[1];
+	glob_t found = {};
+
+	glob("/proc/[0-9]*", 0, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		int fd;
+
+		snprintf(path, sizeof(path), "%s/exe", found.gl_pathv[i]);
+		if (readlink(path, text, sizeof(text)) >= 0)
+			continue;
+		snprintf(path, sizeof(path), "%s/make-it-fail", found.gl_pathv[i]);
+		fd = open(path, O_WRONLY);
+		if (fd >= 0 && write(fd, "1", 1) < 0 && errno != ESRCH)
+			fail("%s: %m", path);
+		close(fd);
+	}
+	globfree(&found);
+}
+
+/* From the start of the first of our modules to the end of the last. */
+static struct range find_modules(void)
+{
+	FILE *file = fopen("/proc/modules", "r");
+	struct range range = { .start = -1UL };
+	unsigned long size, address;
+	char line[256];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		if (strncmp(line, "rds", 3) ||
+		    sscanf(line, "%*s %lu %*s %*s %*s %lx", &size, &address) != 2)
+			continue;
+		range.start = MIN(range.start, address);
+		range.end = MAX(range.end, address + size);
+	}
+	if (!range.end)
+		fail("/proc/modules does not say where the modules are");
+	fclose(file);
+	return range;
+}
+
+/* From that symbol to the next. */
+static struct range find_function(const char *prefix)
+{
+	FILE *file = fopen("/proc/kallsyms", "r");
+	struct range range = {};
+	unsigned long address;
+	char line[512], name[256];
+
+	while (file && !range.end && fgets(line, sizeof(line), file)) {
+		if (sscanf(line, "%lx %*c %255s", &address, name) != 2)
+			continue;
+		if (range.start && address > range.start)
+			range.end = address;
+		else if (!strncmp(name, prefix, strlen(prefix)))
+			range.start = address;
+	}
+	if (!range.end)
+		fail("/proc/kallsyms has no %s", prefix);
+	fclose(file);
+	return range;
+}
+
+static void set_fault_rule(const char *folder, const char *name, unsigned long value)
+{
+	char path[64];
+	int fd;
+
+	snprintf(path, sizeof(path), "%s%s", folder, name);
+	fd = must(open(path, O_WRONLY));
+	must(dprintf(fd, "%lu", value));
+	close(fd);
+}
+
+static void set_fault_rules(const char *name, unsigned long value)
+{
+	set_fault_rule(FAILSLAB, name, value);
+	set_fault_rule(FAIL_PAGES, name, value);
+}
+
+static void filter_stacks(struct range required, struct range rejected)
+{
+	set_fault_rules("require-start", required.start);
+	set_fault_rules("require-end", required.end);
+	set_fault_rules("reject-start", rejected.start);
+	set_fault_rules("reject-end", rejected.end);
+}
+
+static void stop_filtering(const char *name, long value)
+{
+	set_fault_rules("probability", 0);
+	set_fault_rules("task-filter", 0);
+	filter_stacks((struct range){ 0, -1UL }, (struct range){});
+}
+
+void workers_prepare(void)
+{
+	faults_enable();
+	mark_kernel_threads();
+	vmalloc_code = find_function("__vmalloc_node_range");
+}
+
+void workers_starve(unsigned int percent)
+{
+	undo_later(stop_filtering, NULL, 0);
+	filter_stacks(find_modules(), vmalloc_code);
+	set_fault_rules("task-filter", 1);
+	set_fault_rules("times", PLENTY);
+	set_fault_rules("probability", percent);
+}
+
+unsigned int workers_feed(void)
+{
+	undo_latest();
+	return 2 * PLENTY - read_number(FAILSLAB "times") - read_number(FAIL_PAGES "times");
+}
