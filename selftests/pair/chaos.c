@@ -15,14 +15,13 @@
 #define FIXED_SEED 20261226
 #define ABSENT_HOST "192.0.2.200"
 
+enum { RDMA, TCP, LINKS };
+
 /* What the hosts have open between two reloads. */
 struct scene {
-	struct sock socks[2];
-	struct load loads[2];
+	struct sock socks[LINKS];
+	struct load loads[LINKS];
 };
-
-#define for_each_load(load, scene) \
-	for (struct load *load = (scene)->loads; load < (scene)->loads + 2; load++)
 
 static unsigned int roll(unsigned int low, unsigned int high)
 {
@@ -165,15 +164,15 @@ static struct {
 static void scene_open(struct scene *scene)
 {
 	inquire_about_keys();
-	for (int i = 0; i < 2; i++) {
-		scene->socks[i] = pair_link(i ? RDS_TRANS_TCP : RDS_TRANS_IB, AF_INET);
+	for (int i = 0; i < LINKS; i++) {
+		scene->socks[i] = pair_link(i == TCP ? RDS_TRANS_TCP : RDS_TRANS_IB, AF_INET);
 		scene->loads[i] = load_begin(&scene->socks[i]);
 	}
 }
 
 static void scene_close(struct scene *scene)
 {
-	for (int i = 0; i < 2; i++) {
+	for (int i = 0; i < LINKS; i++) {
 		struct load *load = &scene->loads[i];
 
 		load_end(load);
@@ -200,7 +199,7 @@ static void reload(struct scene *scene, bool here)
 /* The load goes on until the fault is over on both hosts. */
 static void weather(struct scene *scene, const struct fault *fault, bool here)
 {
-	const struct load *target = &scene->loads[roll(0, 1)];
+	const struct load *target = &scene->loads[roll(RDMA, TCP)];
 	unsigned int seed = random();
 	pid_t child = here ? child_start() : -1;
 	bool calm = !here;
@@ -210,16 +209,16 @@ static void weather(struct scene *scene, const struct fault *fault, bool here)
 		fault->strike(target);
 		_exit(0);
 	}
-	scene->loads[0].keys_may_die = fault->strike == replace_device;
+	scene->loads[RDMA].keys_may_die = fault->strike == replace_device;
 	do {
-		for_each_load(load, scene)
-			load_launch(load);
-		for_each_load(load, scene)
-			load_land(load);
+		for (int i = 0; i < LINKS; i++)
+			load_launch(&scene->loads[i]);
+		for (int i = 0; i < LINKS; i++)
+			load_land(&scene->loads[i]);
 		calm = calm || child_has_finished(child);
 	} while (!(swap(calm) && calm));
-	if (scene->loads[0].keys_may_die)
-		load_renew_keys(&scene->loads[0]);
+	if (scene->loads[RDMA].keys_may_die)
+		load_renew_keys(&scene->loads[RDMA]);
 }
 
 static void play(struct scene *scene, const struct fault *fault)
