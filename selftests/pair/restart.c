@@ -3,6 +3,8 @@
 #include "lib/ctl.h"
 #include "lib/loan.h"
 #include "lib/pair.h"
+#include "lib/reach.h"
+#include "lib/recovery.h"
 
 static void exchange_some(const struct sock *sock)
 {
@@ -13,45 +15,131 @@ static void exchange_some(const struct sock *sock)
 	greet(sock);
 }
 
-TEST_F(linked, traffic_resumes_after_a_reload)
+/* Crossing requests, and who opens a stream, go by address: so the ends recover differently. */
+FIXTURE(either)
 {
-	exchange_some(&self->sock);
-	restart(A, &self->sock, "");
-	exchange_some(&self->sock);
+	struct sock sock;
+};
+
+FIXTURE_VARIANT(either)
+{
+	int transport;
+	enum side restarts;
+};
+
+FIXTURE_VARIANT_ADD(either, rdma_lower) { RDS_TRANS_IB, A };
+FIXTURE_VARIANT_ADD(either, rdma_higher) { RDS_TRANS_IB, B };
+FIXTURE_VARIANT_ADD(either, tcp_lower) { RDS_TRANS_TCP, A };
+FIXTURE_VARIANT_ADD(either, tcp_higher) { RDS_TRANS_TCP, B };
+
+FIXTURE_SETUP(either)
+{
+	pair_begin(_metadata);
+	self->sock = pair_link(variant->transport, AF_INET);
 }
 
-/* Only the lower address opens streams, so the two ends recover differently. */
-TEST_F(on_tcp, traffic_resumes_after_a_reload_at_the_higher_address)
+FIXTURE_TEARDOWN(either)
 {
-	exchange_some(&self->sock);
-	restart(B, &self->sock, "");
-	if (on(B))
-		say(&self->sock, "back again");
+	pair_end(_metadata);
+}
+
+static void speak_first(enum side side, const struct sock *sock)
+{
+	if (on(side))
+		say(sock, "back again");
 	else
-		hear(&self->sock, "back again");
-	exchange_some(&self->sock);
+		hear(sock, "back again");
 }
 
-TEST_F(linked, what_the_old_incarnation_got_is_not_replayed)
+TEST_F(either, traffic_resumes_after_a_reload)
 {
+	long pinned = pinned_pages();
+
+	exchange_some(&self->sock);
+	restart(variant->restarts, &self->sock, "");
+	speak_first(variant->restarts, &self->sock);
+	expect_service(&self->sock);
+	expect_unpinned(pinned);
+}
+
+/* The survivor of a crash is left with a message and a transfer that have no answer. */
+struct crash {
+	enum side side;
+	struct sock mover;
 	uint64_t given_up;
+	long pinned;
+};
+
+/* Behind a message that is not acknowledged, the next might wait for company. */
+static void settle(enum side sender, const struct sock *sock)
+{
+	if (on(sender)) {
+		must(send_reported(sock, "all is well", 1));
+		if (transfer_status(sock, 1) != RDS_RDMA_SUCCESS)
+			fail("a message on a working link was not delivered");
+	} else {
+		hear(sock, "all is well");
+	}
+	meet();
+}
+
+/* An outage at the survivor hides the acks, and then the goodbye of the unload. */
+static struct crash crash_of(enum side side, struct sock *sock)
+{
+	struct crash crash = { .side = side, .pinned = pinned_pages() };
+	uint64_t cookie;
 
 	skip_if_any_stock("cannot tell a restart from a reconnect");
-	skip_unless_reloadable(A);
-	given_up = counter("send_drop_restart");
-	if (on(B)) {
-		outage_begin(variant->transport);
-		say(&self->sock, "its ack is lost");
+	skip_unless_reloadable(side);
+	crash.given_up = counter("send_drop_restart");
+	crash.mover = pair_open_beside(sock);
+	cookie = swap(region_get(&crash.mover, pages(PAGE), PAGE, 0));
+	settle(side == A ? B : A, sock);
+	if (on(side)) {
+		hear(sock, "its ack is lost");
+		sock_close(&crash.mover);
 	} else {
-		hear(&self->sock, "its ack is lost");
+		outage_begin(sock->transport);
+		say(sock, "its ack is lost");
+		must(reach_start(&crash.mover, WRITE, cookie, 0, pages(PAGE), PAGE));
 	}
-	restart(A, &self->sock, "");
-	if (on(B))
+	restart(side, sock, "");
+	if (!on(side))
 		outage_end();
 	meet();
-	greet(&self->sock);
+	return crash;
+}
+
+/* A replay would be the first thing that the restarted host receives. */
+static void expect_fresh_start(struct crash *crash, const struct sock *sock)
+{
+	if (!on(crash->side)) {
+		wait_until(counter("send_drop_restart") > crash->given_up);
+		if (transfer_status(&crash->mover, 0) == RDS_RDMA_SUCCESS)
+			fail("a transfer that nobody answered has succeeded");
+		sock_close(&crash->mover);
+	}
+	expect_service(sock);
+	expect_unpinned(crash->pinned);
+}
+
+TEST_F(either, what_the_old_incarnation_got_is_not_replayed)
+{
+	struct crash crash = crash_of(variant->restarts, &self->sock);
+
+	speak_first(variant->restarts, &self->sock);
+	expect_fresh_start(&crash, &self->sock);
+}
+
+/* On TCP it is the harder way round: the survivor cannot dial, and has to call. */
+TEST_F(linked, the_survivor_of_a_crash_finds_out_by_itself)
+{
+	struct crash crash = crash_of(A, &self->sock);
+
 	if (on(B))
-		EXPECT_GT(counter("send_drop_restart"), given_up);
+		wait_until(counter("send_drop_restart") > crash.given_up);
+	meet();
+	expect_fresh_start(&crash, &self->sock);
 }
 
 static void expect_nothing_to_set(const char *zone)
