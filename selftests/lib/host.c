@@ -311,6 +311,22 @@ void tcp_module_unload_until_exit(void)
 	undo_at_exit(load_tcp);
 }
 
+static void load_rdma(const char *parameters, long value)
+{
+	load("rds_rdma", parameters);
+}
+
+void transport_reload(int transport)
+{
+	if (transport == RDS_TRANS_TCP) {
+		tcp_module_unload();
+	} else {
+		wait_until(try_unload("rds_rdma"));
+		undo_later(load_rdma, getenv("RDS_RDMA_PARAMS") ?: "", 0);
+	}
+	undo_latest();
+}
+
 /* Only a module from outside the kernel's tree has the taint O. */
 static void return_to_ours(const char *name, long value)
 {

@@ -44,6 +44,9 @@ void tcp_module_unload(void);
 void tcp_module_load(void);
 void tcp_module_unload_until_exit(void);
 
+/* Our module of that transport alone, as soon as no socket uses it. */
+void transport_reload(int transport);
+
 /* To "stock" or "ours", on a host that has ours and gets them back afterwards. */
 void modules_switch(const char *kind);
 
