@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A transport that carries nothing, and writes down what its one peer's owner asks of it. */
+#include "test/recorder.h"
+
+struct fake_link {
+	struct rds_link core;
+	struct rcu_head rcu;
+	bool only_offered;
+};
+
+/* A transport's create has no argument to find it by. */
+static struct rds_test_recorder *rec;
+
+static struct fake_link *fake_link(struct rds_link *core)
+{
+	return container_of(core, struct fake_link, core);
+}
+
+static void note_call(const char *name)
+{
+	if (rec->overrun)
+		return;
+	if (rec->calls[0])
+		strlcat(rec->calls, " ", sizeof(rec->calls));
+	strlcat(rec->calls, name, sizeof(rec->calls));
+}
+
+/* What the owner does at a deadline starts by making or closing a link. */
+static void notice_overrun(void)
+{
+	unsigned long deadline = rec->peer->deadline;
+
+	if (rec->overrun || !deadline || !time_in_range(deadline, rec->since, jiffies))
+		return;
+	rec->overrun = true;
+	rec->overrun_in = rec->peer->state;
+}
+
+static bool happens_once(bool *planned)
+{
+	bool happens = *planned;
+
+	*planned = false;
+	return happens;
+}
+
+static struct rds_link *alloc_link(void)
+{
+	struct fake_link *link = kzalloc(sizeof(*link), GFP_KERNEL);
+
+	if (!link)
+		return NULL;
+	rec->nr_links++;
+	return &link->core;
+}
+
+static struct rds_link *fake_create(void)
+{
+	notice_overrun();
+	note_call("create");
+	return happens_once(&rec->no_memory) ? NULL : alloc_link();
+}
+
+static int fake_start(const char *name)
+{
+	note_call(name);
+	return happens_once(&rec->start_fails) ? -EHOSTUNREACH : 0;
+}
+
+static int fake_dial(struct rds_link *link)
+{
+	return fake_start("dial");
+}
+
+static int fake_accept(struct rds_link *link)
+{
+	fake_link(link)->only_offered = false;
+	return fake_start("accept");
+}
+
+static int fake_advance(struct rds_link *link)
+{
+	return fake_start("advance");
+}
+
+static void fake_doubt(struct rds_link *link)
+{
+	note_call("doubt");
+}
+
+static void fake_close(struct rds_link *link)
+{
+	notice_overrun();
+	note_call(fake_link(link)->only_offered ? "refuse" : "close");
+}
+
+static void fake_free(struct rds_link *core)
+{
+	struct fake_link *link = fake_link(core);
+
+	rec->nr_links--;
+	kfree_rcu(link, rcu);
+}
+
+static void fake_kick(struct rds_link *link, bool push)
+{
+	note_call(link->yielding ? "kick" : "idle kick");
+}
+
+static const struct rds_transport fake_transport = {
+	.name = "fake",
+	.create = fake_create,
+	.dial = fake_dial,
+	.accept = fake_accept,
+	.advance = fake_advance,
+	.doubt = fake_doubt,
+	.close = fake_close,
+	.free = fake_free,
+	.kick = fake_kick,
+};
+
+/* Returns false if there is no memory for the peer. */
+bool rds_test_recorder_init(struct rds_test_recorder *recorder, u8 type, bool lower)
+{
+	rec = recorder;
+	*rec = (struct rds_test_recorder) {
+		.transport = fake_transport,
+		.id = rds_test_peer_id(lower, type),
+	};
+	rec->transport.type = type;
+	rec->transport.yields = type == RDS_TRANS_TCP;
+	rec->peer = rds_test_peer(&rec->id, &rec->transport);
+	return rec->peer;
+}
+
+void rds_test_recorder_clear(void)
+{
+	rec->since = jiffies;
+	rec->calls[0] = '\0';
+	rec->overrun = false;
+}
+
+void rds_test_recorder_offer(bool extended)
+{
+	struct rds_link *link = alloc_link();
+
+	if (!link)
+		return;
+	fake_link(link)->only_offered = true;
+	link->extended = extended;
+	if (rds_link_offer(link, &init_net, &rec->id, &rec->transport))
+		fake_free(link);
+}
