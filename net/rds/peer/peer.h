@@ -10,6 +10,12 @@
 
 #include "peer/link.h"
 
+#define RDS_MAX_PEERS	8192	/* in a namespace */
+/* To the other end, being forgotten looks like a restart, and it drops what it had
+ * transmitted. If it had any such thing, it would have dialled within this time.
+ */
+#define RDS_EVICT_AFTER	(300 * HZ)
+
 enum rds_peer_state {
 	RDS_PEER_IDLE,		/* no link, and no need of one */
 	RDS_PEER_RESTING,	/* between two attempts */

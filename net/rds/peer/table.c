@@ -7,12 +7,6 @@
 #include "peer/congestion.h"
 #include "peer/peer.h"
 
-#define RDS_MAX_PEERS	8192
-/* To the other end, being forgotten looks like a restart, and it drops what it had
- * transmitted. If it had any such thing, it would have dialled within this time.
- */
-#define RDS_EVICT_AFTER	(300 * HZ)
-
 static const struct rhashtable_params rds_peer_params = {
 	.key_len = sizeof(struct rds_peer_id),
 	.key_offset = offsetof(struct rds_peer, id),
