@@ -5,6 +5,7 @@
  */
 #include "lib/atomic.h"
 #include "lib/loan.h"
+#include "lib/reach.h"
 #include "lib/record.h"
 #include "lib/rig.h"
 
@@ -156,6 +157,74 @@ TEST_F(rig, an_inquiry_is_answered_with_a_bit_for_each_bad_query)
 	EXPECT_EQ(REPLY_TO_INQUIRY, frame_number(reader.frame, reader.at - reply->len - 3, 1));
 	EXPECT_EQ(sizeof(bad), frame_number(reply, 8, 4));
 	EXPECT_EQ(bad, frame_number(reply, REPLY_HEAD, sizeof(bad)));
+}
+
+static void link_up_for_inquiries(const struct sock *sock, struct mock *mock)
+{
+	struct frame *frame = frame_with_ack(0);
+
+	dial(sock, mock);
+	add_greeting(frame, INCARNATION, FRAME_MAX, RUNS_INQUIRIES);
+	if (on(B))
+		mock_send(mock, frame);
+	meet();
+}
+
+static void expect_inquiry(struct reader *reader, uint64_t key)
+{
+	const struct frame *inquiry = next_record(reader, INQUIRY);
+
+	if (inquiry->len != OPERATION_HEAD || frame_number(inquiry, 1, 4) != key)
+		fail("the inquiry is not about key %#lx alone", key);
+}
+
+static void condemn(struct mock *mock)
+{
+	struct frame *frame = frame_with_ack(0);
+
+	add_record(frame, REPLY, REPLY_TO_INQUIRY, REPLY_HEAD + sizeof(uint64_t));
+	frame_add_number(frame, 0, 8);
+	frame_add_number(frame, sizeof(uint64_t), 4);
+	frame_add_number(frame, 1, sizeof(uint64_t));
+	mock_send(mock, frame);
+}
+
+static void write_through(const struct sock *sock, uint64_t key)
+{
+	must(reach_start(sock, WRITE, key, 0, pages(PAGE), 1));
+}
+
+TEST_F(rig, a_bad_key_makes_a_suspect_of_what_was_queued_in_good_faith)
+{
+	enum { REFUSED = 0x7fff01, SUSPECT, TRUSTED };
+	struct reader reader = { .mock = &self->mock };
+	const struct sock *sock = &self->sock;
+
+	link_up_for_inquiries(sock, &self->mock);
+	if (on(A)) {
+		inquire_about_keys();
+		write_through(sock, REFUSED);
+		EXPECT_REFUSAL(transfer_status(sock, 0));
+	} else {
+		mock_wait_dropped(&self->mock);
+	}
+	meet();
+	link_up_for_inquiries(sock, &self->mock);
+	if (on(A)) {
+		write_through(sock, SUSPECT);
+		write_number(KEY_INQUIRY_MS, 0);
+		write_through(sock, TRUSTED);
+		inquire_about_keys();
+	}
+	meet();
+	for (uint64_t key = SUSPECT; key <= TRUSTED; key++) {
+		if (on(A)) {
+			EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, transfer_status(sock, 0));
+			continue;
+		}
+		expect_inquiry(&reader, key);
+		condemn(&self->mock);
+	}
 }
 
 TEST_F(rig, a_message_is_cut_to_the_frames_that_the_peer_takes)

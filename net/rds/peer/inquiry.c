@@ -18,11 +18,6 @@
 #include "memory/transfer.h"
 #include "peer/peer.h"
 
-static void rds_peer_note_refusal(struct rds_peer *peer)
-{
-	peer->refused_at = get_jiffies_64();
-}
-
 /* Makes suspects of all that is queued, if a refusal is recent. */
 void rds_peer_stay_wary(struct rds_peer *peer)
 {
@@ -38,10 +33,10 @@ void rds_peer_stay_wary(struct rds_peer *peer)
 		peer->refused_at = 0;
 }
 
-/* The other adapter has refused a transfer. */
+/* The other adapter has refused a transfer, or would have. */
 void rds_peer_grow_wary(struct rds_peer *peer)
 {
-	rds_peer_note_refusal(peer);
+	peer->refused_at = get_jiffies_64();
 	rds_peer_stay_wary(peer);
 }
 
@@ -120,7 +115,7 @@ static void rds_link_judge_suspects(struct rds_link *link, u64 bad)
 	}
 	link->cleared = link->inquired;
 	if (bad)
-		rds_peer_note_refusal(link->peer);
+		rds_peer_grow_wary(link->peer);
 }
 
 /* The reply to an inquiry. */
