@@ -3,10 +3,9 @@
  * Addresses and routes are kept as the kernel lists them, and those same messages
  * remove and restore them.
  *
- * On 6.12, Soft-RoCE puts its connection manager's queue pair in error for good when
- * the interface goes down, or when a packet is due from an address that has just gone.
- * So a new device is added while the fault still keeps it from sending, and it is the
- * end of the fault alone that lets links return.
+ * Soft-RoCE may not survive these faults: see docs/testing.md. So a new device is added
+ * while the fault still keeps it from sending, and it is the end of the fault alone that
+ * lets links return.
  */
 #include <net/if.h>
 #include <stdlib.h>
