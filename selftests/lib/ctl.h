@@ -13,7 +13,7 @@
 struct listing {
 	int status;
 	size_t count;
-	const char *objects[16];
+	const char *objects[64];
 	const char *text;
 };
 

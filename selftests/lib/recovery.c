@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "ctl.h"
 #include "host.h"
 #include "recovery.h"
 
@@ -16,8 +17,25 @@ void expect_service(const struct sock *sock)
 	load_release(&load);
 }
 
-void expect_unpinned(long before)
+/* The adapter may keep one for each link that has closed. */
+static bool receive_buffers_are_posted(void)
 {
-	if (!is_stock(this_side()))
-		wait_until(pinned_pages() <= before);
+	struct listing queues = ctl("srq show");
+
+	for (size_t i = 0; i < queues.count; i++) {
+		const char *queue = queues.objects[i];
+
+		if (member(queue, "shared") &&
+		    member(queue, "posted") + member(queue, "closed") < member(queue, "buffers"))
+			return false;
+	}
+	return true;
+}
+
+void expect_all_returned(long pinned)
+{
+	if (is_stock(this_side()))
+		return;
+	wait_until(pinned_pages() <= pinned);
+	wait_until(receive_buffers_are_posted());
 }

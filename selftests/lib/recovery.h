@@ -11,7 +11,10 @@ void load_release(struct load *load);
 /* For both sides: checked messages and transfers go each way, and leave nothing behind. */
 void expect_service(const struct sock *sock);
 
-/* @before is from pinned_pages(). Stock may keep pages after a close, and is excused. */
-void expect_unpinned(long before);
+/*
+ * Pinned pages are back at @pinned, from pinned_pages(), and the receive buffers are with the
+ * adapter. Stock may keep pages after a close, and is excused.
+ */
+void expect_all_returned(long pinned);
 
 #endif

@@ -153,7 +153,7 @@ static void endure(int rdma_family, void (*fault)(const struct links *links))
 	if (with_tcp)
 		load_end(&load);
 	load_release(&load);
-	expect_unpinned(pinned);
+	expect_all_returned(pinned);
 }
 
 /* A link that happens to be idle would notice nothing. Port 1 discards the message. */

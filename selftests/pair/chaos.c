@@ -7,9 +7,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "lib/load.h"
 #include "lib/pair.h"
 #include "lib/reach.h"
+#include "lib/recovery.h"
 #include "lib/starve.h"
 
 #define FIXED_SEED 20261226
@@ -180,7 +180,7 @@ static void scene_close(struct scene *scene)
 			fail("something arrived that was not sent");
 		totals.messages += load->stream.received;
 		totals.blocks += load->verified;
-		sock_close(&load->mover);
+		load_release(load);
 		sock_close(&scene->socks[i]);
 	}
 }
@@ -308,7 +308,7 @@ TEST_F_TIMEOUT(chaos, nothing_is_lost_repeated_or_left_behind,
 	scene_open(&scene);
 	play_until(&scene, start + 1000ULL * asked_for("RDS_SECONDS", 0));
 	scene_close(&scene);
-	wait_until(pinned_pages() <= pinned);
+	expect_all_returned(pinned);
 	print_totals(seed, now_ms() - start);
 }
 

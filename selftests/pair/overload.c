@@ -127,7 +127,7 @@ static void overload(const struct sock *other, int limit, size_t len, uint64_t m
 
 	expect_standstill(&sock, other, sent);
 	expect_all_and_more(&sock, len, sent);
-	expect_unpinned(pinned);
+	expect_all_returned(pinned);
 }
 
 /* With stock, TCP's buffers come on top, and only the limit of last resort is certain. */
@@ -203,7 +203,7 @@ TEST_F(linked, pings_go_unanswered_while_the_answers_are_not_read)
 	} else {
 		wait_until(!is_refused(&sock));
 	}
-	expect_unpinned(pinned);
+	expect_all_returned(pinned);
 }
 
 TEST_HARNESS_MAIN

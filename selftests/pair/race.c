@@ -191,7 +191,7 @@ static void run_rounds(const struct sock *bystander, unsigned int rounds, int tr
 		round(&load, transport);
 	load_end(&load);
 	load_release(&load);
-	expect_unpinned(pinned);
+	expect_all_returned(pinned);
 }
 
 static struct doomed doomed_pair(int transport)

@@ -59,7 +59,7 @@ TEST_F(either, traffic_resumes_after_a_reload)
 	restart(variant->restarts, &self->sock, "");
 	speak_first(variant->restarts, &self->sock);
 	expect_service(&self->sock);
-	expect_unpinned(pinned);
+	expect_all_returned(pinned);
 }
 
 /* The survivor of a crash is left with a message and a transfer that have no answer. */
@@ -120,7 +120,7 @@ static void expect_fresh_start(struct crash *crash, const struct sock *sock)
 		sock_close(&crash->mover);
 	}
 	expect_service(sock);
-	expect_unpinned(crash->pinned);
+	expect_all_returned(crash->pinned);
 }
 
 TEST_F(either, what_the_old_incarnation_got_is_not_replayed)

@@ -2,8 +2,8 @@
 /* Links and the network misbehave under load, and nothing is lost, repeated or damaged. */
 #include <stdlib.h>
 
-#include "lib/load.h"
 #include "lib/pair.h"
+#include "lib/recovery.h"
 #include "lib/starve.h"
 
 #define SEED 20261225
@@ -15,6 +15,7 @@
 /* Each host runs @disturb in a child, and the load lasts until both have ended. */
 static void weather(const struct sock *sock, void (*disturb)(const struct sock *sock))
 {
+	long pinned = pinned_pages();
 	struct load load = load_begin(sock);
 	pid_t child = child_start();
 	bool calm = false;
@@ -28,6 +29,8 @@ static void weather(const struct sock *sock, void (*disturb)(const struct sock *
 		calm = calm || child_has_finished(child);
 	} while (!(swap(calm) && calm));
 	load_end(&load);
+	load_release(&load);
+	expect_all_returned(pinned);
 }
 
 static void reset_at_random(const struct sock *sock)
@@ -93,6 +96,7 @@ TEST_F(on_rdma, traffic_flows_again_soon_after_a_long_outage)
 	struct sock socks[] = { self->sock, pair_link(RDS_TRANS_TCP, AF_INET) };
 	struct sock last[ARRAY_SIZE(socks)];
 	struct load loads[ARRAY_SIZE(socks)];
+	long pinned = pinned_pages();
 	uint64_t took;
 
 	for (size_t i = 0; i < ARRAY_SIZE(socks); i++) {
@@ -119,7 +123,9 @@ TEST_F(on_rdma, traffic_flows_again_soon_after_a_long_outage)
 	for (size_t i = 0; i < ARRAY_SIZE(socks); i++) {
 		load_land(&loads[i]);
 		load_end(&loads[i]);
+		load_release(&loads[i]);
 	}
+	expect_all_returned(pinned);
 }
 
 /* Soft-RoCE waits 0.54 s after some losses, so this is few rounds, but a thousand packets. */
@@ -128,6 +134,7 @@ TEST_F(on_rdma, traffic_flows_again_soon_after_a_long_outage)
 TEST_F(on_rdma, packets_are_lost_doubled_and_overtaken)
 {
 	struct sock tcp = pair_link(RDS_TRANS_TCP, AF_INET);
+	long pinned = pinned_pages();
 	struct load loads[2];
 
 	network_spoil("delay 2ms loss 1% duplicate 2% reorder 5%");
@@ -137,8 +144,11 @@ TEST_F(on_rdma, packets_are_lost_doubled_and_overtaken)
 	for (int round = 0; round < SPOILT_ROUNDS; round++)
 		for (size_t i = 0; i < ARRAY_SIZE(loads); i++)
 			load_round(&loads[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(loads); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(loads); i++) {
 		load_end(&loads[i]);
+		load_release(&loads[i]);
+	}
+	expect_all_returned(pinned);
 }
 
 TEST_HARNESS_MAIN
