@@ -108,7 +108,15 @@ static bool rds_ib_device_suits(const struct ib_device *ib)
 
 static int rds_ib_device_add(struct ib_device *ib)
 {
-	return rds_ib_device_suits(ib) ? rds_ib_domains_add_adapter(ib) : -EOPNOTSUPP;
+	int err;
+
+	if (!rds_ib_device_suits(ib))
+		return -EOPNOTSUPP;
+	/* The caller tells nobody, and the device's addresses would quietly get TCP. */
+	err = rds_ib_domains_add_adapter(ib);
+	if (err)
+		ibdev_warn(ib, "not used by RDS: error %d. Reload rds_rdma to try again\n", err);
+	return err;
 }
 
 static void rds_ib_device_remove(struct ib_device *ib, void *data)
