@@ -7,7 +7,6 @@
 #include "host.h"
 
 #define FAIL_NTH "/proc/thread-self/fail-nth"
-#define COPIES "/sys/kernel/debug/fail_usercopy/"
 
 static int countdown;
 
@@ -26,7 +25,7 @@ static void switch_off(const char *path)
 bool faults_are_possible(void)
 {
 	return !access(FAIL_NTH, F_OK) && !access(FAILSLAB "require-start", F_OK) &&
-	       !access(FAIL_PAGES, F_OK) && !access(COPIES, F_OK);
+	       !access(FAIL_PAGES, F_OK) && !access(FAIL_COPIES, F_OK);
 }
 
 void faults_enable(void)
@@ -44,7 +43,7 @@ void faults_enable(void)
 	/* A stack trace on the console would fail the run. */
 	sysctl_set(FAILSLAB "verbose", 0);
 	sysctl_set(FAIL_PAGES "verbose", 0);
-	sysctl_set(COPIES "verbose", 0);
+	sysctl_set(FAIL_COPIES "verbose", 0);
 }
 
 void fault_arm(unsigned int nth)

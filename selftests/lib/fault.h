@@ -7,6 +7,7 @@
 
 #define FAILSLAB "/sys/kernel/debug/failslab/"
 #define FAIL_PAGES "/sys/kernel/debug/fail_page_alloc/"
+#define FAIL_COPIES "/sys/kernel/debug/fail_usercopy/"
 
 bool faults_are_possible(void);
 

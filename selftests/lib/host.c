@@ -236,11 +236,16 @@ static bool try_unload(const char *name)
 	return false;
 }
 
+void module_unload(const char *name)
+{
+	wait_until(try_unload(name));
+}
+
 static void unload_all(void)
 {
-	wait_until(try_unload("rds_tcp"));
-	wait_until(try_unload("rds_rdma"));
-	wait_until(try_unload("rds"));
+	module_unload("rds_tcp");
+	module_unload("rds_rdma");
+	module_unload("rds");
 }
 
 static const char *module_path(const char *name)
@@ -252,14 +257,21 @@ static const char *module_path(const char *name)
 	return path;
 }
 
+int module_try_load(const char *name, const char *parameters)
+{
+	FILE *file = open_file(module_path(name), "r");
+	int error = error_of(syscall(SYS_finit_module, fileno(file), parameters, 0));
+
+	fclose(file);
+	return error;
+}
+
 static void load(const char *name, const char *parameters)
 {
-	const char *path = module_path(name);
-	FILE *file = open_file(path, "r");
+	int error = module_try_load(name, parameters);
 
-	if (syscall(SYS_finit_module, fileno(file), parameters, 0))
-		fail("loading %s: %m", path);
-	fclose(file);
+	if (error)
+		fail("loading %s: %s", module_path(name), strerror(error));
 }
 
 static void load_all(const char *rdma_parameters, long value)
@@ -296,7 +308,7 @@ static void load_tcp(const char *name, long value)
 
 void tcp_module_unload(void)
 {
-	wait_until(try_unload("rds_tcp"));
+	module_unload("rds_tcp");
 	undo_later(load_tcp, NULL, 0);
 }
 
@@ -307,7 +319,7 @@ void tcp_module_load(void)
 
 void tcp_module_unload_until_exit(void)
 {
-	wait_until(try_unload("rds_tcp"));
+	module_unload("rds_tcp");
 	undo_at_exit(load_tcp);
 }
 
@@ -321,7 +333,7 @@ void transport_reload(int transport)
 	if (transport == RDS_TRANS_TCP) {
 		tcp_module_unload();
 	} else {
-		wait_until(try_unload("rds_rdma"));
+		module_unload("rds_rdma");
 		undo_later(load_rdma, getenv("RDS_RDMA_PARAMS") ?: "", 0);
 	}
 	undo_latest();

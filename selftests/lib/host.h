@@ -39,6 +39,10 @@ void skip_unless_reloadable(enum side side);
 void modules_unload(void);
 void modules_load(const char *rdma_parameters);
 
+/* Neither is undone. The first returns an errno, or 0. */
+int module_try_load(const char *name, const char *parameters);
+void module_unload(const char *name);
+
 /* The TCP transport alone, ours or stock. */
 void tcp_module_unload(void);
 void tcp_module_load(void);

@@ -114,6 +114,7 @@ static void stop_filtering(const char *name, long value)
 	set_fault_rules("probability", 0);
 	set_fault_rules("task-filter", 0);
 	filter_stacks((struct range){ 0, -1UL }, (struct range){});
+	set_fault_rule(FAIL_COPIES, "require-end", -1UL);
 }
 
 void workers_prepare(void)
@@ -121,6 +122,24 @@ void workers_prepare(void)
 	faults_enable();
 	mark_kernel_threads();
 	vmalloc_code = find_function("__vmalloc_node_range");
+}
+
+/* A reload can move the modules, but not as far as the kernel's own code. */
+void faults_keep_to_modules(void)
+{
+	struct range modules = find_modules();
+
+	faults_enable();
+	undo_later(stop_filtering, NULL, 0);
+	filter_stacks((struct range){ modules.start - 64 * MIB, modules.end + 64 * MIB },
+		      find_function("__vmalloc_node_range"));
+	set_fault_rule(FAIL_COPIES, "require-end", 0);
+	set_fault_rules("times", PLENTY);
+}
+
+unsigned int allocations_failed(void)
+{
+	return 2 * PLENTY - read_number(FAILSLAB "times") - read_number(FAIL_PAGES "times");
 }
 
 void workers_starve(unsigned int percent)
@@ -135,5 +154,5 @@ void workers_starve(unsigned int percent)
 unsigned int workers_feed(void)
 {
 	undo_latest();
-	return 2 * PLENTY - read_number(FAILSLAB "times") - read_number(FAIL_PAGES "times");
+	return allocations_failed();
 }

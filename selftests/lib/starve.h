@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Fails some of the allocations that kernel threads make on our modules' behalf, and so
- * the verbs and socket calls that those are for. No system call meets a fault.
+ * Fails allocations that are made on our modules' behalf, and no others; and so the verbs
+ * and socket calls that those are for.
  */
 #ifndef LIB_STARVE_H
 #define LIB_STARVE_H
 
 #include "fault.h"
 
-/* Once in a case. Skips it if the kernel cannot do this. */
+/* In place of faults_enable(): fault_arm() then counts only those. */
+void faults_keep_to_modules(void);
+unsigned int allocations_failed(void);
+
+/* For kernel threads alone. Once in a case. Skips it if the kernel cannot do this. */
 void workers_prepare(void);
 
 void workers_starve(unsigned int percent);

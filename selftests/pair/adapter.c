@@ -6,6 +6,7 @@
  */
 #include <inttypes.h>
 
+#include "lib/ctl.h"
 #include "lib/interface.h"
 #include "lib/pair.h"
 #include "lib/reach.h"
@@ -222,6 +223,33 @@ TEST_F(loaded, the_addresses_are_removed_and_added)
 TEST_F(loaded, the_port_goes_down_and_up)
 {
 	endure(AF_INET6, take_port_down);
+}
+
+static void remove_second_device(const char *name, long value)
+{
+	run("ip link delete rds-second");
+}
+
+/* Deleting an interface takes its Soft-RoCE device with it. */
+TEST_F(on_rdma, another_adapter_comes_and_goes_unnoticed)
+{
+	uint64_t link;
+
+	skip_if_any_stock("is not the subject");
+	if (!device_is_soft())
+		skip("only a Soft-RoCE device can be added");
+	run("ip link add rds-second type veth peer name rds-far-end");
+	undo_later(remove_second_device, NULL, 0);
+	run("rdma link add second type rxe netdev rds-second");
+	only_object(ctl("srq show dev second"));
+	break_link(&self->sock);
+	expect_service(&self->sock);
+
+	link = link_identity(&self->sock);
+	meet();
+	run("rdma link delete second");
+	expect_service(&self->sock);
+	EXPECT_EQ(link, link_identity(&self->sock));
 }
 
 TEST_HARNESS_MAIN

@@ -130,7 +130,7 @@ static void expect_in_order(const struct sock *sock, uint64_t token, int status)
 		fail("transfer %lu has status %d, not %d", token, got, status);
 }
 
-/* Each has a good transfer behind it, and one more comes late. */
+/* Each has a message and a good transfer behind it, and one more comes late. */
 TEST_F(extended, a_crowd_of_stale_keys_costs_one_link_at_most)
 {
 	const struct sock *sock = &self->sock;
@@ -143,10 +143,12 @@ TEST_F(extended, a_crowd_of_stale_keys_costs_one_link_at_most)
 	since = now_ms();
 	for (int i = 0; i < CROWD; i++) {
 		if (on(A)) {
+			hear(sock, "between");
 			hear(sock, "done");
 			continue;
 		}
 		start_write(sock, stale[i], RDS_RDMA_NOTIFY_ME, 2 * i);
+		say(sock, "between");
 		start_write(sock, good, RDS_RDMA_NOTIFY_ME, 2 * i + 1);
 	}
 	if (on(B)) {

@@ -53,6 +53,20 @@ TEST_F(on_tcp, a_check_that_closes_at_once_disturbs_nothing)
 	expect_no_harm(&self->sock, connect_and_close);
 }
 
+static void connect_to_own_port(const struct sock *sock)
+{
+	struct sock own = *sock;
+
+	own.to = own.name;
+	tcp_wait_closed(tcp_dial(&own));
+}
+
+TEST_F(on_tcp, a_check_from_the_same_host_is_hung_up_on)
+{
+	skip_if_any_stock("may take it for a peer");
+	expect_no_harm(&self->sock, connect_to_own_port);
+}
+
 TEST_F(on_tcp, a_check_that_sends_junk_disturbs_nothing)
 {
 	expect_no_harm(&self->sock, connect_and_send_junk);

@@ -144,6 +144,43 @@ TEST_F(linked, empty_messages_are_stopped_too)
 	overload(&self->sock, SMALL_LIMIT, 0, (1 + SEND_BUFFERS) * MOST_EMPTY);
 }
 
+#define LAST_RESORT_MIB 256
+
+/*
+ * A sender on its own host fills the socket, and its limit is cut afterwards. That does not
+ * congest the port, so a sends as if its message had been under way.
+ */
+TEST_F(extended, far_past_its_limit_a_socket_leaves_messages_with_their_sender)
+{
+	struct sock sock = pair_open_beside(&self->sock), filler;
+	unsigned int count = LAST_RESORT_MIB + 4;
+	uint64_t refused = counter("recv_refused");
+	char *data = pages(MIB);
+
+	if (on(A)) {
+		meet();
+		send_numbered(&sock, 1, LONGEST);
+		send_numbered(&sock, 2, LONGEST);
+		meet();
+	} else {
+		filler = sock_open_on(sock.transport, addr_at(sock.name, 0));
+		filler.to = sock.name;
+		set_send_limit(&filler, MIB);
+		set_receive_limit(&sock, 2 * count * MIB);
+		for (unsigned int i = 0; i < count; i++)
+			must(send_bytes(&filler, data, MIB, 0));
+		set_receive_limit(&sock, LIMIT);
+		meet();
+		meet();
+		wait_until(counter("recv_refused") > refused);
+		expect_unread(count);
+		discard(&sock, count);
+		receive_numbered(&sock, 1, LONGEST);
+		receive_numbered(&sock, 2, LONGEST);
+	}
+	greet(&self->sock);
+}
+
 /* Both sides return the number of answers that b has sent for this burst. */
 static uint64_t ping_in_a_burst(const struct sock *sock, const struct sock *other)
 {

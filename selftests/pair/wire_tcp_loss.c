@@ -4,6 +4,7 @@
  * sets each of them up, and a must avoid it with no help from its peer.
  */
 #include "lib/tcp_rig.h"
+#include "lib/zerocopy.h"
 
 #define LEN 1000
 
@@ -172,6 +173,84 @@ TEST_F(either, a_message_is_kept_until_a_probe_behind_it_is_answered)
 	tcp_mock_adopt(mock);
 	meet();
 	tcp_mock_expect(mock, 2, LEN);
+}
+
+/* Its pages are given back on TCP's ack, so what is kept must be a copy. */
+TEST_F(called, a_zero_copy_message_is_resent_as_it_was_sent)
+{
+	struct tcp_mock *mock = &self->mock;
+	char *data = pattern_pages(3 * PAGE, 1);
+
+	skip_on_stock();
+	base_link_up(mock);
+	if (on(A)) {
+		zerocopy_enable(&self->sock);
+		must(zerocopy_send(&self->sock, data, 3 * PAGE, 1, 0));
+		zerocopy_wait(&self->sock, 1, 1);
+		memset(data, 0, 3 * PAGE);
+		meet();
+		return;
+	}
+	mock->ignores_probes = true;
+	tcp_mock_expect(mock, 1, 3 * PAGE);
+	meet();
+	tcp_abort(mock->fd);
+	mock->expected = 0;
+	tcp_mock_adopt(mock);
+	tcp_mock_expect(mock, 1, 3 * PAGE);
+}
+
+#define KEPT_MIB 8
+
+/* Each message takes a little more memory than its MiB. */
+TEST_F(called, only_the_newest_8_mib_are_kept_for_a_peer_that_confirms_nothing)
+{
+	struct tcp_mock *mock = &self->mock;
+	uint64_t sequences[KEPT_MIB + 1];
+
+	skip_on_stock();
+	base_link_up(mock);
+	if (on(A)) {
+		set_send_limit(&self->sock, MIB);
+		for (int i = 0; i <= KEPT_MIB; i++)
+			send_numbered(&self->sock, i, MIB);
+		wait_ready(&self->sock, POLLOUT);
+		meet();
+		meet();
+		/* For a host so slow that it has given up on the probes, and keeps nothing. */
+		send_numbered(&self->sock, KEPT_MIB + 1, LEN);
+		return;
+	}
+	mock->ignores_probes = true;
+	for (int i = 0; i <= KEPT_MIB; i++)
+		sequences[i] = tcp_mock_expect(mock, i, MIB).sequence;
+	meet();
+	tcp_abort(mock->fd);
+	mock->expected = 0;
+	tcp_mock_adopt(mock);
+	meet();
+	EXPECT_GE(tcp_mock_receive(mock).header.sequence, sequences[2]);
+}
+
+/* A probe is given 10 s, which is nearly all of the mock's patience. */
+TEST_F(called, a_probe_that_is_never_answered_makes_way_for_the_next)
+{
+	struct tcp_mock *mock = &self->mock;
+
+	skip_on_stock();
+	mock->ignores_probes = true;
+	if (on(B)) {
+		tcp_mock_adopt(mock);
+		tcp_mock_receive_probe(mock);
+	}
+	meet();
+	if (on(A))
+		send_numbered(&self->sock, 1, LEN);
+	else
+		tcp_mock_expect(mock, 1, LEN);
+	sleep_ms(7000);
+	if (on(B))
+		tcp_mock_receive_probe(mock);
 }
 
 /*

@@ -112,24 +112,31 @@ static void rig_exit(struct kunit *test)
 }
 
 /* Returns the message, with a reference. */
-static struct rds_message *send_transfer(struct kunit *test, bool write, bool carried,
-					 bool reported)
+static struct rds_message *send_message(struct kunit *test, struct rds_transfer *transfer)
 {
-	struct rds_transfer *transfer = kzalloc(sizeof(*transfer), GFP_KERNEL);
 	struct rds_message *msg = rds_message_alloc(0, GFP_KERNEL);
 	struct rig *rig = test->priv;
 	long timeout = 0;
 
-	KUNIT_ASSERT_TRUE(test, transfer && msg);
-	transfer->op.opcode = write ? RDS_OP_WRITE : RDS_OP_READ;
-	transfer->carried = carried;
-	transfer->report = reported ? rds_report_alloc(0) : NULL;
+	KUNIT_ASSERT_NOT_NULL(test, msg);
 	msg->outgoing = true;
 	msg->peer = &rig->peer;
 	msg->transfer = transfer;
 	KUNIT_ASSERT_EQ(test, rds_outbox_add(rds_sk(rig->sock->sk), msg, &timeout), 0);
 	rds_peer_queue(&rig->peer, rds_message_get(msg));
 	return msg;
+}
+
+static struct rds_message *send_transfer(struct kunit *test, bool write, bool carried,
+					 bool reported)
+{
+	struct rds_transfer *transfer = kzalloc(sizeof(*transfer), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, transfer);
+	transfer->op.opcode = write ? RDS_OP_WRITE : RDS_OP_READ;
+	transfer->carried = carried;
+	transfer->report = reported ? rds_report_alloc(0) : NULL;
+	return send_message(test, transfer);
 }
 
 static enum then_sent take_next(struct rds_link *link)
@@ -201,9 +208,26 @@ static void an_ack_frees_only_what_this_link_sent(struct kunit *test)
 	rds_message_put(msg);
 }
 
+static void what_was_acked_behind_an_unfinished_read_is_not_resent(struct kunit *test)
+{
+	struct rds_message *read = send_transfer(test, false, false, false);
+	struct rds_message *plain = send_message(test, NULL);
+	struct rig *rig = test->priv;
+
+	take_next(&rig->links[0]);
+	take_next(&rig->links[0]);
+	KUNIT_EXPECT_EQ(test, rds_link_acked(&rig->links[0], plain->header.seq), 0);
+	rds_peer_rewind(&rig->peer, &rig->links[0]);
+	rds_peer_open(&rig->peer, &rig->links[1], NULL, false);
+	KUNIT_EXPECT_EQ(test, take_next(&rig->links[1]), NOTHING);
+	rds_message_put(read);
+	rds_message_put(plain);
+}
+
 static struct kunit_case rds_queue_cases[] = {
 	KUNIT_CASE_PARAM(a_transfer_is_reported_once_or_runs_once, break_gen_params),
 	KUNIT_CASE(an_ack_frees_only_what_this_link_sent),
+	KUNIT_CASE(what_was_acked_behind_an_unfinished_read_is_not_resent),
 	{}
 };
 

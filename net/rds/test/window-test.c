@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which syncs windows ask of their keys. What a key then does is in key-test.c. */
+/* Which syncs and revocations windows ask of their keys. What a key then does is in key-test.c. */
 #include <kunit/test.h>
 
 #include "memory/window.h"
 
 #define NR_WINDOWS	2
+#define MAX_KEYS	4
 #define WINDOW_LEN	1000
 #define MAX_SYNCS	4
 
@@ -19,8 +20,11 @@ static struct {
 	struct rds_window_set set;
 	struct rds_region region;
 	struct page *page;
-	struct rds_key keys[NR_WINDOWS];
+	struct rds_key keys[MAX_KEYS];
 	unsigned int nr_keys;
+	u64 repeat;			/* if set, the next key's cookie */
+	struct rds_key *revoked[MAX_KEYS];
+	unsigned int nr_revoked;
 	struct sync syncs[MAX_SYNCS];
 	unsigned int nr_syncs;
 } rig;
@@ -31,12 +35,14 @@ static struct rds_key *recorder_bind(const struct rds_key_spec *spec)
 {
 	struct rds_key *key = &rig.keys[rig.nr_keys++];
 
-	*key = (struct rds_key) { .ops = &recorder, .cookie = rds_cookie(rig.nr_keys, 0) };
+	*key = (struct rds_key) { .ops = &recorder, .cookie = rig.repeat ?: rig.nr_keys };
+	rig.repeat = 0;
 	return key;
 }
 
 static void recorder_revoke(struct rds_key *key)
 {
+	rig.revoked[rig.nr_revoked++] = key;
 }
 
 static void recorder_sync(struct rds_key *key, size_t offset, size_t len, enum rds_side side)
@@ -50,8 +56,7 @@ static const struct rds_key_ops recorder = {
 	.sync = recorder_sync,
 };
 
-/* The windows get cookies 1 and 2. */
-static int rig_init(struct kunit *test)
+static u64 bind_window(struct kunit *test)
 {
 	struct rds_window_spec spec = {
 		.key = { .span = { &rig.page, 0, WINDOW_LEN }, .access = RDS_ACCESS_ALL },
@@ -60,13 +65,20 @@ static int rig_init(struct kunit *test)
 	};
 	u64 cookie;
 
+	KUNIT_ASSERT_EQ(test, rds_window_bind(&rig.set, &spec, &cookie), 0);
+	return cookie;
+}
+
+/* The windows get cookies 1 and 2. */
+static int rig_init(struct kunit *test)
+{
 	memset(&rig, 0, sizeof(rig));
 	kref_init(&rig.region.refs);
 	rds_windows_init(&rig.set, NULL);
 	rig.page = alloc_page(GFP_KERNEL);
 	KUNIT_ASSERT_NOT_NULL(test, rig.page);
 	while (rig.nr_keys < NR_WINDOWS)
-		KUNIT_ASSERT_EQ(test, rds_window_bind(&rig.set, &spec, &cookie), 0);
+		bind_window(test);
 	return 0;
 }
 
@@ -158,21 +170,63 @@ static void a_withdrawn_key_fetches_nothing(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig.nr_syncs, 0);
 }
 
-static struct kunit_case rds_sync_cases[] = {
+static void a_key_that_repeats_a_live_one_is_passed_over(struct kunit *test)
+{
+	rig.repeat = 1;
+	KUNIT_EXPECT_EQ(test, bind_window(test), 4);
+	KUNIT_EXPECT_EQ(test, rig.nr_revoked, 1);
+	KUNIT_EXPECT_PTR_EQ(test, rig.revoked[0], &rig.keys[2]);
+}
+
+/* The later key has the shorter grace time, and neither ends during the case. */
+static void release_with_grace(struct kunit *test)
+{
+	struct rds_window *win, *next;
+
+	rbtree_postorder_for_each_entry_safe(win, next, &rig.set.live, live_node)
+		win->grace_end = get_jiffies_64() + (10 - win->cookie) * 3600 * HZ;
+	KUNIT_EXPECT_TRUE(test, rds_window_release(&rig.set, 1, false));
+	KUNIT_EXPECT_TRUE(test, rds_window_release(&rig.set, 2, false));
+	KUNIT_EXPECT_EQ(test, rig.nr_revoked, 0);
+}
+
+static void the_key_with_the_least_grace_left_dies_first(struct kunit *test)
+{
+	release_with_grace(test);
+	rds_windows_flush(&rig.set);
+	KUNIT_EXPECT_PTR_EQ(test, rig.revoked[0], &rig.keys[1]);
+	KUNIT_EXPECT_PTR_EQ(test, rig.revoked[1], &rig.keys[0]);
+}
+
+static void a_region_takes_only_its_own_released_keys_with_it(struct kunit *test)
+{
+	static const struct rds_region other;
+
+	release_with_grace(test);
+	rds_windows_flush_region(&rig.set, &other);
+	KUNIT_EXPECT_EQ(test, rig.nr_revoked, 0);
+	rds_windows_flush_region(&rig.set, &rig.region);
+	KUNIT_EXPECT_EQ(test, rig.nr_revoked, NR_WINDOWS);
+}
+
+static struct kunit_case rds_window_cases[] = {
 	KUNIT_CASE(a_vector_syncs_its_ranges),
 	KUNIT_CASE(a_bad_last_range_syncs_nothing),
 	KUNIT_CASE(a_write_by_the_cpu_is_synced_for_the_adapter),
 	KUNIT_CASE(only_a_whole_sync_spares_the_last_one),
 	KUNIT_CASE(settling_fetches_once),
 	KUNIT_CASE(a_withdrawn_key_fetches_nothing),
+	KUNIT_CASE(a_key_that_repeats_a_live_one_is_passed_over),
+	KUNIT_CASE(the_key_with_the_least_grace_left_dies_first),
+	KUNIT_CASE(a_region_takes_only_its_own_released_keys_with_it),
 	{}
 };
 
-static struct kunit_suite rds_sync_suite = {
-	.name = "rds-sync",
+static struct kunit_suite rds_window_suite = {
+	.name = "rds-window",
 	.init = rig_init,
 	.exit = rig_exit,
-	.test_cases = rds_sync_cases,
+	.test_cases = rds_window_cases,
 };
 
-kunit_test_suite(rds_sync_suite);
+kunit_test_suite(rds_window_suite);
