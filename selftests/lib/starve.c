@@ -16,7 +16,6 @@ struct range {
 	unsigned long end;
 };
 
-/* It is spared, since it prints a stack trace whenever it fails. */
 static struct range vmalloc_code;
 
 /* Marks every kernel thread; those that start later inherit the mark from their maker. */
@@ -101,12 +100,17 @@ static void set_fault_rules(const char *name, unsigned long value)
 	set_fault_rule(FAIL_PAGES, name, value);
 }
 
-static void filter_stacks(struct range required, struct range rejected)
+static void spare(struct range code)
+{
+	set_fault_rules("reject-start", code.start);
+	set_fault_rules("reject-end", code.end);
+}
+
+static void filter_stacks(struct range required, struct range spared)
 {
 	set_fault_rules("require-start", required.start);
 	set_fault_rules("require-end", required.end);
-	set_fault_rules("reject-start", rejected.start);
-	set_fault_rules("reject-end", rejected.end);
+	spare(spared);
 }
 
 static void stop_filtering(const char *name, long value)
@@ -121,7 +125,7 @@ void workers_prepare(void)
 {
 	faults_enable();
 	mark_kernel_threads();
-	vmalloc_code = find_function("__vmalloc_node_range");
+	vmalloc_code = find_function(NOISY_VMALLOC);
 }
 
 /* A reload can move the modules, but not as far as the kernel's own code. */
@@ -132,9 +136,14 @@ void faults_keep_to_modules(void)
 	faults_enable();
 	undo_later(stop_filtering, NULL, 0);
 	filter_stacks((struct range){ modules.start - 64 * MIB, modules.end + 64 * MIB },
-		      find_function("__vmalloc_node_range"));
+		      find_function(NOISY_VMALLOC));
 	set_fault_rule(FAIL_COPIES, "require-end", 0);
 	set_fault_rules("times", PLENTY);
+}
+
+void faults_spare(const char *function)
+{
+	spare(find_function(function));
 }
 
 unsigned int allocations_failed(void)

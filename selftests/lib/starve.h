@@ -8,8 +8,13 @@
 
 #include "fault.h"
 
+/* These print a stack trace whenever they fail. Only one can be spared: at first, vmalloc. */
+#define NOISY_VMALLOC "__vmalloc_node_range"
+#define NOISY_SLAB_CREATION "__kmem_cache_create_args"
+
 /* In place of faults_enable(): fault_arm() then counts only those. */
 void faults_keep_to_modules(void);
+void faults_spare(const char *function);
 unsigned int allocations_failed(void);
 
 /* For kernel threads alone. Once in a case. Skips it if the kernel cannot do this. */

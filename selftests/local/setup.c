@@ -58,6 +58,12 @@ static void fail_each(bool (*attempt)(unsigned int nth))
 
 static const char *module, *parameters;
 
+/* Short of memory, the kernel refuses a socket with the middle two, and a port with the last. */
+static bool means_no_memory(int error)
+{
+	return error == ENOMEM || error == ENFILE || error == ENOBUFS || error == EADDRINUSE;
+}
+
 static bool load_module(unsigned int nth)
 {
 	int error;
@@ -65,7 +71,7 @@ static bool load_module(unsigned int nth)
 	fault_arm(nth);
 	error = module_try_load(module, parameters);
 	fault_disarm();
-	if (error && error != ENOMEM)
+	if (error && !means_no_memory(error))
 		fail("loading %s with fault %u: %s", module, nth, strerror(error));
 	if (!error)
 		module_unload(module);
@@ -85,7 +91,9 @@ TEST_F_TIMEOUT(setup, a_module_that_fails_to_load_can_be_loaded_again, 10 * TEST
 {
 	faults_keep_to_modules();
 	modules_unload();
+	faults_spare(NOISY_SLAB_CREATION);
 	load_with_each_fault("rds", "");
+	faults_spare(NOISY_VMALLOC);
 	load_with_each_fault("rds_tcp", "");
 	load_with_each_fault("rds_rdma", FEW_BUFFERS);
 	expect_working(RDS_TRANS_TCP);
