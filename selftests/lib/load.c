@@ -13,7 +13,7 @@
 
 struct load load_begin(const struct sock *sock)
 {
-	struct load load = { .stream = stream_on(sock, 8 * KIB) };
+	struct load load = { .stream = stream_on(sock, 8 * KIB), .read_size = BLOCK };
 
 	set_send_limit(sock, MIB);
 	if (!is_stock(A) && !is_stock(B)) {
@@ -53,10 +53,16 @@ static void write_block(struct load *load)
 /* Returns false if a transfer was dropped. */
 static bool read_block_back(struct load *load)
 {
+	bool whole = true;
+
 	if (!has_moved(load))
 		return false;
-	must(reach_start(&load->mover, READ, load->cookie, 0, load->fetched, BLOCK));
-	if (!has_moved(load))
+	for (size_t at = 0; at < BLOCK; at += load->read_size)
+		must(reach_start(&load->mover, READ, load->cookie, at, load->fetched + at,
+				 load->read_size));
+	for (size_t at = 0; at < BLOCK; at += load->read_size)
+		whole &= has_moved(load);
+	if (!whole)
 		return false;
 	if (!has_pattern(load->fetched, BLOCK, load->rounds))
 		fail("the block of round %" PRIu64 " came back wrong", load->rounds);

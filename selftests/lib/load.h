@@ -14,6 +14,7 @@ struct load {
 	uint64_t cookie;	/* or 0, without transfers */
 	char *written;
 	char *fetched;
+	size_t read_size;	/* the block's, or a divisor of it */
 	uint64_t rounds;
 	uint64_t verified;	/* blocks that were written and came back */
 	bool keys_may_die;	/* so a refusal is no fault */

@@ -142,7 +142,7 @@ static bool rds_ib_pack_reminder(struct rds_ib_sender *sender, struct rds_header
 
 static bool rds_ib_pack_bare_ack(struct rds_ib_link *link)
 {
-	if (!atomic_read(&link->core.ack_due))
+	if (!atomic_read(&link->core.ack_due) && !rds_ib_sendq_needs_witness(&link->sender.queue))
 		return false;
 	rds_count(link->core.rn, ib_ack_sent);
 	return true;

@@ -104,12 +104,23 @@ static struct ib_send_wr *rds_ib_sendq_newest(struct rds_ib_sendq *sq)
 	return &sq->chain[sq->chained - 1].wr;
 }
 
+/* When a stray ack arrives amid a READ's data, Soft-RoCE reports the READ as a success,
+ * with the rest unread, and then fails the queue pair. So there, only the success of a
+ * later request proves a READ. An empty WRITE will not do: after one, Soft-RoCE cannot
+ * serve the READ again.
+ */
+bool rds_ib_sendq_needs_witness(struct rds_ib_sendq *sq)
+{
+	return sq->chained && rds_ib_sendq_newest(sq)->opcode == IB_WR_RDMA_READ &&
+	       sq->ib->ops.driver_id == RDMA_DRIVER_RXE;
+}
+
 static void rds_ib_sendq_signal(struct rds_ib_sendq *sq)
 {
 	struct ib_send_wr *wr = rds_ib_sendq_newest(sq);
 	struct rds_ib_slot *slot = container_of(wr->wr_cqe, struct rds_ib_slot, cqe);
 
-	if (slot->signaled)
+	if (slot->signaled || rds_ib_sendq_needs_witness(sq))
 		return;
 	slot->signaled = true;
 	wr->send_flags |= IB_SEND_SIGNALED;

@@ -89,6 +89,7 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 void rds_ib_sendq_destroy(struct rds_ib_sendq *sq);
 
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq);
+bool rds_ib_sendq_needs_witness(struct rds_ib_sendq *sq);
 bool rds_ib_sendq_open_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame,
 			     u32 limit);
 void rds_ib_sendq_add_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame);

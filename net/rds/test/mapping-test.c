@@ -121,6 +121,25 @@ static void the_adapter_sees_all_of_a_frame(struct kunit *test)
 	}
 }
 
+static void on_soft_roce_a_read_is_proved_by_what_follows_it(struct kunit *test)
+{
+	struct rig *rig = sender(test);
+	struct rds_ib_sendq *sq = &rig->sq;
+
+	add_transfer(rig, RDS_OP_READ);
+	KUNIT_EXPECT_FALSE(test, rds_ib_sendq_needs_witness(sq));
+
+	rig->adapter->ib.ops.driver_id = RDMA_DRIVER_RXE;
+	while (sq->head.slot < RDS_IB_SLOTS / 2)
+		add_transfer(rig, RDS_OP_READ);
+	KUNIT_EXPECT_EQ(test, sq->in_flight, 0);
+	KUNIT_EXPECT_TRUE(test, rds_ib_sendq_needs_witness(sq));
+
+	add_frame(test, rig, 1);
+	KUNIT_EXPECT_EQ(test, sq->in_flight, 1);
+	KUNIT_EXPECT_FALSE(test, rds_ib_sendq_needs_witness(sq));
+}
+
 static void a_link_that_dies_with_a_full_queue_unmaps_it(struct kunit *test)
 {
 	struct rig *rig = sender(test);
@@ -159,6 +178,7 @@ static void receive_buffers_are_unmapped_however_they_go(struct kunit *test)
 static struct kunit_case rds_mapping_cases[] = {
 	KUNIT_CASE(a_read_reaches_the_cpu_when_it_is_unmapped),
 	KUNIT_CASE(the_adapter_sees_all_of_a_frame),
+	KUNIT_CASE(on_soft_roce_a_read_is_proved_by_what_follows_it),
 	KUNIT_CASE(a_link_that_dies_with_a_full_queue_unmaps_it),
 	KUNIT_CASE(receive_buffers_are_unmapped_however_they_go),
 	{}
