@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Host a lends memory by its cookie, and b reads and writes it. */
 #include "lib/pair.h"
+#include "lib/reach.h"
 
 #define FENCED_READ (READ | RDS_RDMA_FENCE)
 
@@ -321,6 +322,27 @@ TEST_F(lending, a_silent_transfer_is_reported_without_other_traffic)
 	}
 	meet();
 	greet(sock);
+}
+
+/* The frame that proves it must not wait for the next heartbeat. */
+TEST_F(on_rdma, a_silent_read_on_soft_roce_is_followed_by_a_frame_at_once)
+{
+	const struct sock *sock = &self->sock;
+	uint64_t cookie, frames;
+
+	skip_if_stock(B, "has no such counter");
+	if (!device_is_soft())
+		skip("other adapters' READs need no proof");
+	if (on(A)) {
+		lend(sock, pages(PAGE), PAGE, 0);
+	} else {
+		cookie = borrow(sock);
+		frames = counter("send_frames");
+		must(reach_start(sock, READ, cookie, 0, pages(PAGE), PAGE));
+		EXPECT_GT(counter("send_frames"), frames);
+		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(sock, 0));
+	}
+	meet();
 }
 
 TEST_F(lending, both_hosts_read_each_other_at_once)

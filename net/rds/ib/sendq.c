@@ -5,6 +5,7 @@
  * bytes from three rings. Few requests are signaled: one completion frees all
  * that came before it. A request must be signaled if somebody waits for what it
  * holds, or if a quarter of a ring would otherwise have no completion coming.
+ * For a request that needs a witness, the next one that does not is signaled.
  */
 #include "admin/counters.h"
 #include "ib/sendq.h"
