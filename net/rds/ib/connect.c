@@ -208,6 +208,7 @@ int rds_ib_dial(struct rds_link *core)
 	struct rds_ib_link *link = rds_ib_link(core);
 	union rds_sockaddr from, to;
 	struct rdma_cm_id *id;
+	int err;
 
 	id = rdma_create_id(&init_net, rds_ib_cm_event, link, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
@@ -220,7 +221,12 @@ int rds_ib_dial(struct rds_link *core)
 
 	rds_addr_to_sockaddr(&core->id->local, 0, &from);
 	rds_addr_to_sockaddr(&core->id->remote, rds_ib_port(rds_ib_is_v4(link)), &to);
-	return rdma_resolve_addr(id, &from.any, &to.any, RDS_IB_RESOLVE_MS);
+
+	/* The connection manager warns if the adapter's removal is reported in mid-call. */
+	rdma_lock_handler(id);
+	err = rdma_resolve_addr(id, &from.any, &to.any, RDS_IB_RESOLVE_MS);
+	rdma_unlock_handler(id);
+	return err;
 }
 
 /* First the address is resolved, then the route, and then the request goes. */
