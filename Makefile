@@ -12,7 +12,8 @@ In user space; this first installs clang if it is missing:
 
 In two QEMU guests; these first install the Debian packages that are missing:
   make demo                    ping, then a verified run with RDMA reads and writes
-  make test                    the tests on Linux 6.12 and 6.1; on 6.12 also against stock RDS
+  make test                    the quicker tests on Linux 6.12 and 6.1, and against stock RDS
+  make test-all                every test on both, and against stock RDS
   make test-debug              the tests and KUnit under KASAN, lockdep and kmemleak
   make coverage                that again, and a list of the modules' lines that did not run
   make soak [SECONDS=n] [SEED=n]   random faults under checked traffic, by default for an hour
@@ -21,7 +22,7 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make lint                    checkpatch, sparse, W=1, shellcheck and mypy
 
   T=program[:case]             run only this test; local, local32, pair and outside are groups
-  KERNEL=6.12|6.1|debug        use only this kernel, and leave nothing out on 6.1
+  KERNEL=6.12|6.1|debug        use only this kernel, and leave nothing out on it
   MODULES=ours,stock           what guests a and b load
 endef
 
@@ -42,7 +43,7 @@ DIFFERENCES := --differences
 endif
 
 MAKEFLAGS += --no-print-directory
-.PHONY: help modules tools selftests local32 setup demo test test-debug coverage soak
+.PHONY: help modules tools selftests local32 setup demo test test-all test-debug coverage soak
 .PHONY: shell bench lint fuzz clean
 .SILENT:
 
@@ -77,7 +78,10 @@ demo:
 
 test: setup
 	$(call vm,6.12 6.1,$(OURS) $(MIXED)) $(if $(MODULES),,$(DIFFERENCES)) \
-		$(if $(KERNEL)$(MODULES)$(T),,--light 6.1) $(T)
+		$(if $(KERNEL)$(MODULES)$(T),,--brief) $(T)
+
+test-all:
+	$(MAKE) test KERNEL='$(or $(KERNEL),6.12 6.1)'
 
 test-debug:
 	$(MAKE) test KERNEL=debug

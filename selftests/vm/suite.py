@@ -20,9 +20,6 @@ GROUPS = {"local": "local", "local32": "local", "pair": "pair", "outside": "outs
 ONE_HOST = ("local", "local32")
 # It makes a link to the other guest, where that would disturb a count.
 NEEDS_THE_OTHER = "/info"
-# What a run of everything leaves out, for its time.
-NOT_WHEN_LIGHT = ("outside/kernel",)
-NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl")
 LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL"}
 
 
@@ -78,7 +75,7 @@ def is_called(program: str, name: str) -> bool:
     return name in (program, group) or (name == own and group != "local32")
 
 
-def select(stage: Stage, names: Sequence[str], light: bool = False) -> list[Test]:
+def select(stage: Stage, names: Sequence[str]) -> list[Test]:
     """The tests for `names`, each PROGRAM[:CASE]; for no names, all."""
     folder = stage.folder / "selftests"
     programs = [KUNIT] if stage.checking else []
@@ -86,8 +83,7 @@ def select(stage: Stage, names: Sequence[str], light: bool = False) -> list[Test
     programs += [f"{group}/{path.name}" for group, sources in GROUPS.items()
                  for path in sorted(folder.glob(f"{group}/*"))
                  if any(TOP.glob(f"selftests/{sources}/{path.name}.*"))]
-    slow = NOT_WHEN_CHECKING if stage.checking else NOT_WHEN_LIGHT if light else ()
-    tests = [] if names else [Test(name) for name in programs if not name.startswith(slow)]
+    tests = [] if names else [Test(name) for name in programs]
     for wanted, _, case in (name.partition(":") for name in names):
         # A case is shown as fixture.variant.name, and selected by its name.
         found = [Test(program, case.rpartition(".")[2]) for program in programs

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Which programs a run leaves out for their time, when none is asked for by name."""
+
+from .stage import Stage
+
+NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl")
+# These wait out outages and time-outs. They find most on the checking kernel, which runs them.
+FAULTS = ("pair/adapter", "pair/chaos", "pair/outage", "pair/overload", "pair/race",
+          "pair/restart", "pair/srq", "pair/storm", "pair/wire_tcp_loss", "local32/absent")
+# What every peer must get right, on every kernel.
+BASICS = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
+          "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
+MAIN_KERNEL = "6.12"
+
+
+def is_run(program: str, stage: Stage, modules: tuple[str, str], brief: bool) -> bool:
+    if stage.checking:
+        return not program.startswith(NOT_WHEN_CHECKING)
+    if not brief:
+        return True
+    basic = program in BASICS or program.startswith("local/")
+    if "stock" in modules:
+        return basic and stage.kernel == MAIN_KERNEL
+    return program not in FAULTS if stage.kernel == MAIN_KERNEL else basic
