@@ -191,10 +191,21 @@ void traffic_during(const struct sock *sock, enum side side,
 	greet(sock);
 }
 
+/* Over IPv6, a link on the same lane cannot be told from one on another. */
+static bool is_up_on_both_transports(const struct sock *sock)
+{
+	struct sock twin = *sock;
+
+	twin.transport = over_tcp(sock) ? RDS_TRANS_IB : RDS_TRANS_TCP;
+	return sock->name.any.sa_family == AF_INET && link_is_up(sock) && link_is_up(&twin);
+}
+
+/* The reset drops the other transport's link too, and that may be counted first. */
 void break_link_here(const struct sock *sock)
 {
 	uint64_t resets = counter("conn_reset");
 
+	resets += is_up_on_both_transports(sock);
 	must(reset_link(sock));
 	wait_until(counter("conn_reset") > resets);
 }

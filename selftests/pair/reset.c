@@ -2,16 +2,21 @@
 /* Streams are cut again and again, in every way there is, under traffic. */
 #include "lib/pair.h"
 
+/*
+ * A reset takes effect a little later, and the counter is every link's. So the link is
+ * looked at after the counter: if it is up then, its end has yet to be counted.
+ */
 static void reset_repeatedly(const struct sock *sock, unsigned int times,
 			     void (*reset)(const struct sock *sock))
 {
 	for (unsigned int i = 0; i < scaled(times); i++) {
 		uint64_t resets = counter("conn_reset");
 
-		reset(sock);
-		wait_until(counter("conn_reset") > resets && link_is_up(sock));
+		wait_until(link_is_up(sock));
 		/* So that the cuts fall at different points of the recovery. */
 		sleep_ms(i % 4 * 5);
+		reset(sock);
+		wait_until(counter("conn_reset") > resets);
 	}
 }
 
