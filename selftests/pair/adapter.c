@@ -225,6 +225,51 @@ TEST_F(loaded, the_port_goes_down_and_up)
 	endure(AF_INET6, take_port_down);
 }
 
+#define DIALS 48
+#define REMOVALS 4
+
+/*
+ * Host b hears nothing, so these links never come up. The removal ends each attempt, and the
+ * next is just under way when the connection manager comes to let go of the device.
+ */
+static void remove_device_amid_dials(const struct sock *sock)
+{
+	union addr nobody = addr_at(sock->to, 1);
+	struct sock dialers[DIALS];
+
+	sysctl_set("/proc/sys/net/rds/reconnect_max_delay_ms", 300);
+	for (int i = 0; i < DIALS; i++) {
+		dialers[i] = sock_open_on(RDS_TRANS_IB, addr_at(sock->name, 0));
+		dialers[i].to = nobody;
+		sock_set_tos(&dialers[i], UINT8_MAX - i);
+		say(&dialers[i], "");
+	}
+	for (int i = 0; i < REMOVALS; i++) {
+		sleep_ms(600);
+		device_remove();
+		device_return();
+	}
+	for (int i = 0; i < DIALS; i++)
+		sock_close(&dialers[i]);
+}
+
+TEST_F(on_rdma, the_device_is_removed_while_many_links_are_dialled)
+{
+	skip_if_stock(A, "is not the subject");
+	if (!device_is_soft())
+		skip("only a Soft-RoCE device can be removed");
+	if (on(B))
+		outage_begin(RDS_TRANS_IB);
+	meet();
+	if (on(A))
+		remove_device_amid_dials(&self->sock);
+	meet();
+	if (on(B))
+		outage_end();
+	greet(&self->sock);
+	expect_service(&self->sock);
+}
+
 static void remove_second_device(const char *name, long value)
 {
 	run("ip link delete rds-second");

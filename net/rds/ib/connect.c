@@ -103,19 +103,6 @@ static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_par
 	return request->version ? 0 : -EPROTONOSUPPORT;
 }
 
-/* Building the link checks this again. But by then an offer has ended the peer's present
- * link, which a host outside the zone must not be able to do.
- */
-static int rds_ib_check_request(const struct rdma_cm_id *id, const struct rds_peer_id *peer)
-{
-	struct rds_ib_domain *domain = rds_ib_domain_admit(id, peer);
-
-	if (IS_ERR(domain))
-		return PTR_ERR(domain);
-	rds_ib_domain_put(domain);
-	return 0;
-}
-
 static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_param *param)
 {
 	struct rds_handshake request;
@@ -124,7 +111,7 @@ static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_pa
 	struct rds_link *core;
 	int err;
 
-	err = rds_ib_read_request(id, param, &request, &peer) ?: rds_ib_check_request(id, &peer);
+	err = rds_ib_read_request(id, param, &request, &peer) ?: rds_ib_admit_request(id, &peer);
 	if (err)
 		return err;
 	core = rds_ib_link_create();
@@ -200,7 +187,9 @@ static int rds_ib_shake_hands(struct rds_ib_link *link,
 
 int rds_ib_accept(struct rds_link *core)
 {
-	return rds_ib_shake_hands(rds_ib_link(core), rdma_accept);
+	struct rds_ib_link *link = rds_ib_link(core);
+
+	return rds_ib_link_join_domain(link) ?: rds_ib_shake_hands(link, rdma_accept);
 }
 
 int rds_ib_dial(struct rds_link *core)
@@ -229,15 +218,23 @@ int rds_ib_dial(struct rds_link *core)
 	return err;
 }
 
+/* If the connection manager finds an id waiting for its route when the adapter is removed, it
+ * crashes should we destroy the id just then. But we hear of a removal first, and hold it up
+ * until the links of the adapter's domains are gone. So a link joins one before it asks.
+ */
+static int rds_ib_ask_route(struct rds_ib_link *link)
+{
+	rdma_set_service_type(link->id, link->core.id->tos);
+	return rds_ib_link_join_domain(link) ?: rdma_resolve_route(link->id, RDS_IB_RESOLVE_MS);
+}
+
 /* First the address is resolved, then the route, and then the request goes. */
 int rds_ib_advance(struct rds_link *core)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
 
-	if (!link->route_known) {
-		rdma_set_service_type(link->id, core->id->tos);
-		return rdma_resolve_route(link->id, RDS_IB_RESOLVE_MS);
-	}
+	if (!link->route_known)
+		return rds_ib_ask_route(link);
 	link->id->route.path_rec->sl = rds_service_level(core->id->tos);
 	return rds_ib_shake_hands(link, rdma_connect_locked);
 }

@@ -60,37 +60,49 @@ static struct rds_ib_domain *rds_ib_domain_of_lane(const struct ib_device *ib, u
 	return by_default;
 }
 
-/* The address in a request is only a claim. On RoCE, the path's GID is where our packets go.
- * Inside an InfiniBand subnet they go by LID, and only partitions can stop a forged request.
- */
-static bool rds_ib_domain_admits(const struct rds_ib_domain *domain, const struct rdma_cm_id *id,
-				 const struct rds_peer_id *peer)
-{
-	struct in6_addr gid;
-
-	memcpy(&gid, &id->route.path_rec->dgid, sizeof(gid));
-	return rds_zone_admits(domain->zone, &peer->remote.ip) &&
-	       rds_zone_admits(domain->zone, &gid);
-}
-
-/* The domain for a link to @peer by @id, whose route is known; with a reference. */
-struct rds_ib_domain *rds_ib_domain_admit(const struct rdma_cm_id *id,
-					  const struct rds_peer_id *peer)
+/* With a reference; or NULL. */
+struct rds_ib_domain *rds_ib_domain_get_by_lane(const struct ib_device *ib, u8 tos)
 {
 	struct rds_ib_domain *domain;
 
 	spin_lock(&rds_ib_domains_lock);
-	domain = rds_ib_domain_of_lane(id->device, peer->tos);
-	if (!domain) {
-		domain = ERR_PTR(-ENODEV);
-	} else if (rds_ib_domain_admits(domain, id, peer)) {
+	domain = rds_ib_domain_of_lane(ib, tos);
+	if (domain)
 		kref_get(&domain->refs);
-	} else {
-		rds_count(rds_net(&init_net), ib_zone_refused);
-		domain = ERR_PTR(-EACCES);
-	}
 	spin_unlock(&rds_ib_domains_lock);
 	return domain;
+}
+
+/* Whether @domain's zone takes a link to @peer by @id, whose route is known.
+ *
+ * The address in a request is only a claim. On RoCE, the path's GID is where our packets go.
+ * Inside an InfiniBand subnet they go by LID, and only partitions can stop a forged request.
+ */
+int rds_ib_domain_admit(const struct rds_ib_domain *domain, const struct rdma_cm_id *id,
+			const struct rds_peer_id *peer)
+{
+	struct in6_addr gid;
+
+	memcpy(&gid, &id->route.path_rec->dgid, sizeof(gid));
+	if (rds_zone_admits(domain->zone, &peer->remote.ip) && rds_zone_admits(domain->zone, &gid))
+		return 0;
+	rds_count(rds_net(&init_net), ib_zone_refused);
+	return -EACCES;
+}
+
+/* Building the link checks this again. But by then an offer has ended the peer's present
+ * link, which a host outside the zone must not be able to do.
+ */
+int rds_ib_admit_request(const struct rdma_cm_id *id, const struct rds_peer_id *peer)
+{
+	struct rds_ib_domain *domain;
+	int err;
+
+	spin_lock(&rds_ib_domains_lock);
+	domain = rds_ib_domain_of_lane(id->device, peer->tos);
+	err = domain ? rds_ib_domain_admit(domain, id, peer) : -ENODEV;
+	spin_unlock(&rds_ib_domains_lock);
+	return err;
 }
 
 /* @domain is zeroed. */

@@ -45,8 +45,11 @@ int rds_ib_domains_add_adapter(struct ib_device *ib);
 void rds_ib_domains_remove_adapter(struct ib_device *ib);
 
 struct rds_ib_domain *rds_ib_domain_get(const struct ib_device *ib, const struct rds_zone *zone);
-struct rds_ib_domain *rds_ib_domain_admit(const struct rdma_cm_id *id,
-					  const struct rds_peer_id *peer);
+struct rds_ib_domain *rds_ib_domain_get_by_lane(const struct ib_device *ib, u8 tos);
 void rds_ib_domain_put(struct rds_ib_domain *domain);
+
+int rds_ib_domain_admit(const struct rds_ib_domain *domain, const struct rdma_cm_id *id,
+			const struct rds_peer_id *peer);
+int rds_ib_admit_request(const struct rdma_cm_id *id, const struct rds_peer_id *peer);
 
 #endif

@@ -106,37 +106,52 @@ void rds_ib_link_free(struct rds_link *core)
 	kfree_rcu(link, rcu);
 }
 
-static int rds_ib_link_join_domain(struct rds_ib_link *link)
+/* From here on, removing the adapter or the zone fails the link and waits for it to close. */
+int rds_ib_link_join_domain(struct rds_ib_link *link)
 {
-	struct rds_ib_domain *domain = rds_ib_domain_admit(link->id, link->core.id);
+	struct rds_ib_domain *domain;
 
-	if (IS_ERR(domain))
-		return PTR_ERR(domain);
+	domain = rds_ib_domain_get_by_lane(link->id->device, link->core.id->tos);
+	if (!domain)
+		return -ENODEV;
 	mutex_lock(&domain->lock);
-	link->pool = domain->removed ? NULL : rds_ib_pool_join(domain);
-	if (link->pool)
+	if (!domain->removed) {
 		list_add(&link->domain_node, &domain->links);
+		link->domain = domain;
+		link->core.zone = domain->zone;
+	}
 	mutex_unlock(&domain->lock);
 
-	if (!link->pool) {
-		rds_ib_domain_put(domain);
-		return -ENODEV;
-	}
-	link->domain = domain;
-	link->core.zone = domain->zone;
-	return 0;
+	if (link->domain)
+		return 0;
+	rds_ib_domain_put(domain);
+	return -ENODEV;
 }
 
-static void rds_ib_link_leave_domain(struct rds_ib_link *link, bool may_have_received)
+static void rds_ib_link_leave_domain(struct rds_ib_link *link)
 {
 	struct rds_ib_domain *domain = link->domain;
 
 	mutex_lock(&domain->lock);
-	rds_ib_pool_leave(domain, link->pool, may_have_received);
 	list_del(&link->domain_node);
 	wake_up(&domain->link_gone);
 	mutex_unlock(&domain->lock);
 	rds_ib_domain_put(domain);
+}
+
+static int rds_ib_link_join_pool(struct rds_ib_link *link)
+{
+	mutex_lock(&link->domain->lock);
+	link->pool = rds_ib_pool_join(link->domain);
+	mutex_unlock(&link->domain->lock);
+	return link->pool ? 0 : -ENOMEM;
+}
+
+static void rds_ib_link_leave_pool(struct rds_ib_link *link, bool may_have_received)
+{
+	mutex_lock(&link->domain->lock);
+	rds_ib_pool_leave(link->domain, link->pool, may_have_received);
+	mutex_unlock(&link->domain->lock);
 }
 
 /* One link can get every buffer of its pool, so there is room for them all. */
@@ -225,10 +240,11 @@ void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info)
 	memcpy(&info->ib, &rds_ib_link(core)->info, sizeof(info->ib));
 }
 
-/* Whatever this leaves half-built, rds_ib_link_close() takes down. */
+/* The link has joined its domain. Whatever this leaves half-built, closing takes down. */
 int rds_ib_link_build(struct rds_ib_link *link)
 {
-	int err = rds_ib_link_join_domain(link) ?:
+	int err = rds_ib_domain_admit(link->domain, link->id, link->core.id) ?:
+		  rds_ib_link_join_pool(link) ?:
 		  rds_ib_sendq_init(&link->sender.queue, link->domain->pd, link->core.rn,
 				    rds_ib_send_done) ?:
 		  rds_ib_link_create_cq(link) ?:
@@ -308,11 +324,14 @@ void rds_ib_link_close(struct rds_link *core)
 	if (link->cq)
 		ib_destroy_cq(link->cq);
 	rds_ib_send_destroy(link);
-	if (link->domain)
-		rds_ib_link_leave_domain(link, was_ready);
+	if (link->pool)
+		rds_ib_link_leave_pool(link, was_ready);
 	/* If a request was never accepted, this rejects it. */
 	if (link->id)
 		rdma_destroy_id(link->id);
+	/* Only now: see rds_ib_ask_route(). */
+	if (link->domain)
+		rds_ib_link_leave_domain(link);
 
 	/* Callbacks could queue the work, to no effect, until just now. */
 	rds_ib_link_stop_work(link);

@@ -92,6 +92,7 @@ int rds_ib_accept(struct rds_link *core);
 
 /* link.c */
 struct rds_link *rds_ib_link_create(void);
+int rds_ib_link_join_domain(struct rds_ib_link *link);
 int rds_ib_link_build(struct rds_ib_link *link);
 void rds_ib_link_connected(struct rds_ib_link *link);
 bool rds_ib_link_allows(struct rds_link *core, const struct rds_operation *op);
