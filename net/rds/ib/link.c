@@ -304,6 +304,18 @@ static bool rds_ib_link_destroy_qp(struct rds_ib_link *link)
 	return was_ready;
 }
 
+/* If a request was never accepted, this rejects it.
+ *
+ * An address query stays listed, by its id's place in memory, until just after its event. Were
+ * our next id to get that place, destroying it could cancel the old query and not its own.
+ */
+static void rds_ib_link_destroy_id(struct rds_ib_link *link)
+{
+	if (link->dialed)
+		rdma_addr_cancel(&link->id->route.addr.dev_addr);
+	rdma_destroy_id(link->id);
+}
+
 static void rds_ib_link_stop_work(struct rds_ib_link *link)
 {
 	cancel_work_sync(&link->poll);
@@ -326,9 +338,8 @@ void rds_ib_link_close(struct rds_link *core)
 	rds_ib_send_destroy(link);
 	if (link->pool)
 		rds_ib_link_leave_pool(link, was_ready);
-	/* If a request was never accepted, this rejects it. */
 	if (link->id)
-		rdma_destroy_id(link->id);
+		rds_ib_link_destroy_id(link);
 	/* Only now: see rds_ib_ask_route(). */
 	if (link->domain)
 		rds_ib_link_leave_domain(link);

@@ -38,23 +38,25 @@
 
 static struct workqueue_struct *rds_owners;
 
-static void rds_peer_wake_owner(struct rds_peer *peer)
+static void rds_peer_tell_owner(struct rds_peer *peer, unsigned long *events,
+				enum rds_peer_event event)
 {
+	/* The owner may be running. Its test_and_clear_bit() must show it what led to this. */
+	smp_mb__before_atomic();
+	set_bit(event, events);
 	mod_delayed_work(rds_owners, &peer->owner, 0);
 }
 
 /* The caller holds a reference, or rn->peers_lock. */
 void rds_peer_post(struct rds_peer *peer, enum rds_peer_event event)
 {
-	set_bit(event, &peer->events);
-	rds_peer_wake_owner(peer);
+	rds_peer_tell_owner(peer, &peer->events, event);
 }
 
 /* A link keeps its own events, so an old link's never reach a new one. */
 void rds_link_post(struct rds_link *link, enum rds_peer_event event)
 {
-	set_bit(event, &link->events);
-	rds_peer_wake_owner(link->peer);
+	rds_peer_tell_owner(link->peer, &link->events, event);
 }
 
 static struct rds_link *rds_peer_link(struct rds_peer *peer)
