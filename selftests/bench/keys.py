@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The memory section: what it costs to make and release a key, and to find one."""
+"""The keys section: what it costs to make and release a key, and to find one."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from vm.pair import Pair
 
 from .workloads import KIB
 
-PROGRAM = "/stage/selftests/bench/memory"
+PROGRAM = "$RDS_SELFTESTS/bench/memory"
 TRANSPORTS = ("RDMA", "TCP")
 SIZES = {"8 KiB": 8 * KIB, "1 MiB": KIB * KIB}
 WAYS = {"mapped": "Stock", "uncached": "Cache off", "miss": "Miss", "hit": "Hit",
@@ -35,7 +35,7 @@ def sample_keys(pair: Pair, counting: bool, costs: Costs) -> None:
     for line in tools.client_output(pair, " ".join([PROGRAM, *jobs(pair.a.modules)])):
         job, elapsed, busy = line.split()
         costs[job].append(float(busy if counting else elapsed))
-        print(f"  {pair.a.modules:5} {job}: {costs[job][-1]:,.0f} "
+        print(f"  {pair.a.modules:10} {job}: {costs[job][-1]:,.0f} "
               f"{'instructions' if counting else 'ns'}")
 
 

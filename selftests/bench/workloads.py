@@ -1,26 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The rows of the table, and the programs that produce their load."""
+"""The rows of the tables, and the programs that produce their load."""
 
 import re
 from dataclasses import dataclass
 from typing import Protocol
 
 from vm import tools
-from vm.pair import IPV4, TCP_ONLY, Pair
+from vm.pair import Pair
+from vm.tools import SERVER
 
 QPERF_PORT = 19765
 QPERF_FIGURE = re.compile(r"\s*(\w+)\s*=\s*(\d+(?:\.\d+)?)(?: |$)")
 KIB = 1024
-# A second holds so few transfers that starting rds-stress would show in each.
-COOKIE_STRETCH = 3
+# A second holds so few requests that starting rds-stress would show in each.
+STRESS_STRETCH = 3
 
 
 @dataclass(frozen=True)
 class Work:
-    """What a run got done, in its row's unit."""
+    """What a run got done, in its row's unit, and its figure by the clock."""
 
     count: float
-    rate: float
+    figure: float
 
 
 class Workload(Protocol):
@@ -29,21 +30,23 @@ class Workload(Protocol):
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work: ...
 
 
-def qperf(pair: Pair, arguments: str, server: str = IPV4["b"]) -> dict[str, float]:
-    output = tools.client_output(pair, f"timeout 60 qperf {server} -to 30 {arguments}")
+def qperf_command(transport: str, arguments: str) -> str:
+    return f"timeout 100 qperf {SERVER[transport]} -to 30 -uu -e 6 -vvs {arguments}"
+
+
+def qperf_figures(output: list[str]) -> dict[str, float]:
     return {found[1]: float(found[2]) for found in map(QPERF_FIGURE.match, output) if found}
 
 
 @dataclass(frozen=True)
 class Qperf:
+    transport: str
     test: str
     size: int
     # Guests that count instructions have clocks of their own. A receiver whose
     # time is up first still takes a whole queue of messages, and counts none of
     # them. Where qperf can, it therefore sends this many instead.
     messages: int = 0
-    # Its address chooses the transport of an RDS test.
-    server: str = IPV4["b"]
 
     def start_server(self, pair: Pair) -> None:
         pair.serve("qperf", QPERF_PORT)
@@ -51,81 +54,99 @@ class Qperf:
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
         length = f"-n {self.messages}" if counting and self.messages else f"-t {seconds}"
         manager = "-cm1" if self.test.startswith("rc_") else ""
-        figures = qperf(pair, f"-uu -e 6 -vvs {manager} {length} -m {self.size} {self.test}",
-                        self.server)
+        figures = qperf_figures(tools.client_output(pair, qperf_command(
+            self.transport, f"{manager} {length} -m {self.size} {self.test}")))
         if "latency" in figures:
             return Work(figures.get("loc_recv_msgs", 0), 1e9 / (2 * figures["latency"]))
         return Work(figures.get("recv_msgs", 0), figures.get("msg_rate", 0))
 
 
 @dataclass(frozen=True)
-class Cookies:
-    """Guest a registers a buffer, b writes all of it, and a releases it."""
-
-    size: int
-    depth: int
-    flags: str = ""
+class Stress:
+    arguments: str
+    counters: tuple[str, ...]
 
     def start_server(self, pair: Pair) -> None:
         tools.start_passive_stress(pair)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
-        report = tools.active_stress(
-            pair, f"-T {COOKIE_STRETCH * seconds} -o -q 64 -a 64 -M 2 -D {self.size} "
-                  f"-d {self.depth} {self.flags}")
-        return Work(report["total"]["peer_rdma_writes"], report["per_second"]["peer_rdma_writes"])
+        report = tools.active_stress(pair, f"-T {STRESS_STRETCH * seconds} {self.arguments}")
+        return Work(sum(report["total"][name] for name in self.counters),
+                    sum(report["per_second"][name] for name in self.counters))
+
+
+@dataclass(frozen=True)
+class PingBesideBulk:
+    """Its figure is the 99th percentile, in microseconds."""
+
+    transport: str
+
+    def start_server(self, pair: Pair) -> None:
+        pair.serve("qperf", QPERF_PORT)
+
+    def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
+        bulk = qperf_command(self.transport, f"-t {4 * seconds + 1} -m {64 * KIB} rds_bw")
+        output = tools.client_output(
+            pair, f"{bulk} &\nsleep 1\nrds-ping --json --strict -c {300 * seconds} -i 10ms "
+                  f"-W 10 {SERVER[self.transport]} 2>/dev/null && wait $!")
+        return Work(qperf_figures(output).get("recv_msgs", 0),
+                    tools.parse_report(output)["rtt_us"]["p99"])
 
 
 @dataclass(frozen=True)
 class Row:
-    title: str
+    label: str
     rds: Workload
-    raw: Workload
-    transport: str = "RDMA"
+    raw: Workload | None = None
     # In place of `rds`, where stock must do the same job another way.
     stock: Workload | None = None
 
-    def workload(self, contender: str) -> Workload:
-        return {"ours": self.rds, "stock": self.stock or self.rds, "raw": self.raw}[contender]
 
-    @property
-    def label(self) -> str:
-        return f"{self.transport}, {self.title}"
+def round_trip(transport: str, raw: str) -> Row:
+    return Row(f"{transport}, 64 B round trip", Qperf(transport, "rds_lat", 64),
+               Qperf(transport, raw, 64))
 
 
-def stream(title: str, size: int, messages: int) -> Row:
-    return Row(f"{title} stream", Qperf("rds_bw", size), Qperf("rc_bw", size, messages))
+def size_name(size: int) -> str:
+    return f"{size} B" if size < KIB else f"{size // KIB} KiB"
 
 
-def cookies(title: str, size: int, depth: int) -> Row:
-    return Row(f"{title} register, write, release; {depth} in flight",
-               Cookies(size, depth), Qperf("rc_rdma_write_bw", size))
+def stream(transport: str, size: int, raw: str, messages: int = 0) -> Row:
+    return Row(f"{transport}, {size_name(size)} stream", Qperf(transport, "rds_bw", size),
+               Qperf(transport, raw, size, messages))
 
 
-def windows(title: str, size: int, depth: int) -> Row:
-    classic = cookies(title, size, depth)
-    return Row(f"{title} bind, write, unbind; {depth} in flight",
-               Cookies(size, depth, "--windows"), classic.raw, stock=classic.rds)
+def lending(size: int, depth: int, flags: str = "") -> Stress:
+    """Guest a offers a buffer, b writes all of it, and a takes it back."""
+    return Stress(f"-o -q 64 -a 64 -M 2 -D {size} -d {depth} {flags}", ("peer_rdma_writes",))
 
 
-def over_tcp(title: str, kind: str, size: int) -> Row:
-    server = TCP_ONLY["b"]
-    return Row(title, Qperf(f"rds_{kind}", size, server=server),
-               Qperf(f"tcp_{kind}", size, server=server), "TCP")
+def cookies(size: int, depth: int) -> Row:
+    return Row(f"RDMA, {size_name(size)} register, write, release; {depth} in flight",
+               lending(size, depth), Qperf("RDMA", "rc_rdma_write_bw", size))
+
+
+def windows(size: int, depth: int) -> Row:
+    classic = cookies(size, depth)
+    return Row(f"RDMA, {size_name(size)} bind, write, unbind; {depth} in flight",
+               lending(size, depth, "--windows"), classic.raw, stock=classic.rds)
 
 
 ROWS = {
-    "rtt": Row("64 B round trip", Qperf("rds_lat", 64), Qperf("rc_lat", 64)),
-    "256": stream("256 B", 256, 20000),
-    "8k": stream("8 KiB", 8 * KIB, 5000),
-    "64k": stream("64 KiB", 64 * KIB, 1500),
-    "rdma8k": cookies("8 KiB", 8 * KIB, 1),
-    "rdma8k16": cookies("8 KiB", 8 * KIB, 16),
-    "window8k16": windows("8 KiB", 8 * KIB, 16),
-    "rdma256k": cookies("256 KiB", 256 * KIB, 1),
-    "rdma256k16": cookies("256 KiB", 256 * KIB, 16),
-    "tcprtt": over_tcp("64 B round trip", "lat", 64),
-    "tcp256": over_tcp("256 B stream", "bw", 256),
-    "tcp8k": over_tcp("8 KiB stream", "bw", 8 * KIB),
-    "tcp64k": over_tcp("64 KiB stream", "bw", 64 * KIB),
+    "rtt": round_trip("RDMA", "rc_lat"),
+    "256": stream("RDMA", 256, "rc_bw", 20000),
+    "8k": stream("RDMA", 8 * KIB, "rc_bw", 5000),
+    "64k": stream("RDMA", 64 * KIB, "rc_bw", 1500),
+    "rdma8k": cookies(8 * KIB, 1),
+    "rdma8k16": cookies(8 * KIB, 16),
+    "window8k16": windows(8 * KIB, 16),
+    "rdma256k": cookies(256 * KIB, 1),
+    "rdma256k16": cookies(256 * KIB, 16),
+    "stress": Row("RDMA, rds-stress -t 4 -d 16 -q 256",
+                  Stress("-t 4 -d 16 -q 256", ("requests_sent", "requests_received"))),
+    "tcprtt": round_trip("TCP", "tcp_lat"),
+    "tcp256": stream("TCP", 256, "tcp_bw"),
+    "tcp8k": stream("TCP", 8 * KIB, "tcp_bw"),
+    "tcp64k": stream("TCP", 64 * KIB, "tcp_bw"),
 }
+PINGS = {"ping": Row("RDMA", PingBesideBulk("RDMA")), "tcpping": Row("TCP", PingBesideBulk("TCP"))}

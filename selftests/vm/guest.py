@@ -76,11 +76,14 @@ class Guest:
 
     def start(self, command: str) -> None:
         self.jobs += 1
-        name = f"{self.side}{self.jobs}"
+        script = self.results / "jobs" / f"{self.side}{self.jobs}"
         variables = shlex.join(f"{key}={value}" for key, value in self.environment.items())
-        (self.results / "jobs" / name).write_text(f"export {variables}\n{command}\n")
+        script.write_text(f"export {variables}\n{command}\n")
         self.output, self.status = [], None
-        self.request(f"job {name}")
+        self.launch(script)
+
+    def launch(self, script: Path) -> None:
+        self.request(f"job {script.name}")
 
     def receive(self) -> None:
         """Adds to the job's output, and notes its end. Raises EOFError if QEMU has gone."""

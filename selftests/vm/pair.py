@@ -53,24 +53,20 @@ def headline(console: Sequence[str]) -> str:
     return "".join(f"; {line.partition('] ')[2]}" for line in firsts if line)
 
 
+def describe(setup: Setup, slow: int) -> dict[str, str]:
+    """The part of the jobs' environment that holds for real hosts too."""
+    return {"RDS_A_MODULES": setup.modules[0], "RDS_B_MODULES": setup.modules[1],
+            "RDS_RDMA_PARAMS": setup.rdma_parameters, "RDS_SLOW": str(slow)}
+
+
 class Pair:
-    def __init__(self, stage: Stage, setup: Setup, results: Path):
-        self.stage = stage
+    """Two hosts that run jobs."""
+
+    def __init__(self, guests: Sequence[Guest], results: Path, slow: int = 1):
+        self.guests = guests
+        self.a, self.b = guests
         self.results = results
-        self.slow = 5 if stage.checking else 1
-        environment = {
-            "PATH": "/stage/bin:/usr/sbin:/usr/bin", "HOME": "/tmp",
-            "RDS_A4": IPV4["a"], "RDS_B4": IPV4["b"], "RDS_A6": IPV6["a"], "RDS_B6": IPV6["b"],
-            "RDS_A_TCP": TCP_ONLY["a"], "RDS_B_TCP": TCP_ONLY["b"],
-            "RDS_A_MODULES": setup.modules[0], "RDS_B_MODULES": setup.modules[1],
-            "RDS_IFACE": "eth0", "RDS_SLOW": str(self.slow),
-            "RDS_MODULE_DIR": "/stage/modules", "RDS_RDMA_PARAMS": setup.rdma_parameters,
-        }
-        if not stage.checking:
-            environment["RDS_SWITCH"] = "/stage/inside/modules switch"
-        self.guests = [Guest(side, modules, results, environment | {"RDS_SIDE": side})
-                       for side, modules in zip("ab", setup.modules)]
-        self.a, self.b = self.guests
+        self.slow = slow
 
     def ours(self) -> list[Guest]:
         return [guest for guest in self.guests if guest.modules == "ours"]
@@ -142,33 +138,55 @@ class Pair:
         if complaints := self.complaints():
             raise Failure(f"the kernel complained{complaints}")
 
-    def prepare(self) -> None:
-        self.wait(self.guests, SETUP_SECONDS * self.slow)
-        self.require("set up its network", "/stage/inside/network", self.guests)
-        self.require("load the modules", "/stage/inside/modules load", self.guests)
+    def unload(self, guests: Sequence[Guest]) -> None:
+        self.sweep()
+        self.require("unload the modules", '"$RDS_INSIDE/modules" unload', guests)
         self.check_consoles()
 
-    def switch_to(self, modules: str) -> None:
-        """Replaces the RDS modules of both guests."""
-        self.sweep()
-        self.require("unload the modules", "/stage/inside/modules unload", self.guests)
+    def load(self, modules: tuple[str, str]) -> None:
+        for guest, kind in zip(self.guests, modules):
+            guest.modules = kind
+            guest.environment |= {"RDS_A_MODULES": modules[0], "RDS_B_MODULES": modules[1]}
+        self.require("load the modules", '"$RDS_INSIDE/modules" load', self.guests)
         self.check_consoles()
-        for guest in self.guests:
-            guest.modules = modules
-            guest.environment |= {"RDS_A_MODULES": modules, "RDS_B_MODULES": modules}
-        self.require("load the modules", "/stage/inside/modules load", self.guests)
+
+    def switch_to(self, modules: tuple[str, str]) -> None:
+        if modules != (self.a.modules, self.b.modules):
+            self.unload(self.guests)
+            self.load(modules)
 
     def serve(self, command: str, port: int) -> None:
         """Leaves a server running in guest b, once it listens on this TCP port."""
         self.require(f"start {command}",
-                     f"{command} >/results/server.log 2>&1 &\n"
+                     f'{command} >"$RDS_RESULTS/server.log" 2>&1 &\n'
                      f"until ss -Hltn sport = :{port} | grep -q .; do\n"
                      "kill -0 $! && sleep 0.05 || exit; done", [self.b])
 
+
+class VirtualPair(Pair):
+    def __init__(self, stage: Stage, setup: Setup, results: Path):
+        slow = 5 if stage.checking else 1
+        environment = describe(setup, slow) | {
+            "PATH": "/stage/bin:/usr/sbin:/usr/bin", "HOME": "/tmp",
+            "RDS_A4": IPV4["a"], "RDS_B4": IPV4["b"], "RDS_A6": IPV6["a"], "RDS_B6": IPV6["b"],
+            "RDS_A_TCP": TCP_ONLY["a"], "RDS_B_TCP": TCP_ONLY["b"], "RDS_IFACE": "eth0",
+            "RDS_MODULE_DIR": "/stage/modules", "RDS_INSIDE": "/stage/inside",
+            "RDS_SELFTESTS": "/stage/selftests", "RDS_RESULTS": "/results",
+        }
+        if not stage.checking:
+            environment["RDS_SWITCH"] = "/stage/inside/modules switch"
+        super().__init__([Guest(side, modules, results, environment | {"RDS_SIDE": side})
+                          for side, modules in zip("ab", setup.modules)], results, slow)
+        self.stage = stage
+
+    def prepare(self) -> None:
+        self.wait(self.guests, SETUP_SECONDS * self.slow)
+        self.require("set up its network", "/stage/inside/network", self.guests)
+        self.load((self.a.modules, self.b.modules))
+
     def finish(self) -> None:
         """Our modules must unload, and leave no complaint and no leak."""
-        self.sweep()
-        self.require("unload the modules", "/stage/inside/modules unload", self.ours())
+        self.unload(self.ours())
         if self.stage.coverage:
             self.require("save its counts", "/stage/inside/counts", self.ours())
             shutil.move(self.results / "counts", self.stage.counts / self.results.name)
@@ -177,27 +195,27 @@ class Pair:
         self.check_consoles()
 
 
-def new_results_folder(stage: Stage) -> Path:
+def new_results_folder(kernel: str) -> Path:
     """The guests see it as /results. Only the latest few are kept."""
     parent = BUILD / "results"
-    parent.mkdir(exist_ok=True)
+    parent.mkdir(parents=True, exist_ok=True)
     for old in sorted(parent.iterdir())[:-RESULTS_KEPT]:
         shutil.rmtree(old, ignore_errors=True)
-    prefix = time.strftime(f"%Y%m%d-%H%M%S-{stage.kernel}-")
+    prefix = time.strftime(f"%Y%m%d-%H%M%S-{kernel}-")
     folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
     (folder / "jobs").mkdir()
     return folder
 
 
 @contextmanager
-def booted(stage: Stage, setup: Setup) -> Iterator[Pair]:
+def booted(stage: Stage, setup: Setup) -> Iterator[VirtualPair]:
     """A pair with its modules loaded. When the block ends well, finish() has the last word."""
     with ExitStack() as stack:
         # Pairs that compete for the CPUs miss their deadlines. Every user and
         # every checkout on this machine can lock QEMU's own file.
         stack.enter_context(locked(qemu.program(), "waiting for another pair of guests to end"))
         accelerator = qemu.COUNTING if setup.count_instructions else qemu.fastest(stage)
-        pair = Pair(stage, setup, new_results_folder(stage))
+        pair = VirtualPair(stage, setup, new_results_folder(stage.kernel))
         print(f"booting Linux {stage.kernel} under {accelerator[1].upper()}: "
               f"a has {pair.a.modules}, b has {pair.b.modules}; "
               f"logs in {pair.results.relative_to(BUILD.parent)}")

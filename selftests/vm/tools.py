@@ -5,8 +5,10 @@ import json
 from typing import Any
 
 from . import Failure
-from .pair import IPV4, Pair, quoted
+from .pair import Pair, quoted
 
+# Of guest b, as a job names them. The address chooses the transport.
+SERVER = {"RDMA": "$RDS_B4", "TCP": "$RDS_B_TCP"}
 STRESS_PORT = 4000
 TOOL_SECONDS = 120
 
@@ -32,7 +34,7 @@ def parse_report(lines: list[str]) -> Report:
     raise CommandFailed(f"expected JSON, and got: {lines}")
 
 
-def ping(pair: Pair, count: int, address: str = IPV4["b"]) -> Report:
+def ping(pair: Pair, count: int, address: str = SERVER["RDMA"]) -> Report:
     # The first probe waits for the connection.
     return parse_report(client_output(
         pair, f"rds-ping --json --strict -c {count} -i 100ms -W {10 * pair.slow} {address}"))
@@ -45,4 +47,4 @@ def start_passive_stress(pair: Pair) -> None:
 def active_stress(pair: Pair, arguments: str) -> Report:
     """It fails if the passive side does, too."""
     return parse_report(client_output(
-        pair, f"rds-stress --json --quick -s {IPV4['b']} {arguments}"))
+        pair, f"rds-stress --json --quick -s {SERVER['RDMA']} {arguments}"))
