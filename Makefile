@@ -100,7 +100,7 @@ shell: setup
 	$(call vm,6.12,$(OURS)) --shell
 
 bench:
-	$(INSTALL) bench $(if $(filter locks,$(ARGS)),debug)
+	$(INSTALL) bench debug
 	selftests/bench/run $(addprefix --kernel ,$(KERNEL)) $(ARGS)
 
 lint:

@@ -14,7 +14,7 @@ declare -A packages=(
 	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross
 		 qperf libpython3.11-testsuite tcpdump psmisc iputils-ping python3-yaml"
 	[debug]="bc bison flex libelf-dev perl"
-	[bench]="qperf linux-perf"
+	[bench]="qperf"
 	[lint]="git mypy perl shellcheck sparse"
 	[fuzz]="clang libclang-rt-dev llvm make"
 )

@@ -6,22 +6,36 @@
  *   crowd echo TRANSPORT PEERS PORTS
  *	On b: binds that many ports of that many addresses, and answers in the background.
  *   crowd ask TRANSPORT FIRST PEERS PORTS BATCH COUNT
- *	On a, with a socket for each port: makes COUNT round trips, BATCH at a time, going
- *	round the addresses from number FIRST, and the ports.
+ *	On a, with a socket for each port: greets the addresses from number FIRST, and the
+ *	ports, all at once. Then it goes round them for COUNT round trips, BATCH at a time,
+ *	and prints the nanoseconds for which those kept this host busy.
  *   crowd close TRANSPORT QUEUED COUNT
  *	On a: while one socket has messages queued for an absent host, COUNT others are
- *	opened, send one there, and are closed.
+ *	opened, send one there, and are closed. It prints the nanoseconds of CPU time that
+ *	each close took.
  */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "kselftest.h"
 #include "lib/sock.h"
 
 #define FIRST_PORT 5000
 #define ABSENT 1000
+
+/* Those whom host a asks. */
+struct crowd {
+	unsigned int first;
+	unsigned int peers;
+	unsigned int ports;
+	struct sock *socks;	/* its own, one for each port */
+};
 
 static char message[256];
 static int transport;
@@ -46,9 +60,13 @@ static void answer(int fd)
 {
 	union addr from;
 	socklen_t len = sizeof(from);
+	ssize_t received = recvfrom(fd, message, sizeof(message), MSG_DONTWAIT, &from.any, &len);
 
-	must(recvfrom(fd, message, sizeof(message), 0, &from.any, &len));
-	must(sendto(fd, message, sizeof(message), 0, &from.any, len));
+	/* A congestion update raises EPOLLIN with nothing to read. */
+	if (received < 0 && errno == EAGAIN)
+		return;
+	must(received);
+	must(sendto(fd, message, received, 0, &from.any, len));
 }
 
 static void echo(unsigned int peers, unsigned int ports)
@@ -71,21 +89,33 @@ static void echo(unsigned int peers, unsigned int ports)
 	}
 }
 
-static void ask(unsigned int first, unsigned int peers, unsigned int ports, unsigned int batch,
-		unsigned int count)
+/* Makes the round trips from number @start to just before @end, all at once. */
+static void exchange(const struct crowd *crowd, unsigned int start, unsigned int end)
 {
-	struct sock socks[ports];
+	for (unsigned int i = start; i < end; i++) {
+		struct sock *sock = &crowd->socks[i % crowd->ports];
 
-	for (unsigned int i = 0; i < ports; i++)
-		socks[i] = open_on_a();
-	for (unsigned int start = 0; start < count; start += batch) {
-		for (unsigned int i = start; i < start + batch; i++) {
-			socks[i % ports].to = peer_addr(first + i % peers, i % ports);
-			must(send_bytes(&socks[i % ports], message, sizeof(message), 0));
-		}
-		for (unsigned int i = start; i < start + batch; i++)
-			must(recv(socks[i % ports].fd, message, sizeof(message), 0));
+		sock->to = peer_addr(crowd->first + i % crowd->peers, i % crowd->ports);
+		must(send_bytes(sock, message, sizeof(message), 0));
 	}
+	for (unsigned int i = start; i < end; i++)
+		must(recv(crowd->socks[i % crowd->ports].fd, message, sizeof(message), 0));
+}
+
+static void ask(struct crowd crowd, unsigned int batch, unsigned int count)
+{
+	struct sock socks[crowd.ports];
+	struct cost before;
+
+	crowd.socks = socks;
+	for (unsigned int i = 0; i < crowd.ports; i++)
+		socks[i] = open_on_a();
+	exchange(&crowd, 0, MAX(crowd.peers, crowd.ports));
+
+	before = read_clocks();
+	for (unsigned int start = 0; start < count; start += batch)
+		exchange(&crowd, start, MIN(start + batch, count));
+	printf("%.0f\n", read_clocks().busy - before.busy);
 }
 
 static struct sock queue_for_absent_host(unsigned int count)
@@ -99,13 +129,23 @@ static struct sock queue_for_absent_host(unsigned int count)
 	return sock;
 }
 
+static long long cpu_time(void)
+{
+	struct timespec now;
+
+	must(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now));
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
 static void close_beside(unsigned int queued, unsigned int count)
 {
 	queue_for_absent_host(queued);
 	while (count--) {
 		struct sock sock = queue_for_absent_host(1);
+		long long before = cpu_time();
 
 		sock_close(&sock);
+		printf("%lld\n", cpu_time() - before);
 	}
 }
 
@@ -121,8 +161,8 @@ int main(int argc, char **argv)
 
 	if (!strcmp(argv[1], "echo") && argc == 5)
 		echo(n[0], n[1]);
-	else if (!strcmp(argv[1], "ask") && argc == 8)
-		ask(n[0], n[1], n[2], n[3], n[4]);
+	else if (!strcmp(argv[1], "ask") && argc == 8 && n[1] && n[2] && n[3])
+		ask((struct crowd){ .first = n[0], .peers = n[1], .ports = n[2] }, n[3], n[4]);
 	else if (!strcmp(argv[1], "close") && argc == 5)
 		close_beside(n[0], n[1]);
 	else

@@ -7,7 +7,7 @@ from vm import tools
 from vm.pair import Pair
 
 PROGRAM = "$RDS_SELFTESTS/bench/crowd"
-BATCH = 25
+MANY_FILES = "ulimit -n 4096"
 
 
 def add_addresses(pair: Pair, peers: int) -> None:
@@ -23,15 +23,22 @@ class Crowd:
     peers: int = 1
     ports: int = 1
 
-    def start(self, pair: Pair) -> None:
-        """Starts the server, and greets all of it at once."""
-        everyone = self.peers * self.ports
+    def serve(self, pair: Pair) -> None:
         pair.sweep()
+        # The last server holds the ports until it has quite gone.
         pair.require("start its server",
-                     "while pgrep -xr DRS crowd >/dev/null; do sleep 0.1; done; ulimit -n 4096\n"
+                     f"while pgrep -xr DRS crowd >/dev/null; do sleep 0.1; done; {MANY_FILES}\n"
                      f"{PROGRAM} echo {self.transport} {self.peers} {self.ports}", [pair.b])
-        tools.client_output(pair, self.ask(everyone, batch=everyone))
 
-    def ask(self, count: int, batch: int = BATCH, first: int = 0) -> str:
-        return (f"ulimit -n 4096; {PROGRAM} ask {self.transport} {first} {self.peers} "
-                f"{self.ports} {batch} {count}")
+    def asking(self, count: int, batch: int, first: int = 0) -> str:
+        return f"{PROGRAM} ask {self.transport} {first} {self.peers} {self.ports} {batch} {count}"
+
+    def ask(self, pair: Pair, count: int, batch: int = 1) -> int:
+        """Returns the time for which guest a was busy."""
+        return int(tools.client_output(pair, f"{MANY_FILES}; {self.asking(count, batch)}")[-1])
+
+
+def closes(pair: Pair, transport: str, queued: int, count: int) -> list[int]:
+    """The CPU time of each."""
+    return list(map(int, tools.client_output(
+        pair, f"{PROGRAM} close {transport} {queued} {count}")))

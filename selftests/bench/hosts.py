@@ -3,6 +3,7 @@
 
 import os
 import secrets
+import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from vm import Failure
 from vm.guest import Guest
-from vm.pair import Pair, Setup, describe, new_results_folder
+from vm.pair import SETUP_SECONDS, Pair, Setup, describe, new_results_folder
 from vm.stage import BUILD, HERE
 
 ADDRESSES = ("RDS_A4", "RDS_B4", "RDS_A_TCP", "RDS_B_TCP")
@@ -24,21 +25,27 @@ class Host(Guest):
         self.mark = secrets.token_hex(8)
         super().__init__(side, "", results,
                          environment | {"RDS_SIDE": side, "RDS_MARK": self.mark})
-        self.ssh = ["ssh", destination, "bash"]
+        self.destination = destination
         self.console.touch()
 
     def __str__(self) -> str:
-        return f"{self.ssh[1]} ({self.modules})"
+        return f"host {self.destination}"
+
+    def ssh(self, script: str) -> list[str]:
+        return ["ssh", "-n", "-o", "BatchMode=yes", "--", self.destination,
+                f"bash -c {shlex.quote(script)}"]
 
     def launch(self, script: Path) -> None:
-        with script.open() as text:
-            subprocess.Popen(["sh", "-c", '"$@"; echo "@@done job $?"', "sh", *self.ssh],
-                             stdin=text, stdout=self.far_end.fileno(), stderr=subprocess.STDOUT)
+        subprocess.Popen(["sh", "-c", '"$@"; echo "@@done job $?"', "sh",
+                          *self.ssh(script.read_text())],
+                         stdout=self.far_end.fileno(), stderr=subprocess.STDOUT)
 
     def request(self, line: str) -> None:
+        """Only a sweep is served, and it ends only what our own jobs started."""
         if line == "sweep":
-            subprocess.run(self.ssh, text=True, stderr=subprocess.DEVNULL, input=(
-                f"grep -lzx RDS_MARK={self.mark} /proc/*/environ | cut -d/ -f3 | xargs -r kill"))
+            script = (f"grep -lszx RDS_MARK={self.mark} /proc/[0-9]*/environ | cut -d/ -f3 | "
+                      "xargs -r kill -KILL")
+            subprocess.run(self.ssh(script), stderr=subprocess.DEVNULL, timeout=SETUP_SECONDS)
 
     def last_words(self) -> list[str]:
         return self.output[-200:]
@@ -48,17 +55,19 @@ def environment_of(setup: Setup) -> dict[str, str]:
     if missing := [name for name in ADDRESSES if name not in os.environ]:
         raise Failure(f"set {', '.join(missing)}, as in docs/testing.md")
     return describe(setup, 1) | {name: os.environ[name] for name in ADDRESSES} | {
-        "PATH": f"{BUILD}/bin:/usr/sbin:/usr/bin", "RDS_INSIDE": f"{HERE}/inside",
-        "RDS_SELFTESTS": f"{BUILD}/selftests", "RDS_RESULTS": str(BUILD)}
+        "PATH": f"{BUILD}/bin:/usr/local/bin:/usr/sbin:/usr/bin", "RDS_INSIDE": f"{HERE}/inside",
+        "RDS_SELFTESTS": f"{BUILD}/selftests", "RDS_RESULTS": str(BUILD),
+        "RDS_REAL_HOST": "1"}
 
 
 @contextmanager
 def reached(destinations: Sequence[str], setup: Setup) -> Iterator[Pair]:
-    """The hosts are left with no RDS modules loaded."""
+    """If all goes well, the hosts are left with no RDS modules loaded."""
+    environment = environment_of(setup)
     results = new_results_folder("hosts")
-    pair = Pair([Host(destination, side, results, environment_of(setup))
+    pair = Pair([Host(destination, side, results, environment)
                  for side, destination in zip("ab", destinations)], results)
-    pair.require("load rdma_cm", "modprobe rdma_cm && uname -r", pair.guests)
+    pair.require("load rdma_cm", "modprobe -a rdma_cm rdma_ucm && uname -r", pair.guests)
     for host in pair.guests:
         host.environment["RDS_MODULE_DIR"] = f"{BUILD}/modules/{host.output[-1]}/net/rds"
     try:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The keys section: what it costs to make and release a key, and to find one."""
+"""The memory row: what it costs to make and release a key, and to find one."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from statistics import median
 from vm import tools
 from vm.pair import Pair
 
+from .report import Section
 from .workloads import KIB
 
 PROGRAM = "$RDS_SELFTESTS/bench/memory"
@@ -29,14 +30,14 @@ def jobs(modules: str) -> list[str]:
     return [f"{transport}:{job}" for job in keys + look_ups for transport in TRANSPORTS]
 
 
-def sample_keys(pair: Pair, counting: bool, costs: Costs) -> None:
+def sample_keys(pair: Pair, section: Section, counting: bool, costs: Costs) -> None:
     """Adds one sample of each job that guest a's modules can do."""
     pair.sweep()
     for line in tools.client_output(pair, " ".join([PROGRAM, *jobs(pair.a.modules)])):
         job, elapsed, busy = line.split()
         costs[job].append(float(busy if counting else elapsed))
-        print(f"  {pair.a.modules:10} {job}: {costs[job][-1]:,.0f} "
-              f"{'instructions' if counting else 'ns'}")
+        section.note(pair.a.modules, job,
+                     f"{costs[job][-1]:,.0f} {'instructions' if counting else 'ns'}")
 
 
 def cell(runs: Sequence[float]) -> str:

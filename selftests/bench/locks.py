@@ -1,53 +1,137 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Which locks messages take, while the checking kernel's two CPUs each talk to other peers."""
+"""Whether all peers share a lock or a work queue, while two CPUs each talk to other peers.
+
+Lock statistics are by class, and so cannot tell one lock for all peers from one for each.
+A second pass therefore traces the addresses.
+"""
 
 import re
+from collections.abc import Collection, Iterator, Mapping
 
 from vm import tools
 from vm.pair import Pair
-from vm.stage import TOP
 
-from . import markdown
+from . import lockstat, markdown
 from .crowd import Crowd, add_addresses
+from .lockstat import Counts
+from .report import Section
+from .stacks import saving
 
-PEERS_A_CPU = 4
-ROUND_TRIPS_A_CPU = 500
-# Lockdep names a class after what initialised it, and numbers those that share a name.
-LOCK = re.compile(r"(?:_init|init_rwsem|init_waitqueue_head|DEFINE_MUTEX|DEFINE_SPINLOCK)"
-                  r"\(([^(),]+)\);")
-CLASS = re.compile(r" *(\S+): +\d+ +(\d+)(?: +[\d.]+){5} +(\d+) ")
-SUFFIX = re.compile(r"(#\d+)?(/\d+)?(-[RW])?$")
-# Soft-RoCE's, but only a user of a shared queue meets it.
-SHARED_QUEUE = "&srq->rq.producer_lock"
-
-
-def names_of_ours() -> set[str]:
-    return {SHARED_QUEUE, *(name for source in (TOP / "net/rds").rglob("*.c")
-                            for name in LOCK.findall(source.read_text()))}
+CPUS, PEERS_A_CPU = 2, 4
+PEERS = CPUS * PEERS_A_CPU
+COUNTED_TRIPS, TRACED_TRIPS = 600, 200
+# For each round trip. Below this are the locks that opening and closing the sockets takes.
+ON_THE_PATH = 0.02
+# The kernel's for our sockets, and Soft-RoCE's for our shared receive queue.
+FOR_US = re.compile(r"AF_RDS|srq->")
 
 
-def statistics(pair: Pair, transport: str) -> dict[str, tuple[int, int]]:
-    """By class, in guest a: its acquisitions, and how many of them had to wait."""
-    Crowd(transport, 2 * PEERS_A_CPU).start(pair)
-    half = Crowd(transport, PEERS_A_CPU)
-    clients = "".join(f"(taskset -pc {cpu} $BASHPID >/dev/null; "
-                      f"{half.ask(ROUND_TRIPS_A_CPU, PEERS_A_CPU, cpu * PEERS_A_CPU)}) & c{cpu}=$!\n"
-                      for cpu in (0, 1))
-    tools.client_output(pair, f"set -e; echo 0 >/proc/lock_stat; sysctl -q kernel.lock_stat=1\n"
-                              f"{clients}wait $c0; wait $c1; sysctl -q kernel.lock_stat=0\n"
-                              f"cat /proc/lock_stat >/results/locks-{transport}")
-    lines = (pair.results / f"locks-{transport}").read_text().splitlines()
-    ours = names_of_ours()
-    return {found[1]: (int(found[3]), int(found[2])) for found in map(CLASS.match, lines)
-            if found and SUFFIX.sub("", found[1], 1) in ours}
+def traffic(transport: str, trips: int) -> str:
+    """A client on each CPU, with a socket and peers of its own. Its greeting is a batch."""
+    client = Crowd(transport, PEERS_A_CPU)
+    count = trips // CPUS - PEERS_A_CPU
+    return "".join([
+        *(f"taskset -c {cpu} {client.asking(count, PEERS_A_CPU, cpu * PEERS_A_CPU)} & c{cpu}=$!\n"
+          for cpu in range(CPUS)),
+        *(f"wait $c{cpu}\n" for cpu in range(CPUS))])
 
 
-def locks_table(pair: Pair) -> str:
-    add_addresses(pair, 2 * PEERS_A_CPU)
-    runs = [statistics(pair, transport) for transport in tools.SERVER]
-    lines = [[f"`{name}`", *(f"{count:,}" for run in runs for count in run.get(name, (0, 0)))]
-             for name in sorted({name for run in runs for name in run})]
-    heading = ["Lock", *(f"{transport}: {what}" for transport in tools.SERVER
-                         for what in ("taken", "waited for"))]
-    return markdown.table(f"Locks in {2 * ROUND_TRIPS_A_CPU:,} round trips, by class.",
-                          [heading, *lines])
+def text_of(pair: Pair, file: str, after: str = "") -> str:
+    tools.client_output(pair, f"set -e\n{after}{saving(file, 'text')}")
+    return (pair.results / "text-a").read_text()
+
+
+def observe(pair: Pair, transport: str, trips: int, on: str, off: str, file: str) -> str:
+    """The text of `file` after traffic between the commands `on` and `off`."""
+    crowd = Crowd(transport, PEERS)
+    crowd.serve(pair)
+    crowd.ask(pair, 0)
+    return text_of(pair, file, after=f"{on}\n{traffic(transport, trips)}{off}\n")
+
+
+def count(pair: Pair, transport: str) -> str:
+    return observe(pair, transport, COUNTED_TRIPS,
+                   "echo 0 >/proc/lock_stat; sysctl -q kernel.lock_stat=1",
+                   "sysctl -q kernel.lock_stat=0", "/proc/lock_stat")
+
+
+def follow(pair: Pair, transport: str, names: Collection[str]) -> str:
+    """Traces those locks, and all work."""
+    wanted = " || ".join(f'name == "{name}"' for name in sorted(names))
+    return observe(pair, transport, TRACED_TRIPS,
+                   "cd /sys/kernel/debug/tracing; : >trace; echo 0 >options/hash-ptr\n"
+                   f"echo '{wanted}' >events/lock/lock_acquire/filter\n"
+                   "echo lock:lock_acquire workqueue:workqueue_queue_work >set_event",
+                   ": >set_event", "trace")
+
+
+def ours_on_the_path(counted: Mapping[str, Counts], lasting: Collection[str]) -> list[str]:
+    """A class is ours if it goes with our modules. Those in brackets stand for work and timers."""
+    return [name for name, counts in counted.items()
+            if (name not in lasting or FOR_US.search(name)) and not name.startswith("(")
+            and counts.taken >= ON_THE_PATH * COUNTED_TRIPS]
+
+
+def sharing(objects: int | None) -> list[str]:
+    """How many of a thing the peers used, and whether they all shared one."""
+    return [str(objects), "**yes**" if objects == 1 else "no"] if objects else ["?", "?"]
+
+
+def lock_lines(counted: Mapping[str, Counts], ours: Collection[str],
+               trace: str) -> Iterator[list[str]]:
+    addresses = lockstat.instances(trace)
+    # The trace cannot tell our lock from another's of the same name.
+    foreign = {lockstat.bare(name) for name, counts in counted.items()
+               if name not in ours and counts.taken >= ON_THE_PATH * COUNTED_TRIPS}
+    for name in sorted(ours, key=lambda name: -counted[name].taken):
+        counts, bare = counted[name], lockstat.bare(name)
+        yield [f"`{name}`", f"{counts.taken / COUNTED_TRIPS:.2f}", f"{counts.bounced:,}",
+               f"{counts.waited:,}",
+               *sharing(None if bare in foreign else len(addresses.get(bare, ())))]
+
+
+def work_lines(trace: str) -> Iterator[list[str]]:
+    for (function, queue), times in sorted(lockstat.our_work(trace).items()):
+        items, pools = {time.item for time in times}, {time.cpu for time in times}
+        if len(times) >= ON_THE_PATH * TRACED_TRIPS:
+            yield [f"`{function}`", f"`{queue}`", f"{len(times) / TRACED_TRIPS:.2f}",
+                   str(len(items)), "unbound" if -1 in pools else str(len(pools)),
+                   "**yes**" if 1 in (len(items), len(pools)) else "no"]
+
+
+def tables(transport: str, counted: Mapping[str, Counts], ours: Collection[str],
+           trace: str) -> list[str]:
+    return [markdown.table(
+                f"{transport}: our locks in guest a, in {COUNTED_TRIPS:,} round trips from {CPUS} "
+                f"CPUs to {PEERS} peers, on the checking kernel. Target: none shared by all.",
+                [["Class", "Taken a round trip", "Changed CPU", "Waited for", "Locks",
+                  "Shared by all"], *lock_lines(counted, ours, trace)]),
+            markdown.table(
+                f"{transport}: our work in that traffic. Target: no item or pool shared by all.",
+                [["Function", "Work queue", "Queued a round trip", "Items", "Pools of workers",
+                  "Shared by all"], *work_lines(trace)], words=2)]
+
+
+def examine(pair: Pair, section: Section, transport: str) -> list[str]:
+    statistics = count(pair, transport)
+    section.save(f"lock_stat-{transport}.txt", statistics)
+    section.note("ours", transport, "counted")
+    counted = lockstat.classes(statistics)
+
+    pair.unload(pair.guests)
+    ours = ours_on_the_path(counted, lockstat.classes(text_of(pair, "/proc/lock_stat")))
+    pair.load(("ours", "ours"))
+    if not ours:
+        raise tools.CommandFailed(f"the statistics for {transport} have no lock of ours")
+
+    trace = follow(pair, transport, set(map(lockstat.bare, ours)))
+    section.save(f"trace-{transport}.txt", trace)
+    section.note("ours", transport, "traced")
+    return tables(transport, counted, ours, trace)
+
+
+def locks(pair: Pair, section: Section) -> None:
+    add_addresses(pair, PEERS)
+    for transport in tools.SERVER:
+        with section.surviving(tools.CommandFailed):
+            section.show([*section.texts, *examine(pair, section, transport)])

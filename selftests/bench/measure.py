@@ -2,27 +2,34 @@
 """Takes samples in turns: of figures by the clock, or of instructions."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from vm import tools
+from vm import Failure, tools
 from vm.pair import Pair
 
 from .clock import busy_time
 from .keys import Costs, sample_keys
-from .workloads import PINGS, QPERF_PORT, ROWS, Row, Workload, qperf_command
+from .report import Section
+from .rig import Rig
+from .workloads import PINGS, QPERF_PORT, ROWS, Work, Workload, qperf_command
 
 # The modules of guests a and b. Raw runs with whichever are loaded.
-MODULES = {"ours": ("ours", "ours"), "ours+stock": ("ours", "stock"),
-           "stock+ours": ("stock", "ours"), "stock": ("stock", "stock")}
-CONTENDERS = (*MODULES, "raw")
+MODULES = {"ours": ("ours", "ours"), "stock": ("stock", "stock"),
+           "ours+stock": ("ours", "stock"), "stock+ours": ("stock", "ours")}
+# Those that are compared follow each other, since the host's speed drifts.
+CONTENDERS = ("raw", *MODULES)
 MIXED = ("ours+stock", "stock+ours")
 # qperf sometimes dials before its own server listens: by rdma_cm for a raw
 # test, and by TCP for an RDS test. Nothing has been measured by then.
 EARLY_DIAL = re.compile(r"rejected|connect failed: Connection refused", re.IGNORECASE)
 EARLY_DIAL_TRIES = 10
+# After a hang or a crash, new guests take the remaining turns.
+MOST_BOOTS = 3
 
+T = TypeVar("T")
 # By row and contender. A run that failed is None.
 Samples = defaultdict[tuple[str, str], list[float | None]]
 
@@ -30,11 +37,32 @@ Samples = defaultdict[tuple[str, str], list[float | None]]
 @dataclass(frozen=True)
 class Plan:
     rows: Sequence[str]
+    # Those of them that also run with a stock peer.
+    mixed_rows: Sequence[str]
     keys: bool
     contenders: Sequence[str]
     rounds: int
     seconds: int
     counting: bool
+
+    def turns(self) -> list[str]:
+        """There and back, so that a drift in the host's speed favours nobody."""
+        busy = [name for name in self.contenders if self.rows_of(name) or self.has_keys(name)]
+        return [name for number in range(self.rounds) for name in busy[::-1 if number % 2 else 1]]
+
+    def rows_of(self, contender: str) -> list[str]:
+        rows = self.mixed_rows if contender in MIXED else self.rows
+        return [row for row in rows if workload_of(row, contender)]
+
+    def has_keys(self, contender: str) -> bool:
+        return self.keys and contender in ("ours", "stock")
+
+
+def workload_of(name: str, contender: str) -> Workload | None:
+    row = (ROWS | PINGS)[name]
+    if contender == "raw":
+        return row.raw
+    return row.stock if row.stock and MODULES[contender][0] == "stock" else row.rds
 
 
 def cost_of_measuring(pair: Pair) -> int:
@@ -48,83 +76,93 @@ def cost_of_measuring(pair: Pair) -> int:
     return readings[-1] - readings[-2]
 
 
-def connect(pair: Pair) -> None:
+def connect(pair: Pair, rows: Iterable[str]) -> None:
     """That is no part of any row."""
-    for address in tools.SERVER.values():
-        tools.ping(pair, 1, address)
+    for transport in sorted({(ROWS | PINGS)[row].rds.transport for row in rows}):
+        tools.ping(pair, 1, tools.SERVER[transport])
 
 
-def workload_of(row: Row, contender: str) -> Workload | None:
-    if contender == "raw":
-        return row.raw
-    return row.stock if row.stock and MODULES[contender][0] == "stock" else row.rds
+def redialling(run: Callable[[], T]) -> T:
+    for _ in range(EARLY_DIAL_TRIES - 1):
+        try:
+            return run()
+        except tools.CommandFailed as failure:
+            if not EARLY_DIAL.search(str(failure)):
+                raise
+    return run()
 
 
 class Bench:
-    def __init__(self, pair: Pair, plan: Plan):
-        self.pair = pair
+    def __init__(self, plan: Plan, section: Section):
         self.plan = plan
-        self.overhead = cost_of_measuring(pair) if plan.counting and plan.rows else 0
+        self.section = section
+        self.overhead = 0
         self.samples: Samples = defaultdict(list)
+        self.stream_rates: Samples = defaultdict(list)
         self.costs: Costs = defaultdict(list)
 
-    def measure(self, workload: Workload) -> float:
-        pair, counting = self.pair, self.plan.counting
+    def measure(self, pair: Pair, workload: Workload) -> Work:
+        counting = self.plan.counting
         pair.sweep()
         workload.start_server(pair)
         before = busy_time(pair) if counting else 0
         work = workload.run(pair, self.plan.seconds, counting)
         if not work.count:
             raise tools.CommandFailed("nothing arrived")
-        return (busy_time(pair) - before - self.overhead) / work.count if counting else work.figure
+        if counting:
+            return Work(work.count, (busy_time(pair) - before - self.overhead) / work.count)
+        return work
 
-    def measure_with_redials(self, workload: Workload) -> float:
-        for _ in range(EARLY_DIAL_TRIES - 1):
-            try:
-                return self.measure(workload)
-            except tools.CommandFailed as failure:
-                if not EARLY_DIAL.search(str(failure)):
-                    raise
-        return self.measure(workload)
-
-    def sample(self, name: str, contender: str) -> None:
+    def attempt(self, contender: str, what: str, run: Callable[[], T]) -> T | None:
         """A run between two of ours must succeed. Another's failure costs only that sample."""
-        workload = workload_of((ROWS | PINGS)[name], contender)
-        if not workload:
-            return
         try:
-            value = self.measure_with_redials(workload)
+            return redialling(run)
         except tools.CommandFailed as failure:
             if contender == "ours":
-                raise
-            print(f"  {contender:10} {name}: {failure}")
-            self.samples[name, contender].append(None)
-            return
-        print(f"  {contender:10} {name}: {value:,.0f}")
-        self.samples[name, contender].append(value)
+                self.section.fail(f"{what}: {failure}")
+            else:
+                self.section.note(contender, what, str(failure))
+            return None
 
-    def sample_keys(self) -> None:
-        try:
-            sample_keys(self.pair, self.plan.counting, self.costs)
-        except tools.CommandFailed as failure:
-            if self.pair.a.modules == "ours":
-                raise
-            print(f"  stock keys: {failure}")
+    def sample(self, pair: Pair, contender: str, workload: Workload, rows: Sequence[str]) -> None:
+        what = ", ".join(rows)
+        work = self.attempt(contender, what, lambda: self.measure(pair, workload))
+        if work:
+            unit = ("instructions each" if self.plan.counting else
+                    "us" if rows[0] in PINGS else "a second")
+            self.section.note(contender, what, f"{work.figure:,.0f} {unit}")
+        for row in rows:
+            self.samples[row, contender].append(work.figure if work else None)
+            self.stream_rates[row, contender].append(work.stream_rate if work else None)
 
-    def take_turn(self, contender: str) -> None:
-        alike = contender in ("ours", "stock")
+    def take_turn(self, pair: Pair, contender: str, publish: Callable[[], None]) -> None:
+        rows = self.plan.rows_of(contender)
         if contender != "raw":
-            self.pair.switch_to(MODULES[contender])
-            connect(self.pair)
-        for name in self.plan.rows:
-            if alike or name in ROWS:
-                self.sample(name, contender)
-        if self.plan.keys and alike:
-            self.sample_keys()
+            pair.switch_to(MODULES[contender])
+            connect(pair, rows)
+        # Rows that give this contender the same job share a run.
+        workloads = [workload_of(row, contender) for row in rows]
+        for workload in filter(None, dict.fromkeys(workloads)):
+            self.sample(pair, contender, workload,
+                        [row for row, its in zip(rows, workloads) if its == workload])
+            publish()
+        if self.plan.has_keys(contender):
+            self.attempt(contender, "memory",
+                         lambda: sample_keys(pair, self.section, self.plan.counting, self.costs))
+            publish()
 
-    def run(self) -> None:
-        for number in range(self.plan.rounds):
-            print(f"round {number + 1} of {self.plan.rounds}")
-            # There and back, so that a drift in the host's speed favours nobody.
-            for contender in self.plan.contenders[::-1 if number % 2 else 1]:
-                self.take_turn(contender)
+    def run(self, rig: Rig, publish: Callable[[], None]) -> None:
+        """Calls `publish` whenever it has more samples."""
+        turns = deque(self.plan.turns())
+        for _ in range(MOST_BOOTS):
+            if not (left := len(turns)):
+                return
+            first = next((MODULES[name] for name in turns if name in MODULES), MODULES["stock"])
+            with self.section.surviving(Failure), rig.pair(first, self.plan.counting) as pair:
+                if self.plan.counting and self.plan.rows:
+                    self.overhead = cost_of_measuring(pair)
+                while turns:
+                    self.take_turn(pair, turns.popleft(), publish)
+            # What failed before any turn, such as the build, would fail again.
+            if len(turns) == left:
+                return

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "clock.h"
 #include "kselftest.h"
 #include "lib/cookie.h"
 #include "lib/host.h"
@@ -25,11 +26,6 @@
 #define POOL (64 * MIB)
 #define BLOCK (8 * KIB)
 #define SYNC_CALLS 32
-
-struct cost {
-	double elapsed;
-	double busy;
-};
 
 struct job {
 	struct sock sock;
@@ -51,28 +47,6 @@ static struct cost less(struct cost one, struct cost other)
 static struct cost divided(struct cost sum, unsigned int count)
 {
 	return (struct cost){ sum.elapsed / count, sum.busy / count };
-}
-
-/* Unlike the process's CPU time, this includes what is left to interrupts and workers. */
-static struct cost read_clocks(void)
-{
-	FILE *file = fopen("/proc/timer_list", "r");
-	double now = 0, idle = 0, value;
-	char line[256];
-
-	if (!file)
-		fail("/proc/timer_list: %m");
-	while (fgets(line, sizeof(line), file)) {
-		if (sscanf(line, "now at %lf", &value) == 1)
-			now = value;
-		if (sscanf(line, " .idle_sleeptime : %lf", &value) == 1 ||
-		    sscanf(line, " .iowait_sleeptime: %lf", &value) == 1)
-			idle += value;
-	}
-	fclose(file);
-	if (!now || !idle)
-		fail("/proc/timer_list lacks the time or the idle time");
-	return (struct cost){ now, now - idle };
 }
 
 static struct cost repeat(struct job *job, void (*step)(struct job *job), unsigned int count)

@@ -1,80 +1,116 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What more peers and more sockets cost, on guests that count instructions."""
+"""What more peers and more sockets cost guest a, on guests that count instructions.
 
-from collections.abc import Callable, Sequence
+Guest b is left out because it plays all the peers: Soft-RoCE there searches its addresses
+one by one for each packet.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
 
 from vm import tools
 from vm.pair import Pair
 
 from . import markdown
-from .clock import busy_time
-from .crowd import PROGRAM, Crowd, add_addresses
+from .crowd import Crowd, add_addresses, closes
+from .report import Section
 
-PEERS = (25, 256)
-# It takes all of a guest's memory at some 130.
+ROUND_TRIPS, IN_FLIGHT, CLOSES = 2000, 25, 101
+# Stock takes all of a guest's memory at some 130.
 MOST_STOCK_PEERS = 25
-SOCKETS = (100, 1000)
-QUEUED = (1, 10000)
-ROUND_TRIPS = 3000
-CLOSES = 1000
+MOST_KIB_A_PEER = 512
+# The growth that still counts as none. Runs differ by a few percent.
+FLAT = 1.1
+CONTENDERS = (("ours", "RDMA"), ("ours", "TCP"), ("stock", "RDMA"))
 
-# Free pages on a CPU's own list are not in MemFree.
+# Free pages on a CPU's own list are not in MemFree. The pause is for RCU to free what it holds.
 USED_KIB = ("sleep 1; awk '/^MemTotal/ { kib += $2 } /^(MemFree|Cached)/ { kib -= $2 } "
             "/ count:/ { kib -= 4 * $2 } END { print kib }' /proc/meminfo /proc/zoneinfo")
+CONNECTED = "rds-info -n | awk '$NF ~ /^-*C-*$/ { n++ } END { print n + 0 }'"
 
 
-def used_kib(pair: Pair) -> int:
-    return int(tools.client_output(pair, USED_KIB)[-1])
+@dataclass(frozen=True)
+class Series:
+    """One figure, at a small size and at a large one."""
+
+    label: str
+    sizes: tuple[int, int]
 
 
-def cost_of_one(pair: Pair, command: Callable[[int], str], count: int) -> str:
-    """In thousands of instructions, beyond those of a run that does it no times."""
-    readings = [busy_time(pair)]
-    for times in (0, count):
-        tools.client_output(pair, command(times))
-        readings.append(busy_time(pair))
-    start, idle, end = readings
-    return f"{(end - idle - (idle - start)) / count / 1000:,.1f}"
+MEMORY = Series("KiB for each of {:,} idle peers", (25, 256))
+PEERS = Series("A round trip among {:,} peers", MEMORY.sizes)
+SOCKETS = Series("A round trip among {:,} sockets", (100, 1000))
+CLOSING = Series("A close beside {:,} queued messages", (0, 10000))
+
+Key = tuple[Series, int]
+Column = dict[Key, float]
 
 
-def with_peers(pair: Pair, modules: str, crowd: Crowd) -> tuple[str, str]:
-    """The cost of a round trip, and all that guest a has come to use, for each peer."""
-    if modules == "stock" and crowd.peers > MOST_STOCK_PEERS:
-        return "-", "-"
+def number(pair: Pair, command: str) -> int:
+    return int(tools.client_output(pair, command)[-1])
+
+
+def round_trip(pair: Pair, crowd: Crowd) -> float:
+    crowd.serve(pair)
+    return crowd.ask(pair, ROUND_TRIPS, IN_FLIGHT) / ROUND_TRIPS / 1000
+
+
+def measure(pair: Pair, modules: str, transport: str) -> Iterator[tuple[Key, float]]:
+    # Before the load, so that whatever the modules set aside is charged to the peers.
     pair.unload(pair.guests)
-    before = used_kib(pair)
+    unused = number(pair, USED_KIB)
     pair.load((modules, modules))
-    crowd.start(pair)
-    cost = cost_of_one(pair, crowd.ask, ROUND_TRIPS)
-    return cost, f"{(used_kib(pair) - before) / crowd.peers:,.0f}"
+    for peers in PEERS.sizes:
+        if modules == "ours" or peers <= MOST_STOCK_PEERS:
+            yield (PEERS, peers), round_trip(pair, Crowd(transport, peers))
+            kib = number(pair, USED_KIB) - unused
+            if (connected := number(pair, CONNECTED)) != peers:
+                raise tools.CommandFailed(f"{connected} of {peers} idle peers are connected")
+            yield (MEMORY, peers), kib / peers
+    for ports in SOCKETS.sizes:
+        yield (SOCKETS, ports), round_trip(pair, Crowd(transport, ports=ports))
+    for queued in CLOSING.sizes if modules == "ours" else ():
+        yield (CLOSING, queued), median(closes(pair, transport, queued, CLOSES)) / 1000
 
 
-def with_sockets(pair: Pair, crowd: Crowd) -> str:
-    crowd.start(pair)
-    return cost_of_one(pair, crowd.ask, ROUND_TRIPS)
+def judged_line(label: str, values: Sequence[float | None], form: str, most: float,
+                judged: int) -> list[str]:
+    """The target is for the first `judged` values."""
+    target, ours = f"at most {form.format(most)}", values[:judged]
+    met = all(value is not None and round(value, 2) <= most for value in ours)
+    return [label, *("-" if value is None else form.format(value) for value in values),
+            markdown.judged(target, met) if ours and None not in ours else f"({target})"]
 
 
-def closing(pair: Pair, transport: str, queued: int) -> str:
-    return cost_of_one(pair, lambda count: f"{PROGRAM} close {transport} {queued} {count}", CLOSES)
+def lines_of(series: Series, columns: Sequence[Column], judged: int) -> list[list[str]]:
+    small, large = ([column.get((series, size)) for column in columns] for size in series.sizes)
+    form = "{:,.0f}" if series is MEMORY else "{:,.1f}"
+    lines = [[series.label.format(size),
+              *("-" if value is None else form.format(value) for value in values), "-"]
+             for size, values in zip(series.sizes, (small, large))]
+    if series is MEMORY:
+        return [lines[0], judged_line(lines[1][0], large, form, MOST_KIB_A_PEER, judged)]
+    growth = [after / before if before and after else None for before, after in zip(small, large)]
+    return [*lines, judged_line("Its growth", growth, "{:.2f}x", FLAT, judged)]
 
 
-def column(pair: Pair, modules: str, transport: str) -> list[str]:
-    costs, memory = zip(*(with_peers(pair, modules, Crowd(transport, peers)) for peers in PEERS))
-    cells = [*memory, *costs,
-             *(with_sockets(pair, Crowd(transport, ports=ports)) for ports in SOCKETS),
-             *(closing(pair, transport, queued) if modules == "ours" else "-"
-               for queued in QUEUED)]
-    print(f"  {modules:10} {transport}: {' '.join(cells)}")
-    return [f"{modules.capitalize()}, {transport}", *cells]
+def table(columns: dict[tuple[str, str], Column]) -> str:
+    heading = ["", *(f"{modules.capitalize()}, {transport}" for modules, transport in columns),
+               "Target"]
+    judged = sum(modules == "ours" for modules, _ in columns)
+    lines = [line for series in (MEMORY, PEERS, SOCKETS, CLOSING)
+             for line in lines_of(series, list(columns.values()), judged)]
+    return markdown.table("Scale, in guest a: memory, and then thousands of instructions. "
+                          "One run each.", [heading, *lines])
 
 
-def scale_table(pair: Pair, contenders: Sequence[str]) -> str:
-    add_addresses(pair, max(PEERS))
-    labels = ["", *(f"KiB for each of {peers} idle peers" for peers in PEERS),
-              *(f"A round trip, among {peers} peers" for peers in PEERS),
-              *(f"A round trip, among {sockets:,} sockets" for sockets in SOCKETS),
-              *(f"Open, send and close, beside {queued:,} queued" for queued in QUEUED)]
-    columns = [column(pair, modules, transport) for modules in ("ours", "stock")
-               if modules in contenders for transport in tools.SERVER]
-    return markdown.table("Memory, and then thousands of instructions. One run each.",
-                          [list(line) for line in zip(labels, *columns)])
+def scale(pair: Pair, section: Section, contenders: Sequence[str]) -> None:
+    add_addresses(pair, max(PEERS.sizes))
+    columns: dict[tuple[str, str], Column] = {key: {} for key in CONTENDERS if key[0] in contenders}
+    for (modules, transport), column in columns.items():
+        with section.surviving(tools.CommandFailed):
+            for (series, size), value in measure(pair, modules, transport):
+                column[series, size] = value
+                section.note(modules, f"{transport}: {series.label.format(size)}", f"{value:,.1f}")
+                section.show([table(columns)])

@@ -1,98 +1,113 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Where the instructions go, from call stacks sampled in guests that count them.
+"""Where the instructions go.
 
-A sample belongs to the innermost frame that has an owner. So a copy or an allocation
+A sample belongs to the innermost function that has an owner. So a copy or an allocation
 counts for whoever asked for it.
 """
 
 import re
-import subprocess
-from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 
+from vm import tools
 from vm.pair import Pair
 
 from . import markdown
-from .measure import connect
-from .workloads import ROWS, Workload
+from .measure import connect, redialling
+from .report import Section
+from .stacks import OURS, Sampler, Stack
+from .workloads import ROWS
 
-PERIOD = 250000
-KERNEL = range(0xffff800000000000, 0xfffffffffffff000)
-IDLE = re.compile(r"safe_halt|default_idle")
+OWN, CALLED = "Our code", "Called by it"
+REST, PROGRAM = "Rest of the kernel", "Program"
 OWNERS = {
-    "Ours": re.compile(r".*\[rds"),
+    CALLED: OURS,
     "Soft-RoCE": re.compile(r".*\[(rdma_|ib_)"),
     "TCP, IP, NIC": re.compile(r"_*(tcp|udp|ip|inet|net|netif|napi|dev)_|.*\[virtio"),
-    "Scheduling": re.compile(
-        r"_*(schedule|try_to_wake_up|queue_work|do_idle|worker_thread|process_one_work)"),
-    "Entry, interrupts": re.compile(r"asm_|entry_|handle_softirqs"),
+    "Scheduling": re.compile(r"_*(schedule|try_to_wake_up|queue_work|queue_delayed_work"
+                             r"|mod_delayed_work|do_idle|worker_thread|process_one_work)"),
+    # An interrupt does not belong to what it interrupts.
+    REST: re.compile(r"asm_(common_interrupt|sysvec)|handle_softirqs"),
 }
-PROGRAM, REST = "Program", "Entry, interrupts"
-FRAME = re.compile(r"^\.\.\.\.\. +\d+: ([0-9a-f]{16})$", re.MULTILINE)
+COLUMNS = (OWN, *OWNERS, PROGRAM)
+IN_TABLE, IN_LISTING = 4, 40
 
-# The buffer holds a whole run, so that perf itself sleeps through it.
-START = (f"rm -f ready stop over; mkfifo ready stop over\n"
-         f"(perf record -q -a -g -e cpu-clock -c {PERIOD} -m 32M --kernel-callchains -B "
-         "--no-bpf-event --synth=no -o perf.data -- sh -c 'echo >ready; read _ <stop' || "
-         "echo failed >ready; echo >over) &\n! grep . ready")
-STOP = "echo >stop; cat over; cp perf.data /results/perf-$RDS_SIDE.data"
+# By row, from both guests.
+Profiles = Mapping[str, Sequence[Stack]]
 
 
-class Symbols:
-    def __init__(self, kallsyms: Path):
-        fields = sorted(line.split(maxsplit=2) for line in kallsyms.read_text().splitlines())
-        self.addresses = [int(address, 16) for address, _, _ in fields]
-        self.names = [name.replace("\t", " ") for _, _, name in fields]
-
-    def at(self, address: int) -> str:
-        return self.names[bisect(self.addresses, address) - 1]
-
-
-def stacks(data: Path, symbols: Symbols) -> Iterator[list[str]]:
-    """The kernel's frames of each sample that is neither idle nor perf's, innermost first."""
-    dump = subprocess.run(["perf", "report", "-f", "-D", "-i", data], capture_output=True,
-                          check=True).stdout.decode(errors="replace")
-    for sample in dump.split("PERF_RECORD_SAMPLE")[1:]:
-        addresses = (int(text, 16) for text in FRAME.findall(sample))
-        stack = [symbols.at(address) for address in addresses if address in KERNEL]
-        if "thread: perf" not in sample and not (stack and IDLE.search(stack[0])):
-            yield stack
+def owner(stack: Stack) -> str:
+    if not stack:
+        return PROGRAM
+    if OURS.match(stack[0]):
+        return OWN
+    return next((name for function in stack for name, pattern in OWNERS.items()
+                 if pattern.match(function)), REST)
 
 
-def owner(stack: Sequence[str]) -> str:
-    return next((name for frame in stack for name, pattern in OWNERS.items()
-                 if pattern.match(frame)), REST if stack else PROGRAM)
+def innermost(stacks: Iterable[Stack]) -> Counter[str]:
+    return Counter(stack[0] for stack in stacks if stack)
 
 
-def record(pair: Pair, workload: Workload, seconds: int) -> list[list[str]]:
-    pair.sweep()
-    workload.start_server(pair)
-    pair.require("start perf", START, pair.guests)
-    workload.run(pair, seconds, True)
-    pair.require("stop perf", STOP, pair.guests)
-    return [stack for side in "ab" for stack in stacks(pair.results / f"perf-{side}.data",
-                                                       Symbols(pair.results / f"symbols-{side}"))]
+def charged_to_ours(stacks: Iterable[Stack]) -> Counter[str]:
+    """Our functions, each with the kernel's helpers that it calls."""
+    return Counter(next(filter(OURS.match, stack)) for stack in stacks
+                   if owner(stack) in (OWN, CALLED))
 
 
-def list_functions(samples: Sequence[Sequence[str]], path: Path) -> None:
-    counts = Counter((owner(stack), stack[0] if stack else "") for stack in samples)
-    path.write_text("".join(f"{count / len(samples):6.2%}  {whose:18} {function}\n"
-                            for (whose, function), count in counts.most_common()))
+def leaders(counts: Counter[str], total: int) -> str:
+    return ", ".join(f"`{function.split()[0]}` {count / total:.1%}"
+                     for function, count in counts.most_common(IN_TABLE))
 
 
-def shares_table(pair: Pair, rows: Sequence[str], seconds: int) -> str:
-    connect(pair)
-    pair.require("list its symbols", "cat /proc/kallsyms >/results/symbols-$RDS_SIDE", pair.guests)
-    lines = [["Workload", *OWNERS, PROGRAM, "Samples"]]
+def tables(profiles: Profiles) -> list[str]:
+    shares = [["Workload", *COLUMNS, "Samples"]]
+    functions = [["Workload", "Of all", "Of ours, with what they call"]]
+    for row, stacks in profiles.items():
+        counts, total = Counter(map(owner, stacks)), len(stacks)
+        shares.append([ROWS[row].label, *(f"{counts[name] / total:.1%}" for name in COLUMNS),
+                       f"{total:,}"])
+        functions.append([ROWS[row].label, leaders(innermost(stacks), total),
+                          leaders(charged_to_ours(stacks), total)])
+    return [markdown.table("Shares of the instructions of both guests. Ours are the first two "
+                           "columns.", shares),
+            markdown.table("The functions with the largest shares.", functions, words=3)]
+
+
+def listing(guests: Mapping[str, Sequence[Stack]]) -> str:
+    """More of each ranking, and for each guest."""
+    total = sum(map(len, guests.values()))
+    lines = []
+    for side, stacks in guests.items():
+        rankings = {"owners": Counter(map(owner, stacks)),
+                    "functions": Counter(f"{stack[0]}  ({owner(stack)})"
+                                         for stack in stacks if stack),
+                    "ours, with what they call": charged_to_ours(stacks)}
+        for title, counts in rankings.items():
+            lines += [f"Guest {side}: {title}",
+                      *(f"{count / total:7.2%}  {name}"
+                        for name, count in counts.most_common(IN_LISTING)), ""]
+    return "\n".join(lines)
+
+
+def folded(guests: Mapping[str, Sequence[Stack]]) -> str:
+    """Every stack, outermost first, in the form that flame graphs are drawn from."""
+    counts = Counter(";".join([side, *reversed(stack)])
+                     for side, stacks in guests.items() for stack in stacks)
+    return "".join(f"{stack} {count}\n" for stack, count in counts.most_common())
+
+
+def profile(pair: Pair, section: Section, rows: Sequence[str], seconds: int) -> None:
+    connect(pair, rows)
+    sampler = Sampler(pair)
+    profiles: dict[str, list[Stack]] = {}
     for row in rows:
-        samples = record(pair, ROWS[row].rds, seconds)
-        list_functions(samples, pair.results / f"profile-{row}.txt")
-        counts = Counter(map(owner, samples))
-        lines.append([ROWS[row].label,
-                      *(f"{counts[name] / len(samples):.0%}" for name in (*OWNERS, PROGRAM)),
-                      f"{len(samples):,}"])
-        print(f"  {' '.join(lines[-1])}")
-    return markdown.table("Shares of the instructions, between two guests with these modules.",
-                          lines)
+        with section.surviving(tools.CommandFailed):
+            guests = redialling(lambda: sampler.record(ROWS[row].rds, seconds))
+            if not any(guests.values()):
+                raise tools.CommandFailed(f"no sample of {row} is in our modules")
+            profiles[row] = guests["a"] + guests["b"]
+            section.save(f"profile-{row}.txt", listing(guests))
+            section.save(f"profile-{row}.folded", folded(guests))
+            section.note("ours", row, f"{len(profiles[row]):,} samples")
+            section.show(tables(profiles))

@@ -1,68 +1,114 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Turns samples into tables of medians and their ratios."""
+"""Turns samples into tables of medians and their ratios, with the targets beside them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import median
 
 from . import markdown
 from .keys import key_lines, look_up_lines
 from .measure import MIXED, Bench, Plan
-from .workloads import PINGS, ROWS, Row
+from .workloads import PINGS, ROWS
+
+Runs = Sequence[float | None]
+# A contender, and the rival that it is measured against.
+Match = tuple[str, str]
+NO_SLOWER = 1
 
 
-def good(runs: Sequence[float | None]) -> list[float]:
-    return [run for run in runs if run is not None]
+def middle(runs: Runs) -> float | None:
+    good = [run for run in runs if run is not None]
+    return median(good) if good else None
 
 
-def figure(runs: Sequence[float | None], counting: bool) -> str:
-    values = good(runs)
-    if not values:
+def figure(plan: Plan, runs: Runs) -> str:
+    if (value := middle(runs)) is None:
         return "failed" if runs else "-"
-    text = f"{median(values) / 1000:,.1f}" if counting else f"{median(values):,.0f}"
-    return text if len(values) == len(runs) else f"{text} ({len(values)} of {len(runs)} runs)"
+    text = f"{value / 1000:,.1f}" if plan.counting else f"{value:,.0f}"
+    good = len(runs) - runs.count(None)
+    return text if good == plan.rounds else f"{text} ({good} of {plan.rounds} runs)"
 
 
-def ratio(ours: Sequence[float | None], other: Sequence[float | None]) -> str:
-    if not good(ours) or not good(other):
-        return "-"
-    return f"{median(good(ours)) / median(good(other)):.2f}x"
+def lead(bench: Bench, row: str, match: Match) -> float | None:
+    """How many times as good as its rival the contender is."""
+    one, rival = (middle(bench.samples[row, name]) for name in match)
+    if not one or not rival:
+        return None
+    return round(rival / one if bench.plan.counting or row in PINGS else one / rival, 2)
 
 
-def titled(plan: Plan, what: str, lines: list[list[str]]) -> str:
-    runs = f"Medians of {plan.rounds} runs" if plan.rounds > 1 else "One run each"
-    return markdown.table(f"{what}. {runs}.", lines)
+def target_of(row: str, match: Match) -> float | None:
+    if row in PINGS:
+        return NO_SLOWER
+    if not (targets := ROWS[row].targets):
+        return None
+    return {("ours", "stock"): targets.stock, ("ours", "raw"): targets.raw}.get(match, NO_SLOWER)
 
 
-def comparison(bench: Bench, what: str, rows: Mapping[str, Row], subjects: Sequence[str],
-               rivals: Sequence[str]) -> list[str]:
-    """One table, or none if the plan had nothing for it."""
-    plan, samples = bench.plan, bench.samples
-    shown = [name for name in (*subjects, *rivals) if name in plan.contenders]
-    pairs = [(one, other) for one in subjects for other in rivals if {one, other} <= {*shown}]
-    lines = [[rows[row].label,
-              *(figure(samples[row, name], plan.counting) for name in shown),
-              *(ratio(samples[row, one], samples[row, other]) for one, other in pairs)]
-             for row in plan.rows if row in rows]
+def is_judged(plan: Plan, row: str) -> bool:
+    targets = (ROWS | PINGS)[row].targets
+    return plan.counting or not (targets and targets.by_instructions)
+
+
+def verdict(bench: Bench, row: str, match: Match) -> list[str]:
+    """The lead, and its target."""
+    times, target = lead(bench, row, match), target_of(row, match)
+    shown = "-" if times is None else f"{times:.2f}x"
+    if target is None:
+        return [shown, "-"]
+    if times is None or not is_judged(bench.plan, row):
+        return [shown, f"({target:g}x)"]
+    return [shown, markdown.judged(f"{target:g}x", times >= target)]
+
+
+def comparison(bench: Bench, rows: Sequence[str], matches: Sequence[Match]) -> list[list[str]]:
+    plan = bench.plan
+    names = dict.fromkeys([one for one, _ in matches] + [rival for _, rival in matches])
+    shown = [name for name in names if name in plan.contenders]
+    played = [match for match in matches if {*match} <= {*shown}]
     heading = ["Workload", *map(str.capitalize, shown),
-               *(f"{one.capitalize()} / {other}" for one, other in pairs)]
-    return [titled(plan, what, [heading, *lines])] if lines and shown else []
+               *(cell for one, rival in played
+                 for cell in (f"{one.capitalize()} against {rival}", "Target"))]
+    lines = [[(ROWS | PINGS)[row].label,
+              *(figure(plan, bench.samples[row, name]) for name in shown),
+              *(cell for match in played for cell in verdict(bench, row, match))]
+             for row in rows if shown]
+    return [heading, *lines]
 
 
-def key_tables(bench: Bench) -> list[str]:
+def ping_lines(bench: Bench) -> list[list[str]]:
+    rows = [row for row in bench.plan.rows if row in PINGS]
+    heading, *lines = comparison(bench, rows, [("ours", "stock")])
+    shown = [name for name in ("ours", "stock") if name in bench.plan.contenders]
+    return [heading + [f"Stream a second: {name}" for name in shown],
+            *(line + [figure(bench.plan, bench.stream_rates[row, name]) for name in shown]
+              for row, line in zip(rows, lines))]
+
+
+def traffic(bench: Bench) -> dict[str, list[list[str]]]:
+    plan = bench.plan
+    what = ("Thousands of instructions each, in both guests together. Against a rival: the "
+            "rival's divided by ours, so higher is better" if plan.counting else
+            "Completed a second; higher is better. A target in brackets is not judged here")
+    mixed = plan.mixed_rows if {*MIXED} & {*plan.contenders} else []
+    return {
+        what: comparison(bench, [row for row in plan.rows if row in ROWS],
+                         [("ours", "stock"), ("ours", "raw")]),
+        "The same with a stock peer. Guest a, which sends or lends, is named first":
+            comparison(bench, mixed, [(name, "stock") for name in MIXED]),
+        "A ping's p99 in microseconds, beside a stream of 64 KiB messages to another port":
+            ping_lines(bench)}
+
+
+def keys(bench: Bench) -> dict[str, list[list[str]]]:
     unit = "Instructions" if bench.plan.counting else "Nanoseconds"
-    return [titled(bench.plan, f"{unit} to make and release one key; lower is better",
-                   key_lines(bench.costs)),
-            titled(bench.plan,
-                   f"{unit} for each range of an `RDS_SYNC`, on windows chosen at random",
-                   look_up_lines(bench.costs))]
+    return {f"{unit} to make and release one key; lower is better": key_lines(bench.costs),
+            f"{unit} for each range of an `RDS_SYNC`, on windows chosen at random":
+                look_up_lines(bench.costs)}
 
 
 def tables(bench: Bench) -> list[str]:
-    what = ("Thousands of instructions each, in both guests together; lower is better"
-            if bench.plan.counting else "Completed a second; higher is better")
-    texts = comparison(bench, what, ROWS, ["ours"], ["stock", "raw"])
-    if {*MIXED} & {*bench.plan.contenders}:
-        texts += comparison(bench, what, ROWS, MIXED, ["stock"])
-    texts += comparison(bench, "A ping's p99 beside a stream of 64 KiB, in microseconds", PINGS,
-                        ["ours"], ["stock"])
-    return texts + (key_tables(bench) if bench.plan.keys else [])
+    plan = bench.plan
+    runs = f"Medians of {plan.rounds} runs" if plan.rounds > 1 else "One run each"
+    everything = traffic(bench) | (keys(bench) if plan.keys else {})
+    return [markdown.table(f"{what}. {runs}.", lines)
+            for what, lines in everything.items() if len(lines) > 1]

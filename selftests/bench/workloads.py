@@ -2,7 +2,7 @@
 """The rows of the tables, and the programs that produce their load."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from vm import tools
@@ -13,7 +13,7 @@ QPERF_PORT = 19765
 QPERF_FIGURE = re.compile(r"\s*(\w+)\s*=\s*(\d+(?:\.\d+)?)(?: |$)")
 KIB = 1024
 # A second holds so few requests that starting rds-stress would show in each.
-STRESS_STRETCH = 3
+STRESS_STRETCH = 2
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,14 @@ class Work:
 
     count: float
     figure: float
+    # Of the stream beside a ping, since a slow one would flatter the ping.
+    stream_rate: float | None = None
 
 
 class Workload(Protocol):
+    @property
+    def transport(self) -> str: ...
+
     def start_server(self, pair: Pair) -> None: ...
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work: ...
@@ -65,6 +70,7 @@ class Qperf:
 class Stress:
     arguments: str
     counters: tuple[str, ...]
+    transport = "RDMA"
 
     def start_server(self, pair: Pair) -> None:
         tools.start_passive_stress(pair)
@@ -85,12 +91,28 @@ class PingBesideBulk:
         pair.serve("qperf", QPERF_PORT)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
-        bulk = qperf_command(self.transport, f"-t {4 * seconds + 1} -m {64 * KIB} rds_bw")
+        length = 3 * seconds + 1
+        bulk = qperf_command(self.transport, f"-t {length} -m {64 * KIB} rds_bw")
+        # A socket has one ping out. With many, a late answer does not hold up the next ping.
+        ping = f"rds-ping --json --strict -c {200 * seconds} -i 10ms -n 64 -W 10"
         output = tools.client_output(
-            pair, f"{bulk} &\nsleep 1\nrds-ping --json --strict -c {300 * seconds} -i 10ms "
-                  f"-W 10 {SERVER[self.transport]} 2>/dev/null && wait $!")
-        return Work(qperf_figures(output).get("recv_msgs", 0),
-                    tools.parse_report(output)["rtt_us"]["p99"])
+            pair, f'{bulk} >"$RDS_RESULTS/stream.log" 2>&1 &\nsleep 0.5\n'
+                  f"{ping} {SERVER[self.transport]} && wait $!; status=$?\n"
+                  'cat "$RDS_RESULTS/stream.log"; exit $status')
+        report, figures = tools.parse_report(output), qperf_figures(output)
+        if report["seconds"] - report["rtt_us"]["max"] / 1e6 > length - 0.5:
+            raise tools.CommandFailed("the stream ended before the last ping left")
+        return Work(figures.get("recv_msgs", 0), report["rtt_us"]["p99"], figures.get("msg_rate"))
+
+
+@dataclass(frozen=True)
+class Targets:
+    """How many times as fast as stock, and as raw, these modules are meant to be."""
+
+    stock: float
+    raw: float | None = None
+    # The clock cannot settle so small a difference.
+    by_instructions: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,6 +122,11 @@ class Row:
     raw: Workload | None = None
     # In place of `rds`, where stock must do the same job another way.
     stock: Workload | None = None
+    targets: Targets | None = None
+
+    def aiming(self, stock: float, raw: float | None = None,
+               by_instructions: bool = False) -> "Row":
+        return replace(self, targets=Targets(stock, raw, by_instructions))
 
 
 def round_trip(transport: str, raw: str) -> Row:
@@ -133,20 +160,21 @@ def windows(size: int, depth: int) -> Row:
 
 
 ROWS = {
-    "rtt": round_trip("RDMA", "rc_lat"),
-    "256": stream("RDMA", 256, "rc_bw", 20000),
-    "8k": stream("RDMA", 8 * KIB, "rc_bw", 5000),
-    "64k": stream("RDMA", 64 * KIB, "rc_bw", 1500),
+    "rtt": round_trip("RDMA", "rc_lat").aiming(1.1, 0.9, by_instructions=True),
+    "256": stream("RDMA", 256, "rc_bw", 20000).aiming(8, 5),
+    "8k": stream("RDMA", 8 * KIB, "rc_bw", 5000).aiming(2.5, 0.85),
+    "64k": stream("RDMA", 64 * KIB, "rc_bw", 1500).aiming(2.5, 0.85),
     "rdma8k": cookies(8 * KIB, 1),
-    "rdma8k16": cookies(8 * KIB, 16),
+    "rdma8k16": cookies(8 * KIB, 16).aiming(2),
     "window8k16": windows(8 * KIB, 16),
     "rdma256k": cookies(256 * KIB, 1),
-    "rdma256k16": cookies(256 * KIB, 16),
+    "rdma256k16": cookies(256 * KIB, 16).aiming(1, 0.85),
     "stress": Row("RDMA, rds-stress -t 4 -d 16 -q 256",
-                  Stress("-t 4 -d 16 -q 256", ("requests_sent", "requests_received"))),
-    "tcprtt": round_trip("TCP", "tcp_lat"),
-    "tcp256": stream("TCP", 256, "tcp_bw"),
-    "tcp8k": stream("TCP", 8 * KIB, "tcp_bw"),
-    "tcp64k": stream("TCP", 64 * KIB, "tcp_bw"),
+                  Stress("-t 4 -d 16 -q 256", ("requests_sent", "requests_received"))).aiming(4),
+    "tcprtt": round_trip("TCP", "tcp_lat").aiming(1.2, 0.8, by_instructions=True),
+    "tcp256": stream("TCP", 256, "tcp_bw").aiming(6, 0.7),
+    "tcp8k": stream("TCP", 8 * KIB, "tcp_bw").aiming(2.5, 0.7),
+    "tcp64k": stream("TCP", 64 * KIB, "tcp_bw").aiming(2.5, 0.7),
 }
+MAIN_ROWS = [name for name, row in ROWS.items() if row.targets]
 PINGS = {"ping": Row("RDMA", PingBesideBulk("RDMA")), "tcpping": Row("TCP", PingBesideBulk("TCP"))}

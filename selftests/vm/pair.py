@@ -40,6 +40,8 @@ class Setup:
     rdma_parameters: str = ""
     count_instructions: bool = False
     terminal: bool = False
+    # On the checking kernel, the cases run when the modules are first loaded.
+    kunit: bool = True
 
 
 def quoted(guest: Guest, lines: Sequence[str]) -> str:
@@ -175,6 +177,8 @@ class VirtualPair(Pair):
         }
         if not stage.checking:
             environment["RDS_SWITCH"] = "/stage/inside/modules switch"
+        if not setup.kunit:
+            environment["RDS_NO_KUNIT"] = "1"
         super().__init__([Guest(side, modules, results, environment | {"RDS_SIDE": side})
                           for side, modules in zip("ab", setup.modules)], results, slow)
         self.stage = stage

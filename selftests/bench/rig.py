@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Provides each part of the benchmark with a pair: of new guests, or of real hosts."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
+
+from vm.pair import Pair, Setup, booted
+from vm.stage import Stage, fetch, staged
+
+from .hosts import reached
+
+
+@dataclass
+class Rig:
+    kernel: str
+    builds: Sequence[str]
+    rdma_parameters: str
+    hosts: Sequence[str] | None
+    # Removes the stages.
+    cleanup: ExitStack
+    stages: dict[str, Stage] = field(default_factory=dict)
+
+    def describe(self) -> str:
+        if self.hosts:
+            return f"Between the hosts {' and '.join(self.hosts)}."
+        return f"Linux {fetch(self.kernel).name}, Soft-RoCE and virtio-net, one CPU a guest."
+
+    def stage(self, kernel: str) -> Stage:
+        """Made once, so that all parts measure the same build."""
+        if kernel not in self.stages:
+            self.stages[kernel] = self.cleanup.enter_context(staged(kernel, self.builds))
+        return self.stages[kernel]
+
+    def pair(self, modules: tuple[str, str] = ("ours", "ours"), counting: bool = False,
+             kernel: str = "") -> AbstractContextManager[Pair]:
+        setup = Setup(modules, self.rdma_parameters, count_instructions=counting, kunit=False)
+        if self.hosts:
+            return reached(self.hosts, setup)
+        return booted(self.stage(kernel or self.kernel), setup)
