@@ -6,9 +6,9 @@
  *   crowd echo TRANSPORT PEERS PORTS
  *	On b: binds that many ports of that many addresses, and answers in the background.
  *   crowd ask TRANSPORT FIRST PEERS PORTS BATCH COUNT
- *	On a, with a socket for each port: greets the addresses from number FIRST, and the
- *	ports, all at once. Then it goes round them for COUNT round trips, BATCH at a time,
- *	and prints the nanoseconds for which those kept this host busy.
+ *	On a, with a socket for each port: greets the addresses from number FIRST, BATCH at
+ *	a time, and then all of them and the ports at once. Then it goes round them for COUNT
+ *	round trips, BATCH at a time, and prints the nanoseconds that those kept this host busy.
  *   crowd close TRANSPORT QUEUED COUNT
  *	On a: while one socket has messages queued for an absent host, COUNT others are
  *	opened, send one there, and are closed. It prints the nanoseconds of CPU time that
@@ -110,6 +110,9 @@ static void ask(struct crowd crowd, unsigned int batch, unsigned int count)
 	crowd.socks = socks;
 	for (unsigned int i = 0; i < crowd.ports; i++)
 		socks[i] = open_on_a();
+	/* Links are made a batch at a time; the burst then grows the shared queue. */
+	for (unsigned int start = 0; start < crowd.peers; start += batch)
+		exchange(&crowd, start, MIN(start + batch, crowd.peers));
 	exchange(&crowd, 0, MAX(crowd.peers, crowd.ports));
 
 	before = read_clocks();

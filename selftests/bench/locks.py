@@ -27,9 +27,9 @@ FOR_US = re.compile(r"AF_RDS|srq->")
 
 
 def traffic(transport: str, trips: int) -> str:
-    """A client on each CPU, with a socket and peers of its own. Its greeting is a batch."""
+    """A client on each CPU, with a socket and peers of its own. It begins with two greetings."""
     client = Crowd(transport, PEERS_A_CPU)
-    count = trips // CPUS - PEERS_A_CPU
+    count = trips // CPUS - 2 * PEERS_A_CPU
     return "".join([
         *(f"taskset -c {cpu} {client.asking(count, PEERS_A_CPU, cpu * PEERS_A_CPU)} & c{cpu}=$!\n"
           for cpu in range(CPUS)),

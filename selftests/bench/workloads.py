@@ -12,8 +12,8 @@ from vm.tools import SERVER
 QPERF_PORT = 19765
 QPERF_FIGURE = re.compile(r"\s*(\w+)\s*=\s*(\d+(?:\.\d+)?)(?: |$)")
 KIB = 1024
-# A second holds so few requests that starting rds-stress would show in each.
-STRESS_STRETCH = 2
+# A second holds so few transfers that starting rds-stress would show in the instructions of each.
+LENDING_STRETCH = 2
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,15 @@ class Qperf:
 class Stress:
     arguments: str
     counters: tuple[str, ...]
+    stretch: int = 1
     transport = "RDMA"
 
     def start_server(self, pair: Pair) -> None:
         tools.start_passive_stress(pair)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
-        report = tools.active_stress(pair, f"-T {STRESS_STRETCH * seconds} {self.arguments}")
+        length = self.stretch * seconds if counting else seconds
+        report = tools.active_stress(pair, f"-T {length} {self.arguments}")
         return Work(sum(report["total"][name] for name in self.counters),
                     sum(report["per_second"][name] for name in self.counters))
 
@@ -145,7 +147,8 @@ def stream(transport: str, size: int, raw: str, messages: int = 0) -> Row:
 
 def lending(size: int, depth: int, flags: str = "") -> Stress:
     """Guest a offers a buffer, b writes all of it, and a takes it back."""
-    return Stress(f"-o -q 64 -a 64 -M 2 -D {size} -d {depth} {flags}", ("peer_rdma_writes",))
+    return Stress(f"-o -q 64 -a 64 -M 2 -D {size} -d {depth} {flags}", ("peer_rdma_writes",),
+                  LENDING_STRETCH)
 
 
 def cookies(size: int, depth: int) -> Row:
