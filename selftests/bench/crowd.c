@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Load for many peers and many sockets. Host b has the addresses from 198.19.0.1 up, and
- * host a has 198.19.255.1. TRANSPORT is RDMA or TCP.
+ * Load for many peers and many sockets. Host b has up to 128 addresses from 198.19.0.1, since
+ * an address handle names its GID in 8 bits. For each 128 peers, host a has an address from
+ * 198.19.255.1 up. TRANSPORT is RDMA or TCP.
  *
  *   crowd echo TRANSPORT PEERS PORTS
  *	On b: binds that many ports of that many addresses, and answers in the background.
@@ -28,13 +29,14 @@
 
 #define FIRST_PORT 5000
 #define ABSENT 1000
+#define ADDRESSES_OF_B 128
 
 /* Those whom host a asks. */
 struct crowd {
 	unsigned int first;
 	unsigned int peers;
 	unsigned int ports;
-	struct sock *socks;	/* its own, one for each port */
+	struct sock *socks;	/* its own, one for each address and port */
 };
 
 static char message[256];
@@ -48,10 +50,13 @@ static union addr peer_addr(unsigned int peer, unsigned int port)
 	return addr;
 }
 
-static struct sock open_on_a(void)
+static struct sock open_on_a(unsigned int home)
 {
-	struct sock sock = sock_open_on(transport, addr_parse("198.19.255.1", 0));
+	union addr addr = addr_parse("198.19.255.1", 0);
+	struct sock sock;
 
+	addr.v4.sin_addr.s_addr = htonl(ntohl(addr.v4.sin_addr.s_addr) + home);
+	sock = sock_open_on(transport, addr);
 	set_timeout(sock.fd, SO_RCVTIMEO, 60000);
 	return sock;
 }
@@ -89,27 +94,35 @@ static void echo(unsigned int peers, unsigned int ports)
 	}
 }
 
+static struct sock *sock_of_trip(const struct crowd *crowd, unsigned int trip)
+{
+	unsigned int home = trip % crowd->peers / ADDRESSES_OF_B;
+
+	return &crowd->socks[home * crowd->ports + trip % crowd->ports];
+}
+
 /* Makes the round trips from number @start to just before @end, all at once. */
 static void exchange(const struct crowd *crowd, unsigned int start, unsigned int end)
 {
 	for (unsigned int i = start; i < end; i++) {
-		struct sock *sock = &crowd->socks[i % crowd->ports];
+		struct sock *sock = sock_of_trip(crowd, i);
+		unsigned int peer = crowd->first + i % crowd->peers;
 
-		sock->to = peer_addr(crowd->first + i % crowd->peers, i % crowd->ports);
+		sock->to = peer_addr(peer % ADDRESSES_OF_B, i % crowd->ports);
 		must(send_bytes(sock, message, sizeof(message), 0));
 	}
 	for (unsigned int i = start; i < end; i++)
-		must(recv(crowd->socks[i % crowd->ports].fd, message, sizeof(message), 0));
+		must(recv(sock_of_trip(crowd, i)->fd, message, sizeof(message), 0));
 }
 
 static void ask(struct crowd crowd, unsigned int batch, unsigned int count)
 {
-	struct sock socks[crowd.ports];
+	struct sock socks[howmany(crowd.peers, ADDRESSES_OF_B) * crowd.ports];
 	struct cost before;
 
 	crowd.socks = socks;
-	for (unsigned int i = 0; i < crowd.ports; i++)
-		socks[i] = open_on_a();
+	for (unsigned int i = 0; i < ARRAY_SIZE(socks); i++)
+		socks[i] = open_on_a(i / crowd.ports);
 	/* Links are made a batch at a time; the burst then grows the shared queue. */
 	for (unsigned int start = 0; start < crowd.peers; start += batch)
 		exchange(&crowd, start, MIN(start + batch, crowd.peers));
@@ -123,7 +136,7 @@ static void ask(struct crowd crowd, unsigned int batch, unsigned int count)
 
 static struct sock queue_for_absent_host(unsigned int count)
 {
-	struct sock sock = open_on_a();
+	struct sock sock = open_on_a(0);
 
 	sock.to = peer_addr(ABSENT, 0);
 	set_send_limit(&sock, 64 * MIB);
@@ -163,7 +176,7 @@ int main(int argc, char **argv)
 		n[i - 3] = atoi(argv[i]);
 
 	if (!strcmp(argv[1], "echo") && argc == 5)
-		echo(n[0], n[1]);
+		echo(MIN(n[0], ADDRESSES_OF_B), n[1]);
 	else if (!strcmp(argv[1], "ask") && argc == 8 && n[1] && n[2] && n[3])
 		ask((struct crowd){ .first = n[0], .peers = n[1], .ports = n[2] }, n[3], n[4]);
 	else if (!strcmp(argv[1], "close") && argc == 5)

@@ -2,17 +2,20 @@
 """Runs crowd.c, which has the meaning of its arguments."""
 
 from dataclasses import dataclass
+from math import ceil
 
 from vm import tools
 from vm.pair import Pair
 
 PROGRAM = "$RDS_SELFTESTS/bench/crowd"
+ADDRESSES_OF_B = 128
 MANY_FILES = "ulimit -n 4096"
 
 
 def add_addresses(pair: Pair, peers: int) -> None:
-    of_b = [f"{number // 256}.{number % 256}" for number in range(1, peers + 1)]
-    for guest, hosts in ((pair.a, ["255.1"]), (pair.b, of_b)):
+    of_a = [f"255.{home + 1}" for home in range(ceil(peers / ADDRESSES_OF_B))]
+    of_b = [f"0.{number + 1}" for number in range(min(peers, ADDRESSES_OF_B))]
+    for guest, hosts in ((pair.a, of_a), (pair.b, of_b)):
         lines = "".join(f"address add 198.19.{host}/16 dev $RDS_IFACE\n" for host in hosts)
         pair.require("add its addresses", f"ip -batch - <<END\n{lines}END", [guest])
 
