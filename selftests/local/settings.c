@@ -129,6 +129,24 @@ TEST_F(host, regions_and_the_pin_cache_have_a_size_limit_each)
 	EXPECT_ERRNO(EINVAL, try_write(SYSCTL "pin_cache_kib", -1));
 }
 
+static void expect_new_buffers(int send, int receive)
+{
+	int fd = sock_unbound();
+
+	if (get_option(fd, SOL_SOCKET, SO_SNDBUF) != send ||
+	    get_option(fd, SOL_SOCKET, SO_RCVBUF) != receive)
+		fail("a new socket's buffers are not %d and %d", send, receive);
+}
+
+TEST_F(host, a_new_socket_gets_the_larger_of_two_default_buffers)
+{
+	expect_new_buffers(512 * KIB, 4 * MIB);
+	sysctl_set(SYSCTL "wmem_default", 0);
+	sysctl_set(SYSCTL "rmem_default", 0);
+	expect_new_buffers(read_number("/proc/sys/net/core/wmem_default"),
+			   read_number("/proc/sys/net/core/rmem_default"));
+}
+
 TEST_F(host, other_namespaces_obey_the_sysctls_but_do_not_have_them)
 {
 	struct sock pinger;

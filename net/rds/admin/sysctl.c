@@ -17,6 +17,8 @@ struct rds_settings rds_settings __read_mostly = {
 	.max_region_mib = SZ_256K,
 	.max_user_keys = SZ_64K,
 	.pin_cache_kib = SZ_32K,
+	.wmem_default = SZ_512K,
+	.rmem_default = SZ_4M,
 };
 EXPORT_SYMBOL_GPL(rds_settings);
 
@@ -47,6 +49,8 @@ static struct ctl_table rds_sysctls[] = {
 	RDS_SYSCTL(max_region_mib, SYSCTL_ONE, &rds_most_region_mib),
 	RDS_SYSCTL(max_user_keys, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(pin_cache_kib, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(wmem_default, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(rmem_default, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL_END
 };
 

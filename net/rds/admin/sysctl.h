@@ -15,6 +15,8 @@ struct rds_settings {
 	int max_region_mib;
 	int max_user_keys;
 	int pin_cache_kib;
+	int wmem_default;
+	int rmem_default;
 };
 
 extern struct rds_settings rds_settings;

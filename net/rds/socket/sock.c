@@ -5,6 +5,7 @@
 #include <linux/poll.h>
 #include <linux/rhashtable.h>
 
+#include "admin/sysctl.h"
 #include "peer/congestion.h"
 #include "socket/memory.h"
 
@@ -130,6 +131,16 @@ static const struct proto_ops rds_proto_ops = {
 	.mmap = sock_no_mmap,
 };
 
+/* The kernel's usual default suits protocols that grow their buffers, or wait for no ack.
+ * Here it would leave a stream's sender and its receiver taking turns. But other sockets'
+ * messages wait behind a full send buffer, so that one stays moderate.
+ */
+static void rds_sock_size_buffers(struct sock *sk)
+{
+	sk->sk_sndbuf = max(sk->sk_sndbuf, READ_ONCE(rds_settings.wmem_default));
+	sk->sk_rcvbuf = max(sk->sk_rcvbuf, READ_ONCE(rds_settings.rmem_default));
+}
+
 static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 {
 	rs->rn = rn;
@@ -171,6 +182,7 @@ static int rds_create(struct net *net, struct socket *sock, int protocol, int ke
 
 	sock->ops = &rds_proto_ops;
 	sock_init_data(sock, sk);
+	rds_sock_size_buffers(sk);
 	rds_sk(sk)->pins = pins;
 	rds_sock_init(rds_sk(sk), rds_net(net));
 	return 0;
