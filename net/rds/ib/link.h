@@ -115,6 +115,7 @@ void rds_ib_tick_soon(struct rds_ib_link *link);
 void rds_ib_tick(struct work_struct *work);
 
 /* pack.c */
-bool rds_ib_pack(struct rds_ib_link *link, bool hold);
+bool rds_ib_has_work(const struct rds_ib_link *link, bool hold);
+bool rds_ib_pack(struct rds_ib_link *link);
 
 #endif

@@ -249,19 +249,21 @@ static bool rds_ib_has_urgent_work(const struct rds_ib_link *link)
 	       atomic_read(&link->core.ack_due) || rds_link_has_replies(&link->core);
 }
 
-/* Queues one frame, if there is a reason and room to. With @hold, messages are no
- * reason until they would fill it.
- */
-bool rds_ib_pack(struct rds_ib_link *link, bool hold)
+/* With @hold, messages are no reason for a frame until they would fill it. */
+bool rds_ib_has_work(const struct rds_ib_link *link, bool hold)
+{
+	return rds_link_backlog(&link->core) >= (hold ? link->sender.frame_limit : 1) ||
+	       rds_ib_has_urgent_work(link);
+}
+
+/* Queues one frame, if there is room and anything to put in it. */
+bool rds_ib_pack(struct rds_ib_link *link)
 {
 	struct rds_ib_sender *sender = &link->sender;
-	size_t enough = hold ? sender->frame_limit : 1;
 	struct rds_ib_frame frame;
 	bool packed;
 
 	lockdep_assert_held(&sender->lock);
-	if (rds_link_backlog(&link->core) < enough && !rds_ib_has_urgent_work(link))
-		return false;
 	if (!rds_ib_sendq_open_frame(&sender->queue, &frame, sender->frame_limit))
 		return false;
 

@@ -20,7 +20,7 @@ static void rds_ib_send(struct rds_ib_link *link, bool push, bool signal)
 	bool streaming = may_hold && rds_link_backlog(&link->core) &&
 			 rds_link_has_unacked(&link->core);
 
-	while (rds_ib_pack(link, may_hold && sq->in_flight))
+	while (rds_ib_has_work(link, may_hold && sq->in_flight) && rds_ib_pack(link))
 		;
 	if (!sq->chained && !sq->error)
 		return;

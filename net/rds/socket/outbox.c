@@ -226,22 +226,18 @@ void rds_outbox_drop_reports(struct rds_sock *rs)
 		kfree(report);
 }
 
-/* Credits the messages at the front of @messages that have the same sender, and
- * moves them to @credited.
- */
-static void rds_outbox_credit(struct rds_sock *rs, struct list_head *messages,
-			      struct list_head *credited)
+/* Credits @msg, and those that follow it in @messages with the same sender. */
+static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
+			      struct list_head *messages)
 {
 	bool had_room = rds_outbox_lock(rs);
-	struct rds_message *msg, *next;
 
-	list_for_each_entry_safe(msg, next, messages, node) {
+	list_for_each_entry_from(msg, messages, node) {
 		if (msg->sender != &rs->sk)
 			break;
 		rs->outbox.payload -= msg->header.len;
 		rs->outbox.memory -= msg->truesize;
 		list_del_init(&msg->sender_node);
-		list_move_tail(&msg->node, credited);
 		if (msg->canceled)
 			wake_up_all(&rs->outbox.released);
 	}
@@ -250,8 +246,10 @@ static void rds_outbox_credit(struct rds_sock *rs, struct list_head *messages,
 
 static void rds_outbox_report_all(struct rds_sock *rs, struct rds_message *msg)
 {
-	rds_sock_report(&rs->sk, msg->transfer);
-	rds_sock_report(&rs->sk, msg->atomic);
+	if (msg->transfer)
+		rds_sock_report(&rs->sk, msg->transfer);
+	if (msg->atomic)
+		rds_sock_report(&rs->sk, msg->atomic);
 	if (msg->receipt)
 		rds_outbox_tell(rs, &rs->outbox.statuses, msg->receipt);
 	if (msg->loan)
@@ -261,19 +259,18 @@ static void rds_outbox_report_all(struct rds_sock *rs, struct rds_message *msg)
 void rds_sock_settle(struct list_head *messages)
 {
 	struct rds_message *msg, *next;
-	LIST_HEAD(credited);
+	struct sock *credited = NULL;
 
 	list_for_each_entry(msg, messages, node)
 		if (msg->sender)
 			rds_outbox_report_all(rds_sk(msg->sender), msg);
 
-	while (!list_empty(messages)) {
-		msg = list_first_entry(messages, struct rds_message, node);
-		if (msg->sender)
-			rds_outbox_credit(rds_sk(msg->sender), messages, &credited);
-		else
-			list_move_tail(&msg->node, &credited);
+	list_for_each_entry(msg, messages, node) {
+		if (msg->sender && msg->sender != credited)
+			rds_outbox_credit(rds_sk(msg->sender), msg, messages);
+		credited = msg->sender;
 	}
-	list_for_each_entry_safe(msg, next, &credited, node)
+	list_for_each_entry_safe(msg, next, messages, node)
 		rds_message_put(msg);
+	INIT_LIST_HEAD(messages);
 }

@@ -35,8 +35,11 @@ static size_t rds_recv_room_for(const struct msghdr *mh, size_t size)
 				     sizeof(struct compat_cmsghdr) + size : CMSG_SPACE(size));
 }
 
-/* A caller with no room still uses one up, or it would never get past it. */
-static int rds_recv_statuses(struct rds_sock *rs, struct msghdr *mh, bool peek)
+/* A caller with no room still uses one up, or it would never get past it.
+ *
+ * Here and below, inlining would have a hardened kernel zero the array for every datagram.
+ */
+static noinline int rds_recv_statuses(struct rds_sock *rs, struct msghdr *mh, bool peek)
 {
 	struct rds_rdma_notify reports[RDS_REPORTS_PER_CALL];
 	size_t size = rds_recv_is_compat(mh) ? sizeof(struct rds_compat_notify) :
@@ -51,16 +54,11 @@ static int rds_recv_statuses(struct rds_sock *rs, struct msghdr *mh, bool peek)
 	return count ? err : -EAGAIN;
 }
 
-/* Unlike statuses, these wait for a call that has room. */
-static int rds_recv_returns(struct rds_sock *rs, struct msghdr *mh, bool peek)
+static noinline int rds_recv_some_returns(struct rds_sock *rs, struct msghdr *mh, bool peek)
 {
 	struct rds_rdma_notify reports[RDS_MAX_ZCOOKIES];
 	struct rds_zcopy_cookies done = {};
 	unsigned int i;
-
-	if (!READ_ONCE(rs->outbox.returns.count) || !sock_flag(&rs->sk, SOCK_ZEROCOPY) ||
-	    !mh->msg_control_user || !rds_recv_room_for(mh, sizeof(done)))
-		return -EAGAIN;
 
 	done.num = rds_outbox_take_reports(rs, &rs->outbox.returns, reports,
 					   ARRAY_SIZE(reports), peek);
@@ -69,6 +67,15 @@ static int rds_recv_returns(struct rds_sock *rs, struct msghdr *mh, bool peek)
 	for (i = 0; i < done.num; i++)
 		done.cookies[i] = reports[i].user_token;
 	return put_cmsg(mh, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done);
+}
+
+/* Unlike statuses, these wait for a call that has room. */
+static int rds_recv_returns(struct rds_sock *rs, struct msghdr *mh, bool peek)
+{
+	if (!READ_ONCE(rs->outbox.returns.count) || !sock_flag(&rs->sk, SOCK_ZEROCOPY) ||
+	    !mh->msg_control_user || !rds_recv_room_for(mh, sizeof(struct rds_zcopy_cookies)))
+		return -EAGAIN;
+	return rds_recv_some_returns(rs, mh, peek);
 }
 
 static int rds_recv_cleared(struct rds_sock *rs, struct msghdr *mh, bool peek)
