@@ -7,6 +7,8 @@
 
 /* A status: the peer cannot run this operation. Its message was not sent. */
 #define RDS_RDMA_UNSUPPORTED	64
+/* A status, only for RDS_CMSG_SEND_REPORT: no socket was bound to the port. */
+#define RDS_RDMA_NO_PORT	65
 
 /* Regions and windows; see docs/memory.md. Each socket option takes exactly its struct,
  * which is the same for 32-bit programs. Addresses are pointers, cast to integers.
@@ -71,6 +73,57 @@ struct rds_sync_args {
 	__u64 ranges_addr;	/* of an array of struct rds_sync_range */
 	__u64 nr_ranges;
 	__u64 flags;		/* one of RDS_SYNC_FOR_* */
+};
+
+/* A control message: the message gets exactly one RDS_CMSG_RDMA_STATUS. */
+#define RDS_CMSG_SEND_REPORT	65
+
+struct rds_send_report_args {
+	__u64 user_token;
+	__u64 flags;		/* 0 */
+};
+
+/* Cancels the messages whose report, transfer or atomic has this token. */
+#define RDS_CANCEL_TOKEN	69	/* struct rds_cancel_token_args */
+
+struct rds_cancel_token_args {
+	__u64 user_token;	/* not 0 */
+	__u64 flags;		/* 0 */
+};
+
+/* For getsockopt(). It fills in as much as both sides know of, and returns that length. */
+#define RDS_LIMITS		70	/* struct rds_limits */
+
+#define RDS_HAS_WINDOWS		0x01	/* regions, windows and RDS_SYNC */
+#define RDS_HAS_SEND_REPORT	0x02
+#define RDS_HAS_CANCEL_TOKEN	0x04
+#define RDS_HAS_PEER_MONITOR	0x08
+
+/* Sizes are in bytes, and hold at any alignment. */
+struct rds_limits {
+	__u64 features;		/* RDS_HAS_* */
+	__u64 max_message;
+	__u64 max_transfer;
+	__u64 max_region;
+	__u64 max_window;
+};
+
+/* While this option, an int, is on, recvmsg() also yields RDS_CMSG_PEER_EVENT. */
+#define RDS_PEER_MONITOR	71
+#define RDS_CMSG_PEER_EVENT	66
+
+#define RDS_PEER_STATE_DOWN	0
+#define RDS_PEER_STATE_UP	1
+
+#define RDS_PEER_RESTARTED	0x01	/* since the last event about it */
+#define RDS_PEER_EXTENDED	0x02	/* its latest link spoke the extended protocol */
+
+struct rds_cmsg_peer_event {
+	struct in6_addr addr;	/* IPv4 is mapped */
+	__u32 scope_id;
+	__u8 tos;
+	__u8 state;		/* RDS_PEER_STATE_* */
+	__u16 flags;
 };
 
 /* The rest is the dialect of Oracle's kernels and tools. */
