@@ -4,6 +4,8 @@ define HELP
 Build only; these need no root and install nothing:
   make modules [KDIR=folder]   rds.ko, rds_rdma.ko and rds_tcp.ko, by default for the running kernel
   make tools                   rds-ping, rds-stress, rds-info and, with libmnl-dev, rds-ctl, in build/bin
+  make lib                     librds, shared and static, with its headers and librds.pc, in build/lib
+  make examples                the programs of examples/, in build/examples
   make clean
 
 In user space; this first installs clang if it is missing:
@@ -43,8 +45,8 @@ DIFFERENCES := --differences
 endif
 
 MAKEFLAGS += --no-print-directory
-.PHONY: help modules tools selftests local32 setup demo test test-all test-debug coverage soak
-.PHONY: shell bench lint fuzz clean
+.PHONY: help modules lib tools examples selftests local32 setup demo test test-all test-debug
+.PHONY: coverage soak shell bench lint fuzz clean
 .SILENT:
 
 help:
@@ -57,9 +59,18 @@ modules:
 	echo built build/modules/$(NAME)/net/rds/*.ko
 
 # The lock on each output folder keeps builds that run at once apart.
+lib:
+	mkdir -p '$(BUILD)/lib'
+	flock '$(BUILD)/lib' $(MAKE) -C lib OUT='$(BUILD)/lib'
+
 tools:
 	mkdir -p '$(BUILD)/bin'
 	flock '$(BUILD)/bin' $(MAKE) -C tools OUT='$(BUILD)/bin'
+
+examples: lib
+	mkdir -p '$(BUILD)/examples'
+	flock '$(BUILD)/examples' $(MAKE) -C examples OUT='$(BUILD)/examples' \
+		LIB='$(BUILD)/lib' INCLUDE='$(BUILD)/lib/include'
 
 # Static, so that the host needs no 32-bit C library of its own.
 local32: GOAL := CC=i686-linux-gnu-gcc LDFLAGS=-static local
