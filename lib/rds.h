@@ -172,10 +172,13 @@ struct rds_atomic {
 	uint64_t reserved[2];
 };
 
-/* Report only the acknowledgement, in Oracle's dialect. The token may then be 0. */
+/* Report only the ack, in Oracle's dialect, even for token 0. Stock says EINVAL. */
 #define RDS_REPORT_ACK_ONLY 0x1
 
-/* What goes with a message. It can carry one cookie: any one of the first three. */
+/*
+ * What goes with a message. It offers memory, by one of the first three members, or
+ * uses the other side's, by the next two; never both.
+ */
 struct rds_extras {
 	uint64_t cookie;			/* of a key that exists */
 	struct rds_registration *registration;	/* to make now */
@@ -189,7 +192,7 @@ struct rds_extras {
 
 /*
  * Queues one whole message. @extras may be NULL, and so may @to on a connected socket.
- * @flags are those of sendmsg(): MSG_DONTWAIT. After EAGAIN, wait for POLLOUT; after
+ * @flags is 0 or MSG_DONTWAIT. After EAGAIN, wait for POLLOUT; after
  * ENOBUFS, for RDS_EVENT_PORTS_CLEAR. A call that fails makes no key and no completion.
  */
 int rds_send(int fd, const union rds_address *to, const void *data, size_t length,
@@ -260,7 +263,7 @@ struct rds_inbox *rds_inbox_new(int fd, size_t message_size, unsigned int batch)
 void rds_inbox_free(struct rds_inbox *inbox);
 
 /*
- * Returns the next event, which with its data lasts until the next call on @inbox; or
+ * Returns the next event, which with its data lasts until this is called again; or
  * NULL with errno set. @flags is 0 or MSG_DONTWAIT; EAGAIN says that there is none.
  *
  * poll() and epoll cannot see into an inbox. Before sleeping in them, take events

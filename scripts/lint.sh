@@ -48,7 +48,7 @@ lint_style() {
 	sources 'net/*.[ch]' 'include/*.h' ":!$compat" | checkpatch || status=1
 	# Comparing kernel versions is that header's job.
 	sources $compat | checkpatch --ignore=LINUX_VERSION_CODE,CONSTANT_COMPARISON || status=1
-	sources 'tools/*.[ch]' 'selftests/*.[ch]' |
+	sources 'lib/*.[ch]' 'tools/*.[ch]' 'examples/*.[ch]' 'selftests/*.[ch]' |
 		checkpatch "${user_space_exceptions[@]/#/--ignore=}" || status=1
 	return $status
 }

@@ -19,7 +19,7 @@ TOP = HERE.parent.parent
 BUILD = TOP / "build"
 
 KERNELS = ("6.12", "6.1", "debug")
-PARTS = ("modules", "tools", "selftests", "local32")
+PARTS = ("modules", "lib", "tools", "examples", "selftests", "local32")
 # What a guest must load before it can see the host's files.
 EARLY_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 
@@ -98,8 +98,8 @@ def build(stage: Stage, parts: Collection[str]) -> None:
         gcov = ["GCOV_PROFILE=y"] if stage.coverage else []
         make("modules", f"KDIR={stage.kernel_folder}/build", f"NAME={stage.build_name}",
              *kunit, *gcov)
-    for part in ("tools", "selftests", "local32"):
-        if part in parts:
+    for part in PARTS:
+        if part in parts and part != "modules":
             make(part)
 
 
@@ -152,7 +152,8 @@ def staged(kernel: str, parts: Collection[str], coverage: bool = False) -> Itera
         stage.counts.mkdir()
         shutil.copytree(HERE / "inside", stage.folder / "inside")
         snapshot(BUILD / "modules" / stage.build_name, stage.folder / "modules", inside="net/rds")
-        snapshot(BUILD / "bin", stage.folder / "bin")
+        for folder in ("lib", "bin", "examples"):
+            snapshot(BUILD / folder, stage.folder / folder)
         snapshot(BUILD / "selftests", stage.folder / "selftests")
         snapshot(BUILD / "local32", stage.folder / "selftests/local32", inside="local")
         pack_initramfs(stage)

@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Receiving: one recvmmsg() fills the inbox, and all that it gave becomes events at once. */
+#include <linux/time_types.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/uio.h>
+
+#include "internal.h"
+
+/*
+ * The kernel takes only as many statuses as fit. What comes with a message is lost if it
+ * does not fit, but all of that together is under 200 bytes.
+ */
+#define CONTROL_ROOM	512
+/* A message, and an event for each of the shortest control messages. */
+#define EVENTS_PER_SLOT	(1 + CONTROL_ROOM / CMSG_LEN(sizeof(uint64_t)))
+#define CACHE_LINE	64
+
+#define NSEC_PER_USEC	UINT64_C(1000)
+#define USEC_PER_SEC	UINT64_C(1000000)
+
+/* What one message header points to. */
+struct slot {
+	union rds_address from;
+	struct iovec iov;
+	char control[CONTROL_ROOM];	/* aligned by the iovec before it */
+};
+
+struct rds_inbox {
+	int fd;
+	unsigned int batch;
+	unsigned int count;	/* of @events */
+	unsigned int taken;
+	struct rds_event *events;
+	struct mmsghdr *headers;
+	struct slot *slots;
+	char *buffers;
+};
+
+/* The kernel overwrites the two lengths. */
+static void arm(struct rds_inbox *inbox, unsigned int i)
+{
+	struct slot *slot = &inbox->slots[i];
+
+	inbox->headers[i].msg_hdr = (struct msghdr){
+		.msg_name = &slot->from,
+		.msg_namelen = sizeof(slot->from),
+		.msg_iov = &slot->iov,
+		.msg_iovlen = 1,
+		.msg_control = slot->control,
+		.msg_controllen = sizeof(slot->control),
+	};
+}
+
+static bool equip(struct rds_inbox *inbox, size_t message_size)
+{
+	size_t stride = roundup(message_size ?: 1, CACHE_LINE);
+
+	inbox->events = calloc(inbox->batch * EVENTS_PER_SLOT, sizeof(*inbox->events));
+	inbox->headers = calloc(inbox->batch, sizeof(*inbox->headers));
+	inbox->slots = calloc(inbox->batch, sizeof(*inbox->slots));
+	inbox->buffers = stride < message_size ? NULL : calloc(inbox->batch, stride);
+	if (!inbox->events || !inbox->headers || !inbox->slots || !inbox->buffers)
+		return false;
+	for (unsigned int i = 0; i < inbox->batch; i++) {
+		inbox->slots[i].iov = (struct iovec){ inbox->buffers + i * stride, message_size };
+		arm(inbox, i);
+	}
+	return true;
+}
+
+/* Another kind of socket, at its end of file, would yield nothing for ever. */
+static int require_rds(int fd)
+{
+	socklen_t size = sizeof(int);
+	int family;
+
+	if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size))
+		return -1;
+	return family == AF_RDS ? 0 : fail_with(ENOTSOCK);
+}
+
+struct rds_inbox *rds_inbox_new(int fd, size_t message_size, unsigned int batch)
+{
+	struct rds_inbox *inbox;
+
+	if (require_rds(fd))
+		return NULL;
+	inbox = calloc(1, sizeof(*inbox));
+	if (!inbox)
+		return NULL;
+	inbox->fd = fd;
+	/* recvmmsg() takes no more than that. */
+	inbox->batch = MIN(batch ?: 1, UIO_MAXIOV);
+	if (equip(inbox, message_size))
+		return inbox;
+	rds_inbox_free(inbox);
+	errno = ENOMEM;
+	return NULL;
+}
+
+void rds_inbox_free(struct rds_inbox *inbox)
+{
+	if (!inbox)
+		return;
+	free(inbox->events);
+	free(inbox->headers);
+	free(inbox->slots);
+	free(inbox->buffers);
+	free(inbox);
+}
+
+static struct rds_event *append(struct rds_inbox *inbox, enum rds_event_type type)
+{
+	struct rds_event *event = &inbox->events[inbox->count++];
+
+	event->type = type;
+	return event;
+}
+
+/* A longer one is accepted: its padding may be that of a 64-bit kernel, or it may have grown. */
+static bool read_data(const struct cmsghdr *cmsg, void *data, size_t size)
+{
+	if (cmsg->cmsg_len < CMSG_LEN(size))
+		return false;
+	memcpy(data, CMSG_DATA(cmsg), size);
+	return true;
+}
+
+static void take_status(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
+{
+	struct rds_rdma_notify notify;
+
+	if (read_data(cmsg, &notify, sizeof(notify)))
+		append(inbox, RDS_EVENT_COMPLETION)->completion = (struct rds_completion_event){
+			.token = notify.user_token,
+			.status = notify.status,
+		};
+}
+
+static void take_cleared(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
+{
+	uint64_t ports;
+
+	if (read_data(cmsg, &ports, sizeof(ports)))
+		append(inbox, RDS_EVENT_PORTS_CLEAR)->clear.ports = ports;
+}
+
+static void take_peer(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
+{
+	struct rds_cmsg_peer_event news;
+	struct rds_peer_event *peer;
+
+	if (!read_data(cmsg, &news, sizeof(news)))
+		return;
+	peer = &append(inbox, RDS_EVENT_PEER)->peer;
+	*peer = (struct rds_peer_event){
+		.host.v6.sin6_family = AF_INET6,
+		.host.v6.sin6_addr = news.addr,
+		.host.v6.sin6_scope_id = news.scope_id,
+		.tos = news.tos,
+		.up = news.state == RDS_PEER_STATE_UP,
+		.restarted = news.flags & RDS_PEER_RESTARTED,
+		.extended = news.flags & RDS_PEER_EXTENDED,
+	};
+	unmap_ipv4(&peer->host);
+}
+
+static void take_rds(struct rds_inbox *inbox, const struct cmsghdr *cmsg,
+		     struct rds_message_event *message)
+{
+	if (cmsg->cmsg_type == RDS_CMSG_RDMA_DEST)
+		read_data(cmsg, &message->cookie, sizeof(message->cookie));
+	else if (cmsg->cmsg_type == RDS_CMSG_RDMA_STATUS)
+		take_status(inbox, cmsg);
+	else if (cmsg->cmsg_type == RDS_CMSG_CONG_UPDATE)
+		take_cleared(inbox, cmsg);
+	else if (cmsg->cmsg_type == RDS_CMSG_PEER_EVENT)
+		take_peer(inbox, cmsg);
+}
+
+/* Which of the two comes depends on the time_t of the program, not on that of the library. */
+static void take_stamp(const struct cmsghdr *cmsg, struct rds_message_event *message)
+{
+	struct __kernel_sock_timeval new;
+	struct __kernel_old_timeval old;
+
+	if (cmsg->cmsg_type == SO_TIMESTAMP_NEW && read_data(cmsg, &new, sizeof(new)))
+		message->time_ns = (new.tv_sec * USEC_PER_SEC + new.tv_usec) * NSEC_PER_USEC;
+	else if (cmsg->cmsg_type == SO_TIMESTAMP_OLD && read_data(cmsg, &old, sizeof(old)))
+		message->time_ns = (old.tv_sec * USEC_PER_SEC + old.tv_usec) * NSEC_PER_USEC;
+}
+
+static void decode(struct rds_inbox *inbox, struct mmsghdr *header)
+{
+	struct msghdr *msg = &header->msg_hdr;
+	struct rds_message_event message = {
+		.data = msg->msg_iov->iov_base,
+		.length = MIN(header->msg_len, msg->msg_iov->iov_len),
+		.full_length = header->msg_len,
+	};
+
+	for (struct cmsghdr *cmsg = CMSG_FIRSTHDR(msg); cmsg; cmsg = CMSG_NXTHDR(msg, cmsg)) {
+		if (cmsg->cmsg_level == SOL_RDS)
+			take_rds(inbox, cmsg, &message);
+		else if (cmsg->cmsg_level == SOL_SOCKET)
+			take_stamp(cmsg, &message);
+	}
+	/* Only a message has a sender; its length may be 0 too. */
+	if (!msg->msg_namelen)
+		return;
+	memcpy(&message.from, msg->msg_name, MIN(msg->msg_namelen, sizeof(message.from)));
+	unmap_ipv4(&message.from);
+	append(inbox, RDS_EVENT_MESSAGE)->message = message;
+}
+
+/* MSG_TRUNC gives the true length of a message that is too long. */
+static int refill(struct rds_inbox *inbox, int flags)
+{
+	int got = recvmmsg(inbox->fd, inbox->headers, inbox->batch,
+			   flags | MSG_TRUNC | MSG_WAITFORONE, NULL);
+
+	inbox->count = 0;
+	inbox->taken = 0;
+	for (int i = 0; i < got; i++) {
+		decode(inbox, &inbox->headers[i]);
+		arm(inbox, i);
+	}
+	return got < 0 ? -1 : 0;
+}
+
+bool rds_inbox_pending(const struct rds_inbox *inbox)
+{
+	return inbox->taken < inbox->count;
+}
+
+const struct rds_event *rds_next_event(struct rds_inbox *inbox, int flags)
+{
+	if (flags & ~MSG_DONTWAIT) {
+		errno = EINVAL;
+		return NULL;
+	}
+	/* A call may yield only control messages that are no event. */
+	while (inbox->taken == inbox->count) {
+		if (refill(inbox, flags))
+			return NULL;
+	}
+	return &inbox->events[inbox->taken++];
+}

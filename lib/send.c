@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Sending a message with its control messages, and taking it back. */
+#include "internal.h"
+
+#define OPERATION_FLAGS	(RDS_RDMA_FENCE | RDS_RDMA_SILENT)
+
+/* Room for every extra at once, though the kernel refuses most combinations. */
+#define CONTROL_ROOM	(CMSG_SPACE(sizeof(rds_rdma_cookie_t)) +	\
+			 CMSG_SPACE(sizeof(struct rds_get_mr_args)) +	\
+			 CMSG_SPACE(sizeof(struct rds_window_args)) +	\
+			 CMSG_SPACE(sizeof(struct rds_rdma_args)) +	\
+			 CMSG_SPACE(sizeof(struct rds_atomic_args)) +	\
+			 CMSG_SPACE(sizeof(struct rds_send_report_args)))
+
+/* The control messages, and what they point to. */
+struct control {
+	struct rds_iovec whole;
+	uint64_t new_cookie;
+	size_t size;
+	char data[CONTROL_ROOM];	/* aligned by the size_t before it */
+};
+
+static void add(struct control *control, int type, const void *data, size_t size)
+{
+	struct cmsghdr head = {
+		.cmsg_len = CMSG_LEN(size),
+		.cmsg_level = SOL_RDS,
+		.cmsg_type = type,
+	};
+
+	memcpy(control->data + control->size, &head, sizeof(head));
+	memcpy(control->data + control->size + CMSG_LEN(0), data, size);
+	control->size += CMSG_SPACE(size);
+}
+
+static int add_registration(struct control *control, const struct rds_registration *registration)
+{
+	struct rds_get_mr_args args;
+
+	if (registration_args(registration, &control->new_cookie, &args))
+		return -1;
+	add(control, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	return 0;
+}
+
+static int add_window(struct control *control, const struct rds_window *window)
+{
+	struct rds_window_args args;
+
+	if (window_args(window, &control->new_cookie, &args))
+		return -1;
+	add(control, RDS_CMSG_WINDOW_BIND, &args, sizeof(args));
+	return 0;
+}
+
+static bool transfer_is_valid(const struct rds_transfer *transfer)
+{
+	if (uses_reserved(transfer) || transfer->flags & ~OPERATION_FLAGS)
+		return false;
+	if (transfer->op != RDS_OP_READ && transfer->op != RDS_OP_WRITE)
+		return false;
+	return transfer->segments ? !transfer->local && !transfer->length : !transfer->nr_segments;
+}
+
+static int add_transfer(struct control *control, const struct rds_transfer *transfer)
+{
+	const struct rds_iovec *segments = transfer->segments ?: &control->whole;
+	struct rds_rdma_args args = {
+		.cookie = transfer->cookie,
+		.remote_vec.addr = transfer->offset,
+		.local_vec_addr = (uintptr_t)segments,
+		.nr_local = transfer->segments ? transfer->nr_segments : 1,
+		.flags = transfer->flags | notify_if(transfer->token) |
+			 (transfer->op == RDS_OP_WRITE ? RDS_RDMA_READWRITE : 0),
+		.user_token = transfer->token,
+	};
+
+	if (!transfer_is_valid(transfer))
+		return fail_with(EINVAL);
+	control->whole = (struct rds_iovec){ (uintptr_t)transfer->local, transfer->length };
+	for (size_t i = 0; i < args.nr_local; i++)
+		args.remote_vec.bytes += segments[i].bytes;
+	add(control, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
+	return 0;
+}
+
+/* Returns the type of the control message, or 0. Each plain form begins as its masked one. */
+static int set_operands(struct rds_atomic_args *args, const struct rds_atomic *atomic)
+{
+	switch (atomic->op) {
+	case RDS_OP_FETCH_ADD:
+	case RDS_OP_MASKED_FETCH_ADD:
+		args->m_fadd.add = atomic->value;
+		args->m_fadd.nocarry_mask = atomic->value_mask;
+		return atomic->op == RDS_OP_FETCH_ADD ? RDS_CMSG_ATOMIC_FADD :
+							RDS_CMSG_MASKED_ATOMIC_FADD;
+	case RDS_OP_COMPARE_SWAP:
+	case RDS_OP_MASKED_COMPARE_SWAP:
+		args->m_cswp.compare = atomic->compare;
+		args->m_cswp.swap = atomic->value;
+		args->m_cswp.compare_mask = atomic->compare_mask;
+		args->m_cswp.swap_mask = atomic->value_mask;
+		return atomic->op == RDS_OP_COMPARE_SWAP ? RDS_CMSG_ATOMIC_CSWP :
+							   RDS_CMSG_MASKED_ATOMIC_CSWP;
+	default:
+		return 0;
+	}
+}
+
+static int add_atomic(struct control *control, const struct rds_atomic *atomic)
+{
+	struct rds_atomic_args args = {
+		.cookie = atomic->cookie,
+		.local_addr = (uintptr_t)atomic->old,
+		.remote_addr = atomic->offset,
+		.m_cswp = {},
+		.flags = atomic->flags | notify_if(atomic->token),
+		.user_token = atomic->token,
+	};
+	int type = set_operands(&args, atomic);
+
+	if (!type || uses_reserved(atomic) || atomic->flags & ~OPERATION_FLAGS)
+		return fail_with(EINVAL);
+	add(control, type, &args, sizeof(args));
+	return 0;
+}
+
+static bool wants_full_report(const struct rds_extras *extras)
+{
+	return extras->report && !(extras->flags & RDS_REPORT_ACK_ONLY);
+}
+
+static void add_report(struct control *control, const struct rds_extras *extras)
+{
+	struct rds_asend_args ack = { .user_token = extras->report, .flags = RDS_SEND_NOTIFY_ME };
+	struct rds_send_report_args full = { .user_token = extras->report };
+
+	if (wants_full_report(extras))
+		add(control, RDS_CMSG_SEND_REPORT, &full, sizeof(full));
+	else if (extras->flags & RDS_REPORT_ACK_ONLY)
+		add(control, RDS_CMSG_ASYNC_SEND, &ack, sizeof(ack));
+}
+
+/* Mixtures are refused here, so that the answer is the same on every module. */
+static bool extras_are_valid(const struct rds_extras *extras)
+{
+	int roles = !!extras->cookie + !!extras->registration + !!extras->window +
+		    (extras->transfer || extras->atomic);
+
+	return roles <= 1 && !uses_reserved(extras) &&
+	       !(extras->flags & ~(uint64_t)RDS_REPORT_ACK_ONLY);
+}
+
+static int pack(struct control *control, const struct rds_extras *extras)
+{
+	if (!extras_are_valid(extras))
+		return fail_with(EINVAL);
+	control->size = 0;
+	control->new_cookie = 0;
+	if (extras->cookie)
+		add(control, RDS_CMSG_RDMA_DEST, &extras->cookie, sizeof(extras->cookie));
+	if ((extras->registration && add_registration(control, extras->registration)) ||
+	    (extras->window && add_window(control, extras->window)) ||
+	    (extras->transfer && add_transfer(control, extras->transfer)) ||
+	    (extras->atomic && add_atomic(control, extras->atomic)))
+		return -1;
+	add_report(control, extras);
+	return 0;
+}
+
+/*
+ * An unknown control message gives EINVAL, as a bad one does. The socket options of the
+ * same age tell them apart. No region has the handle 0.
+ */
+static bool module_lacks(int fd, const struct rds_extras *extras)
+{
+	struct rds_limits limits;
+
+	if (extras->window && rds_region_free(fd, 0) && errno == ENOPROTOOPT)
+		return true;
+	return wants_full_report(extras) && rds_get_limits(fd, &limits, sizeof(limits)) &&
+	       errno == ENOPROTOOPT;
+}
+
+static int send_with(int fd, struct msghdr msg, const struct rds_extras *extras, int flags)
+{
+	struct control control;
+
+	if (pack(&control, extras))
+		return -1;
+	msg.msg_control = control.data;
+	msg.msg_controllen = control.size;
+	if (sendmsg(fd, &msg, flags) < 0)
+		return errno != EINVAL ? -1 :
+		       fail_with(module_lacks(fd, extras) ? ENOPROTOOPT : EINVAL);
+	if (extras->registration)
+		extras->registration->cookie = control.new_cookie;
+	if (extras->window)
+		extras->window->cookie = control.new_cookie;
+	return 0;
+}
+
+int rds_send(int fd, const union rds_address *to, const void *data, size_t length,
+	     const struct rds_extras *extras, int flags)
+{
+	struct iovec iov = { .iov_base = (void *)data, .iov_len = length };
+	struct msghdr msg = {
+		.msg_name = (void *)to,
+		.msg_namelen = to ? rds_address_size(to) : 0,
+		.msg_iov = &iov,
+		.msg_iovlen = 1,
+	};
+
+	if (flags & ~MSG_DONTWAIT)
+		return fail_with(EINVAL);
+	if (extras)
+		return send_with(fd, msg, extras, flags);
+	return sendmsg(fd, &msg, flags) < 0 ? -1 : 0;
+}
+
+int rds_cancel(int fd, uint64_t token)
+{
+	struct rds_cancel_token_args args = { .user_token = token };
+
+	return set_option(fd, RDS_CANCEL_TOKEN, &args);
+}
+
+int rds_cancel_to(int fd, const union rds_address *to)
+{
+	if (!setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, to, to ? rds_address_size(to) : 0))
+		return 0;
+	/* To stock modules, no address is one that is too short. */
+	return !to && errno == EINVAL ? fail_with(ENOPROTOOPT) : -1;
+}
