@@ -63,9 +63,9 @@ lib:
 	mkdir -p '$(BUILD)/lib'
 	flock '$(BUILD)/lib' $(MAKE) -C lib OUT='$(BUILD)/lib'
 
-tools:
+tools: lib
 	mkdir -p '$(BUILD)/bin'
-	flock '$(BUILD)/bin' $(MAKE) -C tools OUT='$(BUILD)/bin'
+	flock '$(BUILD)/bin' $(MAKE) -C tools OUT='$(BUILD)/bin' LIB='$(BUILD)/lib'
 
 examples: lib
 	mkdir -p '$(BUILD)/examples'

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 # Builds the programs into OUT. They need only the C library, and rds-ctl libmnl.
+# librds is linked in, from the folder LIB where lib/Makefile has built it.
 
 OUT ?= $(abspath ../build/bin)
+LIB ?= $(abspath ../build/lib)
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -Wall -Wextra -Werror
-override CPPFLAGS += -D_GNU_SOURCE -I. -I../include/uapi
+override CPPFLAGS += -D_GNU_SOURCE -I. -I../lib -I../include/uapi
 
 PROGRAMS := rds-ctl rds-info rds-ping rds-stress
 TARGETS := $(addprefix $(OUT)/,$(PROGRAMS))
-SHARED := $(wildcard common/*.[ch] ../include/uapi/linux/*.h)
+SHARED := $(wildcard common/*.[ch] ../include/uapi/linux/*.h) ../lib/rds.h $(LIB)/librds.a
 
 HAVE_MNL := $(shell $(CC) $(CPPFLAGS) -E -include libmnl/libmnl.h - </dev/null >/dev/null 2>&1 \
 	&& echo yes)
@@ -25,7 +27,7 @@ $(OUT)/rds-ctl: override LDLIBS += -lmnl
 .SECONDEXPANSION:
 $(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(SHARED) Makefile
 	@mkdir -p $(OUT)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) $(LDLIBS)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c %.a,$^) $(LDLIBS)
 
 clean:
 	$(RM) $(TARGETS)

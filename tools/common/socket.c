@@ -1,54 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
-#include <linux/sockios.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "common/socket.h"
 #include "common/util.h"
 
-/* What a socket on a loopback address reports; <linux/rds.h> has no name for it. */
-#define TRANSPORT_LOOPBACK 3
-
-static const char * const transport_names[] = {
-	[RDS_TRANS_IB] = "rdma",
-	[RDS_TRANS_TCP] = "tcp",
-	[TRANSPORT_LOOPBACK] = "loopback",
-};
-
-int transport_parse(const char *name)
+enum rds_via transport_parse(const char *name)
 {
-	if (!strcmp(name, transport_names[RDS_TRANS_IB]))
-		return RDS_TRANS_IB;
-	if (!strcmp(name, transport_names[RDS_TRANS_TCP]))
-		return RDS_TRANS_TCP;
+	if (!strcmp(name, rds_transport_name(RDS_VIA_RDMA)))
+		return RDS_VIA_RDMA;
+	if (!strcmp(name, rds_transport_name(RDS_VIA_TCP)))
+		return RDS_VIA_TCP;
 	die("--transport takes rdma or tcp, not '%s'", name);
 }
 
-/* Returns NULL for RDS_TRANS_NONE. */
-const char *transport_name(int transport)
+/* Returns NULL for a socket that has none yet. */
+const char *socket_transport_name(int fd)
 {
-	if (transport < 0 || transport >= (int)ARRAY_SIZE(transport_names))
-		return NULL;
-	return transport_names[transport];
+	int transport = rds_get_transport(fd);
+
+	return transport == RDS_VIA_ANY ? NULL : rds_transport_name(transport);
 }
 
-int socket_transport(int fd)
+static void preset(int fd, enum rds_via transport)
 {
-	int transport = RDS_TRANS_NONE;
-	socklen_t size = sizeof(transport);
+	const char *name = rds_transport_name(transport);
 
-	getsockopt(fd, SOL_RDS, SO_RDS_TRANSPORT, &transport, &size);
-	return transport;
-}
-
-static void preset(int fd, int transport)
-{
-	const char *name = transport_name(transport);
-
-	if (!setsockopt(fd, SOL_RDS, SO_RDS_TRANSPORT, &transport,
-			sizeof(transport)))
+	if (!rds_set_transport(fd, transport))
 		return;
 	if (errno == EPROTOTYPE)
 		die("RDMA works only in the initial network namespace: run there, or use --transport tcp");
@@ -58,9 +37,9 @@ static void preset(int fd, int transport)
 	die("cannot choose the %s transport: %m", name);
 }
 
-int rds_socket(int transport)
+int socket_open(enum rds_via transport)
 {
-	int fd = socket(AF_RDS, SOCK_SEQPACKET, 0);
+	int fd = rds_socket(0);
 
 	if (fd < 0 && errno == EAFNOSUPPORT)
 		die("the rds module is not loaded: run `modprobe rds_rdma` or `modprobe rds_tcp`");
@@ -68,25 +47,24 @@ int rds_socket(int transport)
 		die("too many open files: raise `ulimit -n`");
 	if (fd < 0)
 		die("cannot open an RDS socket: %m");
-	if (transport != RDS_TRANS_NONE)
-		preset(fd, transport);
+	preset(fd, transport);
 	return fd;
 }
 
-static bool is_own_address(const union address *address)
+static bool is_own_address(const union rds_address *address)
 {
-	union address host = address_at_port(address, 0);
+	union rds_address host = address_at_port(address, 0);
 	int fd = socket(host.any.sa_family, SOCK_DGRAM, 0);
-	bool own = !bind(fd, &host.any, address_size(&host));
+	bool own = !bind(fd, &host.any, rds_address_size(&host));
 
 	close(fd);
 	return own;
 }
 
 /* The kernel has one errno for several mistakes. */
-static noreturn void explain_unusable(const union address *local, int transport)
+static noreturn void explain_unusable(const union rds_address *local, enum rds_via transport)
 {
-	if (transport == RDS_TRANS_TCP || !is_own_address(local))
+	if (transport == RDS_VIA_TCP || !is_own_address(local))
 		die("%s is not an address of this host: see `ip address`",
 		    address_name(local));
 	if (access("/sys/module/rds_rdma", F_OK))
@@ -94,29 +72,29 @@ static noreturn void explain_unusable(const union address *local, int transport)
 		    address_name(local));
 	die("no RDMA device has the address %s: see `rdma link`, or %s",
 	    address_name(local),
-	    transport == RDS_TRANS_IB ? "use --transport tcp" :
+	    transport == RDS_VIA_RDMA ? "use --transport tcp" :
 					"run `modprobe rds_tcp` to use TCP");
 }
 
-static void bind_to(int fd, const union address *local, int transport)
+static void bind_to(int fd, const union rds_address *local, enum rds_via transport)
 {
-	if (!bind(fd, &local->any, address_size(local)))
+	if (!rds_bind(fd, local))
 		return;
 	if (errno == EADDRNOTAVAIL || errno == ENOPROTOOPT)
 		explain_unusable(local, transport);
 	if (errno == EADDRINUSE)
 		die("RDS port %u of %s is in use: end its user (see `rds-info -ak`) or choose another port",
-		    address_port(local), address_name(local));
-	die("cannot bind to RDS port %u of %s: %m", address_port(local),
+		    rds_address_port(local), address_name(local));
+	die("cannot bind to RDS port %u of %s: %m", rds_address_port(local),
 	    address_name(local));
 }
 
-int rds_socket_bound(const union address *local, int transport, uint8_t tos)
+int socket_open_bound(const union rds_address *local, enum rds_via transport, uint8_t tos)
 {
-	int fd = rds_socket(transport);
+	int fd = socket_open(transport);
 
 	bind_to(fd, local, transport);
-	if (tos && ioctl(fd, SIOCRDSSETTOS, &tos))
+	if (tos && rds_set_tos(fd, tos))
 		die("cannot set TOS %u on %s (%m): only RDMA has types of service; run without -Q",
 		    tos, address_name(local));
 	return fd;

@@ -133,7 +133,7 @@ int main(int argc, char **argv)
 		on_death(print_failure);
 
 	/* All before any output, so that a slow reader does not spread them in time. */
-	fd = rds_socket(RDS_TRANS_NONE);
+	fd = socket_open(RDS_VIA_ANY);
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		if (options.chosen[i] || !options.any_chosen)
 			listings[count++] = listing_read(&sections[i], fd,

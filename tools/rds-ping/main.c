@@ -28,9 +28,10 @@ struct probe {
 };
 
 static struct options options;
-static union address source, destination;
+static union rds_address source, destination;
 static const char *transport;
 static struct pollfd *sockets;
+static struct rds_inbox **inboxes;
 static struct probe *probes;
 
 static struct {
@@ -44,8 +45,12 @@ static struct {
 
 static void open_socket(unsigned int turn)
 {
-	sockets[turn].fd = rds_socket_bound(&source, options.transport, options.tos);
+	sockets[turn].fd = socket_open_bound(&source, options.transport, options.tos);
 	sockets[turn].events = POLLIN;
+	rds_inbox_free(inboxes[turn]);
+	inboxes[turn] = rds_inbox_new(sockets[turn].fd, 0, 1);
+	if (!inboxes[turn])
+		die("cannot make an inbox: %m");
 }
 
 static void abandon_probe(unsigned int turn)
@@ -69,9 +74,7 @@ static void send_probe(void)
 
 	probe->number = ++tally.sent;
 	probe->sent_at = clock_now();
-	probe->unanswered = sendto(sockets[turn].fd, NULL, 0, MSG_DONTWAIT,
-				   &destination.any,
-				   address_size(&destination)) >= 0;
+	probe->unanswered = !rds_send(sockets[turn].fd, &destination, NULL, 0, NULL, MSG_DONTWAIT);
 	tally.last_sent_at = probe->sent_at;
 	tally.first_sent_at = tally.first_sent_at ?: probe->sent_at;
 	if (probe->unanswered)
@@ -82,7 +85,7 @@ static void send_probe(void)
 }
 
 static void print_reply(const struct probe *probe, uint64_t round_trip,
-			const union address *from, int error)
+			const struct rds_event *reply, int error)
 {
 	printf(" %3u: %" PRIu64 " usec", probe->number, round_trip / USEC);
 	if (error) {
@@ -90,29 +93,26 @@ static void print_reply(const struct probe *probe, uint64_t round_trip,
 		printf(" ERROR: %m\n");
 		return;
 	}
-	if (!address_same_host(from, &destination))
-		printf(" (%s)", address_name(from));
+	if (!rds_same_host(&reply->message.from, &destination))
+		printf(" (%s)", address_name(&reply->message.from));
 	puts(probe->unanswered ? "" : " DUP!");
 }
 
+/* These sockets ask for no other events, so each is a message, and none stays in the inbox. */
 static void receive_reply(unsigned int turn)
 {
+	const struct rds_event *reply = rds_next_event(inboxes[turn], MSG_DONTWAIT);
 	struct probe *probe = &probes[turn];
-	union address from = {};
-	socklen_t size = sizeof(from);
+	int error = reply ? 0 : errno;
 	uint64_t round_trip;
-	int error = 0;
 
-	if (recvfrom(sockets[turn].fd, NULL, 0, MSG_DONTWAIT, &from.any,
-		     &size) < 0)
-		error = errno;
 	/* A congestion update raises POLLIN with nothing to read. */
 	if (error == EAGAIN || !probe->number)
 		return;
 
 	round_trip = clock_now() - probe->sent_at;
 	if (!options.json)
-		print_reply(probe, round_trip, &from, error);
+		print_reply(probe, round_trip, reply, error);
 	if (error)
 		tally.errors++;
 	else if (probe->unanswered)
@@ -216,10 +216,11 @@ int main(int argc, char **argv)
 			     &destination);
 
 	sockets = allocate(options.sockets, sizeof(*sockets));
+	inboxes = allocate(options.sockets, sizeof(*inboxes));
 	probes = allocate(options.sockets, sizeof(*probes));
 	for (unsigned int turn = 0; turn < options.sockets; turn++)
 		open_socket(turn);
-	transport = transport_name(socket_transport(sockets[0].fd));
+	transport = socket_transport_name(sockets[0].fd);
 
 	interrupts_catch();
 	ping();

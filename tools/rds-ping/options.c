@@ -89,7 +89,7 @@ void options_parse(struct options *options, int argc, char **argv)
 	*options = (struct options){
 		.interval = SEC,
 		.sockets = DEFAULT_SOCKETS,
-		.transport = RDS_TRANS_NONE,
+		.transport = RDS_VIA_ANY,
 	};
 	while ((flag = getopt_long(argc, argv, "c:i:I:Q:n:W:h", long_options,
 				   NULL)) != -1)

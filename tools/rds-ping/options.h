@@ -15,7 +15,7 @@ struct options {
 	uint64_t interval;
 	uint64_t timeout;	/* until a probe's socket may be replaced */
 	uint64_t last_wait;	/* for replies, after the last probe */
-	int transport;
+	enum rds_via transport;
 	uint8_t tos;
 	bool json;
 	bool strict;

@@ -65,8 +65,8 @@ static void decode_setting(const struct block *block,
 
 static void encode_addresses(struct block *block)
 {
-	const union address *active = &options.local;
-	const union address *passive = &options.remote;
+	const union rds_address *active = &options.local;
+	const union rds_address *passive = &options.remote;
 
 	if (address_is_v6(active)) {
 		memcpy(block->passive6, &passive->v6.sin6_addr,
@@ -84,7 +84,7 @@ static void encode_addresses(struct block *block)
 
 static void decode_addresses(const struct block *block)
 {
-	union address *active = &options.remote;
+	union rds_address *active = &options.remote;
 
 	active->any.sa_family = options.local.any.sa_family;
 	if (address_is_v6(active)) {

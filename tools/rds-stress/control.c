@@ -38,14 +38,14 @@ static int open_stream(int family)
 }
 
 /* Returns 0 or an errno. */
-static int try_connect(const union address *passive)
+static int try_connect(const union rds_address *passive)
 {
 	socklen_t size = sizeof(int);
 	int error = ETIMEDOUT;
 
 	control_close();
 	channel = open_stream(passive->any.sa_family);
-	if (connect(channel, &passive->any, address_size(passive)) &&
+	if (connect(channel, &passive->any, rds_address_size(passive)) &&
 	    errno != EINPROGRESS)
 		return errno;
 	if (wait_for(channel, POLLOUT, deadline_after(options.timeout * SEC)))
@@ -61,7 +61,7 @@ static bool is_worth_retrying(int error)
 
 void control_connect(void)
 {
-	union address passive = address_at_port(&options.remote, options.port);
+	union rds_address passive = address_at_port(&options.remote, options.port);
 	uint64_t pause = options.quick ? QUICK_RETRY_PAUSE : RETRY_PAUSE;
 	uint64_t retries = options.connect_retries * (RETRY_PAUSE / pause);
 	int error;
@@ -82,10 +82,10 @@ void control_connect(void)
 }
 
 /* Every address of both families, or of IPv4 on a host without IPv6. */
-static union address any_address(void)
+static union rds_address any_address(void)
 {
 	int fd = socket(AF_INET6, SOCK_STREAM, 0);
-	union address address = {};
+	union rds_address address = {};
 
 	address.any.sa_family = fd < 0 ? AF_INET : AF_INET6;
 	if (fd >= 0)
@@ -95,7 +95,7 @@ static union address any_address(void)
 
 static int open_listener(void)
 {
-	union address own = address_is_set(&options.local) ? options.local :
+	union rds_address own = address_is_set(&options.local) ? options.local :
 							     any_address();
 	int fd = open_stream(own.any.sa_family);
 
@@ -103,7 +103,7 @@ static int open_listener(void)
 	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	if (address_is_v6(&own))
 		set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-	if (bind(fd, &own.any, address_size(&own)) || listen(fd, 1))
+	if (bind(fd, &own.any, rds_address_size(&own)) || listen(fd, 1))
 		die("cannot listen on %s port %u (%m): check -r, or choose another -p",
 		    address_name(&own), options.port);
 	report_text("waiting for incoming connection on %s:%u\n",

@@ -6,8 +6,8 @@
 #include "common/util.h"
 #include "header.h"
 
-void header_set_path(struct header *header, const union address *from,
-		     const union address *to)
+void header_set_path(struct header *header, const union rds_address *from,
+		     const union rds_address *to)
 {
 	header->source_port = from->v4.sin_port;
 	header->destination_port = to->v4.sin_port;
@@ -22,8 +22,8 @@ void header_set_path(struct header *header, const union address *from,
 	}
 }
 
-bool header_has_path(const struct header *header, const union address *from,
-		     const union address *to)
+bool header_has_path(const struct header *header, const union rds_address *from,
+		     const union rds_address *to)
 {
 	if (header->source_port != from->v4.sin_port ||
 	    header->destination_port != to->v4.sin_port)

@@ -61,10 +61,10 @@ static inline size_t message_size(enum message_type type)
 	return type == TYPE_REQUEST ? options.request_size : options.ack_size;
 }
 
-void header_set_path(struct header *header, const union address *from,
-		     const union address *to);
-bool header_has_path(const struct header *header, const union address *from,
-		     const union address *to);
+void header_set_path(struct header *header, const union rds_address *from,
+		     const union rds_address *to);
+bool header_has_path(const struct header *header, const union rds_address *from,
+		     const union rds_address *to);
 void header_trace(const char *verb, const struct header *header);
 
 #endif

@@ -25,12 +25,12 @@ static void require_rds(void)
 	int fd;
 
 	if (!address_is_set(&options.local) || address_is_wildcard(&options.local))
-		fd = rds_socket(options.transport);
+		fd = socket_open(options.transport);
 	else
-		fd = rds_socket_bound(&options.local, options.transport, 0);
+		fd = socket_open_bound(&options.local, options.transport, 0);
 	if (options.windows)
 		window_require(fd);
-	options.bound_transport = transport_name(socket_transport(fd));
+	options.bound_transport = socket_transport_name(fd);
 	close(fd);
 }
 

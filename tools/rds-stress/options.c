@@ -45,7 +45,7 @@ struct options options = {
 	.use_fence = 1,
 	.timeout = 15,
 	.peer_version = "2.0.7",
-	.transport = RDS_TRANS_NONE,
+	.transport = RDS_VIA_ANY,
 };
 
 const struct setting settings[] = {

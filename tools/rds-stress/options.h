@@ -60,10 +60,10 @@ struct options {
 	const char *peer_version;
 	const char *transport_name;
 
-	int transport;			/* as asked for */
+	enum rds_via transport;		/* as asked for */
 	const char *bound_transport;	/* as the kernel chose it */
-	union address local;
-	union address remote;
+	union rds_address local;
+	union rds_address remote;
 };
 
 enum setting_kind {
@@ -110,7 +110,7 @@ static inline size_t transfer_size(void)
 /* Both sides have one address, so their tasks cannot have the same ports. */
 static inline bool shares_address(void)
 {
-	return address_same_host(&options.local, &options.remote);
+	return rds_same_host(&options.local, &options.remote);
 }
 
 /* The ports follow the base port. On a shared address the passive side's come first. */

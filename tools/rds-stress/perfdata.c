@@ -40,7 +40,7 @@ static uint64_t current_value(const struct rds_info_counter *earlier)
 /* Like the classic heading, this has one name for the two RDMA columns. */
 void perfdata_heading(void)
 {
-	info_socket = rds_socket(RDS_TRANS_NONE);
+	info_socket = socket_open(RDS_VIA_ANY);
 	read_counters();
 	columns = snapshot.count;
 	previous = allocate(columns, sizeof(*previous));

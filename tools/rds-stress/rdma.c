@@ -68,13 +68,12 @@ void rdma_explain(int error)
 /* Freeing cookie 0 harms nothing, and works only where transfers do. */
 void rdma_require(void)
 {
-	struct rds_free_mr_args none = {};
 	int fd;
 
 	if (!options.segment_size)
 		return;
-	fd = rds_socket_bound(&options.local, options.transport, 0);
-	if (setsockopt(fd, SOL_RDS, RDS_FREE_MR, &none, sizeof(none)))
+	fd = socket_open_bound(&options.local, options.transport, 0);
+	if (rds_unregister(fd, 0, 0))
 		rdma_explain(EOPNOTSUPP);
 	close(fd);
 }
@@ -132,29 +131,29 @@ static enum rdma_op next_op(const struct task *task, const struct pair *pair)
 	return (task->number + pair->offers_sent) % 2 ? OP_WRITE : OP_READ;
 }
 
-static struct rds_get_mr_args registration_for(struct request *request)
+static struct rds_registration registration_for(const struct request *request)
 {
-	return (struct rds_get_mr_args){
-		.vec = { (uintptr_t)request->buffer, transfer_size() },
-		.cookie_addr = (uintptr_t)&request->cookie,
-		.flags = RDS_RDMA_READWRITE |
-			 (options.use_once ? RDS_RDMA_USE_ONCE : 0),
+	return (struct rds_registration){
+		.memory = request->buffer,
+		.length = transfer_size(),
+		.flags = options.use_once ? RDS_RDMA_USE_ONCE : 0,
 	};
 }
 
-static void attach_map(struct request *request, struct cmsgs *cmsgs)
+static void attach_map(struct request *request, struct parcel *parcel)
 {
-	struct rds_get_mr_args args = registration_for(request);
-
-	cmsgs_add(cmsgs, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	parcel->registration = registration_for(request);
+	parcel->extras.registration = &parcel->registration;
 }
 
 static void get_mr(struct task *task, struct request *request)
 {
-	struct rds_get_mr_args args = registration_for(request);
+	struct rds_registration registration = registration_for(request);
 
-	if (!setsockopt(task->fd, SOL_RDS, RDS_GET_MR, &args, sizeof(args)))
+	if (!rds_register(task->fd, &registration)) {
+		request->cookie = registration.cookie;
 		return;
+	}
 	if (errno == EOPNOTSUPP)
 		die("this rds module refuses RDS_GET_MR: run without --rdma-use-get-mr");
 	rdma_explain(errno);
@@ -163,20 +162,19 @@ static void get_mr(struct task *task, struct request *request)
 
 /* A key from a socket option survives a failed send, and serves the next try. */
 static void attach_cookie(struct task *task, struct request *request,
-			  struct cmsgs *cmsgs)
+			  struct parcel *parcel)
 {
 	if (!request->cookie && options.windows)
 		window_bind(task, request);
 	else if (!request->cookie)
 		get_mr(task, request);
 	request->offer.cookie = htobe64(request->cookie);
-	cmsgs_add(cmsgs, RDS_CMSG_RDMA_DEST, &request->cookie,
-		  sizeof(request->cookie));
+	parcel->extras.cookie = request->cookie;
 }
 
 /* Requester: prepares the offer for the pair's next request. */
 void rdma_offer(struct task *task, struct pair *pair, struct request *request,
-		struct cmsgs *cmsgs)
+		struct parcel *parcel)
 {
 	uint64_t sequence = pair_next_sequence(pair);
 
@@ -197,22 +195,29 @@ void rdma_offer(struct task *task, struct pair *pair, struct request *request,
 		memset(request->buffer, 0, transfer_size());
 
 	if (options.use_get_mr)
-		attach_cookie(task, request, cmsgs);
+		attach_cookie(task, request, parcel);
 	else if (options.windows)
-		window_attach(task, request, cmsgs);
+		window_attach(task, request, parcel);
 	else
-		attach_map(request, cmsgs);
+		attach_map(request, parcel);
+}
+
+/* Requester: the request has gone, perhaps with a key that was made on the way. */
+void rdma_offer_sent(struct request *request, const struct parcel *parcel)
+{
+	if (parcel->extras.registration)
+		request->cookie = parcel->registration.cookie;
+	else if (parcel->extras.window)
+		request->cookie = parcel->window.cookie;
 }
 
 /* An unfenced read outlasts its ack. RDS_FREE_MR lets it finish, and an unbind would not. */
 static void revoke_key(struct task *task, const struct request *request)
 {
-	struct rds_free_mr_args args = { .cookie = request->cookie };
-
 	if (options.windows && (options.use_fence || request->offer.op == OP_WRITE))
 		window_unbind(task, request);
 	else
-		setsockopt(task->fd, SOL_RDS, RDS_FREE_MR, &args, sizeof(args));
+		rds_unregister(task->fd, request->cookie, 0);
 }
 
 static void release_region(struct task *task, struct request *request)
@@ -271,32 +276,29 @@ void rdma_accept(struct task *task, struct response *response,
 
 /* Responder: attaches the slot's transfer to its ack. Tokens count from 1. */
 void rdma_transfer(struct task *task, struct pair *pair, unsigned int slot,
-		   struct cmsgs *cmsgs)
+		   struct parcel *parcel)
 {
 	struct response *response = &pair->responses[slot];
 	const struct rdma_offer *offer = &response->asked;
 	uint64_t pair_number = pair - task->pairs;
-	struct rds_rdma_args args = {
-		.cookie = be64toh(offer->cookie),
-		.remote_vec = { be64toh(offer->offset), transfer_size() },
-		.local_vec_addr = (uintptr_t)task->segments,
-		.nr_local = options.segments,
-		.flags = RDS_RDMA_NOTIFY_ME,
-		.user_token = 1 + pair_number * options.depth + slot,
-	};
 
+	parcel->transfer = (struct rds_transfer){
+		.op = offer->op == OP_WRITE ? RDS_OP_WRITE : RDS_OP_READ,
+		.flags = offer->op != OP_WRITE && options.use_fence ? RDS_RDMA_FENCE : 0,
+		.cookie = be64toh(offer->cookie),
+		.offset = be64toh(offer->offset),
+		.segments = task->segments,
+		.nr_segments = options.segments,
+		.token = 1 + pair_number * options.depth + slot,
+	};
 	for (size_t i = 0; i < options.segments; i++) {
 		task->segments[i].addr = (uintptr_t)response->buffer +
 					 i * options.segment_size;
 		task->segments[i].bytes = options.segment_size;
 	}
-	if (offer->op == OP_WRITE)
-		args.flags |= RDS_RDMA_READWRITE;
-	else if (options.use_fence)
-		args.flags |= RDS_RDMA_FENCE;
 	if (options.verify && offer->op == OP_WRITE)
 		fill(offer, response->buffer);
-	cmsgs_add(cmsgs, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
+	parcel->extras.transfer = &parcel->transfer;
 }
 
 const char *status_meaning(int status)
@@ -339,17 +341,17 @@ static void conclude(struct task *task, const struct response *response,
 
 /* Responder: the status has come. */
 void rdma_transfer_ended(struct task *task,
-			 const struct rds_rdma_notify *status)
+			 const struct rds_completion_event *status)
 {
-	uint64_t pair_number = (status->user_token - 1) / options.depth;
-	unsigned int slot = (status->user_token - 1) % options.depth;
+	uint64_t pair_number = (status->token - 1) / options.depth;
+	unsigned int slot = (status->token - 1) % options.depth;
 	struct response *response;
 
 	if (pair_number >= options.tasks ||
 	    !task->pairs[pair_number].responses[slot].moving.op)
 		task_fail(task, MISMATCHES,
 			  "mismatch: a status came for token %" PRIu64 ", which has no transfer",
-			  (uint64_t)status->user_token);
+			  status->token);
 
 	response = &task->pairs[pair_number].responses[slot];
 	/* A classic peer exits without waiting for the transfers in flight. */

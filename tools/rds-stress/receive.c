@@ -13,49 +13,16 @@
 /* Larger batches of large messages would only spill out of the CPU's cache. */
 #define BATCH_BYTES	(256 << 10)
 
-struct envelope {
-	union address from;
-	struct iovec iov;
-	struct cmsgs cmsgs;
-};
-
-struct inbox {
-	unsigned int size;
-	struct mmsghdr messages[MAX_BATCH];
-	struct envelope envelopes[MAX_BATCH];
-};
-
-/* The kernel overwrites the two lengths. */
-static void arm(struct inbox *inbox, unsigned int i)
-{
-	struct envelope *envelope = &inbox->envelopes[i];
-
-	inbox->messages[i].msg_hdr = (struct msghdr){
-		.msg_name = &envelope->from,
-		.msg_namelen = sizeof(envelope->from),
-		.msg_iov = &envelope->iov,
-		.msg_iovlen = 1,
-		.msg_control = envelope->cmsgs.data,
-		.msg_controllen = sizeof(envelope->cmsgs.data),
-	};
-}
-
 void receive_init(struct task *task)
 {
 	size_t size = MAX(options.request_size, options.ack_size);
 	uint64_t in_flight = (uint64_t)options.tasks * options.depth *
 			     (options.one_way ? 1 : 2);
-	struct inbox *inbox = allocate(1, sizeof(*inbox));
+	unsigned int batch = MIN(MIN(in_flight, MAX_BATCH), howmany(BATCH_BYTES, size));
 
-	inbox->size = MIN(MIN(in_flight, MAX_BATCH), howmany(BATCH_BYTES, size));
-	for (unsigned int i = 0; i < inbox->size; i++) {
-		struct iovec *iov = &inbox->envelopes[i].iov;
-
-		iov->iov_base = allocate(1, MAX(size, sizeof(struct header)));
-		iov->iov_len = size;
-		arm(inbox, i);
-	}
-	task->inbox = inbox;
+	task->inbox = rds_inbox_new(task->fd, MAX(size, sizeof(struct header)), batch);
+	if (!task->inbox)
+		die("cannot make an inbox: %m");
 }
 
 static void release_congested(struct task *task, uint64_t ports)
@@ -68,9 +35,9 @@ static void release_congested(struct task *task, uint64_t ports)
 	}
 }
 
-static void take_status(struct task *task, const struct rds_rdma_notify *status)
+static void take_status(struct task *task, const struct rds_completion_event *status)
 {
-	if (status->user_token) {
+	if (status->token) {
 		rdma_transfer_ended(task, status);
 		return;
 	}
@@ -85,43 +52,15 @@ static void take_status(struct task *task, const struct rds_rdma_notify *status)
 	count(task, ASYNC_STATUSES, 1);
 }
 
-/* Acts on notifications, and returns the cookie that came, or 0. */
-static rds_rdma_cookie_t take_cmsgs(struct task *task, struct msghdr *msg)
+static struct pair *find_pair(struct task *task, const union rds_address *from)
 {
-	rds_rdma_cookie_t cookie = 0;
-	struct rds_rdma_notify status;
-	struct cmsghdr *cmsg;
-	uint64_t ports;
-
-	for (cmsg = CMSG_FIRSTHDR(msg); cmsg; cmsg = CMSG_NXTHDR(msg, cmsg)) {
-		if (cmsg->cmsg_level != SOL_RDS)
-			continue;
-		switch (cmsg->cmsg_type) {
-		case RDS_CMSG_RDMA_DEST:
-			memcpy(&cookie, CMSG_DATA(cmsg), sizeof(cookie));
-			break;
-		case RDS_CMSG_RDMA_STATUS:
-			memcpy(&status, CMSG_DATA(cmsg), sizeof(status));
-			take_status(task, &status);
-			break;
-		case RDS_CMSG_CONG_UPDATE:
-			memcpy(&ports, CMSG_DATA(cmsg), sizeof(ports));
-			release_congested(task, ports);
-			break;
-		}
-	}
-	return cookie;
-}
-
-static struct pair *find_pair(struct task *task, const union address *from)
-{
-	unsigned int number = address_port(from) - pair_port(&task->pairs[0]);
+	unsigned int number = rds_address_port(from) - pair_port(&task->pairs[0]);
 
 	if (number >= options.tasks ||
-	    !address_same_host(from, &options.remote))
+	    !rds_same_host(from, &options.remote))
 		task_fail(task, MISMATCHES,
 			  "a message came from %s port %u, which is not in this run: choose another -p",
-			  address_name(from), address_port(from));
+			  address_name(from), rds_address_port(from));
 	return &task->pairs[number];
 }
 
@@ -216,24 +155,17 @@ static void take_ack(struct task *task, struct pair *pair,
 		latency_record(&task->record->latency, round_trip);
 	if (options.outlier_usec && round_trip > options.outlier_usec * USEC)
 		notice("outlier: %" PRIu64 " us from port %u to port %u and back",
-		       round_trip / USEC, address_port(&task->address),
+		       round_trip / USEC, rds_address_port(&task->address),
 		       pair_port(pair));
 }
 
-static void take_message(struct task *task, struct mmsghdr *message)
+static void take_message(struct task *task, const struct rds_message_event *message)
 {
-	struct msghdr *msg = &message->msg_hdr;
-	const struct header *header = msg->msg_iov->iov_base;
-	rds_rdma_cookie_t cookie = take_cmsgs(task, msg);
-	struct pair *pair;
+	struct pair *pair = find_pair(task, &message->from);
+	const struct header *header = message->data;
 
-	/* A notification has no sender. */
-	if (!msg->msg_namelen)
-		return;
-
-	pair = find_pair(task, msg->msg_name);
 	pair->heard_at = task->now;
-	check_shape(task, pair, header, message->msg_len);
+	check_shape(task, pair, header, message->full_length);
 	if (options.trace)
 		header_trace("received", header);
 	if (!check_sequence(task, pair, header))
@@ -242,23 +174,31 @@ static void take_message(struct task *task, struct mmsghdr *message)
 		check_payload(task, pair, header);
 
 	if (header->type == TYPE_REQUEST)
-		take_request(task, pair, header, cookie);
+		take_request(task, pair, header, message->cookie);
 	else
 		take_ack(task, pair, header);
 }
 
-/* MSG_TRUNC gives the true length of a message that is too long. */
+static void take_event(struct task *task, const struct rds_event *event)
+{
+	if (event->type == RDS_EVENT_MESSAGE)
+		take_message(task, &event->message);
+	else if (event->type == RDS_EVENT_COMPLETION)
+		take_status(task, &event->completion);
+	else if (event->type == RDS_EVENT_PORTS_CLEAR)
+		release_congested(task, event->clear.ports);
+}
+
+/* Takes all that one system call yields. */
 void receive_batch(struct task *task, bool may_sleep)
 {
-	int flags = MSG_TRUNC | (may_sleep ? MSG_WAITFORONE : MSG_DONTWAIT);
-	struct inbox *inbox = task->inbox;
-	int got = recvmmsg(task->fd, inbox->messages, inbox->size, flags, NULL);
+	const struct rds_event *event = rds_next_event(task->inbox, may_sleep ? 0 : MSG_DONTWAIT);
 
-	if (got < 0 && errno != EAGAIN && errno != ETIMEDOUT && errno != EINTR)
+	if (!event && errno != EAGAIN && errno != ETIMEDOUT && errno != EINTR)
 		die("cannot receive: %m");
 	task->now = clock_now();
-	for (int i = 0; i < got; i++) {
-		take_message(task, &inbox->messages[i]);
-		arm(inbox, i);
-	}
+	if (event)
+		take_event(task, event);
+	while (rds_inbox_pending(task->inbox))
+		take_event(task, rds_next_event(task->inbox, 0));
 }

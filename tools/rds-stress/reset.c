@@ -30,7 +30,7 @@ static int reset_ipv6(int fd)
 
 static int reset(void)
 {
-	int fd = rds_socket_bound(&options.local, options.transport, 0);
+	int fd = socket_open_bound(&options.local, options.transport, 0);
 
 	return address_is_v6(&options.local) ? reset_ipv6(fd) : reset_ipv4(fd);
 }

@@ -96,12 +96,12 @@ static void start_tasks(void)
  */
 static void await_tcp_handshake(void)
 {
-	union address kernel = address_at_port(&options.remote, 0);
+	union rds_address kernel = address_at_port(&options.remote, 0);
 	uint64_t deadline = clock_now() + HANDSHAKE_WAIT;
-	int fd = rds_socket_bound(&options.local, options.transport, 0);
+	int fd = socket_open_bound(&options.local, options.transport, 0);
 
-	if (socket_transport(fd) == RDS_TRANS_TCP &&
-	    !sendto(fd, NULL, 0, MSG_DONTWAIT, &kernel.any, address_size(&kernel))) {
+	if (rds_get_transport(fd) == RDS_VIA_TCP &&
+	    !sendto(fd, NULL, 0, MSG_DONTWAIT, &kernel.any, rds_address_size(&kernel))) {
 		/* A congestion update raises POLLIN with nothing to read. */
 		while (wait_for(fd, POLLIN, deadline) && recv(fd, NULL, 0, MSG_DONTWAIT) &&
 		       clock_now() < deadline)

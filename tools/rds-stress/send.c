@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Sending requests and acks. Nothing is counted until sendmsg() succeeds. */
+/* Sending requests and acks. Nothing is counted until rds_send() succeeds. */
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
@@ -17,29 +17,10 @@ void send_init(struct task *task)
 	task->outgoing = (struct header *)message;
 }
 
-void cmsgs_add(struct cmsgs *cmsgs, int type, const void *data, size_t size)
-{
-	struct cmsghdr *cmsg = (struct cmsghdr *)(cmsgs->data + cmsgs->size);
-
-	cmsg->cmsg_level = SOL_RDS;
-	cmsg->cmsg_type = type;
-	cmsg->cmsg_len = CMSG_LEN(size);
-	memcpy(CMSG_DATA(cmsg), data, size);
-	cmsgs->size += CMSG_SPACE(size);
-}
-
 static bool wants_status(const struct header *header)
 {
 	return options.async &&
 	       (header->type == TYPE_REQUEST || !header->offer.op);
-}
-
-/* Token 0 is no transfer's. */
-static void ask_for_status(struct cmsgs *cmsgs)
-{
-	struct rds_asend_args args = { .flags = RDS_SEND_NOTIFY_ME };
-
-	cmsgs_add(cmsgs, RDS_CMSG_ASYNC_SEND, &args, sizeof(args));
 }
 
 static noreturn void explain(const struct task *task, const struct pair *pair,
@@ -81,24 +62,13 @@ static void write_header(struct task *task, const struct pair *pair,
 }
 
 /* Sends task->outgoing. Returns false if it has to be tried again later. */
-static bool transmit(struct task *task, struct pair *pair, struct cmsgs *cmsgs)
+static bool transmit(struct task *task, struct pair *pair, struct rds_extras *extras)
 {
-	struct iovec iov = {
-		.iov_base = task->outgoing,
-		.iov_len = message_size(task->outgoing->type),
-	};
-	struct msghdr msg = {
-		.msg_name = &pair->address,
-		.msg_namelen = address_size(&pair->address),
-		.msg_iov = &iov,
-		.msg_iovlen = 1,
-		.msg_control = cmsgs->data,
-	};
-
+	/* Its token is 0, which is no transfer's. */
 	if (wants_status(task->outgoing))
-		ask_for_status(cmsgs);
-	msg.msg_controllen = cmsgs->size;
-	if (sendmsg(task->fd, &msg, MSG_DONTWAIT) < 0) {
+		extras->flags = RDS_REPORT_ACK_ONLY;
+	if (rds_send(task->fd, &pair->address, task->outgoing, message_size(task->outgoing->type),
+		     extras, MSG_DONTWAIT)) {
 		note_refusal(task, pair, errno);
 		return false;
 	}
@@ -121,17 +91,17 @@ static bool send_ack(struct task *task, struct pair *pair)
 {
 	unsigned int slot = pair->acks_sent % options.depth;
 	struct response *response = &pair->responses[slot];
-	struct cmsgs cmsgs;
+	struct parcel parcel;
 
 	/* The slot's buffer belongs to the kernel until the status comes. */
 	if (response->moving.op || awaits_first_status(pair))
 		return false;
 
-	cmsgs.size = 0;
+	parcel.extras = (struct rds_extras){};
 	if (response->asked.op)
-		rdma_transfer(task, pair, slot, &cmsgs);
+		rdma_transfer(task, pair, slot, &parcel);
 	write_header(task, pair, TYPE_ACK, slot, &response->asked);
-	if (!transmit(task, pair, &cmsgs))
+	if (!transmit(task, pair, &parcel.extras))
 		return false;
 
 	if (response->asked.op) {
@@ -148,15 +118,16 @@ static bool send_request(struct task *task, struct pair *pair)
 {
 	unsigned int slot = pair->requests_sent % options.depth;
 	struct request *request = &pair->requests[slot];
-	struct cmsgs cmsgs;
+	struct parcel parcel;
 
-	cmsgs.size = 0;
+	parcel.extras = (struct rds_extras){};
 	if (options.segment_size)
-		rdma_offer(task, pair, request, &cmsgs);
+		rdma_offer(task, pair, request, &parcel);
 	write_header(task, pair, TYPE_REQUEST, slot, &request->offer);
-	if (!transmit(task, pair, &cmsgs))
+	if (!transmit(task, pair, &parcel.extras))
 		return false;
 
+	rdma_offer_sent(request, &parcel);
 	request->sent_at = task->now;
 	task->now = clock_now();
 	pair->offers_sent += request->offer.op != OP_NONE;

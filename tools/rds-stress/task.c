@@ -47,15 +47,13 @@ static void size_buffer(struct task *task, int option, const char *sysctl)
 static void open_socket(struct task *task)
 {
 	struct timeval nap = { .tv_usec = LONGEST_SLEEP / USEC };
-	int on = 1;
 
-	task->fd = rds_socket_bound(&task->address, options.transport, options.tos);
+	task->fd = socket_open_bound(&task->address, options.transport, options.tos);
 	size_buffer(task, SO_SNDBUF, "wmem_max");
 	size_buffer(task, SO_RCVBUF, "rmem_max");
 	if (setsockopt(task->fd, SOL_SOCKET, SO_RCVTIMEO, &nap, sizeof(nap)))
 		die("cannot set a receive timeout: %m");
-	if (!options.cong_monitor ||
-	    !setsockopt(task->fd, SOL_RDS, RDS_CONG_MONITOR, &on, sizeof(on)))
+	if (!options.cong_monitor || !rds_watch_ports(task->fd, true))
 		return;
 	if (errno != ENOPROTOOPT)
 		die("cannot turn on the congestion monitor: %m");

@@ -11,12 +11,14 @@
 #include "common/socket.h"
 #include "header.h"
 
-/* Room for any one send's control messages, or for several statuses. */
-#define CMSG_ROOM 256
-
-struct cmsgs {
-	size_t size;
-	char data[CMSG_ROOM];		/* aligned by the size_t before it */
+/* What goes with one message: @extras, and what they may point to. */
+struct parcel {
+	struct rds_extras extras;
+	union {
+		struct rds_registration registration;
+		struct rds_window window;
+		struct rds_transfer transfer;
+	};
 };
 
 /* A request of ours, from sending it until its ack. */
@@ -39,7 +41,7 @@ struct response {
 
 /* The conversation with one remote task. A count modulo depth is a slot. */
 struct pair {
-	union address address;
+	union rds_address address;
 	uint64_t requests_sent;
 	uint64_t acks_received;
 	uint64_t requests_received;
@@ -64,7 +66,7 @@ struct task {
 	unsigned int number;
 	pid_t pid;
 	int fd;
-	union address address;
+	union rds_address address;
 	struct task_record *record;
 	struct pair *pairs;
 	unsigned int first_pair;	/* rotates, so that none starves */
@@ -73,7 +75,7 @@ struct task {
 	enum obstacle obstacle;
 	uint64_t now;			/* read sparingly: it costs */
 	struct header *outgoing;	/* the payload pattern follows it */
-	struct inbox *inbox;
+	struct rds_inbox *inbox;
 	struct rds_iovec *segments;
 	uint8_t *offered;		/* the buffers of all requests */
 	uint64_t region;		/* over those, or 0 */
@@ -100,7 +102,7 @@ static inline void count(struct task *task, enum counter which, uint64_t amount)
 
 static inline unsigned int pair_port(const struct pair *pair)
 {
-	return address_port(&pair->address);
+	return rds_address_port(&pair->address);
 }
 
 static inline uint64_t pair_unanswered(const struct pair *pair)
@@ -117,7 +119,6 @@ void task_main(unsigned int number, int gate);
 
 void send_init(struct task *task);
 bool send_all_due(struct task *task);
-void cmsgs_add(struct cmsgs *cmsgs, int type, const void *data, size_t size);
 
 void receive_init(struct task *task);
 void receive_batch(struct task *task, bool may_sleep);
@@ -125,20 +126,21 @@ void receive_batch(struct task *task, bool may_sleep);
 void rdma_require(void);
 void rdma_init(struct task *task);
 void rdma_offer(struct task *task, struct pair *pair, struct request *request,
-		struct cmsgs *cmsgs);
+		struct parcel *parcel);
+void rdma_offer_sent(struct request *request, const struct parcel *parcel);
 void rdma_offer_answered(struct task *task, struct request *request,
 			 const struct rdma_offer *echo);
 void rdma_accept(struct task *task, struct response *response,
 		 const struct rdma_offer *offer, rds_rdma_cookie_t cookie);
 void rdma_transfer(struct task *task, struct pair *pair, unsigned int slot,
-		   struct cmsgs *cmsgs);
+		   struct parcel *parcel);
 void rdma_transfer_ended(struct task *task,
-			 const struct rds_rdma_notify *status);
+			 const struct rds_completion_event *status);
 void rdma_explain(int error);
 const char *status_meaning(int status);
 
 void window_require(int fd);
-void window_attach(struct task *task, struct request *request, struct cmsgs *cmsgs);
+void window_attach(struct task *task, struct request *request, struct parcel *parcel);
 void window_bind(struct task *task, struct request *request);
 void window_unbind(struct task *task, const struct request *request);
 

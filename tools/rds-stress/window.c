@@ -10,10 +10,7 @@
 /* No handle is 0, so this frees nothing; only modules without regions do not know the call. */
 void window_require(int fd)
 {
-	struct rds_region_free_args none = {};
-
-	if (setsockopt(fd, SOL_RDS, RDS_REGION_FREE, &none, sizeof(none)) &&
-	    errno == ENOPROTOOPT)
+	if (rds_region_free(fd, 0) && errno == ENOPROTOOPT)
 		die("this rds module has no regions and windows, like the stock one: replace it, or run this side without --windows");
 }
 
@@ -25,14 +22,8 @@ static uint64_t region_rights(void)
 
 static void add_region(struct task *task)
 {
-	struct rds_region_add_args args = {
-		.addr = (uintptr_t)task->offered,
-		.length = buffers_size(),
-		.handle_addr = (uintptr_t)&task->region,
-		.flags = region_rights(),
-	};
-
-	if (!setsockopt(task->fd, SOL_RDS, RDS_REGION_ADD, &args, sizeof(args)))
+	if (!rds_region_add(task->fd, task->offered, buffers_size(), region_rights(),
+			    &task->region))
 		return;
 	if (errno == EMSGSIZE)
 		die("a task's buffers are too large for a region: raise the sysctl net.rds.max_region_mib, or lower -t, -d or -D");
@@ -44,33 +35,33 @@ static void add_region(struct task *task)
  * The region waits for the first offer: a side that makes none pins nothing,
  * and by then the peer can be told of a failure.
  */
-static struct rds_window_args window_for(struct task *task, struct request *request)
+static struct rds_window window_for(struct task *task, struct request *request)
 {
 	if (!task->region)
 		add_region(task);
-	return (struct rds_window_args){
+	return (struct rds_window){
 		.region = task->region,
 		.offset = request->buffer - task->offered,
 		.length = transfer_size(),
-		.cookie_addr = (uintptr_t)&request->cookie,
 		.flags = (request->offer.op == OP_READ ? RDS_ACCESS_READ : RDS_ACCESS_WRITE) |
 			 (options.use_once ? RDS_RDMA_USE_ONCE : 0),
 	};
 }
 
-void window_attach(struct task *task, struct request *request, struct cmsgs *cmsgs)
+void window_attach(struct task *task, struct request *request, struct parcel *parcel)
 {
-	struct rds_window_args args = window_for(task, request);
-
-	cmsgs_add(cmsgs, RDS_CMSG_WINDOW_BIND, &args, sizeof(args));
+	parcel->window = window_for(task, request);
+	parcel->extras.window = &parcel->window;
 }
 
 void window_bind(struct task *task, struct request *request)
 {
-	struct rds_window_args args = window_for(task, request);
+	struct rds_window window = window_for(task, request);
 
-	if (!setsockopt(task->fd, SOL_RDS, RDS_WINDOW_BIND, &args, sizeof(args)))
+	if (!rds_window_bind(task->fd, &window)) {
+		request->cookie = window.cookie;
 		return;
+	}
 	if (errno == EAGAIN)
 		die("no key is left for another window: lower -t or -d");
 	rdma_explain(errno);
@@ -79,8 +70,6 @@ void window_bind(struct task *task, struct request *request)
 
 void window_unbind(struct task *task, const struct request *request)
 {
-	struct rds_window_args args = { .old_cookie = request->cookie };
-
-	if (setsockopt(task->fd, SOL_RDS, RDS_WINDOW_BIND, &args, sizeof(args)))
+	if (rds_window_unbind(task->fd, request->cookie))
 		die("cannot unbind a window: %m");
 }
