@@ -40,6 +40,7 @@ struct rds_message {
 			struct rds_report *receipt;	/* on the message itself */
 			struct rds_report *loan;	/* the pages are the sender's */
 			u64 doubt;	/* its operations may have run if this arrived */
+			u64 tokens[3];	/* to cancel it by; 0 is none */
 		};
 		struct {		/* for a socket here */
 			struct rds_addr source;
@@ -61,6 +62,7 @@ struct rds_message {
 	bool transmitted;		/* on some link, at least in part */
 	bool canceled;			/* a link may yet be using the sender's memory */
 	bool doomed;			/* one of its operations has failed */
+	bool asked;			/* it waits for a receipt from the other end */
 	u8 place;
 	u16 nr_chunks;			/* 0: the payload is in @bytes */
 	union {

@@ -7,6 +7,7 @@
 #include <linux/mutex.h>
 #include <linux/rhashtable-types.h>
 #include <linux/wait.h>
+#include <linux/workqueue.h>
 #include <net/net_namespace.h>
 
 /* Sockets keep their namespace alive. Peers do not: they are stopped when it
@@ -26,9 +27,11 @@ struct rds_net {
 	struct list_head zones;		/* only the initial namespace has any */
 
 	struct rhashtable peer_index;	/* read under RCU */
-	struct mutex peers_lock;	/* covers adding and removing peers */
+	struct mutex peers_lock;	/* covers adding and removing peers, and watching them */
 	struct list_head peers;		/* oldest first */
 	unsigned int nr_peers;
+	struct list_head watchers;
+	struct delayed_work watch_round;
 
 	spinlock_t homes_lock;		/* covers @homes; taken by RCU callbacks */
 	DECLARE_HASHTABLE(homes, 8);

@@ -12,12 +12,12 @@ static_assert(sizeof(struct rds_wire_message) == 16);
 static_assert(sizeof(struct rds_wire_operation) == 17);
 static_assert(sizeof(struct rds_wire_operands) == 32);
 static_assert(sizeof(struct rds_wire_reply) == 12);
-static_assert(sizeof(struct rds_wire_greeting) == 32);
+static_assert(sizeof(struct rds_wire_greeting) == 40);
 static_assert(sizeof(struct rds_wire_map_word) == 10);
-static_assert(sizeof(struct rds_wire_opening) == 88);
+static_assert(sizeof(struct rds_wire_opening) == 96);
 static_assert(RDS_MESSAGE_HEAD_MAX <= RDS_RECORD_HEAD_MAX);
 
-#define RDS_MESSAGE_FLAGS	(RDS_BASE_FLAGS | RDS_FLAG_SILENT)
+#define RDS_MESSAGE_FLAGS	(RDS_BASE_FLAGS | RDS_FLAG_RECEIPT | RDS_FLAG_SILENT)
 
 /* @end is where the body ends, but for @payload. Returns the size up to there. */
 static u32 rds_wire_put_record(void *to, enum rds_record_type type, u8 flags,
@@ -128,6 +128,7 @@ u32 rds_wire_put_greeting(void *to, const struct rds_greeting *greeting)
 	wire->delivered = cpu_to_be64(greeting->delivered);
 	wire->frame_limit = cpu_to_be32(greeting->frame_limit);
 	wire->runs = cpu_to_be32(greeting->runs);
+	wire->missed = cpu_to_be64(greeting->missed);
 	return rds_wire_put_record(to, RDS_RECORD_GREETING, 0, wire + 1, 0);
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_greeting);
@@ -239,13 +240,21 @@ static bool rds_wire_get_operation(struct rds_record *record)
 	       record->size <= (op->opcode == RDS_OP_WRITE ? op->len : 0);
 }
 
+static bool rds_wire_check_reply_flags(u8 flags)
+{
+	if (flags & RDS_REPLY_TO_MESSAGE) {
+		flags &= ~RDS_REPLY_TO_MESSAGE;
+		return !flags || flags == RDS_REPLY_REFUSED || flags == RDS_REPLY_NO_PORT;
+	}
+	return flags == RDS_REPLY_TO_INQUIRY ||
+	       !(flags & ~(RDS_REPLY_TO_ATOMIC | RDS_REPLY_REFUSED));
+}
+
 static bool rds_wire_get_reply(struct rds_record *record, u8 flags)
 {
 	const struct rds_wire_reply *wire = rds_record_pull(record, sizeof(*wire));
 
-	if (!wire)
-		return false;
-	if (flags != RDS_REPLY_TO_INQUIRY && flags & ~(RDS_REPLY_TO_ATOMIC | RDS_REPLY_REFUSED))
+	if (!wire || !rds_wire_check_reply_flags(flags))
 		return false;
 	record->header = (struct rds_header) {
 		.seq = be64_to_cpu(wire->seq),
@@ -293,18 +302,18 @@ static bool rds_wire_get_ack(struct rds_record *record)
 static bool rds_wire_get_greeting(struct rds_record *record)
 {
 	struct rds_greeting *greeting = &record->greeting;
-	const struct rds_wire_greeting *wire;
+	const struct rds_wire_greeting *wire = record->data;
 
-	wire = rds_record_pull(record, offsetof(struct rds_wire_greeting, runs));
-	if (!wire)
+	if (record->size < offsetof(struct rds_wire_greeting, runs))
 		return false;
 
 	greeting->incarnation = be64_to_cpu(wire->incarnation);
 	greeting->your_incarnation = be64_to_cpu(wire->your_incarnation);
 	greeting->delivered = be64_to_cpu(wire->delivered);
 	greeting->frame_limit = be32_to_cpu(wire->frame_limit);
-	greeting->runs = rds_record_pull(record, sizeof(wire->runs)) ?
-			 be32_to_cpu(wire->runs) : 0;
+	greeting->runs = record->size < offsetof(struct rds_wire_greeting, missed) ? 0 :
+			 be32_to_cpu(wire->runs);
+	greeting->missed = record->size < sizeof(*wire) ? 0 : be64_to_cpu(wire->missed);
 	return greeting->incarnation &&
 	       greeting->frame_limit >= RDS_MIN_FRAME_LIMIT;
 }

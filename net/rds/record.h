@@ -17,10 +17,12 @@
 #define RDS_RUNS_ATOMICS	0x01
 #define RDS_RUNS_TRANSFERS	0x02
 #define RDS_RUNS_INQUIRIES	0x04
+#define RDS_RUNS_RECEIPTS	0x08
 
-/* No operation is sent while the replies that are due weigh this much. */
+/* Nothing that gets a reply is sent while the replies that are due weigh this much. */
 #define RDS_REPLY_WINDOW	SZ_4M
 #define RDS_REPLY_WEIGHT(len)	(256 + (len))
+#define RDS_RECEIPT_WEIGHT	RDS_REPLY_WEIGHT(0)
 
 struct rds_wire_frame {
 	__be64 ack;
@@ -33,7 +35,7 @@ enum rds_record_type {
 	RDS_RECORD_CONGESTION = 4,	/* the map's non-zero words, in order */
 	RDS_RECORD_ACK = 5,
 	RDS_RECORD_OPERATION = 6,	/* belongs to the next message */
-	RDS_RECORD_REPLY = 7,		/* to an operation or an inquiry */
+	RDS_RECORD_REPLY = 7,		/* to an operation, an inquiry or a message */
 	RDS_RECORD_INQUIRY = 8,		/* queries: would these transfers be allowed? */
 	RDS_RECORD_OPTIONAL = 128,	/* from here up, skipped if unknown */
 };
@@ -52,6 +54,8 @@ struct rds_wire_record {
 #define RDS_REPLY_TO_ATOMIC	0x01
 #define RDS_REPLY_REFUSED	0x02
 #define RDS_REPLY_TO_INQUIRY	0x04	/* alone */
+#define RDS_REPLY_TO_MESSAGE	0x08	/* a receipt: alone, refused, or with the next */
+#define RDS_REPLY_NO_PORT	0x10
 
 /* Then the cookie and the used key, if flagged, and the payload's start. */
 struct rds_wire_message {
@@ -87,7 +91,8 @@ struct rds_wire_greeting {
 	__be64 your_incarnation;
 	__be64 delivered;
 	__be32 frame_limit;
-	__be32 runs;		/* 0 if the record ends before it */
+	__be32 runs;		/* each of these two is 0 if the record ends before it */
+	__be64 missed;
 } __packed;
 
 struct rds_wire_map_word {
@@ -110,6 +115,7 @@ struct rds_greeting {
 	u64 incarnation;	/* of the greeting's sender; never 0 */
 	u64 your_incarnation;	/* the one it last met, or 0 */
 	u64 delivered;		/* the last number it had from that one */
+	u64 missed;		/* the last that wanted a receipt, and found no socket */
 	u32 frame_limit;	/* the largest frame it can receive */
 	u32 runs;
 };

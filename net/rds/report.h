@@ -14,6 +14,7 @@ struct rds_report {
 	u64 token;
 	int status;		/* RDS_RDMA_SUCCESS and so on */
 	bool only_failure;
+	bool of_port;		/* a receipt that can say RDS_RDMA_NO_PORT */
 	struct mmpin charge;	/* for the pages of a zero-copy message */
 };
 

@@ -24,6 +24,7 @@
 #define RDS_FLAG_MAP		0x01	/* base protocol, and only when alone */
 #define RDS_FLAG_ACK_WANTED	0x02
 #define RDS_FLAG_RESENT		0x04
+#define RDS_FLAG_RECEIPT	0x20	/* extended: reply whether it found a socket */
 #define RDS_FLAG_FINISHED	0x40	/* the transfer on @used_key is over */
 #define RDS_FLAG_SILENT		0x80	/* extended: run its operations, and no more */
 #define RDS_BASE_FLAGS		(RDS_FLAG_ACK_WANTED | RDS_FLAG_RESENT | RDS_FLAG_FINISHED)

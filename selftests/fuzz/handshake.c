@@ -87,7 +87,7 @@ void fuzz(const u8 *data, u32 size)
 
 void make_seeds(void)
 {
-	struct rds_greeting greeting = { 1, 2, 3, RDS_MIN_FRAME_LIMIT, RDS_RUNS_ATOMICS };
+	struct rds_greeting greeting = { 1, 2, 3, 4, RDS_MIN_FRAME_LIMIT, RDS_RUNS_ATOMICS };
 	struct rds_handshake handshake = {
 		.source = IN6ADDR_LOOPBACK_INIT,
 		.version = RDS_VERSION_4_1,

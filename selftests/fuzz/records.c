@@ -187,7 +187,7 @@ static void add_operation(struct rds_operation op, u32 payload)
 void make_seeds(void)
 {
 	struct rds_wire_map_word words[] = { { 0, 1 }, { cpu_to_be16(RDS_MAP_WORDS - 1), 2 } };
-	struct rds_greeting greeting = { 1, 2, 3, RDS_MIN_FRAME_LIMIT, RDS_RUNS_ATOMICS };
+	struct rds_greeting greeting = { 1, 2, 3, 4, RDS_MIN_FRAME_LIMIT, RDS_RUNS_ATOMICS };
 	struct rds_header full = { 1, 2, 3, 100, 4000, 4001, RDS_FLAG_RESENT };
 	struct rds_wire_operation queries[] = { { RDS_OP_READ, 1, 2, 3 }, { RDS_OP_WRITE } };
 	struct rds_header bare = { .seq = 1, .len = 8 };

@@ -13,17 +13,22 @@ enum { OP_READ, OP_WRITE, OP_ADD, OP_SWAP };
 #define OPERATION_HEAD 17
 #define REPLY_HEAD 12
 
-/* The first release's greeting ends before the word that says what it runs. */
+/* A greeting may end before the word that says what it runs, or just after it. */
 #define OLD_GREETING_LEN 28
 #define RUNS_ATOMICS 0x01
 #define RUNS_TRANSFERS 0x02
 #define RUNS_INQUIRIES 0x04
+#define RUNS_RECEIPTS 0x08
+#define MISSED_LEN 8
 #define INCARNATION 0x1122334455667788
 
+#define FLAG_RECEIPT 0x20
 #define FLAG_SILENT 0x80
 #define REPLY_TO_ATOMIC 0x01
 #define REPLY_REFUSED 0x02
 #define REPLY_TO_INQUIRY 0x04
+#define REPLY_TO_MESSAGE 0x08
+#define REPLY_NO_PORT 0x10
 
 void add_record(struct frame *frame, int type, int flags, size_t size);
 void add_bytes(struct frame *frame, int type, const char *text);

@@ -282,6 +282,9 @@ static void take_control(struct received *got, const struct cmsghdr *cmsg)
 		take(cmsg, &got->cookie, sizeof(got->cookie));
 	} else if (rds && type == RDS_CMSG_CONG_UPDATE) {
 		take(cmsg, &got->released_ports, sizeof(got->released_ports));
+	} else if (rds && type == RDS_CMSG_PEER_EVENT) {
+		take(cmsg, &got->peer, sizeof(got->peer));
+		got->has_peer = true;
 	} else if (rds && type == RDS_CMSG_RDMA_STATUS) {
 		take(cmsg, &got->status, sizeof(got->status));
 		got->has_status = true;

@@ -92,6 +92,8 @@ struct received {
 	uint64_t released_ports;
 	bool has_status;
 	struct rds_rdma_notify status;
+	bool has_peer;
+	struct rds_cmsg_peer_event peer;
 	struct timeval stamp;
 	struct __kernel_sock_timeval new_stamp;
 	struct rds_cmsg_rx_trace trace;

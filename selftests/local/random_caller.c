@@ -65,6 +65,9 @@ static struct form options[] = {
 	FORM(RDS_WINDOW_BIND, struct rds_window_args, "bhsuCwt",
 	     ERRORS(ENOTCONN, EAGAIN, ENOENT, EACCES, ERANGE, EMSGSIZE)),
 	FORM(RDS_SYNC, struct rds_sync_args, "Rny", ERRORS(ENOTCONN, EMSGSIZE, ENOENT, ERANGE)),
+	FORM(RDS_CANCEL_TOKEN, struct rds_cancel_token_args, "tz", ERRORS(ENOTCONN, ENOENT),
+	     SELDOM),
+	FORM(RDS_PEER_MONITOR, int, "i", ERRORS(ENOTCONN)),
 };
 
 static struct form controls[] = {
@@ -78,15 +81,17 @@ static struct form controls[] = {
 	FORM(RDS_CMSG_MASKED_ATOMIC_FADD, struct rds_atomic_args, "kasttttft"),
 	FORM(RDS_CMSG_MASKED_ATOMIC_CSWP, struct rds_atomic_args, "kasttttft"),
 	FORM(RDS_CMSG_ASYNC_SEND, struct rds_asend_args, "tt"),
+	FORM(RDS_CMSG_SEND_REPORT, struct rds_send_report_args, "tz"),
 	FORM(RDS_CMSG_WINDOW_BIND, struct rds_window_args, "bhsuCwt"),
 	FORM(RDS_CMSG_ZCOPY_COOKIE, uint32_t, "t", SELDOM),
 };
 
 /* Options that do not exist, and control messages that cannot be sent. */
-static const int no_options[] = { -1, 0, 4, 12, 69, RDS_INFO_FIRST, INT_MAX, INT_MIN };
+static const int no_options[] = { -1, 0, 4, 12, RDS_LIMITS, 72, RDS_INFO_FIRST, INT_MAX, INT_MIN };
 static const int no_controls[] = {
 	-1, 0, RDS_CMSG_RDMA_STATUS, RDS_CMSG_CONG_UPDATE, RDS_CMSG_RXPATH_LATENCY,
-	RDS_CMSG_ZCOPY_COMPLETION, 14, 15, 16, 31, 32, 63, 65, INT_MAX, INT_MIN,
+	RDS_CMSG_ZCOPY_COMPLETION, 14, 15, 16, 17, 31, 32, 63, RDS_CMSG_PEER_EVENT, 67,
+	INT_MAX, INT_MIN,
 };
 
 /* Some of what it remembers has been released since. */
@@ -373,9 +378,10 @@ static void call_unknown_option(void)
 
 static void call_getsockopt(void)
 {
-	static const int errors[] = { ENOPROTOOPT, 0 };
+	static const int errors[] = { ENOPROTOOPT, ENOTCONN, 0 };
 	static const int info_errors[] = { ENOPROTOOPT, ENOSPC, EAGAIN, 0 };
-	int number = below(2) ? PICK(options).number : RDS_INFO_FIRST - 1 + (int)below(20);
+	int plain = below(8) ? PICK(options).number : RDS_LIMITS;
+	int number = below(2) ? plain : RDS_INFO_FIRST - 1 + (int)below(20);
 	socklen_t room = below(2) ? or_boundary(OUTPUT) : below(100), len = room;
 	void *value = pointer(or_unwritable(outputs[0]));
 	long result = getsockopt(caller->sock.fd, SOL_RDS, number, value,

@@ -100,7 +100,9 @@ TEST_F(rig, the_first_frame_is_a_greeting)
 	EXPECT_EQ(0, frame_number(body, 8, 8));
 	EXPECT_EQ(0, frame_number(body, 16, 8));
 	EXPECT_GE(frame_number(body, 24, 4), 16 * KIB);
-	EXPECT_EQ(RUNS_ATOMICS | RUNS_INQUIRIES, frame_number(body, OLD_GREETING_LEN, 4));
+	EXPECT_EQ(RUNS_ATOMICS | RUNS_INQUIRIES | RUNS_RECEIPTS,
+		  frame_number(body, OLD_GREETING_LEN, 4));
+	EXPECT_EQ(0, frame_number(body, OLD_GREETING_LEN + 4, MISSED_LEN));
 }
 
 TEST_F(rig, a_peer_that_runs_no_operations_is_sent_no_atomic)
@@ -403,7 +405,7 @@ TEST_F(rig, drops_a_message_with_unknown_flags)
 {
 	struct frame *frame = message(&self->sock, 5);
 
-	frame->bytes[ACK_LEN + 1] = 0x20;
+	frame->bytes[ACK_LEN + 1] = FLAG_MAP;
 	expect_bad_frame(&self->sock, &self->mock, frame);
 }
 

@@ -5,6 +5,7 @@
  */
 #include "lib/atomic.h"
 #include "lib/record.h"
+#include "lib/report.h"
 #include "lib/tcp_rig.h"
 
 #define RUNS_BOTH (RUNS_ATOMICS | RUNS_TRANSFERS)
@@ -14,14 +15,19 @@
 #define OLD_TEXT "01234567"
 #define OLD_VALUE 0x3031323334353637
 
-static struct frame *opening(uint64_t incarnation)
+static struct frame *opening_with(uint64_t incarnation, uint32_t runs)
 {
 	struct header header = { .len = OPENING_LEN, .flags = FLAG_MAP };
 	struct frame *frame = tcp_header_encode(header);
 
 	frame_add_number(frame, EXTENDED, 4);
-	add_greeting(frame, incarnation, FRAME_MAX, RUNS_BOTH);
+	add_greeting(frame, incarnation, FRAME_MAX, runs);
 	return frame;
+}
+
+static struct frame *opening(uint64_t incarnation)
+{
+	return opening_with(incarnation, RUNS_BOTH);
 }
 
 static void put(struct tcp_mock *mock, const struct frame *bytes)
@@ -35,7 +41,7 @@ static void skip_on_stock(void)
 }
 
 /* The mock is a new incarnation each time. Returns to b the payload of a's opening. */
-static struct frame *link_up(struct tcp_mock *mock)
+static struct frame *link_up_with(struct tcp_mock *mock, uint32_t runs)
 {
 	static uint64_t incarnation = INCARNATION;
 	struct frame *theirs = frame_new();
@@ -44,14 +50,19 @@ static struct frame *link_up(struct tcp_mock *mock)
 	skip_on_stock();
 	if (on(B)) {
 		tcp_mock_connect(mock);
-		put(mock, opening(incarnation++));
+		put(mock, opening_with(incarnation++, runs));
 		first = tcp_mock_read(mock);
-		if (first.header.flags != FLAG_MAP || first.header.len != OPENING_LEN)
+		if (first.header.flags != FLAG_MAP || first.header.len != OPENING_LEN + MISSED_LEN)
 			fail("the first frame is not an opening");
 		frame_add(theirs, first.payload, first.header.len);
 	}
 	meet();
 	return theirs;
+}
+
+static struct frame *link_up(struct tcp_mock *mock)
+{
+	return link_up_with(mock, RUNS_BOTH);
 }
 
 /* Returns a's next record of that type, whole. Acks and maps may come before it. */
@@ -102,7 +113,9 @@ TEST_F(either, the_first_frame_is_an_opening)
 		return;
 	frame_add_number(expected, EXTENDED, 4);
 	add_greeting(expected, frame_number(theirs, 8, 8),
-		     frame_number(theirs, 32, 4), RUNS_BOTH);
+		     frame_number(theirs, 32, 4), RUNS_BOTH | RUNS_RECEIPTS);
+	expected->bytes[4 + RECORD_HEAD - 1] += MISSED_LEN;
+	frame_add_number(expected, 0, MISSED_LEN);
 	frame_expect_start(theirs, expected, "the opening");
 	EXPECT_NE(0, frame_number(theirs, 8, 8));
 	EXPECT_GE(frame_number(theirs, 32, 4), 16 * KIB);
@@ -268,6 +281,93 @@ TEST_F(called, drops_a_reply_that_is_not_the_one_due)
 	}
 }
 
+/* a sends a message with a report, as token 1. Returns its number to b. */
+static uint64_t await_tracked(struct tcp_mock *mock, int receipt_flag)
+{
+	const struct frame *record;
+
+	if (on(A)) {
+		send_tracked(mock->sock, "tracked", 1);
+		return 0;
+	}
+	record = next_record(mock, MESSAGE);
+	if (record->bytes[1] != (FLAG_ACK_REQUIRED | receipt_flag))
+		fail("a message with a report has the flags %#x", record->bytes[1]);
+	return frame_number(record, RECORD_HEAD, 8);
+}
+
+TEST_F(called, a_peer_that_gives_no_receipts_is_asked_for_none)
+{
+	struct frame *ack = frame_new();
+
+	link_up(&self->mock);
+	add_ack(ack, await_tracked(&self->mock, 0));
+	if (on(B))
+		put(&self->mock, ack);
+	else
+		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&self->sock, 1));
+}
+
+TEST_F(called, an_ack_that_overtakes_a_receipt_waits_for_it)
+{
+	struct frame *bytes = frame_new();
+	uint64_t sequence;
+
+	link_up_with(&self->mock, RUNS_RECEIPTS);
+	sequence = await_tracked(&self->mock, FLAG_RECEIPT);
+	add_ack(bytes, sequence);
+	add_reply(bytes, REPLY_TO_MESSAGE | REPLY_NO_PORT, sequence, "");
+	if (on(B))
+		put(&self->mock, bytes);
+	else
+		EXPECT_EQ(RDS_RDMA_NO_PORT, transfer_status(&self->sock, 1));
+}
+
+TEST_F(called, each_flagged_message_gets_its_receipt)
+{
+	struct sock astray = sock_toward(&self->sock, PROBE_PORT);
+	struct frame *bytes = frame_new();
+
+	link_up(&self->mock);
+	if (on(A)) {
+		discard(&self->sock, 2);
+		return;
+	}
+	add_empty_message(bytes, &self->sock, 1, FLAG_RECEIPT);
+	add_empty_message(bytes, &self->sock, 2, 0);
+	add_empty_message(bytes, &astray, 3, FLAG_RECEIPT);
+	add_empty_message(bytes, &self->sock, 1, FLAG_RECEIPT | FLAG_RETRANSMITTED);
+	put(&self->mock, bytes);
+	expect_reply(&self->mock, REPLY_TO_MESSAGE, 1, "");
+	expect_reply(&self->mock, REPLY_TO_MESSAGE | REPLY_NO_PORT, 3, "");
+	expect_reply(&self->mock, REPLY_TO_MESSAGE | REPLY_REFUSED, 1, "");
+}
+
+TEST_F(called, drops_a_receipt_that_is_wrong)
+{
+	static const struct {
+		int flags, ahead;
+		const char *data;
+	} replies[] = {
+		{ REPLY_TO_MESSAGE, 1, "" },
+		{ REPLY_TO_MESSAGE, 0, "data" },
+		{ REPLY_TO_MESSAGE | REPLY_NO_PORT | REPLY_REFUSED, 0, "" },
+		{ REPLY_NO_PORT, 0, "" },
+	};
+
+	link_up_with(&self->mock, RUNS_RECEIPTS);
+	for (size_t i = 0; i < ARRAY_SIZE(replies); i++) {
+		uint64_t sequence = await_tracked(&self->mock, FLAG_RECEIPT);
+		struct frame *reply = frame_new();
+
+		add_reply(reply, replies[i].flags, sequence + replies[i].ahead, replies[i].data);
+		expect_stream_drop(&self->mock, reply);
+		link_up_with(&self->mock, RUNS_RECEIPTS);
+		if (on(A))
+			EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(&self->sock, 1));
+	}
+}
+
 /* Each writes one kind of bad input, and returns its name, or NULL after the last. */
 static const char *add_bad_record(struct frame *bytes, const struct sock *sock,
 				  int kind)
@@ -297,6 +397,9 @@ static const char *add_bad_record(struct frame *bytes, const struct sock *sock,
 	case 7:
 		add_reply(bytes, 0, 1, "");
 		return "a reply that was not asked for";
+	case 8:
+		add_reply(bytes, REPLY_TO_MESSAGE, 0, "");
+		return "a receipt that was not asked for";
 	}
 	return NULL;
 }

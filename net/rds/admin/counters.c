@@ -123,6 +123,7 @@ static const struct rds_counter rds_own_counters[] = {
 	RDS_COUNTED(pin_cache_miss),
 	RDS_COUNTED(ib_zone_refused),
 	RDS_COUNTED(send_drop_bad_key),
+	RDS_COUNTED(peer_event_drop),
 	{}
 };
 

@@ -12,6 +12,7 @@ struct rds_settings {
 	int ping_enable;
 	int extensions;
 	int key_inquiry_ms;
+	int peer_down_ms;
 	int max_region_mib;
 	int max_user_keys;
 	int pin_cache_kib;

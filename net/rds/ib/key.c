@@ -247,6 +247,25 @@ static struct rds_key *rds_ib_key_bind(const struct rds_key_spec *spec)
 	return key;
 }
 
+static s64 rds_ib_key_longest(const struct rds_addr *addr)
+{
+	struct rds_ib_domain *domain = rds_ib_domain_under(addr, NULL);
+	u64 len = 0;
+
+	if (IS_ERR(domain))
+		return PTR_ERR(domain) == -ENOMEM ? -ENOMEM : 0;
+	down_read(&domain->presence);
+	if (!domain->removed) {
+		const struct ib_device_attr *limits = &domain->ib->attrs;
+		u64 pages = max(limits->max_fast_reg_page_list_len, 1U);
+
+		len = min((pages - 1) * PAGE_SIZE, limits->max_mr_size);
+	}
+	up_read(&domain->presence);
+	rds_ib_domain_put(domain);
+	return len;
+}
+
 static bool rds_ib_key_invalidate(struct rds_ib_key *key)
 {
 	struct ib_send_wr wr = {
@@ -295,6 +314,7 @@ static void rds_ib_key_sync(struct rds_key *core, size_t offset, size_t len, enu
 
 const struct rds_key_ops rds_ib_key_ops = {
 	.bind = rds_ib_key_bind,
+	.longest = rds_ib_key_longest,
 	.revoke = rds_ib_key_revoke,
 	.sync = rds_ib_key_sync,
 };

@@ -179,7 +179,7 @@ static void rds_ib_pack_news(struct rds_ib_link *link, struct rds_ib_frame *fram
 	rds_ib_frame_stage(frame, rds_link_inquire(&link->core, rds_ib_frame_end(frame)));
 }
 
-/* Only atomics and inquiries are answered here, so a reply has one word at most. */
+/* No transfer is answered here, so a reply has one word at most. */
 static void rds_ib_pack_replies(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
 	struct rds_message *reply;

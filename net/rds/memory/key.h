@@ -49,6 +49,10 @@ struct rds_key {
 struct rds_key_ops {
 	/* A live key for exactly those bytes and rights. May sleep. */
 	struct rds_key *(*bind)(const struct rds_key_spec *spec);
+	/* The most bytes that a key for that address can have at any alignment: 0 with no
+	 * adapter under it, or -ENOMEM. May sleep.
+	 */
+	s64 (*longest)(const struct rds_addr *addr);
 	/* Frees the key. On return no access through it is running or will run. */
 	void (*revoke)(struct rds_key *key);
 	/* For exactly those of its bytes. Does not sleep. */

@@ -62,6 +62,7 @@ static int rds_transfer_add_report(struct rds_transfer *transfer, u64 flags, u64
 {
 	bool always = flags & RDS_RDMA_NOTIFY_ME;
 
+	transfer->token = token;
 	if (!always && !recverr)
 		return 0;
 	transfer->report = rds_report_alloc(token);

@@ -20,6 +20,7 @@ struct rds_transfer {
 	u8 query;			/* its place in an inquiry: see peer/inquiry.c */
 	bool condemned;			/* by the reply to that */
 	struct rds_message *written;	/* a carried WRITE's copy of @local */
+	u64 token;			/* the sender's name for it */
 	struct rds_report *report;	/* NULL if nobody wants one */
 	struct rds_transfer *next;	/* its atomic, which finished first */
 	int status;			/* RDS_RDMA_SUCCESS and so on */

@@ -47,6 +47,7 @@ void rds_link_carried(struct rds_link *link, u64 seq)
 
 	spin_lock(&peer->lock);
 	peer->progressed = true;
+	rds_watch_hear(&peer->watch);
 	list_for_each_entry_safe(msg, next, &peer->unacked, node) {
 		if (msg->header.seq > seq)
 			break;

@@ -69,6 +69,7 @@ struct rds_link {
 	u32 replies_due;	/* the weight of those that we wait for */
 	u32 replies_queued;	/* and of those in @replies */
 	struct list_head replies;
+	unsigned int receipts_due;	/* these are not in @replies_due */
 	unsigned int fences;	/* fenced READs among those that we wait for */
 
 	/* The senders'. */

@@ -55,7 +55,8 @@ static bool rds_link_must_wait(const struct rds_link *link, const struct rds_mes
 {
 	const struct rds_transfer *transfer = msg->transfer;
 
-	if (link->replies_due >= RDS_REPLY_WINDOW && rds_message_needs(msg))
+	if (link->replies_due + link->receipts_due * RDS_RECEIPT_WEIGHT >= RDS_REPLY_WINDOW &&
+	    (rds_message_needs(msg) || msg->receipt))
 		return true;
 	/* The adapter would overtake an atomic, and a WRITE a READ of its own buffer. */
 	if (transfer && !transfer->carried)
@@ -106,6 +107,8 @@ static void rds_link_conclude(struct rds_link *link, struct rds_message *msg,
 		link->refused = msg->header.seq;
 		rds_peer_grow_wary(peer);
 	}
+	if (status == RDS_RDMA_SUCCESS)
+		rds_watch_hear(&peer->watch);
 	msg->doomed |= status != RDS_RDMA_SUCCESS;
 	if (rds_message_is_spent(msg)) {
 		link->replies_due -= rds_reply_weight(msg->atomic);
@@ -198,9 +201,14 @@ static int rds_link_take_outcome(struct rds_link *link, struct rds_message *repl
 /* Consumes @reply. */
 int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
 {
-	int err = reply->header.flags & RDS_REPLY_TO_INQUIRY ?
-		  rds_link_take_verdicts(link, reply) : rds_link_take_outcome(link, reply);
+	int err;
 
+	if (reply->header.flags & RDS_REPLY_TO_INQUIRY)
+		err = rds_link_take_verdicts(link, reply);
+	else if (reply->header.flags & RDS_REPLY_TO_MESSAGE)
+		err = rds_link_take_receipt(link, &reply->header);
+	else
+		err = rds_link_take_outcome(link, reply);
 	rds_message_put(reply);
 	return err;
 }

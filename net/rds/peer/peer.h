@@ -9,6 +9,7 @@
 #include <linux/workqueue.h>
 
 #include "peer/link.h"
+#include "peer/watch.h"
 
 #define RDS_MAX_PEERS	8192	/* in a namespace */
 /* To the other end, being forgotten looks like a restart, and it drops what it had
@@ -62,6 +63,7 @@ struct rds_peer {
 	struct list_head net_node;
 	struct list_head home_node;
 	struct rcu_head rcu;
+	struct rds_watch watch;
 
 	/* Only the owner writes these; anyone may add to @events. */
 	struct delayed_work owner;
@@ -85,7 +87,7 @@ struct rds_peer {
 	size_t backlog;			/* about the bytes that @unsent will take */
 	unsigned int nr_messages;	/* on both queues, from sockets */
 	unsigned int nr_pongs;
-	unsigned int nr_twins;		/* see peer/kept.c */
+	unsigned int nr_unowned;	/* twins (peer/kept.c), and heartbeats */
 	u64 next_seq;
 	u32 declines;			/* RDS_RUNS_*: what the open link cannot carry */
 	u64 refused_at;			/* in jiffies; 0 unless recent */
@@ -98,6 +100,7 @@ struct rds_peer {
 	u64 settled;			/* or below this, a new start; a sender's too */
 	u64 remote_incarnation;		/* 0 if unknown */
 	u64 delivered;			/* the last number from that incarnation */
+	u64 missed;			/* see peer/receipt.c */
 	__le64 *remote_map;		/* NULL until a port is first congested */
 	DECLARE_BITMAP(remote_words, RDS_MAP_WORDS);	/* its non-zero words */
 	bool remote_congested;		/* there are any */
@@ -160,6 +163,12 @@ void rds_peer_stay_wary(struct rds_peer *peer);
 bool rds_link_detains(const struct rds_link *link, const struct rds_message *msg);
 int rds_link_take_verdicts(struct rds_link *link, const struct rds_message *reply);
 
+/* receipt.c */
+void rds_link_ask_receipt(struct rds_link *link, struct rds_message *msg,
+			  struct rds_header *header);
+int rds_link_take_receipt(struct rds_link *link, const struct rds_header *reply);
+void rds_message_infer_receipt(struct rds_message *msg, u64 missed);
+
 /* kept.c */
 void rds_link_restore_kept(struct rds_link *link);
 
@@ -171,6 +180,8 @@ int rds_link_expect(struct rds_link *link, const struct rds_header *header,
 int rds_link_take_operation(struct rds_link *link, const struct rds_operation *op);
 int rds_link_serve(struct rds_link *link, const struct rds_message *msg, bool repeat);
 int rds_link_answer_inquiry(struct rds_link *link, const struct rds_record *inquiry);
+struct rds_message *rds_link_make_receipt(struct rds_link *link, u64 seq);
+void rds_link_queue_reply(struct rds_link *link, struct rds_message *reply);
 void rds_link_stop_serving(struct rds_link *link);
 
 #endif

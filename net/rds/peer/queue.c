@@ -27,7 +27,7 @@ unsigned int *rds_peer_tally(struct rds_peer *peer, const struct rds_message *ms
 {
 	if (msg->sender)
 		return &peer->nr_messages;
-	return msg->header.sport == RDS_PORT_PING ? &peer->nr_pongs : &peer->nr_twins;
+	return msg->header.sport == RDS_PORT_PING ? &peer->nr_pongs : &peer->nr_unowned;
 }
 
 static void rds_peer_add_backlog(struct rds_peer *peer, ssize_t bytes)
@@ -49,7 +49,7 @@ void rds_peer_retire(struct rds_peer *peer, struct rds_message *msg, int status,
 		msg->transfer->status = status;
 	if (msg->atomic)
 		msg->atomic->status = status;
-	if (msg->receipt)
+	if (msg->receipt && status != RDS_RDMA_SUCCESS)
 		msg->receipt->status = status;
 	msg->place = RDS_MESSAGE_LOOSE;
 	list_move_tail(&msg->node, retired);
@@ -122,6 +122,8 @@ static void rds_link_fill_header(struct rds_link *link, struct rds_message *msg,
 		rds_count(link->rn, send_resent);
 		header->flags |= RDS_FLAG_RESENT | RDS_FLAG_ACK_WANTED;
 	}
+	if (msg->receipt)
+		rds_link_ask_receipt(link, msg, header);
 	if (!link->extended)
 		rds_link_ask_at_intervals(link, header);
 	if (header->flags & RDS_FLAG_ACK_WANTED)
@@ -181,14 +183,14 @@ bool rds_link_is_waiting(const struct rds_link *link)
 }
 EXPORT_SYMBOL_GPL(rds_link_is_waiting);
 
-/* An ack can overtake the outcome of an operation, and then waits for it. */
+/* An ack can overtake the outcome of an operation, or a receipt, and then waits for it. */
 void rds_link_retire_acked(struct rds_link *link, struct list_head *retired)
 {
 	struct rds_peer *peer = link->peer;
 	struct rds_message *msg, *next;
 
 	list_for_each_entry_safe(msg, next, &peer->unacked, node) {
-		if (msg->header.seq > link->acked || rds_message_has_operation(msg))
+		if (msg->header.seq > link->acked || rds_message_has_operation(msg) || msg->asked)
 			break;
 		rds_peer_retire(peer, msg, RDS_RDMA_SUCCESS, retired);
 	}
@@ -210,6 +212,7 @@ int rds_link_acked(struct rds_link *link, u64 ack)
 	}
 	WRITE_ONCE(link->acked, ack);
 	peer->progressed = true;
+	rds_watch_hear(&peer->watch);
 	rds_link_retire_acked(link, &retired);
 	rds_peer_unlock_and_settle(peer, &retired);
 	return 0;
@@ -250,7 +253,7 @@ void rds_peer_rewind(struct rds_peer *peer, struct rds_link *link)
 	list_for_each_entry_safe(msg, next, &peer->unacked, node) {
 		if (rds_message_has_operation(msg))
 			rds_link_cut_operations(link, msg, &retired);
-		else if (msg->header.seq <= link->acked || msg->canceled)
+		else if ((msg->header.seq <= link->acked && !msg->asked) || msg->canceled)
 			rds_peer_retire(peer, msg, RDS_RDMA_SUCCESS, &retired);
 	}
 	list_for_each_entry(msg, &peer->unacked, node) {
@@ -262,28 +265,30 @@ void rds_peer_rewind(struct rds_peer *peer, struct rds_link *link)
 	rds_peer_unlock_and_settle(peer, &retired);
 }
 
-/* 0 is also what the other end says when it has forgotten us and met us anew, as after
- * our address had moved away and back. A carried operation may have run before that.
+/* The other end also says that nothing was delivered when it has forgotten us and met us anew,
+ * as after our address had moved away and back. A carried operation may have run before that.
  */
-static bool rds_message_is_cleared(const struct rds_message *msg, const u64 *delivered)
+static bool rds_message_is_cleared(const struct rds_message *msg, const struct rds_greeting *known)
 {
-	return delivered && *delivered < msg->doubt && (*delivered || !rds_message_needs(msg));
+	return known && known->delivered < msg->doubt &&
+	       (known->delivered || !rds_message_needs(msg));
 }
 
 /* Retires a message that an earlier link had taken, unless it is to be sent again.
- * @delivered points to the last number that the other end has from us, if known.
+ * @known is the other end's greeting, if that speaks of us.
  */
 static void rds_peer_review(struct rds_peer *peer, struct rds_message *msg,
-			    bool restarted, const u64 *delivered,
+			    bool restarted, const struct rds_greeting *known,
 			    struct list_head *retired)
 {
 	if (restarted) {
 		/* It may have been read before the restart: never replay it. */
 		rds_count(peer->rn, send_drop_restart);
 		rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
-	} else if (msg->doubt && !rds_message_is_cleared(msg, delivered)) {
+	} else if (msg->doubt && !rds_message_is_cleared(msg, known)) {
 		rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
-	} else if (delivered && *delivered >= msg->header.seq) {
+	} else if (known && known->delivered >= msg->header.seq) {
+		rds_message_infer_receipt(msg, known->missed);
 		rds_peer_retire(peer, msg, rds_message_has_operation(msg) ?
 				RDS_RDMA_DROPPED : RDS_RDMA_SUCCESS, retired);
 	}
@@ -304,8 +309,7 @@ void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
 	WRITE_ONCE(peer->declines, theirs ? ~theirs->runs : ~0U);
 	list_for_each_entry_safe(msg, next, &peer->unsent, node) {
 		if (msg->transmitted)
-			rds_peer_review(peer, msg, restarted,
-					knows_us ? &theirs->delivered : NULL, &retired);
+			rds_peer_review(peer, msg, restarted, knows_us ? theirs : NULL, &retired);
 		if (msg->place == RDS_MESSAGE_UNSENT)
 			rds_peer_retire_if_declined(peer, msg, &retired);
 	}

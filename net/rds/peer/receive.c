@@ -19,8 +19,9 @@ static void rds_peer_meet(struct rds_peer *peer, u64 incarnation)
 {
 	if (peer->remote_incarnation == incarnation)
 		return;
-	peer->remote_incarnation = incarnation;
+	WRITE_ONCE(peer->remote_incarnation, incarnation);
 	peer->delivered = 0;
+	peer->missed = 0;
 }
 
 /* What to say to the other end, before anything has been received from it. */
@@ -32,8 +33,9 @@ void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours)
 		.incarnation = peer->incarnation,
 		.your_incarnation = peer->remote_incarnation,
 		.delivered = peer->delivered,
+		.missed = peer->missed,
 		.frame_limit = RDS_MIN_FRAME_LIMIT,
-		.runs = peer->transport->runs,
+		.runs = peer->transport->runs | RDS_RUNS_RECEIPTS,
 	};
 }
 EXPORT_SYMBOL_GPL(rds_link_greeting);
@@ -55,6 +57,7 @@ bool rds_link_established(struct rds_link *link)
 	rds_count(peer->rn, link_up_base);
 	rds_peer_meet(peer, 0);
 	rds_peer_open(peer, link, NULL, false);
+	rds_watch_new_link(peer, false);
 	rds_link_post(link, RDS_EVENT_ESTABLISHED);
 	return first;
 }
@@ -70,6 +73,7 @@ void rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs)
 		WRITE_ONCE(peer->expected, 0);
 	rds_peer_meet(peer, theirs->incarnation);
 	rds_peer_open(peer, link, theirs, restarted);
+	rds_watch_new_link(peer, restarted);
 	rds_link_post(link, RDS_EVENT_ESTABLISHED);
 }
 EXPORT_SYMBOL_GPL(rds_link_greeted);
@@ -128,17 +132,16 @@ static int rds_peer_answer_ping(struct rds_peer *peer, u16 port)
 	return 0;
 }
 
-/* Consumes @msg, whatever it returns. Only a ping can fail. */
+/* Consumes @msg, whatever it returns: -ENOENT if it has no taker, or a ping's error. */
 static int rds_link_dispatch(struct rds_link *link, struct rds_message *msg)
 {
 	struct rds_peer *peer = link->peer;
-	int err = 0;
+	int err = -ENOENT;
 
 	if (msg->header.dport > RDS_PORT_PROBE) {
 		msg->source = peer->id.remote;
 		msg->tos = peer->id.tos;
-		rds_sock_deliver(peer->rn, &peer->id.local, msg, &link->delivery);
-		return 0;
+		return rds_sock_deliver(peer->rn, &peer->id.local, msg, &link->delivery) ? 0 : err;
 	}
 	if (rds_header_answers_probe(&msg->header))
 		atomic_set_release(&link->probe_answered, 1);
@@ -154,6 +157,7 @@ static void rds_link_acknowledge(struct rds_link *link, const struct rds_header 
 	if (!link->extended && !atomic64_read(&link->received))
 		WRITE_ONCE(link->peer->settled, header->seq);
 	link->peer->delivered = header->seq;
+	rds_watch_hear(&link->peer->watch);
 	atomic64_set(&link->received, header->seq);
 	if (header->flags & RDS_FLAG_ACK_WANTED) {
 		rds_count(link->rn, recv_ack_required);
@@ -161,19 +165,53 @@ static void rds_link_acknowledge(struct rds_link *link, const struct rds_header 
 	}
 }
 
+/* Consumes @msg. Returns an error only if it has to come again. Otherwise it has been dealt
+ * with, and the result is what a receipt would say: 0, or an RDS_REPLY_* flag.
+ */
+static int rds_link_handle(struct rds_link *link, struct rds_message *msg, bool repeat)
+{
+	int err = link->request.count ? rds_link_serve(link, msg, repeat) : 0;
+
+	if (err || repeat || (msg->header.flags & RDS_FLAG_SILENT)) {
+		rds_message_put(msg);
+		return err && err != -EACCES ? err : RDS_REPLY_REFUSED;
+	}
+	err = rds_link_dispatch(link, msg);
+	return err == -ENOENT ? RDS_REPLY_NO_PORT : err;
+}
+
+static int rds_link_handle_with_receipt(struct rds_link *link, struct rds_message *msg,
+					bool repeat)
+{
+	struct rds_message *receipt = rds_link_make_receipt(link, msg->header.seq);
+	int fate;
+
+	if (IS_ERR(receipt)) {
+		rds_message_put(msg);
+		return PTR_ERR(receipt);
+	}
+	fate = rds_link_handle(link, msg, repeat);
+	if (fate < 0) {
+		rds_message_put(receipt);
+		return fate;
+	}
+	if (fate == RDS_REPLY_NO_PORT)
+		link->peer->missed = receipt->header.seq;
+	receipt->header.flags |= fate;
+	rds_link_queue_reply(link, receipt);
+	return fate;
+}
+
 static int rds_link_take_message(struct rds_link *link, struct rds_message *msg)
 {
 	struct rds_header header = msg->header;
 	bool repeat = rds_peer_has_seen(link->peer, &header);
-	int err = link->request.count ? rds_link_serve(link, msg, repeat) : 0;
+	int fate = header.flags & RDS_FLAG_RECEIPT ?
+		   rds_link_handle_with_receipt(link, msg, repeat) :
+		   rds_link_handle(link, msg, repeat);
 
-	if (err || repeat || (header.flags & RDS_FLAG_SILENT))
-		rds_message_put(msg);
-	else
-		err = rds_link_dispatch(link, msg);
-	if (err && err != -EACCES)
-		return err;
-
+	if (fate < 0)
+		return fate;
 	if (repeat)
 		rds_count(link->rn, recv_drop_old_seq);
 	else

@@ -12,7 +12,7 @@
 #define RDS_VERDICTS_WEIGHT	RDS_REPLY_WEIGHT(sizeof(u64))
 /* The window, the message that was let in while it was not quite full, and an inquiry. */
 #define RDS_REPLIES_MAX	(RDS_REPLY_WINDOW + RDS_REPLY_WEIGHT(RDS_MAX_PAYLOAD) + \
-			 RDS_REPLY_WEIGHT(sizeof(u64)) + RDS_VERDICTS_WEIGHT)
+			 RDS_REPLY_WEIGHT(sizeof(u64)) + RDS_RECEIPT_WEIGHT + RDS_VERDICTS_WEIGHT)
 
 static int rds_link_take_written(struct rds_link *link, struct rds_message *written)
 {
@@ -116,7 +116,7 @@ static void rds_link_run(struct rds_link *link, const struct rds_message *msg,
 }
 
 /* Takes over the reference to @reply. The receiver kicks after its batch. */
-static void rds_link_queue_reply(struct rds_link *link, struct rds_message *reply)
+void rds_link_queue_reply(struct rds_link *link, struct rds_message *reply)
 {
 	spin_lock(&link->peer->lock);
 	list_add_tail(&reply->node, &link->replies);
@@ -147,6 +147,21 @@ int rds_link_serve(struct rds_link *link, const struct rds_message *msg, bool re
 	}
 	rds_request_clear(request);
 	return err;
+}
+
+/* See peer/receipt.c. The caller completes it and queues it. */
+struct rds_message *rds_link_make_receipt(struct rds_link *link, u64 seq)
+{
+	struct rds_message *receipt;
+
+	if (READ_ONCE(link->replies_queued) > RDS_REPLIES_MAX - RDS_RECEIPT_WEIGHT)
+		return ERR_PTR(-EPROTO);
+	receipt = rds_message_alloc(0, GFP_KERNEL);
+	if (!receipt)
+		return ERR_PTR(-ENOMEM);
+	receipt->header.seq = seq;
+	receipt->header.flags = RDS_REPLY_TO_MESSAGE;
+	return receipt;
 }
 
 /* See peer/inquiry.c. */

@@ -107,7 +107,8 @@ static bool rds_peer_needs_link(struct rds_peer *peer)
 		peer->attempts = 0;
 	peer->progressed = false;
 	needed = peer->nr_messages || peer->remote_congested || peer->attempts_owed ||
-		 ((peer->nr_pongs || peer->nr_twins) &&
+		 READ_ONCE(peer->watch.wants_link) ||
+		 ((peer->nr_pongs || peer->nr_unowned) &&
 		  peer->attempts < RDS_COURTESY_ATTEMPTS);
 	spin_unlock(&peer->lock);
 	return needed;

@@ -115,6 +115,7 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn,
 		return NULL;
 	}
 	list_add_tail(&peer->net_node, &rn->peers);
+	rds_watch_new_peer(peer);
 	list_add_rcu(&peer->home_node, &peer->home->peers);
 	rn->nr_peers++;
 	/* The owner then sees to it even if the caller queues nothing. */
@@ -244,11 +245,13 @@ int rds_peers_net_init(struct rds_net *rn)
 	INIT_LIST_HEAD(&rn->peers);
 	spin_lock_init(&rn->homes_lock);
 	hash_init(rn->homes);
+	rds_watch_net_init(rn);
 	return rhashtable_init(&rn->peer_index, &rds_peer_params);
 }
 
 /* The transports have left already, and stopped their peers. */
 void rds_peers_net_exit(struct rds_net *rn)
 {
+	rds_watch_net_exit(rn);
 	rhashtable_destroy(&rn->peer_index);
 }

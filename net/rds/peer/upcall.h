@@ -16,7 +16,7 @@ struct rds_delivery {
 
 bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 		    struct rds_message *msg, struct rds_delivery *delivery);
-void rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
+bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 		      struct rds_message *msg, struct rds_delivery *delivery);
 void rds_sock_end_delivery(struct rds_delivery *delivery);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Taking back what a socket has sent: RDS_CANCEL_SENT_TO, and close. */
+/* Taking back what a socket has sent: RDS_CANCEL_SENT_TO, RDS_CANCEL_TOKEN, and close. */
 #include "peer/peer.h"
 #include "socket/sock.h"
 
@@ -16,10 +16,13 @@ typedef bool (*rds_outbox_visitor)(struct rds_peer *peer, struct rds_message *ms
  *
  * A peer outlives the settling of its messages, so it is safe to hold here. Those that
  * @visit withdraws are settled together, so that they are reported oldest first.
+ *
+ * Returns -EALREADY if any message has been transmitted, or else -ENOENT if none is canceled.
  */
-static void rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
-			     struct list_head *to, rds_outbox_visitor visit)
+static int rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
+			    struct list_head *to, rds_outbox_visitor visit)
 {
+	bool transmitted = false, canceled = false;
 	LIST_HEAD(withdrawn);
 
 	spin_lock(&rs->lock);
@@ -35,6 +38,8 @@ static void rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
 		spin_unlock(&rs->lock);
 
 		keep = visit(peer, msg, &withdrawn);
+		transmitted |= READ_ONCE(msg->transmitted);
+		canceled |= msg->canceled;
 		rds_peer_put(peer);
 		cond_resched();
 
@@ -45,6 +50,9 @@ static void rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
 	}
 	spin_unlock(&rs->lock);
 	rds_sock_settle(&withdrawn);
+	if (transmitted)
+		return -EALREADY;
+	return canceled ? 0 : -ENOENT;
 }
 
 static bool rds_outbox_push(struct rds_peer *peer, struct rds_message *msg,
@@ -76,35 +84,68 @@ static bool rds_outbox_all_settled(struct rds_sock *rs, struct list_head *messag
  * On return the links have let go of their buffers. They normally do so within a
  * round trip; if not, closing them makes them, and that waits for no peer.
  */
-static void rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
+static int rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
 {
 	LIST_HEAD(posted);
 	LIST_HEAD(stuck);
+	int result;
 
-	rds_outbox_visit(rs, messages, &posted, rds_peer_cancel);
+	result = rds_outbox_visit(rs, messages, &posted, rds_peer_cancel);
 	if (wait_event_timeout(rs->outbox.released, rds_outbox_all_settled(rs, &posted),
 			       RDS_CANCEL_PATIENCE))
-		return;
+		return result;
 	rds_outbox_visit(rs, &posted, &stuck, rds_outbox_break_link);
 	wait_event(rs->outbox.released, rds_outbox_all_settled(rs, &stuck));
+	return result;
+}
+
+static int rds_outbox_cancel_if(struct rds_sock *rs, const void *wanted,
+				bool (*matches)(const struct rds_message *msg, const void *wanted))
+{
+	struct rds_message *msg, *next;
+	LIST_HEAD(chosen);
+	int result;
+
+	mutex_lock(&rs->cancel_lock);
+	spin_lock(&rs->lock);
+	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node)
+		if (matches(msg, wanted))
+			list_move_tail(&msg->sender_node, &chosen);
+	spin_unlock(&rs->lock);
+
+	result = rds_outbox_withdraw(rs, &chosen);
+	mutex_unlock(&rs->cancel_lock);
+	return result;
+}
+
+static bool rds_message_is_for(const struct rds_message *msg, const void *endpoint)
+{
+	const struct rds_endpoint *to = endpoint;
+
+	return !to || (msg->header.dport == to->port &&
+		       ipv6_addr_equal(&msg->peer->id.remote.ip, &to->addr.ip));
 }
 
 /* Cancels what is unacknowledged for one port of one address; if NULL, for all. */
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
 {
-	struct rds_message *msg, *next;
-	LIST_HEAD(chosen);
+	rds_outbox_cancel_if(rs, to, rds_message_is_for);
+}
 
-	mutex_lock(&rs->cancel_lock);
-	spin_lock(&rs->lock);
-	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node)
-		if (!to || (msg->header.dport == to->port &&
-			    ipv6_addr_equal(&msg->peer->id.remote.ip, &to->addr.ip)))
-			list_move_tail(&msg->sender_node, &chosen);
-	spin_unlock(&rs->lock);
+static bool rds_message_has_token(const struct rds_message *msg, const void *token)
+{
+	unsigned int i;
 
-	rds_outbox_withdraw(rs, &chosen);
-	mutex_unlock(&rs->cancel_lock);
+	for (i = 0; i < ARRAY_SIZE(msg->tokens); i++)
+		if (msg->tokens[i] == *(const u64 *)token)
+			return true;
+	return false;
+}
+
+/* Returns 0 if no message with @token will arrive, -EALREADY if one may, or -ENOENT. */
+int rds_outbox_cancel_token(struct rds_sock *rs, u64 token)
+{
+	return rds_outbox_cancel_if(rs, &token, rds_message_has_token);
 }
 
 void rds_outbox_close(struct rds_sock *rs)

@@ -125,11 +125,19 @@ int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 
 int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *control)
 {
-	if (!rds_control_has(control, RDS_CMSG_ASYNC_SEND) ||
-	    !(control->async.flags & RDS_SEND_NOTIFY_ME))
+	bool of_port = rds_control_has(control, RDS_CMSG_SEND_REPORT);
+	struct rds_report *receipt;
+
+	if (!of_port && !(rds_control_has(control, RDS_CMSG_ASYNC_SEND) &&
+			  (control->async.flags & RDS_SEND_NOTIFY_ME)))
 		return 0;
-	send->extras.receipt = rds_report_alloc(control->async.user_token);
-	return send->extras.receipt ? 0 : -ENOMEM;
+	receipt = rds_report_alloc(of_port ? control->report.user_token :
+					     control->async.user_token);
+	if (!receipt)
+		return -ENOMEM;
+	receipt->of_port = of_port;
+	send->extras.receipt = receipt;
+	return 0;
 }
 
 /* A reader must not be able to hold on to the sender's pages. */

@@ -9,6 +9,7 @@
 #define RDS_CONTROL_COOKIES	(BIT(RDS_CMSG_RDMA_DEST) | BIT(RDS_CMSG_RDMA_MAP) | \
 				 BIT(RDS_CONTROL_WINDOW))
 #define RDS_CONTROL_OFFERS	(RDS_CONTROL_COOKIES | BIT(RDS_CMSG_ZCOPY_COOKIE))
+#define RDS_CONTROL_RECEIPTS	(BIT(RDS_CMSG_ASYNC_SEND) | BIT(RDS_CONTROL_REPORT))
 #define RDS_CONTROL_TRANSFER	BIT(RDS_CMSG_RDMA_ARGS)
 #define RDS_CONTROL_OPERATIONS	(RDS_CONTROL_TRANSFER | RDS_CONTROL_ATOMICS)
 
@@ -45,7 +46,10 @@ static const struct rds_control_rule {
 		RDS_AT(zerocopy_cookie), sizeof(u32), RDS_CONTROL_OPERATIONS,
 	},
 	[RDS_CMSG_ASYNC_SEND] = {
-		RDS_AT(async), sizeof(struct rds_asend_args), BIT(RDS_CMSG_ASYNC_SEND),
+		RDS_AT(async), sizeof(struct rds_asend_args), RDS_CONTROL_RECEIPTS,
+	},
+	[RDS_CONTROL_REPORT] = {
+		RDS_AT(report), sizeof(struct rds_send_report_args), RDS_CONTROL_RECEIPTS, true,
 	},
 };
 
@@ -78,8 +82,6 @@ static bool rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
 	unsigned int place = rds_control_place(cmsg->cmsg_type);
 	const struct rds_control_rule *rule;
 
-	if (cmsg->cmsg_type == RDS_CONTROL_WINDOW || place >= ARRAY_SIZE(rds_control_rules))
-		return false;
 	rule = &rds_control_rules[array_index_nospec(place, ARRAY_SIZE(rds_control_rules))];
 	if (!rule->size || (control->types & rule->excludes) ||
 	    (rule->exact && cmsg->cmsg_len != CMSG_LEN(rule->size)))
@@ -95,7 +97,7 @@ static bool rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
 	control->types |= BIT(place);
 	if (BIT(place) & RDS_CONTROL_ATOMICS)
 		control->atomic_type = cmsg->cmsg_type;
-	return true;
+	return place != RDS_CONTROL_REPORT || !control->report.flags;
 }
 
 /* Fails only on a malformed list or a short transfer. Other faults set

@@ -18,14 +18,22 @@ struct rds_control {
 	u64 cookie;
 	u32 zerocopy_cookie;
 	struct rds_asend_args async;
+	struct rds_send_report_args report;
 };
 
-/* Our own type is 64. It takes a place that no other has, to fit in a word and a table. */
-#define RDS_CONTROL_WINDOW	0
+/* Our own types count from 64. To fit in a word and a table, they take the places after
+ * the others. Place 0 is no type's.
+ */
+#define RDS_CONTROL_WINDOW	16
+#define RDS_CONTROL_REPORT	17
 
 static inline unsigned int rds_control_place(int type)
 {
-	return type == RDS_CMSG_WINDOW_BIND ? RDS_CONTROL_WINDOW : type;
+	if (type == RDS_CMSG_WINDOW_BIND)
+		return RDS_CONTROL_WINDOW;
+	if (type == RDS_CMSG_SEND_REPORT)
+		return RDS_CONTROL_REPORT;
+	return type > 0 && type < RDS_CONTROL_WINDOW ? type : 0;
 }
 
 #define RDS_CONTROL_ATOMICS \

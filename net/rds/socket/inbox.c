@@ -119,32 +119,35 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 	return !rs || !rds_inbox_is_overrun(rs, delivery->last_chance);
 }
 
-/* Consumes @msg. With no socket on its port it is discarded, which is no error. */
-void rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
+/* Consumes @msg. With no socket on its port it is discarded, and this returns false. */
+bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 		      struct rds_message *msg, struct rds_delivery *delivery)
 {
 	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, msg->header.dport);
 
 	if (rs && rds_inbox_add(rs, msg)) {
 		rds_count(rn, recv_queued);
-		return;
+		return true;
 	}
 	if (rs)
 		rds_count(rn, recv_drop_dead_sock);
 	else
 		rds_count(rn, recv_drop_no_sock);
 	rds_message_put(msg);
+	return false;
 }
 
 /* A sender on this host has heeded congestion, and is never refused. */
-void rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
+bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 			     struct rds_message *msg)
 {
 	struct rds_delivery delivery = {};
+	bool found;
 
 	rds_sock_admit(rn, to, msg, &delivery);
-	rds_sock_deliver(rn, to, msg, &delivery);
+	found = rds_sock_deliver(rn, to, msg, &delivery);
 	rds_sock_end_delivery(&delivery);
+	return found;
 }
 
 /* The oldest message, with a reference for the caller; or NULL. */

@@ -57,38 +57,42 @@ static void rds_local_ping(struct rds_sock *rs, const struct rds_addr *pinged)
 	rds_inbox_deliver_local(rs->rn, &rs->name.addr, pong);
 }
 
-static void rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *to,
+/* Returns false if the port has no socket. */
+static bool rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *to,
 			       struct rds_message *msg)
 {
 	if (to->port == RDS_PORT_PING) {
 		rds_message_put(msg);
 		rds_local_ping(rs, &to->addr);
-		return;
+		return true;
 	}
 	msg->header.flags |= RDS_FLAG_FINISHED;
 	msg->source = rs->name.addr;
 	msg->tos = rs->tos;
-	rds_inbox_deliver_local(rs->rn, &to->addr, msg);
+	return rds_inbox_deliver_local(rs->rn, &to->addr, msg);
 }
 
 /* The commit point of a send. Consumes @msg, which has no borrowed page, and @extras. */
 void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 		    struct rds_message *msg, const struct rds_extras *extras)
 {
-	bool well;
+	struct rds_report *receipt = extras->receipt;
+	bool well, found = true;
 
 	msg->zone = rs->zone;
 	well = rds_local_operate(rs, to, msg, extras->transfer, true);
 	well = rds_local_operate(rs, to, msg, extras->atomic, well);
 	rds_count(rs->rn, send_queued);
 	if (well && !msg->silent)
-		rds_local_dispatch(rs, to, msg);
+		found = rds_local_dispatch(rs, to, msg);
 	else
 		rds_message_put(msg);
 
-	if (extras->receipt) {
-		extras->receipt->status = well ? RDS_RDMA_SUCCESS : RDS_RDMA_DROPPED;
-		rds_outbox_tell(rs, &rs->outbox.statuses, extras->receipt);
+	if (receipt) {
+		receipt->status = well ? RDS_RDMA_SUCCESS : RDS_RDMA_DROPPED;
+		if (!found && receipt->of_port)
+			receipt->status = RDS_RDMA_NO_PORT;
+		rds_outbox_tell(rs, &rs->outbox.statuses, receipt);
 	}
 	if (extras->loan)
 		rds_outbox_tell(rs, &rs->outbox.returns, extras->loan);

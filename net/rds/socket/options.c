@@ -44,6 +44,18 @@ static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int len
 	return 0;
 }
 
+static int rds_set_cancel_token(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_cancel_token_args args;
+	int err = rds_option_exact(&args, sizeof(args), value, len);
+
+	if (err)
+		return err;
+	if (!args.user_token || args.flags)
+		return -EINVAL;
+	return rds_sock_is_bound(rs) ? rds_outbox_cancel_token(rs, args.user_token) : -ENOTCONN;
+}
+
 /* A key is good from any peer, so the destination makes no difference. */
 static int rds_get_mr_for_dest(struct rds_sock *rs, const struct rds_get_mr_for_dest_args *args)
 {
@@ -119,6 +131,18 @@ static int rds_set_monitor(struct rds_sock *rs, sockptr_t value, unsigned int le
 	if (!err)
 		rds_congestion_monitor(rs, on);
 	return err;
+}
+
+static int rds_set_peer_monitor(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	int on, err = rds_option_exact(&on, sizeof(on), value, len);
+
+	if (err)
+		return err;
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	rds_monitor_set(rs, on);
+	return 0;
 }
 
 static int rds_set_timestamp(struct rds_sock *rs, int option, sockptr_t value,
@@ -231,6 +255,10 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 	switch (option) {
 	case RDS_CANCEL_SENT_TO:
 		return rds_set_cancel(rs, value, len);
+	case RDS_CANCEL_TOKEN:
+		return rds_set_cancel_token(rs, value, len);
+	case RDS_PEER_MONITOR:
+		return rds_set_peer_monitor(rs, value, len);
 	case RDS_RECVERR:
 		return rds_set_recverr(rs, value, len);
 	case RDS_CONG_MONITOR:
@@ -288,6 +316,10 @@ int rds_getsockopt(struct socket *sock, int level, int option,
 	case SO_RDS_TRANSPORT:
 	case SO_RDS_TRANSPORT_UEK:
 		return rds_get_int(rds_sock_transport_type(rs), value, room, len);
+	case RDS_PEER_MONITOR:
+		return rds_get_int(READ_ONCE(rs->monitor.on), value, room, len);
+	case RDS_LIMITS:
+		return rds_limits_get(rs, value, room, len);
 	case RDS_INFO_FIRST ... RDS_INFO_LAST:
 		return rds_info_get(rs->rn, option, value, room, len);
 	default:

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* recvmsg(). Each call yields one kind of thing, the first there is of: statuses,
- * cleared ports, a datagram. The first two come as control messages with no name
- * and no payload. Zero-copy completions ride along with a datagram; they come by
- * themselves only to a call that does not wait.
+ * cleared ports, news of a peer, a datagram. All but the last come as control messages
+ * with no name and no payload. Zero-copy completions ride along with a datagram; they
+ * come by themselves only to a call that does not wait.
  */
 #include <linux/compat.h>
 #include <net/compat.h>
@@ -85,6 +85,15 @@ static int rds_recv_cleared(struct rds_sock *rs, struct msghdr *mh, bool peek)
 	if (!cleared)
 		return -EAGAIN;
 	return put_cmsg(mh, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(cleared), &cleared);
+}
+
+static int rds_recv_peer_event(struct rds_sock *rs, struct msghdr *mh, bool peek)
+{
+	struct rds_cmsg_peer_event event;
+
+	if (!rds_monitor_take(rs, &event, peek))
+		return -EAGAIN;
+	return put_cmsg(mh, SOL_RDS, RDS_CMSG_PEER_EVENT, sizeof(event), &event);
 }
 
 static int rds_recv_stamp(struct rds_sock *rs, struct msghdr *mh, ktime_t stamp)
@@ -187,6 +196,8 @@ static int rds_recv_next(struct rds_sock *rs, struct msghdr *mh, size_t room,
 		return rds_recv_statuses(rs, mh, flags & MSG_PEEK);
 	if (READ_ONCE(rs->refusals.cleared))
 		return rds_recv_cleared(rs, mh, flags & MSG_PEEK);
+	if (READ_ONCE(rs->monitor.count))
+		return rds_recv_peer_event(rs, mh, flags & MSG_PEEK);
 	return rds_recv_datagram(rs, mh, room, flags);
 }
 

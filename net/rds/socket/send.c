@@ -140,6 +140,18 @@ static bool rds_send_would_vanish(const struct rds_send *send)
 	       !(msg->transfer && msg->transfer->report) && !(msg->atomic && msg->atomic->report);
 }
 
+/* The tokens are copied, since what has them may leave the message first. */
+static void rds_send_load(struct rds_message *msg, const struct rds_extras *extras)
+{
+	msg->transfer = extras->transfer;
+	msg->atomic = extras->atomic;
+	msg->receipt = extras->receipt;
+	msg->loan = extras->loan;
+	msg->tokens[0] = msg->transfer ? msg->transfer->token : 0;
+	msg->tokens[1] = msg->atomic ? msg->atomic->token : 0;
+	msg->tokens[2] = msg->receipt ? msg->receipt->token : 0;
+}
+
 static int rds_send_commit_remote(struct rds_send *send)
 {
 	struct rds_message *msg = send->msg;
@@ -147,10 +159,7 @@ static int rds_send_commit_remote(struct rds_send *send)
 
 	msg->outgoing = true;
 	msg->peer = send->peer;
-	msg->transfer = send->extras.transfer;
-	msg->atomic = send->extras.atomic;
-	msg->receipt = send->extras.receipt;
-	msg->loan = send->extras.loan;
+	rds_send_load(msg, &send->extras);
 	if (rds_send_would_vanish(send))
 		return -EOPNOTSUPP;
 	err = rds_outbox_add(send->rs, msg, &send->timeout);

@@ -77,6 +77,7 @@ static int rds_release(struct socket *sock)
 	rds_inbox_close(rs);
 	rds_unbind(rs);
 	rds_congestion_forget(rs);
+	rds_monitor_set(rs, false);
 	rds_outbox_close(rs);
 	rds_windows_destroy(&rs->windows);
 	rds_handles_destroy(&rs->handles);
@@ -154,6 +155,7 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	init_waitqueue_head(&rs->outbox.released);
 	INIT_LIST_HEAD(&rs->inbox.messages);
 	INIT_LIST_HEAD(&rs->refusals.node);
+	INIT_LIST_HEAD(&rs->monitor.news);
 	mutex_init(&rs->cancel_lock);
 	rds_handles_init(&rs->handles);
 	rds_windows_init(&rs->windows, rds_sock_tell_revoked);

@@ -3,12 +3,14 @@
 #ifndef RDS_SOCKET_SOCK_H
 #define RDS_SOCKET_SOCK_H
 
+#include <linux/rds_ext.h>
 #include <linux/rhashtable-types.h>
 #include <net/sock.h>
 
 #include "memory/window.h"
 #include "message.h"
 #include "netns.h"
+#include "peer/watch.h"
 #include "report.h"
 #include "transport.h"
 
@@ -47,6 +49,15 @@ struct rds_refusals {
 	bool monitor;
 };
 
+/* The first two are under lock_sock(), and the unread news under the socket's lock. */
+struct rds_monitor {
+	bool on;
+	struct rds_watcher watcher;
+	struct list_head news;		/* oldest first */
+	struct rb_root index;		/* the same, by address */
+	unsigned int count;
+};
+
 /* The file holds a reference, and so does each outgoing message and each
  * delivery in progress. Look-ups by port run under RCU.
  *
@@ -79,6 +90,7 @@ struct rds_sock {
 	struct rds_outbox outbox;
 	struct rds_inbox inbox;
 	struct rds_refusals refusals;
+	struct rds_monitor monitor;
 
 	struct mutex cancel_lock;	/* or one cancel would hide messages from another */
 	struct rds_pin_cache *pins;
@@ -107,8 +119,8 @@ static inline bool rds_sock_is_bound(const struct rds_sock *rs)
 
 static inline bool rds_sock_is_readable(const struct rds_sock *rs)
 {
-	return !list_empty(&rs->inbox.messages) ||
-	       READ_ONCE(rs->outbox.statuses.count) || READ_ONCE(rs->refusals.cleared);
+	return !list_empty(&rs->inbox.messages) || READ_ONCE(rs->outbox.statuses.count) ||
+	       READ_ONCE(rs->refusals.cleared) || READ_ONCE(rs->monitor.count);
 }
 
 /* The kernel stores twice what the application asked for. */
@@ -181,10 +193,11 @@ void rds_outbox_drop_reports(struct rds_sock *rs);
 
 /* cancel.c */
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to);
+int rds_outbox_cancel_token(struct rds_sock *rs, u64 token);
 void rds_outbox_close(struct rds_sock *rs);
 
 /* inbox.c */
-void rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
+bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 			     struct rds_message *msg);
 struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek);
 void rds_inbox_put_back(struct rds_sock *rs, struct rds_message *msg);
@@ -203,6 +216,13 @@ static inline void rds_congestion_heeded(struct rds_sock *rs)
 	if (READ_ONCE(rs->refusals.news))
 		WRITE_ONCE(rs->refusals.news, false);
 }
+
+/* monitor.c */
+void rds_monitor_set(struct rds_sock *rs, bool on);
+bool rds_monitor_take(struct rds_sock *rs, struct rds_cmsg_peer_event *event, bool peek);
+
+/* limits.c */
+int rds_limits_get(struct rds_sock *rs, char __user *value, int room, int __user *len);
 
 /* local.c */
 bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port);

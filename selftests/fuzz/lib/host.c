@@ -74,12 +74,17 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 	return host.weather < (is_tcp() ? ROUGH : STARVED) || roll(&host.dice, 4);
 }
 
-void rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
+/* Odd ports have no socket. */
+bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 		      struct rds_message *msg, struct rds_delivery *delivery)
 {
+	u8 flags = RDS_BASE_FLAGS | (host.link->extended ? RDS_FLAG_RECEIPT : 0);
+	bool found = !(msg->header.dport & 1);
+
 	check_link_is_live();
-	assert(msg->header.dport > RDS_PORT_PROBE && !(msg->header.flags & ~RDS_BASE_FLAGS));
+	assert(msg->header.dport > RDS_PORT_PROBE && !(msg->header.flags & ~flags));
 	consume(&host.outcome.messages, msg);
+	return found;
 }
 
 static void operate_on(void *piece, size_t size, unsigned int direction)
@@ -181,6 +186,7 @@ int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_rec
 
 void rds_sock_end_delivery(struct rds_delivery *delivery) {}
 void rds_link_post(struct rds_link *link, enum rds_peer_event event) {}
+void rds_watch_new_link(struct rds_peer *peer, bool restarted) {}
 void rds_peer_kick(struct rds_peer *peer) {}
 void rds_ib_send_start(struct rds_ib_link *link) {}
 void rds_ib_tick_soon(struct rds_ib_link *link) {}

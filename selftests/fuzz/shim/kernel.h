@@ -53,6 +53,9 @@ typedef __s64 s64;
 #define sizeof_field(type, ...)	sizeof(((type *)0)->__VA_ARGS__)
 #define container_of(p, type, m) ((type *)((char *)(p) - offsetof(type, m)))
 #define DECLARE_FLEX_ARRAY(type, name)	type name[0]
+#define ERR_PTR(err)		((void *)(long)(err))
+#define PTR_ERR(pointer)	((long)(pointer))
+#define IS_ERR(pointer)		((unsigned long)(pointer) >= -4095UL)
 #define min			MIN
 #define min_t(type, a, b)	MIN((type)(a), (type)(b))
 #define ilog2(n)		(63 - __builtin_clzll(n))
@@ -110,7 +113,6 @@ struct work_struct {};
 #define wait_queue_func_t	int
 #define DECLARE_HASHTABLE(name, ...)	int name
 
-#define ERR_PTR(...)			(abort(), NULL)
 #define swap(...)			abort()
 #define spin_lock_bh(...)		abort()
 #define spin_unlock_bh(...)		abort()

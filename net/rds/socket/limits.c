@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+/* RDS_LIMITS: what these modules offer, and how large this socket's requests may be. */
+#include <linux/uaccess.h>
+
+#include "admin/sysctl.h"
+#include "socket/sock.h"
+
+#define RDS_FEATURES	(RDS_HAS_WINDOWS | RDS_HAS_SEND_REPORT | RDS_HAS_CANCEL_TOKEN | \
+			 RDS_HAS_PEER_MONITOR)
+
+static int rds_limits_fill(struct rds_sock *rs, struct rds_limits *limits)
+{
+	const struct rds_key_ops *keys = rs->transport->keys;
+	u64 region = (u64)READ_ONCE(rds_settings.max_region_mib) * SZ_1M;
+	s64 window = keys ? keys->longest(&rs->name.addr) : region;
+
+	if (window < 0)
+		return window;
+	*limits = (struct rds_limits) {
+		.features = RDS_FEATURES,
+		.max_message = min_t(size_t, rds_sock_send_limit(rs), RDS_MAX_PAYLOAD),
+		.max_transfer = RDS_MAX_PAYLOAD,
+		.max_region = region,
+		.max_window = min_t(u64, window, region),
+	};
+	return 0;
+}
+
+int rds_limits_get(struct rds_sock *rs, char __user *value, int room, int __user *len)
+{
+	struct rds_limits limits;
+	int err;
+
+	if (room < (int)sizeof(limits.features))
+		return -EINVAL;
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	err = rds_limits_fill(rs, &limits);
+	if (err)
+		return err;
+
+	room = min_t(int, room, sizeof(limits));
+	return copy_to_user(value, &limits, room) ? -EFAULT : put_user(room, len);
+}

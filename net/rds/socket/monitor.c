@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+/* RDS_PEER_MONITOR: a socket's unread news of its peers, one item for each at most. */
+#include "admin/counters.h"
+#include "peer/peer.h"
+#include "socket/sock.h"
+
+/* Peers come and go, so a socket that never reads could gather any number. */
+#define RDS_MAX_NEWS	(2 * RDS_MAX_PEERS)
+
+struct rds_news {
+	struct rb_node index_node;
+	struct list_head node;
+	struct rds_cmsg_peer_event event;
+};
+
+static int rds_news_compare(struct rb_node *a, const struct rb_node *b)
+{
+	const struct rds_news *first = rb_entry(a, struct rds_news, index_node);
+	const struct rds_news *second = rb_entry(b, struct rds_news, index_node);
+
+	return memcmp(&first->event, &second->event, offsetof(struct rds_cmsg_peer_event, tos));
+}
+
+static void rds_monitor_remove(struct rds_monitor *monitor, struct rds_news *news)
+{
+	rb_erase(&news->index_node, &monitor->index);
+	list_del(&news->node);
+	WRITE_ONCE(monitor->count, monitor->count - 1);
+	kfree(news);
+}
+
+static struct rds_news *rds_monitor_oldest(struct rds_monitor *monitor)
+{
+	return list_first_entry_or_null(&monitor->news, struct rds_news, node);
+}
+
+/* Takes over @news. It replaces an item about the same peer, but a restart sticks. */
+static void rds_monitor_add(struct rds_sock *rs, struct rds_news *news)
+{
+	struct rds_monitor *monitor = &rs->monitor;
+	struct rb_node *same = rb_find_add(&news->index_node, &monitor->index, rds_news_compare);
+
+	lockdep_assert_held(&rs->lock);
+	if (same) {
+		struct rds_news *old = rb_entry(same, struct rds_news, index_node);
+
+		news->event.flags |= old->event.flags & RDS_PEER_RESTARTED;
+		old->event = news->event;
+		kfree(news);
+		return;
+	}
+	list_add_tail(&news->node, &monitor->news);
+	WRITE_ONCE(monitor->count, monitor->count + 1);
+	if (monitor->count > RDS_MAX_NEWS) {
+		rds_count(rs->rn, peer_event_drop);
+		rds_monitor_remove(monitor, rds_monitor_oldest(monitor));
+	}
+}
+
+/* Nobody could be told of a failure, and the news would not come again. */
+static void rds_monitor_changed(struct rds_watcher *watcher,
+				const struct rds_cmsg_peer_event *event)
+{
+	struct rds_sock *rs = container_of(watcher, struct rds_sock, monitor.watcher);
+	struct rds_news *news = kmalloc(sizeof(*news), GFP_KERNEL | __GFP_NOFAIL);
+
+	news->event = *event;
+	spin_lock(&rs->lock);
+	rds_monitor_add(rs, news);
+	spin_unlock(&rs->lock);
+	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
+}
+
+/* Copies out the oldest item, if there is any. */
+bool rds_monitor_take(struct rds_sock *rs, struct rds_cmsg_peer_event *event, bool peek)
+{
+	struct rds_news *news;
+	bool found;
+
+	spin_lock(&rs->lock);
+	news = rds_monitor_oldest(&rs->monitor);
+	found = news;
+	if (found)
+		*event = news->event;
+	if (found && !peek)
+		rds_monitor_remove(&rs->monitor, news);
+	spin_unlock(&rs->lock);
+	return found;
+}
+
+static void rds_monitor_start(struct rds_sock *rs)
+{
+	rs->monitor.watcher = (struct rds_watcher) {
+		.lane = { .local = rs->name.addr, .tos = rs->tos, .transport = rs->transport->type },
+		.changed = rds_monitor_changed,
+	};
+	rds_watcher_add(rs->rn, &rs->monitor.watcher);
+}
+
+static void rds_monitor_stop(struct rds_sock *rs)
+{
+	struct rds_cmsg_peer_event unread;
+
+	rds_watcher_remove(rs->rn, &rs->monitor.watcher);
+	while (rds_monitor_take(rs, &unread, false))
+		;
+}
+
+/* To turn it on, the socket must be bound. */
+void rds_monitor_set(struct rds_sock *rs, bool on)
+{
+	if (on)
+		rds_lane_fix(rs);
+	lock_sock(&rs->sk);
+	if (on && !rs->monitor.on)
+		rds_monitor_start(rs);
+	if (!on && rs->monitor.on)
+		rds_monitor_stop(rs);
+	WRITE_ONCE(rs->monitor.on, on);
+	release_sock(&rs->sk);
+}

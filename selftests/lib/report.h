@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Delivery reports, cancelling by token, and peer events. */
+#ifndef LIB_REPORT_H
+#define LIB_REPORT_H
+
+#include "sock.h"
+
+/* A port of the socket's own address that nothing is bound to. */
+int unused_port(const struct sock *sock);
+
+/* RDS_CMSG_SEND_REPORT: transfer_status() then tells the message's fate. */
+void control_add_delivery(struct control *control, uint64_t token);
+void send_tracked(const struct sock *sock, const char *text, uint64_t token);
+int delivery_of(const struct sock *sock, const char *text);
+int cancel_token(const struct sock *sock, uint64_t token);
+
+void monitor_peers(const struct sock *sock, bool on);
+
+/* The next event about the socket's destination. Only events may come before it. */
+struct rds_cmsg_peer_event peer_event(const struct sock *sock);
+void expect_peer(const struct sock *sock, int state, int flags);
+
+/* Whether nothing is to be read but events about other peers, which it discards. */
+bool has_no_news(const struct sock *sock);
+
+#endif
