@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Blocks with versions, in a file. A new block is version 0, and zeros. Errors are fatal. */
+#ifndef BLOCK_DISK_H
+#define BLOCK_DISK_H
+
+#include <stdint.h>
+
+int disk_open(const char *path);
+uint64_t disk_version(int disk, uint32_t block);
+/* Returns the version of what it read. */
+uint64_t disk_read(int disk, uint32_t block, void *data);
+/* @version must be the block's next. */
+void disk_write(int disk, uint32_t block, uint64_t version, const void *data);
+
+#endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef BLOCK_WORKER_H
+#define BLOCK_WORKER_H
+
+#include <rds.h>
+
+#define WORKERS	4
+#define DEPTH	8	/* a worker's requests in flight, and so its buffers in the pool */
+
+/* What the workers inherit. */
+struct client {
+	union rds_address local;
+	union rds_address server;
+	int passes;
+	int deadline_ms;
+	char *pool;
+	int pool_fd;		/* the socket that registered it */
+	uint64_t pool_region;
+};
+
+/* Uses only the blocks and the buffers that belong to @number. Exits on an error. */
+void run_worker(const struct client *client, int number);
+
+#endif
