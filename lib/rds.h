@@ -267,7 +267,8 @@ void rds_inbox_free(struct rds_inbox *inbox);
  * NULL with errno set. @flags is 0 or MSG_DONTWAIT; EAGAIN says that there is none.
  *
  * poll() and epoll cannot see into an inbox. Before sleeping in them, take events
- * until EAGAIN, or until rds_inbox_pending() is false, which needs no system call.
+ * until EAGAIN. Unless the wait is edge-triggered, it is enough to go on until
+ * rds_inbox_pending() is false, which needs no system call.
  */
 const struct rds_event *rds_next_event(struct rds_inbox *inbox, int flags);
 bool rds_inbox_pending(const struct rds_inbox *inbox);
