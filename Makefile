@@ -8,7 +8,8 @@ Build only; these need no root and install nothing:
   make examples                the programs of examples/, in build/examples
   make clean
 
-In user space; this first installs clang if it is missing:
+In user space; these first install the Debian packages that are missing:
+  make test-manual             the man pages name every constant, flag and setting, and no other
   make fuzz [T=target]         a quick pass of libFuzzer over the wire parsers and reassembly
   make fuzz SECONDS=n [SEED=n] that long for each target, by default with a new seed
 
@@ -46,7 +47,7 @@ endif
 
 MAKEFLAGS += --no-print-directory
 .PHONY: help modules lib tools examples selftests local32 setup demo test test-all test-debug
-.PHONY: coverage soak shell bench lint fuzz clean
+.PHONY: test-manual coverage soak shell bench lint fuzz clean
 .SILENT:
 
 help:
@@ -96,6 +97,11 @@ test-all:
 
 test-debug:
 	$(MAKE) test KERNEL=debug
+
+test-manual:
+	$(INSTALL) manual
+	$(MAKE) tools
+	selftests/manual/run '$(BUILD)/bin'
 
 coverage:
 	$(MAKE) test KERNEL=debug ARGS='--coverage $(ARGS)'

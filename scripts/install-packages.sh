@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-#   install-packages.sh guests|tests|debug|bench|lint|fuzz...
+#   install-packages.sh guests|tests|debug|bench|lint|fuzz|manual...
 #
 # Installs the Debian packages that these purposes still lack. None of them has
 # a hook that writes to /boot; the guests' kernels and busybox are only
@@ -17,6 +17,7 @@ declare -A packages=(
 	[bench]="g++ pkgconf qperf"
 	[lint]="git mypy perl shellcheck sparse"
 	[fuzz]="clang libclang-rt-dev llvm make"
+	[manual]="mandoc"
 )
 
 installed() {
