@@ -63,6 +63,7 @@ struct rds_message {
 	bool canceled;			/* a link may yet be using the sender's memory */
 	bool doomed;			/* one of its operations has failed */
 	bool asked;			/* it waits for a receipt from the other end */
+	bool acked;			/* but its receipt was lost with that link */
 	u8 place;
 	u16 nr_chunks;			/* 0: the payload is in @bytes */
 	union {

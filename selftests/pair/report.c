@@ -104,11 +104,10 @@ TEST_F(reports, a_report_tells_a_socket_from_a_port_without_one)
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&pinger, 8));
 }
 
-/* More than may wait for their replies at once. */
 TEST_F(extended, a_crowd_of_reports_is_exact_and_in_order)
 {
 	struct sock nobody = toward_nobody(&self->sock);
-	unsigned int count = slowness() > 1 ? 900 : 18000;
+	unsigned int count = 9 * scaled(500);
 
 	if (on(B)) {
 		discard(&self->sock, count / 9);
@@ -179,9 +178,10 @@ TEST_F(extended, a_report_follows_the_status_of_its_transfer)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t cookie = on(B) ? lend(sock, pages(PAGE), PAGE, 0) : borrow(sock);
-	struct transfer transfer = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, cookie, pages(PAGE), PAGE);
+	struct transfer transfer = transfer_of(WRITE, cookie, pages(PAGE), PAGE);
 
 	if (on(A)) {
+		transfer.flags |= RDS_RDMA_NOTIFY_ME;
 		start_tracked(sock, transfer, 1);
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(sock, 0));
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(sock, 1));
@@ -228,6 +228,7 @@ TEST_F(fresh, a_message_cancelled_by_its_token_never_arrives_and_the_others_do)
 TEST_F(reports, cancelling_what_was_transmitted_says_so)
 {
 	const struct sock *sock = &self->sock;
+	struct sock nobody = toward_nobody(sock);
 
 	if (on(A)) {
 		outage_begin(sock->transport);
@@ -241,9 +242,7 @@ TEST_F(reports, cancelling_what_was_transmitted_says_so)
 		EXPECT_EQ(RDS_RDMA_CANCELED, transfer_status(sock, 1));
 		outage_end();
 		/* The receipt for the cancelled one comes first, and must not be taken for its. */
-		EXPECT_EQ(RDS_RDMA_SUCCESS, delivery_of(sock, "the next"));
-	} else {
-		hear(sock, "the next");
+		EXPECT_EQ(status_of_nobody(), delivery_of(&nobody, "the next"));
 	}
 }
 

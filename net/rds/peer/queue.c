@@ -258,6 +258,7 @@ void rds_peer_rewind(struct rds_peer *peer, struct rds_link *link)
 	}
 	list_for_each_entry(msg, &peer->unacked, node) {
 		msg->place = RDS_MESSAGE_UNSENT;
+		msg->acked = msg->header.seq <= link->acked;
 		rds_peer_add_backlog(peer, rds_message_weight(msg));
 	}
 	list_splice_init(&peer->unacked, &peer->unsent);
@@ -291,6 +292,8 @@ static void rds_peer_review(struct rds_peer *peer, struct rds_message *msg,
 		rds_message_infer_receipt(msg, known->missed);
 		rds_peer_retire(peer, msg, rds_message_has_operation(msg) ?
 				RDS_RDMA_DROPPED : RDS_RDMA_SUCCESS, retired);
+	} else if (msg->acked) {
+		rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
 	}
 	msg->doubt = 0;
 }

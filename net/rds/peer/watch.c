@@ -11,9 +11,11 @@
 #include "admin/sysctl.h"
 #include "peer/peer.h"
 
-#define RDS_WATCH_ROUND		(HZ / 4)
+/* Silence is counted in rounds, so that a pause of this host is not held against a peer. */
+#define RDS_WATCH_ROUND_MS	250U
+#define RDS_WATCH_QUIET_MS	500U
 /* After so much silence a peer may go idle, or it could never make room for another. */
-#define RDS_WATCH_REDIAL_TIME	(600 * HZ)
+#define RDS_WATCH_REDIAL_MS	600000U
 
 static bool rds_watcher_covers(const struct rds_watcher *watcher, const struct rds_peer *peer)
 {
@@ -48,7 +50,7 @@ static void rds_watch_judge(struct rds_peer *peer, enum rds_verdict verdict, boo
 
 	lockdep_assert_held(&peer->rn->peers_lock);
 	if (verdict == RDS_VERDICT_UP)
-		watch->heard_at = jiffies;
+		watch->silence_ms = 0;
 	if (verdict == watch->verdict && extended == watch->extended && !restarted)
 		return;
 	watch->verdict = verdict;
@@ -87,21 +89,29 @@ static void rds_watch_beat(struct rds_peer *peer)
 /* A host that never answered is not dialled for a watcher's sake: any user can name one. */
 static void rds_watch_check(struct rds_peer *peer)
 {
-	unsigned long silence, patience = msecs_to_jiffies(READ_ONCE(rds_settings.peer_down_ms));
+	unsigned int patience = READ_ONCE(rds_settings.peer_down_ms);
+	unsigned int hopeless = max(patience, RDS_WATCH_REDIAL_MS);
 	struct rds_watch *watch = &peer->watch;
 
 	if (READ_ONCE(watch->heard)) {
 		WRITE_ONCE(watch->heard, false);
 		rds_watch_judge(peer, RDS_VERDICT_UP, false);
+	} else if (watch->silence_ms < hopeless) {
+		watch->silence_ms += RDS_WATCH_ROUND_MS;
 	}
-	silence = jiffies - watch->heard_at;
-	if (silence >= patience)
+	if (watch->silence_ms >= patience)
 		rds_watch_judge(peer, RDS_VERDICT_DOWN, false);
 
-	WRITE_ONCE(watch->wants_link, READ_ONCE(peer->ever_connected) &&
-		   (silence < RDS_WATCH_REDIAL_TIME || silence < patience));
-	if (watch->wants_link && silence >= patience / 4)
+	WRITE_ONCE(watch->wants_link,
+		   READ_ONCE(peer->ever_connected) && watch->silence_ms < hopeless);
+	if (watch->wants_link && watch->silence_ms >= min(patience / 4, RDS_WATCH_QUIET_MS))
 		rds_watch_beat(peer);
+}
+
+static void rds_watch_plan_round(struct rds_net *rn)
+{
+	queue_delayed_work(system_unbound_wq, &rn->watch_round,
+			   msecs_to_jiffies(RDS_WATCH_ROUND_MS));
 }
 
 static void rds_watch_round(struct work_struct *work)
@@ -116,7 +126,7 @@ static void rds_watch_round(struct work_struct *work)
 		cond_resched();
 	}
 	if (!list_empty(&rn->watchers))
-		queue_delayed_work(system_unbound_wq, &rn->watch_round, RDS_WATCH_ROUND);
+		rds_watch_plan_round(rn);
 	mutex_unlock(&rn->peers_lock);
 }
 
@@ -129,7 +139,7 @@ static void rds_watch_join(struct rds_peer *peer)
 	if (watch->watchers > 1)
 		return;
 	WRITE_ONCE(watch->heard, false);
-	watch->heard_at = jiffies;
+	watch->silence_ms = 0;
 	watch->verdict = READ_ONCE(peer->state) == RDS_PEER_UP ? RDS_VERDICT_UP : RDS_VERDICT_NONE;
 	watch->extended = READ_ONCE(peer->remote_incarnation);
 }
@@ -157,14 +167,14 @@ void rds_watcher_add(struct rds_net *rn, struct rds_watcher *watcher)
 	struct rds_peer *peer;
 
 	mutex_lock(&rn->peers_lock);
-	list_add(&watcher->node, &rn->watchers);
+	list_add_tail(&watcher->node, &rn->watchers);
 	list_for_each_entry(peer, &rn->peers, net_node) {
 		if (!rds_watcher_covers(watcher, peer))
 			continue;
 		rds_watch_join(peer);
 		rds_watcher_tell(watcher, peer, false);
 	}
-	queue_delayed_work(system_unbound_wq, &rn->watch_round, RDS_WATCH_ROUND);
+	rds_watch_plan_round(rn);
 	mutex_unlock(&rn->peers_lock);
 }
 

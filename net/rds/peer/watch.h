@@ -22,7 +22,7 @@ enum rds_verdict { RDS_VERDICT_NONE, RDS_VERDICT_UP, RDS_VERDICT_DOWN };
 struct rds_watch {
 	unsigned int watchers;
 	bool heard;			/* since the last round */
-	unsigned long heard_at;		/* in jiffies; or when the watch began */
+	unsigned int silence_ms;	/* as the rounds count it */
 	enum rds_verdict verdict;
 	bool extended;			/* as last told */
 	bool wants_link;		/* even with nothing to send */

@@ -17,7 +17,7 @@ typedef bool (*rds_outbox_visitor)(struct rds_peer *peer, struct rds_message *ms
  * A peer outlives the settling of its messages, so it is safe to hold here. Those that
  * @visit withdraws are settled together, so that they are reported oldest first.
  *
- * Returns -EALREADY if any message has been transmitted, or else -ENOENT if none is canceled.
+ * Returns -ENOENT if none is canceled, and -EALREADY if one that is had been transmitted.
  */
 static int rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
 			    struct list_head *to, rds_outbox_visitor visit)
@@ -38,7 +38,7 @@ static int rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
 		spin_unlock(&rs->lock);
 
 		keep = visit(peer, msg, &withdrawn);
-		transmitted |= READ_ONCE(msg->transmitted);
+		transmitted |= msg->canceled && msg->transmitted;
 		canceled |= msg->canceled;
 		rds_peer_put(peer);
 		cond_resched();

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* RDS_PEER_MONITOR: a socket's unread news of its peers, one item for each at most. */
+#include <linux/memcontrol.h>
+#include <linux/sched/mm.h>
+
 #include "admin/counters.h"
 #include "peer/peer.h"
 #include "socket/sock.h"
@@ -62,8 +65,10 @@ static void rds_monitor_changed(struct rds_watcher *watcher,
 				const struct rds_cmsg_peer_event *event)
 {
 	struct rds_sock *rs = container_of(watcher, struct rds_sock, monitor.watcher);
-	struct rds_news *news = kmalloc(sizeof(*news), GFP_KERNEL | __GFP_NOFAIL);
+	struct mem_cgroup *usual = set_active_memcg(rs->monitor.memcg);
+	struct rds_news *news = kmalloc(sizeof(*news), GFP_KERNEL_ACCOUNT | __GFP_NOFAIL);
 
+	set_active_memcg(usual);
 	news->event = *event;
 	spin_lock(&rs->lock);
 	rds_monitor_add(rs, news);
@@ -91,9 +96,12 @@ bool rds_monitor_take(struct rds_sock *rs, struct rds_cmsg_peer_event *event, bo
 static void rds_monitor_start(struct rds_sock *rs)
 {
 	rs->monitor.watcher = (struct rds_watcher) {
-		.lane = { .local = rs->name.addr, .tos = rs->tos, .transport = rs->transport->type },
+		.lane.local = rs->name.addr,
+		.lane.tos = rs->tos,
+		.lane.transport = rs->transport->type,
 		.changed = rds_monitor_changed,
 	};
+	rs->monitor.memcg = get_mem_cgroup_from_mm(current->mm);
 	rds_watcher_add(rs->rn, &rs->monitor.watcher);
 }
 
@@ -102,6 +110,7 @@ static void rds_monitor_stop(struct rds_sock *rs)
 	struct rds_cmsg_peer_event unread;
 
 	rds_watcher_remove(rs->rn, &rs->monitor.watcher);
+	mem_cgroup_put(rs->monitor.memcg);
 	while (rds_monitor_take(rs, &unread, false))
 		;
 }

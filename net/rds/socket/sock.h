@@ -49,10 +49,11 @@ struct rds_refusals {
 	bool monitor;
 };
 
-/* The first two are under lock_sock(), and the unread news under the socket's lock. */
+/* The first three are under lock_sock(), and the unread news under the socket's lock. */
 struct rds_monitor {
 	bool on;
 	struct rds_watcher watcher;
+	struct mem_cgroup *memcg;	/* held; of whoever turned it on */
 	struct list_head news;		/* oldest first */
 	struct rb_root index;		/* the same, by address */
 	unsigned int count;

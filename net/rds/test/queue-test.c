@@ -91,7 +91,7 @@ static int rig_init(struct kunit *test)
 		rig->links[i].extended = true;
 		INIT_LIST_HEAD(&rig->links[i].kept);
 	}
-	rig->greeting.runs = RDS_RUNS_TRANSFERS;
+	rig->greeting.runs = RDS_RUNS_TRANSFERS | RDS_RUNS_RECEIPTS;
 	RCU_INIT_POINTER(rig->peer.link, &rig->links[0]);
 	rds_peer_open(&rig->peer, &rig->links[0], &rig->greeting, false);
 
@@ -224,10 +224,60 @@ static void what_was_acked_behind_an_unfinished_read_is_not_resent(struct kunit 
 	rds_message_put(plain);
 }
 
+/* Returns its number. */
+static u64 send_for_receipt(struct kunit *test)
+{
+	struct rds_message *msg = send_message(test, NULL);
+	u64 seq = msg->header.seq;
+
+	msg->receipt = rds_report_alloc(0);
+	KUNIT_ASSERT_NOT_NULL(test, msg->receipt);
+	msg->receipt->of_port = true;
+	rds_message_put(msg);
+	return seq;
+}
+
+static void what_was_acked_without_its_receipt_is_not_resent(struct kunit *test)
+{
+	u64 seq = send_for_receipt(test);
+	struct rig *rig = test->priv;
+	struct rds_sock *rs = rds_sk(rig->sock->sk);
+	struct rds_rdma_notify report;
+
+	take_next(&rig->links[0]);
+	KUNIT_EXPECT_EQ(test, rds_link_acked(&rig->links[0], seq), 0);
+	rds_peer_rewind(&rig->peer, &rig->links[0]);
+	KUNIT_EXPECT_EQ(test, rs->outbox.statuses.count, 0);
+
+	rig->greeting.your_incarnation = rig->peer.incarnation + 1;
+	rds_peer_open(&rig->peer, &rig->links[1], &rig->greeting, false);
+	KUNIT_EXPECT_EQ(test, take_next(&rig->links[1]), NOTHING);
+	KUNIT_ASSERT_EQ(test, rds_outbox_take_reports(rs, &rs->outbox.statuses, &report, 1, false),
+			1);
+	KUNIT_EXPECT_EQ(test, report.status, RDS_RDMA_DROPPED);
+}
+
+static void a_full_window_of_receipts_holds_back_the_next(struct kunit *test)
+{
+	struct rds_header receipt = { send_for_receipt(test), .flags = RDS_REPLY_TO_MESSAGE };
+	struct rig *rig = test->priv;
+	struct rds_link *link = &rig->links[1];
+
+	rds_peer_open(&rig->peer, link, &rig->greeting, false);
+	link->receipts_due = RDS_REPLY_WINDOW / RDS_RECEIPT_WEIGHT - 1;
+	send_for_receipt(test);
+	KUNIT_EXPECT_EQ(test, take_next(link), PLAIN);
+	KUNIT_EXPECT_EQ(test, take_next(link), NOTHING);
+	KUNIT_EXPECT_EQ(test, rds_link_take_receipt(link, &receipt), 0);
+	KUNIT_EXPECT_EQ(test, take_next(link), PLAIN);
+}
+
 static struct kunit_case rds_queue_cases[] = {
 	KUNIT_CASE_PARAM(a_transfer_is_reported_once_or_runs_once, break_gen_params),
 	KUNIT_CASE(an_ack_frees_only_what_this_link_sent),
 	KUNIT_CASE(what_was_acked_behind_an_unfinished_read_is_not_resent),
+	KUNIT_CASE(what_was_acked_without_its_receipt_is_not_resent),
+	KUNIT_CASE(a_full_window_of_receipts_holds_back_the_next),
 	{}
 };
 
