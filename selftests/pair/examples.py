@@ -1,0 +1,434 @@
+#!/usr/bin/python3 -B
+# SPDX-License-Identifier: GPL-2.0
+"""Runs the programs of examples/ as docs/guide.md does, and does them harm.
+
+The block server is on host a, and its client on b; on one host, both are on a. Wherever
+something other than a deadline should rescue the client, its deadline is an hour.
+"""
+
+import ctypes
+import errno
+import json
+import mmap
+import os
+import re
+import signal
+import socket
+import struct
+import sys
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+sys.path[0] = str(Path(__file__).resolve().parent.parent)
+
+from lib.cases import (A4, A_TCP, B4, B_TCP, PEER_STOCK, SOL_RDS, STOCK, Case, Skip, bound,
+                       cases_in, check, ping, run, undo)
+from lib.duet import ON_A, Program, meet, new_folder, run_on_both, until
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+PORT = 24000
+HOUR_MS = 3600 * 1000
+BLOCKS, BLOCK_BYTES, WORKERS, DEPTH, JOBS = 128, 16384, 4, 8, 64
+WORDS = BLOCK_BYTES // 8
+READ, WRITE = 1, 2
+DONE, STALE, AGAIN, INVALID = range(4)
+CMSG_RDMA_MAP, READWRITE = 3, 1
+
+
+class Way(NamedTuple):
+    transport: str
+    server: str
+    client: str
+
+    @property
+    def client_is_here(self) -> bool:
+        return ON_A == (self.server == self.client)
+
+
+RDMA, TCP = Way("rdma", A4, B4), Way("tcp", A_TCP, B_TCP)
+ONE_HOST = Way("loopback", "127.0.0.1", "127.0.0.1")
+
+
+class Disk:
+    """The server's file, read without the server's help."""
+
+    def __init__(self) -> None:
+        self.path = new_folder() / "disk"
+
+    def versions(self) -> tuple[int, ...]:
+        with self.path.open("rb") as file:
+            return struct.unpack(f"={BLOCKS}Q", file.read(8 * BLOCKS))
+
+    def place(self, block: int, version: int) -> int:
+        return 8 * BLOCKS + (2 * block + version % 2) * BLOCK_BYTES
+
+    def patch(self, place: int, data: bytes) -> None:
+        with self.path.open("r+b") as file:
+            os.pwrite(file.fileno(), data, place)
+
+    def check(self, least: int) -> None:
+        """Both ends of each block; the client checks every byte that it reads."""
+        data = self.path.read_bytes()
+        for block, version in enumerate(self.versions()):
+            check(f"block {block} was written {least} times", version >= least, version)
+            for word in 0, WORDS - 1:
+                found, = struct.unpack_from("!Q", data, self.place(block, version) + 8 * word)
+                check(f"block {block} is right", found == (block * WORDS + word + 1) * version,
+                      f"word {word} of version {version} is {found}")
+
+
+class Server(Program):
+    def __init__(self, way: Way, disk: Disk):
+        super().__init__(EXAMPLES / "block-server", way.server, PORT, disk.path)
+        self.await_output(f"serving over {way.transport}")
+
+    def stop(self) -> None:
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+
+    def resume(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+
+    def await_unread(self, count: int) -> None:
+        until(f"{count} requests wait at the server", lambda: count <= len(
+            json.loads(run("rds-info --json -r").stdout)["receive_queue"]))
+
+
+class Client(Program):
+    def __init__(self, way: Way, passes: int = 1000000, deadline_ms: int = HOUR_MS):
+        super().__init__(EXAMPLES / "block-client", way.server, PORT, passes, deadline_ms)
+
+    def await_all(self, text: str) -> None:
+        for worker in range(WORKERS):
+            self.await_output(f"worker {worker}: {text}")
+
+    def goes_on(self) -> None:
+        """Every worker ends the pass that it is in."""
+        before = self.output()
+        for text in (f"worker {worker}: pass" for worker in range(WORKERS)):
+            self.await_output(text, before.count(text) + 1)
+
+    def kill_worker(self, worker: int) -> None:
+        text = f"worker {worker} is process"
+        self.await_output(text)
+        processes = re.findall(rf"{text} (\d+)", self.output())
+        os.kill(int(processes[-1]), signal.SIGKILL)
+        self.await_output(text, len(processes) + 1)
+
+
+class RawClient:
+    """Sends requests that the real client would not, or not just then."""
+
+    def __init__(self, way: Way):
+        self.server = (way.server, PORT)
+        self.sock = bound(way.client)
+        # Not from the heap, since its keys may outlive this object.
+        self.data = (ctypes.c_char * BLOCK_BYTES).from_buffer(mmap.mmap(-1, BLOCK_BYTES))
+
+    def send(self, op: int, block: int, version: int = 0, window: bool = True) -> None:
+        key = struct.pack("=4Q", ctypes.addressof(self.data), BLOCK_BYTES, 0, READWRITE)
+        self.sock.sendmsg([struct.pack("!QQII", 7, version, block, op)],
+                          [(SOL_RDS, CMSG_RDMA_MAP, key)] if window else [], 0, self.server)
+
+    def write(self, block: int, version: int, byte: bytes) -> None:
+        self.data.raw = byte * BLOCK_BYTES
+        self.send(WRITE, block, version)
+
+    def expect(self, result: int, version: int = 0) -> None:
+        while not (reply := self.sock.recv(64)):
+            pass
+        check(f"the reply is {result}, version {version}",
+              reply == struct.pack("!3Q", 7, version, result), reply.hex())
+
+
+def need_ours() -> None:
+    if STOCK or PEER_STOCK:
+        raise Skip("the block example needs these modules on both hosts")
+
+
+def new_disk() -> Disk:
+    need_ours()
+    return Disk()
+
+
+def greet(answerer: str | None, greeter: str | None, heard: str, answer: str) -> None:
+    """This host runs each program that is named, and expects those words from the other."""
+    own, other = (A4, B4) if ON_A else (B4, A4)
+    if answerer:
+        waiting = Program(EXAMPLES / answerer, own)
+        waiting.await_output("waiting on port")
+    meet()
+    if greeter:
+        greeting = Program(EXAMPLES / greeter, own, other)
+        greeting.ends_with(0)
+        greeting.await_output(f"{other} says: hello to you, from {answer}\n")
+    if answerer:
+        waiting.await_output(f"{other} says: hello from {heard}\n")
+
+
+def case_hello_c() -> None:
+    greet("hello" if ON_A else None, None if ON_A else "hello", "C", "C")
+
+
+def case_hello_python() -> None:
+    own, other = ("hello", "Python") if ON_A else ("hello.py", "C")
+    greet(own, own, other, other)
+
+
+def check_one_pool() -> None:
+    regions = json.loads(run("rds-ctl --json region show").stdout)
+    check("the parent and each worker hold the same pool",
+          len(regions) == WORKERS + 1 and len({region["id"] for region in regions}) == 1, regions)
+
+
+def block(way: Way) -> None:
+    """The client comes first, so only a report can tell it to try again."""
+    disk = new_disk()
+    if way.client_is_here:
+        client = Client(way, passes=2)
+        client.await_all("no server has that port")
+        check_one_pool()
+    meet()
+    if ON_A:
+        Server(way, disk)
+    if way.client_is_here:
+        client.ends_with(0)
+        client.await_all("pass 2 verified")
+    meet()
+    if ON_A:
+        disk.check(2)
+
+
+def has_written(disk: Disk) -> None:
+    until("some blocks are written", lambda: sum(disk.versions()) > BLOCKS // 4)
+
+
+def server_restart(way: Way) -> None:
+    """The server takes requests to its grave, which only a deadline brings back."""
+    disk = new_disk()
+    if ON_A:
+        server = Server(way, disk)
+    meet()
+    if way.client_is_here:
+        client = Client(way, deadline_ms=500 * int(os.environ["RDS_SLOW"]))
+    if ON_A:
+        has_written(disk)
+        server.stop()
+    meet()
+    if way.client_is_here:
+        client.await_all("a deadline has passed")
+    meet()
+    if ON_A:
+        server.kill()
+    if way.client_is_here:
+        client.await_all("no server has that port")
+    meet()
+    if ON_A:
+        server = Server(way, disk)
+    meet()
+    if way.client_is_here:
+        client.goes_on()
+    meet()
+    if ON_A:
+        server.kill()
+        disk.check(1)
+
+
+def load_modules() -> None:
+    for module in "rds", "rds_rdma", "rds_tcp":
+        parameters = os.environ.get("RDS_RDMA_PARAMS", "") if module == "rds_rdma" else ""
+        if not Path("/sys/module", module).exists():
+            run(f"insmod {os.environ['RDS_MODULE_DIR']}/{module}.ko {parameters}")
+
+
+def unload_modules() -> None:
+    undo.callback(load_modules)
+    for module in "rds_tcp", "rds_rdma", "rds":
+        users = Path("/sys/module", module, "refcnt")
+        until(f"{module} is unused", lambda: int(users.read_text()) == 0)
+        run(f"rmmod {module}")
+
+
+def host_restart(way: Way) -> None:
+    """The requests were delivered, so only the news of the restart can bring them back."""
+    disk = new_disk()
+    if ON_A:
+        server = Server(way, disk)
+        server.stop()
+    meet()
+    if ON_A:
+        server.await_unread(WORKERS * DEPTH)
+        server.kill()
+        unload_modules()
+    else:
+        client = Client(way)
+        client.await_all("the server's host is down")
+    meet()
+    if ON_A:
+        load_modules()
+        server = Server(way, disk)
+    else:
+        client.await_all("the server's host has restarted")
+        client.goes_on()
+    meet()
+    if ON_A:
+        server.kill()
+        disk.check(1)
+
+
+def client_death(way: Way) -> None:
+    """One worker dies with all its transfers still to come, and another amid them."""
+    disk = new_disk()
+    if ON_A:
+        server = Server(way, disk)
+        server.stop()
+    meet()
+    if way.client_is_here:
+        client = Client(way)
+    if ON_A:
+        server.await_unread(WORKERS * DEPTH)
+    meet()
+    if way.client_is_here:
+        client.kill_worker(0)
+    meet()
+    if ON_A:
+        server.resume()
+        server.await_output("The other side refused")
+        has_written(disk)
+    meet()
+    if way.client_is_here:
+        client.kill_worker(1)
+        client.goes_on()
+    meet()
+    if ON_A:
+        check("the server lives", server.process.poll() is None, server.process)
+        server.kill()
+        disk.check(1)
+
+
+def congest(way: Way) -> None:
+    """With messages that are no requests, which the server must ignore."""
+    sock = bound(way.client)
+
+    def is_refused() -> bool:
+        try:
+            sock.sendto(bytes(65536), (way.server, PORT))
+        except OSError as error:
+            check("the port is congested", error.errno == errno.ENOBUFS, error)
+            return True
+        return False
+
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65536)
+    until("the port is congested", lambda: any(is_refused() for _ in range(16)))
+
+
+def case_congested_server() -> None:
+    disk = new_disk()
+    if ON_A:
+        server = Server(RDMA, disk)
+        server.stop()
+        congest(RDMA._replace(client=A4))
+    meet()
+    if not ON_A:
+        # The answer to a ping comes after the news of the congestion.
+        ping(bound(B4), A4)
+        client = Client(RDMA, passes=1)
+        client.await_all("the server is congested")
+    meet()
+    if ON_A:
+        server.resume()
+    else:
+        client.ends_with(0)
+    meet()
+    if ON_A:
+        disk.check(1)
+
+
+def case_late_write() -> None:
+    """Two writes are under way together, and a third comes when both have been answered."""
+    disk = new_disk()
+    if not ON_A:
+        return
+    server, first, second = Server(ONE_HOST, disk), RawClient(ONE_HOST), RawClient(ONE_HOST)
+    server.stop()
+    first.write(5, 0, b"a")
+    second.write(5, 0, b"b")
+    server.resume()
+    first.expect(DONE, 1)
+    second.expect(STALE, 1)
+    first.write(5, 1, b"c")
+    first.expect(DONE, 2)
+    second.write(5, 1, b"d")
+    second.expect(STALE, 2)
+    second.send(READ, 5)
+    second.expect(DONE, 2)
+    check("the newest write stands", second.data.raw == b"c" * BLOCK_BYTES, second.data.raw[:8])
+
+
+def case_bad_requests() -> None:
+    disk = new_disk()
+    if not ON_A:
+        return
+    Server(ONE_HOST, disk)
+    raw = RawClient(ONE_HOST)
+    raw.sock.sendto(b"short", raw.server)
+    for op, number, window in (READ, BLOCKS, True), (3, 0, True), (WRITE, 0, False):
+        raw.send(op, number, window=window)
+        raw.expect(INVALID)
+    raw.send(READ, BLOCKS - 1)
+    raw.expect(DONE)
+
+
+def case_corruption_is_noticed() -> None:
+    disk = new_disk()
+    if not ON_A:
+        return
+    Server(ONE_HOST, disk)
+    disk.patch(disk.place(77, 0) + BLOCK_BYTES - 1, b"?")
+    client = Client(ONE_HOST, passes=1)
+    client.ends_with(1)
+    client.await_output("block 77 is corrupt")
+
+
+def case_lost_write_is_noticed() -> None:
+    disk = new_disk()
+    if not ON_A:
+        return
+    server, client = Server(ONE_HOST, disk), Client(ONE_HOST, deadline_ms=500)
+    client.goes_on()
+    server.kill()
+    Server(ONE_HOST, Disk())
+    client.ends_with(1)
+    client.await_output("has lost a write")
+
+
+def case_vanished_host() -> None:
+    """Transfers that can never end take all the server's jobs, and it gets them back."""
+    disk = new_disk()
+    if ON_A:
+        server = Server(TCP, disk)
+        server.stop()
+    meet()
+    if not ON_A:
+        raw = RawClient(TCP)
+        for number in range(JOBS):
+            raw.send(READ, number)
+        return
+    server.await_unread(JOBS)
+    run(f"ip route add blackhole {B_TCP}/32")
+    undo.callback(run, f"ip route del blackhole {B_TCP}/32")
+    server.resume()
+    Client(TCP, passes=1).ends_with(0)
+    server.await_output("Cancelled", JOBS)
+    disk.check(1)
+
+
+WAYS = {"rdma": RDMA, "tcp": TCP, "one_host": ONE_HOST}
+ON_EACH_WAY: dict[str, Case] = {
+    f"{scenario.__name__}_{name}": partial(scenario, way)
+    for scenario in (block, server_restart, client_death, host_restart)
+    for name, way in WAYS.items() if (scenario, way) != (host_restart, ONE_HOST)}
+
+if __name__ == "__main__":
+    sys.exit(run_on_both(ON_EACH_WAY | cases_in(globals())))
