@@ -85,10 +85,13 @@ TEST_F(host, a_socket_is_opened_by_name_with_its_options)
 		.tos = 3,
 	};
 	const char *host = text_of(library_address(self->a.name));
-	int fd = must(rds_open(host, 4567, &options));
 	union rds_address name;
 	uint8_t tos = 0;
+	int fd;
 
+	if (sizeof(long) == 4)
+		skip_if_stock(this_side(), "has no ioctls for 32-bit programs");
+	fd = must(rds_open(host, 4567, &options));
 	must(rds_local_address(fd, &name));
 	EXPECT_TRUE(is_same(resolved(host, 4567), name));
 	EXPECT_EQ(RDS_VIA_RDMA, rds_get_transport(fd));
