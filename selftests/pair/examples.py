@@ -28,7 +28,7 @@ from lib.duet import ON_A, Program, meet, new_folder, run_on_both, until
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 PORT = 24000
-HOUR_MS = 3600 * 1000
+HOUR_MS, BRIEF_MS = 3600 * 1000, 500 * int(os.environ["RDS_SLOW"])
 BLOCKS, BLOCK_BYTES, WORKERS, DEPTH, JOBS = 128, 16384, 4, 8, 64
 WORDS = BLOCK_BYTES // 8
 READ, WRITE = 1, 2
@@ -211,7 +211,7 @@ def server_restart(way: Way) -> None:
         server = Server(way, disk)
     meet()
     if way.client_is_here:
-        client = Client(way, deadline_ms=500 * int(os.environ["RDS_SLOW"]))
+        client = Client(way, deadline_ms=BRIEF_MS)
     if ON_A:
         has_written(disk)
         server.stop()
@@ -395,7 +395,7 @@ def case_lost_write_is_noticed() -> None:
     disk = new_disk()
     if not ON_A:
         return
-    server, client = Server(ONE_HOST, disk), Client(ONE_HOST, deadline_ms=500)
+    server, client = Server(ONE_HOST, disk), Client(ONE_HOST, deadline_ms=BRIEF_MS)
     client.goes_on()
     server.kill()
     Server(ONE_HOST, Disk())
