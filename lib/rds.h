@@ -186,7 +186,7 @@ struct rds_extras {
 	const struct rds_transfer *transfer;	/* runs before the message arrives */
 	const struct rds_atomic *atomic;	/* likewise, after the transfer */
 	uint64_t report;	/* [ext] a token: one completion tells the message's fate */
-	uint64_t flags;		/* RDS_REPORT_ACK_ONLY */
+	uint64_t flags;		/* RDS_REPORT_ACK_ONLY; or [ext] RDS_REPORT_PROBE, with @report */
 	uint64_t reserved[4];
 };
 

@@ -133,7 +133,7 @@ static bool wants_full_report(const struct rds_extras *extras)
 static void add_report(struct control *control, const struct rds_extras *extras)
 {
 	struct rds_asend_args ack = { .user_token = extras->report, .flags = RDS_SEND_NOTIFY_ME };
-	struct rds_send_report_args full = { .user_token = extras->report };
+	struct rds_send_report_args full = { .user_token = extras->report, .flags = extras->flags };
 
 	if (wants_full_report(extras))
 		add(control, RDS_CMSG_SEND_REPORT, &full, sizeof(full));
@@ -147,6 +147,8 @@ static bool extras_are_valid(const struct rds_extras *extras)
 	int roles = !!extras->cookie + !!extras->registration + !!extras->window +
 		    (extras->transfer || extras->atomic);
 
+	if (extras->flags == RDS_REPORT_PROBE)
+		return !roles && extras->report && !uses_reserved(extras);
 	return roles <= 1 && !uses_reserved(extras) &&
 	       !(extras->flags & ~(uint64_t)RDS_REPORT_ACK_ONLY);
 }

@@ -78,9 +78,14 @@ struct rds_sync_args {
 /* A control message: the message gets exactly one RDS_CMSG_RDMA_STATUS. */
 #define RDS_CMSG_SEND_REPORT	65
 
+/* Only asks whether the port has a socket, which gets nothing. The message must be empty,
+ * and have no other control message. A stock peer gives RDS_RDMA_UNSUPPORTED.
+ */
+#define RDS_REPORT_PROBE	0x10000
+
 struct rds_send_report_args {
 	__u64 user_token;
-	__u64 flags;		/* 0 */
+	__u64 flags;		/* 0 or RDS_REPORT_PROBE */
 };
 
 /* Cancels the messages whose report, transfer or atomic has this token. */

@@ -10,6 +10,7 @@
 
 #define RDS_GENL_NAME		"rds"
 #define RDS_GENL_VERSION	1
+#define RDS_GENL_PEERS		"peers"	/* the multicast group; anyone may join */
 
 enum {
 	RDS_CMD_ZONE_ADD = 1,	/* NAME, TOS and OWNER; perhaps BUDGET and PEERs */
@@ -18,28 +19,86 @@ enum {
 	RDS_CMD_SRQ_SET,	/* DEVICE; perhaps ZONE; DEPTH, LIMIT or both */
 	RDS_CMD_SRQ_GET,
 	RDS_CMD_REGION_GET,
+	RDS_CMD_SOCKET_GET,
+	RDS_CMD_PEER_GET,
+	RDS_CMD_PEER_RESET,	/* ADDRESS; perhaps LOCAL and TOS */
+	RDS_CMD_PEER_CHANGED,	/* sent to RDS_GENL_PEERS when a peer's STATE changes */
 };
 
 #define RDS_ZONE_NAME_SIZE	16	/* with its NUL */
 #define RDS_ZONE_MAX_PEERS	64
 
-/* An address is always 16 bytes, with IPv4 v4-mapped. *_PAD is only for alignment. */
+/* An address is always 16 bytes, with IPv4 v4-mapped. An *_AGE is a u64, in milliseconds.
+ * *_PAD is only for alignment.
+ */
 enum {
 	RDS_A_ZONE_PAD = 1,
 	RDS_A_ZONE_NAME,	/* string: letters, digits, '-' and '_'; not "default" */
 	RDS_A_ZONE_TOS,		/* u8, above 0 */
 	RDS_A_ZONE_OWNER,	/* u32, a user id */
 	RDS_A_ZONE_BUDGET,	/* u64, bytes, rounded down to pages; absent: no limit */
-	RDS_A_ZONE_PEER,	/* nest of RDS_A_PEER_*, repeated; absent: any host */
+	RDS_A_ZONE_PEER,	/* nest of RDS_A_PEER_ADDRESS and _PREFIX, repeated; absent: any */
 	RDS_A_ZONE_PINNED,	/* u64, the bytes of the pages that its regions hold */
 	RDS_A_ZONE_SOCKETS,	/* u32 */
 	__RDS_A_ZONE_END
 };
 
+/* One message for each peer. The totals run from when this host first dealt with it. */
 enum {
 	RDS_A_PEER_ADDRESS = 1,
-	RDS_A_PEER_PREFIX,	/* u8, 0 to 128: how many of the 128 bits must match */
+	RDS_A_PEER_PREFIX,	/* u8, 0 to 128: how many of the bits must match; only in a zone */
+	RDS_A_PEER_PAD,
+	RDS_A_PEER_LOCAL,	/* this host's address */
+	RDS_A_PEER_SCOPE,	/* u32, an interface; only with link-local addresses */
+	RDS_A_PEER_TOS,		/* u8 */
+	RDS_A_PEER_TRANSPORT,	/* u8, RDS_TRANS_* */
+	RDS_A_PEER_STATE,	/* u8, RDS_LINK_* */
+	RDS_A_PEER_STATE_AGE,
+	RDS_A_PEER_PROTOCOL,	/* u8, RDS_PROTOCOL_* of its latest link; absent if it had none */
+	RDS_A_PEER_UNSENT,	/* u32, messages */
+	RDS_A_PEER_UNACKED,	/* u32, messages */
+	RDS_A_PEER_CONGESTED,	/* u32, how many of its ports are */
+	RDS_A_PEER_TX_MESSAGES,	/* u64, each counted once */
+	RDS_A_PEER_TX_BYTES,	/* u64, of their payloads */
+	RDS_A_PEER_RX_MESSAGES,	/* u64 */
+	RDS_A_PEER_RX_BYTES,	/* u64 */
+	RDS_A_PEER_RESENT,	/* u64, messages */
+	RDS_A_PEER_RESETS,	/* u64, links that were up and ended */
+	RDS_A_PEER_RESET_CAUSE,	/* u8, RDS_CAUSE_* of the last; absent with the next if none */
+	RDS_A_PEER_RESET_AGE,
+	RDS_A_PEER_FAILURE,	/* u8, RDS_CAUSE_* of the last attempt; absent once a link is up */
+	RDS_A_PEER_REFUSALS,	/* u64, our transfers and atomics whose key it refused */
+	RDS_A_PEER_REFUSED_AGE,	/* of the last; absent with the next two if none */
+	RDS_A_PEER_REFUSED_PORT,	/* u16, of the socket here that sent it */
+	RDS_A_PEER_REFUSED_TOKEN,	/* u64; only in a dump, and only for CAP_NET_ADMIN */
 	__RDS_A_PEER_END
+};
+
+enum {
+	RDS_LINK_IDLE,		/* there is no link, and no need of one */
+	RDS_LINK_CONNECTING,	/* over any number of attempts */
+	RDS_LINK_UP,
+};
+
+enum {
+	RDS_PROTOCOL_BASE,
+	RDS_PROTOCOL_EXTENDED,
+};
+
+/* Why a link ended, or never came up. More may be added. */
+enum {
+	RDS_CAUSE_FAULT = 1,	/* an error on this host, such as lack of memory */
+	RDS_CAUSE_HANGUP,	/* the other end closed it */
+	RDS_CAUSE_SILENCE,	/* the other end did not answer in time */
+	RDS_CAUSE_REJECTED,	/* the other host answered, and would not have it */
+	RDS_CAUSE_UNREACHABLE,	/* there is no route or neighbour */
+	RDS_CAUSE_REPLACED,	/* the other end dialled anew */
+	RDS_CAUSE_ADMIN,	/* a reset was asked for, or a zone or a setting changed */
+	RDS_CAUSE_CANCEL,	/* a socket here wanted back memory that the link was using */
+	RDS_CAUSE_PROTOCOL,	/* the other end broke the rules of the wire */
+	RDS_CAUSE_BAD_KEY,	/* the other adapter refused our transfer */
+	RDS_CAUSE_PEER_BAD_KEY,	/* our adapter refused the other end's */
+	RDS_CAUSE_REMOVED,	/* the adapter, address, zone or module went away */
 };
 
 /* One message for each queue. An adapter that has none in a zone gets one without SIZE
@@ -77,6 +136,35 @@ enum {
 	RDS_A_REGION_ACCESS,	/* u32, RDS_ACCESS_* */
 	RDS_A_REGION_PID,	/* u32, of the process that added it; 0 if that has gone */
 	__RDS_A_REGION_END
+};
+
+#define RDS_MAX_AWAITED		8
+
+/* One message for each socket. One that is not bound lacks ADDRESS to ZONE. */
+enum {
+	RDS_A_SOCKET_PAD = 1,
+	RDS_A_SOCKET_INODE,	/* u64, as in the links of /proc/PID/fd */
+	RDS_A_SOCKET_OWNER,	/* u32, a user id */
+	RDS_A_SOCKET_ADDRESS,
+	RDS_A_SOCKET_SCOPE,	/* u32, an interface; only with a link-local address */
+	RDS_A_SOCKET_PORT,	/* u16 */
+	RDS_A_SOCKET_TRANSPORT,	/* u8, as SO_RDS_TRANSPORT reads */
+	RDS_A_SOCKET_TOS,	/* u8 */
+	RDS_A_SOCKET_ZONE,	/* string; absent for the default zone */
+	RDS_A_SOCKET_SEND_MESSAGES,	/* u32, not yet acknowledged */
+	RDS_A_SOCKET_SEND_BYTES,	/* u64, of their payloads */
+	RDS_A_SOCKET_SEND_LIMIT,	/* u64, of that */
+	RDS_A_SOCKET_RECV_MESSAGES,	/* u32, not yet read */
+	RDS_A_SOCKET_RECV_BYTES,	/* u64 */
+	RDS_A_SOCKET_RECV_LIMIT,	/* u64 */
+	RDS_A_SOCKET_STATUSES,	/* u32, not yet read */
+	RDS_A_SOCKET_CONGESTED,	/* flag: senders to it are being stopped */
+	RDS_A_SOCKET_AWAITED,	/* nest of ADDRESS and PORT, for up to RDS_MAX_AWAITED ports that
+				 * have stopped this socket and are still congested
+				 */
+	RDS_A_SOCKET_PINNED,	/* u64, bytes of its regions, registrations and running transfers */
+	RDS_A_SOCKET_KEYS,	/* u32, live */
+	__RDS_A_SOCKET_END
 };
 
 #endif
