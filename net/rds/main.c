@@ -3,9 +3,8 @@
 #include <linux/module.h>
 #include <net/netns/generic.h>
 
-#include "admin/counters.h"
-#include "admin/netlink.h"
-#include "admin/sysctl.h"
+#include "admin/admin.h"
+#include "counters.h"
 #include "netns.h"
 #include "peer/peer.h"
 #include "socket/sock.h"

@@ -2,8 +2,8 @@
 /* RDS_INFO_COUNTERS: stock's names in stock's order, and then our own. Those that
  * count something that does not happen here are listed all the same, as 0.
  */
-#include "admin/counters.h"
 #include "admin/snapshot.h"
+#include "counters.h"
 
 struct rds_counter {
 	const char *name;

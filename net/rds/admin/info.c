@@ -4,8 +4,8 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "admin/info.h"
 #include "admin/snapshot.h"
+#include "socket/sock.h"
 
 static_assert(sizeof(struct rds_info_counter) == 40);
 

@@ -2,6 +2,7 @@
 /* The family's commands and what each accepts. <linux/rds_netlink.h> describes them. */
 #include <linux/module.h>
 
+#include "admin/admin.h"
 #include "admin/netlink.h"
 
 #define RDS_NAME_POLICY(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }

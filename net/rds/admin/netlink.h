@@ -12,8 +12,6 @@
 
 /* netlink.c */
 extern const struct nla_policy rds_peer_policy[__RDS_A_PEER_END];
-int rds_netlink_init(void);
-void rds_netlink_exit(void);
 int rds_netlink_check_namespace(struct genl_info *info);
 void *rds_dump_begin(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_dump_end(struct sk_buff *skb, void *header, int err);

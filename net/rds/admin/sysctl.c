@@ -3,8 +3,9 @@
 #include <linux/sysctl.h>
 #include <net/net_namespace.h>
 
-#include "admin/sysctl.h"
+#include "admin/admin.h"
 #include "compat.h"
+#include "settings.h"
 
 struct rds_settings rds_settings __read_mostly = {
 	.reconnect_min_delay_ms = 1,

@@ -6,7 +6,7 @@
  * closed, and their messages wait for another; its keys are revoked, and stay behind as
  * handles to be freed.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "ib/domain.h"
 #include "ib/link.h"
 #include "ib/srq.h"

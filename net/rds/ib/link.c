@@ -6,7 +6,7 @@
  * batch of completions. And closing must empty the queue at moments of its own
  * choosing, with no other poller beside it, to get shared buffers back.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "ib/link.h"
 #include "ib/srq.h"
 

@@ -10,7 +10,7 @@
  * get past a READ's message, which may be fenced and is what peer/outcome.c reasons
  * from. Nor may it get past a READ that has no message. It waits for that READ.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "ib/link.h"
 #include "memory/transfer.h"
 

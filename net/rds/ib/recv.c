@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Frames as they arrive, in either protocol. One that is wrong ends its link. */
-#include "admin/counters.h"
+#include "counters.h"
 #include "ib/link.h"
 #include "ib/pool.h"
 

@@ -7,7 +7,7 @@
  * and until that comes, further messages gather to share the next frame. So the
  * adapter sets the pace, and no message ever waits for a timer.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "ib/link.h"
 
 /* How long an ack that nobody asked for waits for a frame to ride on. */

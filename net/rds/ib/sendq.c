@@ -7,7 +7,7 @@
  * holds, or if a quarter of a ring would otherwise have no completion coming.
  * For a request that needs a witness, the next one that does not is signaled.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "ib/sendq.h"
 #include "memory/transfer.h"
 

@@ -11,7 +11,7 @@
  */
 #include <linux/module.h>
 
-#include "admin/counters.h"
+#include "counters.h"
 #include "ib/link.h"
 #include "ib/srq.h"
 

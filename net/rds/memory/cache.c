@@ -14,9 +14,9 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "admin/counters.h"
-#include "admin/sysctl.h"
+#include "counters.h"
 #include "memory/cache.h"
+#include "settings.h"
 
 #define RDS_CACHE_TIME		(2 * HZ)
 /* No entry may take more than this part of the cache. */

@@ -4,8 +4,8 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "admin/sysctl.h"
 #include "memory/quota.h"
+#include "settings.h"
 
 /* Each region that its user pays for holds a reference, and outlives its windows. */
 struct rds_quota {

@@ -4,7 +4,7 @@
  */
 #include <linux/slab.h>
 
-#include "admin/counters.h"
+#include "counters.h"
 #include "peer/congestion.h"
 
 static struct rds_home *rds_home_alloc(struct rds_net *rn,

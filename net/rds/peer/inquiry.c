@@ -12,11 +12,11 @@
  *
  * It only spares the link. What a key allows is still up to the adapter.
  */
-#include "admin/counters.h"
-#include "admin/sysctl.h"
 #include "compat.h"
+#include "counters.h"
 #include "memory/transfer.h"
 #include "peer/peer.h"
+#include "settings.h"
 
 /* Makes suspects of all that is queued, if a refusal is recent. */
 void rds_peer_stay_wary(struct rds_peer *peer)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Links as all but the owner meet them: offering one, kicking one, and letting go. */
-#include "admin/sysctl.h"
 #include "peer/congestion.h"
 #include "peer/peer.h"
+#include "settings.h"
 
 /* A base peer opens up to 8 TCP streams at once. */
 #define RDS_MAX_OFFERS		16

@@ -11,10 +11,10 @@
  */
 #include <linux/rds_ext.h>
 
-#include "admin/counters.h"
-#include "admin/sysctl.h"
+#include "counters.h"
 #include "memory/transfer.h"
 #include "peer/peer.h"
+#include "settings.h"
 
 static size_t rds_message_weight(const struct rds_message *msg)
 {

@@ -5,10 +5,10 @@
  * socket or has been rightly discarded. If that cannot be done, nothing changes:
  * the link waits, or it fails and the sender tries again on the next.
  */
-#include "admin/counters.h"
-#include "admin/sysctl.h"
+#include "counters.h"
 #include "peer/congestion.h"
 #include "peer/peer.h"
+#include "settings.h"
 
 /* A flood of pings that are never acknowledged gets no more answers than this. */
 #define RDS_MAX_PONGS		4096

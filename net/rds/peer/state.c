@@ -10,9 +10,9 @@
  */
 #include <linux/random.h>
 
-#include "admin/counters.h"
-#include "admin/sysctl.h"
+#include "counters.h"
 #include "peer/peer.h"
+#include "settings.h"
 
 /* The connection manager takes some 5 s to resend a lost packet, so starting over
  * is quicker. Now and then an attempt gets longer, in case all is merely slow; not

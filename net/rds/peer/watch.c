@@ -8,8 +8,8 @@
  */
 #include <linux/rds_ext.h>
 
-#include "admin/sysctl.h"
 #include "peer/peer.h"
+#include "settings.h"
 
 /* Silence is counted in rounds, so that a pause of this host is not held against a peer. */
 #define RDS_WATCH_ROUND_MS	250U

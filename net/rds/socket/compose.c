@@ -2,7 +2,7 @@
 /* The steps of sendmsg() that build the message, and what goes with it. Whatever they
  * make is in struct rds_send at once, where rds_send_undo() finds it.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "socket/send.h"
 
 static int rds_send_keep(struct rds_transfer **place, struct rds_transfer *created)

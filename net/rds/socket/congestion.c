@@ -3,7 +3,7 @@
  * Being told is a hint to try again. There may be spurious hints, but none may
  * be missed.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "peer/congestion.h"
 #include "socket/sock.h"
 

@@ -4,7 +4,7 @@
  * A full inbox never discards. It marks its port congested, which stops senders,
  * and goes on taking what they had already sent.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "peer/congestion.h"
 #include "socket/memory.h"
 

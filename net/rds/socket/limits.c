@@ -2,7 +2,7 @@
 /* RDS_LIMITS: what these modules offer, and how large this socket's requests may be. */
 #include <linux/uaccess.h>
 
-#include "admin/sysctl.h"
+#include "settings.h"
 #include "socket/sock.h"
 
 #define RDS_FEATURES	(RDS_HAS_WINDOWS | RDS_HAS_SEND_REPORT | RDS_HAS_CANCEL_TOKEN | \

@@ -2,10 +2,10 @@
 /* Sending to this host. It all happens inside sendmsg(): the message goes
  * straight to the other socket, and the CPU runs its operations.
  */
-#include "admin/counters.h"
-#include "admin/sysctl.h"
+#include "counters.h"
 #include "memory/transfer.h"
 #include "peer/upcall.h"
+#include "settings.h"
 #include "socket/sock.h"
 
 bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)

@@ -3,7 +3,7 @@
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 
-#include "admin/counters.h"
+#include "counters.h"
 #include "peer/peer.h"
 #include "socket/sock.h"
 

@@ -3,7 +3,6 @@
 #include <linux/rds_ext.h>
 #include <linux/uaccess.h>
 
-#include "admin/info.h"
 #include "peer/peer.h"
 #include "socket/memory.h"
 

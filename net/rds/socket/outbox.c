@@ -2,7 +2,7 @@
 /* What a socket has sent and still answers for: the send buffer, and the reports
  * that it is owed.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "memory/transfer.h"
 #include "peer/upcall.h"
 #include "socket/sock.h"

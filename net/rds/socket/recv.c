@@ -7,7 +7,7 @@
 #include <linux/compat.h>
 #include <net/compat.h>
 
-#include "admin/counters.h"
+#include "counters.h"
 #include "socket/sock.h"
 
 #define RDS_REPORTS_PER_CALL	32

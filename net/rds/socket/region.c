@@ -4,7 +4,7 @@
  */
 #include <linux/file.h>
 
-#include "admin/sysctl.h"
+#include "settings.h"
 #include "socket/memory.h"
 
 /* Whether the caller may register on @rs. From here on, that cannot change its zone. */

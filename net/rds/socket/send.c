@@ -2,7 +2,7 @@
 /* sendmsg(): check, build the message, wait for leave to send it, commit.
  * The order of the checks is part of the interface.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "peer/peer.h"
 #include "socket/send.h"
 

@@ -5,8 +5,8 @@
 #include <linux/poll.h>
 #include <linux/rhashtable.h>
 
-#include "admin/sysctl.h"
 #include "peer/congestion.h"
+#include "settings.h"
 #include "socket/memory.h"
 
 static struct proto rds_proto = {

@@ -243,4 +243,7 @@ int rds_getsockopt(struct socket *sock, int level, int option,
 		   char __user *value, int __user *len);
 int rds_ioctl(struct socket *sock, unsigned int command, unsigned long arg);
 
+/* The one call up from sockets: admin/info.c answers the RDS_INFO_* options. */
+int rds_info_get(struct rds_net *rn, int option, char __user *to, int room, int __user *used);
+
 #endif

@@ -11,7 +11,7 @@
  * A base peer forgets a message as soon as our TCP has acknowledged it. So a stream
  * is always read to its end before it is closed.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "tcp/link.h"
 
 /* Between two stock hosts. */

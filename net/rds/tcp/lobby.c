@@ -6,7 +6,7 @@
  * its peer, where it replaces the link. So a health check or a port scan disturbs
  * nothing. One that stays silent is closed after a while, or to make room.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "tcp/link.h"
 
 #define RDS_TCP_LOBBY_TIME	(3 * HZ)

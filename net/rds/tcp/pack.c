@@ -2,7 +2,7 @@
 /* What goes into the next batch, in either protocol. All of it runs under the link's
  * send lock, one small step at a time, so that a batch can end anywhere.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "tcp/link.h"
 
 /* The most payload in one record. It matches the chunks of a message. */

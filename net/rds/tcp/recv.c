@@ -5,7 +5,7 @@
  * What is wrong ends the link, since there is no way to find the next head. What
  * cannot be taken just now is left with TCP, which then stops the other end.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "tcp/link.h"
 
 static_assert(sizeof_field(struct rds_tcp_receiver, usual) >= RDS_RECORD_HEAD_MAX);

@@ -7,7 +7,7 @@
  * comes, further ones gather to share a write. So the other end sets the pace, and no
  * message ever waits for a timer. A base peer has no acks to set one with.
  */
-#include "admin/counters.h"
+#include "counters.h"
 #include "tcp/link.h"
 
 /* So much is worth a write of its own. */

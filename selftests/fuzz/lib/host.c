@@ -3,12 +3,12 @@
  * fails the allocations that have a fallback, and changes what new memory holds. So a
  * byte that is delivered without having been received changes the outcome too.
  */
-#include "admin/counters.h"
-#include "admin/sysctl.h"
+#include "counters.h"
 #include "ib/link.h"
 #include "ib/pool.h"
 #include "lib/host.h"
 #include "peer/congestion.h"
+#include "settings.h"
 #include "tcp/link.h"
 
 /* As if we had sent messages up to this number. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Event counts of a namespace. docs/sockets.md says what each one counts. */
-#ifndef RDS_ADMIN_COUNTERS_H
-#define RDS_ADMIN_COUNTERS_H
+#ifndef RDS_COUNTERS_H
+#define RDS_COUNTERS_H
 
 #include <linux/percpu.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The settings under net.rds, which govern every namespace. */
-#ifndef RDS_ADMIN_SYSCTL_H
-#define RDS_ADMIN_SYSCTL_H
+#ifndef RDS_SETTINGS_H
+#define RDS_SETTINGS_H
 
 /* Any of these can change at any time: read them with READ_ONCE(). */
 struct rds_settings {
@@ -21,8 +21,5 @@ struct rds_settings {
 };
 
 extern struct rds_settings rds_settings;
-
-int rds_sysctl_init(void);
-void rds_sysctl_exit(void);
 
 #endif

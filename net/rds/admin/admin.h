@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What main.c starts and stops of admin/. */
+#ifndef RDS_ADMIN_ADMIN_H
+#define RDS_ADMIN_ADMIN_H
+
+int rds_sysctl_init(void);
+void rds_sysctl_exit(void);
+
+int rds_netlink_init(void);
+void rds_netlink_exit(void);
+
+#endif
