@@ -30,6 +30,7 @@ struct rds_net {
 	struct mutex peers_lock;	/* covers adding and removing peers, and watching them */
 	struct list_head peers;		/* oldest first */
 	unsigned int nr_peers;
+	u64 last_peer;			/* a serial */
 	struct list_head watchers;
 	struct delayed_work watch_round;
 

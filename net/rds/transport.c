@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The transports that are loaded, and which of them serves an address. */
+#include <linux/capability.h>
 #include <linux/kmod.h>
 #include <linux/module.h>
 
@@ -47,12 +48,12 @@ const struct rds_transport *rds_transport_get(unsigned int type)
 	return transport;
 }
 
-/* Like rds_transport_get(), but loads the module if need be. */
+/* Like rds_transport_get(), but loads the module for an administrator. */
 const struct rds_transport *rds_transport_load(unsigned int type)
 {
 	const struct rds_transport *transport = rds_transport_get(type);
 
-	if (transport || type == RDS_TRANS_GAP)
+	if (transport || type == RDS_TRANS_GAP || !capable(CAP_NET_ADMIN))
 		return transport;
 	request_module("rds_%s", type == RDS_TRANS_IB ? "rdma" : "tcp");
 	return rds_transport_get(type);

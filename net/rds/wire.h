@@ -40,6 +40,13 @@ struct rds_header {
 	u8 flags;
 };
 
+/* With no operation, such a message only asks whether its port has a socket. */
+static inline bool rds_header_probes_port(const struct rds_header *header)
+{
+	return (header->flags & RDS_FLAG_SILENT) && (header->flags & RDS_FLAG_RECEIPT) &&
+	       !header->len;
+}
+
 /* The base protocol. On RDMA a frame is this header and one fragment; on TCP it is
  * this header and the whole payload.
  */

@@ -10,8 +10,8 @@ RDS ?= ../../net/rds
 CC := clang
 CFLAGS := -std=gnu11 -O1 -g -fno-strict-aliasing -Wall -Werror \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
-CPPFLAGS := -D_GNU_SOURCE -I. -I$(RDS) -I$(OUT)/include -include shim/kernel.h -MMD -MP \
-	'-DLINUX_VERSION_CODE=KERNEL_VERSION(6, 12, 0)'
+CPPFLAGS := -D_GNU_SOURCE -I. -I$(RDS) -I$(OUT)/include -I../../include/uapi \
+	-include shim/kernel.h -MMD -MP '-DLINUX_VERSION_CODE=KERNEL_VERSION(6, 12, 0)'
 
 fuzzed := wire record message peer/receive peer/records peer/serve peer/congestion \
 	tcp/recv ib/recv
@@ -20,8 +20,8 @@ objects := $(fuzzed:%=$(OUT)/obj/rds/%.o) \
 	$(patsubst %.c,$(OUT)/obj/%.o,$(wildcard lib/*.c shim/*.c))
 
 # The shim stands for every kernel header but those that user space has too.
-shared_headers := linux/errno.h linux/in.h linux/in6.h linux/rds.h linux/socket.h \
-	linux/types.h
+shared_headers := linux/errno.h linux/in.h linux/in6.h linux/rds.h linux/rds_ext.h \
+	linux/rds_netlink.h linux/socket.h linux/types.h
 named_headers := $(shell sed -n 's/^.include <\(.*\)>/\1/p' $(RDS)/*.[ch] $(RDS)/*/*.[ch])
 empty_headers := $(addprefix $(OUT)/include/,$(filter-out $(shared_headers),$(sort $(named_headers))))
 

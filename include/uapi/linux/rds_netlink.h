@@ -160,7 +160,7 @@ enum {
 	RDS_A_SOCKET_STATUSES,	/* u32, not yet read */
 	RDS_A_SOCKET_CONGESTED,	/* flag: senders to it are being stopped */
 	RDS_A_SOCKET_AWAITED,	/* nest of ADDRESS and PORT, for up to RDS_MAX_AWAITED ports that
-				 * have stopped this socket and are still congested
+				 * have stopped this socket and are congested now
 				 */
 	RDS_A_SOCKET_PINNED,	/* u64, bytes of its regions, registrations and running transfers */
 	RDS_A_SOCKET_KEYS,	/* u32, live */

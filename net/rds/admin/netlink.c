@@ -5,9 +5,11 @@
 #include "admin/admin.h"
 #include "admin/netlink.h"
 
+/* Every attribute of a peer, each as long as the longest. */
+#define RDS_NEWS_SIZE		(__RDS_A_PEER_END * nla_total_size(sizeof(struct in6_addr)))
 #define RDS_NAME_POLICY(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }
 
-const struct nla_policy rds_peer_policy[__RDS_A_PEER_END] = {
+const struct nla_policy rds_peer_policy[RDS_A_PEER_PREFIX + 1] = {
 	[RDS_A_PEER_ADDRESS]	= NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
 	[RDS_A_PEER_PREFIX]	= NLA_POLICY_MAX(NLA_U8, 128),
 };
@@ -25,6 +27,12 @@ static const struct nla_policy rds_srq_policy[] = {
 	[RDS_A_SRQ_ZONE]	= RDS_NAME_POLICY(RDS_ZONE_NAME_SIZE),
 	[RDS_A_SRQ_DEPTH]	= { .type = NLA_U32 },
 	[RDS_A_SRQ_LIMIT]	= { .type = NLA_U32 },
+};
+
+static const struct nla_policy rds_reset_policy[] = {
+	[RDS_A_PEER_ADDRESS]	= NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
+	[RDS_A_PEER_LOCAL]	= NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
+	[RDS_A_PEER_TOS]	= { .type = NLA_U8 },
 };
 
 static const struct genl_ops rds_commands[] = {
@@ -46,10 +54,24 @@ static const struct genl_ops rds_commands[] = {
 		.policy = rds_srq_policy,
 		.maxattr = RDS_A_SRQ_LIMIT,
 		.flags = GENL_ADMIN_PERM,
+	}, {
+		.cmd = RDS_CMD_PEER_RESET,
+		.doit = rds_peer_reset_doit,
+		.policy = rds_reset_policy,
+		.maxattr = RDS_A_PEER_TOS,
+		.flags = GENL_UNS_ADMIN_PERM,
 	},
 	{ .cmd = RDS_CMD_ZONE_GET, .dumpit = rds_zone_dumpit },
 	{ .cmd = RDS_CMD_SRQ_GET, .dumpit = rds_srq_dumpit },
 	{ .cmd = RDS_CMD_REGION_GET, .dumpit = rds_region_dumpit },
+	{ .cmd = RDS_CMD_SOCKET_GET, .dumpit = rds_socket_dumpit },
+	{ .cmd = RDS_CMD_PEER_GET, .dumpit = rds_peer_dumpit },
+};
+
+#define RDS_PEERS_GROUP	0
+
+static const struct genl_multicast_group rds_groups[] = {
+	[RDS_PEERS_GROUP] = { .name = RDS_GENL_PEERS },
 };
 
 /* Deleting a zone waits for its links, which must not hold up other families. */
@@ -61,6 +83,8 @@ static struct genl_family rds_genl_family __ro_after_init = {
 	.module = THIS_MODULE,
 	.ops = rds_commands,
 	.n_ops = ARRAY_SIZE(rds_commands),
+	.mcgrps = rds_groups,
+	.n_mcgrps = ARRAY_SIZE(rds_groups),
 };
 
 int rds_netlink_check_namespace(struct genl_info *info)
@@ -88,6 +112,33 @@ int rds_dump_end(struct sk_buff *skb, void *header, int err)
 	else
 		genlmsg_end(skb, header);
 	return err;
+}
+
+bool rds_news_is_wanted(struct net *net)
+{
+	return genl_has_listeners(&rds_genl_family, net, RDS_PEERS_GROUP);
+}
+
+/* Starts a message for the multicast group. Returns NULL if there is no memory. */
+struct sk_buff *rds_news_begin(u8 command)
+{
+	struct sk_buff *skb = genlmsg_new(RDS_NEWS_SIZE, GFP_KERNEL);
+
+	if (skb)
+		genlmsg_put(skb, 0, 0, &rds_genl_family, 0, command);
+	return skb;
+}
+
+/* Sends it; or if making it gave @err, tells the listeners that they have missed one. */
+void rds_news_end(struct net *net, struct sk_buff *skb, int err)
+{
+	if (err) {
+		nlmsg_free(skb);
+		genl_set_err(&rds_genl_family, net, 0, RDS_PEERS_GROUP, -ENOBUFS);
+		return;
+	}
+	nlmsg_end(skb, nlmsg_hdr(skb));
+	genlmsg_multicast_netns(&rds_genl_family, net, skb, 0, RDS_PEERS_GROUP, GFP_KERNEL);
 }
 
 int __init rds_netlink_init(void)

@@ -14,12 +14,12 @@
 static int rds_zone_parse_peer(struct rds_zone *zone, const struct nlattr *nest,
 			       struct netlink_ext_ack *extack)
 {
-	struct nlattr *attrs[__RDS_A_PEER_END];
+	struct nlattr *attrs[RDS_A_PEER_PREFIX + 1];
 	struct rds_prefix *peer;
 	struct in6_addr ip;
 	int err;
 
-	err = nla_parse_nested(attrs, __RDS_A_PEER_END - 1, nest, rds_peer_policy, extack);
+	err = nla_parse_nested(attrs, RDS_A_PEER_PREFIX, nest, rds_peer_policy, extack);
 	if (err)
 		return err;
 	if (!attrs[RDS_A_PEER_ADDRESS] || !attrs[RDS_A_PEER_PREFIX])
@@ -101,7 +101,7 @@ static int rds_zone_install(struct rds_net *rn, struct rds_zone *zone,
 	}
 	refcount_set(&zone->refs, 1);
 	list_add_tail(&zone->node, &rn->zones);
-	rds_peers_reset_lane(rn, zone->tos);
+	rds_peers_reset(rn->net, &(struct rds_peer_filter) { .tos = &zone->tos });
 	return 0;
 }
 

@@ -44,6 +44,26 @@ static int rds_ib_take_accept(struct rds_ib_link *link,
 	return 0;
 }
 
+static int rds_ib_event_cause(enum rdma_cm_event_type event)
+{
+	switch (event) {
+	case RDMA_CM_EVENT_ADDR_ERROR:
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		return RDS_CAUSE_UNREACHABLE;
+	case RDMA_CM_EVENT_UNREACHABLE:
+		return RDS_CAUSE_SILENCE;
+	case RDMA_CM_EVENT_REJECTED:
+		return RDS_CAUSE_REJECTED;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		return RDS_CAUSE_HANGUP;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		return RDS_CAUSE_REMOVED;
+	default:
+		return RDS_CAUSE_FAULT;
+	}
+}
+
 static void rds_ib_link_event(struct rds_ib_link *link, struct rdma_cm_event *event)
 {
 	switch (event->event) {
@@ -55,7 +75,7 @@ static void rds_ib_link_event(struct rds_ib_link *link, struct rdma_cm_event *ev
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		if (link->dialed && rds_ib_take_accept(link, &event->param.conn))
-			rds_link_fail(&link->core);
+			rds_link_fail(&link->core, RDS_CAUSE_PROTOCOL);
 		else
 			rds_ib_link_connected(link);
 		break;
@@ -63,7 +83,7 @@ static void rds_ib_link_event(struct rds_ib_link *link, struct rdma_cm_event *ev
 		WRITE_ONCE(link->hung_up, true);
 		fallthrough;
 	default:
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, rds_ib_event_cause(event->event));
 	}
 }
 

@@ -148,7 +148,7 @@ static void rds_ib_domain_stop_intake(struct rds_ib_domain *domain)
 	mutex_lock(&domain->lock);
 	domain->removed = true;
 	list_for_each_entry(link, &domain->links, domain_node)
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, RDS_CAUSE_REMOVED);
 	mutex_unlock(&domain->lock);
 
 	rds_ib_keys_exit(domain);

@@ -80,9 +80,13 @@ static void rds_ib_async_event(struct ib_event *event, void *context)
 		break;
 	case IB_EVENT_QP_LAST_WQE_REACHED:
 		complete(&link->last_receive);
-		fallthrough;
+		rds_link_fail(&link->core, RDS_CAUSE_UNKNOWN);
+		break;
+	case IB_EVENT_QP_ACCESS_ERR:
+		rds_link_fail(&link->core, RDS_CAUSE_PEER_BAD_KEY);
+		break;
 	default:
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, RDS_CAUSE_FAULT);
 	}
 }
 

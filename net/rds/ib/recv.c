@@ -94,7 +94,7 @@ static int rds_ib_recv_frame(struct rds_ib_link *link, struct rds_ib_buffer *buf
 	int err;
 
 	if (wc->status != IB_WC_SUCCESS)
-		return wc->status == IB_WC_WR_FLUSH_ERR ? -ECONNRESET : -EPROTO;
+		return wc->status == IB_WC_WR_FLUSH_ERR ? -ECONNABORTED : -EPROTO;
 	if (wc->opcode != IB_WC_RECV)
 		return -EPROTO;
 	/* A frame can overtake the news that our accept was received. */
@@ -130,7 +130,7 @@ void rds_ib_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	if (err == -EPROTO)
 		rds_count(link->core.rn, recv_drop_bad_frame);
 	link->deaf = true;
-	rds_link_fail(&link->core);
+	rds_link_fail(&link->core, rds_cause_of(err));
 }
 
 void rds_ib_recv_end_batch(struct rds_ib_link *link)
@@ -144,6 +144,6 @@ void rds_ib_recv_end_batch(struct rds_ib_link *link)
 	if (!link->pool->srq && READ_ONCE(link->core.failed))
 		return;
 	if (rds_ib_pool_return(link->pool, link->sender.queue.qp, spent))
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, RDS_CAUSE_FAULT);
 	rds_ib_tick_soon(link);
 }

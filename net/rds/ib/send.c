@@ -29,7 +29,7 @@ static void rds_ib_send(struct rds_ib_link *link, bool push, bool signal)
 	rds_ib_tick_soon(link);
 	if (sq->error) {
 		link->sender.running = false;
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, RDS_CAUSE_FAULT);
 	}
 }
 
@@ -127,13 +127,33 @@ static int rds_ib_transfer_status(enum ib_wc_status status)
 	}
 }
 
+static int rds_ib_send_cause(enum ib_wc_status status)
+{
+	switch (status) {
+	case IB_WC_WR_FLUSH_ERR:
+		return RDS_CAUSE_UNKNOWN;
+	case IB_WC_RETRY_EXC_ERR:
+	case IB_WC_RNR_RETRY_EXC_ERR:
+		return RDS_CAUSE_SILENCE;
+	case IB_WC_REM_ACCESS_ERR:
+		return RDS_CAUSE_BAD_KEY;
+	case IB_WC_REM_INV_REQ_ERR:
+	case IB_WC_REM_OP_ERR:
+		return RDS_CAUSE_REJECTED;
+	default:
+		return RDS_CAUSE_FAULT;
+	}
+}
+
 /* Only an answer from the other end proves that all before @slot got there. */
 static void rds_ib_send_failed(struct rds_ib_link *link, struct rds_ib_slot *slot,
-			       int status)
+			       enum ib_wc_status error)
 {
+	int status = rds_ib_transfer_status(error);
+
 	link->broken = true;
 	rds_ib_send_stop(link);
-	rds_link_fail(&link->core);
+	rds_link_fail(&link->core, rds_ib_send_cause(error));
 
 	if (status == RDS_RDMA_REMOTE_ERROR)
 		rds_ib_send_retire(link, slot->end.slot - 1);
@@ -154,7 +174,7 @@ void rds_ib_send_done(struct ib_cq *cq, struct ib_wc *wc)
 	if (wc->status == IB_WC_SUCCESS)
 		rds_ib_send_retire(link, slot->end.slot);
 	else
-		rds_ib_send_failed(link, slot, rds_ib_transfer_status(wc->status));
+		rds_ib_send_failed(link, slot, wc->status);
 }
 
 void rds_ib_tick_soon(struct rds_ib_link *link)

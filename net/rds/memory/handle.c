@@ -54,6 +54,7 @@ int rds_handle_add(struct rds_handle_set *set, struct rds_region *region, u64 __
 
 	spin_lock(&set->lock);
 	rb_add(&handle->node, &set->tree, rds_handle_less);
+	WRITE_ONCE(set->bytes, set->bytes + region->span.len);
 	spin_unlock(&set->lock);
 	return 0;
 }
@@ -73,6 +74,7 @@ struct rds_region *rds_handle_remove(struct rds_handle_set *set, u64 id)
 	} else {
 		region = handle->region;
 		rb_erase(&handle->node, &set->tree);
+		WRITE_ONCE(set->bytes, set->bytes - region->span.len);
 		kfree(handle);
 	}
 	spin_unlock(&set->lock);

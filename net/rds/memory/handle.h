@@ -10,8 +10,9 @@
 
 struct rds_handle_set {
 	atomic64_t last_id;
-	spinlock_t lock;		/* covers @tree */
+	spinlock_t lock;		/* covers these two */
 	struct rb_root tree;		/* by id */
+	u64 bytes;			/* of their regions */
 };
 
 /* It cannot leave its set while it has @windows, which only rises under the set's lock. */

@@ -14,6 +14,7 @@
 #include <linux/slab.h>
 
 #include "memory/window.h"
+#include "trace.h"
 
 /* Beyond this many, the oldest lose the rest of their grace. */
 #define RDS_MAX_RELEASED	256
@@ -40,6 +41,7 @@ void rds_window_revoke(struct rds_window *win)
 		win->key->ops->revoke(win->key);
 		rds_quota_uncharge(region->quota, win->span.len);
 	}
+	trace_rds_key_revoke(rds_cookie_key(win->cookie), win->span.len, win->access);
 
 	rds_region_put(region);
 	rds_window_put(win);

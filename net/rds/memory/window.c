@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 
 #include "memory/window.h"
+#include "trace.h"
 
 /* Covers one retransmission at the usual ack time-out of 0.54 s. */
 #define RDS_WINDOW_GRACE	(3 * HZ / 4)
@@ -83,6 +84,7 @@ static struct rds_window *rds_window_create(const struct rds_window_spec *spec)
 	win->invalidate = spec->flags & RDS_RDMA_INVALIDATE;
 	win->handle = spec->handle;
 	win->region = rds_region_get(spec->region);
+	trace_rds_key_bind(rds_cookie_key(win->cookie), win->span.len, win->access);
 	return win;
 }
 
@@ -153,6 +155,7 @@ int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *sp
 /* Returns true if it is the next to be revoked. */
 static bool rds_window_unpublish(struct rds_window_set *set, struct rds_window *win)
 {
+	trace_rds_key_release(rds_cookie_key(win->cookie), win->span.len, win->access);
 	rb_erase(&win->live_node, &set->live);
 	rds_windows_count(set, win, -1);
 	if (win->handle)

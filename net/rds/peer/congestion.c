@@ -112,6 +112,14 @@ bool rds_peer_is_congested(struct rds_peer *peer, u16 port)
 	return map && test_bit_le(port, map);
 }
 
+unsigned int rds_peer_count_congested(struct rds_peer *peer)
+{
+	/* As above. */
+	const void *map = smp_load_acquire(&peer->remote_map);
+
+	return map ? bitmap_weight(map, RDS_MAP_BYTES * BITS_PER_BYTE) : 0;
+}
+
 /* Our copy of a peer's map is overwritten in place: first the words that now have
  * a congested port, then those that no longer do.
  */

@@ -23,6 +23,7 @@ void rds_home_mark(struct rds_home *home, u16 port, bool congested);
 void rds_home_announce(struct rds_home *home);
 
 bool rds_peer_is_congested(struct rds_peer *peer, u16 port);
+unsigned int rds_peer_count_congested(struct rds_peer *peer);
 int rds_peer_set_map(struct rds_peer *peer, struct rds_message *map);
 int rds_peer_set_map_words(struct rds_peer *peer, const struct rds_wire_map_word *words,
 			   unsigned int count);

@@ -153,7 +153,8 @@ static void rds_link_retire_condemned(struct rds_link *link, struct list_head *r
 		if (!rds_link_condemns(link, msg))
 			return;
 		rds_count(link->rn, send_drop_bad_key);
-		rds_peer_retire(link->peer, msg, RDS_RDMA_DROPPED, retired);
+		rds_journal_refusal(link->peer, msg, msg->transfer->token);
+		rds_peer_drop(link->peer, msg, RDS_DROP_FAILED, retired);
 		msg->transfer->status = RDS_RDMA_REMOTE_ERROR;
 	}
 	link->last_condemned = 0;

@@ -104,6 +104,7 @@ void rds_link_restore_kept(struct rds_link *link)
 	list_for_each_entry(twin, &link->kept, node) {
 		twin->place = RDS_MESSAGE_UNACKED;
 		(*rds_peer_tally(peer, twin))++;
+		peer->journal.unacked++;
 	}
 	list_splice_init(&link->kept, &peer->unacked);
 }

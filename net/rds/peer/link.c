@@ -13,12 +13,54 @@ void rds_link_progress(struct rds_link *link)
 }
 EXPORT_SYMBOL_GPL(rds_link_progress);
 
-void rds_link_fail(struct rds_link *link)
+int rds_cause_of(int err)
 {
+	switch (err) {
+	case -ECONNRESET:
+	case -EPIPE:
+		return RDS_CAUSE_HANGUP;
+	case -ETIMEDOUT:
+		return RDS_CAUSE_SILENCE;
+	case -ECONNREFUSED:
+		return RDS_CAUSE_REJECTED;
+	case -ENETUNREACH:
+	case -EHOSTUNREACH:
+		return RDS_CAUSE_UNREACHABLE;
+	case -EPROTO:
+	case -EBADMSG:
+		return RDS_CAUSE_PROTOCOL;
+	case -ENODEV:
+	case -EADDRNOTAVAIL:
+		return RDS_CAUSE_REMOVED;
+	default:
+		return RDS_CAUSE_UNKNOWN;
+	}
+}
+EXPORT_SYMBOL_GPL(rds_cause_of);
+
+/* Notes why @link is about to end, if there is a link. */
+void rds_link_blame(struct rds_link *link, int cause)
+{
+	if (link)
+		atomic_cmpxchg(&link->cause, RDS_CAUSE_UNKNOWN, cause);
+}
+
+void rds_link_fail(struct rds_link *link, int cause)
+{
+	rds_link_blame(link, cause);
 	WRITE_ONCE(link->failed, true);
 	rds_link_post(link, RDS_EVENT_FAILED);
 }
 EXPORT_SYMBOL_GPL(rds_link_fail);
+
+/* The caller holds a reference, or rn->peers_lock. */
+void rds_peer_reset(struct rds_peer *peer, int cause)
+{
+	rcu_read_lock();
+	rds_link_blame(rcu_dereference(peer->link), cause);
+	rcu_read_unlock();
+	rds_peer_post(peer, RDS_EVENT_RESET);
+}
 
 /* Gets the queue moving: by its link, or by asking for one. */
 static void rds_peer_kick_link(struct rds_peer *peer, struct rds_link *link, bool push)

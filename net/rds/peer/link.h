@@ -9,6 +9,8 @@
 #ifndef RDS_PEER_LINK_H
 #define RDS_PEER_LINK_H
 
+#include <linux/rds_netlink.h>
+
 #include "message.h"
 #include "netns.h"
 #include "peer/upcall.h"
@@ -51,6 +53,7 @@ struct rds_link {
 	/* Raised by anyone. */
 	unsigned long events;
 	bool failed;
+	atomic_t cause;
 	bool yielding;		/* take no new message, finish up, and then fail */
 	bool outlived;		/* the other end still had it after that */
 	atomic_t map_due;
@@ -105,9 +108,13 @@ int rds_link_offer(struct rds_link *link, struct net *net,
 void rds_peer_call_back(struct net *net, const struct rds_peer_id *id,
 			const struct rds_transport *transport);
 
-/* From any context. */
+/* A failure that only follows from another, which may be reported later. */
+#define RDS_CAUSE_UNKNOWN	0
+
+/* From any context. @cause is an RDS_CAUSE_*, and the first that is known counts. */
 void rds_link_progress(struct rds_link *link);
-void rds_link_fail(struct rds_link *link);
+void rds_link_fail(struct rds_link *link, int cause);
+int rds_cause_of(int err);
 
 /* By the receiver. -EAGAIN means that nothing has changed, and that the same call
  * may work later. After any other error it must pass up nothing more that it reads.
@@ -176,8 +183,16 @@ static inline bool rds_link_owes_ack(const struct rds_link *link)
 	return link->ack_sent != atomic64_read(&link->received);
 }
 
-/* Drops a transport's links in @net. No message is lost. */
-void rds_peers_reset_all(struct net *net, const struct rds_transport *transport);
+/* A member that is NULL matches any peer. */
+struct rds_peer_filter {
+	const struct in6_addr *local;
+	const struct in6_addr *remote;
+	const u8 *tos;
+	const struct rds_transport *transport;
+};
+
+/* Drops the links of the peers that match, and says if any do. No message is lost. */
+bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter);
 
 /* When a transport leaves @net, after its last offer or call there. Its kick may
  * still be running, until an RCU grace period has passed.

@@ -90,6 +90,26 @@ static bool rds_message_is_spent(const struct rds_message *msg)
 	return msg->doomed || (!msg->atomic && (msg->silent || msg->canceled));
 }
 
+static void rds_link_retire_spent(struct rds_link *link, struct rds_message *msg,
+				  struct list_head *retired)
+{
+	link->replies_due -= rds_reply_weight(msg->atomic);
+	if (msg->doomed)
+		rds_peer_drop(link->peer, msg, RDS_DROP_FAILED, retired);
+	else
+		rds_peer_retire(link->peer, msg, RDS_RDMA_SUCCESS, retired);
+}
+
+static void rds_link_note_refusal(struct rds_link *link, const struct rds_message *msg,
+				  const struct rds_transfer *transfer)
+{
+	rds_journal_refusal(link->peer, msg, transfer->token);
+	if (transfer->carried)
+		return;
+	link->refused = msg->header.seq;
+	rds_peer_grow_wary(link->peer);
+}
+
 /* Takes the operation in @slot off @msg, which the caller holds. */
 static void rds_link_conclude(struct rds_link *link, struct rds_message *msg,
 			      struct rds_transfer **slot, int status)
@@ -103,17 +123,13 @@ static void rds_link_conclude(struct rds_link *link, struct rds_message *msg,
 	done->status = msg->canceled ? RDS_RDMA_CANCELED : status;
 	link->replies_due -= rds_reply_weight(done);
 	link->fences -= done->carried && done->fence;
-	if (status == RDS_RDMA_REMOTE_ERROR && !done->carried) {
-		link->refused = msg->header.seq;
-		rds_peer_grow_wary(peer);
-	}
+	if (status == RDS_RDMA_REMOTE_ERROR)
+		rds_link_note_refusal(link, msg, done);
 	if (status == RDS_RDMA_SUCCESS)
 		rds_watch_hear(&peer->watch);
 	msg->doomed |= status != RDS_RDMA_SUCCESS;
-	if (rds_message_is_spent(msg)) {
-		link->replies_due -= rds_reply_weight(msg->atomic);
-		rds_peer_retire(peer, msg, msg->doomed ? RDS_RDMA_DROPPED : status, &retired);
-	}
+	if (rds_message_is_spent(msg))
+		rds_link_retire_spent(link, msg, &retired);
 	/* A reply can overtake the adapter's completion, but a message's statuses keep order. */
 	if (msg->transfer)
 		swap(msg->transfer->next, done);
@@ -228,5 +244,8 @@ void rds_link_cut_operations(struct rds_link *link, struct rds_message *msg,
 	}
 	landed = arrived && by_adapter && rds_transfer_writes(msg->transfer) &&
 		 !msg->atomic && !msg->doomed;
-	rds_peer_retire(link->peer, msg, landed ? RDS_RDMA_SUCCESS : RDS_RDMA_DROPPED, retired);
+	if (landed)
+		rds_peer_retire(link->peer, msg, RDS_RDMA_SUCCESS, retired);
+	else
+		rds_peer_drop(link->peer, msg, RDS_DROP_DOUBT, retired);
 }

@@ -8,8 +8,10 @@
 #include <linux/completion.h>
 #include <linux/workqueue.h>
 
+#include "peer/journal.h"
 #include "peer/link.h"
 #include "peer/watch.h"
+#include "trace.h"
 
 #define RDS_MAX_PEERS	8192	/* in a namespace */
 /* To the other end, being forgotten looks like a restart, and it drops what it had
@@ -62,8 +64,10 @@ struct rds_peer {
 	struct rhash_head index_node;	/* the nodes are under rn->peers_lock */
 	struct list_head net_node;
 	struct list_head home_node;
+	u64 serial;			/* rises along the namespace's list */
 	struct rcu_head rcu;
 	struct rds_watch watch;
+	struct rds_journal journal;
 
 	/* Only the owner writes these; anyone may add to @events. */
 	struct delayed_work owner;
@@ -114,9 +118,6 @@ struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *i
 				 const struct rds_transport *transport);
 void rds_peer_put(struct rds_peer *peer);
 bool rds_peer_forget(struct rds_peer *peer);
-void rds_peers_reset(struct rds_net *rn, const struct in6_addr *local,
-		     const struct in6_addr *remote, u8 tos);
-void rds_peers_reset_lane(struct rds_net *rn, u8 tos);
 
 /* state.c */
 int rds_peer_owners_init(void);
@@ -130,6 +131,8 @@ void rds_link_post(struct rds_link *link, enum rds_peer_event event);
 void rds_link_attach(struct rds_link *link, struct rds_peer *peer);
 void rds_link_put(struct rds_link *link);
 struct rds_link *rds_peer_take_offer(struct rds_peer *peer);
+void rds_link_blame(struct rds_link *link, int cause);
+void rds_peer_reset(struct rds_peer *peer, int cause);
 void rds_peer_kick(struct rds_peer *peer);
 void rds_peer_transmit(struct rds_peer *peer, bool push);
 
@@ -139,6 +142,8 @@ bool rds_peer_declines(const struct rds_peer *peer, const struct rds_message *ms
 void rds_peer_queue(struct rds_peer *peer, struct rds_message *msg);
 void rds_peer_retire(struct rds_peer *peer, struct rds_message *msg, int status,
 		     struct list_head *retired);
+void rds_peer_drop(struct rds_peer *peer, struct rds_message *msg, enum rds_drop reason,
+		   struct list_head *retired);
 void rds_peer_unlock_and_settle(struct rds_peer *peer, struct list_head *retired)
 	__releases(&peer->lock);
 void rds_link_retire_acked(struct rds_link *link, struct list_head *retired);

@@ -43,8 +43,11 @@ void rds_peer_retire(struct rds_peer *peer, struct rds_message *msg, int status,
 	lockdep_assert_held(&peer->lock);
 	if (msg->place == RDS_MESSAGE_UNSENT)
 		rds_peer_add_backlog(peer, -rds_message_weight(msg));
+	else
+		peer->journal.unacked--;
 	if (msg->canceled)
 		status = RDS_RDMA_CANCELED;
+	trace_rds_message_retire(&peer->id.local, &peer->id.remote, &msg->header, status);
 	if (msg->transfer)
 		msg->transfer->status = status;
 	if (msg->atomic)
@@ -54,6 +57,14 @@ void rds_peer_retire(struct rds_peer *peer, struct rds_message *msg, int status,
 	msg->place = RDS_MESSAGE_LOOSE;
 	list_move_tail(&msg->node, retired);
 	(*rds_peer_tally(peer, msg))--;
+}
+
+/* Gives up on @msg, which may or may not have arrived. */
+void rds_peer_drop(struct rds_peer *peer, struct rds_message *msg, enum rds_drop reason,
+		   struct list_head *retired)
+{
+	trace_rds_message_drop(&peer->id.local, &peer->id.remote, &msg->header, reason);
+	rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
 }
 
 void rds_peer_unlock_and_settle(struct rds_peer *peer, struct list_head *retired)
@@ -66,6 +77,8 @@ void rds_peer_unlock_and_settle(struct rds_peer *peer, struct list_head *retired
 
 bool rds_peer_declines(const struct rds_peer *peer, const struct rds_message *msg)
 {
+	if (msg->probe)
+		return READ_ONCE(peer->declines) & RDS_RUNS_RECEIPTS;
 	return rds_message_has_operation(msg) &&
 	       (rds_message_needs(msg) & READ_ONCE(peer->declines));
 }
@@ -93,6 +106,7 @@ void rds_peer_queue(struct rds_peer *peer, struct rds_message *msg)
 	list_add_tail(&msg->node, &peer->unsent);
 	rds_peer_add_backlog(peer, rds_message_weight(msg));
 	(*rds_peer_tally(peer, msg))++;
+	trace_rds_message_queue(&peer->id.local, &peer->id.remote, &msg->header);
 	if (msg->transfer)
 		rds_peer_stay_wary(peer);
 	rds_peer_retire_if_declined(peer, msg, &retired);
@@ -130,6 +144,22 @@ static void rds_link_fill_header(struct rds_link *link, struct rds_message *msg,
 		rds_count(link->rn, send_ack_required);
 }
 
+static void rds_link_take_on(struct rds_link *link, struct rds_message *msg)
+{
+	struct rds_peer *peer = link->peer;
+
+	rds_peer_add_backlog(peer, -rds_message_weight(msg));
+	list_move_tail(&msg->node, &peer->unacked);
+	msg->place = RDS_MESSAGE_UNACKED;
+	link->last_sent = msg->header.seq;
+	peer->journal.unacked++;
+	if (msg->transmitted)
+		peer->journal.resent++;
+	else
+		rds_traffic_add(&peer->journal.sent, msg->header.len);
+	msg->transmitted = true;
+}
+
 /* Hands the link the next message, unless it is longer than @max_len. */
 bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel)
 {
@@ -145,11 +175,8 @@ bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel
 		return false;
 	}
 	rds_link_fill_header(link, msg, &parcel->header);
-	rds_peer_add_backlog(peer, -rds_message_weight(msg));
-	list_move_tail(&msg->node, &peer->unacked);
-	msg->place = RDS_MESSAGE_UNACKED;
-	msg->transmitted = true;
-	link->last_sent = msg->header.seq;
+	trace_rds_message_transmit(&peer->id.local, &peer->id.remote, &parcel->header);
+	rds_link_take_on(link, msg);
 	parcel->msg = rds_message_get(msg);
 	if (msg->transfer && !rds_transfer_is_staged(msg->transfer))
 		unstaged = msg->transfer;
@@ -262,6 +289,7 @@ void rds_peer_rewind(struct rds_peer *peer, struct rds_link *link)
 		rds_peer_add_backlog(peer, rds_message_weight(msg));
 	}
 	list_splice_init(&peer->unacked, &peer->unsent);
+	peer->journal.unacked = 0;
 	WRITE_ONCE(peer->declines, 0);
 	rds_peer_unlock_and_settle(peer, &retired);
 }
@@ -285,15 +313,17 @@ static void rds_peer_review(struct rds_peer *peer, struct rds_message *msg,
 	if (restarted) {
 		/* It may have been read before the restart: never replay it. */
 		rds_count(peer->rn, send_drop_restart);
-		rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
+		rds_peer_drop(peer, msg, RDS_DROP_RESTART, retired);
 	} else if (msg->doubt && !rds_message_is_cleared(msg, known)) {
-		rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
+		rds_peer_drop(peer, msg, RDS_DROP_DOUBT, retired);
 	} else if (known && known->delivered >= msg->header.seq) {
 		rds_message_infer_receipt(msg, known->missed);
-		rds_peer_retire(peer, msg, rds_message_has_operation(msg) ?
-				RDS_RDMA_DROPPED : RDS_RDMA_SUCCESS, retired);
+		if (rds_message_has_operation(msg))
+			rds_peer_drop(peer, msg, RDS_DROP_DOUBT, retired);
+		else
+			rds_peer_retire(peer, msg, RDS_RDMA_SUCCESS, retired);
 	} else if (msg->acked) {
-		rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, retired);
+		rds_peer_drop(peer, msg, RDS_DROP_DOUBT, retired);
 	}
 	msg->doubt = 0;
 }
@@ -317,6 +347,8 @@ void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
 			rds_peer_retire_if_declined(peer, msg, &retired);
 	}
 	WRITE_ONCE(link->open, true);
+	peer->journal.has_protocol = true;
+	peer->journal.extended = theirs;
 	rds_peer_unlock_and_settle(peer, &retired);
 }
 

@@ -151,6 +151,21 @@ static int rds_link_dispatch(struct rds_link *link, struct rds_message *msg)
 	return err;
 }
 
+/* Consumes @msg, and answers as rds_link_dispatch() would have. */
+static int rds_link_probe_port(struct rds_link *link, struct rds_message *msg)
+{
+	bool bound = rds_sock_is_at(link->rn, &link->id->local, msg->header.dport);
+
+	rds_message_put(msg);
+	return bound ? 0 : -ENOENT;
+}
+
+static void rds_link_trace_drop(struct rds_link *link, const struct rds_message *msg,
+				enum rds_drop reason)
+{
+	trace_rds_message_drop(&link->id->remote, &link->id->local, &msg->header, reason);
+}
+
 static void rds_link_acknowledge(struct rds_link *link, const struct rds_header *header)
 {
 	/* Every link starts from the oldest message that its sender has. */
@@ -170,13 +185,17 @@ static void rds_link_acknowledge(struct rds_link *link, const struct rds_header 
  */
 static int rds_link_handle(struct rds_link *link, struct rds_message *msg, bool repeat)
 {
-	int err = link->request.count ? rds_link_serve(link, msg, repeat) : 0;
+	bool operates = link->request.count;
+	int err = operates ? rds_link_serve(link, msg, repeat) : 0;
+	bool silent = msg->header.flags & RDS_FLAG_SILENT;
 
-	if (err || repeat || (msg->header.flags & RDS_FLAG_SILENT)) {
+	if (repeat || err == -EACCES)
+		rds_link_trace_drop(link, msg, repeat ? RDS_DROP_DUPLICATE : RDS_DROP_REFUSED);
+	if (err || repeat || (silent && operates)) {
 		rds_message_put(msg);
 		return err && err != -EACCES ? err : RDS_REPLY_REFUSED;
 	}
-	err = rds_link_dispatch(link, msg);
+	err = silent ? rds_link_probe_port(link, msg) : rds_link_dispatch(link, msg);
 	return err == -ENOENT ? RDS_REPLY_NO_PORT : err;
 }
 
@@ -212,10 +231,12 @@ static int rds_link_take_message(struct rds_link *link, struct rds_message *msg)
 
 	if (fate < 0)
 		return fate;
-	if (repeat)
+	if (repeat) {
 		rds_count(link->rn, recv_drop_old_seq);
-	else
+	} else {
 		rds_peer_note_number(link->peer, header.seq);
+		rds_traffic_add(&link->peer->journal.received, header.len);
+	}
 	rds_link_acknowledge(link, &header);
 	return 0;
 }
@@ -234,6 +255,7 @@ static int rds_link_take_map(struct rds_link *link, struct rds_message *map)
 /* It will not come again, and nor will those behind it, which may be for other sockets. */
 static int rds_link_discard(struct rds_link *link, struct rds_message *msg)
 {
+	rds_link_trace_drop(link, msg, RDS_DROP_OVERRUN);
 	rds_message_put(msg);
 	return 0;
 }

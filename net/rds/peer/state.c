@@ -12,6 +12,7 @@
 
 #include "counters.h"
 #include "peer/peer.h"
+#include "peer/state_trace.h"
 #include "settings.h"
 
 /* The connection manager takes some 5 s to resend a lost packet, so starting over
@@ -81,17 +82,20 @@ static void rds_peer_end_numbering(struct rds_peer *peer, const struct rds_link 
 		WRITE_ONCE(peer->expected, 0);
 }
 
-static void rds_peer_drop_link(struct rds_peer *peer)
+/* @cause counts if the link has none yet. */
+static void rds_peer_drop_link(struct rds_peer *peer, int cause)
 {
 	struct rds_link *link = rds_peer_link(peer);
 
 	if (!link)
 		return;
+	rds_link_blame(link, cause);
 	WRITE_ONCE(link->failed, true);
 	RCU_INIT_POINTER(peer->link, NULL);
 	peer->transport->close(link);
 	if (link->established)
 		rds_count(peer->rn, conn_reset);
+	rds_journal_end(link);
 	rds_peer_end_numbering(peer, link);
 	rds_peer_rewind(peer, link);
 	rds_link_put(link);
@@ -149,18 +153,24 @@ static unsigned long rds_peer_rest_time(const struct rds_peer *peer)
 	return pause - min(pause, jiffies - peer->attempted);
 }
 
-static enum rds_peer_state rds_peer_rest(struct rds_peer *peer)
+static enum rds_peer_state rds_peer_rest_after(struct rds_peer *peer, int cause)
 {
-	rds_peer_drop_link(peer);
+	rds_peer_drop_link(peer, cause);
 	if (!rds_peer_needs_link(peer))
 		return rds_peer_go_idle(peer);
 	return rds_peer_wait(peer, RDS_PEER_RESTING, rds_peer_rest_time(peer));
 }
 
+/* Whoever posted the event has given its cause. */
+static enum rds_peer_state rds_peer_rest(struct rds_peer *peer)
+{
+	return rds_peer_rest_after(peer, RDS_CAUSE_UNKNOWN);
+}
+
 static enum rds_peer_state rds_peer_give_up(struct rds_peer *peer)
 {
 	peer->timeouts++;
-	return rds_peer_rest(peer);
+	return rds_peer_rest_after(peer, RDS_CAUSE_SILENCE);
 }
 
 /* The spread keeps the peers that lost a host together from all dialling it in step. */
@@ -178,13 +188,16 @@ static enum rds_peer_state rds_peer_connect(struct rds_peer *peer,
 					    int (*start)(struct rds_link *link),
 					    enum rds_peer_state state)
 {
+	int err;
+
 	peer->attempts++;
 	peer->attempted = jiffies;
 	if (peer->attempts_owed)
 		peer->attempts_owed--;
 	rcu_assign_pointer(peer->link, link);
-	if (!link || start(link))
-		return rds_peer_rest(peer);
+	err = link ? start(link) : -ENOMEM;
+	if (err)
+		return rds_peer_rest_after(peer, rds_cause_of(err));
 	return rds_peer_wait(peer, state, rds_peer_connect_time(peer, state));
 }
 
@@ -206,9 +219,9 @@ static enum rds_peer_state rds_peer_dial(struct rds_peer *peer)
 
 static enum rds_peer_state rds_peer_advance(struct rds_peer *peer)
 {
-	if (peer->transport->advance(rds_peer_link(peer)))
-		return rds_peer_rest(peer);
-	return peer->state;
+	int err = peer->transport->advance(rds_peer_link(peer));
+
+	return err ? rds_peer_rest_after(peer, rds_cause_of(err)) : peer->state;
 }
 
 /* When two requests cross, that of the lower address wins. A base peer knows no
@@ -232,13 +245,14 @@ static enum rds_peer_state rds_peer_accept(struct rds_peer *peer)
 			return peer->state;
 		}
 	}
-	rds_peer_drop_link(peer);
+	rds_peer_drop_link(peer, RDS_CAUSE_REPLACED);
 	return rds_peer_connect(peer, offer, peer->transport->accept,
 				RDS_PEER_ACCEPTING);
 }
 
 static enum rds_peer_state rds_peer_yield(struct rds_peer *peer)
 {
+	rds_link_blame(rds_peer_link(peer), RDS_CAUSE_REPLACED);
 	WRITE_ONCE(rds_peer_link(peer)->yielding, true);
 	rds_peer_kick(peer);
 	return rds_peer_wait(peer, RDS_PEER_YIELDING, RDS_YIELD_TIME);
@@ -296,7 +310,7 @@ static enum rds_peer_state rds_peer_stop(struct rds_peer *peer)
 
 	while ((offer = rds_peer_take_offer(peer)))
 		rds_peer_refuse(peer, offer);
-	rds_peer_drop_link(peer);
+	rds_peer_drop_link(peer, RDS_CAUSE_REMOVED);
 	peer->deadline = 0;
 	complete(&peer->stopped);
 	return RDS_PEER_STOPPED;
@@ -386,7 +400,10 @@ static void rds_peer_own(struct work_struct *work)
 
 		if (next == RDS_PEER_GONE)
 			return;
+		if (next != peer->state)
+			trace_rds_peer_state(&peer->id, peer->state, event, next);
 		WRITE_ONCE(peer->state, next);
+		rds_journal_state(peer);
 	}
 	if (peer->deadline)
 		queue_delayed_work(rds_owners, &peer->owner,

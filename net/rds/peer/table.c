@@ -47,6 +47,7 @@ static struct rds_peer *rds_peer_alloc(struct rds_net *rn,
 	 * clock puts us above whatever the other end remembers of us.
 	 */
 	peer->next_seq = ktime_get_real_ns() ?: 1;
+	peer->journal.state_at = get_jiffies_64();
 	spin_lock_init(&peer->lock);
 	INIT_LIST_HEAD(&peer->offers);
 	INIT_LIST_HEAD(&peer->unsent);
@@ -91,10 +92,13 @@ static bool rds_peers_make_room(struct rds_net *rn)
 	list_for_each_entry(peer, &rn->peers, net_node) {
 		if (rds_peer_is_dormant(peer)) {
 			list_move_tail(&peer->net_node, &rn->peers);
+			peer->serial = ++rn->last_peer;
 			rds_peer_post(peer, RDS_EVENT_EVICT);
 			return true;
 		}
 	}
+	pr_warn_ratelimited("rds: network namespace %u has all its %u peers; see 'rds-ctl peer'\n",
+			    rn->net->ns.inum, RDS_MAX_PEERS);
 	return false;
 }
 
@@ -115,6 +119,7 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn,
 		return NULL;
 	}
 	list_add_tail(&peer->net_node, &rn->peers);
+	peer->serial = ++rn->last_peer;
 	rds_watch_new_peer(peer);
 	list_add_rcu(&peer->home_node, &peer->home->peers);
 	rn->nr_peers++;
@@ -174,44 +179,31 @@ bool rds_peer_forget(struct rds_peer *peer)
 	return unused;
 }
 
-/* Drops the links between two addresses on one lane. No message is lost. */
-void rds_peers_reset(struct rds_net *rn, const struct in6_addr *local,
-		     const struct in6_addr *remote, u8 tos)
+static bool rds_peer_matches(const struct rds_peer *peer, const struct rds_peer_filter *filter)
 {
-	struct rds_peer *peer;
-
-	mutex_lock(&rn->peers_lock);
-	list_for_each_entry(peer, &rn->peers, net_node)
-		if (ipv6_addr_equal(&peer->id.local.ip, local) &&
-		    ipv6_addr_equal(&peer->id.remote.ip, remote) &&
-		    peer->id.tos == tos)
-			rds_peer_post(peer, RDS_EVENT_RESET);
-	mutex_unlock(&rn->peers_lock);
+	return (!filter->local || ipv6_addr_equal(&peer->id.local.ip, filter->local)) &&
+	       (!filter->remote || ipv6_addr_equal(&peer->id.remote.ip, filter->remote)) &&
+	       (!filter->tos || peer->id.tos == *filter->tos) &&
+	       (!filter->transport || peer->transport == filter->transport);
 }
 
-void rds_peers_reset_lane(struct rds_net *rn, u8 tos)
-{
-	struct rds_peer *peer;
-
-	mutex_lock(&rn->peers_lock);
-	list_for_each_entry(peer, &rn->peers, net_node)
-		if (peer->id.tos == tos)
-			rds_peer_post(peer, RDS_EVENT_RESET);
-	mutex_unlock(&rn->peers_lock);
-}
-
-void rds_peers_reset_all(struct net *net, const struct rds_transport *transport)
+bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter)
 {
 	struct rds_net *rn = rds_net(net);
 	struct rds_peer *peer;
+	bool found = false;
 
 	mutex_lock(&rn->peers_lock);
-	list_for_each_entry(peer, &rn->peers, net_node)
-		if (peer->transport == transport)
-			rds_peer_post(peer, RDS_EVENT_RESET);
+	list_for_each_entry(peer, &rn->peers, net_node) {
+		if (rds_peer_matches(peer, filter)) {
+			rds_peer_reset(peer, RDS_CAUSE_ADMIN);
+			found = true;
+		}
+	}
 	mutex_unlock(&rn->peers_lock);
+	return found;
 }
-EXPORT_SYMBOL_GPL(rds_peers_reset_all);
+EXPORT_SYMBOL_GPL(rds_peers_reset);
 
 void rds_peers_stop(struct net *net, const struct rds_transport *transport)
 {

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* All that peers know of sockets. socket/ implements these. They are called with
- * no spinlock held and may sleep.
+/* All that peers know of what is above them. socket/ implements these, and admin/ the
+ * last. They are called with no spinlock held and may sleep.
  */
 #ifndef RDS_PEER_UPCALL_H
 #define RDS_PEER_UPCALL_H
 
 #include "message.h"
 #include "netns.h"
+
+struct rds_peer;
 
 /* A run of deliveries to one socket costs one look-up and one wake-up. */
 struct rds_delivery {
@@ -18,6 +20,7 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 		    struct rds_message *msg, struct rds_delivery *delivery);
 bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 		      struct rds_message *msg, struct rds_delivery *delivery);
+bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port);
 void rds_sock_end_delivery(struct rds_delivery *delivery);
 
 int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
@@ -31,5 +34,8 @@ void rds_sock_report(struct sock *sk, struct rds_transfer *transfer);
 
 /* Ports that are no longer congested, as RDS_CONG_MONITOR_MASK() bits. */
 void rds_sock_ports_cleared(struct rds_net *rn, u64 mask);
+
+/* The state in its journal has changed. */
+void rds_admin_peer_changed(struct rds_peer *peer);
 
 #endif

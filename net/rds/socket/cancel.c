@@ -66,7 +66,7 @@ static bool rds_outbox_push(struct rds_peer *peer, struct rds_message *msg,
 static bool rds_outbox_break_link(struct rds_peer *peer, struct rds_message *msg,
 				  struct list_head *withdrawn)
 {
-	rds_peer_post(peer, RDS_EVENT_RESET);
+	rds_peer_reset(peer, RDS_CAUSE_CANCEL);
 	return true;
 }
 

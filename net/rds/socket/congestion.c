@@ -23,12 +23,55 @@ static void rds_congestion_await(struct rds_sock *rs, u16 port)
 	spin_unlock(&rs->rn->refused_lock);
 }
 
+static void rds_congestion_note_obstacle(struct rds_sock *rs, const struct rds_endpoint *to)
+{
+	struct rds_refusals *refusals = &rs->refusals;
+	bool known = false;
+	unsigned int i;
+
+	spin_lock(&rs->lock);
+	for (i = 0; i < RDS_MAX_AWAITED; i++)
+		known |= refusals->obstacles[i].port == to->port &&
+			 rds_addr_equal(&refusals->obstacles[i].addr, &to->addr);
+	if (!known)
+		refusals->obstacles[refusals->nr_obstacles++ % RDS_MAX_AWAITED] = *to;
+	spin_unlock(&rs->lock);
+}
+
+static bool rds_congestion_still_stops(struct rds_sock *rs, const struct rds_endpoint *to)
+{
+	struct rds_peer_id id = rds_sock_peer_id(rs, &to->addr);
+	struct rds_peer *peer = rds_peer_find(rs->rn, &id);
+	bool congested = rds_is_congested(rs, peer, to);
+
+	if (peer)
+		rds_peer_put(peer);
+	return congested;
+}
+
+/* Of the ports that have stopped this bound socket, gives those that are congested now. */
+unsigned int rds_congestion_list_obstacles(struct rds_sock *rs,
+					   struct rds_endpoint ports[RDS_MAX_AWAITED])
+{
+	unsigned int i, count = 0;
+
+	spin_lock(&rs->lock);
+	memcpy(ports, rs->refusals.obstacles, sizeof(rs->refusals.obstacles));
+	spin_unlock(&rs->lock);
+
+	for (i = 0; i < RDS_MAX_AWAITED; i++)
+		if (ports[i].port && rds_congestion_still_stops(rs, &ports[i]))
+			ports[count++] = ports[i];
+	return count;
+}
+
 /* @peer is NULL for a port on this host. */
 int rds_congestion_wait(struct rds_sock *rs, struct rds_peer *peer,
 			const struct rds_endpoint *to, long *timeout)
 {
 	if (!rds_is_congested(rs, peer, to))
 		return 0;
+	rds_congestion_note_obstacle(rs, to);
 	if (*timeout) {
 		rds_count(rs->rn, cong_send_blocked);
 		return rds_wait_event(rs->rn->port_cleared,

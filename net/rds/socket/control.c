@@ -97,7 +97,7 @@ static bool rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
 	control->types |= BIT(place);
 	if (BIT(place) & RDS_CONTROL_ATOMICS)
 		control->atomic_type = cmsg->cmsg_type;
-	return place != RDS_CONTROL_REPORT || !control->report.flags;
+	return place != RDS_CONTROL_REPORT || !(control->report.flags & ~RDS_REPORT_PROBE);
 }
 
 /* Fails only on a malformed list or a short transfer. Other faults set

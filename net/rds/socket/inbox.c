@@ -7,6 +7,7 @@
 #include "counters.h"
 #include "peer/congestion.h"
 #include "socket/memory.h"
+#include "trace.h"
 
 /* This far past its limit, further messages from other hosts are refused, and so
  * stay with their senders, unacknowledged. That stops the whole link, so it is the
@@ -38,6 +39,7 @@ static void rds_inbox_unlock(struct rds_sock *rs)
 		return;
 	}
 	WRITE_ONCE(rs->inbox.congested, congested);
+	trace_rds_port_congestion(&rs->name, congested, rs->inbox.payload);
 	rds_home_mark(rs->home, rs->name.port, congested);
 	spin_unlock(&rs->lock);
 
@@ -50,6 +52,7 @@ static void rds_inbox_charge(struct rds_sock *rs, const struct rds_message *msg)
 {
 	lockdep_assert_held(&rs->lock);
 	rds_count_add(rs->rn, recv_bytes_added_to_sock, msg->header.len);
+	rs->inbox.count++;
 	rs->inbox.payload += msg->header.len;
 	rs->inbox.memory += msg->truesize;
 }
@@ -75,6 +78,7 @@ static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg)
 	spin_lock(&rs->lock);
 	open = !rs->closed;
 	if (open) {
+		trace_rds_message_deliver(&msg->source, &rs->name.addr, &msg->header);
 		list_add_tail(&msg->node, &rs->inbox.messages);
 		rds_inbox_charge(rs, msg);
 	}
@@ -133,8 +137,20 @@ bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 		rds_count(rn, recv_drop_dead_sock);
 	else
 		rds_count(rn, recv_drop_no_sock);
+	trace_rds_message_drop(&msg->source, to, &msg->header,
+			       rs ? RDS_DROP_CLOSED : RDS_DROP_NO_SOCKET);
 	rds_message_put(msg);
 	return false;
+}
+
+bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port)
+{
+	struct rds_endpoint name = { .addr = *addr, .port = port };
+	struct rds_sock *rs = rds_sock_lookup(rn, &name);
+
+	if (rs)
+		sock_put(&rs->sk);
+	return rs;
 }
 
 /* A sender on this host has heeded congestion, and is never refused. */
@@ -162,6 +178,7 @@ struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek)
 	} else if (msg) {
 		list_del(&msg->node);
 		rds_count_add(rs->rn, recv_bytes_freed_fromsock, msg->header.len);
+		rs->inbox.count--;
 		rs->inbox.payload -= msg->header.len;
 		rs->inbox.memory -= msg->truesize;
 	}

@@ -7,6 +7,7 @@
 #include "peer/upcall.h"
 #include "settings.h"
 #include "socket/sock.h"
+#include "trace.h"
 
 bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)
 {
@@ -83,6 +84,9 @@ void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 	well = rds_local_operate(rs, to, msg, extras->transfer, true);
 	well = rds_local_operate(rs, to, msg, extras->atomic, well);
 	rds_count(rs->rn, send_queued);
+	trace_rds_message_queue(&rs->name.addr, &to->addr, &msg->header);
+	if (msg->probe)
+		found = rds_sock_is_at(rs->rn, &to->addr, to->port);
 	if (well && !msg->silent)
 		found = rds_local_dispatch(rs, to, msg);
 	else

@@ -60,15 +60,24 @@ static void rds_monitor_add(struct rds_sock *rs, struct rds_news *news)
 	}
 }
 
-/* Nobody could be told of a failure, and the news would not come again. */
+/* Nobody could be told of a failure, and the news would not come again. But every peer
+ * of the namespace is locked meanwhile, so a full memory cgroup is not waited for.
+ */
+static struct rds_news *rds_news_alloc(struct mem_cgroup *memcg)
+{
+	struct mem_cgroup *usual = set_active_memcg(memcg);
+	struct rds_news *news = kmalloc(sizeof(*news), GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
+
+	set_active_memcg(usual);
+	return news ?: kmalloc(sizeof(*news), GFP_KERNEL | __GFP_NOFAIL);
+}
+
 static void rds_monitor_changed(struct rds_watcher *watcher,
 				const struct rds_cmsg_peer_event *event)
 {
 	struct rds_sock *rs = container_of(watcher, struct rds_sock, monitor.watcher);
-	struct mem_cgroup *usual = set_active_memcg(rs->monitor.memcg);
-	struct rds_news *news = kmalloc(sizeof(*news), GFP_KERNEL_ACCOUNT | __GFP_NOFAIL);
+	struct rds_news *news = rds_news_alloc(rs->monitor.memcg);
 
-	set_active_memcg(usual);
 	news->event = *event;
 	spin_lock(&rs->lock);
 	rds_monitor_add(rs, news);

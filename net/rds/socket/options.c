@@ -214,9 +214,15 @@ static int rds_set_transport(struct rds_sock *rs, sockptr_t value, unsigned int 
 
 static int rds_reset_links(struct rds_sock *rs, const struct rds6_reset *reset)
 {
-	if (!ns_capable(sock_net(&rs->sk)->user_ns, CAP_NET_ADMIN))
+	struct rds_peer_filter filter = {
+		.local = &reset->src,
+		.remote = &reset->dst,
+		.tos = &reset->tos,
+	};
+
+	if (!ns_capable(rs->rn->net->user_ns, CAP_NET_ADMIN))
 		return -EPERM;
-	rds_peers_reset(rs->rn, &reset->src, &reset->dst, reset->tos);
+	rds_peers_reset(rs->rn->net, &filter);
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "memory/transfer.h"
 #include "peer/upcall.h"
 #include "socket/sock.h"
+#include "trace.h"
 
 /* Beyond these, sends wait as they do for the send buffer. */
 #define RDS_MAX_PINNED		PFN_UP(SZ_64M)
@@ -70,6 +71,7 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 	sock_hold(&rs->sk);
 	msg->sender = &rs->sk;
 	list_add_tail(&msg->sender_node, &outbox->messages);
+	outbox->count++;
 	outbox->payload += msg->header.len;
 	outbox->memory += msg->truesize;
 	rds_outbox_add_operation(outbox, msg->transfer);
@@ -127,6 +129,7 @@ void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer)
 {
 	struct rds_report *report = transfer->report;
 
+	trace_rds_key_use(rs->name.port, &transfer->op, transfer->token, transfer->status);
 	rds_scatter_unpin(&transfer->local);
 	if (!report)
 		return;
@@ -235,6 +238,7 @@ static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
 	list_for_each_entry_from(msg, messages, node) {
 		if (msg->sender != &rs->sk)
 			break;
+		rs->outbox.count--;
 		rs->outbox.payload -= msg->header.len;
 		rs->outbox.memory -= msg->truesize;
 		list_del_init(&msg->sender_node);

@@ -9,6 +9,7 @@
 
 #include "counters.h"
 #include "socket/sock.h"
+#include "trace.h"
 
 #define RDS_REPORTS_PER_CALL	32
 
@@ -174,6 +175,8 @@ static int rds_recv_datagram(struct rds_sock *rs, struct msghdr *mh, size_t room
 		rds_inbox_put_back(rs, msg);
 		return err;
 	}
+	if (!(flags & MSG_PEEK))
+		trace_rds_message_read(&msg->source, &rs->name.addr, &msg->header);
 	err = err ?: rds_recv_describe(rs, mh, msg);
 	rds_message_put(msg);
 	if (err)

@@ -41,6 +41,13 @@ static int rds_send_check_zerocopy(struct rds_sock *rs, struct msghdr *mh, size_
 	return has_cookie && len ? 0 : -EINVAL;
 }
 
+static int rds_send_check_probe(size_t len, const struct rds_control *control)
+{
+	if (!rds_control_is_probe(control))
+		return 0;
+	return len || control->types != BIT(RDS_CONTROL_REPORT) ? -EINVAL : 0;
+}
+
 static int rds_send_check(struct rds_sock *rs, struct msghdr *mh, size_t len,
 			  const struct rds_control *control)
 {
@@ -50,6 +57,7 @@ static int rds_send_check(struct rds_sock *rs, struct msghdr *mh, size_t len,
 	    control->transfer.remote_vec.bytes > RDS_MAX_PAYLOAD)
 		return -EMSGSIZE;
 	return rds_send_check_zerocopy(rs, mh, len, control) ?:
+	       rds_send_check_probe(len, control) ?:
 	       (control->invalid ? -EINVAL : 0);
 }
 
@@ -66,16 +74,12 @@ static void rds_send_put_peer(struct rds_send *send)
 static int rds_send_route(struct rds_send *send)
 {
 	struct rds_sock *rs = send->rs;
-	struct rds_peer_id id = {
-		.local = rs->name.addr,
-		.remote = send->to.addr,
-		.transport = rs->transport->type,
-	};
+	struct rds_peer_id id;
 	bool admitted;
 
 	rds_lane_fix(rs);
+	id = rds_sock_peer_id(rs, &send->to.addr);
 	admitted = !rs->zone || rds_zone_admits(rs->zone, &id.remote.ip);
-	id.tos = rs->tos;
 	if (rds_addr_equal(&id.local, &id.remote))
 		return 0;
 	send->peer = rds_peer_find(rs->rn, &id);

@@ -4,6 +4,7 @@
 #define RDS_SOCKET_SOCK_H
 
 #include <linux/rds_ext.h>
+#include <linux/rds_netlink.h>
 #include <linux/rhashtable-types.h>
 #include <net/sock.h>
 
@@ -23,6 +24,7 @@ struct rds_reports {
 /* Messages for other hosts that have not been acknowledged, and their reports. */
 struct rds_outbox {
 	struct list_head messages;	/* oldest first */
+	unsigned int count;
 	size_t payload;
 	size_t memory;
 	struct list_head operations;	/* until they have ended; oldest first */
@@ -35,6 +37,7 @@ struct rds_outbox {
 
 struct rds_inbox {
 	struct list_head messages;
+	unsigned int count;
 	size_t payload;
 	size_t memory;
 	bool congested;
@@ -47,6 +50,9 @@ struct rds_refusals {
 	u64 cleared;			/* to report, with the monitor on */
 	bool news;			/* for poll(), with it off */
 	bool monitor;
+	/* For operators: the last few ports that stopped it, waiting or not. */
+	struct rds_endpoint obstacles[RDS_MAX_AWAITED];
+	unsigned int nr_obstacles;	/* ever */
 };
 
 /* The first three are under lock_sock(), and the unread news under the socket's lock. */
@@ -122,6 +128,18 @@ static inline bool rds_sock_is_readable(const struct rds_sock *rs)
 {
 	return !list_empty(&rs->inbox.messages) || READ_ONCE(rs->outbox.statuses.count) ||
 	       READ_ONCE(rs->refusals.cleared) || READ_ONCE(rs->monitor.count);
+}
+
+/* The socket is bound, and its lane is fixed. */
+static inline struct rds_peer_id rds_sock_peer_id(const struct rds_sock *rs,
+						  const struct rds_addr *remote)
+{
+	return (struct rds_peer_id) {
+		.local = rs->name.addr,
+		.remote = *remote,
+		.tos = rs->tos,
+		.transport = rs->transport->type,
+	};
 }
 
 /* The kernel stores twice what the application asked for. */
@@ -210,6 +228,8 @@ int rds_congestion_wait(struct rds_sock *rs, struct rds_peer *peer,
 void rds_congestion_monitor(struct rds_sock *rs, bool on);
 u64 rds_congestion_take_cleared(struct rds_sock *rs, bool peek);
 void rds_congestion_forget(struct rds_sock *rs);
+unsigned int rds_congestion_list_obstacles(struct rds_sock *rs,
+					   struct rds_endpoint ports[RDS_MAX_AWAITED]);
 
 /* The application is acting on the news that a port has cleared, if there was any. */
 static inline void rds_congestion_heeded(struct rds_sock *rs)

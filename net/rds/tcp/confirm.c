@@ -88,7 +88,7 @@ static void rds_tcp_ledger_hear(struct rds_tcp_link *link)
 
 	rds_link_confirmed(&link->core, &ledger->probe);
 	if (rds_tcp_ledger_is_finished(link))
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, RDS_CAUSE_REPLACED);
 	else
 		ledger->probing = false;
 }

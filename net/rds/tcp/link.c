@@ -24,7 +24,7 @@ static void rds_tcp_poll_call(struct rds_tcp_link *link)
 	int err = READ_ONCE(link->sock->sk->sk_err);
 
 	if (err && err != ECONNRESET && err != EPIPE)
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, rds_cause_of(-err));
 }
 
 /* A probe makes the other end close the spares that it has not adopted yet, so none goes
@@ -61,9 +61,11 @@ static void rds_tcp_poll(struct work_struct *work)
 	ended = rds_tcp_stream_has_ended(link->sock);
 	rds_tcp_recv(link);
 	rds_tcp_poll_spares(link);
+	if (ended)
+		rds_link_fail(core, rds_cause_of(-READ_ONCE(link->sock->sk->sk_err) ?: -EPIPE));
 	/* An extended link has nothing to finish before it yields. */
-	if (ended || (READ_ONCE(core->yielding) && core->established && core->extended))
-		rds_link_fail(core);
+	else if (READ_ONCE(core->yielding) && core->established && core->extended)
+		rds_link_fail(core, RDS_CAUSE_REPLACED);
 	else
 		rds_tcp_send_polled(link);
 }

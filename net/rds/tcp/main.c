@@ -47,13 +47,14 @@ const struct rds_transport rds_tcp_transport = {
 static int rds_tcp_set_buffer(rds_ctl_table *table, int write, void *buffer, size_t *len,
 			      loff_t *position)
 {
+	struct rds_peer_filter streams = { .transport = &rds_tcp_transport };
 	struct ctl_table bounded = *table;
 	int err;
 
 	bounded.extra2 = NULL;
 	err = proc_dointvec_minmax(&bounded, write, buffer, len, position);
 	if (!err && write)
-		rds_peers_reset_all(table->extra2, &rds_tcp_transport);
+		rds_peers_reset(table->extra2, &streams);
 	return err;
 }
 

@@ -182,7 +182,7 @@ static int rds_tcp_gather(read_descriptor_t *desc, struct sk_buff *skb, unsigned
 		 */
 		if (receiver->error == -ENOMEM && !link->core.extended) {
 			receiver->error = 0;
-			rds_link_fail(&link->core);
+			rds_link_fail(&link->core, RDS_CAUSE_FAULT);
 		}
 	}
 	desc->count = !receiver->error;
@@ -218,5 +218,5 @@ void rds_tcp_recv(struct rds_tcp_link *link)
 	if (receiver->error == -EAGAIN)
 		rds_tcp_tick_soon(link);
 	else if (receiver->error)
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, rds_cause_of(receiver->error) ?: RDS_CAUSE_FAULT);
 }

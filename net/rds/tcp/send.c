@@ -47,7 +47,7 @@ static bool rds_tcp_write(struct rds_tcp_link *link)
 		rds_count(link->core.rn, tcp_sndbuf_full);
 	} else if (err) {
 		sender->stopped = true;
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, rds_cause_of(err));
 	}
 	return !err;
 }
@@ -130,7 +130,7 @@ static void rds_tcp_check_silence(struct rds_tcp_link *link)
 	    rds_tcp_stream_is_held_back(link->sock))
 		sender->silent_ticks = 0;
 	else if (++sender->silent_ticks > RDS_TCP_SILENCE / RDS_TCP_TICK)
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, RDS_CAUSE_SILENCE);
 	sender->acked_at_tick = acked;
 }
 

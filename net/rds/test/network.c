@@ -175,7 +175,7 @@ bool rds_sim_time_out(struct rds_sim_host *host)
 	struct sim_link *link = current_link(host);
 
 	if (link && waits_in_vain(link))
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, RDS_CAUSE_SILENCE);
 	else if (host->peer->deadline && host->peer->state != RDS_PEER_IDLE)
 		run_owner(host->peer, true);
 	else
@@ -340,7 +340,7 @@ bool rds_sim_receive(struct rds_sim_host *host)
 	else if (link && frame.kind == RDS_SIM_READY)
 		establish(link);
 	else if (link && frame.kind == RDS_SIM_HANGUP)
-		rds_link_fail(&link->core);
+		rds_link_fail(&link->core, RDS_CAUSE_HANGUP);
 	else if (link)
 		take_data(link, &frame);
 	return true;
@@ -354,7 +354,7 @@ bool rds_sim_break(struct rds_sim_host *host)
 
 	if (!link || link->core.failed)
 		return false;
-	rds_link_fail(&link->core);
+	rds_link_fail(&link->core, RDS_CAUSE_FAULT);
 	return true;
 }
 

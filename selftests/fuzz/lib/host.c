@@ -96,6 +96,12 @@ static void operate_on(void *piece, size_t size, unsigned int direction)
 }
 
 /* Even keys are good. */
+bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port)
+{
+	digest_add_number(&host.outcome.effects, port);
+	return port % 2;
+}
+
 int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 		     const struct rds_message *msg, const struct rds_operation *op,
 		     struct iov_iter *data)
@@ -156,7 +162,12 @@ int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
 	return 0;
 }
 
-void rds_link_fail(struct rds_link *link)
+int rds_cause_of(int err)
+{
+	return RDS_CAUSE_UNKNOWN;
+}
+
+void rds_link_fail(struct rds_link *link, int cause)
 {
 	link->failed = true;
 }

@@ -100,6 +100,10 @@ typedef __s64 s64;
 #define spin_unlock(lock)	assert(atomic_xchg(lock, 0))
 #define ktime_get_ns()		1
 
+/* No tracepoint is on. */
+#define RDS_TRACE_H
+#define trace_rds_message_drop(...)
+
 struct completion {};
 struct delayed_work {};
 struct hlist_node {};
@@ -120,6 +124,7 @@ struct work_struct {};
 #define rcu_read_unlock()		abort()
 #define rcu_dereference(p)		(p)
 #define refcount_inc_not_zero		not_shimmed
+#define bitmap_weight			not_shimmed
 #define hash_add(...)			abort()
 #define hash_del(...)			abort()
 #define hash_for_each_possible(...)	for (abort();;)

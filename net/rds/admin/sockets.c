@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Listing sockets over netlink: what each holds, and what holds it up. */
+#include "admin/netlink.h"
+#include "socket/sock.h"
+
+static int rds_socket_put_u64(struct sk_buff *skb, int type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, RDS_A_SOCKET_PAD);
+}
+
+static int rds_socket_put_endpoint(struct sk_buff *skb, const struct rds_endpoint *name)
+{
+	return nla_put_in6_addr(skb, RDS_A_SOCKET_ADDRESS, &name->addr.ip) ?:
+	       (name->addr.scope ? nla_put_u32(skb, RDS_A_SOCKET_SCOPE, name->addr.scope) : 0) ?:
+	       nla_put_u16(skb, RDS_A_SOCKET_PORT, name->port);
+}
+
+static int rds_socket_put_name(struct sk_buff *skb, const struct rds_sock *rs)
+{
+	const struct rds_zone *zone = READ_ONCE(rs->zone);
+
+	return rds_socket_put_endpoint(skb, &rs->name) ?:
+	       nla_put_u8(skb, RDS_A_SOCKET_TRANSPORT, rs->transport->type) ?:
+	       nla_put_u8(skb, RDS_A_SOCKET_TOS, READ_ONCE(rs->tos)) ?:
+	       (zone ? nla_put_string(skb, RDS_A_SOCKET_ZONE, zone->name) : 0);
+}
+
+static int rds_socket_put_obstacle(struct sk_buff *skb, const struct rds_endpoint *port)
+{
+	struct nlattr *nest = nla_nest_start(skb, RDS_A_SOCKET_AWAITED);
+
+	if (!nest || rds_socket_put_endpoint(skb, port))
+		return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
+static int rds_socket_put_obstacles(struct sk_buff *skb, struct rds_sock *rs)
+{
+	struct rds_endpoint ports[RDS_MAX_AWAITED];
+	unsigned int i, count = rds_congestion_list_obstacles(rs, ports);
+
+	for (i = 0; i < count; i++)
+		if (rds_socket_put_obstacle(skb, &ports[i]))
+			return -EMSGSIZE;
+	return 0;
+}
+
+static int rds_socket_put_queues(struct sk_buff *skb, struct rds_sock *rs)
+{
+	int err;
+
+	spin_lock(&rs->lock);
+	err = nla_put_u32(skb, RDS_A_SOCKET_SEND_MESSAGES, rs->outbox.count) ?:
+	      rds_socket_put_u64(skb, RDS_A_SOCKET_SEND_BYTES, rs->outbox.payload) ?:
+	      rds_socket_put_u64(skb, RDS_A_SOCKET_SEND_LIMIT, rds_sock_send_limit(rs)) ?:
+	      nla_put_u32(skb, RDS_A_SOCKET_RECV_MESSAGES, rs->inbox.count) ?:
+	      rds_socket_put_u64(skb, RDS_A_SOCKET_RECV_BYTES, rs->inbox.payload) ?:
+	      rds_socket_put_u64(skb, RDS_A_SOCKET_RECV_LIMIT, rds_sock_receive_limit(rs)) ?:
+	      nla_put_u32(skb, RDS_A_SOCKET_STATUSES, rs->outbox.statuses.count) ?:
+	      (rs->inbox.congested ? nla_put_flag(skb, RDS_A_SOCKET_CONGESTED) : 0);
+	spin_unlock(&rs->lock);
+	return err;
+}
+
+static int rds_socket_put_memory(struct sk_buff *skb, struct rds_sock *rs)
+{
+	u64 pinned = PFN_PHYS(READ_ONCE(rs->outbox.pinned)) + READ_ONCE(rs->handles.bytes);
+	u32 keys;
+
+	spin_lock(&rs->windows.lock);
+	pinned += rs->windows.classic_bytes;
+	keys = rs->windows.nr_classic + rs->windows.nr_bound;
+	spin_unlock(&rs->windows.lock);
+	return rds_socket_put_u64(skb, RDS_A_SOCKET_PINNED, pinned) ?:
+	       nla_put_u32(skb, RDS_A_SOCKET_KEYS, keys);
+}
+
+static int rds_socket_dump(struct sk_buff *skb, struct netlink_callback *cb, struct rds_sock *rs)
+{
+	void *header = rds_dump_begin(skb, cb);
+	int err;
+
+	if (!header)
+		return -EMSGSIZE;
+	err = rds_socket_put_u64(skb, RDS_A_SOCKET_INODE, sock_i_ino(&rs->sk)) ?:
+	      rds_dump_put_user(skb, cb, RDS_A_SOCKET_OWNER, READ_ONCE(rs->sk.sk_uid)) ?:
+	      rds_socket_put_queues(skb, rs) ?:
+	      rds_socket_put_memory(skb, rs);
+	if (!err && rds_sock_is_bound(rs))
+		err = rds_socket_put_name(skb, rs) ?: rds_socket_put_obstacles(skb, rs);
+	return rds_dump_end(skb, header, err);
+}
+
+int rds_socket_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct rds_net *rn = rds_dump_net(cb);
+	u64 *last_serial = (void *)cb->ctx;
+	struct rds_sock *rs;
+
+	mutex_lock(&rn->sockets_lock);
+	list_for_each_entry(rs, &rn->sockets, net_node) {
+		if (rs->serial <= *last_serial)
+			continue;
+		if (rds_socket_dump(skb, cb, rs))
+			break;
+		*last_serial = rs->serial;
+	}
+	mutex_unlock(&rn->sockets_lock);
+	return skb->len;
+}
