@@ -35,6 +35,14 @@ int delivery_of(const struct sock *sock, const char *text)
 	return transfer_status(sock, token);
 }
 
+int probe_of(const struct sock *sock)
+{
+	struct rds_send_report_args args = { new_token(), RDS_REPORT_PROBE };
+
+	must(send_control(sock, "", RDS_CMSG_SEND_REPORT, &args, sizeof(args)));
+	return transfer_status(sock, args.user_token);
+}
+
 int cancel_token(const struct sock *sock, uint64_t token)
 {
 	struct rds_cancel_token_args args = { .user_token = token };

@@ -12,6 +12,8 @@ int unused_port(const struct sock *sock);
 void control_add_delivery(struct control *control, uint64_t token);
 void send_tracked(const struct sock *sock, const char *text, uint64_t token);
 int delivery_of(const struct sock *sock, const char *text);
+/* The same for RDS_REPORT_PROBE. */
+int probe_of(const struct sock *sock);
 int cancel_token(const struct sock *sock, uint64_t token);
 
 void monitor_peers(const struct sock *sock, bool on);

@@ -23,6 +23,18 @@ TEST_F(anywhere, a_report_tells_a_socket_from_a_closed_one)
 	EXPECT_TRUE(has_nothing(&self->a));
 }
 
+TEST_F(anywhere, a_probe_finds_a_socket_and_gives_it_nothing)
+{
+	struct rds_send_report_args args = { .flags = RDS_REPORT_PROBE };
+
+	skip_on_stock();
+	EXPECT_EQ(RDS_RDMA_SUCCESS, probe_of(&self->a));
+	EXPECT_ERRNO(EINVAL, send_control(&self->a, "x", RDS_CMSG_SEND_REPORT, &args, sizeof(args)));
+	EXPECT_TRUE(has_nothing(&self->b));
+	sock_close(&self->b);
+	EXPECT_EQ(RDS_RDMA_NO_PORT, probe_of(&self->a));
+}
+
 TEST_F(host, a_malformed_report_sends_nothing)
 {
 	struct rds_send_report_args args[2] = { { .user_token = 1 } };

@@ -104,6 +104,19 @@ TEST_F(reports, a_report_tells_a_socket_from_a_port_without_one)
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&pinger, 8));
 }
 
+TEST_F(reports, a_probe_finds_a_socket_and_gives_it_nothing)
+{
+	struct sock nobody = toward_nobody(&self->sock);
+
+	if (on(B)) {
+		hear(&self->sock, "the first that it gets");
+		return;
+	}
+	EXPECT_EQ(is_stock(B) ? RDS_RDMA_UNSUPPORTED : RDS_RDMA_SUCCESS, probe_of(&self->sock));
+	EXPECT_EQ(is_stock(B) ? RDS_RDMA_UNSUPPORTED : RDS_RDMA_NO_PORT, probe_of(&nobody));
+	say(&self->sock, "the first that it gets");
+}
+
 TEST_F(extended, a_crowd_of_reports_is_exact_and_in_order)
 {
 	struct sock nobody = toward_nobody(&self->sock);
