@@ -59,7 +59,7 @@ struct rds_message {
 	bool outgoing;			/* which half of the union holds */
 	bool borrowed;			/* its chunks are the application's pages */
 	bool silent;			/* only its operations count */
-	bool probe;			/* silent, with none: is there a socket? */
+	bool knock;			/* RDS_REPORT_PROBE: silent, but with none */
 	bool transmitted;		/* on some link, at least in part */
 	bool canceled;			/* a link may yet be using the sender's memory */
 	bool doomed;			/* one of its operations has failed */

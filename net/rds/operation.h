@@ -3,6 +3,7 @@
 #ifndef RDS_OPERATION_H
 #define RDS_OPERATION_H
 
+#include <linux/rds_ext.h>
 #include <linux/types.h>
 
 /* The values travel. The plain atomics are the masked ones with trivial masks. */
@@ -28,6 +29,14 @@ struct rds_operation {
 static inline bool rds_operation_is_atomic(const struct rds_operation *op)
 {
 	return op->opcode >= RDS_OP_ADD;
+}
+
+/* The RDS_ACCESS_* that a window must grant. */
+static inline u32 rds_operation_right(const struct rds_operation *op)
+{
+	if (rds_operation_is_atomic(op))
+		return RDS_ACCESS_ATOMIC;
+	return op->opcode == RDS_OP_WRITE ? RDS_ACCESS_WRITE : RDS_ACCESS_READ;
 }
 
 /* The bytes that come back to whoever asked for it. */

@@ -17,7 +17,7 @@
 enum rds_drop {
 	/* By its receiver. */
 	RDS_DROP_NO_SOCKET,
-	RDS_DROP_CLOSED,	/* its socket, as it arrived */
+	RDS_DROP_CLOSED,	/* its socket, before reading it */
 	RDS_DROP_DUPLICATE,
 	RDS_DROP_OVERRUN,	/* see socket/inbox.c */
 	RDS_DROP_REFUSED,	/* we refused an operation that it carried */

@@ -26,7 +26,7 @@
 #define RDS_FLAG_RESENT		0x04
 #define RDS_FLAG_RECEIPT	0x20	/* extended: reply whether it found a socket */
 #define RDS_FLAG_FINISHED	0x40	/* the transfer on @used_key is over */
-#define RDS_FLAG_SILENT		0x80	/* extended: run its operations, and no more */
+#define RDS_FLAG_SILENT		0x80	/* extended: not to be delivered */
 #define RDS_BASE_FLAGS		(RDS_FLAG_ACK_WANTED | RDS_FLAG_RESENT | RDS_FLAG_FINISHED)
 
 /* What either protocol says about a message. */
@@ -40,8 +40,8 @@ struct rds_header {
 	u8 flags;
 };
 
-/* With no operation, such a message only asks whether its port has a socket. */
-static inline bool rds_header_probes_port(const struct rds_header *header)
+/* With no operation, such a message is a knock: is there a socket on its port? */
+static inline bool rds_header_is_knock(const struct rds_header *header)
 {
 	return (header->flags & RDS_FLAG_SILENT) && (header->flags & RDS_FLAG_RECEIPT) &&
 	       !header->len;

@@ -43,7 +43,9 @@ enum {
 	__RDS_A_ZONE_END
 };
 
-/* One message for each peer. The totals run from when this host first dealt with it. */
+/* One message for each peer. The totals run from when this host first dealt with it. They
+ * include pings and heartbeats, and TX also the silent transfers that an adapter ran.
+ */
 enum {
 	RDS_A_PEER_ADDRESS = 1,
 	RDS_A_PEER_PREFIX,	/* u8, 0 to 128: how many of the bits must match; only in a zone */
@@ -97,7 +99,7 @@ enum {
 	RDS_CAUSE_CANCEL,	/* a socket here wanted back memory that the link was using */
 	RDS_CAUSE_PROTOCOL,	/* the other end broke the rules of the wire */
 	RDS_CAUSE_BAD_KEY,	/* the other adapter refused our transfer */
-	RDS_CAUSE_PEER_BAD_KEY,	/* our adapter refused the other end's */
+	RDS_CAUSE_PEER_BAD_KEY,	/* our adapter refused the other end's; Soft-RoCE never says */
 	RDS_CAUSE_REMOVED,	/* the adapter, address, zone or module went away */
 };
 

@@ -6,10 +6,10 @@
 #include "admin/netlink.h"
 
 /* Every attribute of a peer, each as long as the longest. */
-#define RDS_NEWS_SIZE		(__RDS_A_PEER_END * nla_total_size(sizeof(struct in6_addr)))
+#define RDS_NOTICE_SIZE		(__RDS_A_PEER_END * nla_total_size(sizeof(struct in6_addr)))
 #define RDS_NAME_POLICY(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }
 
-const struct nla_policy rds_peer_policy[RDS_A_PEER_PREFIX + 1] = {
+const struct nla_policy rds_prefix_policy[RDS_A_PEER_PREFIX + 1] = {
 	[RDS_A_PEER_ADDRESS]	= NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
 	[RDS_A_PEER_PREFIX]	= NLA_POLICY_MAX(NLA_U8, 128),
 };
@@ -19,7 +19,7 @@ static const struct nla_policy rds_zone_policy[] = {
 	[RDS_A_ZONE_TOS]	= NLA_POLICY_MIN(NLA_U8, 1),
 	[RDS_A_ZONE_OWNER]	= { .type = NLA_U32 },
 	[RDS_A_ZONE_BUDGET]	= { .type = NLA_U64 },
-	[RDS_A_ZONE_PEER]	= NLA_POLICY_NESTED(rds_peer_policy),
+	[RDS_A_ZONE_PEER]	= NLA_POLICY_NESTED(rds_prefix_policy),
 };
 
 static const struct nla_policy rds_srq_policy[] = {
@@ -114,15 +114,15 @@ int rds_dump_end(struct sk_buff *skb, void *header, int err)
 	return err;
 }
 
-bool rds_news_is_wanted(struct net *net)
+bool rds_notice_is_wanted(struct net *net)
 {
 	return genl_has_listeners(&rds_genl_family, net, RDS_PEERS_GROUP);
 }
 
 /* Starts a message for the multicast group. Returns NULL if there is no memory. */
-struct sk_buff *rds_news_begin(u8 command)
+struct sk_buff *rds_notice_begin(u8 command)
 {
-	struct sk_buff *skb = genlmsg_new(RDS_NEWS_SIZE, GFP_KERNEL);
+	struct sk_buff *skb = genlmsg_new(RDS_NOTICE_SIZE, GFP_KERNEL);
 
 	if (skb)
 		genlmsg_put(skb, 0, 0, &rds_genl_family, 0, command);
@@ -130,7 +130,7 @@ struct sk_buff *rds_news_begin(u8 command)
 }
 
 /* Sends it; or if making it gave @err, tells the listeners that they have missed one. */
-void rds_news_end(struct net *net, struct sk_buff *skb, int err)
+void rds_notice_end(struct net *net, struct sk_buff *skb, int err)
 {
 	if (err) {
 		nlmsg_free(skb);

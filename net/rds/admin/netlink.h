@@ -11,13 +11,13 @@
 #include "netns.h"
 
 /* netlink.c */
-extern const struct nla_policy rds_peer_policy[RDS_A_PEER_PREFIX + 1];
+extern const struct nla_policy rds_prefix_policy[RDS_A_PEER_PREFIX + 1];
 int rds_netlink_check_namespace(struct genl_info *info);
 void *rds_dump_begin(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_dump_end(struct sk_buff *skb, void *header, int err);
-bool rds_news_is_wanted(struct net *net);
-struct sk_buff *rds_news_begin(u8 command);
-void rds_news_end(struct net *net, struct sk_buff *skb, int err);
+bool rds_notice_is_wanted(struct net *net);
+struct sk_buff *rds_notice_begin(u8 command);
+void rds_notice_end(struct net *net, struct sk_buff *skb, int err);
 
 static inline struct rds_net *rds_dump_net(struct netlink_callback *cb)
 {

@@ -79,7 +79,7 @@ static int rds_peer_put_refusals(struct sk_buff *skb, const struct rds_journal *
 
 	if (err || !journal->refusals)
 		return err;
-	err = rds_peer_put_age(skb, RDS_A_PEER_REFUSED_AGE, journal->refused_at) ?:
+	err = rds_peer_put_age(skb, RDS_A_PEER_REFUSED_AGE, journal->refusal_at) ?:
 	      nla_put_u16(skb, RDS_A_PEER_REFUSED_PORT, journal->refused_port);
 	if (err || !with_token)
 		return err;
@@ -133,10 +133,10 @@ void rds_admin_peer_changed(struct rds_peer *peer)
 	struct net *net = peer->rn->net;
 	struct sk_buff *skb;
 
-	if (!rds_news_is_wanted(net))
+	if (!rds_notice_is_wanted(net))
 		return;
-	skb = rds_news_begin(RDS_CMD_PEER_CHANGED);
-	rds_news_end(net, skb, skb ? rds_peer_describe(skb, peer, false) : -ENOMEM);
+	skb = rds_notice_begin(RDS_CMD_PEER_CHANGED);
+	rds_notice_end(net, skb, skb ? rds_peer_describe(skb, peer, false) : -ENOMEM);
 }
 
 int rds_peer_reset_doit(struct sk_buff *skb, struct genl_info *info)

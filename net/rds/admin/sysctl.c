@@ -7,23 +7,6 @@
 #include "compat.h"
 #include "settings.h"
 
-struct rds_settings rds_settings __read_mostly = {
-	.reconnect_min_delay_ms = 1,
-	.reconnect_max_delay_ms = 1000,
-	.max_unacked_packets = 8,
-	.max_unacked_bytes = SZ_16M,
-	.ping_enable = 1,
-	.extensions = 1,
-	.key_inquiry_ms = 5000,
-	.peer_down_ms = 3000,
-	.max_region_mib = SZ_256K,
-	.max_user_keys = SZ_64K,
-	.pin_cache_kib = SZ_32K,
-	.wmem_default = SZ_512K,
-	.rmem_default = SZ_4M,
-};
-EXPORT_SYMBOL_GPL(rds_settings);
-
 /* A region's list of pages is one allocation, which must stay below 2 GiB. */
 static int rds_most_region_mib = SZ_1M - 1;
 

@@ -5,7 +5,7 @@
 #include <net/ipv6.h>
 
 #include "admin/netlink.h"
-#include "peer/peer.h"
+#include "peer/link.h"
 #include "socket/sock.h"
 
 #define RDS_NAME_CHARACTERS \
@@ -19,7 +19,7 @@ static int rds_zone_parse_peer(struct rds_zone *zone, const struct nlattr *nest,
 	struct in6_addr ip;
 	int err;
 
-	err = nla_parse_nested(attrs, RDS_A_PEER_PREFIX, nest, rds_peer_policy, extack);
+	err = nla_parse_nested(attrs, RDS_A_PEER_PREFIX, nest, rds_prefix_policy, extack);
 	if (err)
 		return err;
 	if (!attrs[RDS_A_PEER_ADDRESS] || !attrs[RDS_A_PEER_PREFIX])

@@ -24,8 +24,8 @@ int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool wri
 	return 0;
 }
 
-/* With @sync, the CPU first gets what the adapter has written. Harmless if not mapped. */
-void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync)
+/* Returns whether it was mapped. No sync is running afterwards. */
+static bool rds_ib_dma_retire(struct rds_ib_dma *dma)
 {
 	bool mapped;
 
@@ -33,11 +33,28 @@ void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync)
 	mapped = dma->mapped;
 	dma->mapped = false;
 	spin_unlock(&dma->lock);
-	if (!mapped)
-		return;
+	return mapped;
+}
 
+/* With @sync, the CPU first gets what the adapter has written. Harmless if not mapped. */
+void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync)
+{
+	if (!rds_ib_dma_retire(dma))
+		return;
 	ib_dma_unmap_sgtable_attrs(dma->ib, &dma->sgt, dma->direction,
 				   sync ? 0 : DMA_ATTR_SKIP_CPU_SYNC);
+	sg_free_table(&dma->sgt);
+}
+
+/* Leaks the mapping, and a reference to each page. */
+void rds_ib_dma_abandon(struct rds_ib_dma *dma)
+{
+	struct sg_page_iter iter;
+
+	if (!rds_ib_dma_retire(dma))
+		return;
+	for_each_sgtable_page(&dma->sgt, &iter, 0)
+		get_page(sg_page_iter_page(&iter));
 	sg_free_table(&dma->sgt);
 }
 

@@ -21,6 +21,7 @@ struct rds_ib_dma {
 void rds_ib_dma_init(struct rds_ib_dma *dma, struct ib_device *ib);
 int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool written);
 void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync);
+void rds_ib_dma_abandon(struct rds_ib_dma *dma);
 void rds_ib_dma_sync(struct rds_ib_dma *dma, size_t offset, size_t len, enum rds_side side);
 
 #endif

@@ -3,10 +3,10 @@
  * for, addressed from the offset of the first byte in its page.
  *
  * There are two ways to revoke one. Invalidating it is quick, and leaves the MR
- * for reuse under a new key. Deregistering it needs no queue pair and cannot
- * fail, so it is what follows any trouble. It is also the only safe way on a
- * software adapter, where a packet that is being copied when the invalidation
- * completes still lands afterwards.
+ * for reuse under a new key. Deregistering it needs no queue pair, so it is
+ * what follows any trouble. It is also the only safe way on a software adapter,
+ * where a packet that is being copied when the invalidation completes still
+ * lands afterwards.
  */
 #include <linux/module.h>
 #include <linux/rds_ext.h>
@@ -176,10 +176,19 @@ static void rds_ib_key_unmap(struct rds_ib_key *key)
 	rds_ib_dma_unmap(&key->dma, !READ_ONCE(key->core.cpu_is_current));
 }
 
+/* Only stuck firmware fails this. The key may then still work, so its pages must never
+ * become somebody else's.
+ */
 static void rds_ib_key_deregister(struct rds_ib_key *key)
 {
-	ib_dereg_mr(key->mr);
+	int err = ib_dereg_mr(key->mr);
+
 	key->mr = NULL;
+	if (err) {
+		ibdev_err_ratelimited(key->domain->ib,
+				      "RDS cannot revoke a key: error %d. Reset the adapter\n", err);
+		rds_ib_dma_abandon(&key->dma);
+	}
 	rds_ib_key_unmap(key);
 }
 
@@ -321,10 +330,10 @@ const struct rds_key_ops rds_ib_key_ops = {
 
 static bool rds_ib_key_allows(const struct rds_ib_key *key, const struct rds_operation *op)
 {
-	u32 right = op->opcode == RDS_OP_WRITE ? RDS_ACCESS_WRITE : RDS_ACCESS_READ;
 	u64 offset = op->addr - rds_cookie_base(key->core.cookie);
 
-	return (key->access & right) && offset < key->len && op->len <= key->len - offset;
+	return (key->access & rds_operation_right(op)) && offset < key->len &&
+	       op->len <= key->len - offset;
 }
 
 /* What the adapter would say to that transfer now. */

@@ -85,6 +85,9 @@ static void rds_ib_async_event(struct ib_event *event, void *context)
 	case IB_EVENT_QP_ACCESS_ERR:
 		rds_link_fail(&link->core, RDS_CAUSE_PEER_BAD_KEY);
 		break;
+	case IB_EVENT_QP_REQ_ERR:
+		rds_link_fail(&link->core, RDS_CAUSE_PROTOCOL);
+		break;
 	default:
 		rds_link_fail(&link->core, RDS_CAUSE_FAULT);
 	}

@@ -19,7 +19,7 @@
 
 static bool rds_ib_needs_frame(const struct rds_parcel *parcel)
 {
-	return !parcel->msg->silent || parcel->carried.count;
+	return !parcel->msg->silent || parcel->msg->knock || parcel->carried.count;
 }
 
 static void rds_ib_begin_transfer(struct rds_ib_sender *sender,

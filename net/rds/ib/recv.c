@@ -93,8 +93,12 @@ static int rds_ib_recv_frame(struct rds_ib_link *link, struct rds_ib_buffer *buf
 	struct ib_device *ib = link->pool->pd->device;
 	int err;
 
+	if (wc->status == IB_WC_WR_FLUSH_ERR)
+		return -ECONNABORTED;
+	if (wc->status == IB_WC_LOC_PROT_ERR || wc->status == IB_WC_GENERAL_ERR)
+		return -EIO;
 	if (wc->status != IB_WC_SUCCESS)
-		return wc->status == IB_WC_WR_FLUSH_ERR ? -ECONNABORTED : -EPROTO;
+		return -EPROTO;
 	if (wc->opcode != IB_WC_RECV)
 		return -EPROTO;
 	/* A frame can overtake the news that our accept was received. */

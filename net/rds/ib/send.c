@@ -140,6 +140,8 @@ static int rds_ib_send_cause(enum ib_wc_status status)
 	case IB_WC_REM_INV_REQ_ERR:
 	case IB_WC_REM_OP_ERR:
 		return RDS_CAUSE_REJECTED;
+	case IB_WC_BAD_RESP_ERR:
+		return RDS_CAUSE_PROTOCOL;
 	default:
 		return RDS_CAUSE_FAULT;
 	}

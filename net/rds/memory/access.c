@@ -19,13 +19,6 @@ static struct rds_window *rds_window_get(struct rds_window_set *set, u32 key)
 	return win;
 }
 
-static u32 rds_operation_right(const struct rds_operation *op)
-{
-	if (rds_operation_is_atomic(op))
-		return RDS_ACCESS_ATOMIC;
-	return op->opcode == RDS_OP_WRITE ? RDS_ACCESS_WRITE : RDS_ACCESS_READ;
-}
-
 static bool rds_window_run(struct rds_window *win, const struct rds_operation *op,
 			   struct iov_iter *data)
 {

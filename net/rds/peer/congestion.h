@@ -17,11 +17,13 @@ struct rds_home {
 	__le64 *map;			/* a port's bit is under its socket's lock */
 };
 
+/* home.c */
 struct rds_home *rds_home_get(struct rds_net *rn, const struct rds_addr *addr);
 void rds_home_put(struct rds_home *home);
 void rds_home_mark(struct rds_home *home, u16 port, bool congested);
 void rds_home_announce(struct rds_home *home);
 
+/* congestion.c */
 bool rds_peer_is_congested(struct rds_peer *peer, u16 port);
 unsigned int rds_peer_count_congested(struct rds_peer *peer);
 int rds_peer_set_map(struct rds_peer *peer, struct rds_message *map);

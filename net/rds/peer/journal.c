@@ -69,7 +69,7 @@ void rds_journal_refusal(struct rds_peer *peer, const struct rds_message *msg, u
 
 	lockdep_assert_held(&peer->lock);
 	journal->refusals++;
-	journal->refused_at = get_jiffies_64();
+	journal->refusal_at = get_jiffies_64();
 	journal->refused_token = token;
 	journal->refused_port = msg->header.sport;
 }

@@ -33,7 +33,7 @@ struct rds_journal {
 	struct rds_traffic received;
 
 	u64 refusals;
-	u64 refused_at;
+	u64 refusal_at;
 	u64 refused_token;
 	u16 refused_port;
 };

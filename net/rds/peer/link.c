@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Links as all but the owner meet them: offering one, kicking one, and letting go. */
+/* Links as all but the owner meet them: offering, kicking, failing, and letting go. */
 #include "peer/congestion.h"
 #include "peer/peer.h"
 #include "settings.h"
@@ -32,17 +32,18 @@ int rds_cause_of(int err)
 	case -ENODEV:
 	case -EADDRNOTAVAIL:
 		return RDS_CAUSE_REMOVED;
-	default:
+	case -ECONNABORTED:
 		return RDS_CAUSE_UNKNOWN;
+	default:
+		return RDS_CAUSE_FAULT;
 	}
 }
 EXPORT_SYMBOL_GPL(rds_cause_of);
 
-/* Notes why @link is about to end, if there is a link. */
+/* Notes why @link is about to end. */
 void rds_link_blame(struct rds_link *link, int cause)
 {
-	if (link)
-		atomic_cmpxchg(&link->cause, RDS_CAUSE_UNKNOWN, cause);
+	atomic_cmpxchg(&link->cause, RDS_CAUSE_UNKNOWN, cause);
 }
 
 void rds_link_fail(struct rds_link *link, int cause)
@@ -56,9 +57,7 @@ EXPORT_SYMBOL_GPL(rds_link_fail);
 /* The caller holds a reference, or rn->peers_lock. */
 void rds_peer_reset(struct rds_peer *peer, int cause)
 {
-	rcu_read_lock();
-	rds_link_blame(rcu_dereference(peer->link), cause);
-	rcu_read_unlock();
+	WRITE_ONCE(peer->reset_cause, cause);
 	rds_peer_post(peer, RDS_EVENT_RESET);
 }
 

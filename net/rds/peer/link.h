@@ -25,6 +25,12 @@ struct rds_peer_id {
 	u16 zero;
 };
 
+/* Whether this host has the lower address, and so the stream or request that counts. */
+static inline bool rds_peer_id_is_lower(const struct rds_peer_id *id)
+{
+	return ipv6_addr_cmp(&id->local.ip, &id->remote.ip) < 0;
+}
+
 /* The operations that have arrived ahead of their message. */
 struct rds_request {
 	unsigned int count;

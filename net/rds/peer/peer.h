@@ -72,6 +72,7 @@ struct rds_peer {
 	/* Only the owner writes these; anyone may add to @events. */
 	struct delayed_work owner;
 	unsigned long events;
+	int reset_cause;		/* goes with RDS_EVENT_RESET */
 	enum rds_peer_state state;
 	unsigned long deadline;		/* in jiffies; 0 if there is none */
 	unsigned long idle_since;

@@ -77,7 +77,7 @@ void rds_peer_unlock_and_settle(struct rds_peer *peer, struct list_head *retired
 
 bool rds_peer_declines(const struct rds_peer *peer, const struct rds_message *msg)
 {
-	if (msg->probe)
+	if (msg->knock)
 		return READ_ONCE(peer->declines) & RDS_RUNS_RECEIPTS;
 	return rds_message_has_operation(msg) &&
 	       (rds_message_needs(msg) & READ_ONCE(peer->declines));

@@ -18,7 +18,7 @@ void rds_link_ask_receipt(struct rds_link *link, struct rds_message *msg,
 			  struct rds_header *header)
 {
 	lockdep_assert_held(&link->peer->lock);
-	msg->asked = msg->receipt->of_port && (msg->probe || !msg->silent) &&
+	msg->asked = msg->receipt->of_port && (msg->knock || !msg->silent) &&
 		     !(link->peer->declines & RDS_RUNS_RECEIPTS);
 	msg->receipt->status = msg->asked ? RDS_RDMA_DROPPED : RDS_RDMA_SUCCESS;
 	if (!msg->asked)

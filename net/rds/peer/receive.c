@@ -151,8 +151,8 @@ static int rds_link_dispatch(struct rds_link *link, struct rds_message *msg)
 	return err;
 }
 
-/* Consumes @msg, and answers as rds_link_dispatch() would have. */
-static int rds_link_probe_port(struct rds_link *link, struct rds_message *msg)
+/* Consumes @msg. Returns -ENOENT if its port has no socket. */
+static int rds_link_answer_knock(struct rds_link *link, struct rds_message *msg)
 {
 	bool bound = rds_sock_is_at(link->rn, &link->id->local, msg->header.dport);
 
@@ -195,7 +195,7 @@ static int rds_link_handle(struct rds_link *link, struct rds_message *msg, bool 
 		rds_message_put(msg);
 		return err && err != -EACCES ? err : RDS_REPLY_REFUSED;
 	}
-	err = silent ? rds_link_probe_port(link, msg) : rds_link_dispatch(link, msg);
+	err = silent ? rds_link_answer_knock(link, msg) : rds_link_dispatch(link, msg);
 	return err == -ENOENT ? RDS_REPLY_NO_PORT : err;
 }
 

@@ -9,7 +9,7 @@ static int rds_link_open_payload(struct rds_link *link, const struct rds_record 
 	switch (record->type) {
 	case RDS_RECORD_MESSAGE:
 		if ((record->header.flags & RDS_FLAG_SILENT) && !link->request.count &&
-		    !rds_header_probes_port(&record->header))
+		    !rds_header_is_knock(&record->header))
 			return -EPROTO;
 		return rds_link_begin(link, &record->header);
 	case RDS_RECORD_OPERATION:

@@ -161,10 +161,15 @@ static enum rds_peer_state rds_peer_rest_after(struct rds_peer *peer, int cause)
 	return rds_peer_wait(peer, RDS_PEER_RESTING, rds_peer_rest_time(peer));
 }
 
-/* Whoever posted the event has given its cause. */
+/* The link knows why it has ended. */
 static enum rds_peer_state rds_peer_rest(struct rds_peer *peer)
 {
 	return rds_peer_rest_after(peer, RDS_CAUSE_UNKNOWN);
+}
+
+static enum rds_peer_state rds_peer_obey_reset(struct rds_peer *peer)
+{
+	return rds_peer_rest_after(peer, READ_ONCE(peer->reset_cause));
 }
 
 static enum rds_peer_state rds_peer_give_up(struct rds_peer *peer)
@@ -229,8 +234,7 @@ static enum rds_peer_state rds_peer_advance(struct rds_peer *peer)
  */
 static bool rds_peer_outranks(struct rds_peer *peer, const struct rds_link *offer)
 {
-	return offer->extended &&
-	       ipv6_addr_cmp(&peer->id.local.ip, &peer->id.remote.ip) < 0;
+	return offer->extended && rds_peer_id_is_lower(&peer->id);
 }
 
 /* Unless it crosses ours, a request means that the other end has lost the link. */
@@ -337,7 +341,7 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 	[RDS_PEER_DIALING] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_FAILED]	= rds_peer_rest,
-		[RDS_EVENT_RESET]	= rds_peer_rest,
+		[RDS_EVENT_RESET]	= rds_peer_obey_reset,
 		[RDS_EVENT_OFFERED]	= rds_peer_accept,
 		[RDS_EVENT_PROGRESS]	= rds_peer_advance,
 		[RDS_EVENT_ESTABLISHED]	= rds_peer_come_up,
@@ -347,7 +351,7 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 	[RDS_PEER_ACCEPTING] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_FAILED]	= rds_peer_rest,
-		[RDS_EVENT_RESET]	= rds_peer_rest,
+		[RDS_EVENT_RESET]	= rds_peer_obey_reset,
 		[RDS_EVENT_OFFERED]	= rds_peer_replace,
 		[RDS_EVENT_ESTABLISHED]	= rds_peer_come_up,
 		[RDS_EVENT_CALLED]	= rds_peer_note_call,
@@ -356,14 +360,14 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 	[RDS_PEER_UP] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_FAILED]	= rds_peer_rest,
-		[RDS_EVENT_RESET]	= rds_peer_rest,
+		[RDS_EVENT_RESET]	= rds_peer_obey_reset,
 		[RDS_EVENT_OFFERED]	= rds_peer_replace,
 		[RDS_EVENT_CALLED]	= rds_peer_doubt_link,
 	},
 	[RDS_PEER_YIELDING] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_FAILED]	= rds_peer_rest,
-		[RDS_EVENT_RESET]	= rds_peer_rest,
+		[RDS_EVENT_RESET]	= rds_peer_obey_reset,
 		[RDS_EVENT_CALLED]	= rds_peer_note_call,
 		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
 	},

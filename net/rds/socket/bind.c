@@ -4,6 +4,7 @@
 #include <linux/rhashtable.h>
 
 #include "peer/congestion.h"
+#include "peer/upcall.h"
 #include "socket/sock.h"
 
 #define RDS_FIRST_PORT	(RDS_PORT_PROBE + 1)
@@ -123,4 +124,14 @@ void rds_unbind(struct rds_sock *rs)
 	if (rs->home)
 		rhashtable_remove_fast(&rs->rn->ports, &rs->port_node,
 				       rds_port_params);
+}
+
+bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port)
+{
+	struct rds_endpoint name = { .addr = *addr, .port = port };
+	struct rds_sock *rs = rds_sock_lookup(rn, &name);
+
+	if (rs)
+		sock_put(&rs->sk);
+	return rs;
 }

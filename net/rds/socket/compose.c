@@ -137,8 +137,8 @@ int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *contro
 		return -ENOMEM;
 	receipt->of_port = of_port;
 	send->extras.receipt = receipt;
-	send->msg->probe = rds_control_is_probe(control);
-	send->msg->silent |= send->msg->probe;
+	send->msg->knock = rds_control_is_knock(control);
+	send->msg->silent |= send->msg->knock;
 	return 0;
 }
 

@@ -47,7 +47,7 @@ static inline bool rds_control_has(const struct rds_control *control, int type)
 
 int rds_control_parse(struct msghdr *mh, struct rds_control *control);
 
-static inline bool rds_control_is_probe(const struct rds_control *control)
+static inline bool rds_control_is_knock(const struct rds_control *control)
 {
 	return rds_control_has(control, RDS_CMSG_SEND_REPORT) &&
 	       (control->report.flags & RDS_REPORT_PROBE);

@@ -143,16 +143,6 @@ bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 	return false;
 }
 
-bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port)
-{
-	struct rds_endpoint name = { .addr = *addr, .port = port };
-	struct rds_sock *rs = rds_sock_lookup(rn, &name);
-
-	if (rs)
-		sock_put(&rs->sk);
-	return rs;
-}
-
 /* A sender on this host has heeded congestion, and is never refused. */
 bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 			     struct rds_message *msg)
@@ -202,6 +192,7 @@ void rds_inbox_close(struct rds_sock *rs)
 	struct rds_message *msg;
 
 	while ((msg = rds_inbox_take(rs, false))) {
+		trace_rds_message_drop(&msg->source, &rs->name.addr, &msg->header, RDS_DROP_CLOSED);
 		rds_message_put(msg);
 		cond_resched();
 	}

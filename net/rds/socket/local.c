@@ -85,7 +85,9 @@ void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 	well = rds_local_operate(rs, to, msg, extras->atomic, well);
 	rds_count(rs->rn, send_queued);
 	trace_rds_message_queue(&rs->name.addr, &to->addr, &msg->header);
-	if (msg->probe)
+	if (!well)
+		trace_rds_message_drop(&rs->name.addr, &to->addr, &msg->header, RDS_DROP_FAILED);
+	if (msg->knock)
 		found = rds_sock_is_at(rs->rn, &to->addr, to->port);
 	if (well && !msg->silent)
 		found = rds_local_dispatch(rs, to, msg);

@@ -105,9 +105,7 @@ bool rds_monitor_take(struct rds_sock *rs, struct rds_cmsg_peer_event *event, bo
 static void rds_monitor_start(struct rds_sock *rs)
 {
 	rs->monitor.watcher = (struct rds_watcher) {
-		.lane.local = rs->name.addr,
-		.lane.tos = rs->tos,
-		.lane.transport = rs->transport->type,
+		.lane = rds_sock_peer_id(rs, &(struct rds_addr) {}),
 		.changed = rds_monitor_changed,
 	};
 	rs->monitor.memcg = get_mem_cgroup_from_mm(current->mm);

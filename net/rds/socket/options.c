@@ -3,7 +3,7 @@
 #include <linux/rds_ext.h>
 #include <linux/uaccess.h>
 
-#include "peer/peer.h"
+#include "peer/link.h"
 #include "socket/memory.h"
 
 static int rds_option_exact(void *to, size_t size, sockptr_t value, unsigned int len)

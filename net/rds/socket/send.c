@@ -41,9 +41,9 @@ static int rds_send_check_zerocopy(struct rds_sock *rs, struct msghdr *mh, size_
 	return has_cookie && len ? 0 : -EINVAL;
 }
 
-static int rds_send_check_probe(size_t len, const struct rds_control *control)
+static int rds_send_check_knock(size_t len, const struct rds_control *control)
 {
-	if (!rds_control_is_probe(control))
+	if (!rds_control_is_knock(control))
 		return 0;
 	return len || control->types != BIT(RDS_CONTROL_REPORT) ? -EINVAL : 0;
 }
@@ -57,7 +57,7 @@ static int rds_send_check(struct rds_sock *rs, struct msghdr *mh, size_t len,
 	    control->transfer.remote_vec.bytes > RDS_MAX_PAYLOAD)
 		return -EMSGSIZE;
 	return rds_send_check_zerocopy(rs, mh, len, control) ?:
-	       rds_send_check_probe(len, control) ?:
+	       rds_send_check_knock(len, control) ?:
 	       (control->invalid ? -EINVAL : 0);
 }
 

@@ -43,7 +43,7 @@ struct rds_inbox {
 	bool congested;
 };
 
-/* What a socket that was told ENOBUFS is owed; masks are by port modulo 64. */
+/* The congested ports that a socket has met, and what it is owed; masks are by port modulo 64. */
 struct rds_refusals {
 	struct list_head node;		/* these two are under rn->refused_lock */
 	u64 awaited;

@@ -171,7 +171,7 @@ int rds_tcp_link_dial(struct rds_link *core)
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	link->sock = sock;
-	link->calling = !rds_tcp_is_lower(core->id);
+	link->calling = !rds_peer_id_is_lower(core->id);
 	rds_tcp_link_start(link);
 	return 0;
 }
@@ -190,7 +190,7 @@ void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 	struct rds_link *core = &link->core;
 
 	core->extended = extended;
-	core->redial = !extended && rds_tcp_is_lower(core->id);
+	core->redial = !extended && rds_peer_id_is_lower(core->id);
 	if (rds_link_established(core) && core->redial) {
 		link->sweeping = true;
 		link->deadline = jiffies + RDS_TCP_SPARES_TIME;

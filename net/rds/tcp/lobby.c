@@ -154,7 +154,7 @@ static int rds_tcp_lobby_accept(struct rds_tcp_net *tn)
 	/* Messages for this host never take a stream. */
 	if (rds_addr_is_local(tn->net, &id.remote)) {
 		rds_tcp_stream_close(sock);
-	} else if (rds_tcp_is_lower(&id)) {
+	} else if (rds_peer_id_is_lower(&id)) {
 		rds_tcp_stream_close(sock);
 		rds_peer_call_back(tn->net, &id, &rds_tcp_transport);
 	} else {

@@ -218,5 +218,5 @@ void rds_tcp_recv(struct rds_tcp_link *link)
 	if (receiver->error == -EAGAIN)
 		rds_tcp_tick_soon(link);
 	else if (receiver->error)
-		rds_link_fail(&link->core, rds_cause_of(receiver->error) ?: RDS_CAUSE_FAULT);
+		rds_link_fail(&link->core, rds_cause_of(receiver->error));
 }

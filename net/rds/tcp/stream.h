@@ -51,10 +51,4 @@ static inline bool rds_tcp_stream_is_held_back(struct socket *sock)
 	return READ_ONCE(tp->snd_wnd) < least && READ_ONCE(inet_csk(sock->sk)->icsk_probes_out) < 2;
 }
 
-/* Only a stream that the lower address has opened carries RDS. */
-static inline bool rds_tcp_is_lower(const struct rds_peer_id *id)
-{
-	return ipv6_addr_cmp(&id->local.ip, &id->remote.ip) < 0;
-}
-
 #endif

@@ -31,6 +31,8 @@ static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 nr_pag
 
 static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 {
+	if (adapter_of(mr->device)->is_stuck)
+		return -ETIMEDOUT;
 	adapter_of(mr->device)->nr_mrs--;
 	kfree(mr_of(mr));
 	return 0;
@@ -103,6 +105,11 @@ static long used_slots(const struct device *dev)
 bool rds_test_anything_mapped(const struct rds_test_adapter *adapter)
 {
 	return used_slots(adapter->ib.dma_device) != adapter->idle_slots;
+}
+
+void rds_test_forgive_mappings(struct rds_test_adapter *adapter)
+{
+	adapter->idle_slots = used_slots(adapter->ib.dma_device);
 }
 
 /* The adapter's copy of the byte that a peer reaches at @offset. */

@@ -30,12 +30,14 @@ struct rds_test_adapter {
 	struct rds_test_mr *registered;	/* most recently */
 	unsigned int nr_mrs;
 	bool refuses_receives;
+	bool is_stuck;			/* deregistering fails */
 	long idle_slots;
 };
 
 struct rds_test_adapter *rds_test_adapter(struct kunit *test);
 void rds_test_adapter_unplug(struct rds_test_adapter *adapter);
 bool rds_test_anything_mapped(const struct rds_test_adapter *adapter);
+void rds_test_forgive_mappings(struct rds_test_adapter *adapter);
 u8 *rds_test_mr_byte(const struct rds_test_mr *mr, size_t offset);
 
 /* The adapter's copy of what is mapped at @dma. */

@@ -208,6 +208,26 @@ static void a_key_outlives_its_adapter_harmlessly(struct kunit *test)
 	expect_only(test, RDS_FOR_CPU, BY_CPU, 0, WINDOW_LEN);
 }
 
+static void a_key_that_will_not_die_keeps_its_pages(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct rds_key *key = bind_key(test);
+	int i, before = page_count(rig->pages[0]), nr_pages = rds_span_pages(&rig->spec.span);
+
+	rig->adapter->is_stuck = true;
+	rds_test_adapter_unplug(rig->adapter);
+	key->ops->revoke(key);
+	KUNIT_EXPECT_TRUE(test, rds_test_anything_mapped(rig->adapter));
+	/* They are all parts of one compound page. */
+	KUNIT_ASSERT_EQ(test, page_count(rig->pages[0]), before + nr_pages);
+
+	for (i = 0; i < nr_pages; i++)
+		put_page(rig->pages[i]);
+	rig->adapter->is_stuck = false;
+	ib_dereg_mr(&rig->adapter->registered->ib);
+	rds_test_forgive_mappings(rig->adapter);
+}
+
 static struct kunit_case rds_key_cases[] = {
 	KUNIT_CASE(a_sync_moves_exactly_its_bytes),
 	KUNIT_CASE(an_mr_has_exactly_the_bytes_and_rights),
@@ -216,6 +236,7 @@ static struct kunit_case rds_key_cases[] = {
 	KUNIT_CASE(mrs_take_turns_under_new_keys),
 	KUNIT_CASE(a_window_that_bouncing_splits_is_refused),
 	KUNIT_CASE(a_key_outlives_its_adapter_harmlessly),
+	KUNIT_CASE(a_key_that_will_not_die_keeps_its_pages),
 	{}
 };
 

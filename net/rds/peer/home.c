@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Local addresses, and which of their ports are congested.
+ *
+ * An update always states the whole map as it is when the frame is built. So
+ * changes merge, none can be lost or reordered, and a new link starts with one.
+ */
+#include <linux/slab.h>
+
+#include "counters.h"
+#include "peer/congestion.h"
+
+static struct rds_home *rds_home_alloc(struct rds_net *rn,
+				       const struct rds_addr *addr)
+{
+	struct rds_home *home = kzalloc(sizeof(*home), GFP_KERNEL_ACCOUNT);
+
+	if (!home)
+		return NULL;
+	home->map = kzalloc(RDS_MAP_BYTES, GFP_KERNEL_ACCOUNT);
+	if (!home->map) {
+		kfree(home);
+		return NULL;
+	}
+	refcount_set(&home->refs, 1);
+	home->rn = rn;
+	home->addr = *addr;
+	INIT_LIST_HEAD(&home->peers);
+	return home;
+}
+
+static void rds_home_free(struct rds_home *home)
+{
+	kfree(home->map);
+	kfree(home);
+}
+
+/* Returns the home of @addr. If there is none, @fresh becomes it. */
+static struct rds_home *rds_home_find(struct rds_net *rn,
+				      const struct rds_addr *addr,
+				      struct rds_home *fresh)
+{
+	u32 hash = ipv6_addr_hash(&addr->ip);
+	struct rds_home *home;
+
+	spin_lock_bh(&rn->homes_lock);
+	hash_for_each_possible(rn->homes, home, node, hash)
+		if (rds_addr_equal(&home->addr, addr) &&
+		    refcount_inc_not_zero(&home->refs))
+			goto unlock;
+	home = fresh;
+	if (home)
+		hash_add(rn->homes, &home->node, hash);
+unlock:
+	spin_unlock_bh(&rn->homes_lock);
+	return home;
+}
+
+struct rds_home *rds_home_get(struct rds_net *rn, const struct rds_addr *addr)
+{
+	struct rds_home *fresh, *home = rds_home_find(rn, addr, NULL);
+
+	if (home)
+		return home;
+	fresh = rds_home_alloc(rn, addr);
+	if (!fresh)
+		return NULL;
+	home = rds_home_find(rn, addr, fresh);
+	if (home != fresh)
+		rds_home_free(fresh);
+	return home;
+}
+
+void rds_home_put(struct rds_home *home)
+{
+	if (!refcount_dec_and_test(&home->refs))
+		return;
+	spin_lock_bh(&home->rn->homes_lock);
+	hash_del(&home->node);
+	spin_unlock_bh(&home->rn->homes_lock);
+	rds_home_free(home);
+}
+
+/* Follow with rds_home_announce(), once the socket's lock is dropped. */
+void rds_home_mark(struct rds_home *home, u16 port, bool congested)
+{
+	if (congested)
+		set_bit_le(port, home->map);
+	else
+		clear_bit_le(port, home->map);
+}
+
+void rds_home_announce(struct rds_home *home)
+{
+	struct rds_peer *peer;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(peer, &home->peers, home_node) {
+		struct rds_link *link = rcu_dereference(peer->link);
+
+		if (!link)
+			continue;
+		rds_count(home->rn, cong_update_queued);
+		atomic_set_release(&link->map_due, 1);
+		peer->transport->kick(link, false);
+	}
+	rcu_read_unlock();
+}
