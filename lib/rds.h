@@ -62,6 +62,10 @@ enum rds_via {
 	RDS_VIA_LOOPBACK,	/* only reported: bind to a loopback address to get it */
 };
 
+/*
+ * The buffer sizes are silently capped at net.core.wmem_max and rmem_max, which are usually
+ * below the modules' defaults. So asking for a large buffer can shrink it; 0 keeps the default.
+ */
 struct rds_options {
 	enum rds_via transport;
 	int flags;		/* SOCK_NONBLOCK */
@@ -157,10 +161,10 @@ struct rds_transfer {
 	uint64_t reserved[2];
 };
 
-/* Acts on one aligned 64-bit word. */
+/* Acts on one aligned 64-bit word. An operand that @op does not use must be 0. */
 struct rds_atomic {
 	enum rds_op op;
-	uint32_t flags;		/* RDS_RDMA_FENCE, RDS_RDMA_SILENT */
+	uint32_t flags;		/* RDS_RDMA_SILENT */
 	uint64_t cookie;
 	uint64_t offset;
 	uint64_t value;		/* to add, or to swap in */
@@ -168,7 +172,7 @@ struct rds_atomic {
 	uint64_t value_mask;	/* masked forms: the bits that carry nothing, or are swapped */
 	uint64_t compare_mask;
 	uint64_t token;		/* if set, one completion follows */
-	uint64_t *old;		/* gets the word as it was; aligned to 8 bytes */
+	uint64_t *old;		/* required: gets the word as it was; aligned to 8 bytes */
 	uint64_t reserved[2];
 };
 
@@ -178,6 +182,9 @@ struct rds_atomic {
 /*
  * What goes with a message. It offers memory, by one of the first three members, or
  * uses the other side's, by the next two; never both.
+ *
+ * With RDS_REPORT_PROBE nothing is delivered, and @report only tells whether the port has
+ * a socket. A probe needs @report, and takes no payload and no other extra.
  */
 struct rds_extras {
 	uint64_t cookie;			/* of a key that exists */
@@ -186,14 +193,16 @@ struct rds_extras {
 	const struct rds_transfer *transfer;	/* runs before the message arrives */
 	const struct rds_atomic *atomic;	/* likewise, after the transfer */
 	uint64_t report;	/* [ext] a token: one completion tells the message's fate */
-	uint64_t flags;		/* RDS_REPORT_ACK_ONLY; or [ext] RDS_REPORT_PROBE, with @report */
+	uint64_t flags;		/* RDS_REPORT_ACK_ONLY; or [ext] RDS_REPORT_PROBE */
 	uint64_t reserved[4];
 };
 
 /*
  * Queues one whole message. @extras may be NULL, and so may @to on a connected socket.
- * @flags is 0 or MSG_DONTWAIT. After EAGAIN, wait for POLLOUT; after
- * ENOBUFS, for RDS_EVENT_PORTS_CLEAR. A call that fails makes no key and no completion.
+ * @flags is 0 or MSG_DONTWAIT. A call that fails makes no key and no completion.
+ *
+ * After EAGAIN, wait for POLLOUT. After ENOBUFS, wait for RDS_EVENT_PORTS_CLEAR, but turn
+ * on rds_watch_ports() before the send: a port that clears while it is off gives no event.
  */
 int rds_send(int fd, const union rds_address *to, const void *data, size_t length,
 	     const struct rds_extras *extras, int flags);
@@ -202,6 +211,9 @@ int rds_send(int fd, const union rds_address *to, const void *data, size_t lengt
  * [ext] Cancels the messages whose report, transfer or atomic has @token. 0 means that
  * they will not arrive, EALREADY that they may, and ENOENT that none was outstanding.
  * Completions that were asked for still come.
+ *
+ * This and rds_cancel_to() can block, even on a non-blocking socket, until the kernel has done
+ * with the local memory. A link that holds on to it for over a second is broken.
  */
 int rds_cancel(int fd, uint64_t token);
 /* Cancels all that is queued for @to, or [ext] with NULL, for anyone. */

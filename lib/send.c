@@ -2,8 +2,6 @@
 /* Sending a message with its control messages, and taking it back. */
 #include "internal.h"
 
-#define OPERATION_FLAGS	(RDS_RDMA_FENCE | RDS_RDMA_SILENT)
-
 /* Room for every extra at once, though the kernel refuses most combinations. */
 #define CONTROL_ROOM	(CMSG_SPACE(sizeof(rds_rdma_cookie_t)) +	\
 			 CMSG_SPACE(sizeof(struct rds_get_mr_args)) +	\
@@ -55,7 +53,7 @@ static int add_window(struct control *control, const struct rds_window *window)
 
 static bool transfer_is_valid(const struct rds_transfer *transfer)
 {
-	if (uses_reserved(transfer) || transfer->flags & ~OPERATION_FLAGS)
+	if (uses_reserved(transfer) || transfer->flags & ~(RDS_RDMA_FENCE | RDS_RDMA_SILENT))
 		return false;
 	if (transfer->op != RDS_OP_READ && transfer->op != RDS_OP_WRITE)
 		return false;
@@ -82,6 +80,19 @@ static int add_transfer(struct control *control, const struct rds_transfer *tran
 		args.remote_vec.bytes += segments[i].bytes;
 	add(control, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
 	return 0;
+}
+
+/* An operand that the kernel would ignore means that the caller expects another operation. */
+static bool atomic_is_valid(const struct rds_atomic *atomic)
+{
+	bool adds = atomic->op == RDS_OP_FETCH_ADD || atomic->op == RDS_OP_MASKED_FETCH_ADD;
+	bool plain = atomic->op == RDS_OP_FETCH_ADD || atomic->op == RDS_OP_COMPARE_SWAP;
+
+	if (uses_reserved(atomic) || atomic->flags & ~RDS_RDMA_SILENT || !atomic->old)
+		return false;
+	if (plain && (atomic->value_mask || atomic->compare_mask))
+		return false;
+	return !adds || (!atomic->compare && !atomic->compare_mask);
 }
 
 /* Returns the type of the control message, or 0. Each plain form begins as its masked one. */
@@ -119,7 +130,7 @@ static int add_atomic(struct control *control, const struct rds_atomic *atomic)
 	};
 	int type = set_operands(&args, atomic);
 
-	if (!type || uses_reserved(atomic) || atomic->flags & ~OPERATION_FLAGS)
+	if (!type || !atomic_is_valid(atomic))
 		return fail_with(EINVAL);
 	add(control, type, &args, sizeof(args));
 	return 0;
@@ -142,21 +153,19 @@ static void add_report(struct control *control, const struct rds_extras *extras)
 }
 
 /* Mixtures are refused here, so that the answer is the same on every module. */
-static bool extras_are_valid(const struct rds_extras *extras)
+static bool extras_are_valid(const struct rds_extras *extras, size_t length)
 {
 	int roles = !!extras->cookie + !!extras->registration + !!extras->window +
 		    (extras->transfer || extras->atomic);
 
 	if (extras->flags == RDS_REPORT_PROBE)
-		return !roles && extras->report && !uses_reserved(extras);
+		return !roles && !length && extras->report && !uses_reserved(extras);
 	return roles <= 1 && !uses_reserved(extras) &&
 	       !(extras->flags & ~(uint64_t)RDS_REPORT_ACK_ONLY);
 }
 
 static int pack(struct control *control, const struct rds_extras *extras)
 {
-	if (!extras_are_valid(extras))
-		return fail_with(EINVAL);
 	control->size = 0;
 	control->new_cookie = 0;
 	if (extras->cookie)
@@ -188,6 +197,8 @@ static int send_with(int fd, struct msghdr msg, const struct rds_extras *extras,
 {
 	struct control control;
 
+	if (!extras_are_valid(extras, msg.msg_iov->iov_len))
+		return fail_with(EINVAL);
 	if (pack(&control, extras))
 		return -1;
 	msg.msg_control = control.data;

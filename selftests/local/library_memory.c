@@ -232,9 +232,6 @@ TEST_F(host, reserved_members_unknown_flags_and_mixtures_are_refused)
 		{ .transfer = &(struct rds_transfer){ RDS_OP_READ, .nr_segments = 1 } },
 		{ .transfer = &(struct rds_transfer){ RDS_OP_READ, .length = 1,
 						      .segments = &segment } },
-		{ .atomic = &(struct rds_atomic){ .op = RDS_OP_WRITE } },
-		{ .atomic = &(struct rds_atomic){ RDS_OP_FETCH_ADD, .reserved[1] = 1 } },
-		{ .atomic = &(struct rds_atomic){ RDS_OP_FETCH_ADD, .flags = RDS_RDMA_USE_ONCE } },
 	};
 	struct end none = { .fd = -1 };
 
@@ -244,6 +241,33 @@ TEST_F(host, reserved_members_unknown_flags_and_mixtures_are_refused)
 			fail("extras %zu were not refused", i);
 	}
 	EXPECT_ERRNO(EINVAL, rds_unregister(-1, 1, RDS_RDMA_FENCE));
+}
+
+TEST_F(host, an_atomic_with_anything_that_would_be_ignored_is_refused)
+{
+	uint64_t old;
+	struct rds_atomic good = { RDS_OP_FETCH_ADD, RDS_RDMA_SILENT, .old = &old };
+	struct rds_atomic bad[] = {
+		{ RDS_OP_WRITE, .old = &old },
+		{ RDS_OP_FETCH_ADD, .old = NULL },
+		{ RDS_OP_FETCH_ADD, .old = &old, .reserved[1] = 1 },
+		{ RDS_OP_FETCH_ADD, .old = &old, .flags = RDS_RDMA_USE_ONCE },
+		{ RDS_OP_FETCH_ADD, .old = &old, .flags = RDS_RDMA_FENCE },
+		{ RDS_OP_FETCH_ADD, .old = &old, .value_mask = 1 },
+		{ RDS_OP_FETCH_ADD, .old = &old, .compare = 1 },
+		{ RDS_OP_FETCH_ADD, .old = &old, .compare_mask = 1 },
+		{ RDS_OP_COMPARE_SWAP, .old = &old, .value_mask = 1 },
+		{ RDS_OP_COMPARE_SWAP, .old = &old, .compare_mask = 1 },
+		{ RDS_OP_MASKED_FETCH_ADD, .old = &old, .compare = 1 },
+		{ RDS_OP_MASKED_FETCH_ADD, .old = &old, .compare_mask = 1 },
+	};
+	struct end none = { .fd = -1 };
+
+	EXPECT_ERRNO(EBADF, post(&none, "x", (struct rds_extras){ .atomic = &good }));
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+		if (error_of(post(&none, "x", (struct rds_extras){ .atomic = &bad[i] })) != EINVAL)
+			fail("atomic %zu was not refused", i);
+	}
 }
 
 TEST_HARNESS_MAIN
