@@ -14,7 +14,7 @@
 #include "common.h"
 #include "worker.h"
 
-#define POOL_BYTES (WORKERS * DEPTH * BLOCK_BYTES)
+#define POOL_BYTES (WORKERS * DEPTH * BUFFER_BYTES)
 
 static void make_pool(struct client *client)
 {

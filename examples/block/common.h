@@ -2,7 +2,7 @@
 /*
  * What the block server and its clients agree on.
  *
- * A request carries the cookie of a window over one block of the client's memory. The
+ * A request carries the cookie of a window over one parcel in the client's memory. The
  * server moves the data, in either direction, and then answers.
  *
  * A request that the client gave up may still be carried out, even after later ones. So
@@ -43,6 +43,28 @@ struct reply {
 	__be64 version;		/* of the block now, with BLOCK_DONE or BLOCK_STALE */
 	__be64 result;
 };
+
+/*
+ * What a transfer moves. A key is issued again in the end, so a very late transfer can hit
+ * another request's window. The request's id shows that, and is at both ends because
+ * such a transfer may cover only a part.
+ */
+struct parcel {
+	__be64 head_id;
+	uint64_t data[BLOCK_BYTES / sizeof(uint64_t)];
+	__be64 tail_id;
+};
+
+static inline void label(struct parcel *parcel, __be64 id)
+{
+	parcel->head_id = id;
+	parcel->tail_id = id;
+}
+
+static inline bool has_label(const struct parcel *parcel, __be64 id)
+{
+	return parcel->head_id == id && parcel->tail_id == id;
+}
 
 static inline _Noreturn void die(const char *what)
 {

@@ -2,8 +2,8 @@
 /*
  * block-server ADDRESS PORT FILE
  *
- * It keeps nothing about a client beyond the transfers under way, and never waits for one:
- * what cannot be sent at once is dropped, and the client's deadline brings it back.
+ * It keeps nothing about a client beyond the transfers under way. What cannot be sent at once
+ * is dropped, and the client's deadline brings it back. Only a cancel can wait for a client.
  */
 #include "common.h"
 #include "disk.h"
@@ -11,13 +11,13 @@
 #define JOBS		64
 #define JOB_PATIENCE_MS	2000
 
-/* A request whose transfer is under way. The kernel has @data until the completion. */
+/* A request whose transfer is under way. The kernel has @parcel until the completion. */
 struct job {
 	bool busy;
 	int64_t started;
 	union rds_address client;
 	struct request request;
-	char data[BLOCK_BYTES];
+	struct parcel parcel;
 };
 
 struct server {
@@ -36,7 +36,8 @@ static void answer(struct server *server, const union rds_address *client,
 
 /*
  * Transfers to a host that has gone would wait for ever. So when there is no free job, old
- * ones are cancelled; their completions then free them for the next request.
+ * ones are cancelled; their completions then free them for the next request. A cancel
+ * blocks for about a second if a stalled link still holds the buffer.
  */
 static struct job *free_job(struct server *server)
 {
@@ -56,12 +57,13 @@ static int start_transfer(struct server *server, struct job *job, uint64_t cooki
 {
 	struct rds_transfer transfer = {
 		.cookie = cookie,
-		.local = job->data,
-		.length = BLOCK_BYTES,
+		.local = &job->parcel,
+		.length = sizeof(job->parcel),
 		.token = job - server->jobs + 1,
 	};
 	struct rds_extras extras = { .transfer = &transfer };
 	struct reply reply = { .id = job->request.id, .result = htobe64(BLOCK_DONE) };
+	uint32_t block = be32toh(job->request.block);
 
 	if (be32toh(job->request.op) == BLOCK_WRITE) {
 		/* The answer must wait for the disk, so this message is empty. */
@@ -69,7 +71,8 @@ static int start_transfer(struct server *server, struct job *job, uint64_t cooki
 		return rds_send(server->fd, &job->client, NULL, 0, &extras, MSG_DONTWAIT);
 	}
 	transfer.op = RDS_OP_WRITE;
-	reply.version = htobe64(disk_read(server->disk, be32toh(job->request.block), job->data));
+	label(&job->parcel, job->request.id);
+	reply.version = htobe64(disk_read(server->disk, block, job->parcel.data));
 	return rds_send(server->fd, &job->client, &reply, sizeof(reply), &extras, MSG_DONTWAIT);
 }
 
@@ -109,8 +112,10 @@ static void commit(struct server *server, const struct job *job)
 	uint64_t version = disk_version(server->disk, block);
 	int result = BLOCK_STALE;
 
-	if (version == be64toh(job->request.version)) {
-		disk_write(server->disk, block, ++version, job->data);
+	if (!has_label(&job->parcel, job->request.id)) {
+		result = BLOCK_AGAIN;
+	} else if (version == be64toh(job->request.version)) {
+		disk_write(server->disk, block, ++version, job->parcel.data);
 		result = BLOCK_DONE;
 	}
 	answer(server, &job->client, &job->request, result, version);

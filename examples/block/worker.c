@@ -16,7 +16,7 @@
 
 /* One buffer of the pool, and the request that uses it. */
 struct slot {
-	uint64_t *data;
+	struct parcel *parcel;
 	int op;			/* 0 when it has finished the pass */
 	uint32_t block;
 	uint64_t id;		/* of the attempt in flight, and its token; or 0 */
@@ -59,9 +59,9 @@ static uint64_t pattern(uint32_t block, size_t word, uint64_t version)
 static void check_and_advance(struct slot *slot, uint64_t version)
 {
 	for (size_t i = 0; i < WORDS; i++) {
-		if (slot->data[i] != pattern(slot->block, i, version))
+		if (slot->parcel->data[i] != pattern(slot->block, i, version))
 			errx(1, "block %u is corrupt", slot->block);
-		slot->data[i] = pattern(slot->block, i, version + 1);
+		slot->parcel->data[i] = pattern(slot->block, i, version + 1);
 	}
 }
 
@@ -95,11 +95,13 @@ static bool bind_window(struct worker *w, struct slot *slot)
 {
 	struct rds_window window = {
 		.region = w->region,
-		.offset = (char *)slot->data - w->client->pool,
-		.length = BLOCK_BYTES,
+		.offset = (char *)slot->parcel - w->client->pool,
+		.length = sizeof(*slot->parcel),
 		.flags = slot->op == BLOCK_READ ? RDS_ACCESS_WRITE : RDS_ACCESS_READ,
 	};
 
+	/* First, so that no window ever shows an earlier attempt's id. */
+	label(slot->parcel, htobe64(++w->last_id));
 	if (!rds_window_bind(w->fd, &window)) {
 		slot->cookie = window.cookie;
 		return true;
@@ -113,7 +115,7 @@ static bool bind_window(struct worker *w, struct slot *slot)
 
 static void send_request(struct worker *w, struct slot *slot)
 {
-	struct rds_extras extras = { .cookie = slot->cookie, .report = ++w->last_id };
+	struct rds_extras extras = { .cookie = slot->cookie, .report = w->last_id };
 	struct request request = {
 		.id = htobe64(w->last_id),
 		.version = htobe64(w->versions[slot->block]),
@@ -181,7 +183,9 @@ static void on_reply(struct worker *w, const struct rds_message_event *message)
 	if (result != BLOCK_DONE && result != BLOCK_STALE)
 		errx(1, "the server refuses block %u", slot->block);
 	end_attempt(w, slot, 0);
-	advance(w, slot, result, be64toh(reply->version));
+	/* If a late transfer has spoilt the parcel, the slot just asks again. */
+	if (has_label(slot->parcel, reply->id))
+		advance(w, slot, result, be64toh(reply->version));
 }
 
 /* Success says that the server's socket has the request, so only a failure is news. */
@@ -298,7 +302,7 @@ void run_worker(const struct client *client, int number)
 	struct worker w = { client, number, .last_id = (uint64_t)getpid() << 40 };
 
 	for (int i = 0; i < DEPTH; i++)
-		w.slots[i].data = (uint64_t *)client->pool + (number * DEPTH + i) * WORDS;
+		w.slots[i].parcel = (void *)(client->pool + (number * DEPTH + i) * BUFFER_BYTES);
 	open_socket(&w);
 	for (int done = 0; done < client->passes; done++) {
 		run_pass(&w);

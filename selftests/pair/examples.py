@@ -30,10 +30,13 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 PORT = 24000
 HOUR_MS, BRIEF_MS = 3600 * 1000, 500 * int(os.environ["RDS_SLOW"])
 BLOCKS, BLOCK_BYTES, WORKERS, DEPTH, JOBS = 128, 16384, 4, 8, 64
-WORDS = BLOCK_BYTES // 8
+WORDS, PARCEL_BYTES = BLOCK_BYTES // 8, BLOCK_BYTES + 16
 READ, WRITE = 1, 2
 DONE, STALE, AGAIN, INVALID = range(4)
-CMSG_RDMA_MAP, READWRITE = 3, 1
+CMSG_RDMA_ARGS, CMSG_RDMA_MAP, READWRITE = 1, 3, 1
+CANCEL_SENT_TO, PEER_MONITOR = 1, 71
+SYS_PIDFD_GETFD = 438
+RAW_ID = 7
 
 
 class Way(NamedTuple):
@@ -109,12 +112,30 @@ class Client(Program):
         for text in (f"worker {worker}: pass" for worker in range(WORKERS)):
             self.await_output(text, before.count(text) + 1)
 
-    def kill_worker(self, worker: int) -> None:
+    def processes_of(self, worker: int) -> list[int]:
         text = f"worker {worker} is process"
         self.await_output(text)
-        processes = re.findall(rf"{text} (\d+)", self.output())
-        os.kill(int(processes[-1]), signal.SIGKILL)
-        self.await_output(text, len(processes) + 1)
+        return [int(pid) for pid in re.findall(rf"{text} (\d+)", self.output())]
+
+    def kill_worker(self, worker: int) -> None:
+        processes = self.processes_of(worker)
+        os.kill(processes[-1], signal.SIGKILL)
+        self.await_output(f"worker {worker} is process", len(processes) + 1)
+
+    def socket_of(self, pid: int) -> socket.socket:
+        """A second descriptor for the one socket that this worker has not inherited."""
+        inherited = os.listdir(f"/proc/{self.process.pid}/fd")
+        number, = (int(fd.name) for fd in Path(f"/proc/{pid}/fd").iterdir()
+                   if fd.name not in inherited and fd.is_socket())
+        process = os.pidfd_open(pid)
+        undo.callback(os.close, process)
+        fd = ctypes.CDLL(None, use_errno=True).syscall(SYS_PIDFD_GETFD, process, number, 0)
+        check("pidfd_getfd works", fd >= 0, os.strerror(ctypes.get_errno()))
+        return undo.enter_context(socket.socket(socket.AF_INET, socket.SOCK_SEQPACKET, 0, fd))
+
+
+def parcel(byte: bytes, head_id: int = RAW_ID, tail_id: int = RAW_ID) -> bytes:
+    return struct.pack(f"!Q{BLOCK_BYTES}sQ", head_id, byte * BLOCK_BYTES, tail_id)
 
 
 class RawClient:
@@ -124,22 +145,48 @@ class RawClient:
         self.server = (way.server, PORT)
         self.sock = bound(way.client)
         # Not from the heap, since its keys may outlive this object.
-        self.data = (ctypes.c_char * BLOCK_BYTES).from_buffer(mmap.mmap(-1, BLOCK_BYTES))
+        self.data = (ctypes.c_char * PARCEL_BYTES).from_buffer(mmap.mmap(-1, PARCEL_BYTES))
 
     def send(self, op: int, block: int, version: int = 0, window: bool = True) -> None:
-        key = struct.pack("=4Q", ctypes.addressof(self.data), BLOCK_BYTES, 0, READWRITE)
-        self.sock.sendmsg([struct.pack("!QQII", 7, version, block, op)],
+        key = struct.pack("=4Q", ctypes.addressof(self.data), PARCEL_BYTES, 0, READWRITE)
+        self.sock.sendmsg([struct.pack("!QQII", RAW_ID, version, block, op)],
                           [(SOL_RDS, CMSG_RDMA_MAP, key)] if window else [], 0, self.server)
 
-    def write(self, block: int, version: int, byte: bytes) -> None:
-        self.data.raw = byte * BLOCK_BYTES
+    def write(self, block: int, version: int, data: bytes) -> None:
+        self.data.raw = data
         self.send(WRITE, block, version)
 
     def expect(self, result: int, version: int = 0) -> None:
         while not (reply := self.sock.recv(64)):
             pass
         check(f"the reply is {result}, version {version}",
-              reply == struct.pack("!3Q", 7, version, result), reply.hex())
+              reply == struct.pack("!3Q", RAW_ID, version, result), reply.hex())
+
+
+class RawServer:
+    """Serves block 0 on one host, with whatever parcel it is told to."""
+
+    def __init__(self) -> None:
+        self.sock = bound(ONE_HOST.server, PORT)
+
+    def expect(self, op: int) -> int:
+        """Returns the id of the next request."""
+        block = None
+        while block != 0:
+            request, control, _, self.client = self.sock.recvmsg(64, 64)
+            self.id, _, block, found = struct.unpack("!QQII", request)
+        self.cookie, = struct.unpack("=Q", control[0][2])
+        check(f"the request's op is {op}", found == op, request.hex())
+        return int(self.id)
+
+    def answer(self, data: bytes) -> None:
+        """On one host the transfer is over when the send returns."""
+        local = ctypes.create_string_buffer(data)
+        segment = (ctypes.c_uint64 * 2)(ctypes.addressof(local), len(data))
+        transfer = struct.pack("=7Q", self.cookie, 0, len(data), ctypes.addressof(segment), 1,
+                               READWRITE, 0)
+        self.sock.sendmsg([struct.pack("!3Q", self.id, 0, DONE)],
+                          [(SOL_RDS, CMSG_RDMA_ARGS, transfer)], 0, self.client)
 
 
 def need_ours() -> None:
@@ -352,18 +399,47 @@ def case_late_write() -> None:
         return
     server, first, second = Server(ONE_HOST, disk), RawClient(ONE_HOST), RawClient(ONE_HOST)
     server.stop()
-    first.write(5, 0, b"a")
-    second.write(5, 0, b"b")
+    first.write(5, 0, parcel(b"a"))
+    second.write(5, 0, parcel(b"b"))
     server.resume()
     first.expect(DONE, 1)
     second.expect(STALE, 1)
-    first.write(5, 1, b"c")
+    first.write(5, 1, parcel(b"c"))
     first.expect(DONE, 2)
-    second.write(5, 1, b"d")
+    second.write(5, 1, parcel(b"d"))
     second.expect(STALE, 2)
     second.send(READ, 5)
     second.expect(DONE, 2)
-    check("the newest write stands", second.data.raw == b"c" * BLOCK_BYTES, second.data.raw[:8])
+    check("the newest write stands", second.data.raw == parcel(b"c"), second.data.raw[:16])
+
+
+def case_stray_parcel_is_not_stored() -> None:
+    """What the server would fetch, in whole or in part, through a key that has recurred."""
+    disk = new_disk()
+    if not ON_A:
+        return
+    Server(ONE_HOST, disk)
+    raw = RawClient(ONE_HOST)
+    for stray in parcel(b"x", head_id=RAW_ID + 1), parcel(b"x", tail_id=RAW_ID + 1):
+        raw.write(5, 0, stray)
+        raw.expect(AGAIN)
+    check("nothing is stored", not any(disk.versions()), disk.versions())
+
+
+def case_stray_parcel_is_not_believed() -> None:
+    """What a late transfer would leave in a read's window, through such a key."""
+    need_ours()
+    if not ON_A:
+        return
+    server = RawServer()
+    Client(ONE_HOST)
+    attempt = server.expect(READ)
+    server.answer(parcel(b"x", attempt - 1, attempt))
+    attempt = server.expect(READ)
+    server.answer(parcel(b"x", attempt, attempt - 1))
+    attempt = server.expect(READ)
+    server.answer(parcel(b"\0", attempt, attempt))
+    server.expect(WRITE)
 
 
 def case_bad_requests() -> None:
@@ -403,6 +479,11 @@ def case_lost_write_is_noticed() -> None:
     client.await_output("has lost a write")
 
 
+def cut_off_b() -> None:
+    run(f"ip route add blackhole {B_TCP}/32")
+    undo.callback(run, f"ip route del blackhole {B_TCP}/32")
+
+
 def case_vanished_host() -> None:
     """Transfers that can never end take all the server's jobs, and it gets them back."""
     disk = new_disk()
@@ -416,11 +497,34 @@ def case_vanished_host() -> None:
             raw.send(READ, number)
         return
     server.await_unread(JOBS)
-    run(f"ip route add blackhole {B_TCP}/32")
-    undo.callback(run, f"ip route del blackhole {B_TCP}/32")
+    cut_off_b()
     server.resume()
     Client(TCP, passes=1).ends_with(0)
     server.await_output("Cancelled", JOBS)
+    disk.check(1)
+
+
+def case_full_send_buffer() -> None:
+    """A worker's own requests are too few to fill it, so the test does, through its socket."""
+    disk = new_disk()
+    if not ON_A:
+        return
+    client = Client(TCP, passes=1)
+    client.await_all("no server has that port")
+    pid, = client.processes_of(0)
+    sock = client.socket_of(pid)
+    # Or the news of b's silence would wake it, as only EPOLLOUT should.
+    sock.setsockopt(SOL_RDS, PEER_MONITOR, 0)
+    cut_off_b()
+    room = sock.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 2
+    sock.sendto(bytes(room), (B_TCP, PORT))
+    client.await_output("worker 0: the send buffer is full")
+    Server(TCP, disk)
+    client.await_output("worker 1: pass 1 verified")
+    until("it sleeps", lambda: "S (sleeping)" in Path(f"/proc/{pid}/status").read_text())
+    check("it has written nothing", not any(disk.versions()[:BLOCKS // WORKERS]), disk.versions())
+    sock.setsockopt(SOL_RDS, CANCEL_SENT_TO, b"")
+    client.ends_with(0)
     disk.check(1)
 
 
