@@ -246,6 +246,56 @@ TEST_F(anywhere, a_report_tells_whether_a_socket_was_there)
 	EXPECT_TRUE(is_idle(&a));
 }
 
+static struct rds_extras probe(uint64_t token)
+{
+	return (struct rds_extras){ .report = token, .flags = RDS_REPORT_PROBE };
+}
+
+TEST_F(anywhere, a_probe_finds_a_socket_and_delivers_nothing)
+{
+	struct end a = end_of(&self->a), b = end_of(&self->b);
+
+	needs_additions();
+	must(post(&a, "", probe(1)));
+	EXPECT_EQ(RDS_RDMA_SUCCESS, next_status(&a, 1));
+	must(post(&a, "first", (struct rds_extras){ .report = 2 }));
+	EXPECT_EQ(RDS_RDMA_SUCCESS, next_status(&a, 2));
+	next_message(&b, "first");
+	sock_close(&self->b);
+	must(post(&a, "", probe(3)));
+	EXPECT_EQ(RDS_RDMA_NO_PORT, next_status(&a, 3));
+	EXPECT_TRUE(is_idle(&a));
+}
+
+/* The descriptor is bad, so EINVAL is the library's own answer, on any module. */
+TEST_F(host, a_probe_needs_a_token_and_takes_nothing_else)
+{
+	struct rds_registration memory = { .memory = pages(PAGE), .length = PAGE };
+	struct rds_extras with_key = probe(1), with_flag = probe(1);
+	struct end none = { .fd = -1 };
+
+	with_key.registration = &memory;
+	with_flag.flags |= RDS_REPORT_ACK_ONLY;
+	EXPECT_ERRNO(EBADF, post(&none, "", probe(1)));
+	EXPECT_ERRNO(EINVAL, post(&none, "x", probe(1)));
+	EXPECT_ERRNO(EINVAL, post(&none, "", probe(0)));
+	EXPECT_ERRNO(EINVAL, post(&none, "", with_key));
+	EXPECT_ERRNO(EINVAL, post(&none, "", with_flag));
+}
+
+TEST_F(host, a_probe_of_a_congested_port_is_refused)
+{
+	struct end a = end_of(&self->a);
+	struct rds_extras extras = probe(1);
+
+	needs_additions();
+	set_receive_limit(&self->b, 16 * KIB);
+	must(rds_send(a.fd, &a.to, pages(32 * KIB), 32 * KIB, NULL, 0));
+	ping(&self->a);
+	EXPECT_ERRNO(ENOBUFS, rds_send(a.fd, &a.to, NULL, 0, &extras, MSG_DONTWAIT));
+	EXPECT_TRUE(is_idle(&a));
+}
+
 TEST_F(host, no_completion_is_lost_when_hundreds_wait)
 {
 	struct end a = end_of(&self->a);
