@@ -265,7 +265,9 @@ TEST_F(host, an_atomic_with_anything_that_would_be_ignored_is_refused)
 
 	EXPECT_ERRNO(EBADF, post(&none, "x", (struct rds_extras){ .atomic = &good }));
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
-		if (error_of(post(&none, "x", (struct rds_extras){ .atomic = &bad[i] })) != EINVAL)
+		struct rds_extras extras = { .atomic = &bad[i] };
+
+		if (error_of(post(&none, "x", extras)) != EINVAL)
 			fail("atomic %zu was not refused", i);
 	}
 }
