@@ -6,102 +6,34 @@ Host b only lends its kernel. The JSON must have exactly the expected members, a
 the table the expected cells, each under its heading.
 """
 
-import ctypes
 import errno
-import json
-import mmap
 import os
-import pwd
 import re
 import socket
 import struct
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-from lib.cases import (A4, A6, A_TCP, B4, PATIENCE, PEER_STOCK, SOL_RDS, STOCK, Row, Skip, bound,
-                       cases_in, check, ping, run, run_cases, undo)
+from lib.cases import (A4, A6, A_TCP, B4, PEER_STOCK, STOCK, Row, Skip, bound, cases_in, check,
+                       ping, run_cases, undo)
+from lib.ctl import (AS_NOBODY, FREE_MR, INVALIDATE, NOBODY, PAGE, READ, REGION_FREE, REGION_SHARE,
+                     STORED, Monitor, acting_as, add_region, await_true, bind_window, ctl, fails,
+                     listed, load, new_namespace, option, refused, register, same, table, unload,
+                     unload_for_now)
 from lib.genl import NESTED, Family, attribute, number, string
 
-GET_MR, FREE_MR, REGION_ADD, REGION_FREE, REGION_SHARE, WINDOW_BIND = 2, 3, 64, 65, 66, 67
-READ, WRITE, ATOMIC, INVALIDATE = 0x10000, 0x20000, 0x40000, 0x04
 ZONE_ADD, ZONE_DEL, ZONE_GET, SRQ_SET, SRQ_GET, REGION_GET = range(1, 7)
 ZONE_NAME, ZONE_TOS, ZONE_OWNER, ZONE_BUDGET, ZONE_PEER = range(2, 7)
 PEER_ADDRESS, PEER_PREFIX = 1, 2
 SRQ_DEVICE, SRQ_ZONE, SRQ_DEPTH = 2, 3, 6
-CLONE_NEWNET = 0x40000000
 
 # Far from the lanes of other programs. Only LINKED_TOS ever has a link.
 TOS, LINKED_TOS = 250, 249
 PORT, LOOPBACK = 24100, "127.0.0.1"
-PAGE = mmap.PAGESIZE
-NOBODY, NAMELESS = pwd.getpwnam("nobody").pw_uid, 54321
-AS_NOBODY = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
-HEADINGS = {
-    "zone": "NAME TOS OWNER BUDGET PINNED SOCKETS PEERS",
-    "srq": "DEVICE ZONE SHARED LINKS SIZE DEPTH LIMIT BUFFERS POSTED CLOSED EVENTS RETIRED",
-    "region": "ADDRESS PORT ZONE OWNER BYTES WINDOWS CLASSIC ID HANDLE ACCESS PID",
-}
-
-memory = mmap.mmap(-1, 4 << 20, flags=mmap.MAP_PRIVATE)
-MEMORY = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-# Where the kernel stores a handle or a cookie.
-stored = ctypes.c_uint64()
-STORED = ctypes.addressof(stored)
-
-
-def same(what: str, found: object, wanted: object) -> None:
-    check(f"{what} is {wanted}", found == wanted, found)
-
-
-def await_true(what: str, holds: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while not holds():
-        check(what, time.monotonic() < deadline, f"not within {PATIENCE} s")
-        time.sleep(0.05)
-
-
-def ctl(words: str, prefix: str = "") -> str:
-    result = run(f"{prefix} rds-ctl {words}")
-    same("stderr", result.stderr, "")
-    return result.stdout
-
-
-def listed(words: str, prefix: str = "") -> list[Row]:
-    text = ctl(f"--json {words}", prefix)
-    check("one array on one line", re.fullmatch(r"\[.*\]\n", text), text)
-    return list(json.loads(text))
-
-
-def table(words: str) -> list[str]:
-    """The rows, with one space between cells."""
-    text = ctl(words)
-    lines = [" ".join(line.split()) for line in text.splitlines()]
-    same("the heading", lines[0], HEADINGS[words.split()[0]])
-    spans = [[cell.span() for cell in re.finditer(r"\S+", line)] for line in text.splitlines()]
-    check("no cell is empty", len(set(map(len, spans))) == 1, text)
-    for column in zip(*spans):
-        check("columns are aligned", any(len(set(edges)) == 1 for edges in zip(*column)), text)
-    return lines[1:]
-
-
-def fails(words: str, message: str, status: int = 1, prefix: str = "") -> str:
-    result = run(f"{prefix} rds-ctl {words}", status)
-    check(f"{words} says only '{message}'", message in result.stderr and not result.stdout, result)
-    return result.stderr
-
-
-def refused(words: str, error: int) -> str:
-    """Returns the reason that is given beside the errno."""
-    line = fails(words, "")
-    match = re.fullmatch(rf"rds-ctl: cannot [^:]+: (.+) \({os.strerror(error)}\)\n", line)
-    check(f"{words} gives a reason and {errno.errorcode[error]}", match, line)
-    return match[1] if match else ""
+NAMELESS = 54321
 
 
 def delete_later(name: str) -> None:
@@ -128,23 +60,6 @@ def shared_queue(zone: str) -> Row:
     return queues[0]
 
 
-def option(sock: socket.socket, name: int, *fields: int) -> int:
-    sock.setsockopt(SOL_RDS, name, struct.pack(f"={len(fields)}Q", *fields))
-    return stored.value
-
-
-def add_region(sock: socket.socket, size: int, access: int = READ | WRITE | ATOMIC) -> int:
-    return option(sock, REGION_ADD, MEMORY, size, STORED, access)
-
-
-def bind_window(sock: socket.socket, handle: int, old: int = 0) -> int:
-    return option(sock, WINDOW_BIND, old, handle, 0, 100, STORED, READ, 0)
-
-
-def register(sock: socket.socket, size: int) -> int:
-    return option(sock, GET_MR, MEMORY, size, STORED, 0)
-
-
 def classic_row(sock: socket.socket, size: int, windows: int, **more: object) -> Row:
     address, port = sock.getsockname()[:2]
     return {"address": address, "port": port, "zone": "default", "owner": 0, "bytes": size,
@@ -166,32 +81,6 @@ def expect_regions(words: str, *wanted: Row) -> list[int]:
     return ids
 
 
-@contextmanager
-def acting_as(uid: int) -> Iterator[None]:
-    os.setresuid(uid, uid, 0)
-    try:
-        yield
-    finally:
-        os.setresuid(0, 0, 0)
-
-
-def load(module: str, parameters: str = "") -> None:
-    run(f"insmod {os.environ['RDS_MODULE_DIR']}/{module}.ko {parameters}")
-
-
-def unload(module: str) -> None:
-    users = Path(f"/sys/module/{module}/refcnt")
-    await_true(f"{module} is unused", lambda: users.read_text() == "0\n")
-    run(f"rmmod {module}")
-
-
-def unload_for_now(module: str) -> None:
-    parameters = " ".join(f"{path.name}={path.read_text().strip()}"
-                          for path in Path(f"/sys/module/{module}").glob("parameters/*"))
-    unload(module)
-    undo.callback(load, module, parameters)
-
-
 def case_usage() -> None:
     text = ctl("--help")
     check("--help has the commands", "srq set dev DEVICE" in text, text)
@@ -208,7 +97,7 @@ def case_bad_input() -> None:
     add = f"zone add x tos {TOS} owner root"
     delete_later("x")
     for words, message in (
-            ("zones", "expected zone, srq or region, not 'zones'"),
+            ("zones", "expected check, socket, peer, monitor, zone, srq or region, not 'zones'"),
             ("zone set", "expected add, del or show, not 'set'"),
             ("zone del", "zone del needs a value"),
             ("zone del x y", "expected nothing more, not 'y'"),
@@ -232,6 +121,20 @@ def case_bad_input() -> None:
             ("srq set dev x", "needs depth, limit or both"),
             ("srq set dev x limit 4G", "limit takes a number from 0 to 4294967295"),
             ("--json srq show depth 1", "expected dev or zone, not 'depth'"),
+            ("socket close", "expected show, not 'close'"),
+            ("socket show tos 1", "expected local, port or pid, not 'tos'"),
+            ("socket show port 65536", "port takes a number from 1 to 65535"),
+            ("socket show pid 1 pid 2", "pid is given twice"),
+            ("socket show local here", "local takes an IPv4 or IPv6 address, not 'here'"),
+            ("peer del", "expected reset or show, not 'del'"),
+            ("peer reset", "peer reset needs the peer's address"),
+            ("peer reset tos 1", "peer reset needs the peer's address"),
+            ("peer reset 192.0.2.0/24", "peer reset takes an IPv4 or IPv6 address"),
+            ("peer reset ::1 ::2", "expected local or tos, not '::2'"),
+            ("peer show tos 256", "tos takes a number from 0 to 255"),
+            ("peer show local", "local needs a value"),
+            ("monitor all", "expected nothing more, not 'all'"),
+            ("--json check all", "expected nothing more, not 'all'"),
             ("region del", "expected show, not 'del'")):
         fails(words, message, status=2)
     same("the list of zones", listed("zone"), [])
@@ -470,19 +373,13 @@ def case_other_namespace() -> None:
     delete_later("other")
     device = listed("srq")[0]["device"]
     add_region(bound(LOOPBACK, PORT), PAGE)
-    libc = ctypes.CDLL(None)
-    with open("/proc/self/ns/net") as home:
-        same("the result of unshare", libc.unshare(CLONE_NEWNET), 0)
-        try:
-            run("ip link set lo up")
-            sock = bound(LOOPBACK, PORT + 1)
-            expect_regions("region", region_row(sock, add_region(sock, 2 * PAGE), 2 * PAGE))
-            same("zones and queues", listed("zone") + listed("srq"), [])
-            for words in (f"zone add other tos {TOS + 1} owner root", "zone del db",
-                          f"srq set dev {device} zone db depth 100"):
-                refused(words, errno.EOPNOTSUPP)
-        finally:
-            same("the result of setns", libc.setns(home.fileno(), CLONE_NEWNET), 0)
+    with new_namespace():
+        sock = bound(LOOPBACK, PORT + 1)
+        expect_regions("region", region_row(sock, add_region(sock, 2 * PAGE), 2 * PAGE))
+        same("zones and queues", listed("zone") + listed("srq"), [])
+        for words in (f"zone add other tos {TOS + 1} owner root", "zone del db",
+                      f"srq set dev {device} zone db depth 100"):
+            refused(words, errno.EOPNOTSUPP)
     same("the ports at home", [row["port"] for row in listed("region")], [PORT])
     same("the zones at home", listed("zone"), [zone_row("db", TOS)])
 
@@ -555,15 +452,19 @@ def case_missing_modules() -> None:
         unload("rds_rdma")
 
     unload_for_now("rds_tcp")
+    monitor = Monitor()
     unload_for_now("rds")
-    fails("--json zone", "the rds module is not loaded")
+    monitor.ends_cleanly()
+    same("the events", [event["event"] for event in monitor.events()], ["started", "unloaded"])
+    for words in ("--json zone", "monitor"):
+        fails(words, "the rds module is not loaded")
     check("asking has loaded nothing", not Path("/sys/module/rds").exists(), "rds is loaded")
 
 
 def case_stock_modules() -> None:
     if not STOCK:
         raise Skip("host a does not have the stock modules")
-    for words in ("region", f"--json zone add db tos {TOS} owner root"):
+    for words in ("region", "socket", "peer", "monitor", f"--json zone add db tos {TOS} owner root"):
         fails(words, "the rds module that is loaded is the stock one")
 
 

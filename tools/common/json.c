@@ -5,6 +5,8 @@
 
 #include "common/json.h"
 
+#define REPLACEMENT 0xfffd
+
 static unsigned int depth;
 static bool needs_comma;
 
@@ -29,7 +31,7 @@ static void end(char bracket)
 	putchar(bracket);
 	if (!--depth)
 		putchar('\n');
-	needs_comma = true;
+	needs_comma = depth;
 }
 
 void json_open(const char *key)
@@ -54,7 +56,51 @@ void json_close_array(void)
 	end(']');
 }
 
-/* NULL gives null. */
+/* Only printable ASCII goes out as it is, so that the JSON is harmless on a terminal. */
+static void put_character(uint32_t code)
+{
+	if (code > 0xffff)
+		printf("\\u%04x\\u%04x", 0xd800 | (code - 0x10000) >> 10, 0xdc00 | (code & 0x3ff));
+	else if (isascii(code) && isprint(code) && code != '"' && code != '\\')
+		putchar(code);
+	else
+		printf("\\u%04x", code);
+}
+
+/* Takes one character of UTF-8; or else one byte, which gives U+FFFD. */
+static uint32_t take_character(const char **text)
+{
+	static const uint32_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	const unsigned char *bytes = (const unsigned char *)(*text)++;
+	unsigned int length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	uint32_t code = bytes[0] & 0xff >> length;
+
+	if (isascii(bytes[0]))
+		return bytes[0];
+	if (bytes[0] < 0xc0)
+		return REPLACEMENT;
+	for (unsigned int i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return REPLACEMENT;
+		code = code << 6 | (bytes[i] & 0x3f);
+	}
+	if (code < least[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return REPLACEMENT;
+	*text += length - 1;
+	return code;
+}
+
+/* For text from elsewhere, which should be UTF-8 but may be anything. */
+void json_text(const char *key, const char *value)
+{
+	put_key(key);
+	putchar('"');
+	while (*value)
+		put_character(take_character(&value));
+	putchar('"');
+}
+
+/* Each byte is a character. NULL gives null. */
 void json_string(const char *key, const char *value)
 {
 	put_key(key);
@@ -63,14 +109,8 @@ void json_string(const char *key, const char *value)
 		return;
 	}
 	putchar('"');
-	for (; *value; value++) {
-		unsigned char c = *value;
-
-		if (isprint(c) && c != '"' && c != '\\')
-			putchar(c);
-		else
-			printf("\\u%04x", c);
-	}
+	for (; *value; value++)
+		put_character((unsigned char)*value);
 	putchar('"');
 }
 

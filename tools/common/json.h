@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Writes one JSON object or array, on one line of stdout. Outside an object, keys are NULL. */
+/* Writes JSON objects or arrays, each on one line of stdout. Outside an object, keys are NULL. */
 #ifndef TOOLS_JSON_H
 #define TOOLS_JSON_H
 
@@ -11,6 +11,7 @@ void json_close(void);
 void json_open_array(const char *key);
 void json_close_array(void);
 void json_string(const char *key, const char *value);
+void json_text(const char *key, const char *value);
 void json_count(const char *key, uint64_t value);
 void json_real(const char *key, double value);
 void json_bool(const char *key, bool value);

@@ -3,37 +3,50 @@
 #ifndef RDS_CTL_COLUMN_H
 #define RDS_CTL_COLUMN_H
 
-#include "peer.h"
+#include "common/util.h"
+#include "host.h"
 
-enum kind {
-	KIND_NAME,
-	KIND_ADDRESS,
-	KIND_NUMBER,
-	KIND_SIZE,	/* absent: no limit */
-	KIND_USER,
-	KIND_PRESENT,	/* true if the attribute is there */
-	KIND_ABSENT,	/* true if it is not */
-	KIND_ACCESS,
-	KIND_PEERS,
+struct cell {
+	char text[RDS_ZONE_MAX_PEERS * sizeof(struct host_text)];
+};
+
+/* What a column has in one record. */
+struct field {
+	const struct column *column;
+	const struct nlmsghdr *record;
+	/* The first of the column's type, or NULL. */
+	const struct nlattr *attr;
+};
+
+struct kind {
+	void (*format)(const struct field *field, struct cell *cell);
+	/* Without it, the member is the cell's text. */
+	void (*print_json)(const struct field *field);
+	/* Without it, the attributes are compared as numbers. */
+	int (*compare)(const struct nlattr *a, const struct nlattr *b);
+	/* Its cells are aligned to the right. */
+	bool numeric;
 };
 
 /* An array of them ends with one that has no key. */
 struct column {
-	/* In capitals, it is also the heading. */
 	const char *key;
 	int type;
-	enum kind kind;
+	const struct kind *kind;
 	/* If set, the column applies only to records that have this attribute. */
 	int needs;
 	/* Rows are sorted by these columns, from the left. */
 	bool sorts;
+	/* Shown in capitals. By default it is the key. */
+	const char *heading;
+	enum { ONLY_JSON = 1, ONLY_TABLE } only;
 };
 
-struct cell {
-	char text[RDS_ZONE_MAX_PEERS * sizeof(struct peer_text)];
-};
+/* In place of a column's type, for an attribute that not all records have. */
+#define IF_ANY(type) type, .needs = type
 
-bool column_is_numeric(const struct column *column);
+__printf(2, 3) void cell_add(struct cell *cell, const char *format, ...);
+
 int column_compare(const struct column *column, const struct nlmsghdr *a,
 		   const struct nlmsghdr *b);
 void column_format(const struct column *column, const struct nlmsghdr *record, struct cell *cell);

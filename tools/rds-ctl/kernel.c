@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
 #include <stdalign.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 /* The most that the kernel puts into one part of a dump. */
 #define REPLY_SIZE	32768
 
+#define TOO_OLD "the rds module that is loaded is older than this program"
+
 struct answer {
 	bool complete;
 	int error;
@@ -20,7 +23,6 @@ struct answer {
 };
 
 static struct mnl_socket *netlink;
-static uint16_t family;
 
 static struct nlmsghdr *start_message(void *buffer, uint8_t command, uint8_t version)
 {
@@ -78,16 +80,17 @@ static struct answer exchange(struct nlmsghdr *request, uint16_t type, uint16_t 
 	return answer;
 }
 
-static void open_netlink(void)
+struct mnl_socket *kernel_open(void)
 {
+	struct mnl_socket *sock = mnl_socket_open(NETLINK_GENERIC);
 	int on = 1;
 
 	/* A capped ack does not repeat the request, so its attributes have a fixed place. */
-	netlink = mnl_socket_open(NETLINK_GENERIC);
-	if (!netlink || mnl_socket_bind(netlink, 0, MNL_SOCKET_AUTOPID) ||
-	    mnl_socket_setsockopt(netlink, NETLINK_CAP_ACK, &on, sizeof(on)) ||
-	    mnl_socket_setsockopt(netlink, NETLINK_EXT_ACK, &on, sizeof(on)))
+	if (!sock || mnl_socket_bind(sock, 0, MNL_SOCKET_AUTOPID) ||
+	    mnl_socket_setsockopt(sock, NETLINK_CAP_ACK, &on, sizeof(on)) ||
+	    mnl_socket_setsockopt(sock, NETLINK_EXT_ACK, &on, sizeof(on)))
 		die("cannot open a netlink socket: %m");
+	return sock;
 }
 
 /* An RDS socket would tell too, but opening one can load the stock module. */
@@ -98,31 +101,69 @@ static noreturn void explain_no_family(void)
 	die("the rds module that is loaded is the stock one, which has nothing to control: replace it with the one that came with this program");
 }
 
-static uint16_t find_family(void)
+/* Returns the family's description, to be freed; or NULL if there is no family. */
+static struct nlmsghdr *look_up_family(void)
 {
 	alignas(NLMSG_ALIGNTO) char buffer[REQUEST_SIZE] = {};
-	struct nlmsghdr *request = start_message(buffer, CTRL_CMD_GETFAMILY, 1);
+	struct nlmsghdr *request = start_message(buffer, CTRL_CMD_GETFAMILY, 1), *found;
 	struct answer answer;
 
+	netlink = netlink ?: kernel_open();
 	mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, RDS_GENL_NAME);
 	answer = exchange(request, GENL_ID_CTRL, NLM_F_ACK);
 	if (answer.error == ENOENT)
-		explain_no_family();
+		return NULL;
 	if (!answer.records.count)
 		die("cannot look up the netlink family of RDS: %s", strerror(answer.error));
-	return attr_number(record_find(answer.records.each[0], CTRL_ATTR_FAMILY_ID));
+	found = answer.records.each[0];
+	free(answer.records.each);
+	return found;
+}
+
+/* The description that was found first. */
+static const struct nlmsghdr *family(void)
+{
+	static const struct nlmsghdr *description;
+
+	description = description ?: look_up_family();
+	if (!description)
+		explain_no_family();
+	return description;
+}
+
+uint16_t kernel_family(void)
+{
+	return record_number(family(), CTRL_ATTR_FAMILY_ID);
+}
+
+bool kernel_has_gone(void)
+{
+	struct nlmsghdr *now = look_up_family();
+	bool gone = !now || record_number(now, CTRL_ATTR_FAMILY_ID) != kernel_family();
+
+	free(now);
+	return gone;
+}
+
+uint32_t kernel_group(const char *name)
+{
+	const struct nlattr *groups = record_find(family(), CTRL_ATTR_MCAST_GROUPS), *group;
+
+	if (groups) {
+		mnl_attr_for_each_nested(group, groups)
+			if (!strcmp(attr_name(nest_find(group, CTRL_ATTR_MCAST_GRP_NAME)), name))
+				return attr_number(nest_find(group, CTRL_ATTR_MCAST_GRP_ID));
+	}
+	die("cannot listen for events: " TOO_OLD);
 }
 
 static struct records ask(struct nlmsghdr *request, uint16_t flags, const char *action,
 			  const char *name)
 {
-	struct answer answer;
+	struct answer answer = exchange(request, kernel_family(), flags);
 
-	if (!netlink) {
-		open_netlink();
-		family = find_family();
-	}
-	answer = exchange(request, family, flags);
+	if (answer.error == EOPNOTSUPP && !answer.text)
+		answer.text = TOO_OLD;
 	if (answer.error == EPERM && !answer.text)
 		answer.text = "changes need CAP_NET_ADMIN, so run this as root";
 	if (answer.error && answer.text)
@@ -146,5 +187,7 @@ void kernel_change(struct nlmsghdr *request, const char *action, const char *nam
 
 struct records kernel_dump(uint8_t command, const char *what)
 {
-	return ask(kernel_request(command), NLM_F_DUMP, "list", what);
+	alignas(NLMSG_ALIGNTO) char buffer[NLMSG_SPACE(GENL_HDRLEN)];
+
+	return ask(start_message(buffer, command, RDS_GENL_VERSION), NLM_F_DUMP, "list", what);
 }

@@ -5,10 +5,16 @@
 
 #include "record.h"
 
-/* There is one request at a time. It has room for a zone with all its peers. */
+/* There is one request at a time, which a dump leaves alone. It has room for the largest zone. */
 struct nlmsghdr *kernel_request(uint8_t command);
 /* A failure is reported as "cannot @action @name". */
 void kernel_change(struct nlmsghdr *request, const char *action, const char *name);
 struct records kernel_dump(uint8_t command, const char *what);
+
+struct mnl_socket *kernel_open(void);
+uint16_t kernel_family(void);
+uint32_t kernel_group(const char *name);
+/* Whether the module that answered first has been unloaded since, or reloaded. */
+bool kernel_has_gone(void);
 
 #endif

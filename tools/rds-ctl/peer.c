@@ -1,64 +1,207 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <arpa/inet.h>
+#include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "peer.h"
+#include "inert.h"
+#include "kernel.h"
+#include "objects.h"
 #include "words.h"
 
-#define IPV4_BITS	32
-#define IPV6_BITS	128
-#define MAPPING_BITS	(IPV6_BITS - IPV4_BITS)
+static const char * const states[] = {
+	[RDS_LINK_IDLE] = "idle",
+	[RDS_LINK_CONNECTING] = "connecting",
+	[RDS_LINK_UP] = "up",
+};
 
-/* Returns the bits of an address of its family. No names: a zone must not depend on DNS. */
-static unsigned int parse_address(const char *text, struct in6_addr *address)
+static const char * const protocols[] = {
+	[RDS_PROTOCOL_BASE] = "base",
+	[RDS_PROTOCOL_EXTENDED] = "extended",
+};
+
+static const char * const causes[] = {
+	[RDS_CAUSE_FAULT] = "fault",
+	[RDS_CAUSE_HANGUP] = "hangup",
+	[RDS_CAUSE_SILENCE] = "silence",
+	[RDS_CAUSE_REJECTED] = "rejected",
+	[RDS_CAUSE_UNREACHABLE] = "unreachable",
+	[RDS_CAUSE_REPLACED] = "replaced",
+	[RDS_CAUSE_ADMIN] = "admin",
+	[RDS_CAUSE_CANCEL] = "cancel",
+	[RDS_CAUSE_PROTOCOL] = "protocol",
+	[RDS_CAUSE_BAD_KEY] = "bad-key",
+	[RDS_CAUSE_PEER_BAD_KEY] = "peer-bad-key",
+	[RDS_CAUSE_REMOVED] = "removed",
+};
+
+#define WORD(words, attr) (word_format(words, ARRAY_SIZE(words), attr_number(attr)).text)
+
+static void format_state(const struct field *field, struct cell *cell)
 {
-	*address = (struct in6_addr){ .s6_addr = { [10] = 0xff, [11] = 0xff } };
-	if (inet_pton(AF_INET, text, &address->s6_addr32[3]) == 1)
-		return IPV4_BITS;
-	if (inet_pton(AF_INET6, text, address) == 1)
-		return IPV6_BITS;
-	misuse("peer takes an IPv4 or IPv6 address, not '%s'", text);
+	cell_add(cell, "%s", WORD(states, field->attr));
 }
 
-void peer_put(struct nlmsghdr *request, const char *text)
+static void format_protocol(const struct field *field, struct cell *cell)
 {
-	const char *slash = strchrnul(text, '/');
-	struct in6_addr address;
-	unsigned int bits = parse_address(strndupa(text, slash - text), &address);
-	uint64_t prefix = bits;
-	struct nlattr *nest;
-
-	if (*slash && !try_decimal(slash + 1, bits, &prefix))
-		misuse("the prefix of '%s' must be from 0 to %u", text, bits);
-	nest = mnl_attr_nest_start(request, RDS_A_ZONE_PEER);
-	mnl_attr_put(request, RDS_A_PEER_ADDRESS, sizeof(address), &address);
-	mnl_attr_put_u8(request, RDS_A_PEER_PREFIX, IPV6_BITS - bits + prefix);
-	mnl_attr_nest_end(request, nest);
+	cell_add(cell, "%s", WORD(protocols, field->attr));
 }
 
-static struct peer_text format(const struct nlattr *attr, unsigned int prefix)
+static void format_cause(const struct field *field, struct cell *cell)
 {
-	const struct in6_addr *address = mnl_attr_get_payload(attr);
-	bool ipv4 = IN6_IS_ADDR_V4MAPPED(address) && prefix >= MAPPING_BITS;
-	struct peer_text peer;
-
-	if (ipv4)
-		inet_ntop(AF_INET, &address->s6_addr32[3], peer.text, sizeof(peer.text));
-	else
-		inet_ntop(AF_INET6, address, peer.text, sizeof(peer.text));
-	if (prefix < IPV6_BITS)
-		sprintf(strchr(peer.text, '\0'), "/%u", ipv4 ? prefix - MAPPING_BITS : prefix);
-	return peer;
+	cell_add(cell, "%s", WORD(causes, field->attr));
 }
 
-struct peer_text peer_format(const struct nlattr *nest)
+static const struct kind kind_state = { .format = format_state };
+static const struct kind kind_protocol = { .format = format_protocol };
+static const struct kind kind_cause = { .format = format_cause };
+
+#define JSON .only = ONLY_JSON
+
+static const struct column columns[] = {
+	{ "address", RDS_A_PEER_ADDRESS, &kind_address, .sorts = true },
+	{ "local", RDS_A_PEER_LOCAL, &kind_address, .sorts = true },
+	{ "interface", IF_ANY(RDS_A_PEER_SCOPE), .kind = &kind_interface, JSON, .sorts = true },
+	{ "tos", RDS_A_PEER_TOS, &kind_number, .sorts = true },
+	{ "transport", RDS_A_PEER_TRANSPORT, &kind_transport, .heading = "via", .sorts = true },
+	{ "state", RDS_A_PEER_STATE, .kind = &kind_state },
+	{ "state_age_ms", RDS_A_PEER_STATE_AGE, &kind_age, .heading = "age" },
+	{ "protocol", IF_ANY(RDS_A_PEER_PROTOCOL), .kind = &kind_protocol },
+	{ "unsent", RDS_A_PEER_UNSENT, .kind = &kind_number },
+	{ "unacked", RDS_A_PEER_UNACKED, .kind = &kind_number },
+	{ "congested_ports", RDS_A_PEER_CONGESTED, &kind_number, JSON },
+	{ "tx_messages", RDS_A_PEER_TX_MESSAGES, &kind_number, JSON },
+	{ "tx_bytes", RDS_A_PEER_TX_BYTES, &kind_size, .heading = "tx" },
+	{ "rx_messages", RDS_A_PEER_RX_MESSAGES, &kind_number, JSON },
+	{ "rx_bytes", RDS_A_PEER_RX_BYTES, &kind_size, .heading = "rx" },
+	{ "resent", RDS_A_PEER_RESENT, .kind = &kind_number },
+	{ "resets", RDS_A_PEER_RESETS, .kind = &kind_number },
+	{ "reset_cause", IF_ANY(RDS_A_PEER_RESET_CAUSE), .kind = &kind_cause, JSON },
+	{ "reset_age_ms", IF_ANY(RDS_A_PEER_RESET_AGE), .kind = &kind_age, JSON },
+	{ "failure", IF_ANY(RDS_A_PEER_FAILURE), .kind = &kind_cause, JSON },
+	{ "refusals", RDS_A_PEER_REFUSALS, &kind_number, JSON },
+	{ "refused_age_ms", IF_ANY(RDS_A_PEER_REFUSED_AGE), .kind = &kind_age, JSON },
+	{ "refused_port", IF_ANY(RDS_A_PEER_REFUSED_PORT), .kind = &kind_number, JSON },
+	{ "refused_token", IF_ANY(RDS_A_PEER_REFUSED_TOKEN), .kind = &kind_token, JSON },
+	{}
+};
+
+static void note_interface(const struct nlmsghdr *peer)
 {
-	return format(nest_find(nest, RDS_A_PEER_ADDRESS),
-		      attr_number(nest_find(nest, RDS_A_PEER_PREFIX)));
+	uint64_t scope = record_number(peer, RDS_A_PEER_SCOPE);
+
+	if (scope)
+		note("on %s", inert_word(interface_format(scope).text).text);
 }
 
-struct peer_text host_format(const struct nlattr *address)
+static void note_causes(const struct nlmsghdr *peer)
 {
-	return format(address, IPV6_BITS);
+	const struct nlattr *reset = record_find(peer, RDS_A_PEER_RESET_CAUSE);
+	const struct nlattr *failure = record_find(peer, RDS_A_PEER_FAILURE);
+
+	if (reset)
+		note("last reset %s ago: %s",
+		     age_format(record_number(peer, RDS_A_PEER_RESET_AGE)).text,
+		     WORD(causes, reset));
+	if (failure)
+		note("last attempt failed: %s", WORD(causes, failure));
+}
+
+static void note_refusals(const struct nlmsghdr *peer)
+{
+	const struct nlattr *age = record_find(peer, RDS_A_PEER_REFUSED_AGE);
+	const struct nlattr *token = record_find(peer, RDS_A_PEER_REFUSED_TOKEN);
+
+	if (!age)
+		return;
+	note("keys refused: %" PRIu64 ", the last %s ago, from port %" PRIu64 " here",
+	     record_number(peer, RDS_A_PEER_REFUSALS), age_format(attr_number(age)).text,
+	     record_number(peer, RDS_A_PEER_REFUSED_PORT));
+	if (token)
+		printf(", with token %" PRIu64, attr_number(token));
+}
+
+static void add_notes(const struct nlmsghdr *peer)
+{
+	uint64_t congested = record_number(peer, RDS_A_PEER_CONGESTED);
+
+	note_interface(peer);
+	if (congested)
+		note("congested ports: %" PRIu64, congested);
+	note_causes(peer);
+	note_refusals(peer);
+}
+
+void peer_print_members(const struct nlmsghdr *peer)
+{
+	table_print_members(columns, peer);
+}
+
+/* It starts with the words that choose this peer on a command line. */
+void peer_print_change(const struct nlmsghdr *peer)
+{
+	const struct nlattr *state = record_find(peer, RDS_A_PEER_STATE);
+
+	printf("%s local %s tos %" PRIu64 ": %s",
+	       host_format(record_find(peer, RDS_A_PEER_ADDRESS)).text,
+	       host_format(record_find(peer, RDS_A_PEER_LOCAL)).text,
+	       record_number(peer, RDS_A_PEER_TOS), WORD(states, state));
+	notes_start_with("; ");
+	note_interface(peer);
+	if (attr_number(state) == RDS_LINK_UP) {
+		note("%s", WORD(protocols, record_find(peer, RDS_A_PEER_PROTOCOL)));
+		return;
+	}
+	note_causes(peer);
+	if (record_number(peer, RDS_A_PEER_RESET_CAUSE) == RDS_CAUSE_BAD_KEY)
+		note_refusals(peer);
+}
+
+/* Returns the peer's address as it was given, or NULL. */
+static const char *take_choice(struct nlmsghdr *choice, const char *what)
+{
+	const char *address = NULL;
+
+	while (words_left()) {
+		if (word_is_once("local", record_find(choice, RDS_A_PEER_LOCAL))) {
+			host_put(choice, RDS_A_PEER_LOCAL, "local", word_text("local"));
+		} else if (word_is_once("tos", record_find(choice, RDS_A_PEER_TOS))) {
+			mnl_attr_put_u8(choice, RDS_A_PEER_TOS, word_number("tos", 0, UINT8_MAX));
+		} else if (!address) {
+			address = word_text(what);
+			host_put(choice, RDS_A_PEER_ADDRESS, what, address);
+		} else {
+			word_unexpected("local or tos");
+		}
+	}
+	return address;
+}
+
+static struct table show_peers(void)
+{
+	struct nlmsghdr *pattern = kernel_request(RDS_CMD_PEER_GET);
+	struct records peers;
+
+	take_choice(pattern, "peer show");
+	peers = kernel_dump(RDS_CMD_PEER_GET, "peers");
+	records_keep_like(&peers, pattern);
+	return (struct table){ columns, peers, add_notes };
+}
+
+static struct table reset_peers(void)
+{
+	struct nlmsghdr *request = kernel_request(RDS_CMD_PEER_RESET);
+	const char *address = take_choice(request, "peer reset");
+
+	if (!address)
+		misuse("peer reset needs the peer's address");
+	kernel_change(request, "reset peer", address);
+	return (struct table){};
+}
+
+struct table peer_command(void)
+{
+	if (!words_left() || word_is("show"))
+		return show_peers();
+	if (word_is("reset"))
+		return reset_peers();
+	word_unexpected("reset or show");
 }

@@ -3,34 +3,68 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "grow.h"
 #include "record.h"
 
 /* Adds a copy. */
 void records_add(struct records *records, const struct nlmsghdr *record)
 {
-	size_t count = records->count++;
+	records->each = grow(records->each, records->count, sizeof(*records->each));
+	records->each[records->count++] = memcpy(allocate(1, record->nlmsg_len), record,
+						 record->nlmsg_len);
+}
 
-	/* The array is full at each power of two. */
-	if (!(count & (count - 1)))
-		records->each = reallocarray(records->each, 2 * count + 1, sizeof(*records->each));
-	if (!records->each)
-		die("out of memory for %zu records", count);
-	records->each[count] = memcpy(allocate(1, record->nlmsg_len), record, record->nlmsg_len);
+/* Returns how many are left. */
+size_t records_keep_if(struct records *records, record_test *wanted, const void *data)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < records->count; i++) {
+		if (wanted(records->each[i], data))
+			records->each[kept++] = records->each[i];
+		else
+			free(records->each[i]);
+	}
+	records->count = kept;
+	return kept;
+}
+
+struct naming {
+	int type;
+	const char *name;
+};
+
+static bool has_name(const struct nlmsghdr *record, const void *data)
+{
+	const struct naming *naming = data;
+
+	return !strcmp(attr_name(record_find(record, naming->type)), naming->name);
 }
 
 /* Keeps those that have @name in the attribute @type, and returns how many. */
 size_t records_keep(struct records *records, int type, const char *name)
 {
-	size_t kept = 0;
+	return records_keep_if(records, has_name, &(struct naming){ type, name });
+}
 
-	for (size_t i = 0; i < records->count; i++) {
-		if (strcmp(attr_name(record_find(records->each[i], type)), name))
-			free(records->each[i]);
-		else
-			records->each[kept++] = records->each[i];
+static bool is_like(const struct nlmsghdr *record, const void *data)
+{
+	const struct nlmsghdr *pattern = data;
+	const struct nlattr *wanted, *found;
+
+	mnl_attr_for_each(wanted, pattern, GENL_HDRLEN) {
+		found = record_find(record, mnl_attr_get_type(wanted));
+		if (!found || found->nla_len != wanted->nla_len ||
+		    memcmp(found, wanted, found->nla_len))
+			return false;
 	}
-	records->count = kept;
-	return kept;
+	return true;
+}
+
+/* Keeps those that have all the attributes of @pattern, with the same values. */
+void records_keep_like(struct records *records, const struct nlmsghdr *pattern)
+{
+	records_keep_if(records, is_like, pattern);
 }
 
 const struct nlattr *record_find(const struct nlmsghdr *record, int type)
@@ -68,6 +102,11 @@ uint64_t attr_number(const struct nlattr *attr)
 	default:
 		return 0;
 	}
+}
+
+uint64_t record_number(const struct nlmsghdr *record, int type)
+{
+	return attr_number(record_find(record, type));
 }
 
 /* The only name that a record can lack is that of the default zone. */

@@ -15,11 +15,16 @@ struct records {
 	size_t count;
 };
 
+typedef bool record_test(const struct nlmsghdr *record, const void *data);
+
 void records_add(struct records *records, const struct nlmsghdr *record);
+size_t records_keep_if(struct records *records, record_test *wanted, const void *data);
 size_t records_keep(struct records *records, int type, const char *name);
+void records_keep_like(struct records *records, const struct nlmsghdr *pattern);
 
 const struct nlattr *record_find(const struct nlmsghdr *record, int type);
 const struct nlattr *nest_find(const struct nlattr *nest, int type);
+uint64_t record_number(const struct nlmsghdr *record, int type);
 uint64_t attr_number(const struct nlattr *attr);
 const char *attr_name(const struct nlattr *attr);
 

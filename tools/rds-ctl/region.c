@@ -6,17 +6,17 @@
 #define UNLESS_CLASSIC .needs = RDS_A_REGION_ID
 
 static const struct column columns[] = {
-	{ "address", RDS_A_REGION_ADDRESS, .kind = KIND_ADDRESS, .sorts = true },
-	{ "port", RDS_A_REGION_PORT, .kind = KIND_NUMBER, .sorts = true },
-	{ "zone", RDS_A_REGION_ZONE, .kind = KIND_NAME },
-	{ "owner", RDS_A_REGION_OWNER, .kind = KIND_USER },
-	{ "bytes", RDS_A_REGION_BYTES, .kind = KIND_SIZE },
-	{ "windows", RDS_A_REGION_WINDOWS, .kind = KIND_NUMBER },
-	{ "classic", RDS_A_REGION_ID, .kind = KIND_ABSENT },
-	{ "id", RDS_A_REGION_ID, .kind = KIND_NUMBER, UNLESS_CLASSIC },
-	{ "handle", RDS_A_REGION_HANDLE, .kind = KIND_NUMBER, UNLESS_CLASSIC, .sorts = true },
-	{ "access", RDS_A_REGION_ACCESS, .kind = KIND_ACCESS, UNLESS_CLASSIC },
-	{ "pid", RDS_A_REGION_PID, .kind = KIND_NUMBER, UNLESS_CLASSIC },
+	{ "address", RDS_A_REGION_ADDRESS, .kind = &kind_address, .sorts = true },
+	{ "port", RDS_A_REGION_PORT, .kind = &kind_number, .sorts = true },
+	{ "zone", RDS_A_REGION_ZONE, .kind = &kind_name },
+	{ "owner", RDS_A_REGION_OWNER, .kind = &kind_user },
+	{ "bytes", RDS_A_REGION_BYTES, .kind = &kind_size },
+	{ "windows", RDS_A_REGION_WINDOWS, .kind = &kind_number },
+	{ "classic", RDS_A_REGION_ID, .kind = &kind_absent },
+	{ "id", RDS_A_REGION_ID, .kind = &kind_number, UNLESS_CLASSIC },
+	{ "handle", RDS_A_REGION_HANDLE, .kind = &kind_number, UNLESS_CLASSIC, .sorts = true },
+	{ "access", RDS_A_REGION_ACCESS, .kind = &kind_access, UNLESS_CLASSIC },
+	{ "pid", RDS_A_REGION_PID, .kind = &kind_number, UNLESS_CLASSIC },
 	{}
 };
 
@@ -35,5 +35,5 @@ struct table region_command(void)
 
 	regions = kernel_dump(RDS_CMD_REGION_GET, "regions");
 	keep_zone(&regions, RDS_A_REGION_ZONE, zone);
-	return (struct table){ columns, regions };
+	return (struct table){ .columns = columns, .rows = regions };
 }

@@ -11,18 +11,18 @@
 #define IF_SHARED .needs = RDS_A_SRQ_SIZE
 
 static const struct column columns[] = {
-	{ "device", RDS_A_SRQ_DEVICE, .kind = KIND_NAME, .sorts = true },
-	{ "zone", RDS_A_SRQ_ZONE, .kind = KIND_NAME, .sorts = true },
-	{ "shared", RDS_A_SRQ_SIZE, .kind = KIND_PRESENT },
-	{ "links", RDS_A_SRQ_LINKS, .kind = KIND_NUMBER },
-	{ "size", RDS_A_SRQ_SIZE, .kind = KIND_NUMBER, IF_SHARED },
-	{ "depth", RDS_A_SRQ_DEPTH, .kind = KIND_NUMBER, IF_SHARED },
-	{ "limit", RDS_A_SRQ_LIMIT, .kind = KIND_NUMBER, IF_SHARED },
-	{ "buffers", RDS_A_SRQ_BUFFERS, .kind = KIND_NUMBER, IF_SHARED },
-	{ "posted", RDS_A_SRQ_POSTED, .kind = KIND_NUMBER, IF_SHARED },
-	{ "closed", RDS_A_SRQ_CLOSED, .kind = KIND_NUMBER, IF_SHARED },
-	{ "events", RDS_A_SRQ_EVENTS, .kind = KIND_NUMBER, IF_SHARED },
-	{ "retired", RDS_A_SRQ_RETIRED, .kind = KIND_PRESENT, IF_SHARED, .sorts = true },
+	{ "device", RDS_A_SRQ_DEVICE, .kind = &kind_name, .sorts = true },
+	{ "zone", RDS_A_SRQ_ZONE, .kind = &kind_name, .sorts = true },
+	{ "shared", RDS_A_SRQ_SIZE, .kind = &kind_present },
+	{ "links", RDS_A_SRQ_LINKS, .kind = &kind_number },
+	{ "size", RDS_A_SRQ_SIZE, .kind = &kind_number, IF_SHARED },
+	{ "depth", RDS_A_SRQ_DEPTH, .kind = &kind_number, IF_SHARED },
+	{ "limit", RDS_A_SRQ_LIMIT, .kind = &kind_number, IF_SHARED },
+	{ "buffers", RDS_A_SRQ_BUFFERS, .kind = &kind_number, IF_SHARED },
+	{ "posted", RDS_A_SRQ_POSTED, .kind = &kind_number, IF_SHARED },
+	{ "closed", RDS_A_SRQ_CLOSED, .kind = &kind_number, IF_SHARED },
+	{ "events", RDS_A_SRQ_EVENTS, .kind = &kind_number, IF_SHARED },
+	{ "retired", RDS_A_SRQ_RETIRED, .kind = &kind_present, IF_SHARED, .sorts = true },
 	{}
 };
 
@@ -84,7 +84,7 @@ static struct table show_queues(void)
 	if (choice.device && !records_keep(&queues, RDS_A_SRQ_DEVICE, choice.device))
 		die("RDS uses no device '%s': see `rds-ctl srq` and `rdma link`", choice.device);
 	keep_zone(&queues, RDS_A_SRQ_ZONE, choice.zone);
-	return (struct table){ columns, queues };
+	return (struct table){ .columns = columns, .rows = queues };
 }
 
 struct table srq_command(void)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,25 @@
 #include "common/json.h"
 #include "common/util.h"
 #include "table.h"
+
+#define GAP 2
+
+static const char *note_separator = "\n    ";
+
+void notes_start_with(const char *separator)
+{
+	note_separator = separator;
+}
+
+void note(const char *format, ...)
+{
+	va_list args;
+
+	fputs(note_separator, stdout);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+}
 
 static int compare_rows(const void *a, const void *b, void *data)
 {
@@ -32,13 +52,14 @@ void table_sort(struct table *table)
 static void format_cell(const struct table *table, size_t line, size_t index, struct cell *cell)
 {
 	const struct column *column = &table->columns[index];
+	const char *heading = column->heading ?: column->key;
 
 	if (line) {
 		column_format(column, table->rows.each[line - 1], cell);
 		return;
 	}
-	for (size_t i = 0; i <= strlen(column->key); i++)
-		cell->text[i] = toupper(column->key[i]);
+	for (size_t i = 0; i <= strlen(heading); i++)
+		cell->text[i] = toupper(heading[i]);
 }
 
 static int *measure(const struct table *table)
@@ -52,6 +73,8 @@ static int *measure(const struct table *table)
 	widths = allocate(count, sizeof(*widths));
 	for (size_t line = 0; line <= table->rows.count; line++) {
 		for (size_t i = 0; i < count; i++) {
+			if (table->columns[i].only == ONLY_JSON)
+				continue;
 			format_cell(table, line, i, &cell);
 			widths[i] = MAX(widths[i], (int)strlen(cell.text));
 		}
@@ -61,18 +84,25 @@ static int *measure(const struct table *table)
 
 static void print_line(const struct table *table, size_t line, const int *widths)
 {
+	/* Spaces are printed only before a cell, so that no line ends in one. */
+	int owed = 0, spare;
 	struct cell cell;
 
 	for (size_t i = 0; table->columns[i].key; i++) {
-		bool last = !table->columns[i + 1].key;
-
+		if (table->columns[i].only == ONLY_JSON)
+			continue;
 		format_cell(table, line, i, &cell);
-		if (column_is_numeric(&table->columns[i]))
-			printf("%*s", widths[i], cell.text);
-		else
-			printf("%-*s", last ? 0 : widths[i], cell.text);
-		fputs(last ? "\n" : "  ", stdout);
+		spare = widths[i] - strlen(cell.text);
+		if (table->columns[i].kind->numeric) {
+			owed += spare;
+			spare = 0;
+		}
+		printf("%*s%s", owed, "", cell.text);
+		owed = spare + GAP;
 	}
+	if (line && table->add_notes)
+		table->add_notes(table->rows.each[line - 1]);
+	putchar('\n');
 }
 
 void table_print(const struct table *table)
@@ -87,14 +117,26 @@ void table_print(const struct table *table)
 	free(widths);
 }
 
+void table_print_members(const struct column *columns, const struct nlmsghdr *row)
+{
+	for (const struct column *column = columns; column->key; column++)
+		if (column->only != ONLY_TABLE)
+			column_print_json(column, row);
+}
+
 void table_print_json(const struct table *table)
 {
 	json_open_array(NULL);
 	for (size_t i = 0; i < table->rows.count; i++) {
 		json_open(NULL);
-		for (const struct column *column = table->columns; column->key; column++)
-			column_print_json(column, table->rows.each[i]);
+		table_print_members(table->columns, table->rows.each[i]);
 		json_close();
 	}
 	json_close_array();
+}
+
+void flush_output(void)
+{
+	if (fflush(stdout) || ferror(stdout))
+		die("cannot write the output: %m");
 }

@@ -9,10 +9,18 @@
 struct table {
 	const struct column *columns;
 	struct records rows;
+	/* If set, it says in the table what only some rows have, by note(). */
+	void (*add_notes)(const struct nlmsghdr *row);
 };
 
 void table_sort(struct table *table);
 void table_print(const struct table *table);
 void table_print_json(const struct table *table);
+
+void table_print_members(const struct column *columns, const struct nlmsghdr *row);
+void flush_output(void);
+
+void notes_start_with(const char *separator);
+__printf(1, 2) void note(const char *format, ...);
 
 #endif

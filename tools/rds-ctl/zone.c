@@ -7,13 +7,13 @@
 #include "words.h"
 
 static const struct column columns[] = {
-	{ "name", RDS_A_ZONE_NAME, .kind = KIND_NAME, .sorts = true },
-	{ "tos", RDS_A_ZONE_TOS, .kind = KIND_NUMBER },
-	{ "owner", RDS_A_ZONE_OWNER, .kind = KIND_USER },
-	{ "budget", RDS_A_ZONE_BUDGET, .kind = KIND_SIZE },
-	{ "pinned", RDS_A_ZONE_PINNED, .kind = KIND_SIZE },
-	{ "sockets", RDS_A_ZONE_SOCKETS, .kind = KIND_NUMBER },
-	{ "peers", RDS_A_ZONE_PEER, .kind = KIND_PEERS },
+	{ "name", RDS_A_ZONE_NAME, .kind = &kind_name, .sorts = true },
+	{ "tos", RDS_A_ZONE_TOS, .kind = &kind_number },
+	{ "owner", RDS_A_ZONE_OWNER, .kind = &kind_user },
+	{ "budget", RDS_A_ZONE_BUDGET, .kind = &kind_size },
+	{ "pinned", RDS_A_ZONE_PINNED, .kind = &kind_size },
+	{ "sockets", RDS_A_ZONE_SOCKETS, .kind = &kind_number },
+	{ "peers", RDS_A_ZONE_PEER, .kind = &kind_networks },
 	{}
 };
 
@@ -73,7 +73,7 @@ static void put_settings(struct nlmsghdr *request)
 			misuse("a zone has at most %d peers, so join some by a prefix",
 			       RDS_ZONE_MAX_PEERS);
 		else
-			peer_put(request, word_text("peer"));
+			network_put(request, word_text("peer"));
 	}
 }
 
@@ -106,7 +106,7 @@ static struct table show_zones(void)
 	const char *name = words_left() ? word_own_zone("zone show") : NULL;
 
 	words_end();
-	return (struct table){ columns, find_zones(name) };
+	return (struct table){ .columns = columns, .rows = find_zones(name) };
 }
 
 struct table zone_command(void)

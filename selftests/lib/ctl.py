@@ -1,0 +1,209 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Running rds-ctl and reading what it prints, and setting up what it shows."""
+
+import ctypes
+import errno
+import json
+import mmap
+import os
+import pwd
+import re
+import socket
+import struct
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .cases import PATIENCE, SOL_RDS, Row, check, run, undo
+
+GET_MR, FREE_MR, REGION_ADD, REGION_FREE, REGION_SHARE, WINDOW_BIND = 2, 3, 64, 65, 66, 67
+READ, WRITE, ATOMIC, INVALIDATE = 0x10000, 0x20000, 0x40000, 0x04
+CLONE_NEWNET = 0x40000000
+
+PAGE = mmap.PAGESIZE
+NOBODY = pwd.getpwnam("nobody").pw_uid
+AS_NOBODY = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
+NOTE = r"^    (?=[a-z])"
+HEADINGS = {
+    "socket": "ADDRESS PORT VIA UNACKED SEND-Q UNREAD RECV-Q PINNED KEYS STATE PROCESS",
+    "peer": "ADDRESS LOCAL TOS VIA STATE AGE PROTOCOL UNSENT UNACKED TX RX RESENT RESETS",
+    "zone": "NAME TOS OWNER BUDGET PINNED SOCKETS PEERS",
+    "srq": "DEVICE ZONE SHARED LINKS SIZE DEPTH LIMIT BUFFERS POSTED CLOSED EVENTS RETIRED",
+    "region": "ADDRESS PORT ZONE OWNER BYTES WINDOWS CLASSIC ID HANDLE ACCESS PID",
+}
+
+libc = ctypes.CDLL(None)
+memory = mmap.mmap(-1, 4 << 20, flags=mmap.MAP_PRIVATE)
+MEMORY = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+# Where the kernel stores a handle or a cookie.
+stored = ctypes.c_uint64()
+STORED = ctypes.addressof(stored)
+
+
+def same(what: str, found: object, wanted: object) -> None:
+    check(f"{what} is {wanted}", found == wanted, found)
+
+
+def await_true(what: str, holds: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not holds():
+        check(what, time.monotonic() < deadline, f"not within {PATIENCE} s")
+        time.sleep(0.05)
+
+
+def ctl(words: str, prefix: str = "") -> str:
+    result = run(f"{prefix} rds-ctl {words}")
+    same("stderr", result.stderr, "")
+    return result.stdout
+
+
+def listed(words: str, prefix: str = "") -> list[Row]:
+    text = ctl(f"--json {words}", prefix)
+    check("one array on one line", re.fullmatch(r"\[.*\]\n", text), text)
+    return list(json.loads(text))
+
+
+def table(words: str, prefix: str = "") -> list[str]:
+    """The rows, with one space between cells, and the notes under them, with a '+' in front."""
+    text = ctl(words, prefix)
+    lines = [" ".join(re.sub(NOTE, "+ ", line).split()) for line in text.splitlines()]
+    same("the heading", lines[0], HEADINGS[words.split()[0]])
+    spans = [[cell.span() for cell in re.finditer(r"\S+", line)] for line in text.splitlines()
+             if not re.match(NOTE, line)]
+    check("no cell is empty", len(set(map(len, spans))) == 1, text)
+    for column in zip(*spans):
+        check("columns are aligned", any(len(set(edges)) == 1 for edges in zip(*column)), text)
+    return lines[1:]
+
+
+def fails(words: str, message: str, status: int = 1, prefix: str = "") -> str:
+    result = run(f"{prefix} rds-ctl {words}", status)
+    check(f"{words} says only '{message}'", message in result.stderr and not result.stdout, result)
+    return result.stderr
+
+
+def refused(words: str, error: int) -> str:
+    """Returns the reason that is given beside the errno."""
+    line = fails(words, "")
+    match = re.fullmatch(rf"rds-ctl: cannot [^:]+: (.+) \({os.strerror(error)}\)\n", line)
+    check(f"{words} gives a reason and {errno.errorcode[error]}", match, line)
+    return match[1] if match else ""
+
+
+def option(sock: socket.socket, name: int, *fields: int) -> int:
+    sock.setsockopt(SOL_RDS, name, struct.pack(f"={len(fields)}Q", *fields))
+    return stored.value
+
+
+def add_region(sock: socket.socket, size: int, access: int = READ | WRITE | ATOMIC) -> int:
+    return option(sock, REGION_ADD, MEMORY, size, STORED, access)
+
+
+def bind_window(sock: socket.socket, handle: int, old: int = 0) -> int:
+    return option(sock, WINDOW_BIND, old, handle, 0, 100, STORED, READ, 0)
+
+
+def register(sock: socket.socket, size: int) -> int:
+    return option(sock, GET_MR, MEMORY, size, STORED, 0)
+
+
+@contextmanager
+def acting_as(uid: int) -> Iterator[None]:
+    os.setresuid(uid, uid, 0)
+    try:
+        yield
+    finally:
+        os.setresuid(0, 0, 0)
+
+
+@contextmanager
+def new_namespace() -> Iterator[None]:
+    """A network namespace with nothing but lo."""
+    with open("/proc/self/ns/net") as home:
+        same("the result of unshare", libc.unshare(CLONE_NEWNET), 0)
+        try:
+            run("ip link set lo up")
+            yield
+        finally:
+            same("the result of setns", libc.setns(home.fileno(), CLONE_NEWNET), 0)
+
+
+def load(module: str, parameters: str = "") -> None:
+    run(f"insmod {os.environ['RDS_MODULE_DIR']}/{module}.ko {parameters}")
+
+
+def unload(module: str) -> None:
+    users = Path(f"/sys/module/{module}/refcnt")
+    await_true(f"{module} is unused", lambda: users.read_text() == "0\n")
+    run(f"rmmod {module}")
+
+
+def unload_for_now(module: str) -> None:
+    parameters = " ".join(f"{path.name}={path.read_text().strip()}"
+                          for path in Path(f"/sys/module/{module}").glob("parameters/*"))
+    unload(module)
+    undo.callback(load, module, parameters)
+
+
+def without_ages(row: Row) -> Row:
+    return {key: value for key, value in row.items() if not key.endswith("_age_ms")}
+
+
+def ageless(lines: list[str]) -> list[str]:
+    return [re.sub(r"\b\d+m?s\b", "AGE", line) for line in lines]
+
+
+def holder(pid: int = 0, stopped: bool = False) -> Row:
+    pid = pid or os.getpid()
+    return {"pid": pid, "name": Path(f"/proc/{pid}/comm").read_text()[:-1], "stopped": stopped}
+
+
+def socket_row(sock: socket.socket, transport: str, **more: object) -> Row:
+    """That of an idle socket of this process. Half of each buffer is for payload."""
+    address, port = sock.getsockname()[:2]
+    return {"address": address, "port": port, "transport": transport, "tos": 0, "zone": "default",
+            "inode": os.fstat(sock.fileno()).st_ino, "owner": 0, "send_messages": 0,
+            "send_bytes": 0, "send_limit": sock.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 2,
+            "recv_messages": 0, "recv_bytes": 0,
+            "recv_limit": sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2, "statuses": 0,
+            "congested": False, "awaited": [], "pinned": 0, "keys": 0, "processes": [holder()],
+            **more}
+
+
+def await_row(words: str, **wanted: object) -> Row:
+    """Waits until the one row that is listed has these members."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        rows = listed(words)
+        if len(rows) == 1 and rows[0] | wanted == rows[0]:
+            return rows[0]
+        check(f"{words} comes to have {wanted}", time.monotonic() < deadline, rows)
+        time.sleep(0.05)
+
+
+class Monitor:
+    """`rds-ctl monitor`, from when it listens until the case ends."""
+
+    def __init__(self, options: str = "--json", prefix: str = ""):
+        self.log = undo.enter_context(tempfile.TemporaryFile())
+        self.process = undo.enter_context(subprocess.Popen(
+            f"{prefix} rds-ctl {options} monitor".split(), stdout=self.log, stderr=self.log))
+        undo.callback(self.process.kill)
+        self.await_text("started")
+
+    def lines(self) -> list[str]:
+        return os.pread(self.log.fileno(), 1 << 24, 0).decode().split("\n")[:-1]
+
+    def events(self) -> list[Row]:
+        return [json.loads(line) for line in self.lines()]
+
+    def await_text(self, text: str, times: int = 1) -> None:
+        await_true(f"the monitor says '{text}' {times} times",
+                   lambda: sum(text in line for line in self.lines()) >= times)
+
+    def ends_cleanly(self) -> None:
+        await_true("the monitor ends", lambda: self.process.poll() is not None)
+        check("it exits with 0", self.process.returncode == 0, self.lines())

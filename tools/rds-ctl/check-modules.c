@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which of the three modules are loaded, and which modprobe would load. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "check.h"
+#include "file.h"
+
+#define SHELL_NOT_FOUND 127
+
+static const char * const modules[] = { "rds", "rds_rdma", "rds_tcp" };
+
+static const char * const origins[] = {
+	[ORIGIN_NONE] = "none",
+	[ORIGIN_STOCK] = "stock",
+	[ORIGIN_OURS] = "ours",
+};
+
+/* Only a module from outside the kernel's tree has the taint O. */
+enum origin module_loaded(const char *module)
+{
+	char taint[32];
+
+	if (!file_read(taint, sizeof(taint), "/sys/module/%s/taint", module))
+		return ORIGIN_NONE;
+	return strchr(taint, 'O') ? ORIGIN_OURS : ORIGIN_STOCK;
+}
+
+/* Whether RDS is of no use without it. Either transport will do. */
+static bool is_missed(const char *module)
+{
+	if (!strcmp(module, "rds"))
+		return !module_loaded(module);
+	return !module_loaded("rds_rdma") && !module_loaded("rds_tcp");
+}
+
+static void check_loaded(const char *module)
+{
+	static const char * const details[] = {
+		[ORIGIN_NONE] = "not loaded",
+		[ORIGIN_STOCK] = "loaded; the distribution's",
+		[ORIGIN_OURS] = "loaded",
+	};
+	enum origin origin = module_loaded(module);
+	struct finding finding = finding_new("module", module, origins[origin], "%s",
+					     details[origin]);
+
+	if (is_missed(module))
+		finding_blame(&finding, LEVEL_PROBLEM,
+			      "run `modprobe rds_rdma` or `modprobe rds_tcp`, and list it in /etc/modules-load.d");
+	else if (origin == ORIGIN_STOCK && !strcmp(module, "rds"))
+		finding_blame(&finding, LEVEL_WARNING,
+			      "for ours, install them, run `modprobe -r rds_rdma rds_tcp rds`, and load again");
+	finding_print(&finding);
+}
+
+/* Leaves @path empty if there is no such module. Returns false if modprobe cannot be run. */
+static bool find_file(const char *module, char path[REASON_SIZE])
+{
+	char command[160], name[32], line[REASON_SIZE];
+	FILE *output;
+	int status;
+
+	snprintf(command, sizeof(command),
+		 "PATH=$PATH:/usr/sbin:/sbin modprobe --show-depends --ignore-install %s 2>/dev/null",
+		 module);
+	snprintf(name, sizeof(name), "/%s.ko", module);
+	*path = '\0';
+	output = popen(command, "re");
+	if (!output)
+		return false;
+	while (fgets(line, sizeof(line), output))
+		if (strstr(line, name) && sscanf(line, "insmod %s", path) != 1)
+			*path = '\0';
+	status = pclose(output);
+	return WIFEXITED(status) && WEXITSTATUS(status) != SHELL_NOT_FOUND;
+}
+
+static enum origin origin_of_file(const char *path)
+{
+	if (!*path)
+		return ORIGIN_NONE;
+	return strstr(path, "/kernel/net/rds/") ? ORIGIN_STOCK : ORIGIN_OURS;
+}
+
+static void blame_file(struct finding *finding, const char *module, enum origin origin)
+{
+	const char *cure = "install ours for this kernel, and run `depmod`";
+	enum origin core = module_loaded("rds");
+	bool mixed = core && origin && origin != core && !module_loaded(module);
+
+	if (mixed)
+		finding_blame(finding, is_missed(module) ? LEVEL_PROBLEM : LEVEL_WARNING,
+			      "it will not load beside the rds that is loaded: %s",
+			      core == ORIGIN_OURS ? cure : "run `modprobe -r rds_rdma rds_tcp rds` first");
+	else if (!origin && is_missed(module))
+		finding_blame(finding, LEVEL_PROBLEM, "%s", cure);
+	else if (origin != ORIGIN_OURS)
+		finding_blame(finding, LEVEL_WARNING, "to have ours after a reboot, %s", cure);
+}
+
+static void check_file(const char *module)
+{
+	struct finding finding;
+	char path[REASON_SIZE];
+
+	if (!find_file(module, path)) {
+		finding = finding_new("file", module, "unknown", "modprobe cannot be run");
+		finding_blame(&finding, LEVEL_WARNING, "install kmod, or run this on the host itself");
+	} else {
+		finding = finding_new("file", module, origins[origin_of_file(path)],
+				      "modprobe finds %s", *path ? path : "none for this kernel");
+		blame_file(&finding, module, origin_of_file(path));
+	}
+	finding_print(&finding);
+}
+
+static void check_loading_allowed(void)
+{
+	struct finding finding;
+	char text[8];
+
+	file_read(text, sizeof(text), "/proc/sys/kernel/modules_disabled");
+	if (strcmp(text, "1"))
+		return;
+	finding = finding_new("block", "all", "modules_disabled",
+			      "kernel.modules_disabled is set, until the next boot");
+	finding_blame(&finding, LEVEL_PROBLEM, "list the modules in /etc/modules-load.d, and reboot");
+	finding_print(&finding);
+}
+
+/* Secure Boot turns the lockdown on. */
+static void check_signing(void)
+{
+	char enforced[8], lockdown[64];
+	struct finding finding;
+
+	file_read(enforced, sizeof(enforced), "/sys/module/module/parameters/sig_enforce");
+	file_read(lockdown, sizeof(lockdown), "/sys/kernel/security/lockdown");
+	if (*enforced != 'Y' && (!*lockdown || strstr(lockdown, "[none]")))
+		return;
+	finding = finding_new("block", "all", "signature", "this kernel loads only signed modules");
+	finding_blame(&finding, LEVEL_WARNING,
+		      "sign ours, and enrol the key with `mokutil --import`");
+	finding_print(&finding);
+}
+
+void check_modules(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
+		check_loaded(modules[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
+		check_file(modules[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
+		check_blocks(modules[i], is_missed(modules[i]) ? LEVEL_PROBLEM : LEVEL_WARNING);
+	if (is_missed("rds_rdma"))
+		check_loading_allowed();
+	if (module_loaded("rds") != ORIGIN_OURS)
+		check_signing();
+}

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0
+/* This host's addresses, and the RDMA ports and interfaces under them. */
+#include <ifaddrs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "adapter.h"
+#include "check.h"
+#include "common/address.h"
+#include "file.h"
+#include "grow.h"
+
+/* The connection manager takes this from an interface's MTU, and rounds down to a power of 2. */
+#define ROCE_HEADERS	96
+#define ROCE_MIN_MTU	256
+#define ROCE_MAX_MTU	4096
+
+struct local {
+	union rds_address address;
+	char interface[IF_NAMESIZE];
+	bool running;
+	/* Or NULL. */
+	const struct port *port;
+};
+
+struct network {
+	struct ports ports;
+	struct local *locals;
+	size_t count;
+};
+
+static struct in6_addr as_gid(const union rds_address *address)
+{
+	struct in6_addr mapped = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
+
+	if (address_is_v6(address))
+		return address->v6.sin6_addr;
+	mapped.s6_addr32[3] = address->v4.sin_addr.s_addr;
+	return mapped;
+}
+
+static bool is_loopback(const union rds_address *address)
+{
+	if (address_is_v6(address))
+		return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+	return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+static void add_local(struct network *network, const struct ifaddrs *entry)
+{
+	struct local local = { .running = entry->ifa_flags & IFF_RUNNING };
+	struct in6_addr gid;
+
+	local.address.any.sa_family = entry->ifa_addr->sa_family;
+	memcpy(&local.address, entry->ifa_addr, rds_address_size(&local.address));
+	if (is_loopback(&local.address))
+		return;
+	/* An IPv4 address may have a label, as in eth0:1. */
+	snprintf(local.interface, sizeof(local.interface), "%.*s",
+		 (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
+	gid = as_gid(&local.address);
+	for (size_t i = 0; i < network->ports.count && !local.port; i++)
+		if (port_is_under(&network->ports.each[i], &gid, local.interface))
+			local.port = &network->ports.each[i];
+	network->locals = grow(network->locals, network->count, sizeof(local));
+	network->locals[network->count++] = local;
+}
+
+static struct network read_network(void)
+{
+	struct network network = { .ports = ports_read() };
+	struct ifaddrs *list;
+
+	if (getifaddrs(&list))
+		die("cannot list this host's addresses: %m");
+	for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
+		if (entry->ifa_addr && (entry->ifa_addr->sa_family == AF_INET ||
+					entry->ifa_addr->sa_family == AF_INET6))
+			add_local(&network, entry);
+	freeifaddrs(list);
+	return network;
+}
+
+/* What a socket really gets. Without the module, opening one could load stock. */
+static enum rds_via try_binding(const union rds_address *address)
+{
+	int fd = module_loaded("rds") ? rds_socket(SOCK_CLOEXEC) : -1, via;
+
+	if (fd < 0)
+		return RDS_VIA_ANY;
+	via = rds_bind(fd, address) ? -1 : rds_get_transport(fd);
+	close(fd);
+	return via < 0 ? RDS_VIA_ANY : via;
+}
+
+static void blame_address(struct finding *finding, const struct local *local, enum rds_via via)
+{
+	const char *wanted = local->port ? "rds_rdma" : "rds_tcp";
+
+	if (via == RDS_VIA_RDMA || (via == RDS_VIA_TCP && !local->port)) {
+		if (!local->running)
+			finding_blame(finding, LEVEL_WARNING, "%s is down: see `ip link`",
+				      local->interface);
+	} else if (!module_loaded(wanted)) {
+		finding_blame(finding, LEVEL_WARNING, "for %s here, run `modprobe %s`",
+			      local->port ? "RDMA" : "TCP", wanted);
+	} else if (local->port) {
+		finding_blame(finding, LEVEL_WARNING,
+			      "rds_rdma does not use that port: see `dmesg`, and run in the initial network namespace");
+	} else {
+		finding_blame(finding, LEVEL_WARNING,
+			      "no RDS socket can be bound to it: see `ip address`, and the security policy");
+	}
+}
+
+/* Returns whether RDS can use it. */
+static bool check_address(const struct local *local)
+{
+	struct address_text name = address_format(&local->address);
+	enum rds_via via = try_binding(&local->address);
+	struct finding finding = finding_new("address", name.text,
+					     via ? rds_transport_name(via) : "none", "%s, %s",
+					     local->interface,
+					     local->port ? local->port->name : "no RDMA device");
+
+	blame_address(&finding, local, via);
+	finding_print(&finding);
+	return via && local->running;
+}
+
+static void check_addresses(const struct network *network)
+{
+	struct finding finding;
+	bool usable = false;
+
+	for (size_t i = 0; i < network->count; i++)
+		usable |= check_address(&network->locals[i]);
+	if (usable)
+		return;
+	finding = finding_new("address", "all", "none", "no address can reach another host");
+	finding_blame(&finding, LEVEL_PROBLEM, "%s",
+		      network->count ? "cure one of those above" : "give an interface an address");
+	finding_print(&finding);
+}
+
+static void check_port(const struct network *network, const struct port *port)
+{
+	static const char * const fabrics[] = {
+		[FABRIC_INFINIBAND] = "InfiniBand",
+		[FABRIC_ROCE] = "RoCE",
+		[FABRIC_IWARP] = "iWARP",
+	};
+	struct finding finding;
+	bool used = false;
+
+	for (size_t i = 0; i < network->count; i++)
+		used |= network->locals[i].port == port;
+	finding = finding_new("port", port->name, port->state, "%s%s", fabrics[port->fabric],
+			      used ? "" : ", with no address");
+	if (port->fabric == FABRIC_IWARP)
+		finding_blame(&finding, LEVEL_WARNING,
+			      "RDS cannot use it: put the adapter in RoCE mode, or use TCP");
+	else if (used && strcmp(port->state, "active"))
+		finding_blame(&finding, LEVEL_PROBLEM, "check its cable and switch, and %s",
+			      port->fabric == FABRIC_ROCE ? "`ip link`" : "the subnet manager");
+	finding_print(&finding);
+}
+
+static void check_mtu(const char *interface)
+{
+	int payload = ROCE_MAX_MTU;
+	struct finding finding;
+	char mtu[16];
+
+	if (!file_read(mtu, sizeof(mtu), "/sys/class/net/%s/mtu", interface))
+		return;
+	while (payload && payload + ROCE_HEADERS > atoi(mtu))
+		payload = payload > ROCE_MIN_MTU ? payload / 2 : 0;
+	finding = finding_new("mtu", interface, mtu, "RoCE packets carry %d bytes", payload);
+	if (payload < ROCE_MAX_MTU)
+		finding_blame(&finding, payload ? LEVEL_WARNING : LEVEL_PROBLEM,
+			      "for %d, set an MTU of %d or more on all hosts and switches",
+			      ROCE_MAX_MTU, ROCE_MAX_MTU + ROCE_HEADERS);
+	finding_print(&finding);
+}
+
+static bool is_on_roce(const struct local *local)
+{
+	return local->port && local->port->fabric == FABRIC_ROCE;
+}
+
+static bool is_first_on_roce(const struct local *locals, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (is_on_roce(&locals[i]) && !strcmp(locals[i].interface, locals[index].interface))
+			return false;
+	return is_on_roce(&locals[index]);
+}
+
+void check_network(void)
+{
+	struct network network = read_network();
+
+	check_addresses(&network);
+	for (size_t i = 0; i < network.ports.count; i++)
+		check_port(&network, &network.ports.each[i]);
+	for (size_t i = 0; i < network.count; i++)
+		if (is_first_on_roce(network.locals, i))
+			check_mtu(network.locals[i].interface);
+}

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "check.h"
+#include "objects.h"
+#include "words.h"
+
+#define TCP_PORT	16385
+#define TCP_LISTENING	0x0a
+/* What one socket's transfers may pin. The kernel's default limit is an eighth of it. */
+#define AMPLE_MEMLOCK	(64 << 20)
+
+/* Listeners come first in the file, and a busy host has very many lines after them. */
+static bool lists_listener(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	unsigned int port = 0, state = TCP_LISTENING;
+	char line[256];
+
+	if (!file)
+		return false;
+	while (port != TCP_PORT && state == TCP_LISTENING && fgets(line, sizeof(line), file))
+		if (sscanf(line, "%*d: %*[0-9A-F]:%x %*s %x", &port, &state) != 2)
+			port = 0;
+	fclose(file);
+	return port == TCP_PORT && state == TCP_LISTENING;
+}
+
+/* The listener of rds_tcp is the kernel's, and no process has it open. */
+static void check_tcp_port(void)
+{
+	bool listens = lists_listener("/proc/net/tcp") || lists_listener("/proc/net/tcp6");
+	bool loaded = module_loaded("rds_tcp");
+	struct finding finding;
+
+	if (loaded && listens) {
+		finding = finding_new("tcp", "16385", "listening",
+				      "a firewall must let it through both ways");
+	} else if (loaded) {
+		finding = finding_new("tcp", "16385", "closed",
+				      "rds_tcp could not listen in this network namespace");
+		finding_blame(&finding, LEVEL_PROBLEM, "see `dmesg`, and reload rds_tcp");
+	} else if (listens) {
+		finding = finding_new("tcp", "16385", "taken",
+				      "another program listens on it, so rds_tcp cannot load");
+		finding_blame(&finding, module_loaded("rds_rdma") ? LEVEL_WARNING : LEVEL_PROBLEM,
+			      "find it with `ss -ltnp sport = 16385`, and move it to another port");
+	} else {
+		return;
+	}
+	finding_print(&finding);
+}
+
+static bool may_lock_any(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK));
+}
+
+static void check_memlock(void)
+{
+	bool exempt = may_lock_any(), stock = module_loaded("rds") == ORIGIN_STOCK;
+	char value[32] = "unlimited";
+	struct finding finding;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_MEMLOCK, &limit))
+		die("cannot read the memlock limit: %m");
+	if (limit.rlim_cur != RLIM_INFINITY)
+		snprintf(value, sizeof(value), "%" PRIu64, (uint64_t)limit.rlim_cur);
+	finding = finding_new("limit", "memlock", value, "%s",
+			      exempt ? "CAP_IPC_LOCK lifts it here: run this as the program's user too" :
+			      stock ? "bytes; stock ignores it, but these modules will not" :
+				      "the bytes that this user's programs may register");
+	if (!exempt && limit.rlim_cur < AMPLE_MEMLOCK)
+		finding_blame(&finding, limit.rlim_cur || stock ? LEVEL_WARNING : LEVEL_PROBLEM,
+			      "raise memlock in /etc/security/limits.conf, or LimitMEMLOCK= in the service");
+	finding_print(&finding);
+}
+
+int check_command(bool json)
+{
+	words_end();
+	findings_begin(json);
+	check_modules();
+	check_network();
+	check_tcp_port();
+	check_memlock();
+	return findings_end() ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The parts of `rds-ctl check`. None needs a privilege, and none may make a module load. */
+#ifndef RDS_CTL_CHECK_H
+#define RDS_CTL_CHECK_H
+
+#include "finding.h"
+
+enum origin {
+	ORIGIN_NONE,
+	ORIGIN_STOCK,
+	ORIGIN_OURS,
+};
+
+enum origin module_loaded(const char *module);
+void check_modules(void);
+/* A bar to loading @module has this level. */
+void check_blocks(const char *module, enum level level);
+void check_network(void);
+
+#endif

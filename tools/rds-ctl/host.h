@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An address or a network, between its text and its attributes, in which IPv4 is mapped. */
+#ifndef RDS_CTL_HOST_H
+#define RDS_CTL_HOST_H
+
+#include <netinet/in.h>
+
+#include "record.h"
+
+struct host_text {
+	char text[INET6_ADDRSTRLEN + sizeof("/128")];
+};
+
+void host_put(struct nlmsghdr *request, int type, const char *what, const char *text);
+struct host_text host_format(const struct nlattr *address);
+
+void network_put(struct nlmsghdr *request, const char *text);
+struct host_text network_format(const struct nlattr *nest);
+
+#endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The kinds of value that columns have. */
+#ifndef RDS_CTL_KINDS_H
+#define RDS_CTL_KINDS_H
+
+#include "column.h"
+
+extern const struct kind kind_name, kind_address, kind_interface, kind_user, kind_transport;
+extern const struct kind kind_number, kind_age;
+/* Absent: no limit. */
+extern const struct kind kind_size;
+/* A string in JSON, since many parsers round numbers to 53 bits. */
+extern const struct kind kind_token;
+/* True if the attribute is there; if it is not. */
+extern const struct kind kind_present, kind_absent;
+extern const struct kind kind_access, kind_networks;
+
+struct short_text {
+	char text[32];
+};
+
+struct short_text age_format(uint64_t ms);
+struct short_text interface_format(unsigned int index);
+struct short_text word_format(const char * const *words, size_t count, uint64_t value);
+
+#endif
