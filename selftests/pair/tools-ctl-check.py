@@ -85,7 +85,7 @@ def install(folder: str) -> str:
     index = fill(new_folder(), {f"lib/modules/{RELEASE}/modules.{name}": ""
                                 for name in ("order", "builtin", "builtin.modinfo")})
     place = index / "lib/modules" / RELEASE / folder
-    place.mkdir(parents=True)
+    place.mkdir(parents=True, exist_ok=True)
     for module in MODULES if folder else ():
         (place / f"{module}.ko").symlink_to(Path(os.environ["RDS_MODULE_DIR"], f"{module}.ko"))
     run(f"depmod -b {index}")
@@ -120,20 +120,17 @@ def case_memlock() -> None:
     report.expect("limit", "problem memlock 0", "LimitMEMLOCK")
     same("the last line", run(report.command, 1).stdout.splitlines()[-1].strip(),
          report.rows[-1]["cure"])
-    Report(0, memlock=AMPLE - 1).expect("limit", f"warning memlock {AMPLE - 1}")
-    Report(0, "", memlock=0).expect("limit", "ok memlock 0", "CAP_IPC_LOCK")
 
 
 def case_ports() -> None:
     run(f"ip link add {VETH} mtu 1500 up type veth peer name rdscheck1")
     undo.callback(run, f"ip link del {VETH}")
     run(f"ip address add {ON_VETH}/32 dev {VETH} label {VETH}:1")
-    Report(0).expect("address", f"warning {ON_VETH} tcp", f"{VETH} is down")
     run(f"rdma link add rdscheck type rxe netdev {VETH}")
     undo.callback(run, "rdma link delete rdscheck")
     report = Report(1)
     report.expect("port", "problem rdscheck/1 down", "RoCE", "cable")
-    report.expect("address", f"warning {ON_VETH} rdma", f"{VETH}, rdscheck/1")
+    report.expect("address", f"warning {ON_VETH} rdma", f"{VETH}, rdscheck/1", f"{VETH} is down")
     report.expect("mtu", f"warning {VETH} 1500", "carry 1024 bytes", "MTU of 4192")
 
 
@@ -162,7 +159,8 @@ def case_no_address() -> None:
 def case_one_transport() -> None:
     configure({})
     unload_for_now("rds_rdma")
-    report = Report(0, install("kernel/net/rds"))
+    report = Report(0, install("kernel/net/rds"), memlock=AMPLE - 1)
+    report.expect("limit", f"warning memlock {AMPLE - 1}")
     same("the modules", report.of("module"), ["ok rds ours", "ok rds_rdma none", "ok rds_tcp ours"])
     report.expect("address", f"warning {A4} tcp", "modprobe rds_rdma")
     report.expect("file", "warning rds_rdma stock", "will not load beside")
@@ -196,8 +194,10 @@ def case_nothing_loaded() -> None:
     # With an alias, any RDS socket would load stock.
     configure({"a.conf": "alias net-pf-21 rds"})
     before = loaded()
-    same("what the kernel came with", Report(1, "").of("file"),
+    report = Report(1, prefix="", memlock=0)
+    same("what the kernel came with", report.of("file"),
          [f"warning {module} stock" for module in MODULES])
+    report.expect("limit", "ok memlock 0", "CAP_IPC_LOCK")
     same("the modules afterwards", loaded(), before)
 
 

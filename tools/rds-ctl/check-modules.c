@@ -55,24 +55,37 @@ static void check_loaded(const char *module)
 	finding_print(&finding);
 }
 
-/* Leaves @path empty if there is no such module. Returns false if modprobe cannot be run. */
-static bool find_file(const char *module, char path[REASON_SIZE])
+/* The path of each module; empty if there is none. */
+struct files {
+	char of[ARRAY_SIZE(modules)][REASON_SIZE];
+};
+
+static void take_file(struct files *files, const char *line)
 {
-	char command[160], name[32], line[REASON_SIZE];
-	FILE *output;
+	char path[REASON_SIZE];
+
+	if (sscanf(line, "insmod %s", path) != 1)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
+		size_t length = strlen(modules[i]);
+
+		if (!strncmp(basename(path), modules[i], length) && basename(path)[length] == '.')
+			strcpy(files->of[i], path);
+	}
+}
+
+/* Returns false if modprobe cannot be run. It only prints what it would do. */
+static bool find_files(struct files *files)
+{
+	FILE *output = popen("PATH=$PATH:/usr/sbin:/sbin exec modprobe --show-depends --ignore-install --all rds rds_rdma rds_tcp 2>/dev/null",
+			     "re");
+	char line[REASON_SIZE];
 	int status;
 
-	snprintf(command, sizeof(command),
-		 "PATH=$PATH:/usr/sbin:/sbin modprobe --show-depends --ignore-install %s 2>/dev/null",
-		 module);
-	snprintf(name, sizeof(name), "/%s.ko", module);
-	*path = '\0';
-	output = popen(command, "re");
 	if (!output)
 		return false;
 	while (fgets(line, sizeof(line), output))
-		if (strstr(line, name) && sscanf(line, "insmod %s", path) != 1)
-			*path = '\0';
+		take_file(files, line);
 	status = pclose(output);
 	return WIFEXITED(status) && WEXITSTATUS(status) != SHELL_NOT_FOUND;
 }
@@ -100,19 +113,28 @@ static void blame_file(struct finding *finding, const char *module, enum origin 
 		finding_blame(finding, LEVEL_WARNING, "to have ours after a reboot, %s", cure);
 }
 
-static void check_file(const char *module)
+static void check_file(const char *module, const char *path)
 {
-	struct finding finding;
-	char path[REASON_SIZE];
+	struct finding finding = finding_new("file", module, origins[origin_of_file(path)],
+					     "modprobe finds %s",
+					     *path ? path : "none for this kernel");
 
-	if (!find_file(module, path)) {
-		finding = finding_new("file", module, "unknown", "modprobe cannot be run");
-		finding_blame(&finding, LEVEL_WARNING, "install kmod, or run this on the host itself");
-	} else {
-		finding = finding_new("file", module, origins[origin_of_file(path)],
-				      "modprobe finds %s", *path ? path : "none for this kernel");
-		blame_file(&finding, module, origin_of_file(path));
+	blame_file(&finding, module, origin_of_file(path));
+	finding_print(&finding);
+}
+
+static void check_files(void)
+{
+	struct files files = {};
+	struct finding finding;
+
+	if (find_files(&files)) {
+		for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
+			check_file(modules[i], files.of[i]);
+		return;
 	}
+	finding = finding_new("file", "all", "unknown", "modprobe cannot be run");
+	finding_blame(&finding, LEVEL_WARNING, "install kmod, or run this on the host itself");
 	finding_print(&finding);
 }
 
@@ -150,8 +172,7 @@ void check_modules(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
 		check_loaded(modules[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
-		check_file(modules[i]);
+	check_files();
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
 		check_blocks(modules[i], is_missed(modules[i]) ? LEVEL_PROBLEM : LEVEL_WARNING);
 	if (is_missed("rds_rdma"))
