@@ -164,13 +164,13 @@ def holder(pid: int = 0, stopped: bool = False) -> Row:
 def socket_row(sock: socket.socket, transport: str, **more: object) -> Row:
     """That of an idle socket of this process. Half of each buffer is for payload."""
     address, port = sock.getsockname()[:2]
+    send, recv = (sock.getsockopt(socket.SOL_SOCKET, name) // 2
+                  for name in (socket.SO_SNDBUF, socket.SO_RCVBUF))
     return {"address": address, "port": port, "transport": transport, "tos": 0, "zone": "default",
             "inode": os.fstat(sock.fileno()).st_ino, "owner": 0, "send_messages": 0,
-            "send_bytes": 0, "send_limit": sock.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 2,
-            "recv_messages": 0, "recv_bytes": 0,
-            "recv_limit": sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2, "statuses": 0,
-            "congested": False, "awaited": [], "pinned": 0, "keys": 0, "processes": [holder()],
-            **more}
+            "send_bytes": 0, "send_limit": send, "recv_messages": 0, "recv_bytes": 0,
+            "recv_limit": recv, "statuses": 0, "congested": False, "awaited": [], "pinned": 0,
+            "keys": 0, "processes": [holder()], **more}
 
 
 def await_row(words: str, **wanted: object) -> Row:

@@ -95,7 +95,8 @@ class Way:
 def be_stopped_server(way: Way) -> None:
     way.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
     way.sock.setblocking(True)
-    server = undo.enter_context(subprocess.Popen("cat", stdin=way.sock, stdout=subprocess.DEVNULL))
+    server = undo.enter_context(
+        subprocess.Popen("cat", stdin=way.sock.fileno(), stdout=subprocess.DEVNULL))
     undo.callback(server.kill)
     server.send_signal(signal.SIGSTOP)
     os.waitpid(server.pid, os.WUNTRACED)

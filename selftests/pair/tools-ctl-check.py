@@ -223,7 +223,7 @@ def needs_our_modules() -> None:
 def main() -> int:
     cases = cases_in(globals())
     same("the result of unshare", libc.unshare(CLONE_NEWNS), 0)
-    same("the result of keeping mounts here", libc.mount(None, b"/", None, MS_PRIVATE_TREE, None), 0)
+    same("the result of going private", libc.mount(None, b"/", None, MS_PRIVATE_TREE, None), 0)
     if STOCK:
         cases = dict.fromkeys(cases, needs_our_modules) | {"stock": case_stock}
     return run_cases(cases, ())

@@ -19,10 +19,10 @@ sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 from lib.cases import (A4, A6, A_TCP, B4, PEER_STOCK, STOCK, Row, Skip, bound, cases_in, check,
                        ping, run_cases, undo)
-from lib.ctl import (AS_NOBODY, FREE_MR, INVALIDATE, NOBODY, PAGE, READ, REGION_FREE, REGION_SHARE,
-                     STORED, Monitor, acting_as, add_region, await_true, bind_window, ctl, fails,
-                     listed, load, new_namespace, option, refused, register, same, table, unload,
-                     unload_for_now)
+from lib.ctl import (AS_NOBODY, ATOMIC, FREE_MR, INVALIDATE, NOBODY, PAGE, READ, REGION_FREE,
+                     REGION_SHARE, STORED, WINDOW_BIND, WRITE, Monitor, acting_as, add_region,
+                     await_true, bind_window, ctl, fails, listed, load, new_namespace, option,
+                     refused, register, same, table, unload, unload_for_now)
 from lib.genl import NESTED, Family, attribute, number, string
 
 ZONE_ADD, ZONE_DEL, ZONE_GET, SRQ_SET, SRQ_GET, REGION_GET = range(1, 7)
@@ -464,7 +464,8 @@ def case_missing_modules() -> None:
 def case_stock_modules() -> None:
     if not STOCK:
         raise Skip("host a does not have the stock modules")
-    for words in ("region", "socket", "peer", "monitor", f"--json zone add db tos {TOS} owner root"):
+    for words in ("region", "socket", "peer", "monitor",
+                  f"--json zone add db tos {TOS} owner root"):
         fails(words, "the rds module that is loaded is the stock one")
 
 

@@ -78,7 +78,7 @@ static void check_memlock(void)
 	if (limit.rlim_cur != RLIM_INFINITY)
 		snprintf(value, sizeof(value), "%" PRIu64, (uint64_t)limit.rlim_cur);
 	finding = finding_new("limit", "memlock", value, "%s",
-			      exempt ? "CAP_IPC_LOCK lifts it here: run this as the program's user too" :
+			      exempt ? "lifted by CAP_IPC_LOCK; check as the program's user too" :
 			      stock ? "bytes; stock ignores it, but these modules will not" :
 				      "the bytes that this user's programs may register");
 	if (!exempt && limit.rlim_cur < AMPLE_MEMLOCK)

@@ -207,9 +207,8 @@ static void format_networks(const struct field *field, struct cell *cell)
 
 	if (!field->attr)
 		cell_add(cell, "any");
-	mnl_attr_for_each(attr, field->record, GENL_HDRLEN)
-		if (mnl_attr_get_type(attr) == field->column->type)
-			cell_add(cell, "%s", network_format(attr).text);
+	record_for_each(attr, field->record, field->column->type)
+		cell_add(cell, "%s", network_format(attr).text);
 }
 
 const struct kind kind_networks = { .format = format_networks, .print_json = print_items };

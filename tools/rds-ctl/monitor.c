@@ -133,7 +133,7 @@ static struct mnl_socket *subscribe(void)
 	/* Without CAP_NET_ADMIN, net.core.rmem_max is the most. */
 	if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof(bytes)))
 		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof(bytes));
-	/* The controller's group has the controller's number. First, so that no unload is missed. */
+	/* The controller's group has the controller's number. First, to miss no unload. */
 	join(sock, GENL_ID_CTRL);
 	join(sock, kernel_group(RDS_GENL_PEERS));
 	return sock;

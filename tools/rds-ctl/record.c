@@ -67,14 +67,21 @@ void records_keep_like(struct records *records, const struct nlmsghdr *pattern)
 	records_keep_if(records, is_like, pattern);
 }
 
-const struct nlattr *record_find(const struct nlmsghdr *record, int type)
+/* The first attribute of @type after @previous, if that is given. */
+const struct nlattr *record_next(const struct nlmsghdr *record, int type,
+				 const struct nlattr *previous)
 {
 	const struct nlattr *attr;
 
 	mnl_attr_for_each(attr, record, GENL_HDRLEN)
-		if (mnl_attr_get_type(attr) == type)
+		if (mnl_attr_get_type(attr) == type && (!previous || attr > previous))
 			return attr;
 	return NULL;
+}
+
+const struct nlattr *record_find(const struct nlmsghdr *record, int type)
+{
+	return record_next(record, type, NULL);
 }
 
 const struct nlattr *nest_find(const struct nlattr *nest, int type)

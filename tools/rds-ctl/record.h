@@ -22,6 +22,11 @@ size_t records_keep_if(struct records *records, record_test *wanted, const void 
 size_t records_keep(struct records *records, int type, const char *name);
 void records_keep_like(struct records *records, const struct nlmsghdr *pattern);
 
+#define record_for_each(attr, record, type) \
+	for (attr = NULL; (attr = record_next(record, type, attr));)
+
+const struct nlattr *record_next(const struct nlmsghdr *record, int type,
+				 const struct nlattr *previous);
 const struct nlattr *record_find(const struct nlmsghdr *record, int type);
 const struct nlattr *nest_find(const struct nlattr *nest, int type);
 uint64_t record_number(const struct nlmsghdr *record, int type);

@@ -8,10 +8,6 @@
 #include "objects.h"
 #include "words.h"
 
-#define for_each_awaited(attr, sock) \
-	mnl_attr_for_each(attr, sock, GENL_HDRLEN) \
-		if (mnl_attr_get_type(attr) == RDS_A_SOCKET_AWAITED)
-
 static struct holders holders_of_socket(const struct nlmsghdr *sock)
 {
 	return holders_of(record_number(sock, RDS_A_SOCKET_INODE));
@@ -49,7 +45,7 @@ static void print_awaited(const struct field *field)
 	const struct nlattr *port;
 
 	json_open_array(field->column->key);
-	for_each_awaited(port, field->record) {
+	record_for_each(port, field->record, RDS_A_SOCKET_AWAITED) {
 		json_open(NULL);
 		json_string("address", host_format(nest_find(port, RDS_A_SOCKET_ADDRESS)).text);
 		json_count("port", attr_number(nest_find(port, RDS_A_SOCKET_PORT)));
@@ -117,7 +113,7 @@ static void add_notes(const struct nlmsghdr *sock)
 
 	if (scope)
 		note("on %s", inert_word(interface_format(scope).text).text);
-	for_each_awaited(port, sock)
+	record_for_each(port, sock, RDS_A_SOCKET_AWAITED)
 		note("waits for port %" PRIu64 " of %s, which is congested",
 		     attr_number(nest_find(port, RDS_A_SOCKET_PORT)),
 		     host_format(nest_find(port, RDS_A_SOCKET_ADDRESS)).text);
