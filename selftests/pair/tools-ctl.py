@@ -21,8 +21,8 @@ from lib.cases import (A4, A6, A_TCP, B4, PEER_STOCK, STOCK, Row, Skip, bound, c
                        ping, run_cases, undo)
 from lib.ctl import (AS_NOBODY, ATOMIC, FREE_MR, INVALIDATE, NOBODY, PAGE, READ, REGION_FREE,
                      REGION_SHARE, STORED, WINDOW_BIND, WRITE, Monitor, acting_as, add_region,
-                     await_true, bind_window, ctl, fails, listed, load, new_namespace, option,
-                     refused, register, same, table, unload, unload_for_now)
+                     bind_window, ctl, fails, listed, load, new_namespace, option, refused,
+                     register, same, table, unload, unload_for_now)
 from lib.genl import NESTED, Family, attribute, number, string
 
 ZONE_ADD, ZONE_DEL, ZONE_GET, SRQ_SET, SRQ_GET, REGION_GET = range(1, 7)
