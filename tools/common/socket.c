@@ -23,6 +23,14 @@ const char *socket_transport_name(int fd)
 	return transport == RDS_VIA_ANY ? NULL : rds_transport_name(transport);
 }
 
+/* False on the stock modules. */
+bool socket_has_extensions(int fd)
+{
+	struct rds_limits limits;
+
+	return !rds_get_limits(fd, &limits, sizeof(limits)) || errno != ENOPROTOOPT;
+}
+
 static void preset(int fd, enum rds_via transport)
 {
 	const char *name = rds_transport_name(transport);
@@ -42,7 +50,7 @@ int socket_open(enum rds_via transport)
 	int fd = rds_socket(0);
 
 	if (fd < 0 && errno == EAFNOSUPPORT)
-		die("the rds module is not loaded: run `modprobe rds_rdma` or `modprobe rds_tcp`");
+		die(NO_MODULE_CURE);
 	if (fd < 0 && errno == EMFILE)
 		die("too many open files: raise `ulimit -n`");
 	if (fd < 0)

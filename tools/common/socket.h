@@ -5,8 +5,12 @@
 
 #include "common/address.h"
 
+#define NO_MODULE	"the rds module is not loaded"
+#define NO_MODULE_CURE	NO_MODULE ": run `modprobe rds_rdma` or `modprobe rds_tcp`"
+
 enum rds_via transport_parse(const char *name);
 const char *socket_transport_name(int fd);
+bool socket_has_extensions(int fd);
 int socket_open(enum rds_via transport);
 int socket_open_bound(const union rds_address *local, enum rds_via transport, uint8_t tos);
 

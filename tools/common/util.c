@@ -52,3 +52,10 @@ void *allocate(size_t count, size_t size)
 		die("out of memory for %zu items of %zu bytes", count, size);
 	return memory;
 }
+
+/* For output that is worthless if part of it is missing, as on a full disk. */
+void flush_or_die(void)
+{
+	if (fflush(stdout) || ferror(stdout))
+		die("cannot write the output: %m");
+}

@@ -19,6 +19,7 @@
 #include "common/util.h"
 #include "common/wait.h"
 #include "options.h"
+#include "port.h"
 
 /* The latest probe of one socket. */
 struct probe {
@@ -211,6 +212,8 @@ int main(int argc, char **argv)
 {
 	setlinebuf(stdout);
 	options_parse(&options, argc, argv);
+	if (options.port)
+		return port_ping(&options);
 	on_death(print_summary);
 	address_resolve_pair(options.source, options.destination, &source,
 			     &destination);

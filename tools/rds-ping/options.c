@@ -12,10 +12,13 @@
 #define DEFAULT_SOCKETS	8
 #define MAX_SOCKETS	32768
 #define DEFAULT_TIMEOUT	(3 * SEC)
+/* Those below are the kernel's own. */
+#define FIRST_PORT	2
 
 enum { OPTION_HELP = 256, OPTION_JSON, OPTION_STRICT, OPTION_TRANSPORT };
 
 static const struct option long_options[] = {
+	{ "port", required_argument, NULL, 'p' },
 	{ "timeout", required_argument, NULL, 'W' },
 	{ "help", no_argument, NULL, OPTION_HELP },
 	{ "json", no_argument, NULL, OPTION_JSON },
@@ -33,13 +36,16 @@ static noreturn void usage(FILE *stream, int status)
 	      "  -I ADDRESS          local address (default: from the routing table)\n"
 	      "  -Q TOS              type of service (default 0)\n"
 	      "  -n SOCKETS          sockets used in rotation (default 8)\n"
+	      "  -p, --port PORT     ask how that port is: once, unless -c is given\n"
 	      "  -W, --timeout TIME  wait this long for a reply (default 3, but one\n"
 	      "                      interval after the last probe)\n"
 	      "      --transport T   rdma or tcp (default: rdma where the address has it)\n"
 	      "      --strict        fail unless every probe is answered\n"
 	      "      --json          print one JSON object and no other output\n"
 	      "      --help          show this text\n\n"
-	      "Exit status: 0 if a reply came, otherwise 1.\n", stream);
+	      "Exit status: 0 if a reply came, otherwise 1. With --port: 0 listening, 1 error,\n"
+	      "2 host down, 3 nobody listening, 4 congested, 5 a stock host that is up.\n",
+	      stream);
 	exit(status);
 }
 
@@ -48,6 +54,7 @@ static void parse_flag(struct options *options, int flag)
 	switch (flag) {
 	case 'c':
 		options->count = parse_number("-c", optarg, 0, UINT32_MAX);
+		options->count_given = true;
 		break;
 	case 'i':
 		options->interval = parse_duration("-i", optarg);
@@ -60,6 +67,9 @@ static void parse_flag(struct options *options, int flag)
 		break;
 	case 'n':
 		options->sockets = parse_number("-n", optarg, 1, MAX_SOCKETS);
+		break;
+	case 'p':
+		options->port = parse_number("--port", optarg, FIRST_PORT, UINT16_MAX);
 		break;
 	case 'W':
 		options->timeout = parse_duration("-W", optarg);
@@ -88,16 +98,21 @@ void options_parse(struct options *options, int argc, char **argv)
 
 	*options = (struct options){
 		.interval = SEC,
-		.sockets = DEFAULT_SOCKETS,
 		.transport = RDS_VIA_ANY,
 	};
-	while ((flag = getopt_long(argc, argv, "c:i:I:Q:n:W:h", long_options,
+	while ((flag = getopt_long(argc, argv, "c:i:I:Q:n:p:W:h", long_options,
 				   NULL)) != -1)
 		parse_flag(options, flag);
 	if (optind != argc - 1)
 		usage(stderr, EXIT_FAILURE);
 
+	if (options->port && options->sockets)
+		die("--port has one probe out at a time, so it does not go with -n");
+	if (options->port && !options->count_given)
+		options->count = 1;
+
 	options->destination = argv[optind];
+	options->sockets = options->sockets ?: DEFAULT_SOCKETS;
 	options->last_wait = options->timeout ?: options->interval;
 	options->timeout = options->timeout ?: DEFAULT_TIMEOUT;
 }

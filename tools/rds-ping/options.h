@@ -16,7 +16,9 @@ struct options {
 	uint64_t timeout;	/* until a probe's socket may be replaced */
 	uint64_t last_wait;	/* for replies, after the last probe */
 	enum rds_via transport;
+	uint16_t port;		/* 0: an ordinary ping */
 	uint8_t tos;
+	bool count_given;
 	bool json;
 	bool strict;
 };

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Making a port congested, for the Python tests of the tools."""
+
+import errno
+import socket
+import time
+
+from .cases import PATIENCE, bound, check
+
+RECEIVE_BUFFER, MESSAGE_SIZE = 4096, 3000
+
+
+def congest(receiver: socket.socket) -> socket.socket:
+    """Fills the socket from its own host. Returns the sender, which has been refused."""
+    receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
+    host, port = receiver.getsockname()[:2]
+    sender = bound(host)
+    sender.setblocking(False)
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            sender.sendto(bytes(MESSAGE_SIZE), (host, port))
+        except OSError as error:
+            if error.errno == errno.ENOBUFS:
+                return sender
+            if error.errno != errno.EAGAIN:
+                raise
+        check("the port becomes congested", time.monotonic() < deadline, (host, port))
