@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Builds the programs into OUT. They need only the C library, and rds-ctl libmnl.
+# Without that, rds-info --prometheus lacks the metrics of each peer and socket.
 # librds is linked in, from the folder LIB where lib/Makefile has built it.
 
 OUT ?= $(abspath ../build/bin)
@@ -17,7 +18,11 @@ HAVE_MNL := $(shell $(CC) $(CPPFLAGS) -E -include libmnl/libmnl.h - </dev/null >
 
 ifdef HAVE_MNL
 all: $(TARGETS)
+$(OUT)/rds-info: $(wildcard rds-ctl/kernel.[ch] rds-ctl/record.[ch])
+$(OUT)/rds-info: override CPPFLAGS += -DHAVE_MNL
+$(OUT)/rds-info: override LDLIBS += -lmnl
 else
+LEFT_OUT := rds-info/dumps.c
 all: $(filter-out %/rds-ctl,$(TARGETS))
 	@echo 'rds-ctl is not built: install libmnl-dev (or libmnl-devel), and run make again' >&2
 endif
@@ -27,7 +32,8 @@ $(OUT)/rds-ctl: override LDLIBS += -lmnl
 .SECONDEXPANSION:
 $(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(SHARED) Makefile
 	@mkdir -p $(OUT)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c %.a,$^) $(LDLIBS)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ \
+		$(filter-out $(LEFT_OUT),$(filter %.c,$^)) $(filter %.a,$^) $(LDLIBS)
 
 clean:
 	$(RM) $(TARGETS)

@@ -109,3 +109,13 @@ const struct section sections[SECTION_COUNT] = {
 	{ 't', "retransmit_queue", "Retransmit Message Queue",
 	  OPTIONS(RETRANS_MESSAGES), .columns = message_columns },
 };
+
+/* Returns NULL if none has that letter. */
+const struct section *section_find(int letter)
+{
+	for (size_t i = 0; i < SECTION_COUNT; i++) {
+		if (sections[i].letter == letter)
+			return &sections[i];
+	}
+	return NULL;
+}

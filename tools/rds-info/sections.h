@@ -41,6 +41,8 @@ struct section {
 
 extern const struct section sections[SECTION_COUNT];
 
+const struct section *section_find(int letter);
+
 /* The body sees each as "column". */
 #define for_each_column(section) \
 	for (const struct column *column = (section)->columns; column->key; column++)
