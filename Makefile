@@ -8,7 +8,15 @@ Build only; these need no root and install nothing:
   make examples                the programs of examples/, in build/examples
   make clean
 
+Install, under DESTDIR if that is set; see docs/install.md:
+  make install [PREFIX=/usr/local]     the tools, the library, the headers and the manual
+  make install-modules [KDIR=folder]   the modules, where modprobe prefers them to stock
+  make uninstall, make uninstall-modules
+
 In user space; these first install the Debian packages that are missing:
+  make deb                     Debian packages of the modules (DKMS), tools and library, in build/deb
+  make test-install            the packages pass lintian; install and uninstall do what they say
+  make test-arm64              the modules cross-compile for both kernels with no warning
   make test-manual             the man pages name every constant, flag and setting, and no other
   make fuzz [T=target]         a quick pass of libFuzzer over the wire parsers and reassembly
   make fuzz SECONDS=n [SEED=n] that long for each target, by default with a new seed
@@ -18,11 +26,12 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make test                    the quicker tests on Linux 6.12 and 6.1, and against stock RDS
   make test-all                every test on both, and against stock RDS
   make test-debug              the tests and KUnit under KASAN, lockdep and kmemleak
+  make test-packages           as root: the packages and the instructions, on a clean Debian
   make coverage                that again, and a list of the modules' lines that did not run
   make soak [SECONDS=n] [SEED=n]   random faults under checked traffic, by default for an hour
   make shell                   a prompt in a guest
   make bench [ARGS=--help]     ours compared with stock RDS, raw verbs and plain TCP
-  make lint                    checkpatch, sparse, W=1, shellcheck and mypy
+  make lint                    checkpatch, sparse, W=1, shellcheck, mypy and luacheck
 
   T=program[:case]             run only this test; local, local32, pair and outside are groups
   KERNEL=6.12|6.1|debug        use only this kernel, and leave nothing out on it
@@ -30,8 +39,22 @@ In two QEMU guests; these first install the Debian packages that are missing:
 endef
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
-# The folder under build/modules: by default, the release of that kernel.
-NAME = $(shell cut -sd'"' -f2 '$(KDIR)/include/generated/utsrelease.h' 2>/dev/null)
+RELEASE = $(shell cut -sd'"' -f2 '$(KDIR)/include/generated/utsrelease.h' 2>/dev/null)
+# The folder under build/modules.
+NAME = $(RELEASE)
+
+PREFIX ?= /usr/local
+MANDIR ?= $(PREFIX)/share/man
+DOCDIR ?= $(PREFIX)/share/doc/rds-linux
+PAGES := $(wildcard man/*.[1-8])
+DOCS := $(wildcard docs/*.md)
+# $(call page,man/rds.7) is where that is installed.
+page = '$(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $1))/$(notdir $1)'
+UPDATES = $(DESTDIR)/lib/modules/$(or $(RELEASE),$(error There are no kernel headers in $(KDIR)))/updates
+KO := rds.ko rds_rdma.ko rds_tcp.ko
+# A staged tree is indexed by whoever installs it.
+DEPMOD = $(if $(DESTDIR),:,depmod '$(RELEASE)')
+LDCONFIG = $(if $(DESTDIR),:,[ "$$(id -u)" != 0 ] || ldconfig)
 
 BUILD := $(CURDIR)/build
 INSTALL := scripts/install-packages.sh guests
@@ -48,6 +71,7 @@ endif
 MAKEFLAGS += --no-print-directory
 .PHONY: help modules lib tools examples selftests local32 setup demo test test-all test-debug
 .PHONY: test-manual coverage soak shell bench lint fuzz clean
+.PHONY: install uninstall install-modules uninstall-modules deb test-install test-arm64 test-packages
 .SILENT:
 
 help:
@@ -72,6 +96,37 @@ examples: lib
 	mkdir -p '$(BUILD)/examples'
 	flock '$(BUILD)/examples' $(MAKE) -C examples OUT='$(BUILD)/examples' \
 		LIB='$(BUILD)/lib' INCLUDE='$(BUILD)/lib/include'
+
+install: tools
+	$(MAKE) -C lib install OUT='$(BUILD)/lib'
+	$(MAKE) -C tools install OUT='$(BUILD)/bin' LIB='$(BUILD)/lib'
+	$(foreach file,$(PAGES),install -D -m 644 $(file) $(call page,$(file)) &&) :
+	install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' $(DOCS)
+	$(LDCONFIG)
+
+uninstall:
+	$(MAKE) -C lib uninstall
+	$(MAKE) -C tools uninstall
+	rm -f $(foreach file,$(PAGES),$(call page,$(file))) \
+		$(foreach file,$(notdir $(DOCS)),'$(DESTDIR)$(DOCDIR)/$(file)')
+	[ ! -d '$(DESTDIR)$(DOCDIR)' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(DOCDIR)'
+	$(LDCONFIG)
+
+# It builds nothing, so that modules that were signed after their build stay signed.
+install-modules:
+	[ -e '$(BUILD)/modules/$(NAME)/net/rds/rds.ko' ] || \
+		{ echo 'The modules for $(KDIR) are not built: run make modules first' >&2; exit 1; }
+	install -D -m 644 -t '$(UPDATES)' $(KO:%='$(BUILD)/modules/$(NAME)/net/rds/%')
+	$(DEPMOD)
+
+uninstall-modules:
+	rm -f $(KO:%='$(UPDATES)/%')
+	$(DEPMOD)
+
+deb:
+	scripts/install-packages.sh deb
+	scripts/build-debs.sh '$(BUILD)/deb'
+	echo built build/deb/*.deb
 
 # Static, so that the host needs no 32-bit C library of its own.
 local32: GOAL := CC=i686-linux-gnu-gcc LDFLAGS=-static local
@@ -102,6 +157,18 @@ test-manual:
 	$(INSTALL) manual
 	$(MAKE) tools
 	selftests/manual/run '$(BUILD)/bin'
+
+test-install:
+	scripts/install-packages.sh deb install
+	selftests/package/run install
+
+test-arm64:
+	$(INSTALL) arm64
+	selftests/package/run arm64
+
+test-packages:
+	$(INSTALL) packages
+	selftests/package/run $(or $(T),debian source)
 
 coverage:
 	$(MAKE) test KERNEL=debug ARGS='--coverage $(ARGS)'

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # make [OUT=<folder>] [static]
-# make install [PREFIX=/usr/local] [LIBDIR=...] [INCLUDEDIR=...] [DESTDIR=...]
+# make install|uninstall [PREFIX=/usr/local] [LIBDIR=...] [INCLUDEDIR=...] [DESTDIR=...]
 #
 # OUT can be used where it is, with PKG_CONFIG_PATH=OUT.
 
@@ -19,6 +19,7 @@ override CFLAGS += -std=gnu11 -Wall -Wextra -Werror -fPIC -fno-semantic-interpos
 override CPPFLAGS += -D_GNU_SOURCE -I../include/uapi
 
 EXT_H := ../include/uapi/linux/rds_ext.h
+UAPI := $(wildcard ../include/uapi/linux/*.h)
 OBJECTS := $(patsubst %.c,$(OUT)/%.o,$(wildcard *.c))
 
 # $(call pc,LIBDIR,INCLUDEDIR) prints librds.pc.
@@ -57,11 +58,16 @@ $(OUT)/include/linux/rds_ext.h: $(EXT_H)
 
 install: all
 	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' rds.h
-	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/linux' $(EXT_H)
+	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/linux' $(UAPI)
 	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(OUT)/librds.a $(OUT)/$(SHARED)
 	$(call links,$(DESTDIR)$(LIBDIR))
 	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig'
 	$(call pc,$(LIBDIR),$(INCLUDEDIR)) >'$(DESTDIR)$(LIBDIR)/pkgconfig/librds.pc'
 	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/librds.pc'
 
-.PHONY: all static install
+uninstall:
+	$(RM) $(foreach file,rds.h $(UAPI:../include/uapi/%=%),'$(DESTDIR)$(INCLUDEDIR)/$(file)')
+	$(RM) $(foreach file,librds.a librds.so $(SONAME) $(SHARED) pkgconfig/librds.pc, \
+		'$(DESTDIR)$(LIBDIR)/$(file)')
+
+.PHONY: all static install uninstall

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-#   lint.sh [style|modules|shell|python]...     by default, all of them
+#   lint.sh [style|modules|shell|python|lua]...     by default, all of them
 set -euo pipefail
 shopt -s inherit_errexit
 
@@ -73,7 +73,7 @@ lint_modules() {
 lint_shell() {
 	{
 		scripts '^#!.*sh$'
-		sources '*.sh' '*.bash'
+		sources '*.sh' '*.bash' 'tools/completion/*'
 	} | sort -u | xargs shellcheck --external-sources --source-path=SCRIPTDIR
 }
 
@@ -88,7 +88,11 @@ lint_python() {
 	return $status
 }
 
-(($#)) || set -- style modules shell python
+lint_lua() {
+	sources '*.lua' | xargs -r luacheck --quiet --no-color
+}
+
+(($#)) || set -- style modules shell python lua
 failed=()
 for check; do
 	echo "lint: $check"

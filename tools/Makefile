@@ -5,25 +5,33 @@
 
 OUT ?= $(abspath ../build/bin)
 LIB ?= $(abspath ../build/lib)
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
+DATADIR ?= $(PREFIX)/share/rds-linux
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -Wall -Wextra -Werror
 override CPPFLAGS += -D_GNU_SOURCE -I. -I../lib -I../include/uapi
 
 PROGRAMS := rds-ctl rds-info rds-ping rds-stress
 TARGETS := $(addprefix $(OUT)/,$(PROGRAMS))
+COMPLETIONS := $(wildcard completion/*)
+DISSECTOR := $(wildcard wireshark/rds.lua)
 SHARED := $(wildcard common/*.[ch] ../include/uapi/linux/*.h) ../lib/rds.h $(LIB)/librds.a
 
 HAVE_MNL := $(shell $(CC) $(CPPFLAGS) -E -include libmnl/libmnl.h - </dev/null >/dev/null 2>&1 \
 	&& echo yes)
 
 ifdef HAVE_MNL
-all: $(TARGETS)
+BUILT := $(TARGETS)
+all: $(BUILT)
 $(OUT)/rds-info: $(wildcard rds-ctl/kernel.[ch] rds-ctl/record.[ch])
 $(OUT)/rds-info: override CPPFLAGS += -DHAVE_MNL
 $(OUT)/rds-info: override LDLIBS += -lmnl
 else
 LEFT_OUT := rds-info/dumps.c
-all: $(filter-out %/rds-ctl,$(TARGETS))
+BUILT := $(filter-out %/rds-ctl,$(TARGETS))
+all: $(BUILT)
 	@echo 'rds-ctl is not built: install libmnl-dev (or libmnl-devel), and run make again' >&2
 endif
 
@@ -35,7 +43,19 @@ $(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(SHARED) Makefile
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ \
 		$(filter-out $(LEFT_OUT),$(filter %.c,$^)) $(filter %.a,$^) $(LDLIBS)
 
+install: all
+	install -D -t '$(DESTDIR)$(BINDIR)' $(BUILT)
+	install -d '$(DESTDIR)$(COMPLETIONDIR)' '$(DESTDIR)$(DATADIR)'
+	$(if $(COMPLETIONS),install -m 644 -t '$(DESTDIR)$(COMPLETIONDIR)' $(COMPLETIONS))
+	$(if $(DISSECTOR),install -m 644 -t '$(DESTDIR)$(DATADIR)' $(DISSECTOR))
+
+uninstall:
+	$(RM) $(foreach file,$(PROGRAMS),'$(DESTDIR)$(BINDIR)/$(file)')
+	$(RM) $(foreach file,$(notdir $(COMPLETIONS)),'$(DESTDIR)$(COMPLETIONDIR)/$(file)')
+	$(RM) '$(DESTDIR)$(DATADIR)/rds.lua'
+	[ ! -d '$(DESTDIR)$(DATADIR)' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(DATADIR)'
+
 clean:
 	$(RM) $(TARGETS)
 
-.PHONY: all clean
+.PHONY: all install uninstall clean
