@@ -47,7 +47,7 @@ class Guest:
             *qemu.serial("console", f"file,path={qemu.escaped(self.console)}"),
             *qemu.serial("control", f"socket,fd={self.far_end.fileno()}"),
             *qemu.serial("terminal", "stdio,signal=off" if terminal else "null"),
-            *qemu.share("host", Path("/")),
+            *qemu.share("host", stage.root),
             *qemu.share("modules", stage.debian_modules),
             *qemu.share("stage", stage.folder),
             *qemu.share("results", self.results, writable=True),

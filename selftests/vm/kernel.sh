@@ -6,6 +6,7 @@
 #
 #   kernel.sh 6.1|6.12|debug   print a folder with vmlinuz, build/ and, for
 #                              Debian's kernels, root/lib/modules/
+#   kernel.sh arm64 6.1|6.12   print a folder with build/ for that kernel on arm64
 #   kernel.sh source           print the folder of the 6.12 source
 #   kernel.sh busybox          print a folder with a static bin/busybox
 set -euo pipefail
@@ -79,6 +80,37 @@ debian_kernel() {
 	cached "$cache/${image#linux-image-}" fetch_debian "${image#linux-image-}"
 }
 
+# Only one package differs from those in the folder $1, whose build tools run on this host.
+fetch_arm64() {
+	local native=$1 dir=$2 root=$2/root headers=linux-headers-${2##*/}
+
+	say "fetching Debian's $headers"
+	# With package lists of its own, the host's apt need not know of arm64.
+	mkdir -p "$dir/lists/partial"
+	cat >"$dir/apt.conf" <<-END
+		APT::Architecture "arm64";
+		APT::Architectures { "arm64"; };
+		APT::Sandbox::User "$(id -un)";
+		Dir::State::Lists "$dir/lists";
+		Dir::Cache "$dir/lists";
+	END
+	APT_CONFIG=$dir/apt.conf apt-get update -qq >&2
+	APT_CONFIG=$dir/apt.conf unpack "$root" "$headers"
+	rm -r "$dir/lists" "$dir/apt.conf"
+	mkdir -p "$root/usr/lib"
+	ln -s "$native"/root/usr/src/linux-headers-*-common "$root/usr/src"
+	ln -s "$native"/root/usr/lib/linux-kbuild-* "$root/usr/lib"
+	sed -i "s| /usr/src/| $root/usr/src/|" "$root/usr/src/$headers/Makefile"
+	ln -s "root/usr/src/$headers" "$dir/build"
+}
+
+arm64_headers() {
+	local native
+
+	native=$("$0" "$1")
+	cached "${native%-amd64}-arm64" fetch_arm64 "$native"
+}
+
 fetch_source() {
 	local dir=$1
 
@@ -127,10 +159,11 @@ case ${1-} in
 6.1) debian_kernel linux-image-amd64 ;;
 6.12) debian_kernel linux-image-6.12-amd64 ;;
 debug) debug_kernel ;;
+arm64) arm64_headers "${2-}" ;;
 source) kernel_source ;;
 busybox) cached "$cache/busybox" fetch_busybox ;;
 *)
-	echo "usage: $0 6.1|6.12|debug|source|busybox" >&2
+	echo "usage: $0 6.1|6.12|debug|source|busybox, or $0 arm64 6.1|6.12" >&2
 	exit 2
 	;;
 esac

@@ -42,6 +42,8 @@ class Setup:
     terminal: bool = False
     # On the checking kernel, the cases run when the modules are first loaded.
     kunit: bool = True
+    # Otherwise the caller loads the modules.
+    load: bool = True
 
 
 def quoted(guest: Guest, lines: Sequence[str]) -> str:
@@ -186,7 +188,6 @@ class VirtualPair(Pair):
     def prepare(self) -> None:
         self.wait(self.guests, SETUP_SECONDS * self.slow)
         self.require("set up its network", "/stage/inside/network", self.guests)
-        self.load((self.a.modules, self.b.modules))
 
     def finish(self) -> None:
         """Our modules must unload, and leave no complaint and no leak."""
@@ -227,5 +228,7 @@ def booted(stage: Stage, setup: Setup) -> Iterator[VirtualPair]:
             guest.power_on(stage, accelerator, cable, setup.terminal and guest is pair.a)
             stack.callback(guest.power_off)
         pair.prepare()
+        if setup.load:
+            pair.load(setup.modules)
         yield pair
         pair.finish()

@@ -52,6 +52,11 @@ class Stage:
         return self.kernel_folder / "vmlinuz"
 
     @property
+    def root(self) -> Path:
+        """The guests run its programs."""
+        return Path("/")
+
+    @property
     def initramfs(self) -> Path:
         return self.folder / "initramfs"
 
@@ -77,10 +82,10 @@ def locked(path: Path, waiting: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def fetch(what: str) -> Path:
-    result = subprocess.run([HERE / "kernel.sh", what], stdout=subprocess.PIPE, text=True)
+def fetch(*what: str) -> Path:
+    result = subprocess.run([HERE / "kernel.sh", *what], stdout=subprocess.PIPE, text=True)
     if result.returncode:
-        raise Failure(f"kernel.sh {what} failed")
+        raise Failure(f"kernel.sh {' '.join(what)} failed")
     return Path(result.stdout.strip())
 
 
@@ -115,7 +120,7 @@ def snapshot(output: Path, target: Path, inside: str = ".") -> None:
 def early_modules(stage: Stage) -> list[Path]:
     """Those of EARLY_MODULES that are not built in, each after what it needs."""
     order: list[Path] = []
-    for index in stage.debian_modules.glob("*/modules.dep"):
+    for index in stage.debian_modules.glob(f"{stage.kernel_folder.name}/modules.dep"):
         for line in index.read_text().splitlines():
             module, _, needs = line.partition(":")
             if module.rpartition("/")[2].partition(".")[0] in EARLY_MODULES:

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs commands and cases, and keeps the score."""
+
+import shlex
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from vm import Failure
+
+COMMAND_SECONDS = 3600
+LINES_SHOWN = 40
+
+
+def output_of(*command: str | Path, env: dict[str, str] | None = None) -> str:
+    """Both streams of a command, which must succeed."""
+    words = shlex.join(map(str, command))
+    try:
+        done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                              stderr=subprocess.STDOUT, text=True, errors="replace",
+                              timeout=COMMAND_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Failure(f"{words}: {error}") from None
+    if done.returncode:
+        ending = done.stdout.splitlines()[-LINES_SHOWN:]
+        raise Failure("\n".join([f"exit status {done.returncode} from {words}", *ending]))
+    return done.stdout
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise Failure(f"{what}: expected {wanted!r}, and found {found!r}")
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.passed = 0
+        self.failed = 0
+
+    def case(self, name: str, body: Callable[..., object], *arguments: object) -> bool:
+        try:
+            body(*arguments)
+        except Failure as failure:
+            self.fail(name, failure)
+            return False
+        print(f"ok {name}")
+        self.passed += 1
+        return True
+
+    def fail(self, name: str, failure: Failure) -> None:
+        print(f"failed: package/{name}: " + str(failure).replace("\n", "\n    "))
+        self.failed += 1
+
+    def total(self) -> bool:
+        print(f"{self.passed} passed, {self.failed} failed, 0 skipped")
+        return self.passed > 0 and not self.failed
