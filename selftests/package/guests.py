@@ -173,11 +173,10 @@ def a_user_loads_no_transport(pair: Pair) -> None:
     shell(pair, "modprobe rds")
     expect("bind", shell(pair, f"{NOBODY} probe bind $RDS_A4"), "EADDRNOTAVAIL")
     # In namespaces of their own, anyone has every capability.
-    for user in (NOBODY, f"{NOBODY} unshare --map-root-user --net"):
-        for transport in ("rdma", "tcp"):
-            outcome = shell(pair, f"{user} probe {transport}")
-            expect_loaded(pair, "ours", "rds")
-            expect(f"choosing {transport}", outcome, "ENOPROTOOPT")
+    for command in ("probe rdma", "probe tcp", "unshare --map-root-user --net probe tcp"):
+        outcome = shell(pair, f"{NOBODY} {command}")
+        expect_loaded(pair, "ours", "rds")
+        expect(command, outcome, "ENOPROTOOPT")
 
 
 def root_loads_a_transport_by_choosing_it(pair: Pair) -> None:

@@ -89,6 +89,7 @@ def bootstrap(root: Root) -> None:
     # The first stage only unpacks. The second runs the packages' scripts, so it goes inside.
     output_of("nice", "/usr/sbin/debootstrap", "--foreign", "--variant=minbase",
               "--include=ca-certificates", SUITE, root.path, mirrors()[SUITE])
+    # Told that it is in a container, it does not try to make devices.
     root.run("container=lxc /debootstrap/debootstrap --second-stage")
     for name, text in FILES.items():
         root.write(name, text)
