@@ -6,7 +6,7 @@ import shutil
 from vm.stage import BUILD, TOP, fetch
 
 from .root import KERNELS
-from .tally import Tally, expect, output_of
+from .tally import NICE, Tally, expect, output_of
 
 EM_AARCH64 = 183
 
@@ -15,7 +15,7 @@ def compiles_in_silence(kernel: str) -> None:
     out = BUILD / "arm64" / kernel
     # Only a file that is compiled can warn.
     shutil.rmtree(out, ignore_errors=True)
-    output = output_of("nice", TOP / "scripts/build-modules.sh", fetch("arm64", kernel) / "build",
+    output = output_of(*NICE, TOP / "scripts/build-modules.sh", fetch("arm64", kernel) / "build",
                        out, "W=1", "ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-")
     expect("the build's output", output, "")
     machines = [int.from_bytes(module.read_bytes()[18:20], "little")

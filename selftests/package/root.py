@@ -14,7 +14,7 @@ from pathlib import Path
 from vm import Failure
 from vm.stage import fetch, locked
 
-from .tally import output_of
+from .tally import NICE, output_of
 
 HERE = Path(__file__).resolve().parent
 SUITE = "bookworm"
@@ -55,7 +55,7 @@ class Root:
         environment |= {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
                         "HOME": "/root", "DEBIAN_FRONTEND": "noninteractive",
                         "RELEASE": release(kernel)}
-        return output_of("nice", HERE / "enter", self.path, "/bin/bash", "-ec",
+        return output_of(*NICE, HERE / "enter", self.path, "/bin/bash", "-ec",
                          f"cd {folder}\n{script}", env=environment)
 
     def write(self, name: str, text: str, mode: int = 0o644) -> None:
@@ -87,7 +87,7 @@ def mirrors() -> dict[str, str]:
 def bootstrap(root: Root) -> None:
     print("# making a Debian root, once; this takes a few minutes")
     # The first stage only unpacks. The second runs the packages' scripts, so it goes inside.
-    output_of("nice", "/usr/sbin/debootstrap", "--foreign", "--variant=minbase",
+    output_of(*NICE, "/usr/sbin/debootstrap", "--foreign", "--variant=minbase",
               "--include=ca-certificates", SUITE, root.path, mirrors()[SUITE])
     # Told that it is in a container, it does not try to make devices.
     root.run("container=lxc /debootstrap/debootstrap --second-stage")

@@ -10,6 +10,8 @@ from vm import Failure
 
 COMMAND_SECONDS = 3600
 LINES_SHOWN = 40
+# Long builds give way to guests, which have deadlines.
+NICE = ("nice", "-n", "5")
 
 
 def output_of(*command: str | Path, env: dict[str, str] | None = None) -> str:
