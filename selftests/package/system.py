@@ -54,7 +54,7 @@ def add_headers(root: Root, kernel: str) -> None:
 
 def build_probe(root: Root) -> None:
     shutil.copy(HERE / "probe.c", root.path / "tmp")
-    root.run("apt-get install pkgconf\n"
+    root.run("apt-get install gcc pkgconf\n"
              "cc -D_GNU_SOURCE -Wall -Werror -o /usr/local/bin/probe /tmp/probe.c "
              "$(pkg-config --cflags --libs librds)\n"
              "ldd /usr/local/bin/probe | grep 'librds.so.1 => /'")
