@@ -26,8 +26,9 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make test                    the quicker tests on Linux 6.12 and 6.1, and against stock RDS
   make test-all                every test on both, and against stock RDS
   make test-debug              the tests and KUnit under KASAN, lockdep and kmemleak
-  make test-packages           as root: the packages and the instructions, on a clean Debian
   make coverage                that again, and a list of the modules' lines that did not run
+  make test-wireshark          tshark, with the dissector, reads what the guests sent
+  make test-packages           as root: the packages and the instructions, on a clean Debian
   make soak [SECONDS=n] [SEED=n]   random faults under checked traffic, by default for an hour
   make shell                   a prompt in a guest
   make bench [ARGS=--help]     ours compared with stock RDS, raw verbs and plain TCP
@@ -70,7 +71,7 @@ endif
 
 MAKEFLAGS += --no-print-directory
 .PHONY: help modules lib tools examples selftests local32 setup demo test test-all test-debug
-.PHONY: test-manual coverage soak shell bench lint fuzz clean
+.PHONY: test-manual test-wireshark coverage soak shell bench lint fuzz clean
 .PHONY: install uninstall install-modules uninstall-modules deb test-install test-arm64 test-packages
 .SILENT:
 
@@ -157,6 +158,10 @@ test-manual:
 	$(INSTALL) manual
 	$(MAKE) tools
 	selftests/manual/run '$(BUILD)/bin'
+
+test-wireshark:
+	$(INSTALL) tests wireshark
+	selftests/wireshark/run $(T)
 
 test-install:
 	scripts/install-packages.sh deb install

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-#   install-packages.sh guests|tests|debug|bench|lint|fuzz|manual|deb|install|arm64|packages...
+#   install-packages.sh PURPOSE...     the keys of the table below
 #
 # Installs the Debian packages that these purposes still lack. None of them has
 # a hook that writes to /boot; the guests' kernels and busybox are only
@@ -12,12 +12,13 @@ declare -A packages=(
 	[guests]="gcc make libc6-dev libelf1 pahole xz-utils kmod python3 iproute2 procps jq
 		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev libmnl-dev"
 	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross g++ pkgconf
-		 qperf libpython3.11-testsuite tcpdump psmisc iputils-ping python3-yaml tshark"
+		 qperf libpython3.11-testsuite tcpdump psmisc iputils-ping python3-yaml"
 	[debug]="bc bison flex libelf-dev perl"
 	[bench]="g++ pkgconf qperf"
 	[lint]="git lua-check mypy perl shellcheck sparse"
 	[fuzz]="clang libclang-rt-dev llvm make"
 	[manual]="mandoc"
+	[wireshark]="tshark"
 	[deb]="build-essential debhelper dh-dkms libmnl-dev"
 	[install]="lintian pkgconf python3"
 	[arm64]="gcc-aarch64-linux-gnu"

@@ -16,7 +16,6 @@ override CPPFLAGS += -D_GNU_SOURCE -I. -I../lib -I../include/uapi
 PROGRAMS := rds-ctl rds-info rds-ping rds-stress
 TARGETS := $(addprefix $(OUT)/,$(PROGRAMS))
 COMPLETIONS := $(wildcard completion/*)
-DISSECTOR := $(wildcard wireshark/rds.lua)
 SHARED := $(wildcard common/*.[ch] ../include/uapi/linux/*.h) ../lib/rds.h $(LIB)/librds.a
 
 HAVE_MNL := $(shell $(CC) $(CPPFLAGS) -E -include libmnl/libmnl.h - </dev/null >/dev/null 2>&1 \
@@ -25,17 +24,15 @@ HAVE_MNL := $(shell $(CC) $(CPPFLAGS) -E -include libmnl/libmnl.h - </dev/null >
 ifdef HAVE_MNL
 BUILT := $(TARGETS)
 all: $(BUILT)
-$(OUT)/rds-info: $(wildcard rds-ctl/kernel.[ch] rds-ctl/record.[ch])
+$(OUT)/rds-ctl $(OUT)/rds-info: $(wildcard netlink/*.[ch])
+$(OUT)/rds-ctl $(OUT)/rds-info: override LDLIBS += -lmnl
 $(OUT)/rds-info: override CPPFLAGS += -DHAVE_MNL
-$(OUT)/rds-info: override LDLIBS += -lmnl
 else
 LEFT_OUT := rds-info/dumps.c
 BUILT := $(filter-out %/rds-ctl,$(TARGETS))
 all: $(BUILT)
 	@echo 'rds-ctl is not built: install libmnl-dev (or libmnl-devel), and run make again' >&2
 endif
-
-$(OUT)/rds-ctl: override LDLIBS += -lmnl
 
 .SECONDEXPANSION:
 $(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(SHARED) Makefile
@@ -45,9 +42,8 @@ $(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(SHARED) Makefile
 
 install: all
 	install -D -t '$(DESTDIR)$(BINDIR)' $(BUILT)
-	install -d '$(DESTDIR)$(COMPLETIONDIR)' '$(DESTDIR)$(DATADIR)'
-	$(if $(COMPLETIONS),install -m 644 -t '$(DESTDIR)$(COMPLETIONDIR)' $(COMPLETIONS))
-	$(if $(DISSECTOR),install -m 644 -t '$(DESTDIR)$(DATADIR)' $(DISSECTOR))
+	install -D -m 644 -t '$(DESTDIR)$(COMPLETIONDIR)' $(COMPLETIONS)
+	install -D -m 644 -t '$(DESTDIR)$(DATADIR)' wireshark/rds.lua
 
 uninstall:
 	$(RM) $(foreach file,$(PROGRAMS),'$(DESTDIR)$(BINDIR)/$(file)')

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/grow.h"
 #include "adapter.h"
 #include "file.h"
-#include "grow.h"
 
 #define DEVICES "/sys/class/infiniband/"
 

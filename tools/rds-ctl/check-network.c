@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/address.h"
+#include "common/grow.h"
 #include "adapter.h"
 #include "check.h"
-#include "common/address.h"
 #include "file.h"
-#include "grow.h"
 
 /* The connection manager takes this from an interface's MTU, and rounds down to a power of 2. */
 #define ROCE_HEADERS	96

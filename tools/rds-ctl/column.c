@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "column.h"
 #include "common/json.h"
+#include "column.h"
 
 /* A cell with several items has commas between them. */
 void cell_add(struct cell *cell, const char *format, ...)

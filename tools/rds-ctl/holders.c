@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/grow.h"
 #include "file.h"
-#include "grow.h"
 #include "holders.h"
 
 /* One for each socket of any family in each process, sorted. */

@@ -5,7 +5,7 @@
 
 #include <netinet/in.h>
 
-#include "record.h"
+#include "netlink/record.h"
 
 struct host_text {
 	char text[INET6_ADDRSTRLEN + sizeof("/128")];

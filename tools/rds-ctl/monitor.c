@@ -12,7 +12,7 @@
 
 #include "common/json.h"
 #include "common/wait.h"
-#include "kernel.h"
+#include "netlink/kernel.h"
 #include "objects.h"
 #include "words.h"
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "netlink/kernel.h"
 #include "inert.h"
-#include "kernel.h"
 #include "objects.h"
 #include "words.h"
 

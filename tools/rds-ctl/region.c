@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "kernel.h"
+#include "netlink/kernel.h"
 #include "objects.h"
 #include "words.h"
 

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "common/json.h"
+#include "netlink/kernel.h"
 #include "holders.h"
 #include "inert.h"
-#include "kernel.h"
 #include "objects.h"
 #include "words.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
-#include "kernel.h"
+#include "netlink/kernel.h"
 #include "objects.h"
 #include "words.h"
 

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "kernel.h"
+#include "netlink/kernel.h"
 #include "objects.h"
 #include "words.h"
 

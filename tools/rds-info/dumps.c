@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "common/address.h"
+#include "netlink/kernel.h"
 #include "dumps.h"
 #include "metrics.h"
-#include "rds-ctl/kernel.h"
 
 /* A metric whose value is an attribute's. */
 struct figure {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/grow.h"
 #include "common/util.h"
-#include "grow.h"
 #include "record.h"
 
 /* Adds a copy. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The messages of a dump, and the values of their attributes. */
-#ifndef RDS_CTL_RECORD_H
-#define RDS_CTL_RECORD_H
+#ifndef RDS_NETLINK_RECORD_H
+#define RDS_NETLINK_RECORD_H
 
 #include <libmnl/libmnl.h>
 #include <linux/genetlink.h>

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Arrays whose length is not known beforehand. */
-#ifndef RDS_CTL_GROW_H
-#define RDS_CTL_GROW_H
+#ifndef TOOLS_GROW_H
+#define TOOLS_GROW_H
 
 #include <stdlib.h>
 
-#include "common/util.h"
+#include "util.h"
 
 /* Makes room for one more item than @count. The array is full at each power of two. */
 static inline void *grow(void *array, size_t count, size_t size)

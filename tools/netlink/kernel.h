@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Requests to the generic netlink family of RDS. A failure is fatal, and names its cause. */
-#ifndef RDS_CTL_KERNEL_H
-#define RDS_CTL_KERNEL_H
+#ifndef RDS_NETLINK_KERNEL_H
+#define RDS_NETLINK_KERNEL_H
 
 #include "record.h"
 
