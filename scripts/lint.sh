@@ -21,6 +21,12 @@ user_space_exceptions=(
 	MULTISTATEMENT_MACRO_USE_DO_WHILE MACRO_ARG_REUSE
 )
 
+# Trace events are written in a language of macros, with the kernel's own layout for it.
+trace_exceptions=(
+	COMPLEX_MACRO MACRO_ARG_REUSE MACRO_ARG_UNUSED TRAILING_SEMICOLON
+	OPEN_ENDED_LINE PARENTHESIS_ALIGNMENT
+)
+
 sources() {
 	git ls-files --cached --others --exclude-standard -- "$@"
 }
@@ -43,9 +49,10 @@ checkpatch() {
 }
 
 lint_style() {
-	local compat=net/rds/compat.h status=0
+	local compat=net/rds/compat.h traces='net/*trace*.h' status=0
 
-	sources 'net/*.[ch]' 'include/*.h' ":!$compat" | checkpatch || status=1
+	sources 'net/*.[ch]' 'include/*.h' ":!$compat" ":!$traces" | checkpatch || status=1
+	sources "$traces" | checkpatch "${trace_exceptions[@]/#/--ignore=}" || status=1
 	# Comparing kernel versions is that header's job.
 	sources $compat | checkpatch --ignore=LINUX_VERSION_CODE,CONSTANT_COMPARISON || status=1
 	sources 'lib/*.[ch]' 'tools/*.[ch]' 'examples/*.[ch]' 'selftests/*.[ch]' |

@@ -29,7 +29,8 @@ TEST_F(anywhere, a_probe_finds_a_socket_and_gives_it_nothing)
 
 	skip_on_stock();
 	EXPECT_EQ(RDS_RDMA_SUCCESS, probe_of(&self->a));
-	EXPECT_ERRNO(EINVAL, send_control(&self->a, "x", RDS_CMSG_SEND_REPORT, &args, sizeof(args)));
+	EXPECT_ERRNO(EINVAL,
+		     send_control(&self->a, "x", RDS_CMSG_SEND_REPORT, &args, sizeof(args)));
 	EXPECT_TRUE(has_nothing(&self->b));
 	sock_close(&self->b);
 	EXPECT_EQ(RDS_RDMA_NO_PORT, probe_of(&self->a));

@@ -12,6 +12,7 @@ struct rds_peer_view {
 static void rds_peer_look(struct rds_peer *peer, struct rds_peer_view *view)
 {
 	spin_lock(&peer->lock);
+	/* The receiver counts without the lock, and a stale count is harmless. */
 	view->journal = data_race(peer->journal);
 	view->queued = peer->nr_messages + peer->nr_pongs + peer->nr_unowned;
 	spin_unlock(&peer->lock);

@@ -186,7 +186,8 @@ static void rds_ib_key_deregister(struct rds_ib_key *key)
 	key->mr = NULL;
 	if (err) {
 		ibdev_err_ratelimited(key->domain->ib,
-				      "RDS cannot revoke a key: error %d. Reset the adapter\n", err);
+				      "RDS cannot revoke a key: error %d. Reset the adapter\n",
+				      err);
 		rds_ib_dma_abandon(&key->dma);
 	}
 	rds_ib_key_unmap(key);
