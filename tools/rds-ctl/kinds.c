@@ -7,7 +7,9 @@
 
 #include "common/json.h"
 #include "common/socket.h"
+#include "inert.h"
 #include "kinds.h"
+#include "table.h"
 
 /* What SO_RDS_TRANSPORT reads on a loopback address. <linux/rds.h> has no name for it. */
 #define TRANS_LOOPBACK 3
@@ -31,13 +33,20 @@ struct short_text age_format(uint64_t ms)
 }
 
 /* One that has gone is shown by its index. */
-struct short_text interface_format(unsigned int index)
+static struct short_text interface_format(unsigned int index)
 {
 	struct short_text name;
 
 	if (!if_indextoname(index, name.text))
 		snprintf(name.text, sizeof(name.text), "%u", index);
 	return name;
+}
+
+/* Only a link-local address has a scope. */
+void note_interface(unsigned int scope)
+{
+	if (scope)
+		note("on %s", inert_word(interface_format(scope).text).text);
 }
 
 /* A value that is newer than this program is shown as a number. */

@@ -20,7 +20,7 @@ struct short_text {
 };
 
 struct short_text age_format(uint64_t ms);
-struct short_text interface_format(unsigned int index);
 struct short_text word_format(const char * const *words, size_t count, uint64_t value);
+void note_interface(unsigned int scope);
 
 #endif

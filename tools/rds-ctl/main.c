@@ -114,6 +114,6 @@ int main(int argc, char **argv)
 {
 	int status = run_command(parse_options(argc, argv));
 
-	flush_output();
+	flush_or_die();
 	return status;
 }

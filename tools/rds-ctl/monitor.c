@@ -56,7 +56,7 @@ static void end_event(const struct monitor *monitor)
 		json_close();
 	else
 		putchar('\n');
-	flush_output();
+	flush_or_die();
 }
 
 static void announce(const struct monitor *monitor, const char *event, const char *meaning)

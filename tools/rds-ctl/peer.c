@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "netlink/kernel.h"
-#include "inert.h"
 #include "objects.h"
 #include "words.h"
 
@@ -84,14 +83,6 @@ static const struct column columns[] = {
 	{}
 };
 
-static void note_interface(const struct nlmsghdr *peer)
-{
-	uint64_t scope = record_number(peer, RDS_A_PEER_SCOPE);
-
-	if (scope)
-		note("on %s", inert_word(interface_format(scope).text).text);
-}
-
 static void note_causes(const struct nlmsghdr *peer)
 {
 	const struct nlattr *reset = record_find(peer, RDS_A_PEER_RESET_CAUSE);
@@ -123,7 +114,7 @@ static void add_notes(const struct nlmsghdr *peer)
 {
 	uint64_t congested = record_number(peer, RDS_A_PEER_CONGESTED);
 
-	note_interface(peer);
+	note_interface(record_number(peer, RDS_A_PEER_SCOPE));
 	if (congested)
 		note("congested ports: %" PRIu64, congested);
 	note_causes(peer);
@@ -145,7 +136,7 @@ void peer_print_change(const struct nlmsghdr *peer)
 	       host_format(record_find(peer, RDS_A_PEER_LOCAL)).text,
 	       record_number(peer, RDS_A_PEER_TOS), WORD(states, state));
 	notes_start_with("; ");
-	note_interface(peer);
+	note_interface(record_number(peer, RDS_A_PEER_SCOPE));
 	if (attr_number(state) == RDS_LINK_UP) {
 		note("%s", WORD(protocols, record_find(peer, RDS_A_PEER_PROTOCOL)));
 		return;

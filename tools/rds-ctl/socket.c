@@ -107,12 +107,10 @@ static const struct column columns[] = {
 
 static void add_notes(const struct nlmsghdr *sock)
 {
-	uint64_t scope = record_number(sock, RDS_A_SOCKET_SCOPE);
 	struct holders holders = holders_of_socket(sock);
 	const struct nlattr *port;
 
-	if (scope)
-		note("on %s", inert_word(interface_format(scope).text).text);
+	note_interface(record_number(sock, RDS_A_SOCKET_SCOPE));
 	record_for_each(port, sock, RDS_A_SOCKET_AWAITED)
 		note("waits for port %" PRIu64 " of %s, which is congested",
 		     attr_number(nest_find(port, RDS_A_SOCKET_PORT)),

@@ -134,9 +134,3 @@ void table_print_json(const struct table *table)
 	}
 	json_close_array();
 }
-
-void flush_output(void)
-{
-	if (fflush(stdout) || ferror(stdout))
-		die("cannot write the output: %m");
-}

@@ -18,7 +18,6 @@ void table_print(const struct table *table);
 void table_print_json(const struct table *table);
 
 void table_print_members(const struct column *columns, const struct nlmsghdr *row);
-void flush_output(void);
 
 void notes_start_with(const char *separator);
 __printf(1, 2) void note(const char *format, ...);

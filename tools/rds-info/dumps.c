@@ -75,11 +75,6 @@ static const struct metric sockets_waiting = {
 	.name = "sockets_waiting", .help = "Sockets that a congested port has stopped."
 };
 
-static uint64_t number_in(const struct nlmsghdr *record, int type)
-{
-	return attr_number(record_find(record, type));
-}
-
 static void label_address(struct labels *labels, const char *name, const struct nlattr *attr,
 			  uint32_t scope)
 {
@@ -103,21 +98,21 @@ static void set_figures(const struct figure *figure, const struct nlmsghdr *reco
 			const struct labels *labels)
 {
 	for (; figure->type; figure++)
-		metric_set(&figure->metric, labels, number_in(record, figure->type));
+		metric_set(&figure->metric, labels, record_number(record, figure->type));
 }
 
 static void collect_peer(const struct nlmsghdr *record)
 {
-	bool on_tcp = number_in(record, RDS_A_PEER_TRANSPORT) == RDS_TRANS_TCP;
+	bool on_tcp = record_number(record, RDS_A_PEER_TRANSPORT) == RDS_TRANS_TCP;
 	const struct nlattr *protocol = record_find(record, RDS_A_PEER_PROTOCOL);
-	uint32_t scope = number_in(record, RDS_A_PEER_SCOPE);
-	uint64_t state = number_in(record, RDS_A_PEER_STATE);
+	uint32_t scope = record_number(record, RDS_A_PEER_SCOPE);
+	uint64_t state = record_number(record, RDS_A_PEER_STATE);
 	struct labels labels = {};
 
 	label_address(&labels, "local", record_find(record, RDS_A_PEER_LOCAL), scope);
 	label_address(&labels, "remote", record_find(record, RDS_A_PEER_ADDRESS), scope);
 	labels_add(&labels, "transport", rds_transport_name(on_tcp ? RDS_VIA_TCP : RDS_VIA_RDMA));
-	labels_add_number(&labels, "tos", number_in(record, RDS_A_PEER_TOS));
+	labels_add_number(&labels, "tos", record_number(record, RDS_A_PEER_TOS));
 
 	metric_set(&peer_up, &labels, state == RDS_LINK_UP);
 	metric_set(&peer_connecting, &labels, state == RDS_LINK_CONNECTING);
@@ -136,14 +131,14 @@ static void collect_socket(const struct nlmsghdr *record)
 	metric_add(&sockets_congested, NULL, congested);
 	metric_add(&sockets_waiting, NULL, waiting);
 	for (const struct figure *figure = summed_figures; figure->type; figure++)
-		metric_add(&figure->metric, NULL, number_in(record, figure->type));
-	if (!congested && !waiting && !number_in(record, RDS_A_SOCKET_SEND_MESSAGES) &&
-	    !number_in(record, RDS_A_SOCKET_RECV_MESSAGES))
+		metric_add(&figure->metric, NULL, record_number(record, figure->type));
+	if (!congested && !waiting && !record_number(record, RDS_A_SOCKET_SEND_MESSAGES) &&
+	    !record_number(record, RDS_A_SOCKET_RECV_MESSAGES))
 		return;
 
 	label_address(&labels, "local", record_find(record, RDS_A_SOCKET_ADDRESS),
-		      number_in(record, RDS_A_SOCKET_SCOPE));
-	labels_add_number(&labels, "port", number_in(record, RDS_A_SOCKET_PORT));
+		      record_number(record, RDS_A_SOCKET_SCOPE));
+	labels_add_number(&labels, "port", record_number(record, RDS_A_SOCKET_PORT));
 	metric_set(&socket_congested, &labels, congested);
 	metric_set(&socket_waiting, &labels, waiting);
 	set_figures(socket_figures, record, &labels);
