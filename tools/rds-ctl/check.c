@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,6 +16,8 @@
 #define TCP_LISTENING	0x0a
 /* What one socket's transfers may pin. The kernel's default limit is an eighth of it. */
 #define AMPLE_MEMLOCK	(64 << 20)
+/* Its inode number is fixed. */
+#define INITIAL_USER_NS	0xeffffffd
 
 /* Listeners come first in the file, and a busy host has very many lines after them. */
 static bool lists_listener(const char *path)
@@ -57,12 +60,20 @@ static void check_tcp_port(void)
 	finding_print(&finding);
 }
 
+static bool is_in_user_namespace(void)
+{
+	struct stat own;
+
+	return !stat("/proc/self/ns/user", &own) && own.st_ino != INITIAL_USER_NS;
+}
+
+/* The capabilities of a container's root do not lift the limit. */
 static bool may_lock_any(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
 
-	return !syscall(SYS_capget, &header, sets) &&
+	return !is_in_user_namespace() && !syscall(SYS_capget, &header, sets) &&
 	       (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK));
 }
 
