@@ -27,6 +27,8 @@ all: $(BUILT)
 $(OUT)/rds-ctl $(OUT)/rds-info: $(wildcard netlink/*.[ch])
 $(OUT)/rds-ctl $(OUT)/rds-info: override LDLIBS += -lmnl
 $(OUT)/rds-info: override CPPFLAGS += -DHAVE_MNL
+# An rds-info from before rds-ctl could be built lacks libmnl.
+$(OUT)/rds-info: $(OUT)/rds-ctl
 else
 LEFT_OUT := rds-info/dumps.c
 BUILT := $(filter-out %/rds-ctl,$(TARGETS))
