@@ -84,7 +84,8 @@ static void ping(int fd)
 		/* In this order, so that the new socket cannot get the old port. */
 		fd = open_socket();
 		close(old);
-		sleep_until(now + options->interval);
+		if (!interrupts_seen())
+			sleep_until(now + options->interval);
 	}
 	close(fd);
 }
