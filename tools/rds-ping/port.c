@@ -140,7 +140,7 @@ int port_ping(const struct options *given)
 	fd = open_socket();
 	transport = socket_transport_name(fd);
 	if (!socket_has_extensions(fd))
-		die("the rds module that is loaded is the stock one, which cannot ask about a port: run without --port, or load the one that came with this program");
+		die("the rds module that is loaded is the stock one or an old one, which cannot ask about a port: run without --port, or load the one that came with this program");
 
 	interrupts_catch();
 	ping(fd);
