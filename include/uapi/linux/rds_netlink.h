@@ -20,7 +20,7 @@ enum {
 	RDS_CMD_SRQ_GET,
 	RDS_CMD_REGION_GET,
 	RDS_CMD_SOCKET_GET,
-	RDS_CMD_PEER_GET,
+	RDS_CMD_PEER_GET,	/* a peer that is evicted during the dump can come twice */
 	RDS_CMD_PEER_RESET,	/* ADDRESS; perhaps LOCAL and TOS */
 	RDS_CMD_PEER_CHANGED,	/* sent to RDS_GENL_PEERS when a peer's STATE changes */
 };
