@@ -88,7 +88,7 @@ def fails(words: str, message: str, status: int = 1, prefix: str = "") -> str:
 def refused(words: str, error: int) -> str:
     """Returns the reason that is given beside the errno."""
     line = fails(words, "")
-    match = re.fullmatch(rf"rds-ctl: cannot [^:]+: (.+) \({os.strerror(error)}\)\n", line)
+    match = re.fullmatch(rf"rds-ctl: cannot .+?: (.+) \({os.strerror(error)}\)\n", line)
     check(f"{words} gives a reason and {errno.errorcode[error]}", match, line)
     return match[1] if match else ""
 

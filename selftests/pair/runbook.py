@@ -174,28 +174,31 @@ def be_silent(ways: list[Way]) -> None:
 
 
 def meet_silence(ways: list[Way]) -> None:
+    """One message leaves on the link that dies, and two more join it when there is no link."""
     monitor = Monitor("")
     meet()
     began = time.monotonic()
     for way in ways:
-        for _ in range(3):
+        way.sock.sendto(bytes(100), way.to)
+    for way in ways:
+        way.expect_peer(unacked=1, tx_messages=2, tx_bytes=101)
+    for way in ways:
+        await_row(way.show_peer, state="connecting")
+        for _ in range(2):
             way.sock.sendto(bytes(100), way.to)
-    for way in ways:
-        way.expect_peer(unacked=3, tx_messages=4, tx_bytes=301)
-    for way in ways:
-        row = way.expect_peer(state="connecting", failure="silence", resets=1, unacked=3,
-                              reset_cause="silence", tx_messages=4, tx_bytes=301)
+        row = way.expect_peer(state="connecting", failure="silence", resets=1, unsent=3,
+                              reset_cause="silence", tx_messages=2, tx_bytes=101)
         check("the ages run from the reset, and not from the last attempt",
               900 < row["state_age_ms"] < 1000 * (time.monotonic() - began - 2)
               and abs(row["state_age_ms"] - row["reset_age_ms"]) < 500, row)
-        way.expect_table("connecting AGE extended 0 3 301 1 0 1", "last reset AGE ago: silence",
+        way.expect_table("connecting AGE extended 3 0 101 1 0 1", "last reset AGE ago: silence",
                          "last attempt failed: silence")
         same("the client's socket", listed(way.show_socket),
              [way.socket_row(send_messages=3, send_bytes=300)])
     meet()
     for way in ways:
-        way.expect_peer(state="up", unacked=0, resent=3, resets=1, reset_cause="silence",
-                        tx_messages=4, tx_bytes=301)
+        way.expect_peer(state="up", unsent=0, unacked=0, resent=1, resets=1,
+                        reset_cause="silence", tx_messages=4, tx_bytes=301)
         monitor.await_text(f"{way.name}: up")
         same("the whole outage, in the monitor",
              ageless([line.split(": ", 1)[1] for line in monitor.lines() if way.name in line]),
@@ -210,6 +213,13 @@ def silent_host() -> None:
     (meet_silence if ON_A else be_silent)(ways)
 
 
+def causes_at_owner() -> tuple[str, ...]:
+    """Soft-RoCE fails the queue pair without saying why, and the issuer may hang up first."""
+    if any(Path("/sys/class/infiniband").glob("rxe*")):
+        return "fault", "hangup"
+    return ("peer-bad-key",)
+
+
 def give_stale_key(way: Way) -> None:
     cookie = register(way.sock, PAGE)
     same("with the key live", listed(way.show_socket), [way.socket_row(pinned=PAGE, keys=1)])
@@ -219,7 +229,7 @@ def give_stale_key(way: Way) -> None:
     meet()
     if way.transport == "rdma":
         row = await_row(way.show_peer, resets=1, refusals=0)
-        same("the cause at the key's owner", row["reset_cause"], "peer-bad-key")
+        check("the cause at the key's owner", row["reset_cause"] in causes_at_owner(), row)
     else:
         await_row(way.show_peer, resets=0, refusals=0)
 
@@ -261,11 +271,13 @@ def expect_events(way: Way, as_json: Monitor, as_text: Monitor) -> None:
               if (event.get("address"), event.get("tos")) == (way.there, way.tos)]
     same("the events", [(event["event"], event["state"], event.get("reset_cause"))
                         for event in events],
-         [("peer", state, cause) for cause in (None, "admin") for state in ("connecting", "up")])
+         [("peer", "connecting", None), ("peer", "up", None),
+          *(("peer", state, "admin") for state in ("idle", "connecting", "up"))])
     same("the members", events[-1].keys() - {"time", "event"}, listed(way.show_peer)[0].keys())
     stamps, lines = zip(*(line.split(" ", 1) for line in as_text.lines() if way.name in line))
     same("the lines", ageless(list(lines)), [f"{way.name}: {text}" for text in (
-        "connecting", "up; extended", "connecting; last reset AGE ago: admin", "up; extended")])
+        "connecting", "up; extended", "idle; last reset AGE ago: admin",
+        "connecting; last reset AGE ago: admin", "up; extended")])
     for stamp in (*stamps, *(event["time"] for event in events)):
         check("the time is now", re.fullmatch(r"[\d-]{10}T[\d:]{8}\.\d{3}[+-]\d\d:\d\d", stamp)
               and 0 <= time.time() - datetime.fromisoformat(stamp).timestamp() < 300, stamp)
@@ -278,19 +290,25 @@ def reset(transport: str) -> None:
     other.greet()
     if not monitors:
         meet()
-        await_row(way.show_peer, state="up", resets=1, reset_cause="hangup")
+        way.expect_peer(state="idle", resets=1, reset_cause="hangup")
+        way.greet()
+        meet()
         return
     fails(f"peer reset {way.name}", "changes need CAP_NET_ADMIN", prefix=AS_NOBODY)
     refused(f"peer reset {way.there} local {way.there}", errno.ENOENT)
     refused(f"peer reset {way.there} tos {FIRST_LANE - 1}", errno.ENOENT)
     way.expect_peer()
     same("the output of a change", ctl(f"peer reset {way.name}"), "")
-    way.expect_peer(state="up", resets=1, reset_cause="admin")
+    way.expect_peer(state="idle", resets=1, reset_cause="admin")
     other.expect_peer()
     meet()
+    way.greet()
+    way.expect_peer(resets=1, reset_cause="admin", tx_messages=2, tx_bytes=2, rx_messages=2,
+                    rx_bytes=2)
     monitors[1].await_text(f"{way.name}: up", 2)
-    monitors[0].await_text(f'"address": "{way.there}", "local": "{way.here}", "tos": {way.tos}', 4)
+    monitors[0].await_text(f'"address": "{way.there}", "local": "{way.here}", "tos": {way.tos}', 5)
     expect_events(way, *monitors)
+    meet()
 
 
 def base_peer() -> None:
