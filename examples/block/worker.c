@@ -13,6 +13,7 @@
 #define SHARE		(BLOCKS / WORKERS)
 #define WORDS		(BLOCK_BYTES / sizeof(uint64_t))
 #define PAUSE_MS	100
+#define MOST_DOUBLINGS	6
 
 /* One buffer of the pool, and the request that uses it. */
 struct slot {
@@ -22,6 +23,7 @@ struct slot {
 	uint64_t id;		/* of the attempt in flight, and its token; or 0 */
 	uint64_t cookie;	/* of that attempt's window */
 	int64_t due;		/* its deadline; or else, when to send the next */
+	int doublings;		/* of its deadline, since the last answer */
 };
 
 struct worker {
@@ -90,6 +92,15 @@ static void retry(struct worker *w, struct slot *slot)
 	end_attempt(w, slot, PAUSE_MS);
 }
 
+/* With a fixed deadline, a server that fell behind would only ever see withdrawn requests. */
+static void on_deadline(struct worker *w, struct slot *slot)
+{
+	note(w, "a deadline has passed");
+	if (slot->doublings < MOST_DOUBLINGS)
+		slot->doublings++;
+	retry(w, slot);
+}
+
 /* Not done by rds_send(), whose EAGAIN could then also mean "no key", which epoll cannot see. */
 static bool bind_window(struct worker *w, struct slot *slot)
 {
@@ -125,7 +136,7 @@ static void send_request(struct worker *w, struct slot *slot)
 
 	if (!rds_send(w->fd, &w->client->server, &request, sizeof(request), &extras, 0)) {
 		slot->id = w->last_id;
-		slot->due = now_ms() + w->client->deadline_ms;
+		slot->due = now_ms() + ((int64_t)w->client->deadline_ms << slot->doublings);
 		return;
 	}
 	if (errno != EAGAIN && errno != ENOBUFS)
@@ -183,6 +194,7 @@ static void on_reply(struct worker *w, const struct rds_message_event *message)
 	if (result != BLOCK_DONE && result != BLOCK_STALE)
 		errx(1, "the server refuses block %u", slot->block);
 	end_attempt(w, slot, 0);
+	slot->doublings = 0;
 	/* If a late transfer has spoilt the parcel, the slot just asks again. */
 	if (has_label(slot->parcel, reply->id))
 		advance(w, slot, result, be64toh(reply->version));
@@ -242,12 +254,10 @@ static void do_what_is_due(struct worker *w)
 	for_each_slot(slot, w) {
 		if (!slot->op || slot->due > now)
 			continue;
-		if (slot->id) {
-			note(w, "a deadline has passed");
-			retry(w, slot);
-		} else if (!w->refusal && bind_window(w, slot)) {
+		if (slot->id)
+			on_deadline(w, slot);
+		else if (!w->refusal && bind_window(w, slot))
 			send_request(w, slot);
-		}
 	}
 }
 

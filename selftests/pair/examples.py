@@ -16,6 +16,7 @@ import signal
 import socket
 import struct
 import sys
+import time
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -440,6 +441,19 @@ def case_stray_parcel_is_not_believed() -> None:
     attempt = server.expect(READ)
     server.answer(parcel(b"\0", attempt, attempt))
     server.expect(WRITE)
+
+
+def case_deadlines_grow() -> None:
+    """Load can only make this take longer."""
+    need_ours()
+    if not ON_A:
+        return
+    server, began = RawServer(), time.monotonic()
+    Client(ONE_HOST, deadline_ms=200)
+    for _ in range(5):
+        server.expect(READ)
+    waited = time.monotonic() - began
+    check("each of four deadlines is twice the last", waited >= 0.2 * (1 + 2 + 4 + 8), waited)
 
 
 def case_bad_requests() -> None:
