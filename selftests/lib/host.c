@@ -406,11 +406,33 @@ static long soft_device_number(void)
 	return number;
 }
 
+/* RoCE to queue pair 1, whose number ends the second word after the UDP header. */
+static void drop_management(int preference, const char *protocol, const char *match, int header)
+{
+	run("tc filter add dev %s ingress pref %d protocol %s u32 match %s protocol %d 0xff "
+	    "match %s dport %d 0xffff match u32 1 0xffffff at %d action drop",
+	    setting("RDS_IFACE"), preference, protocol, match, IPPROTO_UDP, match, ROCE_PORT,
+	    header + 12);
+}
+
+/*
+ * The RDMA core frees queue pair 1 before it stops the work that posts to it, so a packet of
+ * the connection manager can crash a host whose device is going. The links' own still arrive.
+ */
+static void delete_device(long number)
+{
+	drop_management(1, "ip", "ip", 20);
+	drop_management(2, "ipv6", "ip6", 40);
+	run("rdma link delete rxe%ld", number);
+	for (int preference = 1; preference <= 2; preference++)
+		run("tc filter del dev %s ingress pref %d", setting("RDS_IFACE"), preference);
+}
+
 void device_remove(void)
 {
 	long number = soft_device_number();
 
-	run("rdma link delete rxe%ld", number);
+	delete_device(number);
 	undo_later(add_device, NULL, number);
 }
 
@@ -421,7 +443,7 @@ void device_return(void)
 
 static void mend_network(const char *name, long number)
 {
-	run("rdma link delete rxe%ld", number);
+	delete_device(number);
 	run("tc qdisc del dev %s root", setting("RDS_IFACE"));
 	add_device(name, number);
 }
