@@ -25,6 +25,13 @@ union addr addr_at(union addr addr, int port)
 	return addr;
 }
 
+const char *addr_text(union addr addr, char text[INET6_ADDRSTRLEN])
+{
+	if (addr.any.sa_family == AF_INET)
+		return inet_ntop(AF_INET, &addr.v4.sin_addr, text, INET6_ADDRSTRLEN);
+	return inet_ntop(AF_INET6, &addr.v6.sin6_addr, text, INET6_ADDRSTRLEN);
+}
+
 int addr_port(union addr addr)
 {
 	return ntohs(addr.v6.sin6_port);

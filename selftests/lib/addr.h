@@ -14,6 +14,7 @@ union addr {
 
 union addr addr_parse(const char *text, int port);
 union addr addr_at(union addr addr, int port);
+const char *addr_text(union addr addr, char text[INET6_ADDRSTRLEN]);
 int addr_port(union addr addr);
 socklen_t addr_len(union addr addr);
 bool addr_equal(union addr one, union addr other);

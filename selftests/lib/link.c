@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ctl.h"
 #include "info.h"
 #include "link.h"
 #include "partner.h"
@@ -299,12 +300,25 @@ unsigned int count_streams(const struct sock *sock)
 	return survey_streams(sock, &identity);
 }
 
+/* The host's counters would include other peers' links, which earlier cases leave to come up. */
+static uint64_t rdma_resets(const struct sock *sock)
+{
+	char here[INET6_ADDRSTRLEN], there[INET6_ADDRSTRLEN];
+	struct listing peers = ctl("peer show %s local %s tos %d", addr_text(sock->to, there),
+				   addr_text(sock->name, here), sock->tos);
+
+	for (size_t i = 0; i < peers.count; i++)
+		if (strstr(peers.objects[i], "\"rdma\""))
+			return member(peers.objects[i], "resets");
+	fail("there is no peer on RDMA: %s", peers.text);
+}
+
 uint64_t link_identity(const struct sock *sock)
 {
 	uint64_t identity;
 
 	if (!over_tcp(sock))
-		return counter("link_up_base") + counter("link_up_extended");
+		return rdma_resets(sock);
 	survey_streams(sock, &identity);
 	return identity;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The tracepoints tell each step, in order, in the words that docs/tracing.md gives. */
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -62,18 +61,13 @@ static __attribute__((format(printf, 1, 2))) void expect_event(const char *forma
 		wait_a_little(since, text);
 }
 
-static const char *host_text(union addr addr, char *text)
-{
-	return inet_ntop(AF_INET, &addr.v4.sin_addr, text, INET_ADDRSTRLEN);
-}
-
 /* @rest is what follows the number, which nobody can foresee. */
 static void expect_message(const char *event, union addr from, union addr to, const char *rest)
 {
-	char source[INET_ADDRSTRLEN], destination[INET_ADDRSTRLEN];
+	char source[INET6_ADDRSTRLEN], destination[INET6_ADDRSTRLEN];
 
 	expect_event("%s: from=::ffff:%s sport=%u to=::ffff:%s dport=%u seq=", event,
-		     host_text(from, source), addr_port(from), host_text(to, destination),
+		     addr_text(from, source), addr_port(from), addr_text(to, destination),
 		     addr_port(to));
 	if (!memmem(cursor, strcspn(cursor, "\n"), rest, strlen(rest)))
 		fail("no \"%s\" in %.*s", rest, (int)strcspn(cursor, "\n"), cursor - 1);
