@@ -27,7 +27,7 @@ static const struct {
 	[PORT_CONGESTED] = { 4, "congested", "congested",
 		"the host is up, but the program on that port is behind with its reading" },
 	[PORT_UNKNOWN] = { 5, "host_up", "host up",
-		"the port is not congested, but stock modules cannot say whether anyone listens" },
+		"the port is not congested, but its modules cannot say whether anyone listens" },
 };
 
 static const struct options *options;
