@@ -4,6 +4,9 @@
 from .stage import Stage
 
 NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl")
+# These test programs more than the modules, and starting a program is slow on the checking kernel.
+USER_SPACE = ("local/library", "outside/", "pair/examples", "pair/library", "pair/runbook",
+              "pair/tools-")
 # These wait out outages and time-outs. They find most on the checking kernel, which runs them.
 FAULTS = ("pair/adapter", "pair/chaos", "pair/outage", "pair/overload", "pair/race",
           "pair/restart", "pair/srq", "pair/storm", "pair/wire_tcp_loss", "local32/absent")
@@ -15,7 +18,7 @@ MAIN_KERNEL = "6.12"
 
 def is_run(program: str, stage: Stage, modules: tuple[str, str], brief: bool) -> bool:
     if stage.checking:
-        return not program.startswith(NOT_WHEN_CHECKING)
+        return not program.startswith(NOT_WHEN_CHECKING + (USER_SPACE if brief else ()))
     if not brief:
         return True
     basic = program in BASICS or program.startswith("local/")
