@@ -48,7 +48,7 @@ PREFIX ?= /usr/local
 MANDIR ?= $(PREFIX)/share/man
 DOCDIR ?= $(PREFIX)/share/doc/rds-linux
 PAGES := $(wildcard man/*.[1-8])
-DOCS := $(wildcard docs/*.md)
+DOCS := $(wildcard docs/*.md docs/*.svg)
 # $(call page,man/rds.7) is where that is installed.
 page = '$(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $1))/$(notdir $1)'
 UPDATES = $(DESTDIR)/lib/modules/$(or $(RELEASE),$(error There are no kernel headers in $(KDIR)))/updates
