@@ -409,8 +409,7 @@ static long soft_device_number(void)
 /* RoCE to queue pair 1, whose number ends the second word after the UDP header. */
 static void drop_management(int preference, const char *protocol, const char *match, int header)
 {
-	run("tc filter add dev %s ingress pref %d protocol %s u32 match %s protocol %d 0xff "
-	    "match %s dport %d 0xffff match u32 1 0xffffff at %d action drop",
+	run("tc filter add dev %s ingress pref %d protocol %s u32 match %s protocol %d 0xff match %s dport %d 0xffff match u32 1 0xffffff at %d action drop",
 	    setting("RDS_IFACE"), preference, protocol, match, IPPROTO_UDP, match, ROCE_PORT,
 	    header + 12);
 }
