@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A domain's keys. Each is a fast-registration MR over exactly the bytes asked
- * for, addressed from the offset of the first byte in its page.
+ * for.
+ *
+ * A cookie can outlive its key, the adapter and this boot, and must then open nothing.
+ * But the driver chooses 24 bits of a key, and starts over with a new device. That leaves
+ * us the key's last byte and the 32-bit address by which the peer reaches the MR. Both
+ * start at random, and a stale cookie has to match both.
  *
  * There are two ways to revoke one. Invalidating it is quick, and leaves the MR
  * for reuse under a new key. Deregistering it needs no queue pair, so it is
@@ -9,15 +14,14 @@
  * lands afterwards.
  */
 #include <linux/module.h>
+#include <linux/random.h>
 #include <linux/rds_ext.h>
 
 #include "ib/device.h"
 #include "ib/dma.h"
 #include "ib/key.h"
 
-/* Only a key's last byte is ours to change, so an MR repeats a key after 256 uses. Between
- * two uses it waits behind at least the first number of others.
- */
+/* Between two uses, an MR waits behind at least the first number of others. */
 #define RDS_IB_MIN_SPARE	64
 #define RDS_IB_MAX_SPARE	1024
 
@@ -37,6 +41,7 @@ struct rds_ib_key {
 	enum rds_ib_key_class class;
 	u32 access;			/* RDS_ACCESS_*; these two are fixed while it is live */
 	size_t len;
+	u32 page_addr;			/* the remote address of its first page */
 	struct ib_mr *mr;		/* NULL once deregistered */
 	struct rds_ib_dma dma;
 };
@@ -109,6 +114,11 @@ static enum rds_ib_key_class rds_ib_key_class(unsigned long nr_pages)
 	return nr_pages > RDS_IB_SMALL_PAGES ? RDS_IB_KEY_LARGE : RDS_IB_KEY_SMALL;
 }
 
+static unsigned int rds_ib_key_class_pages(enum rds_ib_key_class class)
+{
+	return class == RDS_IB_KEY_SMALL ? RDS_IB_SMALL_PAGES : RDS_IB_LARGE_PAGES;
+}
+
 static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
 					   enum rds_ib_key_class class, unsigned int nr_pages)
 {
@@ -128,6 +138,7 @@ static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
 	key->domain = domain;
 	key->class = class;
 	key->mr = mr;
+	key->page_addr = get_random_u32() & PAGE_MASK;
 	rds_ib_dma_init(&key->dma, domain->ib);
 	return key;
 }
@@ -144,10 +155,21 @@ static struct rds_ib_key *rds_ib_key_obtain(struct rds_ib_domain *domain,
 	if (!rds_ib_reuses_mrs(domain, class))
 		return rds_ib_key_alloc(domain, class, nr_pages);
 
-	nr_pages = min_t(unsigned int, limits->max_fast_reg_page_list_len,
-			 class == RDS_IB_KEY_LARGE ? RDS_IB_LARGE_PAGES : RDS_IB_SMALL_PAGES);
+	nr_pages = min(limits->max_fast_reg_page_list_len, rds_ib_key_class_pages(class));
 	return rds_ib_key_take_spare(&domain->keys, class, RDS_IB_MIN_SPARE) ?:
 	       rds_ib_key_alloc(domain, class, nr_pages);
+}
+
+/* A reused MR repeats its keys after 256 uses. It then moves past every address that it has
+ * had, so that no cookie recurs before the addresses wrap, some million uses later.
+ */
+static void rds_ib_key_advance(struct rds_ib_key *key)
+{
+	u8 byte = ib_inc_rkey(key->mr->rkey);
+
+	ib_update_fast_reg_key(key->mr, byte);
+	if (!byte)
+		key->page_addr += rds_ib_key_class_pages(key->class) * PAGE_SIZE;
 }
 
 /* A key for atomics alone still gets an MR, or its number could be another's. */
@@ -163,8 +185,9 @@ static int rds_ib_key_register(struct rds_ib_key *key, u32 access)
 		reg.access |= IB_ACCESS_REMOTE_WRITE | IB_ACCESS_LOCAL_WRITE;
 	if (ib_map_mr_sg(mr, sgt->sgl, sgt->nents, NULL, PAGE_SIZE) != sgt->nents)
 		return -EBUSY;
-	mr->iova = offset_in_page(mr->iova);
-	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
+	rds_ib_key_advance(key);
+	/* Adapters take the offset into the first page from the address. */
+	mr->iova = key->page_addr | offset_in_page(mr->iova);
 	reg.key = mr->rkey;
 
 	key->core.cookie = rds_cookie(mr->rkey, mr->iova);
@@ -355,6 +378,7 @@ void rds_ib_keys_init(struct rds_ib_keys *keys)
 	enum rds_ib_key_class class;
 
 	spin_lock_init(&keys->lock);
+	atomic_set(&keys->next_byte, get_random_u32());
 	keys->live = RB_ROOT;
 	for (class = 0; class < RDS_IB_KEY_CLASSES; class++)
 		INIT_LIST_HEAD(&keys->spare[class]);

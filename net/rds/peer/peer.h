@@ -150,6 +150,7 @@ void rds_peer_unlock_and_settle(struct rds_peer *peer, struct list_head *retired
 void rds_link_retire_acked(struct rds_link *link, struct list_head *retired);
 bool rds_peer_cancel(struct rds_peer *peer, struct rds_message *msg,
 		     struct list_head *withdrawn);
+void rds_peer_drop_stale(struct rds_peer *peer, struct list_head *retired);
 void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
 		   const struct rds_greeting *theirs, bool restarted);
 void rds_peer_rewind(struct rds_peer *peer, struct rds_link *link);

@@ -303,18 +303,30 @@ static bool rds_message_is_cleared(const struct rds_message *msg, const struct r
 	       (known->delivered || !rds_message_needs(msg));
 }
 
+/* Another host, or another life of the same one, now has the peer's address. A message that
+ * was transmitted may have been read by the old one, so it is never replayed. An operation
+ * has a cookie of the old one, which must not be tried on the new one's memory.
+ */
+void rds_peer_drop_stale(struct rds_peer *peer, struct list_head *retired)
+{
+	struct rds_message *msg, *next;
+
+	lockdep_assert_held(&peer->lock);
+	list_for_each_entry_safe(msg, next, &peer->unsent, node) {
+		if (!msg->transmitted && !rds_message_has_operation(msg))
+			continue;
+		rds_count(peer->rn, send_drop_restart);
+		rds_peer_drop(peer, msg, RDS_DROP_RESTART, retired);
+	}
+}
+
 /* Retires a message that an earlier link had taken, unless it is to be sent again.
  * @known is the other end's greeting, if that speaks of us.
  */
 static void rds_peer_review(struct rds_peer *peer, struct rds_message *msg,
-			    bool restarted, const struct rds_greeting *known,
-			    struct list_head *retired)
+			    const struct rds_greeting *known, struct list_head *retired)
 {
-	if (restarted) {
-		/* It may have been read before the restart: never replay it. */
-		rds_count(peer->rn, send_drop_restart);
-		rds_peer_drop(peer, msg, RDS_DROP_RESTART, retired);
-	} else if (msg->doubt && !rds_message_is_cleared(msg, known)) {
+	if (msg->doubt && !rds_message_is_cleared(msg, known)) {
 		rds_peer_drop(peer, msg, RDS_DROP_DOUBT, retired);
 	} else if (known && known->delivered >= msg->header.seq) {
 		rds_message_infer_receipt(msg, known->missed);
@@ -340,9 +352,11 @@ void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
 
 	spin_lock(&peer->lock);
 	WRITE_ONCE(peer->declines, theirs ? ~theirs->runs : ~0U);
+	if (restarted)
+		rds_peer_drop_stale(peer, &retired);
 	list_for_each_entry_safe(msg, next, &peer->unsent, node) {
 		if (msg->transmitted)
-			rds_peer_review(peer, msg, restarted, knows_us ? theirs : NULL, &retired);
+			rds_peer_review(peer, msg, knows_us ? theirs : NULL, &retired);
 		if (msg->place == RDS_MESSAGE_UNSENT)
 			rds_peer_retire_if_declined(peer, msg, &retired);
 	}

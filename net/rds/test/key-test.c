@@ -130,7 +130,9 @@ static void an_mr_has_exactly_the_bytes_and_rights(struct kunit *test)
 		rig->spec.access = rights[i];
 		key = bind_key(test);
 		mr = rig->adapter->registered;
-		KUNIT_EXPECT_EQ(test, key->cookie, rds_cookie(mr->ib.rkey, FIRST_BYTE));
+		KUNIT_EXPECT_EQ(test, rds_cookie_key(key->cookie), mr->ib.rkey);
+		KUNIT_EXPECT_EQ(test, rds_cookie_base(key->cookie), mr->ib.iova);
+		KUNIT_EXPECT_EQ(test, offset_in_page(mr->ib.iova), FIRST_BYTE);
 		KUNIT_EXPECT_EQ(test, mr->ib.length, WINDOW_LEN);
 		KUNIT_EXPECT_EQ(test, !(mr->access & IB_ACCESS_REMOTE_READ),
 				!(rig->spec.access & RDS_ACCESS_READ));
