@@ -46,6 +46,7 @@ struct rds_message {
 			struct rds_addr source;
 			u8 tos;
 			bool ends_window;	/* its arrival used up a key */
+			u32 grace;		/* jiffies that its READ may yet take */
 			/* These two are only compared, as it arrives. */
 			const struct rds_transport *via;	/* NULL: this host */
 			const struct rds_zone *zone;

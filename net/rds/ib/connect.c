@@ -12,6 +12,8 @@
 /* 4.096 us << 17 is 0.54 s, so with 6 retries a silent peer ends a link in about 4 s. */
 #define RDS_IB_ACK_TIMEOUT	17
 #define RDS_IB_MAX_RETRIES	7U
+/* The other end names its own time-out, and must not keep a key open for hours by that. */
+#define RDS_IB_MAX_REPEAT_TIME	(60UL * HZ)
 /* A peer with no buffer ready is waited for, for ever, and asked again soon. */
 #define RDS_IB_RNR_RETRIES	7
 #define RDS_IB_RNR_TIMER	IB_RNR_TIMER_000_32
@@ -143,6 +145,7 @@ static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_pa
 	link->version = request.version;
 	link->initiator_depth = param->initiator_depth;
 	link->responder_resources = param->responder_resources;
+	link->retry_count = param->retry_count;
 	core->extended = request.extended;
 	id->context = link;
 
@@ -162,6 +165,20 @@ static int rds_ib_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	if (id->context)
 		rds_ib_link_event(id->context, event);
 	return 0;
+}
+
+/* How long the other end may go on repeating a READ whose data it has not got.
+ *
+ * Its ack time-out is 4.096 us << n. The connection manager makes that the sum of a packet's
+ * round trip and our adapter's delay in answering, both powers of two, and rounds it up.
+ */
+static unsigned long rds_ib_repeat_time(const struct rds_ib_link *link)
+{
+	unsigned int round_trip = link->id->route.path_rec->packet_life_time + 1;
+	unsigned int ack_delay = link->id->device->attrs.local_ca_ack_delay;
+	u64 timeout_ns = 4096ULL << min(max(round_trip, ack_delay) + 1, 31U);
+
+	return min(nsecs_to_jiffies((link->retry_count + 1) * timeout_ns), RDS_IB_MAX_REPEAT_TIME);
 }
 
 /* Builds the link, and hands our half of the handshake to @send. */
@@ -188,12 +205,12 @@ static int rds_ib_shake_hands(struct rds_ib_link *link,
 					 limits->max_qp_init_rd_atom),
 		.responder_resources = min_t(int, link->responder_resources,
 					     limits->max_qp_rd_atom),
-		.retry_count = min(rds_ib_retry_count, RDS_IB_MAX_RETRIES),
+		.retry_count = link->retry_count,
 		.rnr_retry_count = RDS_IB_RNR_RETRIES,
 	};
 	int err;
 
-	rdma_set_ack_timeout(link->id, RDS_IB_ACK_TIMEOUT);
+	link->core.repeat_time = rds_ib_repeat_time(link);
 	rdma_set_min_rnr_timer(link->id, RDS_IB_RNR_TIMER);
 	err = rds_ib_link_build(link);
 	if (err)
@@ -209,6 +226,7 @@ int rds_ib_accept(struct rds_link *core)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
 
+	rdma_set_ack_timeout(link->id, RDS_IB_ACK_TIMEOUT);
 	return rds_ib_link_join_domain(link) ?: rds_ib_shake_hands(link, rdma_accept);
 }
 
@@ -227,6 +245,9 @@ int rds_ib_dial(struct rds_link *core)
 	link->version = RDS_VERSION_3_1;
 	link->initiator_depth = RDS_IB_MAX_READS;
 	link->responder_resources = RDS_IB_MAX_READS;
+	link->retry_count = min(rds_ib_retry_count, RDS_IB_MAX_RETRIES);
+	/* On RoCE the route is made from this, and so the other end's time-out follows it too. */
+	rdma_set_ack_timeout(id, RDS_IB_ACK_TIMEOUT);
 
 	rds_addr_to_sockaddr(&core->id->local, 0, &from);
 	rds_addr_to_sockaddr(&core->id->remote, rds_ib_port(rds_ib_is_v4(link)), &to);
@@ -282,7 +303,7 @@ int rds_ib_listen(void)
 {
 	int err = rds_ib_listen_on(&rds_ib_listeners[0], true);
 
-	if (!err && IS_ENABLED(CONFIG_IPV6))
+	if (!err && ipv6_mod_enabled())
 		err = rds_ib_listen_on(&rds_ib_listeners[1], false);
 	return err;
 }

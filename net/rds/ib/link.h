@@ -47,6 +47,7 @@ struct rds_ib_link {
 	u16 version;			/* these three answer a request */
 	u8 initiator_depth;
 	u8 responder_resources;
+	u8 retry_count;			/* the dialling end's, which governs both */
 
 	struct rds6_info_rdma_connection info;	/* fixed once built */
 	struct rds_ib_domain *domain;	/* held */

@@ -4,11 +4,11 @@
  *
  * A message's transfer is queued before the frame that starts the message, and
  * the queue pair keeps that order. So a WRITE has landed by the time its message
- * arrives; for a READ that takes a fence.
+ * arrives. A frame would overtake the data of a READ, whose owner may take the message
+ * as leave to release the key, so the first frame behind a READ is always fenced.
  *
- * Packing puts several transfers ahead of one frame. A WRITE must not use that to
- * get past a READ's message, which may be fenced and is what peer/outcome.c reasons
- * from. Nor may it get past a READ that has no message. It waits for that READ.
+ * Packing puts several transfers ahead of one frame. A WRITE that has no frame between
+ * itself and a READ is fenced too, since it may send from the READ's buffer.
  */
 #include "counters.h"
 #include "ib/link.h"
@@ -32,10 +32,11 @@ static void rds_ib_begin_transfer(struct rds_ib_sender *sender,
 		.remote_addr = transfer->op.addr,
 		.fence = write && sender->last_read > sender->last_queued,
 	};
+	if (write)
+		return;
 	/* If its own message takes no frame, the next one that does must wait instead. */
-	sender->fence |= transfer->fence;
-	if (!write)
-		sender->last_read = sender->parcel.header.seq;
+	sender->fence = true;
+	sender->last_read = sender->parcel.header.seq;
 }
 
 static bool rds_ib_take_message(struct rds_ib_link *link, u32 max_len)

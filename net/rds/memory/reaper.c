@@ -6,10 +6,9 @@
  * - The application asked to be told rather than to wait. The reaper revokes it.
  * - A message released it. Delivery must not sleep on an adapter, so the task
  *   that reads the message revokes it first, or the reaper if no one reads.
- * - A message said that the key was used, but not that the transfer was over. It
- *   may be a READ that the network makes the peer repeat, and refusing that
- *   would break the link. The key gets a grace time, unless the application
- *   has asked for none.
+ * - A stock peer's message released it. Such a message can overtake its READ, and the
+ *   network can make the peer repeat that. Refusing it would break the link, so the key
+ *   gets a grace time. Any call that releases the key ends that.
  */
 #include <linux/slab.h>
 
@@ -52,7 +51,7 @@ static unsigned long rds_window_grace_left(const struct rds_window *win)
 {
 	u64 now = get_jiffies_64();
 
-	return !win->invalidate && win->grace_end > now ? win->grace_end - now : 0;
+	return win->grace_end > now ? win->grace_end - now : 0;
 }
 
 static struct rds_window *rds_windows_first_released(struct rds_window_set *set)
@@ -82,7 +81,7 @@ bool rds_windows_add_released(struct rds_window_set *set, struct rds_window *win
 static void rds_window_make_due(struct rds_window_set *set, struct rds_window *win)
 {
 	lockdep_assert_held(&set->lock);
-	win->invalidate = true;
+	win->grace_end = 0;
 	list_move_tail(&win->released_node, &set->due);
 }
 
@@ -142,6 +141,17 @@ void rds_windows_make_room(struct rds_window_set *set)
 {
 	if (READ_ONCE(set->nr_released) > RDS_MAX_RELEASED)
 		rds_windows_reap(set);
+}
+
+/* For a caller that is short of keys or memory: revokes the older half of the released keys.
+ * The newer ones are likelier to have a READ running. Returns false if there were none.
+ */
+bool rds_windows_shrink(struct rds_window_set *set)
+{
+	unsigned int count = READ_ONCE(set->nr_released);
+
+	rds_windows_revoke_due(set, count / 2);
+	return count;
 }
 
 /* On return, every released key is dead. */

@@ -14,7 +14,7 @@
 struct rds_transfer {
 	struct rds_operation op;
 	struct rds_scatter local;	/* for an atomic, where the old value goes */
-	bool fence;			/* its message and later WRITEs wait for this READ */
+	bool fence;			/* later WRITEs wait for this READ, even if carried */
 	bool carried;			/* it travels in its message, to the other CPU */
 	bool staged;			/* @written is filled */
 	u8 query;			/* its place in an inquiry: see peer/inquiry.c */

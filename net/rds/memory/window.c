@@ -9,8 +9,6 @@
 #include "memory/window.h"
 #include "trace.h"
 
-/* Covers one retransmission at the usual ack time-out of 0.54 s. */
-#define RDS_WINDOW_GRACE	(3 * HZ / 4)
 /* How long the reaper leaves a window to the task that reads its message. */
 #define RDS_REAPER_DELAY	(HZ / 100)
 /* Through handles. Unlike classic ones, these cost their user no locked memory. */
@@ -81,7 +79,6 @@ static struct rds_window *rds_window_create(const struct rds_window_spec *spec)
 	win->access = spec->key.access;
 	win->cookie = key ? key->cookie : rds_window_random_cookie(&win->span);
 	win->use_once = spec->flags & RDS_RDMA_USE_ONCE;
-	win->invalidate = spec->flags & RDS_RDMA_INVALIDATE;
 	win->handle = spec->handle;
 	win->region = rds_region_get(spec->region);
 	trace_rds_key_bind(rds_cookie_key(win->cookie), win->span.len, win->access);
@@ -164,21 +161,17 @@ static bool rds_window_unpublish(struct rds_window_set *set, struct rds_window *
 	return rds_windows_add_released(set, win);
 }
 
-/* The key is dead on return, unless it is in its grace time. With @invalidate that holds
- * even for a key that had been released already. Returns whether it was live.
- */
-bool rds_window_release(struct rds_window_set *set, u32 key, bool invalidate)
+/* The key is dead on return, even if it was in its grace time. Returns whether it was live. */
+bool rds_window_release(struct rds_window_set *set, u32 key)
 {
 	struct rds_window *win;
 
 	spin_lock(&set->lock);
 	win = rds_window_find(set, key);
-	if (win) {
-		win->invalidate |= invalidate;
+	if (win)
 		rds_window_unpublish(set, win);
-	} else if (invalidate) {
+	else
 		rds_windows_end_grace(set, key);
-	}
 	spin_unlock(&set->lock);
 
 	rds_windows_reap(set);
@@ -195,7 +188,7 @@ void rds_window_withdraw(struct rds_window_set *set, u32 key)
 	if (win)
 		rds_window_mark_unused(win);
 	spin_unlock(&set->lock);
-	rds_window_release(set, key, true);
+	rds_window_release(set, key);
 }
 
 /* Does not wait: takes over @report, and tells it once the key is dead. Returns false, and
@@ -208,7 +201,6 @@ bool rds_window_release_and_tell(struct rds_window_set *set, u32 key, struct rds
 	spin_lock(&set->lock);
 	win = rds_window_find(set, key);
 	if (win) {
-		win->invalidate = true;
 		win->report = report;
 		rds_window_unpublish(set, win);
 		mod_delayed_work(system_unbound_wq, &set->reaper, 0);
@@ -217,10 +209,11 @@ bool rds_window_release_and_tell(struct rds_window_set *set, u32 key, struct rds
 	return win;
 }
 
-/* A message has arrived behind a transfer on @key. Returns true if that released
- * the window, so that rds_windows_reap() is due before the message is read.
+/* A message has arrived behind a transfer on @key, which if it is a READ may go on for @grace
+ * jiffies. Returns true if that released the window, so that rds_windows_reap() is due before
+ * the message is read.
  */
-bool rds_window_used(struct rds_window_set *set, u32 key, bool finished)
+bool rds_window_used(struct rds_window_set *set, u32 key, unsigned long grace)
 {
 	struct rds_window *win;
 	bool released;
@@ -228,8 +221,8 @@ bool rds_window_used(struct rds_window_set *set, u32 key, bool finished)
 	spin_lock(&set->lock);
 	win = rds_window_find(set, key);
 	released = win && win->use_once;
-	if (win && !finished)
-		win->grace_end = get_jiffies_64() + RDS_WINDOW_GRACE;
+	if (released && grace && (win->access & RDS_ACCESS_READ))
+		win->grace_end = get_jiffies_64() + grace;
 	if (released && rds_window_unpublish(set, win))
 		mod_delayed_work(system_unbound_wq, &set->reaper, RDS_REAPER_DELAY);
 	spin_unlock(&set->lock);

@@ -45,8 +45,7 @@ struct rds_window {
 	struct rb_node live_node;
 	struct rds_handle *handle;	/* only while it is live; NULL if classic */
 	struct list_head released_node;
-	bool invalidate;		/* it is to have no grace */
-	u64 grace_end;			/* in jiffies */
+	u64 grace_end;			/* in jiffies; 0 if it has no grace time */
 	struct rds_report *report;	/* to tell once it is revoked */
 
 	struct rw_semaphore use;
@@ -59,7 +58,7 @@ struct rds_window_spec {
 	const struct rds_key_ops *adapter;	/* NULL if there is none */
 	struct rds_region *region;
 	struct rds_handle *handle;		/* in use; the window takes that over */
-	u64 flags;				/* RDS_RDMA_USE_ONCE and _INVALIDATE count */
+	u64 flags;				/* only RDS_RDMA_USE_ONCE counts */
 };
 
 /* window.c */
@@ -68,10 +67,10 @@ void rds_windows_init(struct rds_window_set *set,
 void rds_windows_destroy(struct rds_window_set *set);
 struct rds_window *rds_window_find(struct rds_window_set *set, u32 key);
 int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *spec, u64 *cookie);
-bool rds_window_release(struct rds_window_set *set, u32 key, bool invalidate);
+bool rds_window_release(struct rds_window_set *set, u32 key);
 void rds_window_withdraw(struct rds_window_set *set, u32 key);
 bool rds_window_release_and_tell(struct rds_window_set *set, u32 key, struct rds_report *report);
-bool rds_window_used(struct rds_window_set *set, u32 key, bool finished);
+bool rds_window_used(struct rds_window_set *set, u32 key, unsigned long grace);
 
 /* reaper.c */
 void rds_window_put(struct rds_window *win);
@@ -80,6 +79,7 @@ bool rds_windows_add_released(struct rds_window_set *set, struct rds_window *win
 void rds_windows_end_grace(struct rds_window_set *set, u32 key);
 void rds_windows_make_room(struct rds_window_set *set);
 void rds_windows_reap(struct rds_window_set *set);
+bool rds_windows_shrink(struct rds_window_set *set);
 void rds_windows_flush(struct rds_window_set *set);
 void rds_windows_flush_region(struct rds_window_set *set, const struct rds_region *region);
 void rds_windows_reaper(struct work_struct *work);

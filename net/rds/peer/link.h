@@ -55,6 +55,7 @@ struct rds_link {
 	bool extended;		/* what we offer, and then what was agreed */
 	bool redial;		/* the other end will not say if it needs a new link */
 	const struct rds_zone *zone;	/* whose keys work over it; not held */
+	unsigned long repeat_time;	/* jiffies for which the other adapter may repeat a READ */
 
 	/* Raised by anyone. */
 	unsigned long events;

@@ -11,10 +11,9 @@
  *
  * - A carried operation runs only when its own message arrives; but see
  *   rds_message_is_cleared().
- * - An adapter that refuses a transfer runs nothing behind it, unless what it
- *   refused was the repeat of a READ that it had served before. Then a later WRITE
- *   can have run only if the READ's message, or a later one, arrived: transports
- *   see to that.
+ * - An adapter that refuses a transfer runs nothing behind it. If what it refused was
+ *   the repeat of a READ, other READs may have run, but no WRITE and no message:
+ *   transports fence those.
  */
 #include "compat.h"
 #include "memory/transfer.h"

@@ -289,6 +289,7 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 	link->partial->via = link->peer->transport;
 	link->partial->zone = link->zone;
 	link->partial->sighted = link->sighted;
+	link->partial->grace = header->flags & RDS_FLAG_FINISHED ? 0 : link->repeat_time;
 	if (rds_sock_admit(link->rn, &link->id->local, link->partial, &link->delivery))
 		return 0;
 	rds_count(link->rn, recv_refused);

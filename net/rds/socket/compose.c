@@ -76,18 +76,14 @@ int rds_send_take_payload(struct rds_send *send, struct msghdr *mh, size_t len,
 	return 0;
 }
 
+/* On every transport the message follows the transfer's data, and tells the key's owner so. */
 static int rds_send_attach_transfer(struct rds_send *send)
 {
 	struct rds_transfer *transfer = send->extras.transfer;
 	bool carried = send->peer && !send->rs->transport->keys;
-	struct rds_message *msg = send->msg;
 
-	/* The atomic travels in the message, and must not overtake a READ. */
-	if (send->extras.atomic && !rds_transfer_writes(transfer))
-		transfer->fence = true;
-	msg->header.used_key = transfer->op.key;
-	if (carried || transfer->fence || rds_transfer_writes(transfer))
-		msg->header.flags |= RDS_FLAG_FINISHED;
+	send->msg->header.used_key = transfer->op.key;
+	send->msg->header.flags |= RDS_FLAG_FINISHED;
 	return carried ? rds_transfer_carry(transfer) : 0;
 }
 

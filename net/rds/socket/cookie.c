@@ -42,8 +42,7 @@ int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 
 int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args)
 {
 	if (args->cookie)
-		return rds_window_release(&rs->windows, rds_cookie_key(args->cookie),
-					  args->flags & RDS_RDMA_INVALIDATE) ? 0 : -EINVAL;
+		return rds_window_release(&rs->windows, rds_cookie_key(args->cookie)) ? 0 : -EINVAL;
 
 	/* Programs also use cookie 0 to ask whether the socket can do RDMA. */
 	if (!READ_ONCE(rs->transport))
@@ -74,8 +73,7 @@ bool rds_cookie_used(struct rds_sock *rs, const struct rds_message *msg)
 	if (!rds_cookie_is_open_to(rs, msg))
 		return false;
 	rds_cookie_sync(rs, msg);
-	return rds_window_used(&rs->windows, msg->header.used_key,
-			       msg->header.flags & RDS_FLAG_FINISHED);
+	return rds_window_used(&rs->windows, msg->header.used_key, msg->grace);
 }
 
 /* Has the CPU run @op, or with no @data only check it, and returns its status. Only a

@@ -67,7 +67,6 @@ static bool rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *t
 		rds_local_ping(rs, &to->addr);
 		return true;
 	}
-	msg->header.flags |= RDS_FLAG_FINISHED;
 	msg->source = rs->name.addr;
 	msg->tos = rs->tos;
 	return rds_inbox_deliver_local(rs->rn, &to->addr, msg);

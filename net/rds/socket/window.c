@@ -127,7 +127,7 @@ static bool rds_binding_release_old(struct rds_binding *binding, struct rds_sock
 		binding->report = NULL;
 		return true;
 	}
-	return rds_window_release(&rs->windows, key, true);
+	return rds_window_release(&rs->windows, key);
 }
 
 /* A message may have used the old key up since the check, which comes to the same. */

@@ -8,6 +8,7 @@
 #define MAX_KEYS	4
 #define WINDOW_LEN	1000
 #define MAX_SYNCS	4
+#define AN_HOUR		(3600UL * HZ)
 
 struct sync {
 	u64 cookie;
@@ -62,6 +63,7 @@ static u64 bind_window(struct kunit *test)
 		.key = { .span = { &rig.page, 0, WINDOW_LEN }, .access = RDS_ACCESS_ALL },
 		.adapter = &recorder,
 		.region = &rig.region,
+		.flags = RDS_RDMA_USE_ONCE,
 	};
 	u64 cookie;
 
@@ -181,13 +183,27 @@ static void a_key_that_repeats_a_live_one_is_passed_over(struct kunit *test)
 /* The later key has the shorter grace time, and neither ends during the case. */
 static void release_with_grace(struct kunit *test)
 {
-	struct rds_window *win, *next;
-
-	rbtree_postorder_for_each_entry_safe(win, next, &rig.set.live, live_node)
-		win->grace_end = get_jiffies_64() + (10 - win->cookie) * 3600 * HZ;
-	KUNIT_EXPECT_TRUE(test, rds_window_release(&rig.set, 1, false));
-	KUNIT_EXPECT_TRUE(test, rds_window_release(&rig.set, 2, false));
+	KUNIT_EXPECT_TRUE(test, rds_window_used(&rig.set, 1, 2 * AN_HOUR));
+	KUNIT_EXPECT_TRUE(test, rds_window_used(&rig.set, 2, AN_HOUR));
+	rds_windows_reap(&rig.set);
 	KUNIT_EXPECT_EQ(test, rig.nr_revoked, 0);
+}
+
+static void a_release_ends_a_grace_time(struct kunit *test)
+{
+	release_with_grace(test);
+	KUNIT_EXPECT_FALSE(test, rds_window_release(&rig.set, 1));
+	KUNIT_EXPECT_EQ(test, rig.nr_revoked, 1);
+	KUNIT_EXPECT_PTR_EQ(test, rig.revoked[0], &rig.keys[0]);
+}
+
+static void a_shortage_spares_the_newer_keys(struct kunit *test)
+{
+	release_with_grace(test);
+	KUNIT_EXPECT_TRUE(test, rds_windows_shrink(&rig.set));
+	KUNIT_EXPECT_EQ(test, rig.nr_revoked, 1);
+	KUNIT_EXPECT_TRUE(test, rds_windows_shrink(&rig.set));
+	KUNIT_EXPECT_FALSE(test, rds_windows_shrink(&rig.set));
 }
 
 static void the_key_with_the_least_grace_left_dies_first(struct kunit *test)
@@ -217,6 +233,8 @@ static struct kunit_case rds_window_cases[] = {
 	KUNIT_CASE(settling_fetches_once),
 	KUNIT_CASE(a_withdrawn_key_fetches_nothing),
 	KUNIT_CASE(a_key_that_repeats_a_live_one_is_passed_over),
+	KUNIT_CASE(a_release_ends_a_grace_time),
+	KUNIT_CASE(a_shortage_spares_the_newer_keys),
 	KUNIT_CASE(the_key_with_the_least_grace_left_dies_first),
 	KUNIT_CASE(a_region_takes_only_its_own_released_keys_with_it),
 	{}
