@@ -7,6 +7,7 @@
 #include "counters.h"
 #include "netns.h"
 #include "peer/peer.h"
+#include "settings.h"
 #include "socket/sock.h"
 
 static int send_batch_count = 1024;
@@ -65,6 +66,7 @@ static int __init rds_init(void)
 {
 	int err;
 
+	rds_settings_init();
 	err = rds_peer_owners_init();
 	if (err)
 		return err;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/cache.h>
+#include <linux/mm.h>
 #include <linux/sizes.h>
 
 #include "settings.h"
@@ -19,3 +20,12 @@ struct rds_settings rds_settings __read_mostly = {
 	.wmem_default = SZ_512K,
 	.rmem_default = SZ_4M,
 };
+
+/* Fills in the defaults that depend on the host's memory. */
+void __init rds_settings_init(void)
+{
+	unsigned long ram_kib = totalram_pages() * (PAGE_SIZE / SZ_1K);
+	int allowance_kib = min(ram_kib / 16, (unsigned long)SZ_1G / SZ_1K);
+
+	rds_settings.max_user_pin_kib = allowance_kib;
+}

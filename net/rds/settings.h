@@ -15,11 +15,14 @@ struct rds_settings {
 	int peer_down_ms;
 	int max_region_mib;
 	int max_user_keys;
+	int max_user_pin_kib;
 	int pin_cache_kib;
 	int wmem_default;
 	int rmem_default;
 };
 
 extern struct rds_settings rds_settings;
+
+void rds_settings_init(void);
 
 #endif

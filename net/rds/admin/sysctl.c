@@ -34,6 +34,7 @@ static struct ctl_table rds_sysctls[] = {
 	RDS_SYSCTL(peer_down_ms, SYSCTL_ONE_THOUSAND, NULL),
 	RDS_SYSCTL(max_region_mib, SYSCTL_ONE, &rds_most_region_mib),
 	RDS_SYSCTL(max_user_keys, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(max_user_pin_kib, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(pin_cache_kib, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(wmem_default, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(rmem_default, SYSCTL_ZERO, NULL),
@@ -45,7 +46,7 @@ static struct ctl_table_header *rds_sysctl_header;
 int rds_sysctl_init(void)
 {
 	rds_sysctl_header = register_net_sysctl(&init_net, "net/rds", rds_sysctls);
-	return rds_sysctl_header ? 0 : -ENOMEM;
+	return rds_sysctl_header || !IS_ENABLED(CONFIG_SYSCTL) ? 0 : -ENOMEM;
 }
 
 void rds_sysctl_exit(void)

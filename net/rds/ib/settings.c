@@ -68,7 +68,7 @@ int rds_ib_sysctl_init(void)
 {
 	rds_ib_unused.max_recv_allocation = totalram_pages() / 3 * (PAGE_SIZE / RDS_BASE_FRAGMENT);
 	rds_ib_sysctl_header = register_net_sysctl(&init_net, "net/rds/ib", rds_ib_sysctls);
-	return rds_ib_sysctl_header ? 0 : -ENOMEM;
+	return rds_ib_sysctl_header || !IS_ENABLED(CONFIG_SYSCTL) ? 0 : -ENOMEM;
 }
 
 void rds_ib_sysctl_exit(void)

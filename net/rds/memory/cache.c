@@ -7,7 +7,8 @@
  * and any event there spoils it: its users keep their pages, but it gets no new ones.
  *
  * An entry can hold more pages than its users pay for. So all entries count towards the
- * cache's limit, in use or not, and a range that finds no room is pinned by itself.
+ * cache's limit, in use or not, and towards a limit for all the caches of the socket's user.
+ * A range that finds no room is pinned by itself.
  */
 #include <linux/interval_tree.h>
 #include <linux/mmu_notifier.h>
@@ -16,11 +17,14 @@
 
 #include "counters.h"
 #include "memory/cache.h"
+#include "memory/user.h"
 #include "settings.h"
 
 #define RDS_CACHE_TIME		(2 * HZ)
 /* No entry may take more than this part of the cache. */
 #define RDS_CACHE_SHARES	8
+/* A user's caches together hold this part of what that user may pin. */
+#define RDS_CACHE_USER_SHARES	4
 
 /* Its socket holds a reference, and so does each entry, since a shared region can outlive
  * the socket. Memory reclaim takes @lock, so nothing is allocated under it.
@@ -28,6 +32,7 @@
 struct rds_pin_cache {
 	struct kref refs;
 	struct rds_net *rn;		/* only until it is closed */
+	struct rds_user *user;		/* held */
 	struct delayed_work sweeper;
 
 	spinlock_t lock;		/* covers the rest */
@@ -46,6 +51,7 @@ enum rds_entry_state {
 struct rds_entry {
 	struct rds_pin pin;
 	struct rds_pin_cache *cache;	/* NULL if it has one user and nothing below */
+	bool charged;			/* to the cache's user */
 	struct mmu_interval_notifier watch;
 
 	/* Under the cache's lock. */
@@ -58,13 +64,18 @@ struct rds_entry {
 
 static void rds_pin_cache_free(struct kref *refs)
 {
-	kfree(container_of(refs, struct rds_pin_cache, refs));
+	struct rds_pin_cache *cache = container_of(refs, struct rds_pin_cache, refs);
+
+	rds_user_put(cache->user);
+	kfree(cache);
 }
 
-static void rds_pin_cache_unreserve(struct rds_pin_cache *cache, unsigned long nr_pages)
+static void rds_pin_cache_unreserve(struct rds_pin_cache *cache, const struct rds_entry *entry)
 {
+	if (entry->charged)
+		atomic_long_sub(entry->pin.nr_pages, &cache->user->cached);
 	spin_lock(&cache->lock);
-	cache->nr_pages -= nr_pages;
+	cache->nr_pages -= entry->pin.nr_pages;
 	spin_unlock(&cache->lock);
 }
 
@@ -75,7 +86,7 @@ static void rds_entry_free(struct rds_entry *entry)
 	rds_unpin(&entry->pin);
 	if (cache) {
 		mmu_interval_notifier_remove(&entry->watch);
-		rds_pin_cache_unreserve(cache, entry->pin.nr_pages);
+		rds_pin_cache_unreserve(cache, entry);
 		kref_put(&cache->refs, rds_pin_cache_free);
 	}
 	kfree(entry);
@@ -165,14 +176,20 @@ void rds_pin_cache_flush(struct rds_pin_cache *cache)
 	flush_work(&cache->sweeper.work);
 }
 
-static bool rds_pin_cache_reserve(struct rds_pin_cache *cache, unsigned long nr_pages,
+static bool rds_pin_cache_reserve(struct rds_pin_cache *cache, struct rds_entry *entry,
 				  unsigned long limit)
 {
+	unsigned long nr_pages = entry->pin.nr_pages;
+	unsigned long user_limit = rds_pin_limit();
 	bool fits;
 
+	entry->charged = user_limit != RDS_NO_PIN_LIMIT;
 	do {
 		spin_lock(&cache->lock);
 		fits = cache->nr_pages + nr_pages <= limit;
+		if (fits && entry->charged)
+			fits = rds_add_within(&cache->user->cached, nr_pages,
+					      user_limit / RDS_CACHE_USER_SHARES);
 		if (fits)
 			cache->nr_pages += nr_pages;
 		spin_unlock(&cache->lock);
@@ -225,7 +242,7 @@ static void rds_entry_watch(struct rds_entry *entry, struct rds_pin_cache *cache
 		return;
 	}
 	entry->cache = NULL;
-	rds_pin_cache_unreserve(cache, entry->pin.nr_pages);
+	rds_pin_cache_unreserve(cache, entry);
 }
 
 /* Pinning can itself spoil it, by copying on write. Then the next one will last. */
@@ -262,7 +279,7 @@ static struct rds_entry *rds_entry_create(struct rds_pin_cache *cache,
 	entry->pin = *wanted;
 	entry->users = 1;
 	INIT_LIST_HEAD(&entry->unused_node);
-	if (limit && rds_pin_cache_reserve(cache, wanted->nr_pages, limit))
+	if (limit && rds_pin_cache_reserve(cache, entry, limit))
 		rds_entry_watch(entry, cache);
 
 	err = entry->cache ? rds_entry_pin_watched(entry) : rds_pin_user(&entry->pin);
@@ -332,7 +349,7 @@ void rds_pin_put(struct rds_pin *pin)
 		rds_entry_free(entry);
 }
 
-struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn)
+struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn, struct rds_user *user)
 {
 	struct rds_pin_cache *cache = kzalloc(sizeof(*cache), GFP_KERNEL_ACCOUNT);
 
@@ -340,6 +357,7 @@ struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn)
 		return NULL;
 	kref_init(&cache->refs);
 	cache->rn = rn;
+	cache->user = rds_user_hold(user);
 	INIT_DELAYED_WORK(&cache->sweeper, rds_pin_cache_sweep);
 	spin_lock_init(&cache->lock);
 	cache->fresh = RB_ROOT_CACHED;

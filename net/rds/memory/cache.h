@@ -7,11 +7,12 @@
 
 struct rds_net;
 struct rds_pin_cache;
+struct rds_user;
 
 #define RDS_PIN_WRITABLE	BIT(0)
 #define RDS_PIN_EXACT		BIT(1)	/* with no page beyond the range */
 
-struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn);
+struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn, struct rds_user *user);
 void rds_pin_cache_flush(struct rds_pin_cache *cache);
 void rds_pin_cache_close(struct rds_pin_cache *cache);
 

@@ -38,7 +38,7 @@ void rds_window_revoke(struct rds_window *win)
 	up_write(&win->use);
 	if (win->key) {
 		win->key->ops->revoke(win->key);
-		rds_quota_uncharge(region->quota, win->span.len);
+		rds_user_uncharge_key(region->key_payer, win->span.len);
 	}
 	trace_rds_key_revoke(rds_cookie_key(win->cookie), win->span.len, win->access);
 

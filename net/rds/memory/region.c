@@ -8,35 +8,59 @@
 #include "compat.h"
 #include "memory/region.h"
 
-/* Notes in @region what it has charged, even if it then fails. */
-static int rds_region_charge(struct rds_region *region, struct rds_zone *zone,
-			     unsigned long pages)
+/* The next three note in @region what they have charged, even if they then fail. */
+static int rds_region_charge_allowance(struct rds_region *region, struct rds_user *user,
+				       unsigned long pages)
+{
+	unsigned long limit = rds_pin_limit();
+	int err;
+
+	if (limit == RDS_NO_PIN_LIMIT)
+		return 0;
+	err = rds_user_charge_registration(user, pages, limit);
+	if (!err)
+		region->pin_payer = rds_user_hold(user);
+	return err;
+}
+
+static int rds_region_charge_memlock(struct rds_region *region, unsigned long pages)
 {
 	struct user_struct *user = current_user();
 
-	if (!capable(CAP_IPC_LOCK)) {
-		if (!rds_add_within(&user->locked_vm, pages, rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT))
-			return -ENOMEM;
-		region->payer = get_uid(user);
-	}
+	if (capable(CAP_IPC_LOCK))
+		return 0;
+	if (!rds_add_within(&user->locked_vm, pages, rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT))
+		return -ENOMEM;
+	region->memlock_payer = get_uid(user);
+	region->key_payer = rds_user_get(user->uid);
+	return region->key_payer ? 0 : -ENOMEM;
+}
+
+static int rds_region_charge(struct rds_region *region, struct rds_zone *zone,
+			     const struct rds_region_spec *spec)
+{
+	unsigned long pages = rds_range_pages(&spec->range);
+	int err;
+
+	if (spec->classic)
+		err = rds_region_charge_allowance(region, spec->classic, pages);
+	else
+		err = rds_region_charge_memlock(region, pages);
+	if (err)
+		return err;
 	if (zone && !rds_add_within(&zone->pinned, pages, zone->budget))
 		return -EDQUOT;
 	region->zone = zone;
 	return 0;
 }
 
-static int rds_region_identify(struct rds_region *region)
+static void rds_region_identify(struct rds_region *region)
 {
 	static atomic64_t last_id;
-	struct rds_quota *quota = region->payer ? rds_quota_get(current_uid()) : NULL;
 
-	if (IS_ERR(quota))
-		return PTR_ERR(quota);
-	region->quota = quota;
 	region->id = atomic64_inc_return(&last_id);
 	region->owner = current_uid();
 	region->pid = get_pid(task_tgid(current));
-	return 0;
 }
 
 /* It has no pin, and was charged for @pages if at all. */
@@ -44,11 +68,14 @@ static void rds_region_discard(struct rds_region *region, unsigned long pages)
 {
 	if (region->zone)
 		atomic_long_sub(pages, &region->zone->pinned);
-	if (region->payer) {
-		atomic_long_sub(pages, &region->payer->locked_vm);
-		free_uid(region->payer);
+	if (region->pin_payer)
+		rds_user_uncharge_registration(region->pin_payer, pages);
+	if (region->memlock_payer) {
+		atomic_long_sub(pages, &region->memlock_payer->locked_vm);
+		free_uid(region->memlock_payer);
 	}
-	rds_quota_put(region->quota);
+	rds_user_put(region->pin_payer);
+	rds_user_put(region->key_payer);
 	put_pid(region->pid);
 	kfree(region);
 }
@@ -80,9 +107,10 @@ struct rds_region *rds_region_create(struct rds_pin_cache *cache, struct rds_zon
 		return ERR_PTR(-ENOMEM);
 	kref_init(&region->refs);
 	region->access = spec->access;
+	if (!spec->classic)
+		rds_region_identify(region);
 
-	err = rds_region_charge(region, zone, pages) ?:
-	      (spec->classic ? 0 : rds_region_identify(region)) ?:
+	err = rds_region_charge(region, zone, spec) ?:
 	      rds_region_pin(region, cache, &spec->range, spec->classic ? 0 : RDS_PIN_EXACT);
 	if (err) {
 		rds_region_discard(region, pages);

@@ -7,7 +7,7 @@
 #include <linux/rds_ext.h>
 
 #include "memory/cache.h"
-#include "memory/quota.h"
+#include "memory/user.h"
 #include "memory/zone.h"
 
 /* Never changes. Each handle on it and each window over it holds a reference, and
@@ -19,10 +19,13 @@ struct rds_region {
 	struct rds_span span;
 	u32 access;			/* RDS_ACCESS_*: the most that a window may grant */
 	struct rds_zone *zone;
-	struct user_struct *payer;	/* NULL if exempt from RLIMIT_MEMLOCK */
 
-	/* Zero in a classic one. */
-	struct rds_quota *quota;	/* the payer's, for its windows' keys */
+	/* Only in a classic one. Each payer is held, and NULL if its caller was exempt. */
+	struct rds_user *pin_payer;
+
+	/* Only in the others. */
+	struct user_struct *memlock_payer;
+	struct rds_user *key_payer;	/* for its windows' keys */
 	u64 id;
 	kuid_t owner;
 	struct pid *pid;
@@ -31,7 +34,8 @@ struct rds_region {
 struct rds_region_spec {
 	struct rds_iovec range;		/* sane */
 	u32 access;
-	bool classic;			/* it is to have one window, and no handle */
+	/* For a classic one, which has one window and no handle: whose allowance it takes. */
+	struct rds_user *classic;
 };
 
 struct rds_region *rds_region_create(struct rds_pin_cache *cache, struct rds_zone *zone,

@@ -170,10 +170,19 @@ void rds_transfer_stage(struct rds_transfer *transfer)
 	smp_store_release(&transfer->staged, true);
 }
 
+/* May sleep, and may be repeated. */
+void rds_transfer_unpin(struct rds_transfer *transfer)
+{
+	rds_scatter_unpin(&transfer->local);
+	if (transfer->payer)
+		rds_user_uncharge_transfer(transfer->payer, transfer->local.nr_pages);
+	transfer->payer = NULL;
+}
+
 /* May sleep. */
 void rds_transfer_free(struct rds_transfer *transfer)
 {
-	rds_scatter_unpin(&transfer->local);
+	rds_transfer_unpin(transfer);
 	if (transfer->written)
 		rds_message_put(transfer->written);
 	kfree(transfer->report);

@@ -6,6 +6,7 @@
 #define RDS_MEMORY_TRANSFER_H
 
 #include "memory/scatter.h"
+#include "memory/user.h"
 #include "message.h"
 #include "operation.h"
 #include "report.h"
@@ -14,6 +15,7 @@
 struct rds_transfer {
 	struct rds_operation op;
 	struct rds_scatter local;	/* for an atomic, where the old value goes */
+	struct rds_user *payer;		/* for @local; its socket holds it. NULL if exempt */
 	bool fence;			/* later WRITEs wait for this READ, even if carried */
 	bool carried;			/* it travels in its message, to the other CPU */
 	bool staged;			/* @written is filled */
@@ -38,6 +40,7 @@ int rds_transfer_carry(struct rds_transfer *transfer);
 void rds_transfer_stage(struct rds_transfer *transfer);
 struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,
 				   struct iov_iter *iter);
+void rds_transfer_unpin(struct rds_transfer *transfer);
 void rds_transfer_free(struct rds_transfer *transfer);
 
 static inline bool rds_transfer_writes(const struct rds_transfer *transfer)

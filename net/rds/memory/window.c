@@ -11,7 +11,7 @@
 
 /* How long the reaper leaves a window to the task that reads its message. */
 #define RDS_REAPER_DELAY	(HZ / 100)
-/* Through handles. Unlike classic ones, these cost their user no locked memory. */
+/* Through handles. Unlike classic ones, these cost their user no pinned pages. */
 #define RDS_MAX_WINDOWS		65536
 #define RDS_KEY_ATTEMPTS	4
 
@@ -51,11 +51,11 @@ static struct rds_key *rds_window_get_key(const struct rds_window_spec *spec)
 {
 	struct rds_key *key;
 
-	if (!rds_quota_charge(spec->region->quota, spec->key.span.len))
+	if (!rds_user_charge_key(spec->region->key_payer, spec->key.span.len))
 		return ERR_PTR(-EAGAIN);
 	key = spec->adapter->bind(&spec->key);
 	if (IS_ERR(key))
-		rds_quota_uncharge(spec->region->quota, spec->key.span.len);
+		rds_user_uncharge_key(spec->region->key_payer, spec->key.span.len);
 	return key;
 }
 

@@ -13,7 +13,7 @@ static int rds_send_keep(struct rds_transfer **place, struct rds_transfer *creat
 	return 0;
 }
 
-int rds_send_pin(struct rds_send *send, const struct rds_control *control)
+static int rds_send_create_operations(struct rds_send *send, const struct rds_control *control)
 {
 	struct rds_pin_cache *pins = send->rs->pins;
 	bool recverr = READ_ONCE(send->rs->recverr);
@@ -27,6 +27,65 @@ int rds_send_pin(struct rds_send *send, const struct rds_control *control)
 				    rds_transfer_create_atomic(pins, control->atomic_type,
 							       &control->atomic, recverr));
 	return err;
+}
+
+static void rds_send_free_operations(struct rds_extras *extras)
+{
+	if (extras->transfer)
+		rds_transfer_free(extras->transfer);
+	if (extras->atomic)
+		rds_transfer_free(extras->atomic);
+	extras->transfer = NULL;
+	extras->atomic = NULL;
+}
+
+static unsigned long rds_send_pinned_pages(const struct rds_extras *extras)
+{
+	return (extras->transfer ? extras->transfer->local.nr_pages : 0) +
+	       (extras->atomic ? extras->atomic->local.nr_pages : 0);
+}
+
+/* Both operations are charged at once, or one could wait for the other's pages. */
+static int rds_send_charge_operations(struct rds_send *send, unsigned long pages)
+{
+	struct rds_user *user = send->rs->user;
+	unsigned long limit = rds_pin_limit();
+	int err;
+
+	if (limit == RDS_NO_PIN_LIMIT)
+		return 0;
+	do {
+		err = rds_user_charge_transfer(user, pages, limit);
+	} while (err && rds_allowance_reclaim(send->rs));
+	if (err)
+		return err;
+
+	if (send->extras.transfer)
+		send->extras.transfer->payer = user;
+	if (send->extras.atomic)
+		send->extras.atomic->payer = user;
+	return 0;
+}
+
+/* Makes the operations, if there are any, with their pages pinned and paid for. */
+int rds_send_pin(struct rds_send *send, const struct rds_control *control)
+{
+	for (;;) {
+		int err = rds_send_create_operations(send, control);
+		unsigned long pages = rds_send_pinned_pages(&send->extras);
+
+		if (err || !pages)
+			return err;
+		err = rds_send_charge_operations(send, pages);
+		if (err != -EAGAIN)
+			return err;
+
+		/* Any number of callers may wait, so none holds pages meanwhile. */
+		rds_send_free_operations(&send->extras);
+		err = rds_allowance_wait(send->rs, pages, &send->timeout);
+		if (err)
+			return err;
+	}
 }
 
 static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t len)
@@ -155,10 +214,7 @@ void rds_send_undo(struct rds_send *send)
 	struct rds_extras *extras = &send->extras;
 
 	rds_binding_undo(&send->binding, send->rs);
-	if (extras->transfer)
-		rds_transfer_free(extras->transfer);
-	if (extras->atomic)
-		rds_transfer_free(extras->atomic);
+	rds_send_free_operations(extras);
 	if (extras->loan)
 		mm_unaccount_pinned_pages(&extras->loan->charge);
 	kfree(extras->loan);

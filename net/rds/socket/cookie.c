@@ -22,7 +22,7 @@ static int rds_cookie_check(const struct rds_iovec *range)
 /* Sets *@cookie only on success. */
 int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie)
 {
-	struct rds_region_spec memory = { args->vec, RDS_ACCESS_ALL, .classic = true };
+	struct rds_region_spec memory = { args->vec, RDS_ACCESS_ALL, .classic = rs->user };
 	struct rds_window_spec spec = { .key.access = RDS_ACCESS_ALL, .flags = args->flags };
 	int err;
 

@@ -130,7 +130,7 @@ void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer)
 	struct rds_report *report = transfer->report;
 
 	trace_rds_key_use(rs->name.port, &transfer->op, transfer->token, transfer->status);
-	rds_scatter_unpin(&transfer->local);
+	rds_transfer_unpin(transfer);
 	if (!report)
 		return;
 	report->status = transfer->status;

@@ -19,10 +19,10 @@ int rds_sock_begin_registration(struct rds_sock *rs)
 struct rds_region *rds_sock_make_region(struct rds_sock *rs, const struct rds_region_spec *spec)
 {
 	struct rds_region *region = rds_region_create(rs->pins, rs->zone, spec);
+	bool more = true;
 
-	/* What the application has freed must not count against its limits. */
-	if (region == ERR_PTR(-ENOMEM) || region == ERR_PTR(-EDQUOT)) {
-		rds_windows_flush(&rs->windows);
+	while (more && (region == ERR_PTR(-ENOMEM) || region == ERR_PTR(-EDQUOT))) {
+		more = rds_allowance_reclaim(rs);
 		region = rds_region_create(rs->pins, rs->zone, spec);
 	}
 	return region;

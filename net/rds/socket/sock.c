@@ -51,7 +51,7 @@ static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wai
 		events |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
 	if (!rds_file_is_in_epoll(file))
 		rds_congestion_heeded(rs);
-	if (rds_outbox_has_room(rs))
+	if (rds_outbox_has_room(rs) && !rds_allowance_is_awaited(rs))
 		events |= EPOLLOUT | EPOLLWRNORM;
 	spin_unlock(&rs->lock);
 	return events;
@@ -77,6 +77,7 @@ static int rds_release(struct socket *sock)
 	rds_inbox_close(rs);
 	rds_unbind(rs);
 	rds_congestion_forget(rs);
+	rds_allowance_exit(rs);
 	rds_monitor_set(rs, false);
 	rds_outbox_close(rs);
 	rds_windows_destroy(&rs->windows);
@@ -99,6 +100,7 @@ static void rds_sock_destruct(struct sock *sk)
 
 	if (rs->home)
 		rds_home_put(rs->home);
+	rds_user_put(rs->user);
 }
 
 #ifdef CONFIG_COMPAT
@@ -157,6 +159,7 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	INIT_LIST_HEAD(&rs->refusals.node);
 	INIT_LIST_HEAD(&rs->monitor.news);
 	mutex_init(&rs->cancel_lock);
+	rds_allowance_init(rs);
 	rds_handles_init(&rs->handles);
 	rds_windows_init(&rs->windows, rds_sock_tell_revoked);
 
@@ -169,25 +172,34 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 static int rds_create(struct net *net, struct socket *sock, int protocol, int kern)
 {
 	struct rds_pin_cache *pins;
+	struct rds_user *user;
 	struct sock *sk;
 
 	if (sock->type != SOCK_SEQPACKET || protocol)
 		return -ESOCKTNOSUPPORT;
-	pins = rds_pin_cache_create(rds_net(net));
+	user = rds_user_get(current_uid());
+	if (!user)
+		return -ENOMEM;
+	pins = rds_pin_cache_create(rds_net(net), user);
 	if (!pins)
-		return -ENOMEM;
+		goto put_user;
 	sk = sk_alloc(net, PF_RDS, GFP_KERNEL_ACCOUNT, &rds_proto, kern);
-	if (!sk) {
-		rds_pin_cache_close(pins);
-		return -ENOMEM;
-	}
+	if (!sk)
+		goto close_pins;
 
 	sock->ops = &rds_proto_ops;
 	sock_init_data(sock, sk);
 	rds_sock_size_buffers(sk);
+	rds_sk(sk)->user = user;
 	rds_sk(sk)->pins = pins;
 	rds_sock_init(rds_sk(sk), rds_net(net));
 	return 0;
+
+close_pins:
+	rds_pin_cache_close(pins);
+put_user:
+	rds_user_put(user);
+	return -ENOMEM;
 }
 
 static const struct net_proto_family rds_family = {

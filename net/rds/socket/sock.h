@@ -74,6 +74,7 @@ struct rds_monitor {
 struct rds_sock {
 	struct sock sk;
 	struct rds_net *rn;
+	struct rds_user *user;		/* held; whoever opened it, and pays for it */
 	struct list_head net_node;
 	u64 serial;			/* rises along that list */
 
@@ -100,6 +101,7 @@ struct rds_sock {
 	struct rds_monitor monitor;
 
 	struct mutex cancel_lock;	/* or one cancel would hide messages from another */
+	wait_queue_entry_t allowance_wait;	/* under the lock of @user->unpinned */
 	struct rds_pin_cache *pins;
 	struct rds_handle_set handles;
 	struct rds_window_set windows;
@@ -209,6 +211,13 @@ unsigned int rds_outbox_take_reports(struct rds_sock *rs, struct rds_reports *qu
 				     struct rds_rdma_notify *reports,
 				     unsigned int room, bool peek);
 void rds_outbox_drop_reports(struct rds_sock *rs);
+
+/* allowance.c */
+void rds_allowance_init(struct rds_sock *rs);
+void rds_allowance_exit(struct rds_sock *rs);
+bool rds_allowance_is_awaited(const struct rds_sock *rs);
+int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, long *timeout);
+bool rds_allowance_reclaim(struct rds_sock *rs);
 
 /* cancel.c */
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to);

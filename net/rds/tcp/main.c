@@ -83,7 +83,7 @@ static int __net_init rds_tcp_net_init(struct net *net)
 	tn->table[0] = rds_tcp_sysctl(net, "rds_tcp_sndbuf", &tn->sndbuf, &rds_tcp_least_sndbuf);
 	tn->table[1] = rds_tcp_sysctl(net, "rds_tcp_rcvbuf", &tn->rcvbuf, &rds_tcp_least_rcvbuf);
 	tn->sysctls = register_net_sysctl(net, "net/rds/tcp", tn->table);
-	if (!tn->sysctls)
+	if (!tn->sysctls && IS_ENABLED(CONFIG_SYSCTL))
 		return -ENOMEM;
 
 	err = rds_tcp_lobby_open(tn);
