@@ -5,6 +5,7 @@
 
 #include <linux/bvec.h>
 #include <linux/net.h>
+#include <linux/skbuff.h>
 #include <linux/version.h>
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
@@ -31,19 +32,31 @@
 /* Whether a long-term pin for reading gives a private mapping its own page first. */
 #define RDS_READ_PIN_UNSHARES	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 2, 0))
 
+/* @function drops one reference to @ubuf. */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 10, 0)
+#define rds_ubuf_set_callback(ubuf, function)	((ubuf)->callback = (function))
+#else
+#define rds_ubuf_set_callback(ubuf, function) do {			\
+	static const struct ubuf_info_ops ops = { .complete = (function) };	\
+									\
+	(ubuf)->ops = &ops;						\
+} while (0)
+#endif
+
 /* Offers TCP @size bytes in @count pieces, by reference and without waiting.
- * Returns how many bytes it took. 6.1 defines MSG_SPLICE_PAGES, but ignores it.
+ * @flags is 0 or MSG_MORE. Returns how many bytes it took.
+ * 6.1 defines MSG_SPLICE_PAGES, but ignores it.
  */
 static inline int rds_splice_pages(struct socket *sock, const struct bio_vec *pieces,
-				   unsigned int count, size_t size)
+				   unsigned int count, size_t size, int flags)
 {
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
-	int more = count > 1 ? MSG_MORE | MSG_SENDPAGE_NOTLAST : 0;
+	int more = count > 1 ? MSG_MORE | MSG_SENDPAGE_NOTLAST : flags;
 
 	return kernel_sendpage(sock, pieces->bv_page, pieces->bv_offset, pieces->bv_len,
 			       MSG_DONTWAIT | MSG_NOSIGNAL | more);
 #else
-	struct msghdr mh = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_SPLICE_PAGES };
+	struct msghdr mh = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_SPLICE_PAGES | flags };
 
 	iov_iter_bvec(&mh.msg_iter, ITER_SOURCE, pieces, count, size);
 	return sock_sendmsg(sock, &mh);

@@ -38,7 +38,7 @@ struct rds_message {
 			struct rds_transfer *transfer;	/* each until its outcome */
 			struct rds_transfer *atomic;
 			struct rds_report *receipt;	/* on the message itself */
-			struct rds_report *loan;	/* the pages are the sender's */
+			struct ubuf_info *zerocopy;	/* until it is settled */
 			u64 doubt;	/* its operations may have run if this arrived */
 			u64 tokens[3];	/* to cancel it by; 0 is none */
 		};

@@ -4,6 +4,7 @@
 #define RDS_NETNS_H
 
 #include <linux/hashtable.h>
+#include <linux/llist.h>
 #include <linux/mutex.h>
 #include <linux/rhashtable-types.h>
 #include <linux/wait.h>
@@ -40,6 +41,9 @@ struct rds_net {
 	spinlock_t refused_lock;	/* covers @refused */
 	struct list_head refused;	/* sockets that were told ENOBUFS */
 	wait_queue_head_t port_cleared;	/* senders asleep on a congested port */
+
+	struct llist_head zerocopy_unused;	/* buffers whose last packet has been freed */
+	struct work_struct zerocopy_work;
 };
 
 struct rds_net *rds_net(const struct net *net);

@@ -3,7 +3,6 @@
 #ifndef RDS_REPORT_H
 #define RDS_REPORT_H
 
-#include <linux/skbuff.h>
 #include <linux/slab.h>
 
 /* Allocated by the sendmsg() that asks for it, so that telling cannot fail. It
@@ -15,7 +14,6 @@ struct rds_report {
 	int status;		/* RDS_RDMA_SUCCESS and so on */
 	bool only_failure;
 	bool of_port;		/* a receipt that can say RDS_RDMA_NO_PORT */
-	struct mmpin charge;	/* for the pages of a zero-copy message */
 };
 
 static inline struct rds_report *rds_report_alloc(u64 token)

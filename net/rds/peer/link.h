@@ -102,6 +102,7 @@ struct rds_link {
 /* A message on its way out, with the operations that go ahead of it. */
 struct rds_parcel {
 	struct rds_message *msg;		/* held */
+	struct ubuf_info *zerocopy;		/* held, if it has the sender's own pages */
 	struct rds_header header;
 	/* For the adapter. It stays until rds_link_transfer_done(), or close. */
 	const struct rds_transfer *transfer;

@@ -10,6 +10,7 @@
  * after the lock is dropped.
  */
 #include <linux/rds_ext.h>
+#include <linux/skbuff.h>
 
 #include "counters.h"
 #include "memory/transfer.h"
@@ -178,6 +179,9 @@ bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel
 	trace_rds_message_transmit(&peer->id.local, &peer->id.remote, &parcel->header);
 	rds_link_take_on(link, msg);
 	parcel->msg = rds_message_get(msg);
+	parcel->zerocopy = msg->zerocopy;
+	if (parcel->zerocopy)
+		net_zcopy_get(parcel->zerocopy);
 	if (msg->transfer && !rds_transfer_is_staged(msg->transfer))
 		unstaged = msg->transfer;
 	spin_unlock(&peer->lock);
@@ -260,7 +264,7 @@ bool rds_peer_cancel(struct rds_peer *peer, struct rds_message *msg,
 	if (msg->place != RDS_MESSAGE_LOOSE) {
 		msg->canceled = true;
 		in_use = msg->place == RDS_MESSAGE_UNACKED &&
-			 (rds_message_has_operation(msg) || msg->loan);
+			 (rds_message_has_operation(msg) || msg->zerocopy);
 		if (!in_use)
 			rds_peer_retire(peer, msg, RDS_RDMA_CANCELED, &retired);
 	}

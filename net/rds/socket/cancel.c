@@ -70,16 +70,6 @@ static bool rds_outbox_break_link(struct rds_peer *peer, struct rds_message *msg
 	return true;
 }
 
-static bool rds_outbox_all_settled(struct rds_sock *rs, struct list_head *messages)
-{
-	bool settled;
-
-	spin_lock(&rs->lock);
-	settled = list_empty(messages);
-	spin_unlock(&rs->lock);
-	return settled;
-}
-
 /* The newest go first, or a link could send a message whose predecessor is gone.
  * On return the links have let go of their buffers. They normally do so within a
  * round trip; if not, closing them makes them, and that waits for no peer.
@@ -91,11 +81,11 @@ static int rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
 	int result;
 
 	result = rds_outbox_visit(rs, messages, &posted, rds_peer_cancel);
-	if (wait_event_timeout(rs->outbox.released, rds_outbox_all_settled(rs, &posted),
+	if (wait_event_timeout(rs->outbox.released, rds_outbox_is_empty(rs, &posted),
 			       RDS_CANCEL_PATIENCE))
 		return result;
 	rds_outbox_visit(rs, &posted, &stuck, rds_outbox_break_link);
-	wait_event(rs->outbox.released, rds_outbox_all_settled(rs, &stuck));
+	wait_event(rs->outbox.released, rds_outbox_is_empty(rs, &stuck));
 	return result;
 }
 
@@ -155,5 +145,6 @@ void rds_outbox_close(struct rds_sock *rs)
 	/* A message that was only being held for packing still gets its chance. */
 	rds_outbox_visit(rs, &rs->outbox.messages, &pushed, rds_outbox_push);
 	rds_outbox_withdraw(rs, &pushed);
+	rds_zerocopy_close(rs);
 	rds_outbox_drop_reports(rs);
 }

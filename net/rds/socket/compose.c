@@ -97,22 +97,13 @@ static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t le
 	return rds_message_fill(send->msg, from);
 }
 
-/* The kernel charges for the length and two pages, but each segment holds a page. */
-static size_t rds_send_loan_size(const struct iov_iter *from, size_t len)
-{
-	size_t pages = iov_iter_npages(from, INT_MAX);
-
-	return pages > PFN_DOWN(len) + 2 ? (pages - 2) * PAGE_SIZE : len;
-}
-
 static int rds_send_borrow(struct rds_send *send, struct iov_iter *from, size_t len,
 			   u32 cookie)
 {
-	struct rds_report *loan = rds_report_alloc(cookie);
 	struct rds_message *msg;
 
-	send->extras.loan = loan;
-	if (!loan || mm_account_pinned_pages(&loan->charge, rds_send_loan_size(from, len)))
+	send->extras.zerocopy = rds_zerocopy_begin(send->rs, from, len, cookie);
+	if (!send->extras.zerocopy)
 		return -ENOMEM;
 	msg = rds_message_borrow(from, len);
 	if (IS_ERR(msg))
@@ -215,9 +206,8 @@ void rds_send_undo(struct rds_send *send)
 
 	rds_binding_undo(&send->binding, send->rs);
 	rds_send_free_operations(extras);
-	if (extras->loan)
-		mm_unaccount_pinned_pages(&extras->loan->charge);
-	kfree(extras->loan);
+	if (extras->zerocopy)
+		rds_zerocopy_abort(extras->zerocopy);
 	kfree(extras->receipt);
 	if (send->msg)
 		rds_message_put(send->msg);

@@ -23,9 +23,20 @@ static int rds_lane_enter(struct rds_sock *rs, u8 tos)
 	return err;
 }
 
+/* Any other TOS is ignored, as by stock. But a zone's promises protection, which TCP lacks. */
+static int rds_lane_ignore(struct rds_sock *rs, u8 tos)
+{
+	int err;
+
+	mutex_lock(&rs->rn->zones_lock);
+	err = rds_zone_on_lane(rs->rn, tos) ? -EOPNOTSUPP : 0;
+	mutex_unlock(&rs->rn->zones_lock);
+	return err;
+}
+
 int rds_lane_choose(struct rds_sock *rs, u8 tos)
 {
-	int err = 0;
+	int err;
 
 	lock_sock(&rs->sk);
 	if (!rs->transport || rs->transport->type == RDS_TRANS_LOOPBACK)
@@ -34,6 +45,8 @@ int rds_lane_choose(struct rds_sock *rs, u8 tos)
 		err = -EINVAL;
 	else if (rs->transport->type == RDS_TRANS_IB)
 		err = rds_lane_enter(rs, tos);
+	else
+		err = rds_lane_ignore(rs, tos);
 	release_sock(&rs->sk);
 	return err;
 }

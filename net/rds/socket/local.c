@@ -99,6 +99,6 @@ void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 			receipt->status = RDS_RDMA_NO_PORT;
 		rds_outbox_tell(rs, &rs->outbox.statuses, receipt);
 	}
-	if (extras->loan)
-		rds_outbox_tell(rs, &rs->outbox.returns, extras->loan);
+	if (extras->zerocopy)
+		rds_zerocopy_settle(extras->zerocopy);
 }

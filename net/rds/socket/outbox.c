@@ -78,7 +78,7 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 	rds_outbox_add_operation(outbox, msg->atomic);
 
 	/* Ask if a report waits for the ack, or the buffer would fill before it came. */
-	if (rds_outbox_reaches(rs, 2) || msg->receipt || msg->loan)
+	if (rds_outbox_reaches(rs, 2) || msg->receipt || msg->zerocopy)
 		msg->header.flags |= RDS_FLAG_ACK_WANTED;
 	spin_unlock(&rs->lock);
 	return 0;
@@ -102,26 +102,43 @@ static void rds_outbox_unlock(struct rds_sock *rs, bool had_room)
 		rds_sock_wake(rs, EPOLLOUT | EPOLLWRNORM);
 }
 
-/* Takes over @report, which has its status, for one of the socket's queues. */
+/* For a list of the outbox, or one that has been taken from it. */
+bool rds_outbox_is_empty(struct rds_sock *rs, const struct list_head *list)
+{
+	bool empty;
+
+	spin_lock(&rs->lock);
+	empty = list_empty(list);
+	spin_unlock(&rs->lock);
+	return empty;
+}
+
+/* Takes over @report, which has its status, for one of the socket's queues. Returns true if it
+ * was wanted, and so a reader is to be woken.
+ */
+bool rds_outbox_tell_locked(struct rds_sock *rs, struct rds_reports *queue,
+			    struct rds_report *report)
+{
+	lockdep_assert_held(&rs->lock);
+	if (rs->closed || (report->only_failure && report->status == RDS_RDMA_SUCCESS)) {
+		kfree(report);
+		return false;
+	}
+	list_add_tail(&report->node, &queue->list);
+	WRITE_ONCE(queue->count, queue->count + 1);
+	return true;
+}
+
 void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
 		     struct rds_report *report)
 {
-	bool wanted = report->status != RDS_RDMA_SUCCESS || !report->only_failure;
-
-	mm_unaccount_pinned_pages(&report->charge);
+	bool wanted;
 
 	spin_lock(&rs->lock);
-	wanted &= !rs->closed;
-	if (wanted) {
-		list_add_tail(&report->node, &queue->list);
-		WRITE_ONCE(queue->count, queue->count + 1);
-	}
+	wanted = rds_outbox_tell_locked(rs, queue, report);
 	spin_unlock(&rs->lock);
-
 	if (wanted)
 		rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
-	else
-		kfree(report);
 }
 
 /* For an operation that has its status. It is done with its pages before that is told. */
@@ -256,8 +273,8 @@ static void rds_outbox_report_all(struct rds_sock *rs, struct rds_message *msg)
 		rds_sock_report(&rs->sk, msg->atomic);
 	if (msg->receipt)
 		rds_outbox_tell(rs, &rs->outbox.statuses, msg->receipt);
-	if (msg->loan)
-		rds_outbox_tell(rs, &rs->outbox.returns, msg->loan);
+	if (msg->zerocopy)
+		rds_zerocopy_settle(msg->zerocopy);
 }
 
 void rds_sock_settle(struct list_head *messages)

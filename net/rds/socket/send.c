@@ -126,7 +126,7 @@ static void rds_send_count_operations(struct rds_send *send)
 static int rds_send_commit_local(struct rds_send *send)
 {
 	int err = rds_outbox_wait(send->rs, &send->timeout) ?:
-		  (send->extras.loan ? rds_send_end_loan(send) : 0);
+		  (send->extras.zerocopy ? rds_send_end_loan(send) : 0);
 
 	if (err)
 		return err;
@@ -150,7 +150,7 @@ static void rds_send_load(struct rds_message *msg, const struct rds_extras *extr
 	msg->transfer = extras->transfer;
 	msg->atomic = extras->atomic;
 	msg->receipt = extras->receipt;
-	msg->loan = extras->loan;
+	msg->zerocopy = extras->zerocopy;
 	msg->tokens[0] = msg->transfer ? msg->transfer->token : 0;
 	msg->tokens[1] = msg->atomic ? msg->atomic->token : 0;
 	msg->tokens[2] = msg->receipt ? msg->receipt->token : 0;

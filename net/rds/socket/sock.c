@@ -154,6 +154,7 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	INIT_LIST_HEAD(&rs->outbox.operations);
 	INIT_LIST_HEAD(&rs->outbox.statuses.list);
 	INIT_LIST_HEAD(&rs->outbox.returns.list);
+	INIT_LIST_HEAD(&rs->outbox.lent);
 	init_waitqueue_head(&rs->outbox.released);
 	INIT_LIST_HEAD(&rs->inbox.messages);
 	INIT_LIST_HEAD(&rs->refusals.node);
@@ -217,11 +218,13 @@ int rds_sockets_net_init(struct rds_net *rn)
 	spin_lock_init(&rn->refused_lock);
 	INIT_LIST_HEAD(&rn->refused);
 	init_waitqueue_head(&rn->port_cleared);
+	rds_zerocopy_net_init(rn);
 	return rds_ports_init(rn);
 }
 
 void rds_sockets_net_exit(struct rds_net *rn)
 {
+	rds_zerocopy_net_exit(rn);
 	rhashtable_destroy(&rn->ports);
 }
 

@@ -32,7 +32,8 @@ struct rds_outbox {
 	size_t pinned;			/* pages, of those */
 	struct rds_reports statuses;
 	struct rds_reports returns;	/* of pages lent by zero-copy sends */
-	wait_queue_head_t released;	/* an operation or a canceled message has ended */
+	struct list_head lent;		/* such sends that are settled, but not yet reported */
+	wait_queue_head_t released;	/* an operation, a canceled message or @lent has ended */
 };
 
 struct rds_inbox {
@@ -112,7 +113,7 @@ struct rds_extras {
 	struct rds_transfer *transfer;
 	struct rds_transfer *atomic;
 	struct rds_report *receipt;
-	struct rds_report *loan;
+	struct ubuf_info *zerocopy;
 };
 
 static inline struct rds_sock *rds_sk(struct sock *sk)
@@ -205,6 +206,9 @@ int rds_outbox_wait(struct rds_sock *rs, long *timeout);
 int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout);
 int rds_outbox_fence(struct rds_sock *rs, long *timeout);
 void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer);
+bool rds_outbox_is_empty(struct rds_sock *rs, const struct list_head *list);
+bool rds_outbox_tell_locked(struct rds_sock *rs, struct rds_reports *queue,
+			    struct rds_report *report);
 void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
 		     struct rds_report *report);
 unsigned int rds_outbox_take_reports(struct rds_sock *rs, struct rds_reports *queue,
@@ -218,6 +222,15 @@ void rds_allowance_exit(struct rds_sock *rs);
 bool rds_allowance_is_awaited(const struct rds_sock *rs);
 int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, long *timeout);
 bool rds_allowance_reclaim(struct rds_sock *rs);
+
+/* zerocopy.c */
+struct ubuf_info *rds_zerocopy_begin(struct rds_sock *rs, const struct iov_iter *from, size_t len,
+				     u32 cookie);
+void rds_zerocopy_abort(struct ubuf_info *ubuf);
+void rds_zerocopy_settle(struct ubuf_info *ubuf);
+void rds_zerocopy_close(struct rds_sock *rs);
+void rds_zerocopy_net_init(struct rds_net *rn);
+void rds_zerocopy_net_exit(struct rds_net *rn);
 
 /* cancel.c */
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to);

@@ -20,19 +20,23 @@ static bool rds_tcp_piece_continues(const struct bio_vec *last, const struct bio
 	       last->bv_offset + last->bv_len == piece->bv_offset;
 }
 
-void rds_tcp_batch_lend(struct rds_tcp_batch *batch, struct bio_vec piece)
+void rds_tcp_batch_lend(struct rds_tcp_batch *batch, struct bio_vec piece,
+			struct ubuf_info *zerocopy)
 {
 	struct bio_vec *next = &batch->pieces[batch->count];
 
 	batch->size += piece.bv_len;
 	batch->position += piece.bv_len;
-	if (batch->count && rds_tcp_piece_continues(next - 1, &piece)) {
+	if (batch->count && rds_tcp_piece_continues(next - 1, &piece) &&
+	    batch->zerocopy[batch->count - 1] == zerocopy) {
 		next[-1].bv_len += piece.bv_len;
 		return;
 	}
 	get_page(piece.bv_page);
+	if (zerocopy)
+		net_zcopy_get(zerocopy);
 	*next = piece;
-	batch->count++;
+	batch->zerocopy[batch->count++] = zerocopy;
 }
 
 void rds_tcp_batch_copy(struct rds_tcp_batch *batch, const void *data, u32 len)
@@ -51,7 +55,7 @@ void rds_tcp_batch_copy(struct rds_tcp_batch *batch, const void *data, u32 len)
 		piece.bv_offset = spare->offset;
 		piece.bv_len = min_t(u32, len, spare->size - spare->offset);
 		memcpy(page_address(piece.bv_page) + piece.bv_offset, data, piece.bv_len);
-		rds_tcp_batch_lend(batch, piece);
+		rds_tcp_batch_lend(batch, piece, NULL);
 
 		spare->offset += piece.bv_len;
 		data += piece.bv_len;
@@ -71,9 +75,31 @@ static void rds_tcp_batch_advance(struct rds_tcp_batch *batch, u32 written)
 		written -= step;
 		if (!piece->bv_len) {
 			put_page(piece->bv_page);
-			batch->first++;
+			net_zcopy_put(batch->zerocopy[batch->first++]);
 		}
 	}
+}
+
+/* Offers TCP the leading pieces that are all ours, or all of one zero-copy message. Returns how
+ * many bytes it took.
+ */
+static int rds_tcp_batch_offer(struct rds_tcp_batch *batch, struct socket *sock)
+{
+	const struct bio_vec *pieces = &batch->pieces[batch->first];
+	struct msghdr mh = { .msg_ubuf = batch->zerocopy[batch->first] };
+	unsigned int count = 0;
+	size_t size = 0;
+	int more;
+
+	while (size < batch->size && batch->zerocopy[batch->first + count] == mh.msg_ubuf)
+		size += pieces[count++].bv_len;
+	more = size < batch->size ? MSG_MORE : 0;
+	if (!mh.msg_ubuf)
+		return rds_splice_pages(sock, pieces, count, size, more);
+
+	mh.msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_ZEROCOPY | more;
+	iov_iter_bvec(&mh.msg_iter, ITER_SOURCE, pieces, count, size);
+	return sock_sendmsg(sock, &mh);
 }
 
 /* Returns 0 once the batch is empty again, and -EAGAIN while TCP is full. */
@@ -82,8 +108,7 @@ int rds_tcp_batch_write(struct rds_tcp_batch *batch, struct socket *sock)
 	if (batch->error)
 		return batch->error;
 	while (batch->size) {
-		int written = rds_splice_pages(sock, &batch->pieces[batch->first],
-					       batch->count - batch->first, batch->size);
+		int written = rds_tcp_batch_offer(batch, sock);
 
 		if (written <= 0)
 			return written ?: -EPIPE;

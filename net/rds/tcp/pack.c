@@ -8,8 +8,15 @@
 /* The most payload in one record. It matches the chunks of a message. */
 #define RDS_TCP_RECORD_PAYLOAD	SZ_32K
 
+static void rds_tcp_end_zerocopy(struct rds_parcel *parcel)
+{
+	net_zcopy_put(parcel->zerocopy);
+	parcel->zerocopy = NULL;
+}
+
 static void rds_tcp_end_payload(struct rds_tcp_sender *sender)
 {
+	rds_tcp_end_zerocopy(&sender->parcel);
 	rds_message_put(sender->payload);
 	sender->payload = NULL;
 	if (!sender->packing)
@@ -30,7 +37,7 @@ static void rds_tcp_pack_payload(struct rds_tcp_sender *sender)
 
 		len = min(len, piece.bv_len);
 		piece.bv_len = len;
-		rds_tcp_batch_lend(&sender->batch, piece);
+		rds_tcp_batch_lend(&sender->batch, piece, sender->parcel.zerocopy);
 	} else {
 		rds_tcp_batch_copy(&sender->batch, payload->bytes + sender->packed, len);
 	}
@@ -103,13 +110,12 @@ static bool rds_tcp_pack_base(struct rds_tcp_link *link)
 		header = sender->parcel.header;
 		/* Or two of us would go on confirming each other's answers. */
 		sender->ledger.unproven |= !rds_header_answers_probe(&header);
-		/* TCP's ack is too early to give pages back: the message may yet have to be
-		 * resent, and within one machine it is read from those very pages.
-		 */
+		/* TCP's ack is too early to give pages back: the message may yet be resent. */
 		if (rds_message_own(sender->parcel.msg)) {
 			sender->batch.error = -ENOMEM;
 			return false;
 		}
+		rds_tcp_end_zerocopy(&sender->parcel);
 		rds_tcp_begin_message(sender, U32_MAX);
 	}
 	rds_tcp_pack_header(sender, &header);

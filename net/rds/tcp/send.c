@@ -163,6 +163,7 @@ void rds_tcp_send_destroy(struct rds_tcp_link *link)
 		rds_message_put(sender->payload);
 	if (sender->parcel.msg)
 		rds_message_put(sender->parcel.msg);
+	net_zcopy_put(sender->parcel.zerocopy);
 	if (sender->parcel.carried.written)
 		rds_message_put(sender->parcel.carried.written);
 }
