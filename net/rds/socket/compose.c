@@ -115,10 +115,14 @@ static int rds_send_borrow(struct rds_send *send, struct iov_iter *from, size_t 
 int rds_send_take_payload(struct rds_send *send, struct msghdr *mh, size_t len,
 			  const struct rds_control *control)
 {
-	int err = mh->msg_flags & MSG_ZEROCOPY ?
-		  rds_send_borrow(send, &mh->msg_iter, len, control->zerocopy_cookie) :
-		  rds_send_copy(send, &mh->msg_iter, len);
+	/* The call may yet fail, and io_uring then repeats it with the same iterator. */
+	struct iov_iter from = mh->msg_iter;
+	int err;
 
+	if (mh->msg_flags & MSG_ZEROCOPY)
+		err = rds_send_borrow(send, &from, len, control->zerocopy_cookie);
+	else
+		err = rds_send_copy(send, &from, len);
 	if (err)
 		return err;
 	send->msg->header.sport = send->rs->name.port;
@@ -162,7 +166,7 @@ int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 				       RDS_FOR_DEVICE) ? 0 : -EINVAL;
 	}
 	if (rds_control_has(control, RDS_CMSG_RDMA_MAP))
-		err = rds_cookie_get(rs, &control->map, &send->binding.cookie);
+		err = rds_cookie_get(rs, &control->map, &send->binding);
 	if (rds_control_has(control, RDS_CMSG_WINDOW_BIND))
 		err = rds_binding_begin(&send->binding, rs, &control->window, true, &send->timeout);
 	header->cookie = send->binding.cookie;

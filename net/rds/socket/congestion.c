@@ -126,6 +126,16 @@ u64 rds_congestion_take_cleared(struct rds_sock *rs, bool peek)
 	return cleared;
 }
 
+/* The reader's buffer was bad. */
+void rds_congestion_put_back(struct rds_sock *rs, u64 cleared)
+{
+	spin_lock(&rs->lock);
+	if (rs->refusals.monitor)
+		rs->refusals.cleared |= cleared;
+	spin_unlock(&rs->lock);
+	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
+}
+
 void rds_congestion_forget(struct rds_sock *rs)
 {
 	spin_lock(&rs->rn->refused_lock);

@@ -19,8 +19,9 @@ static int rds_cookie_check(const struct rds_iovec *range)
 	return rds_range_pages(range) > RDS_CLASSIC_MAX_PAGES ? -EMSGSIZE : 0;
 }
 
-/* Sets *@cookie only on success. */
-int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie)
+/* Notes the new key in @binding, but only on success. */
+int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,
+		   struct rds_binding *binding)
 {
 	struct rds_region_spec memory = { args->vec, RDS_ACCESS_ALL, .classic = rs->user };
 	struct rds_window_spec spec = { .key.access = RDS_ACCESS_ALL, .flags = args->flags };
@@ -34,7 +35,7 @@ int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 
 		return PTR_ERR(spec.region);
 
 	spec.key.span = spec.region->span;
-	err = rds_sock_open_window(rs, &spec, args->cookie_addr, cookie);
+	err = rds_sock_open_window(rs, &spec, args->cookie_addr, binding);
 	rds_region_put(spec.region);
 	return err;
 }

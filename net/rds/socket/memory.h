@@ -11,7 +11,8 @@
 struct rds_binding {
 	u64 cookie;			/* the new one, or 0 */
 	u64 old_cookie;			/* or 0 */
-	u64 __user *cookie_out;		/* where a window's was stored, or NULL */
+	u64 __user *cookie_out;		/* where the new one was stored, or NULL */
+	u64 overwritten;		/* what was there before */
 	struct rds_report *report;	/* NULL if the call is to wait instead */
 };
 
@@ -24,7 +25,7 @@ int rds_sock_share_region(struct rds_sock *rs, const struct rds_region_share_arg
 
 /* window.c */
 int rds_sock_open_window(struct rds_sock *rs, struct rds_window_spec *spec, u64 cookie_addr,
-			 u64 *cookie);
+			 struct rds_binding *binding);
 int rds_binding_begin(struct rds_binding *binding, struct rds_sock *rs,
 		      const struct rds_window_args *args, bool in_message, long *timeout);
 void rds_binding_commit(struct rds_binding *binding, struct rds_sock *rs);
@@ -34,7 +35,8 @@ int rds_sock_sync(struct rds_sock *rs, const struct rds_sync_args *args);
 void rds_sock_tell_revoked(struct rds_window_set *set, struct rds_report *report);
 
 /* cookie.c */
-int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie);
+int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,
+		   struct rds_binding *binding);
 int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args);
 bool rds_cookie_used(struct rds_sock *rs, const struct rds_message *msg);
 

@@ -86,20 +86,28 @@ static void rds_monitor_changed(struct rds_watcher *watcher,
 }
 
 /* Copies out the oldest item, if there is any. */
-bool rds_monitor_take(struct rds_sock *rs, struct rds_cmsg_peer_event *event, bool peek)
+bool rds_monitor_peek(struct rds_sock *rs, struct rds_cmsg_peer_event *event)
 {
 	struct rds_news *news;
-	bool found;
 
 	spin_lock(&rs->lock);
 	news = rds_monitor_oldest(&rs->monitor);
-	found = news;
-	if (found)
+	if (news)
 		*event = news->event;
-	if (found && !peek)
+	spin_unlock(&rs->lock);
+	return news;
+}
+
+/* The application has @event. If the oldest item has changed meanwhile, that is still news. */
+void rds_monitor_consume(struct rds_sock *rs, const struct rds_cmsg_peer_event *event)
+{
+	struct rds_news *news;
+
+	spin_lock(&rs->lock);
+	news = rds_monitor_oldest(&rs->monitor);
+	if (news && !memcmp(&news->event, event, sizeof(*event)))
 		rds_monitor_remove(&rs->monitor, news);
 	spin_unlock(&rs->lock);
-	return found;
 }
 
 static void rds_monitor_start(struct rds_sock *rs)
@@ -118,8 +126,8 @@ static void rds_monitor_stop(struct rds_sock *rs)
 
 	rds_watcher_remove(rs->rn, &rs->monitor.watcher);
 	mem_cgroup_put(rs->monitor.memcg);
-	while (rds_monitor_take(rs, &unread, false))
-		;
+	while (rds_monitor_peek(rs, &unread))
+		rds_monitor_consume(rs, &unread);
 }
 
 /* To turn it on, the socket must be bound. */

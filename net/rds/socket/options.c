@@ -59,9 +59,9 @@ static int rds_set_cancel_token(struct rds_sock *rs, sockptr_t value, unsigned i
 static int rds_get_mr_for_dest(struct rds_sock *rs, const struct rds_get_mr_for_dest_args *args)
 {
 	struct rds_get_mr_args plain = { args->vec, args->cookie_addr, args->flags };
-	u64 cookie;
+	struct rds_binding binding;
 
-	return rds_cookie_get(rs, &plain, &cookie);
+	return rds_cookie_get(rs, &plain, &binding);
 }
 
 union rds_memory_args {
@@ -78,12 +78,12 @@ union rds_memory_args {
 static int rds_set_memory(struct rds_sock *rs, int option, sockptr_t value, unsigned int len)
 {
 	union rds_memory_args args;
-	u64 cookie;
+	struct rds_binding binding;
 
 	switch (option) {
 	case RDS_GET_MR:
 		return rds_option_exact(&args, sizeof(args.get), value, len) ?:
-		       rds_cookie_get(rs, &args.get, &cookie);
+		       rds_cookie_get(rs, &args.get, &binding);
 	case RDS_GET_MR_FOR_DEST:
 		return rds_option_exact(&args, sizeof(args.get_for_dest), value, len) ?:
 		       rds_get_mr_for_dest(rs, &args.get_for_dest);

@@ -212,28 +212,37 @@ int rds_outbox_fence(struct rds_sock *rs, long *timeout)
 }
 
 /* Copies out up to @room of the oldest reports in @queue, and returns how many. */
-unsigned int rds_outbox_take_reports(struct rds_sock *rs, struct rds_reports *queue,
-				     struct rds_rdma_notify *reports,
-				     unsigned int room, bool peek)
+unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *queue,
+				     struct rds_rdma_notify *reports, unsigned int room)
 {
-	bool had_room = rds_outbox_lock(rs);
-	struct rds_report *report, *next;
+	struct rds_report *report;
 	unsigned int count = 0;
 
-	list_for_each_entry_safe(report, next, &queue->list, node) {
+	spin_lock(&rs->lock);
+	list_for_each_entry(report, &queue->list, node) {
 		if (count == room)
 			break;
 		memset(&reports[count], 0, sizeof(*reports));
 		reports[count].user_token = report->token;
 		reports[count++].status = report->status;
-		if (peek)
-			continue;
+	}
+	spin_unlock(&rs->lock);
+	return count;
+}
+
+/* The application has the @count oldest. */
+void rds_outbox_consume_reports(struct rds_sock *rs, struct rds_reports *queue, unsigned int count)
+{
+	bool had_room = rds_outbox_lock(rs);
+
+	WRITE_ONCE(queue->count, queue->count - count);
+	while (count--) {
+		struct rds_report *report = list_first_entry(&queue->list, struct rds_report, node);
+
 		list_del(&report->node);
-		WRITE_ONCE(queue->count, queue->count - 1);
 		kfree(report);
 	}
 	rds_outbox_unlock(rs, had_room);
-	return count;
 }
 
 /* The socket is closed, so no report is added any more. */

@@ -3,6 +3,8 @@
  * cleared ports, news of a peer, a datagram. All but the last come as control messages
  * with no name and no payload. Zero-copy completions ride along with a datagram; they
  * come by themselves only to a call that does not wait.
+ *
+ * A call that fails consumes nothing, and leaves its msghdr fit to be used again.
  */
 #include <linux/compat.h>
 #include <net/compat.h>
@@ -49,9 +51,13 @@ static noinline int rds_recv_statuses(struct rds_sock *rs, struct msghdr *mh, bo
 	unsigned int i, count;
 	int err = 0;
 
-	count = rds_outbox_take_reports(rs, &rs->outbox.statuses, reports, room, peek);
+	mutex_lock(&rs->report_lock);
+	count = rds_outbox_peek_reports(rs, &rs->outbox.statuses, reports, room);
 	for (i = 0; i < count && !err; i++)
 		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_STATUS, size, &reports[i]);
+	if (!err && !peek)
+		rds_outbox_consume_reports(rs, &rs->outbox.statuses, count);
+	mutex_unlock(&rs->report_lock);
 	return count ? err : -EAGAIN;
 }
 
@@ -60,14 +66,18 @@ static noinline int rds_recv_some_returns(struct rds_sock *rs, struct msghdr *mh
 	struct rds_rdma_notify reports[RDS_MAX_ZCOOKIES];
 	struct rds_zcopy_cookies done = {};
 	unsigned int i;
+	int err = -EAGAIN;
 
-	done.num = rds_outbox_take_reports(rs, &rs->outbox.returns, reports,
-					   ARRAY_SIZE(reports), peek);
-	if (!done.num)
-		return -EAGAIN;
+	mutex_lock(&rs->report_lock);
+	done.num = rds_outbox_peek_reports(rs, &rs->outbox.returns, reports, ARRAY_SIZE(reports));
 	for (i = 0; i < done.num; i++)
 		done.cookies[i] = reports[i].user_token;
-	return put_cmsg(mh, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done);
+	if (done.num)
+		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done);
+	if (!err && !peek)
+		rds_outbox_consume_reports(rs, &rs->outbox.returns, done.num);
+	mutex_unlock(&rs->report_lock);
+	return err;
 }
 
 /* Unlike statuses, these wait for a call that has room. */
@@ -82,19 +92,28 @@ static int rds_recv_returns(struct rds_sock *rs, struct msghdr *mh, bool peek)
 static int rds_recv_cleared(struct rds_sock *rs, struct msghdr *mh, bool peek)
 {
 	u64 cleared = rds_congestion_take_cleared(rs, peek);
+	int err;
 
 	if (!cleared)
 		return -EAGAIN;
-	return put_cmsg(mh, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(cleared), &cleared);
+	err = put_cmsg(mh, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(cleared), &cleared);
+	if (err)
+		rds_congestion_put_back(rs, cleared);
+	return err;
 }
 
 static int rds_recv_peer_event(struct rds_sock *rs, struct msghdr *mh, bool peek)
 {
 	struct rds_cmsg_peer_event event;
+	int err = -EAGAIN;
 
-	if (!rds_monitor_take(rs, &event, peek))
-		return -EAGAIN;
-	return put_cmsg(mh, SOL_RDS, RDS_CMSG_PEER_EVENT, sizeof(event), &event);
+	mutex_lock(&rs->report_lock);
+	if (rds_monitor_peek(rs, &event))
+		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_PEER_EVENT, sizeof(event), &event);
+	if (!err && !peek)
+		rds_monitor_consume(rs, &event);
+	mutex_unlock(&rs->report_lock);
+	return err;
 }
 
 static int rds_recv_stamp(struct rds_sock *rs, struct msghdr *mh, ktime_t stamp)
@@ -171,18 +190,19 @@ static int rds_recv_datagram(struct rds_sock *rs, struct msghdr *mh, size_t room
 
 	len = msg->header.len;
 	err = rds_message_to_iter(msg, &mh->msg_iter, min_t(size_t, len, room));
+	if (!err)
+		err = rds_recv_describe(rs, mh, msg);
+	if (!err && rds_recv_returns(rs, mh, flags & MSG_PEEK) == -EFAULT)
+		err = -EFAULT;
 	if (err && !(flags & MSG_PEEK)) {
 		rds_inbox_put_back(rs, msg);
 		return err;
 	}
 	if (!(flags & MSG_PEEK))
 		trace_rds_message_read(&msg->source, &rs->name.addr, &msg->header);
-	err = err ?: rds_recv_describe(rs, mh, msg);
 	rds_message_put(msg);
 	if (err)
 		return err;
-	if (rds_recv_returns(rs, mh, flags & MSG_PEEK) == -EFAULT)
-		return -EFAULT;
 
 	rds_count(rs->rn, recv_delivered);
 	rds_count_add(rs->rn, copy_to_user, min_t(size_t, len, room));
@@ -195,13 +215,20 @@ static int rds_recv_datagram(struct rds_sock *rs, struct msghdr *mh, size_t room
 static int rds_recv_next(struct rds_sock *rs, struct msghdr *mh, size_t room,
 			 int flags)
 {
+	struct msghdr before = *mh;
+	int ret;
+
 	if (READ_ONCE(rs->outbox.statuses.count))
-		return rds_recv_statuses(rs, mh, flags & MSG_PEEK);
-	if (READ_ONCE(rs->refusals.cleared))
-		return rds_recv_cleared(rs, mh, flags & MSG_PEEK);
-	if (READ_ONCE(rs->monitor.count))
-		return rds_recv_peer_event(rs, mh, flags & MSG_PEEK);
-	return rds_recv_datagram(rs, mh, room, flags);
+		ret = rds_recv_statuses(rs, mh, flags & MSG_PEEK);
+	else if (READ_ONCE(rs->refusals.cleared))
+		ret = rds_recv_cleared(rs, mh, flags & MSG_PEEK);
+	else if (READ_ONCE(rs->monitor.count))
+		ret = rds_recv_peer_event(rs, mh, flags & MSG_PEEK);
+	else
+		ret = rds_recv_datagram(rs, mh, room, flags);
+	if (ret < 0)
+		*mh = before;
+	return ret;
 }
 
 int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags)

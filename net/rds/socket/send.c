@@ -199,10 +199,12 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	      rds_send_ask_receipt(&send, &control) ?:
 	      rds_congestion_wait(send.rs, send.peer, &send.to, &send.timeout) ?:
 	      (send.peer ? rds_send_commit_remote(&send) : rds_send_commit_local(&send));
-	if (err)
+	if (err) {
 		rds_send_undo(&send);
-	else
+	} else {
 		rds_binding_commit(&send.binding, send.rs);
+		iov_iter_advance(&mh->msg_iter, len);
+	}
 	rds_send_put_peer(&send);
 	return err ?: len;
 }

@@ -159,6 +159,7 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	INIT_LIST_HEAD(&rs->inbox.messages);
 	INIT_LIST_HEAD(&rs->refusals.node);
 	INIT_LIST_HEAD(&rs->monitor.news);
+	mutex_init(&rs->report_lock);
 	mutex_init(&rs->cancel_lock);
 	rds_allowance_init(rs);
 	rds_handles_init(&rs->handles);

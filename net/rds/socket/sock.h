@@ -70,7 +70,7 @@ struct rds_monitor {
  * delivery in progress. Look-ups by port run under RCU.
  *
  * lock_sock() covers binding and choosing a lane. It is never held while
- * sending or delivering. @lock nests inside @cancel_lock and rn->refused_lock.
+ * sending or delivering. @lock nests inside both mutexes and rn->refused_lock.
  */
 struct rds_sock {
 	struct sock sk;
@@ -101,6 +101,7 @@ struct rds_sock {
 	struct rds_refusals refusals;
 	struct rds_monitor monitor;
 
+	struct mutex report_lock;	/* from peeking at reports or news until consuming them */
 	struct mutex cancel_lock;	/* or one cancel would hide messages from another */
 	wait_queue_entry_t allowance_wait;	/* under the lock of @user->unpinned */
 	struct rds_pin_cache *pins;
@@ -211,9 +212,9 @@ bool rds_outbox_tell_locked(struct rds_sock *rs, struct rds_reports *queue,
 			    struct rds_report *report);
 void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
 		     struct rds_report *report);
-unsigned int rds_outbox_take_reports(struct rds_sock *rs, struct rds_reports *queue,
-				     struct rds_rdma_notify *reports,
-				     unsigned int room, bool peek);
+unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *queue,
+				     struct rds_rdma_notify *reports, unsigned int room);
+void rds_outbox_consume_reports(struct rds_sock *rs, struct rds_reports *queue, unsigned int count);
 void rds_outbox_drop_reports(struct rds_sock *rs);
 
 /* allowance.c */
@@ -249,6 +250,7 @@ int rds_congestion_wait(struct rds_sock *rs, struct rds_peer *peer,
 			const struct rds_endpoint *to, long *timeout);
 void rds_congestion_monitor(struct rds_sock *rs, bool on);
 u64 rds_congestion_take_cleared(struct rds_sock *rs, bool peek);
+void rds_congestion_put_back(struct rds_sock *rs, u64 cleared);
 void rds_congestion_forget(struct rds_sock *rs);
 unsigned int rds_congestion_list_obstacles(struct rds_sock *rs,
 					   struct rds_endpoint ports[RDS_MAX_AWAITED]);
@@ -262,7 +264,8 @@ static inline void rds_congestion_heeded(struct rds_sock *rs)
 
 /* monitor.c */
 void rds_monitor_set(struct rds_sock *rs, bool on);
-bool rds_monitor_take(struct rds_sock *rs, struct rds_cmsg_peer_event *event, bool peek);
+bool rds_monitor_peek(struct rds_sock *rs, struct rds_cmsg_peer_event *event);
+void rds_monitor_consume(struct rds_sock *rs, const struct rds_cmsg_peer_event *event);
 
 /* limits.c */
 int rds_limits_get(struct rds_sock *rs, char __user *value, int room, int __user *len);

@@ -10,10 +10,10 @@
 				 RDS_RDMA_FENCE | RDS_RDMA_NOTIFY_ME)
 
 /* Fills in the socket's part of @spec, and binds it. The use of its handle is the window's
- * afterwards, or has ended. Sets *@cookie only on success.
+ * afterwards, or has ended. Notes the new key in @binding, but only on success.
  */
 int rds_sock_open_window(struct rds_sock *rs, struct rds_window_spec *spec, u64 cookie_addr,
-			 u64 *cookie)
+			 struct rds_binding *binding)
 {
 	u64 __user *out = u64_to_user_ptr(cookie_addr);
 	u64 made;
@@ -28,11 +28,13 @@ int rds_sock_open_window(struct rds_sock *rs, struct rds_window_spec *spec, u64 
 			rds_handle_unuse(spec->handle);
 		return err;
 	}
-	if (out && put_user(made, out)) {
+	if (out && (copy_from_user(&binding->overwritten, out, sizeof(*out)) ||
+		    put_user(made, out))) {
 		rds_window_withdraw(&rs->windows, rds_cookie_key(made));
 		return -EFAULT;
 	}
-	*cookie = made;
+	binding->cookie = made;
+	binding->cookie_out = out;
 	return 0;
 }
 
@@ -65,9 +67,8 @@ static int rds_binding_open(struct rds_binding *binding, struct rds_sock *rs,
 		rds_handle_unuse(spec.handle);
 		return err;
 	}
-	binding->cookie_out = u64_to_user_ptr(args->cookie_addr);
 	spec.key.span = rds_span_part(&spec.region->span, args->offset, args->length);
-	return rds_sock_open_window(rs, &spec, args->cookie_addr, &binding->cookie);
+	return rds_sock_open_window(rs, &spec, args->cookie_addr, binding);
 }
 
 static int rds_binding_check(struct rds_sock *rs, const struct rds_window_args *args,
@@ -147,7 +148,7 @@ void rds_binding_undo(struct rds_binding *binding, struct rds_sock *rs)
 		return;
 	rds_window_withdraw(&rs->windows, rds_cookie_key(binding->cookie));
 	if (binding->cookie_out)
-		put_user(binding->old_cookie, binding->cookie_out);
+		put_user(binding->overwritten, binding->cookie_out);
 }
 
 /* Unlike a rebind, it says so if the key was not live. */

@@ -171,8 +171,9 @@ static bool read_status(struct rds_sim_host *host)
 
 	/* recvmsg() would give it only to a buffer in user space. */
 	if (!rs->outbox.statuses.count ||
-	    !rds_outbox_take_reports(rs, &rs->outbox.statuses, &report, 1, false))
+	    !rds_outbox_peek_reports(rs, &rs->outbox.statuses, &report, 1))
 		return false;
+	rds_outbox_consume_reports(rs, &rs->outbox.statuses, 1);
 	note_settled(host, report.user_token, report.status);
 	return true;
 }

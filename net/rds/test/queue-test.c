@@ -193,7 +193,7 @@ static void a_transfer_is_reported_once_or_runs_once(struct kunit *test)
 		      c->next_link == RESTARTED);
 	KUNIT_EXPECT_EQ(test, take_next(&rig->links[1]), c->then_sent);
 
-	count = rds_outbox_take_reports(rs, &rs->outbox.statuses, reports, 2, false);
+	count = rds_outbox_peek_reports(rs, &rs->outbox.statuses, reports, 2);
 	KUNIT_EXPECT_LE(test, count, 1);
 	KUNIT_EXPECT_EQ(test, count ? reports[0].status : NO_REPORT, c->report);
 }
@@ -252,8 +252,7 @@ static void what_was_acked_without_its_receipt_is_not_resent(struct kunit *test)
 	rig->greeting.your_incarnation = rig->peer.incarnation + 1;
 	rds_peer_open(&rig->peer, &rig->links[1], &rig->greeting, false);
 	KUNIT_EXPECT_EQ(test, take_next(&rig->links[1]), NOTHING);
-	KUNIT_ASSERT_EQ(test, rds_outbox_take_reports(rs, &rs->outbox.statuses, &report, 1, false),
-			1);
+	KUNIT_ASSERT_EQ(test, rds_outbox_peek_reports(rs, &rs->outbox.statuses, &report, 1), 1);
 	KUNIT_EXPECT_EQ(test, report.status, RDS_RDMA_DROPPED);
 }
 
