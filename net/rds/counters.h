@@ -63,6 +63,7 @@ struct rds_counters {
 	u64 ib_zone_refused;
 	u64 send_drop_bad_key;
 	u64 peer_event_drop;
+	u64 send_drop_linger;
 };
 
 #define rds_count_add(rn, name, n)	this_cpu_add((*(rn)->counters).name, n)

@@ -11,9 +11,9 @@
 #include <linux/workqueue.h>
 #include <net/net_namespace.h>
 
-/* Sockets keep their namespace alive. Peers do not: they are stopped when it
- * goes. Sending and receiving take none of these locks, except around a
- * congested port.
+/* Sockets keep their namespace alive, also while they linger. Peers do not: they are
+ * stopped when it goes. Sending and receiving take none of these locks, except around
+ * a congested port.
  */
 struct rds_net {
 	struct net *net;
@@ -23,6 +23,10 @@ struct rds_net {
 	struct mutex sockets_lock;	/* covers the next two */
 	struct list_head sockets;
 	u64 last_serial;
+
+	struct mutex linger_lock;	/* covers @lingering; comes before any lock of a socket */
+	struct list_head lingering;	/* closed sockets that still have messages to deliver */
+	struct delayed_work linger_round;
 
 	struct mutex zones_lock;	/* comes after lock_sock(), and before the others here */
 	struct list_head zones;		/* only the initial namespace has any */

@@ -14,6 +14,7 @@ struct rds_settings rds_settings __read_mostly = {
 	.extensions = 1,
 	.key_inquiry_ms = 5000,
 	.peer_down_ms = 3000,
+	.linger_ms = 10000,
 	.max_region_mib = SZ_256K,
 	.max_user_keys = SZ_64K,
 	.pin_cache_kib = SZ_32K,
@@ -27,5 +28,6 @@ void __init rds_settings_init(void)
 	unsigned long ram_kib = totalram_pages() * (PAGE_SIZE / SZ_1K);
 	int allowance_kib = min(ram_kib / 16, (unsigned long)SZ_1G / SZ_1K);
 
+	rds_settings.max_user_linger_kib = allowance_kib;
 	rds_settings.max_user_pin_kib = allowance_kib;
 }

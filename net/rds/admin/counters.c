@@ -124,6 +124,7 @@ static const struct rds_counter rds_own_counters[] = {
 	RDS_COUNTED(ib_zone_refused),
 	RDS_COUNTED(send_drop_bad_key),
 	RDS_COUNTED(peer_event_drop),
+	RDS_COUNTED(send_drop_linger),
 	{}
 };
 

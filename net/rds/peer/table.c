@@ -211,6 +211,8 @@ void rds_peers_stop(struct net *net, const struct rds_transport *transport)
 	struct rds_peer *peer, *next;
 	LIST_HEAD(stopping);
 
+	rds_sock_stop_lingering(rn, transport);
+
 	mutex_lock(&rn->peers_lock);
 	list_for_each_entry_safe(peer, next, &rn->peers, net_node) {
 		if (peer->transport != transport)

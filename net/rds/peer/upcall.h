@@ -32,6 +32,9 @@ void rds_sock_settle(struct list_head *messages);
 /* An operation has its status ahead of its message, and has been taken off it. */
 void rds_sock_report(struct sock *sk, struct rds_transfer *transfer);
 
+/* The peers of @transport are about to be stopped. No open socket uses it. */
+void rds_sock_stop_lingering(struct rds_net *rn, const struct rds_transport *transport);
+
 /* Ports that are no longer congested, as RDS_CONG_MONITOR_MASK() bits. */
 void rds_sock_ports_cleared(struct rds_net *rn, u64 mask);
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Taking back what a socket has sent: RDS_CANCEL_SENT_TO, RDS_CANCEL_TOKEN, and close. */
+#include <linux/list_sort.h>
+
 #include "peer/peer.h"
 #include "socket/sock.h"
 
@@ -55,7 +57,7 @@ static int rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
 	return canceled ? 0 : -ENOENT;
 }
 
-static bool rds_outbox_push(struct rds_peer *peer, struct rds_message *msg,
+static bool rds_outbox_transmit(struct rds_peer *peer, struct rds_message *msg,
 			    struct list_head *withdrawn)
 {
 	if (READ_ONCE(msg->place) == RDS_MESSAGE_UNSENT)
@@ -138,13 +140,56 @@ int rds_outbox_cancel_token(struct rds_sock *rs, u64 token)
 	return rds_outbox_cancel_if(rs, &token, rds_message_has_token);
 }
 
-void rds_outbox_close(struct rds_sock *rs)
+/* Has the links take the messages that were only being held back for packing. */
+void rds_outbox_push(struct rds_sock *rs)
 {
 	LIST_HEAD(pushed);
 
-	/* A message that was only being held for packing still gets its chance. */
-	rds_outbox_visit(rs, &rs->outbox.messages, &pushed, rds_outbox_push);
-	rds_outbox_withdraw(rs, &pushed);
-	rds_zerocopy_close(rs);
-	rds_outbox_drop_reports(rs);
+	rds_outbox_visit(rs, &rs->outbox.messages, &pushed, rds_outbox_transmit);
+	spin_lock(&rs->lock);
+	list_splice(&pushed, &rs->outbox.messages);
+	spin_unlock(&rs->lock);
+}
+
+/* An operation only ever leaves its message, so reading without the peer's lock is safe. */
+static bool rds_message_is_plain(const struct rds_message *msg)
+{
+	return !READ_ONCE(msg->transfer) && !READ_ONCE(msg->atomic) && !msg->zerocopy &&
+	       !msg->header.cookie;
+}
+
+static int rds_compare_destinations(void *unused, const struct list_head *first,
+				    const struct list_head *second)
+{
+	const struct rds_message *a = list_entry(first, struct rds_message, sender_node);
+	const struct rds_message *b = list_entry(second, struct rds_message, sender_node);
+
+	if (a->peer != b->peer)
+		return a->peer < b->peer ? -1 : 1;
+	return a->header.dport - b->header.dport;
+}
+
+/* For close: cancels each message that uses or offers the application's memory. So that no
+ * receiver sees a gap, it also cancels all that follow one to the same socket.
+ */
+void rds_outbox_keep_plain(struct rds_sock *rs)
+{
+	struct rds_message *msg, *next;
+	LIST_HEAD(chosen);
+
+	spin_lock(&rs->lock);
+	/* The sort is stable, so each destination's messages keep their order. */
+	list_sort(NULL, &rs->outbox.messages, rds_compare_destinations);
+	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node) {
+		bool follows = !list_empty(&chosen) &&
+			       !rds_compare_destinations(NULL, chosen.prev, &msg->sender_node);
+
+		if (follows || !rds_message_is_plain(msg))
+			list_move_tail(&msg->sender_node, &chosen);
+	}
+	spin_unlock(&rs->lock);
+	rds_outbox_withdraw(rs, &chosen);
+
+	/* One that has just left its message may not have been unpinned yet. */
+	wait_event(rs->outbox.released, rds_outbox_is_empty(rs, &rs->outbox.operations));
 }

@@ -2,6 +2,7 @@
 /* Socket options and ioctls. */
 #include <linux/rds_ext.h>
 #include <linux/uaccess.h>
+#include <asm/ioctls.h>
 
 #include "peer/link.h"
 #include "socket/memory.h"
@@ -343,6 +344,8 @@ int rds_ioctl(struct socket *sock, unsigned int command, unsigned long arg)
 		return get_user(tos, user_tos) ? -EFAULT : rds_lane_choose(rs, tos);
 	case SIOCRDSGETTOS:
 		return put_user(READ_ONCE(rs->tos), user_tos);
+	case SIOCOUTQ:
+		return put_user(rds_outbox_unacked(rs), (int __user *)arg);
 	default:
 		return -ENOIOCTLCMD;
 	}

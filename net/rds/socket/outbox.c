@@ -84,6 +84,17 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 	return 0;
 }
 
+/* For SIOCOUTQ. Programs wait for it to be 0, so even empty messages must show. */
+int rds_outbox_unacked(struct rds_sock *rs)
+{
+	size_t bytes;
+
+	spin_lock(&rs->lock);
+	bytes = max_t(size_t, rs->outbox.payload, rs->outbox.count);
+	spin_unlock(&rs->lock);
+	return min_t(size_t, bytes, INT_MAX);
+}
+
 /* Room only ever appears under the lock, so that is where a writer is noticed. */
 static bool rds_outbox_lock(struct rds_sock *rs)
 	__acquires(&rs->lock)
@@ -271,6 +282,8 @@ static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
 		if (msg->canceled)
 			wake_up_all(&rs->outbox.released);
 	}
+	if (rs->closed && !rs->outbox.count)
+		wake_up_all(&rs->outbox.released);
 	rds_outbox_unlock(rs, had_room);
 }
 

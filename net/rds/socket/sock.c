@@ -79,7 +79,7 @@ static int rds_release(struct socket *sock)
 	rds_congestion_forget(rs);
 	rds_allowance_exit(rs);
 	rds_monitor_set(rs, false);
-	rds_outbox_close(rs);
+	rds_linger_close(rs);
 	rds_windows_destroy(&rs->windows);
 	rds_handles_destroy(&rs->handles);
 	rds_pin_cache_close(rs->pins);
@@ -219,6 +219,7 @@ int rds_sockets_net_init(struct rds_net *rn)
 	spin_lock_init(&rn->refused_lock);
 	INIT_LIST_HEAD(&rn->refused);
 	init_waitqueue_head(&rn->port_cleared);
+	rds_linger_net_init(rn);
 	rds_zerocopy_net_init(rn);
 	return rds_ports_init(rn);
 }
@@ -226,6 +227,7 @@ int rds_sockets_net_init(struct rds_net *rn)
 void rds_sockets_net_exit(struct rds_net *rn)
 {
 	rds_zerocopy_net_exit(rn);
+	rds_linger_net_exit(rn);
 	rhashtable_destroy(&rn->ports);
 }
 

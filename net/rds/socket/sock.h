@@ -33,7 +33,7 @@ struct rds_outbox {
 	struct rds_reports statuses;
 	struct rds_reports returns;	/* of pages lent by zero-copy sends */
 	struct list_head lent;		/* such sends that are settled, but not yet reported */
-	wait_queue_head_t released;	/* an operation, a canceled message or @lent has ended */
+	wait_queue_head_t released;	/* for cancel, close and fences */
 };
 
 struct rds_inbox {
@@ -66,8 +66,15 @@ struct rds_monitor {
 	unsigned int count;
 };
 
-/* The file holds a reference, and so does each outgoing message and each
- * delivery in progress. Look-ups by port run under RCU.
+/* For a closed socket that still has messages to deliver; under rn->linger_lock. */
+struct rds_linger {
+	struct list_head node;
+	unsigned long deadline;		/* in jiffies */
+	unsigned long charge;		/* bytes, to its user */
+};
+
+/* The file holds a reference, and so does each outgoing message, each delivery in
+ * progress and rn->lingering. Look-ups by port run under RCU.
  *
  * lock_sock() covers binding and choosing a lane. It is never held while
  * sending or delivering. @lock nests inside both mutexes and rn->refused_lock.
@@ -107,6 +114,7 @@ struct rds_sock {
 	struct rds_pin_cache *pins;
 	struct rds_handle_set handles;
 	struct rds_window_set windows;
+	struct rds_linger linger;
 };
 
 /* What a send attaches to its message. Each may be NULL. */
@@ -205,6 +213,7 @@ bool rds_outbox_takes_status(const struct rds_sock *rs);
 bool rds_outbox_has_room(const struct rds_sock *rs);
 int rds_outbox_wait(struct rds_sock *rs, long *timeout);
 int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout);
+int rds_outbox_unacked(struct rds_sock *rs);
 int rds_outbox_fence(struct rds_sock *rs, long *timeout);
 void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer);
 bool rds_outbox_is_empty(struct rds_sock *rs, const struct list_head *list);
@@ -236,7 +245,13 @@ void rds_zerocopy_net_exit(struct rds_net *rn);
 /* cancel.c */
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to);
 int rds_outbox_cancel_token(struct rds_sock *rs, u64 token);
-void rds_outbox_close(struct rds_sock *rs);
+void rds_outbox_push(struct rds_sock *rs);
+void rds_outbox_keep_plain(struct rds_sock *rs);
+
+/* linger.c */
+void rds_linger_close(struct rds_sock *rs);
+void rds_linger_net_init(struct rds_net *rn);
+void rds_linger_net_exit(struct rds_net *rn);
 
 /* inbox.c */
 bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What becomes of a socket's unacknowledged messages when it is closed.
+ *
+ * As on TCP, close does not wait unless SO_LINGER asks for that, and delivery goes on in the
+ * background. The socket lingers, with no port and no memory of the application's, until its
+ * messages are acknowledged or net.rds.linger_ms has passed.
+ */
+#include "counters.h"
+#include "peer/upcall.h"
+#include "settings.h"
+#include "socket/sock.h"
+
+#define RDS_LINGER_ROUND	(HZ / 10)
+
+static void rds_linger_give_up(struct rds_sock *rs)
+{
+	rds_count_add(rs->rn, send_drop_linger, READ_ONCE(rs->outbox.count));
+	rds_outbox_cancel(rs, NULL);
+}
+
+static void rds_linger_end(struct rds_sock *rs)
+{
+	lockdep_assert_held(&rs->rn->linger_lock);
+	rds_linger_give_up(rs);
+	atomic_long_sub(rs->linger.charge, &rs->user->lingering);
+	list_del(&rs->linger.node);
+	sock_put(&rs->sk);
+}
+
+static void rds_linger_round(struct work_struct *work)
+{
+	struct rds_net *rn = container_of(work, struct rds_net, linger_round.work);
+	struct rds_sock *rs, *next;
+
+	mutex_lock(&rn->linger_lock);
+	list_for_each_entry_safe(rs, next, &rn->lingering, linger.node) {
+		if (!READ_ONCE(rs->outbox.count) || time_is_before_eq_jiffies(rs->linger.deadline))
+			rds_linger_end(rs);
+		cond_resched();
+	}
+	if (!list_empty(&rn->lingering))
+		queue_delayed_work(system_unbound_wq, &rn->linger_round, RDS_LINGER_ROUND);
+	mutex_unlock(&rn->linger_lock);
+}
+
+/* A closed socket counts against no limit on files, so its user has a limit for it here. */
+static void rds_linger_begin(struct rds_sock *rs)
+{
+	u64 limit = (u64)READ_ONCE(rds_settings.max_user_linger_kib) * SZ_1K;
+	struct rds_net *rn = rs->rn;
+
+	rs->linger.charge = sizeof(*rs) + READ_ONCE(rs->outbox.memory);
+	if (!rds_add_within(&rs->user->lingering, rs->linger.charge, min_t(u64, limit, LONG_MAX))) {
+		rds_linger_give_up(rs);
+		return;
+	}
+	rs->linger.deadline = jiffies + msecs_to_jiffies(READ_ONCE(rds_settings.linger_ms));
+	sock_hold(&rs->sk);
+
+	mutex_lock(&rn->linger_lock);
+	list_add_tail(&rs->linger.node, &rn->lingering);
+	queue_delayed_work(system_unbound_wq, &rn->linger_round, RDS_LINGER_ROUND);
+	mutex_unlock(&rn->linger_lock);
+}
+
+/* On return, no link uses the application's memory any more. */
+void rds_linger_close(struct rds_sock *rs)
+{
+	bool asked = sock_flag(&rs->sk, SOCK_LINGER);
+
+	if (asked && !rs->sk.sk_lingertime)
+		rds_outbox_cancel(rs, NULL);
+	rds_outbox_push(rs);
+	if (asked && !(current->flags & PF_EXITING))
+		wait_event_interruptible_timeout(rs->outbox.released, !READ_ONCE(rs->outbox.count),
+						 rs->sk.sk_lingertime);
+
+	rds_outbox_keep_plain(rs);
+	rds_zerocopy_close(rs);
+	rds_outbox_drop_reports(rs);
+	if (READ_ONCE(rs->outbox.count))
+		rds_linger_begin(rs);
+}
+
+/* A lingering socket does not hold its transport, so that it cannot keep that from unloading. */
+void rds_sock_stop_lingering(struct rds_net *rn, const struct rds_transport *transport)
+{
+	struct rds_sock *rs, *next;
+	bool found = false;
+
+	mutex_lock(&rn->linger_lock);
+	list_for_each_entry_safe(rs, next, &rn->lingering, linger.node) {
+		if (rs->transport != transport)
+			continue;
+		rds_linger_end(rs);
+		found = true;
+	}
+	mutex_unlock(&rn->linger_lock);
+	/* Until they are freed they hold this module, which may be the next to be unloaded. */
+	if (found)
+		rcu_barrier();
+}
+
+void rds_linger_net_init(struct rds_net *rn)
+{
+	mutex_init(&rn->linger_lock);
+	INIT_LIST_HEAD(&rn->lingering);
+	INIT_DELAYED_WORK(&rn->linger_round, rds_linger_round);
+}
+
+void rds_linger_net_exit(struct rds_net *rn)
+{
+	cancel_delayed_work_sync(&rn->linger_round);
+}
