@@ -143,26 +143,26 @@ int rds_message_own(struct rds_message *msg)
 }
 EXPORT_SYMBOL_GPL(rds_message_own);
 
-/* A new message with the same header, and a copy of the payload. */
-struct rds_message *rds_message_copy(struct rds_message *msg, gfp_t gfp)
+/* Gives @copy, which has the right length, the header and the payload of @msg. */
+void rds_message_copy(struct rds_message *copy, struct rds_message *msg)
 {
-	struct rds_message *copy = rds_message_alloc(msg->header.len, gfp);
 	struct rds_payload payload;
 
-	if (!copy)
-		return NULL;
 	copy->header = msg->header;
 	rds_message_fill(copy, rds_message_iter(msg, ITER_SOURCE, &payload));
-	return copy;
 }
 
-/* The same, but on the same pages, if there are any. They must not be borrowed. */
+/* A new message like @msg, and on the same pages if it has any. They must not be borrowed. */
 struct rds_message *rds_message_share(struct rds_message *msg, gfp_t gfp)
 {
 	struct rds_message *twin;
 
-	if (!msg->nr_chunks)
-		return rds_message_copy(msg, gfp);
+	if (!msg->nr_chunks) {
+		twin = rds_message_alloc(msg->header.len, gfp);
+		if (twin)
+			rds_message_copy(twin, msg);
+		return twin;
+	}
 	twin = rds_message_alloc_head(0, msg->nr_chunks * sizeof(struct bio_vec), gfp);
 	if (!twin)
 		return NULL;

@@ -83,7 +83,7 @@ struct rds_payload {
 struct rds_message *rds_message_alloc(u32 len, gfp_t gfp);
 struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len);
 int rds_message_own(struct rds_message *msg);
-struct rds_message *rds_message_copy(struct rds_message *msg, gfp_t gfp);
+void rds_message_copy(struct rds_message *copy, struct rds_message *msg);
 struct rds_message *rds_message_share(struct rds_message *msg, gfp_t gfp);
 struct iov_iter *rds_message_iter(struct rds_message *msg, unsigned int direction,
 				  struct rds_payload *payload);

@@ -266,7 +266,11 @@ int rds_link_expect(struct rds_link *link, const struct rds_header *header,
 {
 	if (link->partial || header->len > RDS_MAX_PAYLOAD)
 		return -EPROTO;
-	link->partial = rds_message_alloc(header->len, GFP_KERNEL);
+	if (header->dport > RDS_PORT_PROBE)
+		link->partial = rds_sock_alloc_message(link->rn, &link->id->local, header,
+						       &link->delivery);
+	else
+		link->partial = rds_message_alloc(header->len, GFP_KERNEL);
 	if (!link->partial)
 		return -EAGAIN;
 	link->partial->header = *header;

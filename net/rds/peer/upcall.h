@@ -16,6 +16,9 @@ struct rds_delivery {
 	bool last_chance;	/* what is not admitted now is lost */
 };
 
+struct rds_message *rds_sock_alloc_message(struct rds_net *rn, const struct rds_addr *to,
+					   const struct rds_header *header,
+					   struct rds_delivery *delivery);
 bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 		    struct rds_message *msg, struct rds_delivery *delivery);
 bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,

@@ -77,6 +77,7 @@ static int rds_bind_to(struct rds_sock *rs, const struct rds_endpoint *name)
 	}
 	/* Whoever sees the socket bound also sees its name and transport. */
 	smp_store_release(&rs->home, home);
+	rds_inbox_review(rs);
 	return 0;
 }
 

@@ -192,18 +192,6 @@ int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *contro
 	return 0;
 }
 
-/* A reader must not be able to hold on to the sender's pages. */
-int rds_send_end_loan(struct rds_send *send)
-{
-	struct rds_message *copy = rds_message_copy(send->msg, GFP_KERNEL_ACCOUNT);
-
-	if (!copy)
-		return -ENOMEM;
-	rds_message_put(send->msg);
-	send->msg = copy;
-	return 0;
-}
-
 void rds_send_undo(struct rds_send *send)
 {
 	struct rds_extras *extras = &send->extras;

@@ -2,7 +2,7 @@
 /* A socket's unread messages.
  *
  * A full inbox never discards. It marks its port congested, which stops senders,
- * and goes on taking what they had already sent.
+ * and goes on taking what they had already sent. So does one in a full memory cgroup.
  */
 #include "counters.h"
 #include "peer/congestion.h"
@@ -32,7 +32,8 @@ static bool rds_inbox_is_full(const struct rds_sock *rs)
 static void rds_inbox_unlock(struct rds_sock *rs)
 	__releases(&rs->lock)
 {
-	bool congested = rds_inbox_is_full(rs);
+	bool cgroup_is_full = rds_cgroup_update(rs);
+	bool congested = rds_inbox_is_full(rs) || (cgroup_is_full && rds_sock_is_bound(rs));
 
 	if (congested == rs->inbox.congested) {
 		spin_unlock(&rs->lock);
@@ -46,6 +47,13 @@ static void rds_inbox_unlock(struct rds_sock *rs)
 	rds_home_announce(rs->home);
 	if (!congested)
 		rds_sock_ports_cleared(rs->rn, RDS_CONG_MONITOR_MASK(rs->name.port));
+}
+
+/* The socket has been bound, or its cgroup has filled or drained. */
+void rds_inbox_review(struct rds_sock *rs)
+{
+	spin_lock(&rs->lock);
+	rds_inbox_unlock(rs);
 }
 
 static void rds_inbox_charge(struct rds_sock *rs, const struct rds_message *msg)
@@ -108,6 +116,18 @@ static struct rds_sock *rds_delivery_aim(struct rds_delivery *delivery,
 	rs = rds_sock_lookup(rn, &(struct rds_endpoint) { .addr = *to, .port = port });
 	delivery->sk = rs ? &rs->sk : NULL;
 	return rs;
+}
+
+/* Memory for a message with that @header, at the cost of the socket that it is for. */
+struct rds_message *rds_sock_alloc_message(struct rds_net *rn, const struct rds_addr *to,
+					   const struct rds_header *header,
+					   struct rds_delivery *delivery)
+{
+	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, header->dport);
+
+	if (!rs)
+		return rds_message_alloc(header->len, GFP_KERNEL);
+	return rds_cgroup_alloc_message(rs, header->len);
 }
 
 /* Whether to receive @msg, of which only the header has arrived. All the messages of

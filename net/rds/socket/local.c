@@ -19,6 +19,38 @@ bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)
 	return congested;
 }
 
+/* A copy of @msg that is charged to @reader, if there is one; or NULL. */
+static struct rds_message *rds_local_copy(struct rds_message *msg, const struct rds_sock *reader)
+{
+	u32 len = msg->header.len;
+	struct rds_message *copy;
+
+	copy = reader ? rds_cgroup_alloc_message(reader, len) : rds_message_alloc(len, GFP_KERNEL);
+	if (copy)
+		rds_message_copy(copy, msg);
+	return copy;
+}
+
+/* Makes *@msg fit to lie unread at @to. The reader must hold neither the sender's own pages,
+ * nor memory that the sender's cgroup pays for.
+ */
+int rds_local_adopt(struct rds_sock *rs, const struct rds_endpoint *to, struct rds_message **msg)
+{
+	struct rds_sock *reader = rds_sock_lookup(rs->rn, to);
+	struct rds_message *copy = *msg;
+
+	if ((*msg)->borrowed || (reader && reader->cgroup.memcg != rs->cgroup.memcg))
+		copy = rds_local_copy(*msg, reader);
+	if (reader)
+		sock_put(&reader->sk);
+	if (!copy)
+		return -ENOMEM;
+	if (copy != *msg)
+		rds_message_put(*msg);
+	*msg = copy;
+	return 0;
+}
+
 /* Consumes @transfer, if there is one. It runs only if all is @well so far. Returns
  * whether all still is.
  */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* RDS_PEER_MONITOR: a socket's unread news of its peers, one item for each at most. */
-#include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 
 #include "counters.h"
@@ -76,7 +75,7 @@ static void rds_monitor_changed(struct rds_watcher *watcher,
 				const struct rds_cmsg_peer_event *event)
 {
 	struct rds_sock *rs = container_of(watcher, struct rds_sock, monitor.watcher);
-	struct rds_news *news = rds_news_alloc(rs->monitor.memcg);
+	struct rds_news *news = rds_news_alloc(rs->cgroup.memcg);
 
 	news->event = *event;
 	spin_lock(&rs->lock);
@@ -116,7 +115,6 @@ static void rds_monitor_start(struct rds_sock *rs)
 		.lane = rds_sock_peer_id(rs, &(struct rds_addr) {}),
 		.changed = rds_monitor_changed,
 	};
-	rs->monitor.memcg = get_mem_cgroup_from_mm(current->mm);
 	rds_watcher_add(rs->rn, &rs->monitor.watcher);
 }
 
@@ -125,7 +123,6 @@ static void rds_monitor_stop(struct rds_sock *rs)
 	struct rds_cmsg_peer_event unread;
 
 	rds_watcher_remove(rs->rn, &rs->monitor.watcher);
-	mem_cgroup_put(rs->monitor.memcg);
 	while (rds_monitor_peek(rs, &unread))
 		rds_monitor_consume(rs, &unread);
 }

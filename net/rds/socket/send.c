@@ -126,7 +126,7 @@ static void rds_send_count_operations(struct rds_send *send)
 static int rds_send_commit_local(struct rds_send *send)
 {
 	int err = rds_outbox_wait(send->rs, &send->timeout) ?:
-		  (send->extras.zerocopy ? rds_send_end_loan(send) : 0);
+		  rds_local_adopt(send->rs, &send->to, &send->msg);
 
 	if (err)
 		return err;

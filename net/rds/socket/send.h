@@ -24,7 +24,6 @@ int rds_send_take_payload(struct rds_send *send, struct msghdr *mh, size_t len,
 			  const struct rds_control *control);
 int rds_send_attach(struct rds_send *send, const struct rds_control *control);
 int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *control);
-int rds_send_end_loan(struct rds_send *send);
 void rds_send_undo(struct rds_send *send);
 
 #endif

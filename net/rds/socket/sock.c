@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The PF_RDS family, and a socket's beginning, end and readiness. */
 #include <linux/compat.h>
+#include <linux/memcontrol.h>
 #include <linux/module.h>
 #include <linux/poll.h>
 #include <linux/rhashtable.h>
@@ -75,6 +76,7 @@ static int rds_release(struct socket *sock)
 	spin_unlock(&rs->lock);
 
 	rds_inbox_close(rs);
+	rds_cgroup_leave(rs);
 	rds_unbind(rs);
 	rds_congestion_forget(rs);
 	rds_allowance_exit(rs);
@@ -100,6 +102,7 @@ static void rds_sock_destruct(struct sock *sk)
 
 	if (rs->home)
 		rds_home_put(rs->home);
+	mem_cgroup_put(rs->cgroup.memcg);
 	rds_user_put(rs->user);
 }
 
@@ -195,6 +198,10 @@ static int rds_create(struct net *net, struct socket *sock, int protocol, int ke
 	rds_sk(sk)->user = user;
 	rds_sk(sk)->pins = pins;
 	rds_sock_init(rds_sk(sk), rds_net(net));
+	if (rds_cgroup_join(rds_sk(sk))) {
+		rds_release(sock);
+		return -ENOMEM;
+	}
 	return 0;
 
 close_pins:

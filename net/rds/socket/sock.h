@@ -13,6 +13,7 @@
 #include "netns.h"
 #include "peer/watch.h"
 #include "report.h"
+#include "socket/cgroup.h"
 #include "transport.h"
 
 /* Reports that wait for recvmsg(), oldest first. */
@@ -56,11 +57,10 @@ struct rds_refusals {
 	unsigned int nr_obstacles;	/* ever */
 };
 
-/* The first three are under lock_sock(), and the unread news under the socket's lock. */
+/* The first two are under lock_sock(), and the unread news under the socket's lock. */
 struct rds_monitor {
 	bool on;
 	struct rds_watcher watcher;
-	struct mem_cgroup *memcg;	/* held; of whoever turned it on */
 	struct list_head news;		/* oldest first */
 	struct rb_root index;		/* the same, by address */
 	unsigned int count;
@@ -83,6 +83,7 @@ struct rds_sock {
 	struct sock sk;
 	struct rds_net *rn;
 	struct rds_user *user;		/* held; whoever opened it, and pays for it */
+	struct rds_cgroup_member cgroup;
 	struct list_head net_node;
 	u64 serial;			/* rises along that list */
 
@@ -258,6 +259,7 @@ bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 			     struct rds_message *msg);
 struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek);
 void rds_inbox_put_back(struct rds_sock *rs, struct rds_message *msg);
+void rds_inbox_review(struct rds_sock *rs);
 void rds_inbox_close(struct rds_sock *rs);
 
 /* congestion.c */
@@ -287,6 +289,7 @@ int rds_limits_get(struct rds_sock *rs, char __user *value, int room, int __user
 
 /* local.c */
 bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port);
+int rds_local_adopt(struct rds_sock *rs, const struct rds_endpoint *to, struct rds_message **msg);
 void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 		    struct rds_message *msg, const struct rds_extras *extras);
 

@@ -67,6 +67,13 @@ static void consume(u64 *digest, struct rds_message *msg)
 	rds_message_put(msg);
 }
 
+struct rds_message *rds_sock_alloc_message(struct rds_net *rn, const struct rds_addr *to,
+					   const struct rds_header *header,
+					   struct rds_delivery *delivery)
+{
+	return rds_message_alloc(header->len, GFP_KERNEL);
+}
+
 bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 		    struct rds_message *msg, struct rds_delivery *delivery)
 {

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Unread messages are charged to the memory cgroup of whoever opened their socket.
+ *
+ * A charge must not fail or wait. The message cannot be dropped, and refusing it would hold up
+ * a link that other cgroups use too. So a charge is forced if need be, and the cgroup is kept
+ * from its limit by back-pressure: while it is full, all its ports are congested. That includes
+ * the ports with nothing unread, since each could take a sender's whole buffer before that
+ * sender heard of it.
+ *
+ * Page cache keeps most cgroups near their limit, and gives way when pressed. So usage alone
+ * says little, and "full" also depends on how much of it is unread messages.
+ */
+#include <linux/memcontrol.h>
+#include <linux/sched/mm.h>
+
+#include "socket/sock.h"
+
+/* How soon a full cgroup is looked at again, in case its limit or its other usage has changed. */
+#define RDS_CGROUP_RECHECK	(HZ / 10)
+
+#define RDS_GFP_RECLAIMING	(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
+#define RDS_GFP_FORCED		(GFP_NOWAIT | __GFP_ACCOUNT | __GFP_HIGH | __GFP_NOMEMALLOC | \
+				 __GFP_NOWARN)
+
+/* The open sockets of one cgroup, in all namespaces. It goes with the last of them.
+ * Lock order: rds_cgroups_lock, then @lock, then a socket's.
+ */
+struct rds_cgroup {
+	struct list_head node;		/* under rds_cgroups_lock */
+	struct mem_cgroup *memcg;	/* its sockets hold it */
+	atomic_long_t unread;		/* pages; counted only while there is a limit */
+	bool full;			/* set by any socket, and cleared by @review */
+	struct delayed_work review;
+
+	struct mutex lock;		/* covers these two */
+	struct list_head sockets;
+	bool announced;			/* every socket has seen that it is full */
+};
+
+static DEFINE_MUTEX(rds_cgroups_lock);
+static LIST_HEAD(rds_cgroups);
+
+/* Limits are inherited, so these functions look at every ancestor too. */
+#define for_each_ancestor(memcg) for (; (memcg); (memcg) = parent_mem_cgroup(memcg))
+
+static unsigned long rds_memcg_limit(struct mem_cgroup *memcg)
+{
+	return min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
+}
+
+static bool rds_memcg_has_limit(struct mem_cgroup *memcg)
+{
+	for_each_ancestor(memcg)
+		if (rds_memcg_limit(memcg) < PAGE_COUNTER_MAX)
+			return true;
+	return false;
+}
+
+/* The nearer usage is to the limit, the fewer unread pages make the cgroup full. It is above
+ * memory.max only if reclaim has failed.
+ */
+static bool rds_memcg_is_full(struct mem_cgroup *memcg, unsigned long unread)
+{
+	for_each_ancestor(memcg) {
+		unsigned long usage = page_counter_read(&memcg->memory);
+		unsigned long limit = rds_memcg_limit(memcg);
+
+		if (unread > limit / 2)
+			return true;
+		if (unread > limit / 16 && usage > limit - limit / 8)
+			return true;
+		if (unread && usage > READ_ONCE(memcg->memory.max))
+			return true;
+	}
+	return false;
+}
+
+/* A charge that may sleep is throttled above memory.high, and reclaims in vain above the max. */
+static bool rds_memcg_would_stall(struct mem_cgroup *memcg, unsigned long pages)
+{
+	for_each_ancestor(memcg) {
+		unsigned long usage;
+
+		if (rds_memcg_limit(memcg) == PAGE_COUNTER_MAX)
+			continue;
+		usage = page_counter_read(&memcg->memory);
+		if (usage + pages > READ_ONCE(memcg->memory.high) ||
+		    usage > READ_ONCE(memcg->memory.max))
+			return true;
+	}
+	return false;
+}
+
+/* A message for @rs to read. Only lack of memory on the whole host fails this. */
+struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len)
+{
+	struct mem_cgroup *usual, *memcg = rs->cgroup.memcg;
+	struct rds_message *msg = NULL;
+
+	if (!memcg)
+		return rds_message_alloc(len, GFP_KERNEL);
+
+	usual = set_active_memcg(memcg);
+	if (!rds_memcg_would_stall(memcg, PFN_UP(len) + 1))
+		msg = rds_message_alloc(len, RDS_GFP_RECLAIMING);
+	if (!msg)
+		msg = rds_message_alloc(len, RDS_GFP_FORCED);
+	set_active_memcg(usual);
+
+	/* A forced charge cannot wait for the host's own reclaim, as this can. */
+	return msg ?: rds_message_alloc(len, GFP_KERNEL);
+}
+
+/* A full cgroup stays so until twice as much would fit, so that its ports do not flutter. */
+static bool rds_cgroup_has_drained(struct rds_cgroup *group)
+{
+	return !rds_memcg_is_full(group->memcg, 2 * atomic_long_read(&group->unread));
+}
+
+static void rds_cgroup_review(struct work_struct *work)
+{
+	struct rds_cgroup *group = container_of(work, struct rds_cgroup, review.work);
+	struct rds_sock *rs;
+	bool drained;
+
+	if (!READ_ONCE(group->full))
+		return;
+	mutex_lock(&group->lock);
+	drained = rds_cgroup_has_drained(group);
+	if (drained)
+		WRITE_ONCE(group->full, false);
+	else
+		queue_delayed_work(system_unbound_wq, &group->review, RDS_CGROUP_RECHECK);
+
+	if (drained || !group->announced)
+		list_for_each_entry(rs, &group->sockets, cgroup.node)
+			rds_inbox_review(rs);
+	group->announced = !drained;
+	mutex_unlock(&group->lock);
+}
+
+static void rds_cgroup_count(struct rds_cgroup *group, long change)
+{
+	unsigned long unread = atomic_long_add_return(change, &group->unread);
+
+	if (READ_ONCE(group->full)) {
+		if (change < 0 && rds_cgroup_has_drained(group))
+			mod_delayed_work(system_unbound_wq, &group->review, 0);
+	} else if (change > 0 && rds_memcg_is_full(group->memcg, unread)) {
+		WRITE_ONCE(group->full, true);
+		mod_delayed_work(system_unbound_wq, &group->review, 0);
+	}
+}
+
+/* The inbox of @rs may have changed. Returns whether its cgroup is full. */
+bool rds_cgroup_update(struct rds_sock *rs)
+{
+	struct rds_cgroup_member *member = &rs->cgroup;
+	size_t pages = rs->closed ? 0 : PFN_DOWN(rs->inbox.memory);
+
+	lockdep_assert_held(&rs->lock);
+	if (pages && !rds_memcg_has_limit(member->memcg))
+		pages = 0;
+	if (pages != member->counted) {
+		rds_cgroup_count(member->group, pages - member->counted);
+		member->counted = pages;
+	}
+	return member->memcg && !rs->closed && READ_ONCE(member->group->full);
+}
+
+static struct rds_cgroup *rds_cgroup_obtain(struct mem_cgroup *memcg)
+{
+	struct rds_cgroup *group;
+
+	lockdep_assert_held(&rds_cgroups_lock);
+	list_for_each_entry(group, &rds_cgroups, node)
+		if (group->memcg == memcg)
+			return group;
+
+	group = kzalloc(sizeof(*group), GFP_KERNEL);
+	if (!group)
+		return NULL;
+	group->memcg = memcg;
+	INIT_DELAYED_WORK(&group->review, rds_cgroup_review);
+	mutex_init(&group->lock);
+	INIT_LIST_HEAD(&group->sockets);
+	list_add(&group->node, &rds_cgroups);
+	return group;
+}
+
+/* Puts a new socket in the caller's cgroup. */
+int rds_cgroup_join(struct rds_sock *rs)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
+	struct rds_cgroup *group;
+
+	if (!memcg || !parent_mem_cgroup(memcg)) {
+		mem_cgroup_put(memcg);
+		return 0;
+	}
+	rs->cgroup.memcg = memcg;
+
+	mutex_lock(&rds_cgroups_lock);
+	group = rds_cgroup_obtain(memcg);
+	if (group) {
+		rs->cgroup.group = group;
+		mutex_lock(&group->lock);
+		list_add(&rs->cgroup.node, &group->sockets);
+		mutex_unlock(&group->lock);
+	}
+	mutex_unlock(&rds_cgroups_lock);
+	return group ? 0 : -ENOMEM;
+}
+
+/* The socket is closed and its inbox emptied, so it will not use its group again. */
+void rds_cgroup_leave(struct rds_sock *rs)
+{
+	struct rds_cgroup *group = rs->cgroup.group;
+	bool last;
+
+	if (!group)
+		return;
+	mutex_lock(&rds_cgroups_lock);
+	mutex_lock(&group->lock);
+	list_del(&rs->cgroup.node);
+	last = list_empty(&group->sockets);
+	mutex_unlock(&group->lock);
+	if (last)
+		list_del(&group->node);
+	mutex_unlock(&rds_cgroups_lock);
+
+	if (last) {
+		cancel_delayed_work_sync(&group->review);
+		kfree(group);
+	}
+}

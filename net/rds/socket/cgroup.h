@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The memory cgroup that pays for a socket's unread messages. */
+#ifndef RDS_SOCKET_CGROUP_H
+#define RDS_SOCKET_CGROUP_H
+
+#include "message.h"
+
+struct mem_cgroup;
+struct rds_cgroup;
+struct rds_sock;
+
+/* A socket's part. All is zero in the root cgroup, which has no limit. */
+struct rds_cgroup_member {
+	struct mem_cgroup *memcg;	/* held until the socket is freed */
+	struct rds_cgroup *group;	/* only until it is closed */
+	struct list_head node;		/* under the group's lock */
+	size_t counted;			/* in the group's total; under the socket's lock */
+};
+
+#ifdef CONFIG_MEMCG
+int rds_cgroup_join(struct rds_sock *rs);
+void rds_cgroup_leave(struct rds_sock *rs);
+bool rds_cgroup_update(struct rds_sock *rs);
+struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len);
+#else
+static inline int rds_cgroup_join(struct rds_sock *rs)
+{
+	return 0;
+}
+
+static inline void rds_cgroup_leave(struct rds_sock *rs)
+{
+}
+
+static inline bool rds_cgroup_update(struct rds_sock *rs)
+{
+	return false;
+}
+
+static inline struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len)
+{
+	return rds_message_alloc(len, GFP_KERNEL);
+}
+#endif
+
+#endif
