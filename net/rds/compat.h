@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Gives Linux 6.1 the spellings of 6.12. No other file checks the version. */
+/* Gives Linux 6.1, and small configurations, the spellings of a full 6.12. No other file checks
+ * the version.
+ */
 #ifndef RDS_COMPAT_H
 #define RDS_COMPAT_H
 
@@ -41,6 +43,21 @@
 									\
 	(ubuf)->ops = &ops;						\
 } while (0)
+#endif
+
+/* Without MMU notifiers nothing enters the pin cache. The kernel then has no interval trees
+ * either, and no stubs for them.
+ */
+#ifndef CONFIG_MMU_NOTIFIER
+#define mmu_interval_notifier_insert(watch, mm, start, len, ops)	((void)(ops), -EOPNOTSUPP)
+#define mmu_interval_notifier_remove(watch)		do { } while (0)
+#define mmu_interval_set_seq(watch, seq)		do { } while (0)
+#define mmu_interval_read_begin(watch)			0
+#define mmu_interval_read_retry(watch, seq)		((void)(seq), true)
+#define interval_tree_insert(node, root)		do { } while (0)
+#define interval_tree_remove(node, root)		do { } while (0)
+#define interval_tree_iter_first(root, start, last)	NULL
+#define interval_tree_iter_next(node, start, last)	NULL
 #endif
 
 /* Offers TCP @size bytes in @count pieces, by reference and without waiting.

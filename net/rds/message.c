@@ -9,7 +9,9 @@
 
 #include "message.h"
 
-#define RDS_INLINE_MAX	(SZ_4K - sizeof(struct rds_message))
+/* Where pages are large, a chunk is not to be mostly empty. */
+#define RDS_HEAD_MAX	(PAGE_SIZE / 2 > SZ_4K ? PAGE_SIZE / 2 : SZ_4K)
+#define RDS_INLINE_MAX	(RDS_HEAD_MAX - sizeof(struct rds_message))
 #define RDS_CHUNK_MAX	SZ_32K
 #define RDS_BORROW_BATCH 16
 

@@ -32,10 +32,16 @@ struct rds_net {
 	struct list_head zones;		/* only the initial namespace has any */
 
 	struct rhashtable peer_index;	/* read under RCU */
-	struct mutex peers_lock;	/* covers adding and removing peers, and watching them */
+	struct mutex peers_lock;	/* covers this group, and watching the peers */
 	struct list_head peers;		/* oldest first */
 	unsigned int nr_peers;
 	u64 last_peer;			/* a serial */
+	struct list_head idle_peers;	/* may be evicted; the longest idle first */
+	struct list_head shares;
+	spinlock_t turns_lock;		/* covers the shares' turns to dial */
+	struct rhashtable tombstone_index;
+	struct list_head tombstones;
+	unsigned int nr_tombstones;
 	struct list_head watchers;
 	struct delayed_work watch_round;
 

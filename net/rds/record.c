@@ -119,6 +119,12 @@ u32 rds_wire_put_ack(void *to, u64 ack)
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_ack);
 
+u32 rds_wire_put_goodbye(void *to)
+{
+	return rds_wire_put_record(to, RDS_RECORD_GOODBYE, 0, rds_wire_body(to), 0);
+}
+EXPORT_SYMBOL_GPL(rds_wire_put_goodbye);
+
 u32 rds_wire_put_greeting(void *to, const struct rds_greeting *greeting)
 {
 	struct rds_wire_greeting *wire = rds_wire_body(to);
@@ -354,6 +360,8 @@ static bool rds_wire_get_body(struct rds_record *record, u8 flags)
 		return !flags && rds_wire_get_greeting(record);
 	case RDS_RECORD_CONGESTION:
 		return !flags && rds_wire_check_congestion(record);
+	case RDS_RECORD_GOODBYE:
+		return !flags && !record->size;
 	default:
 		return record->type >= RDS_RECORD_OPTIONAL;
 	}

@@ -18,6 +18,7 @@
 #define RDS_RUNS_TRANSFERS	0x02
 #define RDS_RUNS_INQUIRIES	0x04
 #define RDS_RUNS_RECEIPTS	0x08
+#define RDS_RUNS_GOODBYE	0x10
 
 /* Nothing that gets a reply is sent while the replies that are due weigh this much. */
 #define RDS_REPLY_WINDOW	SZ_4M
@@ -37,6 +38,7 @@ enum rds_record_type {
 	RDS_RECORD_OPERATION = 6,	/* belongs to the next message */
 	RDS_RECORD_REPLY = 7,		/* to an operation, an inquiry or a message */
 	RDS_RECORD_INQUIRY = 8,		/* queries: would these transfers be allowed? */
+	RDS_RECORD_GOODBYE = 9,		/* no more messages come on this link: close it */
 	RDS_RECORD_OPTIONAL = 128,	/* from here up, skipped if unknown */
 };
 
@@ -137,6 +139,7 @@ struct rds_record {
 #define RDS_MESSAGE_HEAD_MAX	RDS_RECORD_SIZE(sizeof(struct rds_wire_message) + 12)
 #define RDS_REPLY_HEAD		RDS_RECORD_SIZE(sizeof(struct rds_wire_reply))
 #define RDS_GREETING_SIZE	RDS_RECORD_SIZE(sizeof(struct rds_wire_greeting))
+#define RDS_GOODBYE_SIZE	RDS_RECORD_SIZE(0)
 #define RDS_CONGESTION_MAX	RDS_RECORD_SIZE(sizeof(struct rds_wire_map_word) * RDS_MAP_WORDS)
 #define RDS_MAX_QUERIES		64
 #define RDS_INQUIRY_MAX		RDS_RECORD_SIZE(sizeof(struct rds_wire_operation) * RDS_MAX_QUERIES)
@@ -159,6 +162,7 @@ u32 rds_wire_put_operation(void *to, const struct rds_operation *op, u32 payload
 u32 rds_wire_put_reply(void *to, const struct rds_header *header, u32 payload);
 u32 rds_wire_put_query(void *to, unsigned int index, const struct rds_operation *op);
 u32 rds_wire_put_ack(void *to, u64 ack);
+u32 rds_wire_put_goodbye(void *to);
 u32 rds_wire_put_greeting(void *to, const struct rds_greeting *greeting);
 u32 rds_wire_put_congestion(void *to, const __le64 *map);
 void rds_wire_put_opening(struct rds_wire_opening *to, const struct rds_greeting *greeting);

@@ -14,6 +14,7 @@ struct rds_settings rds_settings __read_mostly = {
 	.extensions = 1,
 	.key_inquiry_ms = 5000,
 	.peer_down_ms = 3000,
+	.link_idle_ms = 60000,
 	.linger_ms = 10000,
 	.max_region_mib = SZ_256K,
 	.max_user_keys = SZ_64K,

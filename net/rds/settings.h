@@ -13,6 +13,7 @@ struct rds_settings {
 	int extensions;
 	int key_inquiry_ms;
 	int peer_down_ms;
+	int link_idle_ms;
 	int linger_ms;
 	int max_user_linger_kib;
 	int max_region_mib;

@@ -20,7 +20,7 @@ enum {
 	RDS_CMD_SRQ_GET,
 	RDS_CMD_REGION_GET,
 	RDS_CMD_SOCKET_GET,
-	RDS_CMD_PEER_GET,	/* a peer that is evicted during the dump can come twice */
+	RDS_CMD_PEER_GET,
 	RDS_CMD_PEER_RESET,	/* ADDRESS; perhaps LOCAL and TOS */
 	RDS_CMD_PEER_CHANGED,	/* sent to RDS_GENL_PEERS when a peer's STATE changes */
 };
@@ -101,6 +101,7 @@ enum {
 	RDS_CAUSE_BAD_KEY,	/* the other adapter refused our transfer */
 	RDS_CAUSE_PEER_BAD_KEY,	/* our adapter refused the other end's; Soft-RoCE never says */
 	RDS_CAUSE_REMOVED,	/* the adapter, address, zone or module went away */
+	RDS_CAUSE_IDLE,		/* nobody used it; that is no reset, and is only traced */
 };
 
 /* One message for each queue. An adapter that has none in a zone gets one without SIZE

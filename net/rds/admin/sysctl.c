@@ -32,6 +32,7 @@ static struct ctl_table rds_sysctls[] = {
 	RDS_SYSCTL(extensions, SYSCTL_ZERO, SYSCTL_ONE),
 	RDS_SYSCTL(key_inquiry_ms, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(peer_down_ms, SYSCTL_ONE_THOUSAND, NULL),
+	RDS_SYSCTL(link_idle_ms, SYSCTL_ONE_HUNDRED, NULL),
 	RDS_SYSCTL(linger_ms, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(max_user_linger_kib, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(max_region_mib, SYSCTL_ONE, &rds_most_region_mib),

@@ -178,6 +178,8 @@ static void rds_ib_pack_news(struct rds_ib_link *link, struct rds_ib_frame *fram
 		rds_ib_frame_stage(frame, rds_wire_put_congestion(rds_ib_frame_end(frame),
 								  link->core.local_map));
 	rds_ib_frame_stage(frame, rds_link_inquire(&link->core, rds_ib_frame_end(frame)));
+	if (rds_flag_lower(&link->core.goodbye_due))
+		rds_wire_put_goodbye(rds_ib_frame_stage(frame, RDS_GOODBYE_SIZE));
 }
 
 /* No transfer is answered here, so a reply has one word at most. */
@@ -247,7 +249,8 @@ static bool rds_ib_has_urgent_work(const struct rds_ib_link *link)
 
 	return sender->parcel.msg || sender->greeting_due || sender->map_left ||
 	       sender->reminder_due || atomic_read(&link->core.map_due) ||
-	       atomic_read(&link->core.ack_due) || rds_link_has_replies(&link->core);
+	       atomic_read(&link->core.ack_due) || atomic_read(&link->core.goodbye_due) ||
+	       rds_link_has_replies(&link->core);
 }
 
 /* With @hold, messages are no reason for a frame until they would fill it. */

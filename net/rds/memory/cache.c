@@ -15,6 +15,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "compat.h"
 #include "counters.h"
 #include "memory/cache.h"
 #include "memory/user.h"

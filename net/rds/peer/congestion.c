@@ -66,8 +66,6 @@ static void rds_map_update_end(struct rds_map_update *update)
 		rds_map_update_write(update, index, 0);
 	bitmap_copy(peer->remote_words, update->words, RDS_MAP_WORDS);
 	WRITE_ONCE(peer->remote_congested, !bitmap_empty(update->words, RDS_MAP_WORDS));
-
-	rds_count(peer->rn, cong_update_received);
 	if (update->cleared)
 		rds_sock_ports_cleared(peer->rn, le64_to_cpu(update->cleared));
 }
@@ -86,6 +84,7 @@ int rds_peer_set_map(struct rds_peer *peer, struct rds_message *map)
 			if (rds_map_update_add(&update, index++, *word++))
 				return -ENOMEM;
 	}
+	rds_count(peer->rn, cong_update_received);
 	rds_map_update_end(&update);
 	return 0;
 }
@@ -100,6 +99,15 @@ int rds_peer_set_map_words(struct rds_peer *peer, const struct rds_wire_map_word
 	for (i = 0; i < count; i++)
 		if (rds_map_update_add(&update, be16_to_cpu(words[i].index), words[i].ports))
 			return -ENOMEM;
+	rds_count(peer->rn, cong_update_received);
 	rds_map_update_end(&update);
 	return 0;
+}
+
+/* By the owner, between links. If a port is still congested, the next link will say so. */
+void rds_peer_clear_map(struct rds_peer *peer)
+{
+	struct rds_map_update update = { .peer = peer };
+
+	rds_map_update_end(&update);
 }

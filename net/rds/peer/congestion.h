@@ -26,6 +26,7 @@ void rds_home_announce(struct rds_home *home);
 /* congestion.c */
 bool rds_peer_is_congested(struct rds_peer *peer, u16 port);
 unsigned int rds_peer_count_congested(struct rds_peer *peer);
+void rds_peer_clear_map(struct rds_peer *peer);
 int rds_peer_set_map(struct rds_peer *peer, struct rds_message *map);
 int rds_peer_set_map_words(struct rds_peer *peer, const struct rds_wire_map_word *words,
 			   unsigned int count);

@@ -2,6 +2,7 @@
 /* Operators see three states, so that an outage is one event and has one age, however
  * many attempts it takes.
  */
+#include "counters.h"
 #include "peer/peer.h"
 #include "peer/state_trace.h"
 
@@ -14,6 +15,7 @@ static u8 rds_public_state(const struct rds_peer *peer)
 	case RDS_PEER_UP:
 		return RDS_LINK_UP;
 	case RDS_PEER_YIELDING:
+	case RDS_PEER_CLOSING:
 		return peer->journal.state;
 	default:
 		return RDS_LINK_CONNECTING;
@@ -51,8 +53,11 @@ void rds_journal_end(struct rds_link *link)
 	int cause = rds_link_cause(link);
 
 	trace_rds_link_end(&peer->id, link->established, cause);
+	if (cause == RDS_CAUSE_IDLE)
+		return;
 	spin_lock(&peer->lock);
 	if (link->established) {
+		rds_count(peer->rn, conn_reset);
 		journal->resets++;
 		journal->reset_cause = cause;
 		journal->reset_at = get_jiffies_64();

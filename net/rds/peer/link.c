@@ -129,7 +129,7 @@ int rds_link_offer(struct rds_link *link, struct net *net,
 		   const struct rds_peer_id *id,
 		   const struct rds_transport *transport)
 {
-	struct rds_peer *peer = rds_peer_obtain(rds_net(net), id, transport);
+	struct rds_peer *peer = rds_peer_obtain(rds_net(net), id, transport, RDS_REMOTE_USER);
 	bool busy;
 
 	if (!peer)
@@ -170,7 +170,7 @@ struct rds_link *rds_peer_take_offer(struct rds_peer *peer)
 void rds_peer_call_back(struct net *net, const struct rds_peer_id *id,
 			const struct rds_transport *transport)
 {
-	struct rds_peer *peer = rds_peer_obtain(rds_net(net), id, transport);
+	struct rds_peer *peer = rds_peer_obtain(rds_net(net), id, transport, RDS_REMOTE_USER);
 
 	if (!peer)
 		return;

@@ -65,9 +65,12 @@ struct rds_link {
 	bool outlived;		/* the other end still had it after that */
 	atomic_t map_due;
 	atomic_t ack_due;
+	atomic_t goodbye_due;
 
 	/* Under the peer's lock. */
 	bool open;		/* messages may go out */
+	bool goodbye_heard;	/* it is to be closed once they are acknowledged */
+	u64 progress;		/* when the owner last looked whether it was idle */
 	u64 refused;		/* the message whose transfer was refused, or 0 */
 	u64 inquired;		/* suspects up to this number were asked about; by a sender */
 	u64 cleared;		/* and up to this one, answered for */

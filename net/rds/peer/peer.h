@@ -13,11 +13,9 @@
 #include "peer/watch.h"
 #include "trace.h"
 
-#define RDS_MAX_PEERS	8192	/* in a namespace */
-/* To the other end, being forgotten looks like a restart, and it drops what it had
- * transmitted. If it had any such thing, it would have dialled within this time.
- */
-#define RDS_EVICT_AFTER	(300 * HZ)
+#define RDS_MAX_PEERS	16384	/* in a namespace; see peer/share.c for one user's part */
+/* The user of the peers that other hosts ask for. */
+#define RDS_REMOTE_USER	INVALID_UID
 
 enum rds_peer_state {
 	RDS_PEER_IDLE,		/* no link, and no need of one */
@@ -26,6 +24,7 @@ enum rds_peer_state {
 	RDS_PEER_ACCEPTING,
 	RDS_PEER_UP,
 	RDS_PEER_YIELDING,	/* the link is finishing, and the next one waits */
+	RDS_PEER_CLOSING,	/* one end has said goodbye on the link */
 	RDS_PEER_STOPPED,
 	RDS_PEER_NR_STATES
 };
@@ -38,19 +37,28 @@ enum rds_peer_event {
 	RDS_EVENT_OFFERED,	/* the other end has dialled */
 	RDS_EVENT_PROGRESS,	/* of the link */
 	RDS_EVENT_ESTABLISHED,	/* of the link */
+	RDS_EVENT_GOODBYE,	/* the other end has said it, on the link */
 	RDS_EVENT_CALLED,	/* the other end asks us to dial */
 	RDS_EVENT_WANTED,	/* something was queued while there was no link */
+	RDS_EVENT_TURN,		/* its turn to dial has come */
 	RDS_EVENT_EVICT,	/* the namespace has too many peers */
 	RDS_EVENT_DEADLINE,
 	RDS_NR_EVENTS
+};
+
+enum rds_turn {
+	RDS_TURN_NONE,
+	RDS_TURN_AWAITED,
+	RDS_TURN_GRANTED,
+	RDS_TURN_USED,		/* for an attempt */
 };
 
 /* The namespace's table holds a reference, as does each link and each caller
  * that has looked the peer up. Queued messages hold none: a peer leaves the
  * table only when its owner finds it unused, or when it is stopped.
  *
- * Lock order: a transport's send lock, then @lock. No socket's lock is ever held
- * together with it.
+ * Lock order: @moved_lock or a transport's send lock, then @lock.
+ * No socket's lock is ever held together with it.
  */
 struct rds_peer {
 	/* Never change. */
@@ -64,10 +72,20 @@ struct rds_peer {
 	struct rhash_head index_node;	/* the nodes are under rn->peers_lock */
 	struct list_head net_node;
 	struct list_head home_node;
+	struct list_head idle_node;
 	u64 serial;			/* rises along the namespace's list */
 	struct rcu_head rcu;
 	struct rds_watch watch;
 	struct rds_journal journal;
+
+	/* See peer/share.c. */
+	struct rds_share *share;	/* NULL once it has left the table */
+	enum rds_turn turn;
+	struct list_head turn_node;
+
+	/* See peer/moved.c. */
+	struct mutex moved_lock;
+	int remote_as_of;		/* a generation of the routes, in which it was not local */
 
 	/* Only the owner writes these; anyone may add to @events. */
 	struct delayed_work owner;
@@ -75,7 +93,8 @@ struct rds_peer {
 	int reset_cause;		/* goes with RDS_EVENT_RESET */
 	enum rds_peer_state state;
 	unsigned long deadline;		/* in jiffies; 0 if there is none */
-	unsigned long idle_since;
+	unsigned long link_lost;	/* when the last one that was established ended */
+	unsigned long moved_at;		/* when its address was found to be local, or 0 */
 	unsigned long attempted;	/* when the last attempt began */
 	unsigned int attempts;		/* since a link last got anything done */
 	unsigned int timeouts;		/* of attempts, since a link came up */
@@ -101,6 +120,7 @@ struct rds_peer {
 
 	/* Only the receiver of the current link writes these; in between, the owner. */
 	bool ever_connected;
+	bool greeting_sent;		/* the other end may have heard our incarnation */
 	u64 expected;			/* a resent number below it is a duplicate */
 	u64 settled;			/* or below this, a new start; a sender's too */
 	u64 remote_incarnation;		/* 0 if unknown */
@@ -116,9 +136,38 @@ int rds_peers_net_init(struct rds_net *rn);
 void rds_peers_net_exit(struct rds_net *rn);
 struct rds_peer *rds_peer_find(struct rds_net *rn, const struct rds_peer_id *id);
 struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *id,
-				 const struct rds_transport *transport);
+				 const struct rds_transport *transport, kuid_t user);
 void rds_peer_put(struct rds_peer *peer);
+void rds_peer_note_idle(struct rds_peer *peer);
 bool rds_peer_forget(struct rds_peer *peer);
+
+/* share.c */
+bool rds_share_has_room(struct rds_net *rn, kuid_t user);
+struct rds_share *rds_share_get(struct rds_net *rn, kuid_t user);
+void rds_peer_set_share(struct rds_peer *peer, struct rds_share *share);
+void rds_peer_adopt(struct rds_peer *peer, kuid_t user);
+bool rds_peer_take_turn(struct rds_peer *peer);
+void rds_peer_end_turn(struct rds_peer *peer);
+bool rds_peer_turn_is_wanted(struct rds_peer *peer);
+
+/* tombstone.c */
+int rds_tombstones_net_init(struct rds_net *rn);
+void rds_tombstones_net_exit(struct rds_net *rn);
+bool rds_tombstone_save(const struct rds_peer *peer);
+void rds_tombstone_restore(struct rds_peer *peer);
+void rds_tombstone_remove(const struct rds_peer *peer);
+void rds_tombstones_clear(struct rds_net *rn, u8 type);
+
+/* goodbye.c */
+bool rds_link_can_say_goodbye(const struct rds_link *link);
+bool rds_link_close_if_idle(struct rds_link *link);
+void rds_link_close_if_drained(struct rds_link *link);
+void rds_link_take_goodbye(struct rds_link *link);
+
+/* moved.c */
+bool rds_peer_has_moved_here(struct rds_peer *peer);
+void rds_peer_deliver_here(struct rds_peer *peer, int port);
+bool rds_peer_follow_move(struct rds_peer *peer);
 
 /* state.c */
 int rds_peer_owners_init(void);

@@ -225,6 +225,7 @@ void rds_link_retire_acked(struct rds_link *link, struct list_head *retired)
 			break;
 		rds_peer_retire(peer, msg, RDS_RDMA_SUCCESS, retired);
 	}
+	rds_link_close_if_drained(link);
 }
 
 /* Returns -EPROTO, and does nothing, for a number not yet sent on this link. */

@@ -24,18 +24,19 @@ static void rds_peer_meet(struct rds_peer *peer, u64 incarnation)
 	peer->missed = 0;
 }
 
-/* What to say to the other end, before anything has been received from it. */
+/* What to say to the other end, just before it goes and before anything has been received. */
 void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours)
 {
 	struct rds_peer *peer = link->peer;
 
+	peer->greeting_sent = true;
 	*ours = (struct rds_greeting) {
 		.incarnation = peer->incarnation,
 		.your_incarnation = peer->remote_incarnation,
 		.delivered = peer->delivered,
 		.missed = peer->missed,
 		.frame_limit = RDS_MIN_FRAME_LIMIT,
-		.runs = peer->transport->runs | RDS_RUNS_RECEIPTS,
+		.runs = peer->transport->runs | RDS_RUNS_RECEIPTS | RDS_RUNS_GOODBYE,
 	};
 }
 EXPORT_SYMBOL_GPL(rds_link_greeting);

@@ -45,6 +45,9 @@ int rds_link_take_record(struct rds_link *link, const struct rds_record *record,
 	case RDS_RECORD_CONGESTION:
 		return rds_peer_set_map_words(link->peer, record->data,
 					      record->size / sizeof(struct rds_wire_map_word));
+	case RDS_RECORD_GOODBYE:
+		rds_link_take_goodbye(link);
+		return 0;
 	case RDS_RECORD_GREETING:
 		return -EPROTO;
 	default:

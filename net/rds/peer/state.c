@@ -11,6 +11,7 @@
 #include <linux/random.h>
 
 #include "counters.h"
+#include "peer/congestion.h"
 #include "peer/peer.h"
 #include "peer/state_trace.h"
 #include "settings.h"
@@ -33,6 +34,16 @@
 /* Some ten minutes or more, for a peer that may be waiting without saying so. */
 #define RDS_REDIAL_ATTEMPTS	1000
 #define RDS_YIELD_TIME		(2 * HZ)
+/* For what was sent before a goodbye to be acknowledged. */
+#define RDS_GOODBYE_TIME	(5 * HZ)
+/* A host that has had no link for so long is not dialled just to learn of its congested ports. */
+#define RDS_CONGESTION_TIME	(15 * HZ)
+/* An attempt can fail at once. A turn that others wait for lasts this long all the same. */
+#define RDS_TURN_TIME		HZ
+/* The turn comes by an event, so this is only how often a peer sees whether it still needs one. */
+#define RDS_TURN_WAIT		(60 * HZ)
+/* How often the messages for an address that has moved here look for their sockets. */
+#define RDS_MOVED_POLL		(HZ / 10)
 
 /* Not a state: the action has freed the peer. */
 #define RDS_PEER_GONE		RDS_PEER_NR_STATES
@@ -94,7 +105,7 @@ static void rds_peer_drop_link(struct rds_peer *peer, int cause)
 	RCU_INIT_POINTER(peer->link, NULL);
 	peer->transport->close(link);
 	if (link->established)
-		rds_count(peer->rn, conn_reset);
+		peer->link_lost = jiffies;
 	rds_journal_end(link);
 	rds_peer_end_numbering(peer, link);
 	rds_peer_rewind(peer, link);
@@ -131,16 +142,18 @@ static enum rds_peer_state rds_peer_go_idle(struct rds_peer *peer)
 	peer->attempts = 0;
 	peer->timeouts = 0;
 	peer->deadline = 0;
-	WRITE_ONCE(peer->idle_since, jiffies);
-	if (peer->ever_connected)
-		return RDS_PEER_IDLE;
-	return rds_peer_wait(peer, RDS_PEER_IDLE, RDS_FORGET_TIME);
+	peer->moved_at = 0;
+	rds_peer_end_turn(peer);
+	if (!peer->ever_connected)
+		return rds_peer_wait(peer, RDS_PEER_IDLE, RDS_FORGET_TIME);
+	rds_peer_note_idle(peer);
+	return RDS_PEER_IDLE;
 }
 
 /* None at first; then random, under a ceiling that doubles, so that two ends
  * which keep crossing fall out of step. The attempt's own time counts towards it.
  */
-static unsigned long rds_peer_rest_time(const struct rds_peer *peer)
+static unsigned long rds_peer_rest_time(struct rds_peer *peer)
 {
 	u64 ceiling = READ_ONCE(rds_settings.reconnect_min_delay_ms);
 	unsigned long pause;
@@ -150,6 +163,8 @@ static unsigned long rds_peer_rest_time(const struct rds_peer *peer)
 	ceiling = min_t(u64, ceiling << min(peer->attempts, 31U),
 			READ_ONCE(rds_settings.reconnect_max_delay_ms));
 	pause = msecs_to_jiffies(get_random_u32_below(ceiling) + 1);
+	if (rds_peer_turn_is_wanted(peer))
+		pause = max_t(unsigned long, pause, RDS_TURN_TIME);
 	return pause - min(pause, jiffies - peer->attempted);
 }
 
@@ -206,12 +221,29 @@ static enum rds_peer_state rds_peer_connect(struct rds_peer *peer,
 	return rds_peer_wait(peer, state, rds_peer_connect_time(peer, state));
 }
 
+static enum rds_peer_state rds_peer_follow(struct rds_peer *peer)
+{
+	rds_peer_end_turn(peer);
+	rds_peer_clear_map(peer);
+	peer->attempts_owed = 0;
+	if (rds_peer_follow_move(peer))
+		return rds_peer_wait(peer, RDS_PEER_RESTING, RDS_MOVED_POLL);
+	return rds_peer_go_idle(peer);
+}
+
 static enum rds_peer_state rds_peer_dial(struct rds_peer *peer)
 {
 	struct rds_link *link;
 
+	if (peer->remote_congested && time_is_before_jiffies(peer->link_lost + RDS_CONGESTION_TIME))
+		rds_peer_clear_map(peer);
 	if (!rds_peer_needs_link(peer))
 		return rds_peer_go_idle(peer);
+	if (rds_peer_has_moved_here(peer))
+		return rds_peer_follow(peer);
+	peer->moved_at = 0;
+	if (!rds_peer_take_turn(peer))
+		return rds_peer_wait(peer, RDS_PEER_RESTING, RDS_TURN_WAIT);
 
 	link = peer->transport->create();
 	if (link) {
@@ -271,18 +303,39 @@ static enum rds_peer_state rds_peer_replace(struct rds_peer *peer)
 	return peer->transport->yields ? rds_peer_yield(peer) : rds_peer_accept(peer);
 }
 
+static enum rds_peer_state rds_peer_stay_up(struct rds_peer *peer)
+{
+	peer->deadline = 0;
+	if (!rds_link_can_say_goodbye(rds_peer_link(peer)))
+		return RDS_PEER_UP;
+	return rds_peer_wait(peer, RDS_PEER_UP,
+			     msecs_to_jiffies(READ_ONCE(rds_settings.link_idle_ms)));
+}
+
+static enum rds_peer_state rds_peer_await_close(struct rds_peer *peer)
+{
+	return rds_peer_wait(peer, RDS_PEER_CLOSING, RDS_GOODBYE_TIME);
+}
+
+static enum rds_peer_state rds_peer_check_idle(struct rds_peer *peer)
+{
+	if (rds_link_close_if_idle(rds_peer_link(peer)))
+		return rds_peer_await_close(peer);
+	return rds_peer_stay_up(peer);
+}
+
 /* A transport may offer a link that is only to be emptied. */
 static enum rds_peer_state rds_peer_come_up(struct rds_peer *peer)
 {
 	struct rds_link *link = rds_peer_link(peer);
 
+	rds_peer_end_turn(peer);
 	peer->timeouts = 0;
 	peer->attempts_owed = link->redial ? RDS_REDIAL_ATTEMPTS : 0;
 	if (link->yielding)
 		return rds_peer_yield(peer);
 	peer->several_streams = false;
-	peer->deadline = 0;
-	return RDS_PEER_UP;
+	return rds_peer_stay_up(peer);
 }
 
 static enum rds_peer_state rds_peer_note_call(struct rds_peer *peer)
@@ -336,6 +389,7 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_OFFERED]	= rds_peer_accept,
 		[RDS_EVENT_CALLED]	= rds_peer_return_call,
+		[RDS_EVENT_TURN]	= rds_peer_dial,
 		[RDS_EVENT_DEADLINE]	= rds_peer_dial,
 	},
 	[RDS_PEER_DIALING] = {
@@ -362,12 +416,22 @@ static const rds_peer_action rds_peer_actions[RDS_PEER_NR_STATES][RDS_NR_EVENTS]
 		[RDS_EVENT_FAILED]	= rds_peer_rest,
 		[RDS_EVENT_RESET]	= rds_peer_obey_reset,
 		[RDS_EVENT_OFFERED]	= rds_peer_replace,
+		[RDS_EVENT_GOODBYE]	= rds_peer_await_close,
 		[RDS_EVENT_CALLED]	= rds_peer_doubt_link,
+		[RDS_EVENT_DEADLINE]	= rds_peer_check_idle,
 	},
 	[RDS_PEER_YIELDING] = {
 		[RDS_EVENT_STOP]	= rds_peer_stop,
 		[RDS_EVENT_FAILED]	= rds_peer_rest,
 		[RDS_EVENT_RESET]	= rds_peer_obey_reset,
+		[RDS_EVENT_CALLED]	= rds_peer_note_call,
+		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
+	},
+	[RDS_PEER_CLOSING] = {
+		[RDS_EVENT_STOP]	= rds_peer_stop,
+		[RDS_EVENT_FAILED]	= rds_peer_rest,
+		[RDS_EVENT_RESET]	= rds_peer_obey_reset,
+		[RDS_EVENT_OFFERED]	= rds_peer_accept,
 		[RDS_EVENT_CALLED]	= rds_peer_note_call,
 		[RDS_EVENT_DEADLINE]	= rds_peer_rest,
 	},

@@ -17,6 +17,7 @@
 	X(RDS_PEER_ACCEPTING, "accepting")	\
 	X(RDS_PEER_UP, "up")			\
 	X(RDS_PEER_YIELDING, "yielding")	\
+	X(RDS_PEER_CLOSING, "closing")		\
 	X(RDS_PEER_STOPPED, "stopped")
 
 #define RDS_EVENT_NAMES(X)			\
@@ -26,8 +27,10 @@
 	X(RDS_EVENT_OFFERED, "offered")		\
 	X(RDS_EVENT_PROGRESS, "progress")	\
 	X(RDS_EVENT_ESTABLISHED, "established")	\
+	X(RDS_EVENT_GOODBYE, "goodbye")		\
 	X(RDS_EVENT_CALLED, "called")		\
 	X(RDS_EVENT_WANTED, "wanted")		\
+	X(RDS_EVENT_TURN, "turn")		\
 	X(RDS_EVENT_EVICT, "evict")		\
 	X(RDS_EVENT_DEADLINE, "deadline")
 
@@ -43,7 +46,8 @@
 	X(RDS_CAUSE_PROTOCOL, "protocol")		\
 	X(RDS_CAUSE_BAD_KEY, "bad-key")			\
 	X(RDS_CAUSE_PEER_BAD_KEY, "peer-bad-key")	\
-	X(RDS_CAUSE_REMOVED, "removed")
+	X(RDS_CAUSE_REMOVED, "removed")			\
+	X(RDS_CAUSE_IDLE, "idle")
 
 #include "trace_names.h"
 

@@ -48,7 +48,11 @@ static struct rds_peer *rds_peer_alloc(struct rds_net *rn,
 	 */
 	peer->next_seq = ktime_get_real_ns() ?: 1;
 	peer->journal.state_at = get_jiffies_64();
+	peer->remote_as_of = rt_genid_ipv4(rn->net) - 1;
+	rds_tombstone_restore(peer);
+	mutex_init(&peer->moved_lock);
 	spin_lock_init(&peer->lock);
+	INIT_LIST_HEAD(&peer->idle_node);
 	INIT_LIST_HEAD(&peer->offers);
 	INIT_LIST_HEAD(&peer->unsent);
 	INIT_LIST_HEAD(&peer->unacked);
@@ -71,53 +75,60 @@ void rds_peer_put(struct rds_peer *peer)
 		rds_peer_free(peer);
 }
 
-/* A peer that never connected is no candidate: it goes by itself when it can. */
-static bool rds_peer_is_dormant(struct rds_peer *peer)
+/* By the owner, for a peer that has had a link. Any other goes by itself when it can. */
+void rds_peer_note_idle(struct rds_peer *peer)
 {
-	return READ_ONCE(peer->state) == RDS_PEER_IDLE &&
-	       READ_ONCE(peer->ever_connected) && !READ_ONCE(peer->events) &&
-	       !READ_ONCE(peer->nr_messages) && refcount_read(&peer->refs) == 1 &&
-	       time_is_before_jiffies(READ_ONCE(peer->idle_since) + RDS_EVICT_AFTER);
+	mutex_lock(&peer->rn->peers_lock);
+	if (peer->share)
+		list_move_tail(&peer->idle_node, &peer->rn->idle_peers);
+	mutex_unlock(&peer->rn->peers_lock);
 }
 
-/* At the limit a new peer takes the place of the oldest dormant one, if any. */
-static bool rds_peers_make_room(struct rds_net *rn)
+static bool rds_peer_is_dormant(struct rds_peer *peer)
 {
-	struct rds_peer *peer;
+	return READ_ONCE(peer->state) == RDS_PEER_IDLE && !READ_ONCE(peer->events) &&
+	       !READ_ONCE(peer->nr_messages) && refcount_read(&peer->refs) == 1;
+}
+
+/* Returns true if a peer is about to go. One that has been used since it was listed stays, and
+ * its owner lists it again whenever it is idle.
+ */
+static bool rds_peers_evict(struct rds_net *rn)
+{
+	struct rds_peer *peer, *next;
 
 	lockdep_assert_held(&rn->peers_lock);
-	if (rn->nr_peers < RDS_MAX_PEERS)
-		return true;
+	list_for_each_entry_safe(peer, next, &rn->idle_peers, idle_node) {
+		bool dormant = rds_peer_is_dormant(peer);
 
-	list_for_each_entry(peer, &rn->peers, net_node) {
-		if (rds_peer_is_dormant(peer)) {
-			list_move_tail(&peer->net_node, &rn->peers);
-			peer->serial = ++rn->last_peer;
-			rds_peer_post(peer, RDS_EVENT_EVICT);
+		list_del_init(&peer->idle_node);
+		rds_peer_post(peer, RDS_EVENT_EVICT);
+		if (dormant)
 			return true;
-		}
 	}
-	pr_warn_ratelimited("rds: network namespace %u has all its %u peers; see 'rds-ctl peer'\n",
-			    rn->net->ns.inum, RDS_MAX_PEERS);
 	return false;
 }
 
-static struct rds_peer *rds_peer_add(struct rds_net *rn,
-				     const struct rds_peer_id *id,
-				     const struct rds_transport *transport)
+static struct rds_peer *rds_peer_add(struct rds_net *rn, const struct rds_peer_id *id,
+				     const struct rds_transport *transport, kuid_t user)
 {
 	struct rds_peer *peer;
 
-	if (!rds_peers_make_room(rn))
+	if (!rds_share_has_room(rn, user) && !rds_peers_evict(rn)) {
+		pr_warn_ratelimited("rds: network namespace %u has no more peers for user %d; see 'rds-ctl peer'\n",
+				    rn->net->ns.inum, from_kuid(&init_user_ns, user));
 		return NULL;
+	}
 	peer = rds_peer_alloc(rn, id, transport);
 	if (!peer)
 		return NULL;
-	if (rhashtable_insert_fast(&rn->peer_index, &peer->index_node,
-				   rds_peer_params)) {
-		rds_peer_free(peer);
-		return NULL;
-	}
+	peer->share = rds_share_get(rn, user);
+	if (!peer->share)
+		goto free;
+	if (rhashtable_insert_fast(&rn->peer_index, &peer->index_node, rds_peer_params))
+		goto leave_share;
+
+	rds_tombstone_remove(peer);
 	list_add_tail(&peer->net_node, &rn->peers);
 	peer->serial = ++rn->last_peer;
 	rds_watch_new_peer(peer);
@@ -126,16 +137,26 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn,
 	/* The owner then sees to it even if the caller queues nothing. */
 	rds_peer_post(peer, RDS_EVENT_WANTED);
 	return peer;
+
+leave_share:
+	rds_peer_set_share(peer, NULL);
+free:
+	rds_peer_free(peer);
+	return NULL;
 }
 
-/* Finds or makes a peer. Returns NULL when out of memory or room. */
+/* Finds or makes a peer for @user. Returns NULL when out of memory or room. */
 struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *id,
-				 const struct rds_transport *transport)
+				 const struct rds_transport *transport, kuid_t user)
 {
 	struct rds_peer *peer;
 
 	mutex_lock(&rn->peers_lock);
-	peer = rds_peer_find(rn, id) ?: rds_peer_add(rn, id, transport);
+	peer = rds_peer_find(rn, id);
+	if (!peer)
+		peer = rds_peer_add(rn, id, transport, user);
+	else if (!READ_ONCE(peer->ever_connected))
+		rds_peer_adopt(peer, user);
 	mutex_unlock(&rn->peers_lock);
 	return peer;
 }
@@ -148,6 +169,8 @@ static void rds_peer_unlist(struct rds_peer *peer)
 	rhashtable_remove_fast(&rn->peer_index, &peer->index_node, rds_peer_params);
 	list_del(&peer->net_node);
 	list_del_rcu(&peer->home_node);
+	list_del_init(&peer->idle_node);
+	rds_peer_set_share(peer, NULL);
 	rn->nr_peers--;
 }
 
@@ -170,6 +193,11 @@ bool rds_peer_forget(struct rds_peer *peer)
 
 	mutex_lock(&rn->peers_lock);
 	unused = rds_peer_claim_unused(peer);
+	if (unused && !rds_tombstone_save(peer)) {
+		/* A sender that has missed it meanwhile looks again, under the mutex. */
+		refcount_set(&peer->refs, 1);
+		unused = false;
+	}
 	if (unused) {
 		rds_peer_unlist(peer);
 		cancel_delayed_work(&peer->owner);
@@ -223,6 +251,7 @@ void rds_peers_stop(struct net *net, const struct rds_transport *transport)
 		refcount_inc(&peer->refs);
 		rds_peer_post(peer, RDS_EVENT_STOP);
 	}
+	rds_tombstones_clear(rn, transport->type);
 	mutex_unlock(&rn->peers_lock);
 
 	list_for_each_entry_safe(peer, next, &stopping, net_node) {
@@ -235,12 +264,24 @@ EXPORT_SYMBOL_GPL(rds_peers_stop);
 
 int rds_peers_net_init(struct rds_net *rn)
 {
+	int err;
+
 	mutex_init(&rn->peers_lock);
 	INIT_LIST_HEAD(&rn->peers);
+	INIT_LIST_HEAD(&rn->idle_peers);
+	INIT_LIST_HEAD(&rn->shares);
+	spin_lock_init(&rn->turns_lock);
 	spin_lock_init(&rn->homes_lock);
 	hash_init(rn->homes);
 	rds_watch_net_init(rn);
-	return rhashtable_init(&rn->peer_index, &rds_peer_params);
+
+	err = rds_tombstones_net_init(rn);
+	if (err)
+		return err;
+	err = rhashtable_init(&rn->peer_index, &rds_peer_params);
+	if (err)
+		rds_tombstones_net_exit(rn);
+	return err;
 }
 
 /* The transports have left already, and stopped their peers. */
@@ -248,4 +289,5 @@ void rds_peers_net_exit(struct rds_net *rn)
 {
 	rds_watch_net_exit(rn);
 	rhashtable_destroy(&rn->peer_index);
+	rds_tombstones_net_exit(rn);
 }

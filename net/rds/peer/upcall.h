@@ -32,6 +32,8 @@ int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 
 /* The peer is done with these messages, and with any operation left on them. */
 void rds_sock_settle(struct list_head *messages);
+/* The address that an outgoing message is for is now this host's. It is settled next. */
+void rds_sock_deliver_moved(struct rds_message *msg);
 /* An operation has its status ahead of its message, and has been taken off it. */
 void rds_sock_report(struct sock *sk, struct rds_transfer *transfer);
 

@@ -2,9 +2,11 @@
 /* Sending to this host. It all happens inside sendmsg(): the message goes
  * straight to the other socket, and the CPU runs its operations.
  */
+#include <linux/sched/mm.h>
+
 #include "counters.h"
 #include "memory/transfer.h"
-#include "peer/upcall.h"
+#include "peer/peer.h"
 #include "settings.h"
 #include "socket/sock.h"
 #include "trace.h"
@@ -104,33 +106,63 @@ static bool rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *t
 	return rds_inbox_deliver_local(rs->rn, &to->addr, msg);
 }
 
+/* Consumes @msg, and returns the status for a @receipt, which may be NULL. */
+static int rds_local_deliver(struct rds_sock *rs, const struct rds_endpoint *to,
+			     struct rds_message *msg, const struct rds_report *receipt)
+{
+	bool found = !msg->knock || rds_sock_is_at(rs->rn, &to->addr, to->port);
+
+	if (msg->silent)
+		rds_message_put(msg);
+	else
+		found = rds_local_dispatch(rs, to, msg);
+	return !found && receipt && receipt->of_port ? RDS_RDMA_NO_PORT : RDS_RDMA_SUCCESS;
+}
+
 /* The commit point of a send. Consumes @msg, which has no borrowed page, and @extras. */
 void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 		    struct rds_message *msg, const struct rds_extras *extras)
 {
-	struct rds_report *receipt = extras->receipt;
-	bool well, found = true;
+	int status = RDS_RDMA_DROPPED;
+	bool well;
 
 	msg->zone = rs->zone;
 	well = rds_local_operate(rs, to, msg, extras->transfer, true);
 	well = rds_local_operate(rs, to, msg, extras->atomic, well);
 	rds_count(rs->rn, send_queued);
 	trace_rds_message_queue(&rs->name.addr, &to->addr, &msg->header);
-	if (!well)
+	if (well) {
+		status = rds_local_deliver(rs, to, msg, extras->receipt);
+	} else {
 		trace_rds_message_drop(&rs->name.addr, &to->addr, &msg->header, RDS_DROP_FAILED);
-	if (msg->knock)
-		found = rds_sock_is_at(rs->rn, &to->addr, to->port);
-	if (well && !msg->silent)
-		found = rds_local_dispatch(rs, to, msg);
-	else
 		rds_message_put(msg);
+	}
 
-	if (receipt) {
-		receipt->status = well ? RDS_RDMA_SUCCESS : RDS_RDMA_DROPPED;
-		if (!found && receipt->of_port)
-			receipt->status = RDS_RDMA_NO_PORT;
-		rds_outbox_tell(rs, &rs->outbox.statuses, receipt);
+	if (extras->receipt) {
+		extras->receipt->status = status;
+		rds_outbox_tell(rs, &rs->outbox.statuses, extras->receipt);
 	}
 	if (extras->zerocopy)
 		rds_zerocopy_settle(extras->zerocopy);
+}
+
+/* The send was committed long ago, so this waits for memory rather than fail. */
+void rds_sock_deliver_moved(struct rds_message *msg)
+{
+	struct rds_endpoint to = { .addr = msg->peer->id.remote, .port = msg->header.dport };
+	struct rds_sock *rs = rds_sk(msg->sender);
+	struct rds_sock *reader = rds_sock_lookup(rs->rn, &to);
+	struct rds_message *copy;
+	int status;
+
+	while (!(copy = rds_local_copy(msg, reader)))
+		memalloc_retry_wait(GFP_KERNEL);
+	if (reader)
+		sock_put(&reader->sk);
+
+	copy->silent = msg->silent;
+	copy->knock = msg->knock;
+	status = rds_local_deliver(rs, &to, copy, msg->receipt);
+	if (msg->receipt)
+		msg->receipt->status = status;
 }

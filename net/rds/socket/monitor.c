@@ -7,7 +7,7 @@
 #include "socket/sock.h"
 
 /* Peers come and go, so a socket that never reads could gather any number. */
-#define RDS_MAX_NEWS	(2 * RDS_MAX_PEERS)
+#define RDS_MAX_NEWS	RDS_MAX_PEERS
 
 struct rds_news {
 	struct rb_node index_node;

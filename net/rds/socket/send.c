@@ -68,34 +68,41 @@ static void rds_send_put_peer(struct rds_send *send)
 	send->peer = NULL;
 }
 
-/* A working link settles it, since asking whether an address is ours costs more.
- * Without one, a peer's address may have moved here.
- */
+/* The peer's address is now this host's, and what is queued for that port must arrive first. */
+static void rds_send_follow_move(struct rds_send *send)
+{
+	if (rcu_access_pointer(send->peer->link))
+		rds_peer_reset(send->peer, RDS_CAUSE_REMOVED);
+	rds_peer_deliver_here(send->peer, send->to.port);
+	rds_send_put_peer(send);
+}
+
 static int rds_send_route(struct rds_send *send)
 {
 	struct rds_sock *rs = send->rs;
 	struct rds_peer_id id;
-	bool admitted;
 
 	rds_lane_fix(rs);
 	id = rds_sock_peer_id(rs, &send->to.addr);
-	admitted = !rs->zone || rds_zone_admits(rs->zone, &id.remote.ip);
 	if (rds_addr_equal(&id.local, &id.remote))
 		return 0;
 	send->peer = rds_peer_find(rs->rn, &id);
-	if (admitted && send->peer && READ_ONCE(send->peer->state) == RDS_PEER_UP)
-		return 0;
-	if (rds_addr_is_local(rs->rn->net, &id.remote)) {
-		rds_send_put_peer(send);
+	if (send->peer && rds_peer_has_moved_here(send->peer)) {
+		rds_send_follow_move(send);
 		return 0;
 	}
+	if (!send->peer && rds_addr_is_local(rs->rn->net, &id.remote))
+		return 0;
 	if (rds_addr_is_loopback(&id.local))
 		return -ENETUNREACH;
-	if (!admitted)
+	if (rs->zone && !rds_zone_admits(rs->zone, &id.remote.ip))
 		return -EACCES;
+	if (send->peer && READ_ONCE(send->peer->ever_connected))
+		return 0;
 
-	if (!send->peer)
-		send->peer = rds_peer_obtain(rs->rn, &id, rs->transport);
+	/* A peer that has yet to answer may be waiting for its turn among another user's. */
+	rds_send_put_peer(send);
+	send->peer = rds_peer_obtain(rs->rn, &id, rs->transport, rs->user->uid);
 	return send->peer ? 0 : -ENOMEM;
 }
 

@@ -157,7 +157,6 @@ static void rds_tcp_link_start(struct rds_tcp_link *link)
 
 	link->local_port = inet->inet_sport;
 	link->remote_port = inet->inet_dport;
-	rds_link_greeting(&link->core, &link->sender.greeting);
 	rds_tcp_link_watch(link, rds_tcp_link_wake);
 	rds_tcp_link_set_polled(link, true);
 	rds_tcp_kick(&link->core, false);

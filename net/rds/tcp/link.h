@@ -42,7 +42,6 @@ struct rds_tcp_sender {
 	bool stopped;			/* by an error, or by close */
 	bool blocked;			/* TCP is full */
 	struct rds_tcp_batch batch;
-	struct rds_greeting greeting;
 
 	struct rds_parcel parcel;	/* until its message has a head */
 	unsigned int nr_operations;	/* of those that it carries, packed so far */

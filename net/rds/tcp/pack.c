@@ -206,6 +206,8 @@ static bool rds_tcp_pack_extended(struct rds_tcp_link *link)
 		rds_tcp_pack_congestion(link);
 	if (atomic_read(&core->ack_due) || rds_link_owes_ack(core))
 		size = rds_wire_put_ack(head, rds_link_take_ack(core));
+	else if (rds_flag_lower(&core->goodbye_due))
+		size = rds_wire_put_goodbye(head);
 	else
 		size = rds_tcp_put_next(link, head);
 	rds_tcp_batch_copy(&link->sender.batch, head, size);
@@ -216,13 +218,15 @@ void rds_tcp_pack_first(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
 	struct rds_wire_opening opening;
+	struct rds_greeting greeting;
 
 	sender->batch.position = READ_ONCE(tcp_sk(link->sock->sk)->write_seq);
 	if (!link->core.extended) {
 		rds_tcp_pack_map(link);
 		return;
 	}
-	rds_wire_put_opening(&opening, &sender->greeting);
+	rds_link_greeting(&link->core, &greeting);
+	rds_wire_put_opening(&opening, &greeting);
 	rds_tcp_batch_copy(&sender->batch, &opening, sizeof(opening));
 }
 

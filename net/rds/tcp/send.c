@@ -24,7 +24,8 @@ static bool rds_tcp_has_urgent_work(const struct rds_tcp_link *link)
 	if (sender->payload || sender->parcel.msg || atomic_read(&core->map_due))
 		return true;
 	if (core->extended)
-		return atomic_read(&core->ack_due) || rds_link_has_replies(core);
+		return atomic_read(&core->ack_due) || atomic_read(&core->goodbye_due) ||
+		       rds_link_has_replies(core);
 	return sender->ledger.probe_due || sender->ledger.notice_due;
 }
 

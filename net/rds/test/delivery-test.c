@@ -27,6 +27,8 @@ static const struct fault {
 	{ "stray request", rds_sim_stray_request },
 	{ "restart", rds_sim_restart },
 	{ "restart that is noticed at once", rds_sim_restart_noticed },
+	{ "idle link", rds_sim_idle },
+	{ "forgotten peer", rds_sim_forget },
 };
 
 /* The lower host has just restarted, so that one fault is enough to meet what the higher one
@@ -185,11 +187,65 @@ static void random_faults_as_the_protocol_changes(struct kunit *test)
 	run_seeds(test->priv, RDS_SIM_ALTERNATING);
 }
 
+static void random_faults_with_early_greetings(struct kunit *test)
+{
+	run_seeds(test->priv, RDS_SIM_EARLY_GREETING);
+}
+
+static void make_moves(struct rds_sim_host *host, const rds_sim_move *moves)
+{
+	for (; *moves; moves++)
+		rds_sim_check(host->sim, rds_sim_make(host, *moves), "%ps is impossible", *moves);
+}
+
+#define MAKE_MOVES(host, ...) make_moves(host, (const rds_sim_move[]) { __VA_ARGS__, NULL })
+
+/* The lower host greets, hears nothing, and gives up. The higher one has transmitted to it. */
+static void an_outage_at_first_contact_loses_nothing(struct kunit *test)
+{
+	struct rds_sim *sim = test->priv;
+	struct rds_sim_host *lower = &sim->hosts[0], *higher = &sim->hosts[1];
+
+	strscpy(sim->schedule, "first contact");
+	sim->protocol = RDS_SIM_EARLY_GREETING;
+	rds_sim_begin(sim);
+	MAKE_MOVES(lower, rds_sim_send, rds_sim_run_owner, rds_sim_request);
+	MAKE_MOVES(higher, rds_sim_send, rds_sim_receive, rds_sim_run_owner, rds_sim_transmit,
+		   rds_sim_transmit);
+	MAKE_MOVES(lower, rds_sim_lose_frame, rds_sim_cancel, rds_sim_time_out, rds_sim_forget);
+	rds_sim_end(sim);
+	KUNIT_EXPECT_TRUE(test, higher->fates[0].delivered);
+}
+
+/* The higher host transmits a message while the lower one's goodbye is on its way. */
+static void a_goodbye_waits_for_a_message_that_crosses_it(struct kunit *test)
+{
+	struct rds_sim *sim = test->priv;
+	struct rds_sim_host *lower = &sim->hosts[0], *higher = &sim->hosts[1];
+
+	strscpy(sim->schedule, "goodbye");
+	rds_sim_begin(sim);
+	MAKE_MOVES(lower, rds_sim_send);
+	rds_sim_heal(sim);
+	MAKE_MOVES(lower, rds_sim_idle, rds_sim_transmit);
+	MAKE_MOVES(higher, rds_sim_send, rds_sim_transmit, rds_sim_receive, rds_sim_run_owner);
+	KUNIT_EXPECT_EQ(test, higher->peer->state, RDS_PEER_CLOSING);
+
+	rds_sim_heal(sim);
+	KUNIT_EXPECT_EQ(test, lower->peer->state, RDS_PEER_IDLE);
+	KUNIT_EXPECT_EQ(test, higher->peer->state, RDS_PEER_IDLE);
+	KUNIT_EXPECT_EQ(test, higher->peer->journal.resent + higher->peer->journal.resets, 0);
+	rds_sim_end(sim);
+}
+
 static struct kunit_case rds_delivery_cases[] = {
 	KUNIT_CASE_SLOW(each_fault_at_each_step),
 	KUNIT_CASE(random_faults_on_extended_links),
 	KUNIT_CASE(random_faults_on_base_links),
 	KUNIT_CASE(random_faults_as_the_protocol_changes),
+	KUNIT_CASE(random_faults_with_early_greetings),
+	KUNIT_CASE(an_outage_at_first_contact_loses_nothing),
+	KUNIT_CASE(a_goodbye_waits_for_a_message_that_crosses_it),
 	{}
 };
 

@@ -17,6 +17,7 @@ struct sim_link {
 	bool kicked;
 	bool greeting_due;
 	struct rds_greeting greeting;
+	struct rds_greeting early;	/* the other end's, if it came with the request */
 	struct rds_parcel parcel;
 	u32 framed;			/* of its payload */
 };
@@ -42,6 +43,11 @@ static struct sim_link *listening_link(struct rds_sim_host *host, unsigned int c
 	return NULL;
 }
 
+static bool greets_early(const struct rds_sim_host *host)
+{
+	return host->sim->protocol == RDS_SIM_EARLY_GREETING;
+}
+
 /* A full wire loses it. */
 static void send_handshake(struct rds_sim_host *from, enum rds_sim_kind kind,
 			   unsigned int connection, bool extended)
@@ -53,7 +59,21 @@ static void send_handshake(struct rds_sim_host *from, enum rds_sim_kind kind,
 		.extended = extended,
 	};
 
+	if (kind == RDS_SIM_REQUEST && greets_early(from))
+		rds_link_greeting(&(struct rds_link) { .peer = from->peer }, &frame.record.greeting);
 	kfifo_put(&from->other->wire, frame);
+}
+
+/* Returns whether frames can flow. */
+static bool establish(struct sim_link *link)
+{
+	if (!link->core.established && !link->core.failed) {
+		rds_link_greeting(&link->core, &link->greeting);
+		rds_link_established(&link->core);
+		link->greeting_due = link->core.extended;
+	}
+	link->kicked = true;
+	return link->core.established;
 }
 
 /* What the core calls */
@@ -85,6 +105,8 @@ static int sim_accept(struct rds_link *core)
 	struct sim_link *link = sim_link(core);
 
 	send_handshake(link->host, RDS_SIM_ACCEPT, link->connection, core->extended);
+	if (greets_early(link->host) && establish(link))
+		rds_link_greeted(core, &link->early);
 	return 0;
 }
 
@@ -176,11 +198,22 @@ bool rds_sim_time_out(struct rds_sim_host *host)
 
 	if (link && waits_in_vain(link))
 		rds_link_fail(&link->core, RDS_CAUSE_SILENCE);
-	else if (host->peer->deadline && host->peer->state != RDS_PEER_IDLE)
+	else if (host->peer->deadline && host->peer->state != RDS_PEER_IDLE &&
+		 host->peer->state != RDS_PEER_UP)
 		run_owner(host->peer, true);
 	else
 		return false;
 	return true;
+}
+
+/* So much time passes that a link with nothing to do is found idle. */
+bool rds_sim_idle(struct rds_sim_host *host)
+{
+	unsigned int periods;
+
+	for (periods = 0; periods < 2 && host->peer->state == RDS_PEER_UP; periods++)
+		run_owner(host->peer, true);
+	return periods;
 }
 
 /* Sending */
@@ -191,8 +224,9 @@ static unsigned int send_request(struct rds_sim_host *host)
 	struct rds_sim *sim = host->sim;
 	unsigned int connection = ++sim->nr_connections;
 
-	send_handshake(host, RDS_SIM_REQUEST, connection, sim->protocol == RDS_SIM_EXTENDED ||
-		       (sim->protocol == RDS_SIM_ALTERNATING && connection % 2));
+	send_handshake(host, RDS_SIM_REQUEST, connection,
+		       sim->protocol == RDS_SIM_ALTERNATING ? connection % 2 :
+							      sim->protocol != RDS_SIM_BASE);
 	return connection;
 }
 
@@ -213,6 +247,14 @@ static bool pack_greeting(struct sim_link *link, struct rds_sim_frame *frame)
 	link->greeting_due = false;
 	frame->record.type = RDS_RECORD_GREETING;
 	frame->record.greeting = link->greeting;
+	return true;
+}
+
+static bool pack_goodbye(struct sim_link *link, struct rds_sim_frame *frame)
+{
+	if (!rds_flag_lower(&link->core.goodbye_due))
+		return false;
+	frame->record.type = RDS_RECORD_GOODBYE;
 	return true;
 }
 
@@ -250,7 +292,7 @@ bool rds_sim_transmit(struct rds_sim_host *host)
 		return false;
 	frame.has_map = rds_flag_lower(&link->core.map_due);
 	link->kicked = pack_greeting(link, &frame) || pack_piece(link, &frame) ||
-		       frame.has_map || rds_link_owes_ack(&link->core);
+		       pack_goodbye(link, &frame) || frame.has_map || rds_link_owes_ack(&link->core);
 	if (!link->kicked)
 		return false;
 
@@ -272,23 +314,12 @@ static void take_request(struct rds_sim_host *host, const struct rds_sim_frame *
 	link->host = host;
 	link->connection = frame->connection;
 	link->remote_life = frame->life;
+	link->early = frame->record.greeting;
 	link->core.extended = frame->extended;
 	if (rds_link_offer(&link->core, &init_net, &host->id, &host->transport))
 		kfree(link);
 	else
 		list_add(&link->node, &host->links);
-}
-
-/* Returns whether frames can flow. */
-static bool establish(struct sim_link *link)
-{
-	if (!link->core.established && !link->core.failed) {
-		rds_link_greeting(&link->core, &link->greeting);
-		rds_link_established(&link->core);
-		link->greeting_due = link->core.extended;
-	}
-	link->kicked = true;
-	return link->core.established;
 }
 
 static void take_accept(struct sim_link *link, const struct rds_sim_frame *frame)
@@ -297,6 +328,8 @@ static void take_accept(struct sim_link *link, const struct rds_sim_frame *frame
 	link->core.extended = frame->extended;
 	send_handshake(link->host, RDS_SIM_READY, link->connection, false);
 	establish(link);
+	if (greets_early(link->host))
+		link->greeting_due = false;
 }
 
 static int take_record(struct rds_link *core, struct rds_sim_frame *frame)

@@ -40,7 +40,7 @@ struct rds_peer_id rds_test_peer_id(bool lower, u8 transport)
 struct rds_peer *rds_test_peer(const struct rds_peer_id *id,
 			       const struct rds_transport *transport)
 {
-	struct rds_peer *peer = rds_peer_obtain(rds_net(&init_net), id, transport);
+	struct rds_peer *peer = rds_peer_obtain(rds_net(&init_net), id, transport, GLOBAL_ROOT_UID);
 
 	if (!peer)
 		return NULL;

@@ -30,7 +30,7 @@ static void crash_host(struct rds_sim_host *host)
 /* The base protocol promises nothing across a restart. */
 bool rds_sim_restart(struct rds_sim_host *host)
 {
-	if (host->sim->protocol != RDS_SIM_EXTENDED)
+	if (host->sim->protocol == RDS_SIM_BASE || host->sim->protocol == RDS_SIM_ALTERNATING)
 		return false;
 	crash_host(host);
 	start_host(host);
@@ -50,6 +50,26 @@ bool rds_sim_break_both(struct rds_sim_host *host)
 	if (!rds_test_link(host->other->peer) || !rds_sim_break_silently(host))
 		return false;
 	rds_sim_break_silently(host->other);
+	return true;
+}
+
+/* An idle peer is freed, as by eviction or for never having had a link, and is then made anew.
+ * That is no restart, so it excuses no loss.
+ */
+bool rds_sim_forget(struct rds_sim_host *host)
+{
+	struct rds_peer *peer = host->peer;
+
+	if (peer->state != RDS_PEER_IDLE || peer->events)
+		return false;
+	rds_peer_post(peer, RDS_EVENT_EVICT);
+	rds_peer_put(peer);
+	rds_test_run_owner(peer, false);
+
+	host->peer = rds_peer_find(rds_net(&init_net), &host->id);
+	if (!host->peer)
+		host->peer = rds_test_peer(&host->id, &host->transport);
+	KUNIT_ASSERT_NOT_NULL(host->sim->test, host->peer);
 	return true;
 }
 

@@ -15,7 +15,12 @@
 /* The same in every life, as if the clock had been set back, so that numbers are reused. */
 #define RDS_SIM_FIRST_NUMBER	BIT_ULL(40)
 
-enum rds_sim_protocol { RDS_SIM_EXTENDED, RDS_SIM_BASE, RDS_SIM_ALTERNATING };
+enum rds_sim_protocol {
+	RDS_SIM_EXTENDED,
+	RDS_SIM_BASE,
+	RDS_SIM_ALTERNATING,
+	RDS_SIM_EARLY_GREETING,	/* extended, and as on TCP the dialler greets before it is answered */
+};
 
 enum rds_sim_kind { RDS_SIM_REQUEST, RDS_SIM_ACCEPT, RDS_SIM_READY, RDS_SIM_HANGUP, RDS_SIM_DATA };
 
@@ -88,6 +93,7 @@ void rds_sim_end(struct rds_sim *sim);
 bool rds_sim_restart(struct rds_sim_host *host);
 bool rds_sim_restart_noticed(struct rds_sim_host *host);
 bool rds_sim_break_both(struct rds_sim_host *host);
+bool rds_sim_forget(struct rds_sim_host *host);
 bool rds_sim_stall(struct rds_sim_host *host);
 
 /* network.c */
@@ -98,6 +104,7 @@ bool rds_sim_request(struct rds_sim_host *host);
 bool rds_sim_transmit(struct rds_sim_host *host);
 bool rds_sim_receive(struct rds_sim_host *host);
 bool rds_sim_time_out(struct rds_sim_host *host);
+bool rds_sim_idle(struct rds_sim_host *host);
 bool rds_sim_break(struct rds_sim_host *host);
 bool rds_sim_break_silently(struct rds_sim_host *host);
 bool rds_sim_lose_frame(struct rds_sim_host *host);

@@ -24,6 +24,7 @@ enum circumstance {
 	OFFER_WAITS	= BIT(8),
 	NO_MEMORY	= BIT(9),	/* for the next link */
 	START_FAILS	= BIT(10),	/* the next dial, accept or advance */
+	LONG_GONE	= BIT(11),	/* its need is a congested port, last heard of long ago */
 };
 
 static const struct cell {
@@ -55,8 +56,10 @@ static const struct cell {
 	CELL(RESTING,	STOP,		STOPPED,	""),
 	CELL(RESTING,	OFFERED,	ACCEPTING,	"accept"),
 	CELL(RESTING,	CALLED,		DIALING,	"create dial"),
+	CELL(RESTING,	TURN,		DIALING,	"create dial"),
 	CELL(RESTING,	DEADLINE,	DIALING,	"create dial"),
 	CELL(RESTING,	DEADLINE,	IDLE,		"", NO_NEED),
+	CELL(RESTING,	DEADLINE,	IDLE,		"", LONG_GONE),
 
 	CELL(DIALING,	STOP,		STOPPED,	"close"),
 	CELL(DIALING,	FAILED,		RESTING,	"close"),
@@ -89,7 +92,10 @@ static const struct cell {
 	CELL(UP,	RESET,		RESTING,	"close"),
 	CELL(UP,	OFFERED,	YIELDING,	"kick"),
 	CELL(UP,	OFFERED,	ACCEPTING,	"close accept", RDMA),
+	CELL(UP,	GOODBYE,	CLOSING,	""),
 	CELL(UP,	CALLED,		UP,		"doubt"),
+	CELL(UP,	DEADLINE,	UP,		""),
+	CELL(UP,	DEADLINE,	CLOSING,	"idle kick", NO_NEED),
 
 	CELL(YIELDING,	STOP,		STOPPED,	"close"),
 	CELL(YIELDING,	STOP,		STOPPED,	"refuse close", OFFER_WAITS),
@@ -99,6 +105,14 @@ static const struct cell {
 	CELL(YIELDING,	CALLED,		YIELDING,	""),
 	CELL(YIELDING,	DEADLINE,	RESTING,	"close"),
 	CELL(YIELDING,	DEADLINE,	ACCEPTING,	"close accept", OFFER_WAITS | NO_NEED),
+
+	CELL(CLOSING,	STOP,		STOPPED,	"close"),
+	CELL(CLOSING,	FAILED,		RESTING,	"close"),
+	CELL(CLOSING,	FAILED,		IDLE,		"close", NO_NEED | KNOWN),
+	CELL(CLOSING,	RESET,		RESTING,	"close"),
+	CELL(CLOSING,	OFFERED,	ACCEPTING,	"close accept"),
+	CELL(CLOSING,	CALLED,		CLOSING,	""),
+	CELL(CLOSING,	DEADLINE,	RESTING,	"close"),
 };
 
 static struct rds_test_recorder rig;
@@ -108,7 +122,7 @@ static void give_event(enum rds_peer_event event, unsigned int given)
 {
 	struct rds_link *link = rds_test_link(rig.peer);
 	bool of_link = event == RDS_EVENT_FAILED || event == RDS_EVENT_PROGRESS ||
-		       event == RDS_EVENT_ESTABLISHED;
+		       event == RDS_EVENT_ESTABLISHED || event == RDS_EVENT_GOODBYE;
 
 	if (link && event == RDS_EVENT_ESTABLISHED) {
 		link->redial = given & REDIAL;
@@ -133,6 +147,8 @@ static enum rds_peer_event event_towards(enum rds_peer_state goal)
 		return RDS_EVENT_WANTED;
 	if (rig.peer->state == RDS_PEER_RESTING)
 		return RDS_EVENT_DEADLINE;
+	if (rig.peer->state == RDS_PEER_UP && goal == RDS_PEER_CLOSING)
+		return RDS_EVENT_GOODBYE;
 	return goal == RDS_PEER_RESTING ? RDS_EVENT_FAILED : RDS_EVENT_ESTABLISHED;
 }
 
@@ -143,12 +159,15 @@ static bool reach(enum rds_peer_state goal, unsigned int given)
 
 	/* The one need that takes no socket, and that no number of attempts wears out. */
 	rig.peer->remote_congested = true;
+	rig.peer->link_lost = jiffies + RDS_TEST_NEVER;
 	for (tries = 0; tries < 100 && rig.peer->state != goal; tries++)
 		give_event(event_towards(goal),
 			   (given & REDIAL) | (goal == RDS_PEER_YIELDING ? TO_EMPTY : 0));
 
 	rig.peer->remote_congested = !(given & NO_NEED);
 	rig.peer->ever_connected = given & KNOWN;
+	if (given & LONG_GONE)
+		rig.peer->link_lost = jiffies - 60 * HZ;
 	if (given & OFFER_WAITS)
 		rds_test_recorder_offer(!(given & BASE));
 	return rig.peer->state == goal;
@@ -187,7 +206,7 @@ static bool must_have_deadline(const struct rds_peer *peer)
 {
 	if (peer->state == RDS_PEER_IDLE)
 		return !peer->ever_connected;
-	return peer->state != RDS_PEER_UP && peer->state != RDS_PEER_STOPPED;
+	return peer->state != RDS_PEER_STOPPED;
 }
 
 static void check_peer(struct kunit *test, const struct cell *cell, bool empty, const char *name)

@@ -4,6 +4,8 @@
 
 #include "test/recorder.h"
 
+#define SOMEBODY	KUIDT_INIT(1000)
+
 static struct rds_test_recorder rig;
 static unsigned int imagined;
 
@@ -17,55 +19,76 @@ static void imagine_peers(unsigned int count)
 	mutex_unlock(&rn->peers_lock);
 }
 
-static bool admits_newcomer(void)
+/* The rig's own peer is root's. */
+static bool admits_newcomer(kuid_t user)
 {
 	struct rds_peer_id id = rds_test_peer_id(false, RDS_TRANS_TCP);
-	struct rds_peer *peer = rds_peer_obtain(rds_net(&init_net), &id, &rig.transport);
+	struct rds_peer *peer = rds_peer_obtain(rds_net(&init_net), &id, &rig.transport, user);
 
 	if (peer)
 		rds_peer_put(peer);
 	return peer;
 }
 
-/* The peer has had a link, and has been idle for @time. */
-static void fill_table(unsigned long time)
+/* The peer has had a link, and is idle. */
+static void fill_table(unsigned int spare)
 {
-	imagine_peers(RDS_MAX_PEERS - rds_net(&init_net)->nr_peers);
+	imagine_peers(RDS_MAX_PEERS - spare - rds_net(&init_net)->nr_peers);
 	rig.peer->ever_connected = true;
-	rig.peer->idle_since = jiffies - time;
+	rds_peer_note_idle(rig.peer);
 }
 
-static void the_last_place_is_given(struct kunit *test)
+static void the_last_place_is_for_a_user_who_has_none(struct kunit *test)
 {
-	fill_table(0);
-	imagine_peers(imagined - 1);
-	KUNIT_EXPECT_TRUE(test, admits_newcomer());
+	fill_table(1);
+	KUNIT_EXPECT_FALSE(test, admits_newcomer(GLOBAL_ROOT_UID));
+	KUNIT_EXPECT_TRUE(test, admits_newcomer(SOMEBODY));
 }
 
 static void a_peer_in_use_keeps_its_place(struct kunit *test)
 {
-	fill_table(2 * RDS_EVICT_AFTER);
-	KUNIT_EXPECT_FALSE(test, admits_newcomer());
+	fill_table(0);
+	KUNIT_EXPECT_FALSE(test, admits_newcomer(SOMEBODY));
 }
 
-static void a_peer_that_was_lately_used_keeps_its_place(struct kunit *test)
+static void evict(struct kunit *test)
 {
-	fill_table(RDS_EVICT_AFTER / 2);
-	rds_peer_put(rig.peer);
-	KUNIT_EXPECT_FALSE(test, admits_newcomer());
+	struct rds_peer *dormant = rig.peer;
+
+	fill_table(0);
+	rds_peer_put(dormant);
+	KUNIT_EXPECT_TRUE(test, admits_newcomer(SOMEBODY));
+	rds_test_run_owner(dormant, false);
 	rig.peer = rds_peer_find(rds_net(&init_net), &rig.id);
+	imagine_peers(0);
 }
 
 static void a_dormant_peer_gives_way(struct kunit *test)
 {
-	struct rds_peer *dormant = rig.peer;
-
-	fill_table(2 * RDS_EVICT_AFTER);
-	rds_peer_put(dormant);
-	KUNIT_EXPECT_TRUE(test, admits_newcomer());
-	rds_test_run_owner(dormant, false);
-	rig.peer = rds_peer_find(rds_net(&init_net), &rig.id);
+	evict(test);
 	KUNIT_EXPECT_NULL(test, rig.peer);
+}
+
+static void an_evicted_peer_comes_back_as_it_was(struct kunit *test)
+{
+	u64 incarnation = rig.peer->incarnation;
+
+	rig.peer->remote_incarnation = 2;
+	rig.peer->next_seq = 3;
+	rig.peer->expected = 6;
+	rig.peer->delivered = 5;
+	rig.peer->missed = 4;
+	evict(test);
+	KUNIT_ASSERT_NULL(test, rig.peer);
+
+	rig.peer = rds_test_peer(&rig.id, &rig.transport);
+	KUNIT_ASSERT_NOT_NULL(test, rig.peer);
+	KUNIT_EXPECT_EQ(test, rig.peer->incarnation, incarnation);
+	KUNIT_EXPECT_EQ(test, rig.peer->remote_incarnation, 2);
+	KUNIT_EXPECT_EQ(test, rig.peer->next_seq, 3);
+	KUNIT_EXPECT_EQ(test, rig.peer->expected, 6);
+	KUNIT_EXPECT_EQ(test, rig.peer->delivered, 5);
+	KUNIT_EXPECT_EQ(test, rig.peer->missed, 4);
 }
 
 static int table_init(struct kunit *test)
@@ -83,10 +106,10 @@ static void table_exit(struct kunit *test)
 }
 
 static struct kunit_case rds_table_cases[] = {
-	KUNIT_CASE(the_last_place_is_given),
+	KUNIT_CASE(the_last_place_is_for_a_user_who_has_none),
 	KUNIT_CASE(a_peer_in_use_keeps_its_place),
-	KUNIT_CASE(a_peer_that_was_lately_used_keeps_its_place),
 	KUNIT_CASE(a_dormant_peer_gives_way),
+	KUNIT_CASE(an_evicted_peer_comes_back_as_it_was),
 	{}
 };
 

@@ -206,6 +206,7 @@ void rds_sock_end_delivery(struct rds_delivery *delivery) {}
 void rds_link_post(struct rds_link *link, enum rds_peer_event event) {}
 void rds_watch_new_link(struct rds_peer *peer, bool restarted) {}
 void rds_peer_kick(struct rds_peer *peer) {}
+void rds_link_take_goodbye(struct rds_link *link) {}
 void rds_ib_send_start(struct rds_ib_link *link) {}
 void rds_ib_tick_soon(struct rds_ib_link *link) {}
 

@@ -30,6 +30,7 @@ typedef __s64 s64;
 #define atomic64_t		s64
 #define refcount_t		int
 #define spinlock_t		int
+#define kuid_t			int
 
 #define __packed		__attribute__((packed))
 #define __percpu
@@ -107,6 +108,7 @@ typedef __s64 s64;
 struct completion {};
 struct delayed_work {};
 struct hlist_node {};
+struct llist_head {};
 struct mutex {};	/* none is taken */
 struct rcu_head {};
 struct rhash_head {};

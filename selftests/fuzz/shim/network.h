@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 
 struct net;
+struct ubuf_info;
 
 #define ipv6_addr_v4mapped		IN6_IS_ADDR_V4MAPPED
 #define ipv6_addr_cmp			not_shimmed

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What is kept of a peer that has been freed.
+ *
+ * The other end may still hold messages for us. If it met a new incarnation here, it would take
+ * that for a restart and drop them; if it met the old one with nothing remembered, they could
+ * arrive twice. So once it may have heard our incarnation, the few numbers that delivery needs
+ * outlast the peer, and the next peer for the same addresses starts from them.
+ */
+#include <linux/rhashtable.h>
+#include <linux/slab.h>
+
+#include "peer/peer.h"
+
+/* 16 MiB in a namespace. Beyond it the oldest goes, and to that host we have restarted. */
+#define RDS_MAX_TOMBSTONES	131072
+
+/* All of it is under rn->peers_lock. The numbers are those of struct rds_peer. */
+struct rds_tombstone {
+	struct rds_peer_id id;
+	bool ever_connected;
+	struct rhash_head index_node;
+	union {
+		struct list_head node;	/* in rn->tombstones, oldest first */
+		struct rcu_head rcu;
+	};
+	u64 incarnation;
+	u64 remote_incarnation;
+	u64 next_seq;
+	u64 expected;
+	u64 delivered;
+	u64 missed;
+};
+
+static const struct rhashtable_params rds_tombstone_params = {
+	.key_len = sizeof(struct rds_peer_id),
+	.key_offset = offsetof(struct rds_tombstone, id),
+	.head_offset = offsetof(struct rds_tombstone, index_node),
+	.automatic_shrinking = true,
+};
+
+static void rds_tombstone_free(struct rds_net *rn, struct rds_tombstone *stone)
+{
+	lockdep_assert_held(&rn->peers_lock);
+	rhashtable_remove_fast(&rn->tombstone_index, &stone->index_node, rds_tombstone_params);
+	list_del(&stone->node);
+	rn->nr_tombstones--;
+	/* The table's own worker may be walking past it. */
+	kfree_rcu(stone, rcu);
+}
+
+/* For a peer that nobody can use any more. Returns false if there is no memory. */
+bool rds_tombstone_save(const struct rds_peer *peer)
+{
+	struct rds_net *rn = peer->rn;
+	struct rds_tombstone *stone;
+
+	lockdep_assert_held(&rn->peers_lock);
+	if (!peer->ever_connected && !peer->greeting_sent)
+		return true;
+	stone = kmalloc(sizeof(*stone), GFP_KERNEL);
+	if (!stone)
+		return false;
+	*stone = (struct rds_tombstone) {
+		.id = peer->id,
+		.ever_connected = peer->ever_connected,
+		.incarnation = peer->incarnation,
+		.remote_incarnation = peer->remote_incarnation,
+		.next_seq = peer->next_seq,
+		.expected = peer->expected,
+		.delivered = peer->delivered,
+		.missed = peer->missed,
+	};
+	if (rhashtable_insert_fast(&rn->tombstone_index, &stone->index_node,
+				   rds_tombstone_params)) {
+		kfree(stone);
+		return false;
+	}
+	list_add_tail(&stone->node, &rn->tombstones);
+	if (++rn->nr_tombstones > RDS_MAX_TOMBSTONES)
+		rds_tombstone_free(rn, list_first_entry(&rn->tombstones, typeof(*stone), node));
+	return true;
+}
+
+static struct rds_tombstone *rds_tombstone_find(const struct rds_peer *peer)
+{
+	lockdep_assert_held(&peer->rn->peers_lock);
+	return rhashtable_lookup_fast(&peer->rn->tombstone_index, &peer->id, rds_tombstone_params);
+}
+
+/* For a new peer, before anyone can find it. Follow with rds_tombstone_remove() once they can. */
+void rds_tombstone_restore(struct rds_peer *peer)
+{
+	const struct rds_tombstone *stone = rds_tombstone_find(peer);
+
+	if (!stone)
+		return;
+	peer->greeting_sent = true;
+	peer->ever_connected = stone->ever_connected;
+	peer->incarnation = stone->incarnation;
+	peer->remote_incarnation = stone->remote_incarnation;
+	peer->next_seq = stone->next_seq;
+	peer->expected = stone->expected;
+	peer->delivered = stone->delivered;
+	peer->missed = stone->missed;
+}
+
+void rds_tombstone_remove(const struct rds_peer *peer)
+{
+	struct rds_tombstone *stone = rds_tombstone_find(peer);
+
+	if (stone)
+		rds_tombstone_free(peer->rn, stone);
+}
+
+/* The transport of that @type is leaving, which to its peers is a restart. */
+void rds_tombstones_clear(struct rds_net *rn, u8 type)
+{
+	struct rds_tombstone *stone, *next;
+
+	list_for_each_entry_safe(stone, next, &rn->tombstones, node) {
+		if (stone->id.transport == type)
+			rds_tombstone_free(rn, stone);
+		cond_resched();
+	}
+}
+
+int rds_tombstones_net_init(struct rds_net *rn)
+{
+	INIT_LIST_HEAD(&rn->tombstones);
+	return rhashtable_init(&rn->tombstone_index, &rds_tombstone_params);
+}
+
+void rds_tombstones_net_exit(struct rds_net *rn)
+{
+	rhashtable_destroy(&rn->tombstone_index);
+}
