@@ -100,8 +100,8 @@ static void rds_ib_name_to_addr(const struct sockaddr_storage *from, int ifindex
 		rds_addr_set_v6(addr, &name->v6.sin6_addr, ifindex);
 }
 
-/* A request must name the very addresses that it was sent between. Its version
- * becomes the one to answer with.
+/* A request must name the very addresses that it was sent between, and come from another
+ * host. Its version becomes the one to answer with.
  */
 static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_param *param,
 			       struct rds_handshake *request, struct rds_peer_id *peer)
@@ -119,7 +119,7 @@ static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_par
 	if (!ipv6_addr_equal(&request->destination, &peer->local.ip) ||
 	    !ipv6_addr_equal(&request->source, &peer->remote.ip) ||
 	    rds_addr_is_v4(&peer->local) != v4 || rds_addr_is_v4(&peer->remote) != v4 ||
-	    rds_addr_equal(&peer->local, &peer->remote))
+	    rds_addr_is_local(&init_net, &peer->remote))
 		return -EADDRNOTAVAIL;
 	request->version = rds_wire_agree_version(request);
 	return request->version ? 0 : -EPROTONOSUPPORT;

@@ -115,7 +115,7 @@ void rds_test_forgive_mappings(struct rds_test_adapter *adapter)
 /* The adapter's copy of the byte that a peer reaches at @offset. */
 u8 *rds_test_mr_byte(const struct rds_test_mr *mr, size_t offset)
 {
-	offset += mr->ib.iova;
+	offset += offset_in_page(mr->ib.iova);
 	return rds_test_dma_byte(mr->pages[PFN_DOWN(offset)] + offset_in_page(offset));
 }
 

@@ -27,7 +27,7 @@ static const struct break_case {
 	bool carried;
 } break_cases[] = {
 	{ "not posted", NOT_POSTED, NOT_DELIVERED, NO_REPORT, WITH_TRANSFER },
-	{ "not posted, peer restarted", NOT_POSTED, RESTARTED, NO_REPORT, WITH_TRANSFER },
+	{ "not posted, peer restarted", NOT_POSTED, RESTARTED, RDS_RDMA_DROPPED, NOTHING },
 	{ "posted", POSTED, NOT_DELIVERED, RDS_RDMA_DROPPED, NOTHING },
 	{ "posted, canceled", POSTED, BASE, RDS_RDMA_CANCELED, NOTHING, .canceled = true },
 	{ "WRITE acked", ACKED, BASE, RDS_RDMA_SUCCESS, NOTHING },
@@ -106,6 +106,7 @@ static void rig_exit(struct kunit *test)
 	if (!rig || !rig->sock)
 		return;
 	rds_peer_rewind(&rig->peer, &rig->links[1]);
+	sock_no_linger(rig->sock->sk);
 	sock_release(rig->sock);
 	KUNIT_EXPECT_EQ(test, rig->peer.nr_messages, 0);
 	KUNIT_EXPECT_EQ(test, rig->peer.backlog, 0);

@@ -177,8 +177,11 @@ static void tear_down(void)
 {
 	struct rds_link *offer;
 
-	if (!rig.peer)
+	/* A peer that is gone may have left a tombstone, which the next must not find. */
+	if (!rig.peer) {
+		rds_peers_stop(&init_net, &rig.transport);
 		return;
+	}
 	/* No real transport makes an offer after a stop, so the owner leaves it. */
 	while (rig.peer->state == RDS_PEER_STOPPED && (offer = rds_peer_take_offer(rig.peer)))
 		rds_link_put(offer);
