@@ -26,6 +26,7 @@ struct rds_net {
 
 	struct mutex linger_lock;	/* covers @lingering; comes before any lock of a socket */
 	struct list_head lingering;	/* closed sockets that still have messages to deliver */
+	struct llist_head newly_lingering;
 	struct delayed_work linger_round;
 
 	struct mutex zones_lock;	/* comes after lock_sock(), and before the others here */

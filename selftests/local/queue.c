@@ -154,12 +154,11 @@ TEST_F(stranded, all_that_asked_for_a_status_hears_of_the_cancel)
 	EXPECT_TRUE(has_nothing(&self->a));
 }
 
-TEST_F(stranded, close_cancels_and_does_not_linger)
+TEST_F(stranded, close_with_a_linger_time_of_0_cancels)
 {
-	struct linger long_time = { 1, 3600 };
+	struct linger no_time = { 1, 0 };
 
-	must(setsockopt(self->a.fd, SOL_SOCKET, SO_LINGER, &long_time,
-			sizeof(long_time)));
+	must(setsockopt(self->a.fd, SOL_SOCKET, SO_LINGER, &no_time, sizeof(no_time)));
 	fill(&self->a);
 	EXPECT_EQ(1, count_outgoing());
 	sock_close(&self->a);

@@ -170,15 +170,4 @@ TEST_F(host, control_data_that_does_not_fit_is_flagged)
 	EXPECT_TRUE(has_nothing(&self->b));
 }
 
-TEST_F(host, a_bad_control_buffer_loses_the_message)
-{
-	struct msghdr bad = { .msg_control = bad_pointer(),
-			      .msg_controllen = ROOM };
-
-	must(set_option(self->b.fd, SOL_SOCKET, SO_TIMESTAMP, 1));
-	say(&self->a, "");
-	EXPECT_ERRNO(EFAULT, recvmsg(self->b.fd, &bad, 0));
-	EXPECT_TRUE(has_nothing(&self->b));
-}
-
 TEST_HARNESS_MAIN

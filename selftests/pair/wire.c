@@ -138,7 +138,7 @@ TEST_F(rig, messages_go_out_numbered_and_in_fragments)
 	}
 }
 
-TEST_F(rig, a_cookie_travels_as_key_then_offset)
+TEST_F(rig, a_cookie_travels_as_key_then_address)
 {
 	struct header header = base_header(&self->sock, 1, 0);
 	struct frame *extension = frame_new();
@@ -154,7 +154,8 @@ TEST_F(rig, a_cookie_travels_as_key_then_offset)
 	cookie = learn();
 	frame_add_number(extension, 3, 1);
 	frame_add_number(extension, cookie & UINT32_MAX, 4);
-	frame_add_number(extension, 16, 4);
+	frame_add_number(extension, cookie >> 32, 4);
+	EXPECT_EQ(16, (cookie >> 32) % PAGE);
 	memcpy(header.extensions, extension->bytes, sizeof(header.extensions));
 	EXPECT_EQ(0, memcmp(base_receive(&self->mock).header.extensions,
 			    header.extensions, sizeof(header.extensions)));

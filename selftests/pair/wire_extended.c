@@ -100,7 +100,7 @@ TEST_F(rig, the_first_frame_is_a_greeting)
 	EXPECT_EQ(0, frame_number(body, 8, 8));
 	EXPECT_EQ(0, frame_number(body, 16, 8));
 	EXPECT_GE(frame_number(body, 24, 4), 16 * KIB);
-	EXPECT_EQ(RUNS_ATOMICS | RUNS_INQUIRIES | RUNS_RECEIPTS,
+	EXPECT_EQ(RUNS_ATOMICS | RUNS_INQUIRIES | RUNS_RECEIPTS | RUNS_GOODBYE,
 		  frame_number(body, OLD_GREETING_LEN, 4));
 	EXPECT_EQ(0, frame_number(body, OLD_GREETING_LEN + 4, MISSED_LEN));
 }

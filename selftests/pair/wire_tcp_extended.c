@@ -113,7 +113,7 @@ TEST_F(either, the_first_frame_is_an_opening)
 		return;
 	frame_add_number(expected, EXTENDED, 4);
 	add_greeting(expected, frame_number(theirs, 8, 8),
-		     frame_number(theirs, 32, 4), RUNS_BOTH | RUNS_RECEIPTS);
+		     frame_number(theirs, 32, 4), RUNS_BOTH | RUNS_RECEIPTS | RUNS_GOODBYE);
 	expected->bytes[4 + RECORD_HEAD - 1] += MISSED_LEN;
 	frame_add_number(expected, 0, MISSED_LEN);
 	frame_expect_start(theirs, expected, "the opening");

@@ -30,7 +30,7 @@ bool rds_peer_has_moved_here(struct rds_peer *peer)
 }
 
 /* Delivers what is queued for @port. The mutex keeps one caller from overtaking another. */
-void rds_peer_deliver_here(struct rds_peer *peer, int port)
+static void rds_peer_deliver_here(struct rds_peer *peer, int port)
 {
 	struct rds_message *msg, *next;
 	LIST_HEAD(dropped);
@@ -53,6 +53,31 @@ void rds_peer_deliver_here(struct rds_peer *peer, int port)
 	mutex_unlock(&peer->moved_lock);
 }
 
+static bool rds_peer_port_is_bound(struct rds_peer *peer, u16 port)
+{
+	return port == RDS_PORT_PING || rds_sock_is_at(peer->rn, &peer->id.remote, port);
+}
+
+/* For a sender. Returns true if its message can go straight to @port, and false if it is to be
+ * queued, behind others that wait for their sockets.
+ */
+bool rds_peer_make_way(struct rds_peer *peer, u16 port)
+{
+	struct rds_link *link;
+
+	/* Whatever a link took from now on would be lost with it. */
+	rcu_read_lock();
+	link = rcu_dereference(peer->link);
+	if (link)
+		rds_link_fail(link, RDS_CAUSE_REMOVED);
+	rcu_read_unlock();
+
+	if (READ_ONCE(peer->nr_messages) && !rds_peer_port_is_bound(peer, port))
+		return false;
+	rds_peer_deliver_here(peer, port);
+	return true;
+}
+
 /* Finds a port that has both a queued message and a socket. */
 static bool rds_peer_find_bound_port(struct rds_peer *peer, u16 *port)
 {
@@ -62,7 +87,7 @@ static bool rds_peer_find_bound_port(struct rds_peer *peer, u16 *port)
 	spin_lock(&peer->lock);
 	list_for_each_entry(msg, &peer->unsent, node) {
 		*port = msg->header.dport;
-		found = *port == RDS_PORT_PING || rds_sock_is_at(peer->rn, &peer->id.remote, *port);
+		found = rds_peer_port_is_bound(peer, *port);
 		if (found)
 			break;
 	}

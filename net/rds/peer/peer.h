@@ -142,6 +142,7 @@ void rds_peer_note_idle(struct rds_peer *peer);
 bool rds_peer_forget(struct rds_peer *peer);
 
 /* share.c */
+bool rds_share_may_evict(const struct rds_peer *peer, kuid_t user);
 bool rds_share_has_room(struct rds_net *rn, kuid_t user);
 struct rds_share *rds_share_get(struct rds_net *rn, kuid_t user);
 void rds_peer_set_share(struct rds_peer *peer, struct rds_share *share);
@@ -166,7 +167,7 @@ void rds_link_take_goodbye(struct rds_link *link);
 
 /* moved.c */
 bool rds_peer_has_moved_here(struct rds_peer *peer);
-void rds_peer_deliver_here(struct rds_peer *peer, int port);
+bool rds_peer_make_way(struct rds_peer *peer, u16 port);
 bool rds_peer_follow_move(struct rds_peer *peer);
 
 /* state.c */

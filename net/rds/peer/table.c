@@ -93,7 +93,7 @@ static bool rds_peer_is_dormant(struct rds_peer *peer)
 /* Returns true if a peer is about to go. One that has been used since it was listed stays, and
  * its owner lists it again whenever it is idle.
  */
-static bool rds_peers_evict(struct rds_net *rn)
+static bool rds_peers_evict(struct rds_net *rn, kuid_t user)
 {
 	struct rds_peer *peer, *next;
 
@@ -101,6 +101,8 @@ static bool rds_peers_evict(struct rds_net *rn)
 	list_for_each_entry_safe(peer, next, &rn->idle_peers, idle_node) {
 		bool dormant = rds_peer_is_dormant(peer);
 
+		if (!rds_share_may_evict(peer, user))
+			continue;
 		list_del_init(&peer->idle_node);
 		rds_peer_post(peer, RDS_EVENT_EVICT);
 		if (dormant)
@@ -114,7 +116,7 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn, const struct rds_peer_i
 {
 	struct rds_peer *peer;
 
-	if (!rds_share_has_room(rn, user) && !rds_peers_evict(rn)) {
+	if (!rds_share_has_room(rn, user) && !rds_peers_evict(rn, user)) {
 		pr_warn_ratelimited("rds: network namespace %u has no more peers for user %d; see 'rds-ctl peer'\n",
 				    rn->net->ns.inum, from_kuid(&init_user_ns, user));
 		return NULL;

@@ -18,11 +18,53 @@ static void rds_linger_give_up(struct rds_sock *rs)
 	rds_outbox_cancel(rs, NULL);
 }
 
+/* The socket's last message has been settled. */
+void rds_linger_uncharge(struct rds_sock *rs)
+{
+	lockdep_assert_held(&rs->lock);
+	atomic_long_sub(rs->linger.charge, &rs->user->lingering);
+	rs->linger.charge = 0;
+}
+
+/* A closed socket counts against no limit on files, so its user has a limit for it here. */
+static bool rds_linger_charge(struct rds_sock *rs)
+{
+	u64 limit = (u64)READ_ONCE(rds_settings.max_user_linger_kib) * SZ_1K;
+	unsigned long bytes;
+	bool charged;
+
+	spin_lock(&rs->lock);
+	bytes = sizeof(*rs) + rs->outbox.memory;
+	charged = rs->outbox.count &&
+		  rds_add_within(&rs->user->lingering, bytes, min_t(u64, limit, LONG_MAX));
+	if (charged)
+		rs->linger.charge = bytes;
+	spin_unlock(&rs->lock);
+	return charged;
+}
+
+/* A round can be long, and close must not wait for it. So newcomers have a list with no lock. */
+static void rds_linger_begin(struct rds_sock *rs)
+{
+	rs->linger.deadline = jiffies + msecs_to_jiffies(READ_ONCE(rds_settings.linger_ms));
+	sock_hold(&rs->sk);
+	llist_add(&rs->linger.new_node, &rs->rn->newly_lingering);
+	queue_delayed_work(system_unbound_wq, &rs->rn->linger_round, RDS_LINGER_ROUND);
+}
+
+static void rds_linger_gather(struct rds_net *rn)
+{
+	struct rds_sock *rs;
+
+	lockdep_assert_held(&rn->linger_lock);
+	llist_for_each_entry(rs, llist_del_all(&rn->newly_lingering), linger.new_node)
+		list_add(&rs->linger.node, &rn->lingering);
+}
+
 static void rds_linger_end(struct rds_sock *rs)
 {
 	lockdep_assert_held(&rs->rn->linger_lock);
 	rds_linger_give_up(rs);
-	atomic_long_sub(rs->linger.charge, &rs->user->lingering);
 	list_del(&rs->linger.node);
 	sock_put(&rs->sk);
 }
@@ -33,6 +75,7 @@ static void rds_linger_round(struct work_struct *work)
 	struct rds_sock *rs, *next;
 
 	mutex_lock(&rn->linger_lock);
+	rds_linger_gather(rn);
 	list_for_each_entry_safe(rs, next, &rn->lingering, linger.node) {
 		if (!READ_ONCE(rs->outbox.count) || time_is_before_eq_jiffies(rs->linger.deadline))
 			rds_linger_end(rs);
@@ -40,26 +83,6 @@ static void rds_linger_round(struct work_struct *work)
 	}
 	if (!list_empty(&rn->lingering))
 		queue_delayed_work(system_unbound_wq, &rn->linger_round, RDS_LINGER_ROUND);
-	mutex_unlock(&rn->linger_lock);
-}
-
-/* A closed socket counts against no limit on files, so its user has a limit for it here. */
-static void rds_linger_begin(struct rds_sock *rs)
-{
-	u64 limit = (u64)READ_ONCE(rds_settings.max_user_linger_kib) * SZ_1K;
-	struct rds_net *rn = rs->rn;
-
-	rs->linger.charge = sizeof(*rs) + READ_ONCE(rs->outbox.memory);
-	if (!rds_add_within(&rs->user->lingering, rs->linger.charge, min_t(u64, limit, LONG_MAX))) {
-		rds_linger_give_up(rs);
-		return;
-	}
-	rs->linger.deadline = jiffies + msecs_to_jiffies(READ_ONCE(rds_settings.linger_ms));
-	sock_hold(&rs->sk);
-
-	mutex_lock(&rn->linger_lock);
-	list_add_tail(&rs->linger.node, &rn->lingering);
-	queue_delayed_work(system_unbound_wq, &rn->linger_round, RDS_LINGER_ROUND);
 	mutex_unlock(&rn->linger_lock);
 }
 
@@ -78,8 +101,10 @@ void rds_linger_close(struct rds_sock *rs)
 	rds_outbox_keep_plain(rs);
 	rds_zerocopy_close(rs);
 	rds_outbox_drop_reports(rs);
-	if (READ_ONCE(rs->outbox.count))
+	if (rds_linger_charge(rs))
 		rds_linger_begin(rs);
+	else
+		rds_linger_give_up(rs);
 }
 
 /* A lingering socket does not hold its transport, so that it cannot keep that from unloading. */
@@ -89,6 +114,7 @@ void rds_sock_stop_lingering(struct rds_net *rn, const struct rds_transport *tra
 	bool found = false;
 
 	mutex_lock(&rn->linger_lock);
+	rds_linger_gather(rn);
 	list_for_each_entry_safe(rs, next, &rn->lingering, linger.node) {
 		if (rs->transport != transport)
 			continue;
@@ -105,6 +131,7 @@ void rds_linger_net_init(struct rds_net *rn)
 {
 	mutex_init(&rn->linger_lock);
 	INIT_LIST_HEAD(&rn->lingering);
+	init_llist_head(&rn->newly_lingering);
 	INIT_DELAYED_WORK(&rn->linger_round, rds_linger_round);
 }
 

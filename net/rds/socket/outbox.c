@@ -282,8 +282,10 @@ static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
 		if (msg->canceled)
 			wake_up_all(&rs->outbox.released);
 	}
-	if (rs->closed && !rs->outbox.count)
+	if (rs->closed && !rs->outbox.count) {
+		rds_linger_uncharge(rs);
 		wake_up_all(&rs->outbox.released);
+	}
 	rds_outbox_unlock(rs, had_room);
 }
 

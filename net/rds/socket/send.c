@@ -68,15 +68,7 @@ static void rds_send_put_peer(struct rds_send *send)
 	send->peer = NULL;
 }
 
-/* The peer's address is now this host's, and what is queued for that port must arrive first. */
-static void rds_send_follow_move(struct rds_send *send)
-{
-	if (rcu_access_pointer(send->peer->link))
-		rds_peer_reset(send->peer, RDS_CAUSE_REMOVED);
-	rds_peer_deliver_here(send->peer, send->to.port);
-	rds_send_put_peer(send);
-}
-
+/* Leaves @send->peer NULL for a message that is to be delivered on this host. */
 static int rds_send_route(struct rds_send *send)
 {
 	struct rds_sock *rs = send->rs;
@@ -88,7 +80,8 @@ static int rds_send_route(struct rds_send *send)
 		return 0;
 	send->peer = rds_peer_find(rs->rn, &id);
 	if (send->peer && rds_peer_has_moved_here(send->peer)) {
-		rds_send_follow_move(send);
+		if (rds_peer_make_way(send->peer, send->to.port))
+			rds_send_put_peer(send);
 		return 0;
 	}
 	if (!send->peer && rds_addr_is_local(rs->rn->net, &id.remote))

@@ -66,11 +66,12 @@ struct rds_monitor {
 	unsigned int count;
 };
 
-/* For a closed socket that still has messages to deliver; under rn->linger_lock. */
+/* For a closed socket that still has messages to deliver. */
 struct rds_linger {
-	struct list_head node;
+	struct llist_node new_node;
+	struct list_head node;		/* under rn->linger_lock */
 	unsigned long deadline;		/* in jiffies */
-	unsigned long charge;		/* bytes, to its user */
+	unsigned long charge;		/* bytes, to its user; under the socket's lock */
 };
 
 /* The file holds a reference, and so does each outgoing message, each delivery in
@@ -250,6 +251,7 @@ void rds_outbox_push(struct rds_sock *rs);
 void rds_outbox_keep_plain(struct rds_sock *rs);
 
 /* linger.c */
+void rds_linger_uncharge(struct rds_sock *rs);
 void rds_linger_close(struct rds_sock *rs);
 void rds_linger_net_init(struct rds_net *rn);
 void rds_linger_net_exit(struct rds_net *rn);
