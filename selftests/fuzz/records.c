@@ -54,6 +54,8 @@ static u32 put_head(void *to, const void *what)
 		return rds_wire_put_reply(to, &record->header, record->size);
 	case RDS_RECORD_INQUIRY:
 		return put_inquiry(to, record);
+	case RDS_RECORD_GOODBYE:
+		return rds_wire_put_goodbye(to);
 	default:
 		abort();
 	}
@@ -112,6 +114,8 @@ static bool is_within_limits(const struct rds_record *record)
 		       record->size <= (op->opcode == RDS_OP_WRITE ? op->len : 0);
 	case RDS_RECORD_INQUIRY:
 		return record->size && RDS_RECORD_SIZE(record->size) <= RDS_INQUIRY_MAX;
+	case RDS_RECORD_GOODBYE:
+		return !record->size;
 	default:
 		return true;
 	}
@@ -198,6 +202,7 @@ void make_seeds(void)
 	add_record((struct rds_record) { RDS_RECORD_REPLY, .size = 8, .header = bare });
 	add_record((struct rds_record) { RDS_RECORD_MORE, .size = 5 });
 	add_record((struct rds_record) { RDS_RECORD_ACK, .ack = 7 });
+	add_record((struct rds_record) { RDS_RECORD_GOODBYE });
 	add_record((struct rds_record) { RDS_RECORD_CONGESTION, words, sizeof(words) });
 	add_record((struct rds_record) { RDS_RECORD_INQUIRY, queries, sizeof(queries) });
 	add_operation((struct rds_operation) { 1, 2, RDS_MAX_PAYLOAD, RDS_OP_READ }, 0);
