@@ -11,6 +11,12 @@
 #include <linux/workqueue.h>
 #include <net/net_namespace.h>
 
+/* Turns to dial; see peer/share.c. */
+struct rds_turns {
+	unsigned int taken;
+	struct list_head waiting;	/* peers, and only while all are taken */
+};
+
 /* Sockets keep their namespace alive, also while they linger. Peers do not: they are
  * stopped when it goes. Sending and receiving take none of these locks, except around
  * a congested port.
@@ -39,12 +45,14 @@ struct rds_net {
 	u64 last_peer;			/* a serial */
 	struct list_head idle_peers;	/* may be evicted; the longest idle first */
 	struct list_head shares;
-	spinlock_t turns_lock;		/* covers the shares' turns to dial */
 	struct rhashtable tombstone_index;
 	struct list_head tombstones;
 	unsigned int nr_tombstones;
 	struct list_head watchers;
 	struct delayed_work watch_round;
+
+	spinlock_t turns_lock;		/* covers these turns, and the shares' */
+	struct rds_turns common_turns;
 
 	spinlock_t homes_lock;		/* covers @homes; taken by RCU callbacks */
 	DECLARE_HASHTABLE(homes, 8);

@@ -7,12 +7,12 @@
 #include "memory/cpu.h"
 #include "memory/window.h"
 
-static struct rds_window *rds_window_get(struct rds_window_set *set, u32 key)
+static struct rds_window *rds_window_get(struct rds_window_set *set, u64 cookie)
 {
 	struct rds_window *win;
 
 	spin_lock(&set->lock);
-	win = rds_window_find(set, key);
+	win = rds_window_find(set, cookie);
 	if (win)
 		kref_get(&win->refs);
 	spin_unlock(&set->lock);
@@ -73,10 +73,10 @@ static void rds_window_hand_over(struct rds_window *win, size_t offset, size_t l
 	up_write(&win->use);
 }
 
-/* Syncs all of a window. Returns false if @key is not live. */
-bool rds_window_sync(struct rds_window_set *set, u32 key, enum rds_side side)
+/* Syncs all of a window. Returns false if it is not live. */
+bool rds_window_sync(struct rds_window_set *set, u64 cookie, enum rds_side side)
 {
-	struct rds_window *win = rds_window_get(set, key);
+	struct rds_window *win = rds_window_get(set, cookie);
 
 	if (!win)
 		return false;
@@ -85,12 +85,12 @@ bool rds_window_sync(struct rds_window_set *set, u32 key, enum rds_side side)
 	return true;
 }
 
-/* Fetches now what revoking @key would, since by then another window may have brought newer
+/* Fetches now what revoking the key would, since by then another window may have brought newer
  * bytes to the same place. Returns false if it is not live.
  */
-bool rds_window_settle(struct rds_window_set *set, u32 key)
+bool rds_window_settle(struct rds_window_set *set, u64 cookie)
 {
-	struct rds_window *win = rds_window_get(set, key);
+	struct rds_window *win = rds_window_get(set, cookie);
 	bool current_already;
 
 	if (!win)
@@ -111,7 +111,7 @@ static int rds_windows_get_ranges(struct rds_window_set *set, const struct rds_s
 	unsigned int i;
 
 	for (i = 0; i < count; i++) {
-		windows[i] = rds_window_get(set, rds_cookie_key(ranges[i].cookie));
+		windows[i] = rds_window_get(set, ranges[i].cookie);
 		if (!windows[i])
 			return -ENOENT;
 		if (!rds_span_holds(&windows[i]->span, ranges[i].offset, ranges[i].length))

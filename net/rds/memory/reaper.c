@@ -86,12 +86,12 @@ static void rds_window_make_due(struct rds_window_set *set, struct rds_window *w
 }
 
 /* Follow with rds_windows_reap(). */
-void rds_windows_end_grace(struct rds_window_set *set, u32 key)
+void rds_windows_end_grace(struct rds_window_set *set, u64 cookie)
 {
 	struct rds_window *win, *next;
 
 	list_for_each_entry_safe(win, next, &set->graced, released_node)
-		if (rds_cookie_key(win->cookie) == key)
+		if (rds_window_has_cookie(win, cookie))
 			rds_window_make_due(set, win);
 }
 

@@ -32,7 +32,7 @@ static int rds_region_charge_memlock(struct rds_region *region, unsigned long pa
 	if (!rds_add_within(&user->locked_vm, pages, rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT))
 		return -ENOMEM;
 	region->memlock_payer = get_uid(user);
-	region->key_payer = rds_user_get(user->uid);
+	region->key_payer = rds_user_get();
 	return region->key_payer ? 0 : -ENOMEM;
 }
 

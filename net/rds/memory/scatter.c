@@ -15,7 +15,6 @@ static bool rds_run_continues(const struct bio_vec *run, const struct rds_span *
 
 static void rds_scatter_add(struct rds_scatter *scatter, struct rds_span span)
 {
-	scatter->len += span.len;
 	while (span.len) {
 		struct bio_vec *next = &scatter->runs[scatter->nr_runs];
 		struct rds_span piece = rds_span_take_page(&span);
@@ -31,27 +30,41 @@ static void rds_scatter_add(struct rds_scatter *scatter, struct rds_span span)
 	}
 }
 
-/* Pins sane @ranges of the caller's memory into a zeroed @scatter. The caller has limited
- * their size, and calls rds_scatter_unpin() even if this fails.
+/* Sizes a zeroed @scatter for sane @ranges, which the caller has limited. It then knows its
+ * length and its pages, so that they can be paid for before they are pinned.
  */
-int rds_scatter_pin(struct rds_scatter *scatter, struct rds_pin_cache *cache,
-		    const struct rds_iovec *ranges, unsigned int nr_ranges, bool writable)
+int rds_scatter_init(struct rds_scatter *scatter, const struct rds_iovec *ranges,
+		     unsigned int nr_ranges)
 {
 	unsigned int i;
 
-	for (i = 0; i < nr_ranges; i++)
+	for (i = 0; i < nr_ranges; i++) {
 		scatter->nr_pages += rds_range_pages(&ranges[i]);
+		scatter->len += ranges[i].bytes;
+	}
 	scatter->runs = kvmalloc(scatter->nr_pages * sizeof(*scatter->runs) +
-				 nr_ranges * sizeof(*scatter->pins), GFP_KERNEL_ACCOUNT);
+				 nr_ranges * (sizeof(*ranges) + sizeof(*scatter->pins)),
+				 GFP_KERNEL_ACCOUNT);
 	if (!scatter->runs)
 		return -ENOMEM;
-	scatter->pins = (void *)&scatter->runs[scatter->nr_pages];
+	scatter->ranges = (void *)&scatter->runs[scatter->nr_pages];
+	scatter->pins = (void *)&scatter->ranges[nr_ranges];
+	scatter->nr_ranges = nr_ranges;
+	memcpy(scatter->ranges, ranges, nr_ranges * sizeof(*ranges));
+	return 0;
+}
 
-	for (i = 0; i < nr_ranges; i++) {
+/* Pins the ranges in the caller's memory. Call rds_scatter_unpin() even if this fails. */
+int rds_scatter_pin(struct rds_scatter *scatter, struct rds_pin_cache *cache, bool writable)
+{
+	unsigned int flags = writable ? RDS_PIN_WRITABLE : 0;
+	unsigned int i;
+
+	for (i = 0; i < scatter->nr_ranges; i++) {
 		struct rds_span span;
 		struct rds_pin *pin;
 
-		pin = rds_pin_get(cache, &ranges[i], writable ? RDS_PIN_WRITABLE : 0, &span);
+		pin = rds_pin_get(cache, &scatter->ranges[i], flags, &span);
 		if (IS_ERR(pin))
 			return PTR_ERR(pin);
 		scatter->pins[scatter->nr_pins++] = pin;

@@ -14,10 +14,13 @@ struct rds_scatter {
 	size_t len;
 	struct rds_pin **pins;	/* one for each range; allocated with @runs */
 	unsigned int nr_pins;
+	struct rds_iovec *ranges;	/* allocated with @runs too */
+	unsigned int nr_ranges;
 };
 
-int rds_scatter_pin(struct rds_scatter *scatter, struct rds_pin_cache *cache,
-		    const struct rds_iovec *ranges, unsigned int nr_ranges, bool writable);
+int rds_scatter_init(struct rds_scatter *scatter, const struct rds_iovec *ranges,
+		     unsigned int nr_ranges);
+int rds_scatter_pin(struct rds_scatter *scatter, struct rds_pin_cache *cache, bool writable);
 void rds_scatter_unpin(struct rds_scatter *scatter);
 
 #endif

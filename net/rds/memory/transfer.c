@@ -19,8 +19,8 @@ static int rds_transfer_check(const struct rds_iovec *segments,
 	return 0;
 }
 
-static int rds_transfer_pin(struct rds_transfer *transfer, struct rds_pin_cache *cache,
-			    const struct rds_rdma_args *args)
+static int rds_transfer_read_segments(struct rds_transfer *transfer,
+				      const struct rds_rdma_args *args)
 {
 	struct rds_iovec *segments;
 	int err;
@@ -36,8 +36,7 @@ static int rds_transfer_pin(struct rds_transfer *transfer, struct rds_pin_cache 
 
 	err = rds_transfer_check(segments, args);
 	if (!err)
-		err = rds_scatter_pin(&transfer->local, cache, segments, args->nr_local,
-				      !rds_transfer_writes(transfer));
+		err = rds_scatter_init(&transfer->local, segments, args->nr_local);
 	kvfree(segments);
 	return err;
 }
@@ -83,8 +82,7 @@ static struct rds_transfer *rds_transfer_finish(struct rds_transfer *transfer, i
 }
 
 /* The caller has limited @args->remote_vec.bytes, which limits what is pinned. */
-struct rds_transfer *rds_transfer_create(struct rds_pin_cache *cache,
-					 const struct rds_rdma_args *args, bool recverr)
+struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool recverr)
 {
 	bool write = args->flags & RDS_RDMA_READWRITE;
 	struct rds_transfer *transfer;
@@ -96,7 +94,7 @@ struct rds_transfer *rds_transfer_create(struct rds_pin_cache *cache,
 	transfer->op.opcode = write ? RDS_OP_WRITE : RDS_OP_READ;
 	transfer->fence = !write && (args->flags & RDS_RDMA_FENCE);
 
-	err = rds_transfer_pin(transfer, cache, args) ?:
+	err = rds_transfer_read_segments(transfer, args) ?:
 	      rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
 	return rds_transfer_finish(transfer, err);
 }
@@ -118,8 +116,8 @@ static void rds_operation_set_atomic(struct rds_operation *op, int type,
 }
 
 /* @type is that of the control message. */
-struct rds_transfer *rds_transfer_create_atomic(struct rds_pin_cache *cache, int type,
-						const struct rds_atomic_args *args, bool recverr)
+struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomic_args *args,
+						bool recverr)
 {
 	struct rds_iovec result = { args->local_addr, sizeof(u64) };
 	struct rds_transfer *transfer;
@@ -132,9 +130,15 @@ struct rds_transfer *rds_transfer_create_atomic(struct rds_pin_cache *cache, int
 		return ERR_PTR(-ENOMEM);
 	rds_operation_set_atomic(&transfer->op, type, args);
 
-	err = rds_scatter_pin(&transfer->local, cache, &result, 1, true) ?:
+	err = rds_scatter_init(&transfer->local, &result, 1) ?:
 	      rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
 	return rds_transfer_finish(transfer, err);
+}
+
+/* Pins the memory at this end, which has been paid for. */
+int rds_transfer_pin(struct rds_transfer *transfer, struct rds_pin_cache *cache)
+{
+	return rds_scatter_pin(&transfer->local, cache, !rds_transfer_writes(transfer));
 }
 
 /* Over the memory at this end, in the direction that the operation uses it. */

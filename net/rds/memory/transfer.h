@@ -32,10 +32,10 @@ struct rds_transfer {
 	u64 number;
 };
 
-struct rds_transfer *rds_transfer_create(struct rds_pin_cache *cache,
-					 const struct rds_rdma_args *args, bool recverr);
-struct rds_transfer *rds_transfer_create_atomic(struct rds_pin_cache *cache, int type,
-						const struct rds_atomic_args *args, bool recverr);
+struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool recverr);
+struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomic_args *args,
+						bool recverr);
+int rds_transfer_pin(struct rds_transfer *transfer, struct rds_pin_cache *cache);
 int rds_transfer_carry(struct rds_transfer *transfer);
 void rds_transfer_stage(struct rds_transfer *transfer);
 struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,

@@ -12,6 +12,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
+#include <linux/user_namespace.h>
 
 #include "memory/user.h"
 #include "settings.h"
@@ -36,9 +37,22 @@ unlock:
 	return user;
 }
 
-/* Returns NULL if there is no memory. */
-struct rds_user *rds_user_get(kuid_t uid)
+/* An ordinary user can make a user namespace with thousands of ids, and answers for them all. */
+static kuid_t rds_responsible_uid(void)
 {
+	const struct user_namespace *ns;
+	kuid_t uid = current_uid();
+
+	for (ns = current_user_ns(); ns->parent; ns = ns->parent)
+		if (!uid_eq(ns->owner, GLOBAL_ROOT_UID))
+			uid = ns->owner;
+	return uid;
+}
+
+/* The caller's account. Returns NULL if there is no memory. */
+struct rds_user *rds_user_get(void)
+{
+	kuid_t uid = rds_responsible_uid();
 	struct rds_user *fresh, *user = rds_user_find(uid, NULL);
 
 	if (user)
@@ -49,6 +63,8 @@ struct rds_user *rds_user_get(kuid_t uid)
 	refcount_set(&fresh->refs, 1);
 	fresh->uid = uid;
 	init_waitqueue_head(&fresh->unpinned);
+	mutex_init(&fresh->sockets_lock);
+	INIT_LIST_HEAD(&fresh->sockets);
 
 	user = rds_user_find(uid, fresh);
 	if (user != fresh)

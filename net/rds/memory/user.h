@@ -4,6 +4,7 @@
 #define RDS_MEMORY_USER_H
 
 #include <linux/atomic.h>
+#include <linux/mutex.h>
 #include <linux/refcount.h>
 #include <linux/uidgid.h>
 #include <linux/wait.h>
@@ -22,9 +23,12 @@ struct rds_user {
 	atomic_long_t cached;		/* pages, of pin caches */
 	atomic_long_t lingering;	/* bytes, of closed sockets and their messages */
 	wait_queue_head_t unpinned;	/* woken whenever @pinned falls */
+
+	struct mutex sockets_lock;	/* covers @sockets; comes before any lock of a socket */
+	struct list_head sockets;	/* the open ones */
 };
 
-struct rds_user *rds_user_get(kuid_t uid);
+struct rds_user *rds_user_get(void);
 void rds_user_put(struct rds_user *user);
 
 bool rds_user_charge_key(struct rds_user *user, size_t window_len);

@@ -30,13 +30,26 @@ static int rds_window_cmp(struct rb_node *new, const struct rb_node *node)
 	return rds_window_cmp_key(&key, node);
 }
 
-struct rds_window *rds_window_find(struct rds_window_set *set, u32 key)
+/* A key can recur, so a stale cookie is told by its address. But a message names only a key, and
+ * a program written for stock may pass one with any offset into a page.
+ */
+bool rds_window_has_cookie(const struct rds_window *win, u64 cookie)
 {
-	struct rb_node *node;
+	u32 base = rds_cookie_base(cookie);
+
+	return rds_cookie_key(cookie) == rds_cookie_key(win->cookie) &&
+	       (base < PAGE_SIZE || (u32)(base - rds_cookie_base(win->cookie)) < win->span.len);
+}
+
+struct rds_window *rds_window_find(struct rds_window_set *set, u64 cookie)
+{
+	u32 key = rds_cookie_key(cookie);
+	struct rds_window *win;
 
 	lockdep_assert_held(&set->lock);
-	node = rb_find(&key, &set->live, rds_window_cmp_key);
-	return rb_entry_safe(node, struct rds_window, live_node);
+	win = rb_entry_safe(rb_find(&key, &set->live, rds_window_cmp_key), struct rds_window,
+			    live_node);
+	return win && rds_window_has_cookie(win, cookie) ? win : NULL;
 }
 
 /* A wrong guess costs a local user next to nothing, so every bit that can be is
@@ -162,16 +175,16 @@ static bool rds_window_unpublish(struct rds_window_set *set, struct rds_window *
 }
 
 /* The key is dead on return, even if it was in its grace time. Returns whether it was live. */
-bool rds_window_release(struct rds_window_set *set, u32 key)
+bool rds_window_release(struct rds_window_set *set, u64 cookie)
 {
 	struct rds_window *win;
 
 	spin_lock(&set->lock);
-	win = rds_window_find(set, key);
+	win = rds_window_find(set, cookie);
 	if (win)
 		rds_window_unpublish(set, win);
 	else
-		rds_windows_end_grace(set, key);
+		rds_windows_end_grace(set, cookie);
 	spin_unlock(&set->lock);
 
 	rds_windows_reap(set);
@@ -179,27 +192,27 @@ bool rds_window_release(struct rds_window_set *set, u32 key)
 }
 
 /* Takes back a bind whose call has failed. */
-void rds_window_withdraw(struct rds_window_set *set, u32 key)
+void rds_window_withdraw(struct rds_window_set *set, u64 cookie)
 {
 	struct rds_window *win;
 
 	spin_lock(&set->lock);
-	win = rds_window_find(set, key);
+	win = rds_window_find(set, cookie);
 	if (win)
 		rds_window_mark_unused(win);
 	spin_unlock(&set->lock);
-	rds_window_release(set, key);
+	rds_window_release(set, cookie);
 }
 
 /* Does not wait: takes over @report, and tells it once the key is dead. Returns false, and
  * does nothing, if the key is not live.
  */
-bool rds_window_release_and_tell(struct rds_window_set *set, u32 key, struct rds_report *report)
+bool rds_window_release_and_tell(struct rds_window_set *set, u64 cookie, struct rds_report *report)
 {
 	struct rds_window *win;
 
 	spin_lock(&set->lock);
-	win = rds_window_find(set, key);
+	win = rds_window_find(set, cookie);
 	if (win) {
 		win->report = report;
 		rds_window_unpublish(set, win);

@@ -65,18 +65,19 @@ struct rds_window_spec {
 void rds_windows_init(struct rds_window_set *set,
 		      void (*tell)(struct rds_window_set *set, struct rds_report *report));
 void rds_windows_destroy(struct rds_window_set *set);
-struct rds_window *rds_window_find(struct rds_window_set *set, u32 key);
+bool rds_window_has_cookie(const struct rds_window *win, u64 cookie);
+struct rds_window *rds_window_find(struct rds_window_set *set, u64 cookie);
 int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *spec, u64 *cookie);
-bool rds_window_release(struct rds_window_set *set, u32 key);
-void rds_window_withdraw(struct rds_window_set *set, u32 key);
-bool rds_window_release_and_tell(struct rds_window_set *set, u32 key, struct rds_report *report);
+bool rds_window_release(struct rds_window_set *set, u64 cookie);
+void rds_window_withdraw(struct rds_window_set *set, u64 cookie);
+bool rds_window_release_and_tell(struct rds_window_set *set, u64 cookie, struct rds_report *report);
 bool rds_window_used(struct rds_window_set *set, u32 key, unsigned long grace);
 
 /* reaper.c */
 void rds_window_put(struct rds_window *win);
 void rds_window_revoke(struct rds_window *win);
 bool rds_windows_add_released(struct rds_window_set *set, struct rds_window *win);
-void rds_windows_end_grace(struct rds_window_set *set, u32 key);
+void rds_windows_end_grace(struct rds_window_set *set, u64 cookie);
 void rds_windows_make_room(struct rds_window_set *set);
 void rds_windows_reap(struct rds_window_set *set);
 bool rds_windows_shrink(struct rds_window_set *set);
@@ -87,8 +88,8 @@ void rds_windows_reaper(struct work_struct *work);
 /* access.c */
 int rds_window_access(struct rds_window_set *set, const struct rds_operation *op,
 		      struct iov_iter *data);
-bool rds_window_sync(struct rds_window_set *set, u32 key, enum rds_side side);
-bool rds_window_settle(struct rds_window_set *set, u32 key);
+bool rds_window_sync(struct rds_window_set *set, u64 cookie, enum rds_side side);
+bool rds_window_settle(struct rds_window_set *set, u64 cookie);
 int rds_windows_sync(struct rds_window_set *set, const struct rds_sync_range *ranges,
 		     unsigned int count, enum rds_side side);
 

@@ -79,7 +79,8 @@ struct rds_peer {
 	struct rds_journal journal;
 
 	/* See peer/share.c. */
-	struct rds_share *share;	/* NULL once it has left the table */
+	struct rds_share *share;	/* these two are NULL once it has left the table */
+	struct rds_turns *turns;
 	enum rds_turn turn;
 	struct list_head turn_node;
 
@@ -144,9 +145,9 @@ bool rds_peer_forget(struct rds_peer *peer);
 /* share.c */
 bool rds_share_may_evict(const struct rds_peer *peer, kuid_t user);
 bool rds_share_has_room(struct rds_net *rn, kuid_t user);
-struct rds_share *rds_share_get(struct rds_net *rn, kuid_t user);
-void rds_peer_set_share(struct rds_peer *peer, struct rds_share *share);
-void rds_peer_adopt(struct rds_peer *peer, kuid_t user);
+bool rds_share_join(struct rds_peer *peer, kuid_t user);
+void rds_share_leave(struct rds_peer *peer);
+void rds_share_note_user(struct rds_peer *peer, kuid_t user);
 bool rds_peer_take_turn(struct rds_peer *peer);
 void rds_peer_end_turn(struct rds_peer *peer);
 bool rds_peer_turn_is_wanted(struct rds_peer *peer);

@@ -10,7 +10,8 @@
  *
  * A peer that has never answered needs a turn for each attempt, and a share has few turns. A live
  * host gives its turn back within a round trip. A new peer goes to the front of the queue, since
- * it is likelier to be live than one that has been tried.
+ * it is likelier to be live than one that has been tried. The peers that several users want take
+ * their turns apart, so that no user has to wait in another's queue.
  */
 #include <linux/slab.h>
 
@@ -18,15 +19,14 @@
 
 #define RDS_TURNS	64
 
-/* It lasts as long as it has peers. @node and @nr_peers are under rn->peers_lock, and the rest
- * under rn->turns_lock. A peer's @share changes under both, and its @turn under the second.
+/* It lasts as long as it has peers. It is under rn->peers_lock, as is a peer's @share. But
+ * @turns, and a peer's @turns and @turn, are under rn->turns_lock.
  */
 struct rds_share {
 	struct list_head node;
 	kuid_t user;
 	unsigned int nr_peers;
-	unsigned int nr_turns;		/* that are taken */
-	struct list_head waiting;	/* peers, and only while all turns are taken */
+	struct rds_turns turns;
 };
 
 static struct rds_share *rds_share_find(struct rds_net *rn, kuid_t user)
@@ -58,35 +58,9 @@ bool rds_share_has_room(struct rds_net *rn, kuid_t user)
 	return rn->nr_peers + rds_share_size(rn, user) < RDS_MAX_PEERS;
 }
 
-/* Counts one more peer for @user. Returns NULL if there is no memory. */
-struct rds_share *rds_share_get(struct rds_net *rn, kuid_t user)
-{
-	struct rds_share *share = rds_share_find(rn, user);
-
-	if (!share) {
-		share = kzalloc(sizeof(*share), GFP_KERNEL);
-		if (!share)
-			return NULL;
-		share->user = user;
-		INIT_LIST_HEAD(&share->waiting);
-		list_add(&share->node, &rn->shares);
-	}
-	share->nr_peers++;
-	return share;
-}
-
-static void rds_share_put(struct rds_share *share)
-{
-	if (--share->nr_peers)
-		return;
-	list_del(&share->node);
-	kfree(share);
-}
-
 /* A waiting peer is in the table, which holds it, until this has taken it off the queue. */
 static void rds_peer_give_up_turn(struct rds_peer *peer)
 {
-	struct rds_share *share = peer->share;
 	enum rds_turn turn = peer->turn;
 	struct rds_peer *next;
 
@@ -97,9 +71,9 @@ static void rds_peer_give_up_turn(struct rds_peer *peer)
 	if (turn == RDS_TURN_NONE || turn == RDS_TURN_AWAITED)
 		return;
 
-	next = list_first_entry_or_null(&share->waiting, struct rds_peer, turn_node);
+	next = list_first_entry_or_null(&peer->turns->waiting, struct rds_peer, turn_node);
 	if (!next) {
-		share->nr_turns--;
+		peer->turns->taken--;
 		return;
 	}
 	list_del(&next->turn_node);
@@ -107,45 +81,73 @@ static void rds_peer_give_up_turn(struct rds_peer *peer)
 	rds_peer_post(next, RDS_EVENT_TURN);
 }
 
-/* Takes over @share from rds_share_get(). It is NULL for a peer that leaves the table. */
-void rds_peer_set_share(struct rds_peer *peer, struct rds_share *share)
+/* Returns whether the peer was waiting for one of its old turns. */
+static bool rds_peer_set_turns(struct rds_peer *peer, struct rds_turns *turns)
 {
-	struct rds_share *old = peer->share;
+	bool was_waiting;
 
-	lockdep_assert_held(&peer->rn->peers_lock);
 	spin_lock(&peer->rn->turns_lock);
+	was_waiting = peer->turn == RDS_TURN_AWAITED;
 	rds_peer_give_up_turn(peer);
-	peer->share = share;
+	peer->turns = turns;
 	spin_unlock(&peer->rn->turns_lock);
-	if (old)
-		rds_share_put(old);
+	return was_waiting;
 }
 
-/* @user wants @peer too, and must not have to wait in the queue of a user who has more. */
-void rds_peer_adopt(struct rds_peer *peer, kuid_t user)
+/* Charges a new peer to @user. Returns false if there is no memory. */
+bool rds_share_join(struct rds_peer *peer, kuid_t user)
 {
-	struct rds_share *share;
+	struct rds_share *share = rds_share_find(peer->rn, user);
 
-	if (rds_share_size(peer->rn, user) + 1 >= peer->share->nr_peers ||
-	    peer->share->nr_peers <= RDS_TURNS)
+	if (!share) {
+		share = kzalloc(sizeof(*share), GFP_KERNEL);
+		if (!share)
+			return false;
+		share->user = user;
+		INIT_LIST_HEAD(&share->turns.waiting);
+		list_add(&share->node, &peer->rn->shares);
+	}
+	share->nr_peers++;
+	peer->share = share;
+	rds_peer_set_turns(peer, &share->turns);
+	return true;
+}
+
+void rds_share_leave(struct rds_peer *peer)
+{
+	struct rds_share *share = peer->share;
+
+	lockdep_assert_held(&peer->rn->peers_lock);
+	rds_peer_set_turns(peer, NULL);
+	peer->share = NULL;
+	if (--share->nr_peers)
 		return;
-	share = rds_share_get(peer->rn, user);
-	if (!share)
+	list_del(&share->node);
+	kfree(share);
+}
+
+/* @user wants a peer that exists already. */
+void rds_share_note_user(struct rds_peer *peer, kuid_t user)
+{
+	struct rds_turns *common = &peer->rn->common_turns;
+
+	lockdep_assert_held(&peer->rn->peers_lock);
+	if (uid_eq(peer->share->user, user) || peer->turns == common)
 		return;
-	rds_peer_set_share(peer, share);
-	rds_peer_post(peer, RDS_EVENT_TURN);
+	if (rds_peer_set_turns(peer, common))
+		rds_peer_post(peer, RDS_EVENT_TURN);
 }
 
 static void rds_peer_ask_for_turn(struct rds_peer *peer)
 {
-	struct rds_share *share = peer->share;
+	struct rds_turns *turns = peer->turns;
 
-	if (share->nr_turns < RDS_TURNS) {
-		share->nr_turns++;
+	if (turns->taken < RDS_TURNS) {
+		turns->taken++;
 		peer->turn = RDS_TURN_GRANTED;
 		return;
 	}
-	list_add(&peer->turn_node, peer->attempts ? share->waiting.prev : &share->waiting);
+	list_add(&peer->turn_node, peer->attempts ? turns->waiting.prev : &turns->waiting);
 	peer->turn = RDS_TURN_AWAITED;
 }
 
@@ -161,7 +163,7 @@ bool rds_peer_take_turn(struct rds_peer *peer)
 	spin_lock(&peer->rn->turns_lock);
 	if (peer->turn == RDS_TURN_USED)
 		rds_peer_give_up_turn(peer);
-	if (peer->turn == RDS_TURN_NONE && peer->share)
+	if (peer->turn == RDS_TURN_NONE && peer->turns)
 		rds_peer_ask_for_turn(peer);
 	granted = peer->turn == RDS_TURN_GRANTED;
 	if (granted)
@@ -184,7 +186,7 @@ bool rds_peer_turn_is_wanted(struct rds_peer *peer)
 	bool wanted;
 
 	spin_lock(&peer->rn->turns_lock);
-	wanted = peer->turn == RDS_TURN_USED && !list_empty(&peer->share->waiting);
+	wanted = peer->turn == RDS_TURN_USED && !list_empty(&peer->turns->waiting);
 	spin_unlock(&peer->rn->turns_lock);
 	return wanted;
 }

@@ -330,6 +330,7 @@ static enum rds_peer_state rds_peer_come_up(struct rds_peer *peer)
 	struct rds_link *link = rds_peer_link(peer);
 
 	rds_peer_end_turn(peer);
+	peer->moved_at = 0;
 	peer->timeouts = 0;
 	peer->attempts_owed = link->redial ? RDS_REDIAL_ATTEMPTS : 0;
 	if (link->yielding)

@@ -124,8 +124,7 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn, const struct rds_peer_i
 	peer = rds_peer_alloc(rn, id, transport);
 	if (!peer)
 		return NULL;
-	peer->share = rds_share_get(rn, user);
-	if (!peer->share)
+	if (!rds_share_join(peer, user))
 		goto free;
 	if (rhashtable_insert_fast(&rn->peer_index, &peer->index_node, rds_peer_params))
 		goto leave_share;
@@ -141,7 +140,7 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn, const struct rds_peer_i
 	return peer;
 
 leave_share:
-	rds_peer_set_share(peer, NULL);
+	rds_share_leave(peer);
 free:
 	rds_peer_free(peer);
 	return NULL;
@@ -158,7 +157,7 @@ struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *i
 	if (!peer)
 		peer = rds_peer_add(rn, id, transport, user);
 	else if (!READ_ONCE(peer->ever_connected))
-		rds_peer_adopt(peer, user);
+		rds_share_note_user(peer, user);
 	mutex_unlock(&rn->peers_lock);
 	return peer;
 }
@@ -172,7 +171,7 @@ static void rds_peer_unlist(struct rds_peer *peer)
 	list_del(&peer->net_node);
 	list_del_rcu(&peer->home_node);
 	list_del_init(&peer->idle_node);
-	rds_peer_set_share(peer, NULL);
+	rds_share_leave(peer);
 	rn->nr_peers--;
 }
 
@@ -273,6 +272,7 @@ int rds_peers_net_init(struct rds_net *rn)
 	INIT_LIST_HEAD(&rn->idle_peers);
 	INIT_LIST_HEAD(&rn->shares);
 	spin_lock_init(&rn->turns_lock);
+	INIT_LIST_HEAD(&rn->common_turns.waiting);
 	spin_lock_init(&rn->homes_lock);
 	hash_init(rn->homes);
 	rds_watch_net_init(rn);

@@ -18,10 +18,18 @@ void rds_allowance_init(struct rds_sock *rs)
 {
 	init_waitqueue_func_entry(&rs->allowance_wait, rds_allowance_wake);
 	INIT_LIST_HEAD(&rs->allowance_wait.entry);
+
+	mutex_lock(&rs->user->sockets_lock);
+	list_add(&rs->user_node, &rs->user->sockets);
+	mutex_unlock(&rs->user->sockets_lock);
 }
 
 void rds_allowance_exit(struct rds_sock *rs)
 {
+	mutex_lock(&rs->user->sockets_lock);
+	list_del(&rs->user_node);
+	mutex_unlock(&rs->user->sockets_lock);
+
 	spin_lock_irq(&rs->user->unpinned.lock);
 	list_del_init(&rs->allowance_wait.entry);
 	spin_unlock_irq(&rs->user->unpinned.lock);
@@ -34,7 +42,8 @@ bool rds_allowance_is_awaited(const struct rds_sock *rs)
 }
 
 /* Returns 0 when it is worth trying a transfer of @pages again. */
-int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, long *timeout)
+static int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, unsigned long limit,
+			      long *timeout)
 {
 	wait_queue_head_t *unpinned = &rs->user->unpinned;
 
@@ -45,7 +54,7 @@ int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, long *timeout)
 
 	/* The last transfer may have ended just before. Pairs with wq_has_sleeper() there. */
 	smp_mb();
-	if (rds_user_check_transfer(rs->user, pages, rds_pin_limit()) != -EAGAIN) {
+	if (rds_user_check_transfer(rs->user, pages, limit) != -EAGAIN) {
 		wake_up_all(unpinned);
 		return 0;
 	}
@@ -58,15 +67,32 @@ int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, long *timeout)
 /* Keys that have been released, and are only in their grace time, must not count against their
  * user. This revokes some, on all of that user's sockets. Returns false if there were none.
  */
-bool rds_allowance_reclaim(struct rds_sock *rs)
+bool rds_allowance_reclaim(struct rds_user *user)
 {
-	bool found = rds_windows_shrink(&rs->windows);
-	struct rds_sock *other;
+	struct rds_sock *rs;
+	bool found = false;
 
-	mutex_lock(&rs->rn->sockets_lock);
-	list_for_each_entry(other, &rs->rn->sockets, net_node)
-		if (other != rs && other->user == rs->user && READ_ONCE(other->windows.nr_released))
-			found |= rds_windows_shrink(&other->windows);
-	mutex_unlock(&rs->rn->sockets_lock);
+	mutex_lock(&user->sockets_lock);
+	list_for_each_entry(rs, &user->sockets, user_node)
+		found |= rds_windows_shrink(&rs->windows);
+	mutex_unlock(&user->sockets_lock);
 	return found;
+}
+
+/* Charges a send's transfer and atomic together, or one could wait for the other's pages. */
+int rds_allowance_charge(struct rds_sock *rs, unsigned long pages, unsigned long limit,
+			 long *timeout)
+{
+	for (;;) {
+		int err = rds_user_charge_transfer(rs->user, pages, limit);
+
+		if (!err)
+			return 0;
+		if (rds_allowance_reclaim(rs->user))
+			continue;
+		if (err == -EAGAIN)
+			err = rds_allowance_wait(rs, pages, limit, timeout);
+		if (err)
+			return err;
+	}
 }

@@ -5,9 +5,6 @@
 #include "peer/peer.h"
 #include "socket/sock.h"
 
-/* How long to wait for a link that uses the sender's memory, before breaking it. */
-#define RDS_CANCEL_PATIENCE	HZ
-
 /* Returns whether @msg is still the link's. */
 typedef bool (*rds_outbox_visitor)(struct rds_peer *peer, struct rds_message *msg,
 				   struct list_head *withdrawn);
@@ -83,11 +80,11 @@ static int rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
 	int result;
 
 	result = rds_outbox_visit(rs, messages, &posted, rds_peer_cancel);
-	if (wait_event_timeout(rs->outbox.released, rds_outbox_is_empty(rs, &posted),
-			       RDS_CANCEL_PATIENCE))
-		return result;
-	rds_outbox_visit(rs, &posted, &stuck, rds_outbox_break_link);
-	wait_event(rs->outbox.released, rds_outbox_is_empty(rs, &stuck));
+	if (!wait_event_timeout(rs->outbox.released, rds_outbox_is_empty(rs, &posted),
+				RDS_CANCEL_PATIENCE)) {
+		rds_outbox_visit(rs, &posted, &stuck, rds_outbox_break_link);
+		wait_event(rs->outbox.released, rds_outbox_is_empty(rs, &stuck));
+	}
 	return result;
 }
 

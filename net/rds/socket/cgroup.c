@@ -8,7 +8,9 @@
  * sender heard of it.
  *
  * Page cache keeps most cgroups near their limit, and gives way when pressed. So usage alone
- * says little, and "full" also depends on how much of it is unread messages.
+ * says little, and a cgroup is called tight if its unread messages are large beside what is free.
+ * That congests only the ports that hold them, since a few sockets that are never read must not
+ * stop all the others while the memory may be mere cache. If many do, the cgroup is full.
  */
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
@@ -18,17 +20,21 @@
 /* How soon a full cgroup is looked at again, in case its limit or its other usage has changed. */
 #define RDS_CGROUP_RECHECK	(HZ / 10)
 
+#define RDS_CGROUP_MANY		8
+
 #define RDS_GFP_RECLAIMING	(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
 #define RDS_GFP_FORCED		(GFP_NOWAIT | __GFP_ACCOUNT | __GFP_HIGH | __GFP_NOMEMALLOC | \
 				 __GFP_NOWARN)
 
 /* The open sockets of one cgroup, in all namespaces. It goes with the last of them.
- * Lock order: rds_cgroups_lock, then @lock, then a socket's.
+ * Lock order: @lock, then a socket's.
  */
 struct rds_cgroup {
-	struct list_head node;		/* under rds_cgroups_lock */
+	struct list_head node;		/* these two are under rds_cgroups_lock */
+	unsigned int nr_sockets;
 	struct mem_cgroup *memcg;	/* its sockets hold it */
 	atomic_long_t unread;		/* pages; counted only while there is a limit */
+	atomic_t holders;		/* the sockets that have any of those */
 	bool full;			/* set by any socket, and cleared by @review */
 	struct delayed_work review;
 
@@ -56,22 +62,35 @@ static bool rds_memcg_has_limit(struct mem_cgroup *memcg)
 	return false;
 }
 
-/* The nearer usage is to the limit, the fewer unread pages make the cgroup full. It is above
- * memory.max only if reclaim has failed.
- */
-static bool rds_memcg_is_full(struct mem_cgroup *memcg, unsigned long unread)
+static bool rds_memcg_is_tight(struct mem_cgroup *memcg, unsigned long unread)
 {
 	for_each_ancestor(memcg) {
-		unsigned long usage = page_counter_read(&memcg->memory);
 		unsigned long limit = rds_memcg_limit(memcg);
 
-		if (unread > limit / 2)
-			return true;
-		if (unread > limit / 16 && usage > limit - limit / 8)
-			return true;
-		if (unread && usage > READ_ONCE(memcg->memory.max))
+		if (unread > limit / 64 && page_counter_read(&memcg->memory) + 2 * unread > limit)
 			return true;
 	}
+	return false;
+}
+
+/* Usage passes memory.max, or goes well past memory.high, only if reclaim has failed. */
+static bool rds_memcg_is_exhausted(struct mem_cgroup *memcg)
+{
+	unsigned long usage = page_counter_read(&memcg->memory);
+	unsigned long high = READ_ONCE(memcg->memory.high);
+
+	return usage > READ_ONCE(memcg->memory.max) || usage > high + high / 8;
+}
+
+static bool rds_cgroup_is_full(struct rds_cgroup *group, unsigned long unread)
+{
+	struct mem_cgroup *memcg = group->memcg;
+
+	if (atomic_read(&group->holders) >= RDS_CGROUP_MANY && rds_memcg_is_tight(memcg, unread))
+		return true;
+	for_each_ancestor(memcg)
+		if (unread > rds_memcg_limit(memcg) / 2 || (unread && rds_memcg_is_exhausted(memcg)))
+			return true;
 	return false;
 }
 
@@ -114,7 +133,7 @@ struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len)
 /* A full cgroup stays so until twice as much would fit, so that its ports do not flutter. */
 static bool rds_cgroup_has_drained(struct rds_cgroup *group)
 {
-	return !rds_memcg_is_full(group->memcg, 2 * atomic_long_read(&group->unread));
+	return !rds_cgroup_is_full(group, 2 * atomic_long_read(&group->unread));
 }
 
 static void rds_cgroup_review(struct work_struct *work)
@@ -132,9 +151,12 @@ static void rds_cgroup_review(struct work_struct *work)
 	else
 		queue_delayed_work(system_unbound_wq, &group->review, RDS_CGROUP_RECHECK);
 
-	if (drained || !group->announced)
-		list_for_each_entry(rs, &group->sockets, cgroup.node)
+	if (drained || !group->announced) {
+		list_for_each_entry(rs, &group->sockets, cgroup.node) {
 			rds_inbox_review(rs);
+			cond_resched();
+		}
+	}
 	group->announced = !drained;
 	mutex_unlock(&group->lock);
 }
@@ -146,13 +168,13 @@ static void rds_cgroup_count(struct rds_cgroup *group, long change)
 	if (READ_ONCE(group->full)) {
 		if (change < 0 && rds_cgroup_has_drained(group))
 			mod_delayed_work(system_unbound_wq, &group->review, 0);
-	} else if (change > 0 && rds_memcg_is_full(group->memcg, unread)) {
+	} else if (change > 0 && rds_cgroup_is_full(group, unread)) {
 		WRITE_ONCE(group->full, true);
 		mod_delayed_work(system_unbound_wq, &group->review, 0);
 	}
 }
 
-/* The inbox of @rs may have changed. Returns whether its cgroup is full. */
+/* The inbox of @rs may have changed. Returns whether its cgroup makes its port congested. */
 bool rds_cgroup_update(struct rds_sock *rs)
 {
 	struct rds_cgroup_member *member = &rs->cgroup;
@@ -162,10 +184,14 @@ bool rds_cgroup_update(struct rds_sock *rs)
 	if (pages && !rds_memcg_has_limit(member->memcg))
 		pages = 0;
 	if (pages != member->counted) {
+		atomic_add(!!pages - !!member->counted, &member->group->holders);
 		rds_cgroup_count(member->group, pages - member->counted);
 		member->counted = pages;
 	}
-	return member->memcg && !rs->closed && READ_ONCE(member->group->full);
+	if (!member->memcg || rs->closed)
+		return false;
+	return READ_ONCE(member->group->full) ||
+	       (pages && rds_memcg_is_tight(member->memcg, atomic_long_read(&member->group->unread)));
 }
 
 static struct rds_cgroup *rds_cgroup_obtain(struct mem_cgroup *memcg)
@@ -198,18 +224,22 @@ int rds_cgroup_join(struct rds_sock *rs)
 		mem_cgroup_put(memcg);
 		return 0;
 	}
-	rs->cgroup.memcg = memcg;
-
 	mutex_lock(&rds_cgroups_lock);
 	group = rds_cgroup_obtain(memcg);
-	if (group) {
-		rs->cgroup.group = group;
-		mutex_lock(&group->lock);
-		list_add(&rs->cgroup.node, &group->sockets);
-		mutex_unlock(&group->lock);
-	}
+	if (group)
+		group->nr_sockets++;
 	mutex_unlock(&rds_cgroups_lock);
-	return group ? 0 : -ENOMEM;
+	if (!group) {
+		mem_cgroup_put(memcg);
+		return -ENOMEM;
+	}
+
+	rs->cgroup.memcg = memcg;
+	rs->cgroup.group = group;
+	mutex_lock(&group->lock);
+	list_add(&rs->cgroup.node, &group->sockets);
+	mutex_unlock(&group->lock);
+	return 0;
 }
 
 /* The socket is closed and its inbox emptied, so it will not use its group again. */
@@ -220,11 +250,12 @@ void rds_cgroup_leave(struct rds_sock *rs)
 
 	if (!group)
 		return;
-	mutex_lock(&rds_cgroups_lock);
 	mutex_lock(&group->lock);
 	list_del(&rs->cgroup.node);
-	last = list_empty(&group->sockets);
 	mutex_unlock(&group->lock);
+
+	mutex_lock(&rds_cgroups_lock);
+	last = !--group->nr_sockets;
 	if (last)
 		list_del(&group->node);
 	mutex_unlock(&rds_cgroups_lock);

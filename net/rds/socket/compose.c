@@ -15,77 +15,58 @@ static int rds_send_keep(struct rds_transfer **place, struct rds_transfer *creat
 
 static int rds_send_create_operations(struct rds_send *send, const struct rds_control *control)
 {
-	struct rds_pin_cache *pins = send->rs->pins;
 	bool recverr = READ_ONCE(send->rs->recverr);
 	int err = 0;
 
 	if (rds_control_has(control, RDS_CMSG_RDMA_ARGS))
 		err = rds_send_keep(&send->extras.transfer,
-				    rds_transfer_create(pins, &control->transfer, recverr));
+				    rds_transfer_create(&control->transfer, recverr));
 	if (!err && (control->types & RDS_CONTROL_ATOMICS))
 		err = rds_send_keep(&send->extras.atomic,
-				    rds_transfer_create_atomic(pins, control->atomic_type,
+				    rds_transfer_create_atomic(control->atomic_type,
 							       &control->atomic, recverr));
 	return err;
 }
 
-static void rds_send_free_operations(struct rds_extras *extras)
+static int rds_send_charge_operations(struct rds_send *send)
 {
-	if (extras->transfer)
-		rds_transfer_free(extras->transfer);
-	if (extras->atomic)
-		rds_transfer_free(extras->atomic);
-	extras->transfer = NULL;
-	extras->atomic = NULL;
-}
-
-static unsigned long rds_send_pinned_pages(const struct rds_extras *extras)
-{
-	return (extras->transfer ? extras->transfer->local.nr_pages : 0) +
-	       (extras->atomic ? extras->atomic->local.nr_pages : 0);
-}
-
-/* Both operations are charged at once, or one could wait for the other's pages. */
-static int rds_send_charge_operations(struct rds_send *send, unsigned long pages)
-{
-	struct rds_user *user = send->rs->user;
+	struct rds_transfer *transfer = send->extras.transfer, *atomic = send->extras.atomic;
 	unsigned long limit = rds_pin_limit();
+	unsigned long pages = 0;
 	int err;
 
 	if (limit == RDS_NO_PIN_LIMIT)
 		return 0;
-	do {
-		err = rds_user_charge_transfer(user, pages, limit);
-	} while (err && rds_allowance_reclaim(send->rs));
+	if (transfer)
+		pages += transfer->local.nr_pages;
+	if (atomic)
+		pages += atomic->local.nr_pages;
+	err = rds_allowance_charge(send->rs, pages, limit, &send->timeout);
 	if (err)
 		return err;
 
-	if (send->extras.transfer)
-		send->extras.transfer->payer = user;
-	if (send->extras.atomic)
-		send->extras.atomic->payer = user;
+	if (transfer)
+		transfer->payer = send->rs->user;
+	if (atomic)
+		atomic->payer = send->rs->user;
 	return 0;
 }
 
-/* Makes the operations, if there are any, with their pages pinned and paid for. */
+/* Makes the operations, if there are any, pays for their pages, and pins those. */
 int rds_send_pin(struct rds_send *send, const struct rds_control *control)
 {
-	for (;;) {
-		int err = rds_send_create_operations(send, control);
-		unsigned long pages = rds_send_pinned_pages(&send->extras);
+	struct rds_extras *extras = &send->extras;
+	int err;
 
-		if (err || !pages)
-			return err;
-		err = rds_send_charge_operations(send, pages);
-		if (err != -EAGAIN)
-			return err;
-
-		/* Any number of callers may wait, so none holds pages meanwhile. */
-		rds_send_free_operations(&send->extras);
-		err = rds_allowance_wait(send->rs, pages, &send->timeout);
-		if (err)
-			return err;
-	}
+	err = rds_send_create_operations(send, control);
+	if (err || (!extras->transfer && !extras->atomic))
+		return err;
+	err = rds_send_charge_operations(send);
+	if (!err && extras->transfer)
+		err = rds_transfer_pin(extras->transfer, send->rs->pins);
+	if (!err && extras->atomic)
+		err = rds_transfer_pin(extras->atomic, send->rs->pins);
+	return err;
 }
 
 static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t len)
@@ -162,8 +143,7 @@ int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 		return rds_send_attach_operations(send, control);
 	if (rds_control_has(control, RDS_CMSG_RDMA_DEST)) {
 		header->cookie = control->cookie;
-		return rds_window_sync(&rs->windows, rds_cookie_key(header->cookie),
-				       RDS_FOR_DEVICE) ? 0 : -EINVAL;
+		return rds_window_sync(&rs->windows, header->cookie, RDS_FOR_DEVICE) ? 0 : -EINVAL;
 	}
 	if (rds_control_has(control, RDS_CMSG_RDMA_MAP))
 		err = rds_cookie_get(rs, &control->map, &send->binding);
@@ -197,7 +177,10 @@ void rds_send_undo(struct rds_send *send)
 	struct rds_extras *extras = &send->extras;
 
 	rds_binding_undo(&send->binding, send->rs);
-	rds_send_free_operations(extras);
+	if (extras->transfer)
+		rds_transfer_free(extras->transfer);
+	if (extras->atomic)
+		rds_transfer_free(extras->atomic);
 	if (extras->zerocopy)
 		rds_zerocopy_abort(extras->zerocopy);
 	kfree(extras->receipt);

@@ -43,7 +43,7 @@ int rds_cookie_get(struct rds_sock *rs, const struct rds_get_mr_args *args,
 int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args)
 {
 	if (args->cookie)
-		return rds_window_release(&rs->windows, rds_cookie_key(args->cookie)) ? 0 : -EINVAL;
+		return rds_window_release(&rs->windows, args->cookie) ? 0 : -EINVAL;
 
 	/* Programs also use cookie 0 to ask whether the socket can do RDMA. */
 	if (!READ_ONCE(rs->transport))

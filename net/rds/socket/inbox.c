@@ -32,8 +32,8 @@ static bool rds_inbox_is_full(const struct rds_sock *rs)
 static void rds_inbox_unlock(struct rds_sock *rs)
 	__releases(&rs->lock)
 {
-	bool cgroup_is_full = rds_cgroup_update(rs);
-	bool congested = rds_inbox_is_full(rs) || (cgroup_is_full && rds_sock_is_bound(rs));
+	bool short_of_memory = rds_cgroup_update(rs);
+	bool congested = rds_inbox_is_full(rs) || (short_of_memory && rds_sock_is_bound(rs));
 
 	if (congested == rs->inbox.congested) {
 		spin_unlock(&rs->lock);

@@ -86,6 +86,14 @@ static void rds_linger_round(struct work_struct *work)
 	mutex_unlock(&rn->linger_lock);
 }
 
+/* As on TCP, a process that exits waits for no peer. */
+static void rds_linger_wait(struct rds_sock *rs, unsigned long timeout)
+{
+	if (!(current->flags & PF_EXITING))
+		wait_event_interruptible_timeout(rs->outbox.released, !READ_ONCE(rs->outbox.count),
+						 timeout);
+}
+
 /* On return, no link uses the application's memory any more. */
 void rds_linger_close(struct rds_sock *rs)
 {
@@ -94,17 +102,22 @@ void rds_linger_close(struct rds_sock *rs)
 	if (asked && !rs->sk.sk_lingertime)
 		rds_outbox_cancel(rs, NULL);
 	rds_outbox_push(rs);
-	if (asked && !(current->flags & PF_EXITING))
-		wait_event_interruptible_timeout(rs->outbox.released, !READ_ONCE(rs->outbox.count),
-						 rs->sk.sk_lingertime);
+	if (asked)
+		rds_linger_wait(rs, rs->sk.sk_lingertime);
 
+	/* A zero-copy message cannot linger, but a live host need not miss it for that. */
+	wait_event_timeout(rs->outbox.released, !atomic_read(&rs->outbox.zerocopy_unsettled),
+			   RDS_CANCEL_PATIENCE);
 	rds_outbox_keep_plain(rs);
-	rds_zerocopy_close(rs);
+	rds_zerocopy_wait(rs);
 	rds_outbox_drop_reports(rs);
-	if (rds_linger_charge(rs))
+
+	if (rds_linger_charge(rs)) {
 		rds_linger_begin(rs);
-	else
-		rds_linger_give_up(rs);
+		return;
+	}
+	rds_linger_wait(rs, RDS_CANCEL_PATIENCE);
+	rds_linger_give_up(rs);
 }
 
 /* A lingering socket does not hold its transport, so that it cannot keep that from unloading. */

@@ -28,6 +28,7 @@ static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int len
 		return -ENOTCONN;
 	if (!len) {
 		rds_outbox_cancel(rs, NULL);
+		rds_zerocopy_wait(rs);
 		return 0;
 	}
 	if (len < sizeof(name.v4))
@@ -41,6 +42,7 @@ static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int len
 		name.any.sa_family = len == sizeof(name.v4) ? AF_INET : AF_INET6;
 	rds_name_parse(&name, len, &to);
 	rds_outbox_cancel(rs, &to);
+	rds_zerocopy_wait(rs);
 	return 0;
 }
 
@@ -53,7 +55,11 @@ static int rds_set_cancel_token(struct rds_sock *rs, sockptr_t value, unsigned i
 		return err;
 	if (!args.user_token || args.flags)
 		return -EINVAL;
-	return rds_sock_is_bound(rs) ? rds_outbox_cancel_token(rs, args.user_token) : -ENOTCONN;
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	err = rds_outbox_cancel_token(rs, args.user_token);
+	rds_zerocopy_wait(rs);
+	return err;
 }
 
 /* A key is good from any peer, so the destination makes no difference. */

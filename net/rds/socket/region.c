@@ -21,8 +21,9 @@ struct rds_region *rds_sock_make_region(struct rds_sock *rs, const struct rds_re
 	struct rds_region *region = rds_region_create(rs->pins, rs->zone, spec);
 	bool more = true;
 
-	while (more && (region == ERR_PTR(-ENOMEM) || region == ERR_PTR(-EDQUOT))) {
-		more = rds_allowance_reclaim(rs);
+	while (more && (region == ERR_PTR(-EDQUOT) ||
+			(region == ERR_PTR(-ENOMEM) && spec->classic))) {
+		more = rds_allowance_reclaim(rs->user);
 		region = rds_region_create(rs->pins, rs->zone, spec);
 	}
 	return region;

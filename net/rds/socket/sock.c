@@ -164,9 +164,9 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	INIT_LIST_HEAD(&rs->monitor.news);
 	mutex_init(&rs->report_lock);
 	mutex_init(&rs->cancel_lock);
-	rds_allowance_init(rs);
 	rds_handles_init(&rs->handles);
 	rds_windows_init(&rs->windows, rds_sock_tell_revoked);
+	rds_allowance_init(rs);
 
 	mutex_lock(&rn->sockets_lock);
 	rs->serial = ++rn->last_serial;
@@ -182,7 +182,7 @@ static int rds_create(struct net *net, struct socket *sock, int protocol, int ke
 
 	if (sock->type != SOCK_SEQPACKET || protocol)
 		return -ESOCKTNOSUPPORT;
-	user = rds_user_get(current_uid());
+	user = rds_user_get();
 	if (!user)
 		return -ENOMEM;
 	pins = rds_pin_cache_create(rds_net(net), user);

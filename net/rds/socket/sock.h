@@ -16,6 +16,9 @@
 #include "socket/cgroup.h"
 #include "transport.h"
 
+/* How long cancel and close wait for what a working link does within a round trip. */
+#define RDS_CANCEL_PATIENCE	HZ
+
 /* Reports that wait for recvmsg(), oldest first. */
 struct rds_reports {
 	struct list_head list;
@@ -34,6 +37,9 @@ struct rds_outbox {
 	struct rds_reports statuses;
 	struct rds_reports returns;	/* of pages lent by zero-copy sends */
 	struct list_head lent;		/* such sends that are settled, but not yet reported */
+	u64 zerocopy_settled;		/* how many have ever joined that list, and left it */
+	u64 zerocopy_reported;
+	atomic_t zerocopy_unsettled;
 	wait_queue_head_t released;	/* for cancel, close and fences */
 };
 
@@ -84,6 +90,7 @@ struct rds_sock {
 	struct sock sk;
 	struct rds_net *rn;
 	struct rds_user *user;		/* held; whoever opened it, and pays for it */
+	struct list_head user_node;
 	struct rds_cgroup_member cgroup;
 	struct list_head net_node;
 	u64 serial;			/* rises along that list */
@@ -232,15 +239,16 @@ void rds_outbox_drop_reports(struct rds_sock *rs);
 void rds_allowance_init(struct rds_sock *rs);
 void rds_allowance_exit(struct rds_sock *rs);
 bool rds_allowance_is_awaited(const struct rds_sock *rs);
-int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, long *timeout);
-bool rds_allowance_reclaim(struct rds_sock *rs);
+int rds_allowance_charge(struct rds_sock *rs, unsigned long pages, unsigned long limit,
+			 long *timeout);
+bool rds_allowance_reclaim(struct rds_user *user);
 
 /* zerocopy.c */
 struct ubuf_info *rds_zerocopy_begin(struct rds_sock *rs, const struct iov_iter *from, size_t len,
 				     u32 cookie);
 void rds_zerocopy_abort(struct ubuf_info *ubuf);
 void rds_zerocopy_settle(struct ubuf_info *ubuf);
-void rds_zerocopy_close(struct rds_sock *rs);
+void rds_zerocopy_wait(struct rds_sock *rs);
 void rds_zerocopy_net_init(struct rds_net *rn);
 void rds_zerocopy_net_exit(struct rds_net *rn);
 

@@ -30,7 +30,7 @@ int rds_sock_open_window(struct rds_sock *rs, struct rds_window_spec *spec, u64 
 	}
 	if (out && (copy_from_user(&binding->overwritten, out, sizeof(*out)) ||
 		    put_user(made, out))) {
-		rds_window_withdraw(&rs->windows, rds_cookie_key(made));
+		rds_window_withdraw(&rs->windows, made);
 		return -EFAULT;
 	}
 	binding->cookie = made;
@@ -55,7 +55,7 @@ static int rds_binding_open(struct rds_binding *binding, struct rds_sock *rs,
 	};
 	int err;
 
-	if (args->old_cookie && !rds_window_settle(&rs->windows, rds_cookie_key(args->old_cookie)))
+	if (args->old_cookie && !rds_window_settle(&rs->windows, args->old_cookie))
 		return -ENOENT;
 	spec.handle = rds_handle_use(&rs->handles, args->region);
 	if (!spec.handle)
@@ -122,13 +122,13 @@ void rds_sock_tell_revoked(struct rds_window_set *set, struct rds_report *report
 /* Returns whether the old key was live. If not, it is dead now, and no report has gone. */
 static bool rds_binding_release_old(struct rds_binding *binding, struct rds_sock *rs)
 {
-	u32 key = rds_cookie_key(binding->old_cookie);
+	u64 old = binding->old_cookie;
 
-	if (binding->report && rds_window_release_and_tell(&rs->windows, key, binding->report)) {
+	if (binding->report && rds_window_release_and_tell(&rs->windows, old, binding->report)) {
 		binding->report = NULL;
 		return true;
 	}
-	return rds_window_release(&rs->windows, key);
+	return rds_window_release(&rs->windows, old);
 }
 
 /* A message may have used the old key up since the check, which comes to the same. */
@@ -146,7 +146,7 @@ void rds_binding_undo(struct rds_binding *binding, struct rds_sock *rs)
 	kfree(binding->report);
 	if (!binding->cookie)
 		return;
-	rds_window_withdraw(&rs->windows, rds_cookie_key(binding->cookie));
+	rds_window_withdraw(&rs->windows, binding->cookie);
 	if (binding->cookie_out)
 		put_user(binding->overwritten, binding->cookie_out);
 }

@@ -39,10 +39,11 @@ static void rds_zerocopy_report_unused(struct rds_sock *rs)
 	lockdep_assert_held(&rs->lock);
 	list_for_each_entry_safe(zc, next, &rs->outbox.lent, settled_node) {
 		if (!zc->unused)
-			return;
+			break;
 		rds_outbox_tell_locked(rs, &rs->outbox.returns, zc->completion);
 		list_del(&zc->settled_node);
 		kfree(zc);
+		rs->outbox.zerocopy_reported++;
 	}
 	wake_up_all(&rs->outbox.released);
 }
@@ -113,6 +114,7 @@ struct ubuf_info *rds_zerocopy_begin(struct rds_sock *rs, const struct iov_iter 
 	zc->ubuf.flags = SKBFL_ZEROCOPY_FRAG | SKBFL_DONT_ORPHAN;
 	sock_hold(&rs->sk);
 	zc->rs = rs;
+	atomic_inc(&rs->outbox.zerocopy_unsettled);
 	return &zc->ubuf;
 
 free_completion:
@@ -128,6 +130,7 @@ void rds_zerocopy_abort(struct ubuf_info *ubuf)
 	struct rds_zerocopy *zc = rds_zerocopy(ubuf);
 
 	mm_unaccount_pinned_pages(&zc->charge);
+	atomic_dec(&zc->rs->outbox.zerocopy_unsettled);
 	sock_put(&zc->rs->sk);
 	kfree(zc->completion);
 	kfree(zc);
@@ -141,18 +144,36 @@ void rds_zerocopy_settle(struct ubuf_info *ubuf)
 
 	spin_lock(&rs->lock);
 	list_add_tail(&zc->settled_node, &rs->outbox.lent);
+	rs->outbox.zerocopy_settled++;
+	atomic_dec(&rs->outbox.zerocopy_unsettled);
 	spin_unlock(&rs->lock);
 	if (refcount_dec_and_test(&ubuf->refcnt))
 		rds_zerocopy_finish(zc);
 }
 
-/* After close no completion can say that the buffers are free, so close itself must. This waits
- * only for this host's own queues. A process that exits will not touch its buffers again.
- */
-void rds_zerocopy_close(struct rds_sock *rs)
+static bool rds_zerocopy_has_reported(struct rds_sock *rs, u64 count)
 {
-	if (!(current->flags & (PF_EXITING | PF_KTHREAD)))
-		wait_event_killable(rs->outbox.released, rds_outbox_is_empty(rs, &rs->outbox.lent));
+	bool reported;
+
+	spin_lock(&rs->lock);
+	reported = rs->outbox.zerocopy_reported >= count;
+	spin_unlock(&rs->lock);
+	return reported;
+}
+
+/* For cancel and close, after which the buffers of all settled messages must be free. This waits
+ * only for this host's own queues, and not for long if no signal could end it.
+ */
+void rds_zerocopy_wait(struct rds_sock *rs)
+{
+	bool killable = !(current->flags & (PF_EXITING | PF_KTHREAD));
+	u64 settled;
+
+	spin_lock(&rs->lock);
+	settled = rs->outbox.zerocopy_settled;
+	spin_unlock(&rs->lock);
+	wait_event_killable_timeout(rs->outbox.released, rds_zerocopy_has_reported(rs, settled),
+				    killable ? MAX_SCHEDULE_TIMEOUT : RDS_CANCEL_PATIENCE);
 }
 
 void rds_zerocopy_net_init(struct rds_net *rn)

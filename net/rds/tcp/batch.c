@@ -97,7 +97,8 @@ static int rds_tcp_batch_offer(struct rds_tcp_batch *batch, struct socket *sock)
 	if (!mh.msg_ubuf)
 		return rds_splice_pages(sock, pieces, count, size, more);
 
-	mh.msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_ZEROCOPY | more;
+	/* No later message may join its packets, and so keep it from completing. */
+	mh.msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_ZEROCOPY | MSG_EOR | more;
 	iov_iter_bvec(&mh.msg_iter, ITER_SOURCE, pieces, count, size);
 	return sock_sendmsg(sock, &mh);
 }

@@ -221,6 +221,9 @@ void rds_tcp_pack_first(struct rds_tcp_link *link)
 	struct rds_greeting greeting;
 
 	sender->batch.position = READ_ONCE(tcp_sk(link->sock->sk)->write_seq);
+	/* A dial that was refused has greeted nobody, and so must leave no tombstone. */
+	if (inet_sk_state_load(link->sock->sk) == TCP_CLOSE)
+		return;
 	if (!link->core.extended) {
 		rds_tcp_pack_map(link);
 		return;

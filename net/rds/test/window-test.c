@@ -180,6 +180,21 @@ static void a_key_that_repeats_a_live_one_is_passed_over(struct kunit *test)
 	KUNIT_EXPECT_PTR_EQ(test, rig.revoked[0], &rig.keys[2]);
 }
 
+static void a_stale_cookie_releases_nothing(struct kunit *test)
+{
+	u64 cookie = rds_cookie(7, SZ_1G), stale = rds_cookie(7, SZ_1G + WINDOW_LEN);
+
+	rig.repeat = cookie;
+	bind_window(test);
+	KUNIT_EXPECT_FALSE(test, rds_window_sync(&rig.set, stale, RDS_FOR_DEVICE));
+	KUNIT_EXPECT_FALSE(test, rds_window_release(&rig.set, stale));
+	KUNIT_EXPECT_TRUE(test, rds_window_used(&rig.set, 7, AN_HOUR));
+	rds_window_release(&rig.set, stale);
+	KUNIT_EXPECT_EQ(test, rig.nr_revoked, 0);
+	rds_window_release(&rig.set, cookie);
+	KUNIT_EXPECT_EQ(test, rig.nr_revoked, 1);
+}
+
 /* The later key has the shorter grace time, and neither ends during the case. */
 static void release_with_grace(struct kunit *test)
 {
@@ -233,6 +248,7 @@ static struct kunit_case rds_window_cases[] = {
 	KUNIT_CASE(settling_fetches_once),
 	KUNIT_CASE(a_withdrawn_key_fetches_nothing),
 	KUNIT_CASE(a_key_that_repeats_a_live_one_is_passed_over),
+	KUNIT_CASE(a_stale_cookie_releases_nothing),
 	KUNIT_CASE(a_release_ends_a_grace_time),
 	KUNIT_CASE(a_shortage_spares_the_newer_keys),
 	KUNIT_CASE(the_key_with_the_least_grace_left_dies_first),
