@@ -49,15 +49,15 @@
  * either, and no stubs for them.
  */
 #ifndef CONFIG_MMU_NOTIFIER
-#define mmu_interval_notifier_insert(watch, mm, start, len, ops)	((void)(ops), -EOPNOTSUPP)
-#define mmu_interval_notifier_remove(watch)		do { } while (0)
-#define mmu_interval_set_seq(watch, seq)		do { } while (0)
-#define mmu_interval_read_begin(watch)			0
-#define mmu_interval_read_retry(watch, seq)		((void)(seq), true)
-#define interval_tree_insert(node, root)		do { } while (0)
-#define interval_tree_remove(node, root)		do { } while (0)
-#define interval_tree_iter_first(root, start, last)	NULL
-#define interval_tree_iter_next(node, start, last)	NULL
+#define mmu_interval_notifier_insert(...)	(-EOPNOTSUPP)
+#define mmu_interval_notifier_remove(...)	do { } while (0)
+#define mmu_interval_set_seq(...)		do { } while (0)
+#define mmu_interval_read_begin(...)		0
+#define mmu_interval_read_retry(...)		true
+#define interval_tree_insert(...)		do { } while (0)
+#define interval_tree_remove(...)		do { } while (0)
+#define interval_tree_iter_first(...)		NULL
+#define interval_tree_iter_next(...)		NULL
 #endif
 
 /* Offers TCP @size bytes in @count pieces, by reference and without waiting.

@@ -136,7 +136,7 @@ static bool rds_entry_invalidate(struct mmu_interval_notifier *watch,
 	return true;
 }
 
-static const struct mmu_interval_notifier_ops rds_entry_watcher = {
+static const struct mmu_interval_notifier_ops rds_entry_watcher __maybe_unused = {
 	.invalidate = rds_entry_invalidate,
 };
 
@@ -249,7 +249,7 @@ static void rds_entry_watch(struct rds_entry *entry, struct rds_pin_cache *cache
 /* Pinning can itself spoil it, by copying on write. Then the next one will last. */
 static int rds_entry_pin_watched(struct rds_entry *entry)
 {
-	unsigned long seq = mmu_interval_read_begin(&entry->watch);
+	unsigned long seq __maybe_unused = mmu_interval_read_begin(&entry->watch);
 	struct rds_pin_cache *cache = entry->cache;
 	int err = rds_pin_user(&entry->pin);
 

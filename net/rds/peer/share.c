@@ -50,7 +50,8 @@ static unsigned int rds_share_size(struct rds_net *rn, kuid_t user)
 /* Evicting the idle peers of others must not take a user beyond half of the table either. */
 bool rds_share_may_evict(const struct rds_peer *peer, kuid_t user)
 {
-	return uid_eq(peer->share->user, user) || rds_share_size(peer->rn, user) < RDS_MAX_PEERS / 2;
+	return uid_eq(peer->share->user, user) ||
+	       rds_share_size(peer->rn, user) < RDS_MAX_PEERS / 2;
 }
 
 bool rds_share_has_room(struct rds_net *rn, kuid_t user)

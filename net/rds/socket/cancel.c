@@ -55,7 +55,7 @@ static int rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
 }
 
 static bool rds_outbox_transmit(struct rds_peer *peer, struct rds_message *msg,
-			    struct list_head *withdrawn)
+				struct list_head *withdrawn)
 {
 	if (READ_ONCE(msg->place) == RDS_MESSAGE_UNSENT)
 		rds_peer_transmit(peer, true);

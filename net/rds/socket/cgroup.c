@@ -46,9 +46,7 @@ struct rds_cgroup {
 static DEFINE_MUTEX(rds_cgroups_lock);
 static LIST_HEAD(rds_cgroups);
 
-/* Limits are inherited, so these functions look at every ancestor too. */
-#define for_each_ancestor(memcg) for (; (memcg); (memcg) = parent_mem_cgroup(memcg))
-
+/* In pages. Limits are inherited, so the callers look at every ancestor too. */
 static unsigned long rds_memcg_limit(struct mem_cgroup *memcg)
 {
 	return min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
@@ -56,7 +54,7 @@ static unsigned long rds_memcg_limit(struct mem_cgroup *memcg)
 
 static bool rds_memcg_has_limit(struct mem_cgroup *memcg)
 {
-	for_each_ancestor(memcg)
+	for (; memcg; memcg = parent_mem_cgroup(memcg))
 		if (rds_memcg_limit(memcg) < PAGE_COUNTER_MAX)
 			return true;
 	return false;
@@ -64,7 +62,7 @@ static bool rds_memcg_has_limit(struct mem_cgroup *memcg)
 
 static bool rds_memcg_is_tight(struct mem_cgroup *memcg, unsigned long unread)
 {
-	for_each_ancestor(memcg) {
+	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
 		unsigned long limit = rds_memcg_limit(memcg);
 
 		if (unread > limit / 64 && page_counter_read(&memcg->memory) + 2 * unread > limit)
@@ -88,8 +86,9 @@ static bool rds_cgroup_is_full(struct rds_cgroup *group, unsigned long unread)
 
 	if (atomic_read(&group->holders) >= RDS_CGROUP_MANY && rds_memcg_is_tight(memcg, unread))
 		return true;
-	for_each_ancestor(memcg)
-		if (unread > rds_memcg_limit(memcg) / 2 || (unread && rds_memcg_is_exhausted(memcg)))
+	for (; memcg; memcg = parent_mem_cgroup(memcg))
+		if (unread > rds_memcg_limit(memcg) / 2 ||
+		    (unread && rds_memcg_is_exhausted(memcg)))
 			return true;
 	return false;
 }
@@ -97,7 +96,7 @@ static bool rds_cgroup_is_full(struct rds_cgroup *group, unsigned long unread)
 /* A charge that may sleep is throttled above memory.high, and reclaims in vain above the max. */
 static bool rds_memcg_would_stall(struct mem_cgroup *memcg, unsigned long pages)
 {
-	for_each_ancestor(memcg) {
+	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
 		unsigned long usage;
 
 		if (rds_memcg_limit(memcg) == PAGE_COUNTER_MAX)
@@ -190,8 +189,9 @@ bool rds_cgroup_update(struct rds_sock *rs)
 	}
 	if (!member->memcg || rs->closed)
 		return false;
-	return READ_ONCE(member->group->full) ||
-	       (pages && rds_memcg_is_tight(member->memcg, atomic_long_read(&member->group->unread)));
+	if (READ_ONCE(member->group->full))
+		return true;
+	return pages && rds_memcg_is_tight(member->memcg, atomic_long_read(&member->group->unread));
 }
 
 static struct rds_cgroup *rds_cgroup_obtain(struct mem_cgroup *memcg)

@@ -60,7 +60,8 @@ static void send_handshake(struct rds_sim_host *from, enum rds_sim_kind kind,
 	};
 
 	if (kind == RDS_SIM_REQUEST && greets_early(from))
-		rds_link_greeting(&(struct rds_link) { .peer = from->peer }, &frame.record.greeting);
+		rds_link_greeting(&(struct rds_link) { .peer = from->peer },
+				  &frame.record.greeting);
 	kfifo_put(&from->other->wire, frame);
 }
 
@@ -292,7 +293,8 @@ bool rds_sim_transmit(struct rds_sim_host *host)
 		return false;
 	frame.has_map = rds_flag_lower(&link->core.map_due);
 	link->kicked = pack_greeting(link, &frame) || pack_piece(link, &frame) ||
-		       pack_goodbye(link, &frame) || frame.has_map || rds_link_owes_ack(&link->core);
+		       pack_goodbye(link, &frame) || frame.has_map ||
+		       rds_link_owes_ack(&link->core);
 	if (!link->kicked)
 		return false;
 

@@ -19,7 +19,7 @@ enum rds_sim_protocol {
 	RDS_SIM_EXTENDED,
 	RDS_SIM_BASE,
 	RDS_SIM_ALTERNATING,
-	RDS_SIM_EARLY_GREETING,	/* extended, and as on TCP the dialler greets before it is answered */
+	RDS_SIM_EARLY_GREETING,	/* extended; as on TCP, the dialler greets unanswered */
 };
 
 enum rds_sim_kind { RDS_SIM_REQUEST, RDS_SIM_ACCEPT, RDS_SIM_READY, RDS_SIM_HANGUP, RDS_SIM_DATA };
