@@ -11,10 +11,10 @@ set -euo pipefail
 declare -A packages=(
 	[guests]="gcc make libc6-dev libelf1 pahole xz-utils kmod python3 iproute2 procps jq
 		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev libmnl-dev"
-	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross g++ pkgconf
+	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross g++ pkgconf liburing-dev
 		 qperf libpython3.11-testsuite tcpdump psmisc iputils-ping python3-yaml"
 	[debug]="bc bison flex libelf-dev perl"
-	[bench]="g++ pkgconf qperf"
+	[bench]="g++ pkgconf liburing-dev qperf"
 	[lint]="git lua-check mypy perl shellcheck sparse"
 	[fuzz]="clang libclang-rt-dev llvm make"
 	[manual]="bash-completion mandoc"

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A send buffer that stays full for as long as a case likes, while the link works. */
+#ifndef LIB_FULL_H
+#define LIB_FULL_H
+
+#include "sock.h"
+
+/* For an IPv4 socket of the initial namespace. Its send limit stays at @limit. */
+void send_buffer_fill(const struct sock *sock, size_t limit);
+void send_buffer_free(const struct sock *sock);
+
+#endif
