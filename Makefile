@@ -17,6 +17,7 @@ In user space; these first install the Debian packages that are missing:
   make deb                     Debian packages of the modules (DKMS), tools and library, in build/deb
   make test-install            the packages pass lintian; install and uninstall do what they say
   make test-arm64              the modules cross-compile for both kernels with no warning
+  make test-configs            they compile without IPv6, InfiniBand and more, and for 64 KiB pages
   make test-manual             the man pages name every constant, flag and setting, and no other
   make fuzz [T=target]         a quick pass of libFuzzer over the wire parsers and reassembly
   make fuzz SECONDS=n [SEED=n] that long for each target, by default with a new seed
@@ -72,7 +73,8 @@ endif
 MAKEFLAGS += --no-print-directory
 .PHONY: help modules lib tools examples selftests local32 setup demo test test-all test-debug
 .PHONY: test-manual test-wireshark coverage soak shell bench lint fuzz clean
-.PHONY: install uninstall install-modules uninstall-modules deb test-install test-arm64 test-packages
+.PHONY: install uninstall install-modules uninstall-modules deb test-install test-arm64 test-configs
+.PHONY: test-packages
 .SILENT:
 
 help:
@@ -114,10 +116,11 @@ uninstall:
 	$(LDCONFIG)
 
 # It builds nothing, so that modules that were signed after their build stay signed.
+# A kernel without the RDMA connection manager has no rds_rdma.ko.
 install-modules:
 	[ -e '$(BUILD)/modules/$(NAME)/net/rds/rds.ko' ] || \
 		{ echo 'The modules for $(KDIR) are not built: run make modules first' >&2; exit 1; }
-	install -D -m 644 -t '$(UPDATES)' $(KO:%='$(BUILD)/modules/$(NAME)/net/rds/%')
+	install -D -m 644 -t '$(UPDATES)' '$(BUILD)/modules/$(NAME)/net/rds/'*.ko
 	$(DEPMOD)
 
 uninstall-modules:
@@ -170,6 +173,10 @@ test-install:
 test-arm64:
 	$(INSTALL) arm64
 	selftests/package/run arm64
+
+test-configs:
+	$(INSTALL) debug arm64
+	selftests/package/run configs
 
 test-packages:
 	$(INSTALL) packages

@@ -7,6 +7,9 @@
 #   kernel.sh 6.1|6.12|debug   print a folder with vmlinuz, build/ and, for
 #                              Debian's kernels, root/lib/modules/
 #   kernel.sh arm64 6.1|6.12   print a folder with build/ for that kernel on arm64
+#   kernel.sh prepared FILE [MAKE ARGUMENT...]
+#                              print a folder with build/ for a 6.12 that has only the
+#                              options in FILE; modules compile there, but it has no image
 #   kernel.sh source           print the folder of the 6.12 source
 #   kernel.sh busybox          print a folder with a static bin/busybox
 set -euo pipefail
@@ -142,12 +145,37 @@ build_debug() {
 	ln -s build/arch/x86/boot/bzImage "$dir/vmlinuz"
 }
 
+options_digest() {
+	grep ^CONFIG "$1" | sort | sha256sum | cut -c1-8
+}
+
 debug_kernel() {
 	local source options
 
 	source=$(kernel_source)
-	options=$(grep ^CONFIG "$here/debug.config" | sort | sha256sum | cut -c1-8)
+	options=$(options_digest "$here/debug.config")
 	cached "$cache/debug-$(source_version)-$options" build_debug "$source"
+}
+
+# The arguments between the first two and the folder are for make.
+prepare() {
+	local source=$1 config=$2 dir=${!#}
+	local -a make=(make -s -j"$(nproc)" -C "$source" O="$dir/build" "${@:3:$#-3}")
+
+	say "preparing ${config##*/}"
+	unset MAKEFLAGS MAKELEVEL
+	"${make[@]}" KCONFIG_ALLCONFIG="$config" allnoconfig >&2
+	"${make[@]}" modules_prepare >&2
+}
+
+prepared_kernel() {
+	local config source options
+
+	config=$(realpath -e "$1")
+	shift
+	source=$(kernel_source)
+	options=$(options_digest "$config")
+	cached "$cache/prepared-$(source_version)-$options" prepare "$source" "$config" "$@"
 }
 
 # Installing this package would make Debian rebuild the initramfs in /boot.
@@ -160,10 +188,12 @@ case ${1-} in
 6.12) debian_kernel linux-image-6.12-amd64 ;;
 debug) debug_kernel ;;
 arm64) arm64_headers "${2-}" ;;
+prepared) prepared_kernel "${@:2}" ;;
 source) kernel_source ;;
 busybox) cached "$cache/busybox" fetch_busybox ;;
 *)
-	echo "usage: $0 6.1|6.12|debug|source|busybox, or $0 arm64 6.1|6.12" >&2
+	echo "usage: $0 6.1|6.12|debug|source|busybox, or $0 arm64 6.1|6.12," \
+		"or $0 prepared FILE [MAKE ARGUMENT...]" >&2
 	exit 2
 	;;
 esac

@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Compiles the modules for kernels that are configured unlike Debian's.
+
+Only a whole build of a kernel gives its Module.symvers, and that takes too long. So Kbuild is
+asked which files it would compile, and how. Those that may export a symbol that the modules use
+are run through the preprocessor, which shows what they do export in that configuration.
+"""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from vm.stage import BUILD, TOP, fetch
+
+from .tally import NICE, Tally, expect, output_of
+
+# What modpost says for want of Module.symvers.
+NO_SYMVERS = re.compile(r"^WARNING: (Module\.symvers is missing.*(\n +.*)*"
+                        r"|modpost: (.* undefined!|suppressed \d+ unresolved symbol .*))\n", re.M)
+COMPILATION = re.compile(r"; (\S*gcc) -Wp,-MMD,\S+ ([^;]*) -c -o \S+ (/\S+\.[cS])\b")
+EXPORT = re.compile(r"\bEXPORT_\w+\(([^,)]+)")
+PART = re.compile(r'^# *include "(\S+\.c)"', re.M)
+EXPORTED = re.compile(r"__export_symbol_(\w+)")
+# The source names a static call or a tracepoint without these.
+PREFIX = re.compile(r"^__(SC[KT]__(tp_func_)?|tracepoint_)")
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str
+    modules: tuple[str, ...] = ("rds", "rds_rdma", "rds_tcp")
+    arch: str = "x86"
+    tools: str = ""
+
+    @property
+    def file(self) -> Path:
+        return Path(__file__).with_name("kernels") / f"{self.name}.config"
+
+    @property
+    def for_make(self) -> tuple[str, str]:
+        return f"ARCH={self.arch}", f"CROSS_COMPILE={self.tools}"
+
+    @property
+    def out(self) -> Path:
+        return BUILD / "configs" / self.name
+
+    def kernel(self) -> Path:
+        return fetch("prepared", str(self.file), *self.for_make) / "build"
+
+    def built(self) -> list[Path]:
+        return sorted(self.out.glob("net/rds/*.ko"))
+
+
+CONFIGS = (Config("bare", modules=("rds", "rds_tcp")), Config("rdma"),
+           Config("64k-pages", arch="arm64", tools="aarch64-linux-gnu-"))
+
+
+def check_options(config: Config) -> None:
+    """Kconfig silently overrules a line that another option contradicts."""
+    wanted = config.file.read_text()
+    on = set(re.findall(r"^(CONFIG_\w+)=", (config.kernel() / ".config").read_text(), re.M))
+    expect("options that stayed off", set(re.findall(r"^(CONFIG_\w+)=", wanted, re.M)) - on, set())
+    expect("options that stayed on", set(re.findall(r"(CONFIG_\w+) is not", wanted)) & on, set())
+
+
+def compiles_in_silence(config: Config) -> None:
+    check_options(config)
+    # Only a file that is compiled can warn.
+    shutil.rmtree(config.out, ignore_errors=True)
+    output = output_of(*NICE, TOP / "scripts/build-modules.sh", config.kernel(), config.out,
+                       "W=1", "KBUILD_MODPOST_WARN=1", *config.for_make)
+    expect("the build's output", NO_SYMVERS.sub("", output), "")
+    expect("the modules", tuple(module.stem for module in config.built()), config.modules)
+
+
+def may_export(source: Path, names: Collection[str]) -> bool:
+    # A generated file does not exist yet.
+    text = source.read_text(errors="replace") if source.exists() else ""
+    return (any(name in names or "##" in name for name in EXPORT.findall(text))
+            or any(may_export(source.parent / part, names) for part in PART.findall(text)))
+
+
+def kernel_exports(config: Config, symbols: Collection[str]) -> set[str]:
+    """At least those of `symbols` that this kernel would export."""
+    in_kernel = (*NICE, "env", "-C", str(config.kernel()), "-u", "MAKEFLAGS", "-u", "MAKELEVEL")
+    plan = output_of(*in_kernel, "make", "--dry-run", *config.for_make, ".")
+    names = {PREFIX.sub("", symbol) for symbol in symbols}
+    commands = [(*in_kernel, compiler, *shlex.split(options), "-E", source)
+                for compiler, options, source in COMPILATION.findall(plan)
+                if may_export(Path(source), names)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        found = pool.map(lambda command: EXPORTED.findall(output_of(*command)), commands)
+        return {symbol for some in found for symbol in some}
+
+
+def uses_only_what_is_exported(config: Config) -> None:
+    table = output_of(f"{config.tools}nm", *config.built())
+    ours = set(re.findall(r" __ksymtab_(\w+)$", table, re.M))
+    needed = set(re.findall(r" U (\S+)$", table, re.M)) - ours
+    expect("whether the modules use the kernel", "sock_register" in needed, True)
+    expect("undefined symbols", sorted(needed - kernel_exports(config, needed)), [])
+
+
+def compile_all(tally: Tally) -> None:
+    for config in CONFIGS:
+        if tally.case(f"configs/{config.name}:no_warning", compiles_in_silence, config):
+            tally.case(f"configs/{config.name}:no_undefined_symbol", uses_only_what_is_exported,
+                       config)
