@@ -20,6 +20,8 @@ static bool rds_addr_is_local_v6(struct net *net, const struct rds_addr *addr)
 
 bool rds_addr_is_local(struct net *net, const struct rds_addr *addr)
 {
+	if (!rds_addr_family_is_on(addr))
+		return false;
 	if (rds_addr_is_loopback(addr))
 		return true;
 	if (rds_addr_is_v4(addr))

@@ -33,6 +33,14 @@ static inline bool rds_addr_is_v4(const struct rds_addr *addr)
 	return ipv6_addr_v4mapped(&addr->ip);
 }
 
+/* After ipv6.disable=1 the kernel's IPv6 code is there, but has set up none of its tables.
+ * So ask this before an address goes to that code, or to the connection manager.
+ */
+static inline bool rds_addr_family_is_on(const struct rds_addr *addr)
+{
+	return rds_addr_is_v4(addr) || ipv6_mod_enabled();
+}
+
 static inline __be32 rds_addr_v4(const struct rds_addr *addr)
 {
 	return addr->ip.s6_addr32[3];

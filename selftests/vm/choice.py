@@ -14,9 +14,13 @@ FAULTS = ("pair/adapter", "pair/chaos", "pair/outage", "pair/overload", "pair/ra
 BASICS = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
           "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
 MAIN_KERNEL = "6.12"
+# It gets a boot of its own, in which guest a has IPv6 off.
+WITHOUT_IPV6 = "pair/no_ipv6"
 
 
 def is_run(program: str, stage: Stage, modules: tuple[str, str], brief: bool) -> bool:
+    if program == WITHOUT_IPV6:
+        return "stock" not in modules and (stage.kernel == MAIN_KERNEL or not brief)
     if stage.checking:
         return not program.startswith(NOT_WHEN_CHECKING + (USER_SPACE if brief else ()))
     if not brief:

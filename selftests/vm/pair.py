@@ -44,6 +44,8 @@ class Setup:
     kunit: bool = True
     # Otherwise the caller loads the modules.
     load: bool = True
+    # Guest b always has it.
+    ipv6_in_a: bool = True
 
 
 def quoted(guest: Guest, lines: Sequence[str]) -> str:
@@ -222,10 +224,12 @@ def booted(stage: Stage, setup: Setup) -> Iterator[VirtualPair]:
         accelerator = qemu.COUNTING if setup.count_instructions else qemu.fastest(stage)
         pair = VirtualPair(stage, setup, new_results_folder(stage.kernel))
         print(f"booting Linux {stage.kernel} under {accelerator[1].upper()}: "
-              f"a has {pair.a.modules}, b has {pair.b.modules}; "
+              f"a has {pair.a.modules}{'' if setup.ipv6_in_a else ' and no IPv6'}, "
+              f"b has {pair.b.modules}; "
               f"logs in {pair.results.relative_to(BUILD.parent)}")
         for guest, cable in zip(pair.guests, socket.socketpair()):
-            guest.power_on(stage, accelerator, cable, setup.terminal and guest is pair.a)
+            guest.power_on(stage, accelerator, cable, setup.terminal and guest is pair.a,
+                           setup.ipv6_in_a or guest is pair.b)
             stack.callback(guest.power_off)
         pair.prepare()
         if setup.load:

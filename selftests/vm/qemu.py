@@ -30,9 +30,11 @@ def program() -> Path:
     return Path(path)
 
 
-def machine(stage: Stage, accelerator: list[str]) -> list[str]:
+def machine(stage: Stage, accelerator: list[str], ipv6: bool = True) -> list[str]:
     """A machine with a kernel and no devices. It dies with this process."""
     options = f"{KERNEL_OPTIONS} {CHECKING_OPTIONS}" if stage.checking else KERNEL_OPTIONS
+    if not ipv6:
+        options += " ipv6.disable=1"
     return ["setpriv", "--pdeathsig", "KILL", str(program()), *accelerator,
             # The default board computes its PCI interrupts in ACPI code, which
             # the checking kernel takes minutes to interpret.

@@ -208,6 +208,8 @@ def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
     if "stock" not in setup.modules:
         tests = share_out(tests)
     score.context = f"{stage.kernel}, {' + '.join(setup.modules)}"
+    if not setup.ipv6_in_a:
+        score.context += ", no IPv6 in a"
     run = Run(tests, seconds, score)
     try:
         with booted(stage, setup) as pair:
