@@ -85,7 +85,7 @@ TEST_F(no_ipv6, bind_refuses_them_in_a_new_namespace)
 		return;
 	enter_new_namespace();
 	expect_no_binds(RDS_TRANS_NONE, "lo");
-	expect_no_binds(variant->transport, "lo");
+	expect_no_binds(RDS_TRANS_TCP, "lo");
 }
 
 TEST_F(no_ipv6, an_ipv4_address_in_ipv6_form_still_binds)
