@@ -20,7 +20,7 @@ static struct sock link_without_ipv6(int transport, int family)
 {
 	skip_if_any_stock("is not what this tests");
 	if (has_ipv6() != on(B))
-		skip("needs IPv6 off on host a, and on on b");
+		skip("needs host a without IPv6, and b with it");
 	return pair_link(transport, family);
 }
 

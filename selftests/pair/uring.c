@@ -50,7 +50,7 @@ static void ring_open(const struct sock *sock)
 {
 	int result = io_uring_queue_init(2 * COUNT, &ring, 0);
 
-	if (result == -ENOSYS || result == -EPERM)
+	if (result == -EPERM)
 		skip("io_uring is turned off");
 	succeed(result, "making a ring");
 	buffers = pages(COUNT * ROOM);
