@@ -77,8 +77,6 @@ const struct rds_transport *rds_transport_choose(struct net *net,
 {
 	unsigned int type;
 
-	if (!rds_addr_family_is_on(addr))
-		return ERR_PTR(-EADDRNOTAVAIL);
 	if (rds_addr_is_loopback(addr))
 		return &rds_loopback;
 

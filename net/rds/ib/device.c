@@ -32,8 +32,6 @@ struct rdma_cm_id *rds_ib_bind_id(const struct rds_addr *addr)
 	struct rdma_cm_id *id;
 	int err;
 
-	if (!rds_addr_family_is_on(addr))
-		return ERR_PTR(-ENODEV);
 	id = rdma_create_id(&init_net, rds_ib_ignore_event, NULL, RDMA_PS_TCP,
 			    IB_QPT_RC);
 	if (IS_ERR(id))

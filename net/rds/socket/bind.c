@@ -114,7 +114,7 @@ int rds_bind(struct socket *sock, struct sockaddr *name, int len)
 	err = rds_name_parse_unicast(name, len, &endpoint);
 	if (err)
 		return err;
-	if (!rds_addr_is_v4(&endpoint.addr) && !ipv6_mod_enabled())
+	if (!rds_addr_family_is_on(&endpoint.addr))
 		return -EADDRNOTAVAIL;
 	lock_sock(sock->sk);
 	err = rds_bind_locked(rds_sk(sock->sk), &endpoint);
