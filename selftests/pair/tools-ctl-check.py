@@ -11,16 +11,15 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 from lib.cases import (A4, A6, A_TCP, IFACE, STOCK, Row, Skip, cases_in, check, run, run_cases,
                        undo)
-from lib.ctl import AS_NOBODY, libc, new_namespace, same, unload_for_now
+from lib.ctl import AS_NOBODY, new_namespace, same, unload_for_now
+from lib.mounts import configure, cover, cover_file, fill, go_private, new_folder
 
-CLONE_NEWNS, MS_BIND, MS_PRIVATE_TREE, MNT_DETACH = 0x20000, 0x1000, 0x44000, 2
 MODULES = ("rds", "rds_rdma", "rds_tcp")
 RELEASE = os.uname().release
 VETH, ON_VETH = "rdscheck0", "198.51.100.1"
@@ -51,33 +50,6 @@ class Report:
               any(found == verdict and all(phrase in f"{row['detail']} {row.get('cure')}"
                                            for phrase in phrases)
                   for found, row in zip(self.of(topic), rows)), rows)
-
-
-def new_folder() -> Path:
-    folder = Path(undo.enter_context(tempfile.TemporaryDirectory()))
-    folder.chmod(0o755)
-    return folder
-
-
-def fill(folder: Path, files: dict[str, str]) -> Path:
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(f"{text}\n")
-    return folder
-
-
-def cover(target: str, source: Path) -> None:
-    same(f"the result of covering {target}",
-         libc.mount(bytes(source), target.encode(), None, MS_BIND, None), 0)
-    undo.callback(libc.umount2, target.encode(), MNT_DETACH)
-
-
-def cover_file(target: str, text: str) -> None:
-    cover(target, fill(new_folder(), {"file": text}) / "file")
-
-
-def configure(files: dict[str, str]) -> None:
-    cover("/run", fill(new_folder(), {f"modprobe.d/{name}": text for name, text in files.items()}))
 
 
 def install(folder: str) -> str:
@@ -222,8 +194,7 @@ def needs_our_modules() -> None:
 
 def main() -> int:
     cases = cases_in(globals())
-    same("the result of unshare", libc.unshare(CLONE_NEWNS), 0)
-    same("the result of going private", libc.mount(None, b"/", None, MS_PRIVATE_TREE, None), 0)
+    go_private()
     if STOCK:
         cases = dict.fromkeys(cases, needs_our_modules) | {"stock": case_stock}
     return run_cases(cases, ())

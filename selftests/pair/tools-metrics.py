@@ -207,7 +207,7 @@ def case_odd_interface() -> None:
                                             plain.detach()))
     sock.bind(own)
     sock.sendto(b"x", own)
-    expect(scrape(), labels(local=r'fe80::1%a\"b\\\\xff', port=PORT), socket_receive_bytes=1)
+    expect(scrape(), labels(local=r'fe80::1%a\"b\\x5c\\xff', port=PORT), socket_receive_bytes=1)
 
 
 def case_reload() -> None:

@@ -90,17 +90,7 @@ static uint32_t take_character(const char **text)
 	return code;
 }
 
-/* For text from elsewhere, which should be UTF-8 but may be anything. */
-void json_text(const char *key, const char *value)
-{
-	put_key(key);
-	putchar('"');
-	while (*value)
-		put_character(take_character(&value));
-	putchar('"');
-}
-
-/* Each byte is a character. NULL gives null. */
+/* @value should be UTF-8, but may be anything. NULL gives null. */
 void json_string(const char *key, const char *value)
 {
 	put_key(key);
@@ -109,8 +99,8 @@ void json_string(const char *key, const char *value)
 		return;
 	}
 	putchar('"');
-	for (; *value; value++)
-		put_character((unsigned char)*value);
+	while (*value)
+		put_character(take_character(&value));
 	putchar('"');
 }
 

@@ -11,7 +11,6 @@ void json_close(void);
 void json_open_array(const char *key);
 void json_close_array(void);
 void json_string(const char *key, const char *value);
-void json_text(const char *key, const char *value);
 void json_count(const char *key, uint64_t value);
 void json_real(const char *key, double value);
 void json_bool(const char *key, bool value);

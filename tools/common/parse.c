@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -23,6 +24,30 @@ static const struct unit time_units[] = {
 	{ "", SEC }, { "s", SEC }, { "sec", SEC }, { "ms", MSEC },
 	{ "msec", MSEC }, { "us", USEC }, { "usec", USEC }, {}
 };
+
+/* It is getopt_long(), but for the complaints, in which that would print an argument as it is. */
+int next_option(int argc, char **argv, const char *letters, const struct option *longs)
+{
+	char quiet[sizeof(":") + strlen(letters)], letter[] = "-?";
+	const char *culprit = letter;
+	int first = optind, flag;
+
+	snprintf(quiet, sizeof(quiet), ":%s", letters);
+	flag = getopt_long(argc, argv, quiet, longs, NULL);
+	if (flag != '?' && flag != ':')
+		return flag;
+
+	/* Within a group of letters, optind has not moved on. */
+	if (optind > first && !strncmp(argv[optind - 1], "--", 2))
+		culprit = argv[optind - 1];
+	else
+		letter[1] = optopt;
+	if (flag == ':')
+		notice("option '%s' needs a value", culprit);
+	else
+		notice("invalid option '%s'", culprit);
+	return '?';
+}
 
 /* Returns 0 for an unknown suffix. */
 static uint64_t unit_factor(const struct unit *unit, const char *suffix)

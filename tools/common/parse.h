@@ -3,9 +3,11 @@
 #ifndef TOOLS_PARSE_H
 #define TOOLS_PARSE_H
 
+#include <getopt.h>
 #include <stdbool.h>
 #include <stdint.h>
 
+int next_option(int argc, char **argv, const char *letters, const struct option *longs);
 bool try_number(const char *text, uint64_t min, uint64_t max, uint64_t *value);
 uint32_t parse_number(const char *what, const char *text, uint32_t min,
 		      uint32_t max);

@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/inert.h"
 #include "common/util.h"
 
 static void (*death_hook)(const char *reason);
 
-/* One write a line, so that the lines of several processes do not mix. */
+/* The message is one line of printable ASCII, whatever its arguments hold. */
 void notice(const char *format, ...)
 {
 	char text[REASON_SIZE];
@@ -17,7 +18,7 @@ void notice(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
+	inert_fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
 }
 
 /* Has die() call @last_words, at most once, before it prints and exits. */

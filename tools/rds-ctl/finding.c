@@ -2,9 +2,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/inert.h"
 #include "common/json.h"
 #include "finding.h"
-#include "inert.h"
 
 static const char * const levels[] = {
 	[LEVEL_OK] = "ok",
@@ -56,11 +56,11 @@ static void print_json(const struct finding *finding)
 	json_open(NULL);
 	json_string("level", levels[finding->level]);
 	json_string("topic", finding->topic);
-	json_text("subject", finding->subject);
-	json_text("value", finding->value);
-	json_text("detail", finding->detail);
+	json_string("subject", finding->subject);
+	json_string("value", finding->value);
+	json_string("detail", finding->detail);
 	if (finding->level)
-		json_text("cure", finding->cure);
+		json_string("cure", finding->cure);
 	json_close();
 }
 

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/inert.h"
 #include "common/json.h"
 #include "common/socket.h"
-#include "inert.h"
 #include "kinds.h"
 #include "table.h"
 
@@ -87,7 +87,7 @@ const struct kind kind_address = { .format = format_address, .compare = compare_
 
 static void print_interface(const struct field *field)
 {
-	json_text(field->column->key, interface_format(attr_number(field->attr)).text);
+	json_string(field->column->key, interface_format(attr_number(field->attr)).text);
 }
 
 const struct kind kind_interface = { .print_json = print_interface };
@@ -158,7 +158,7 @@ static void format_user(const struct field *field, struct cell *cell)
 	if (uid != known)
 		user = getpwuid(uid);
 	known = uid;
-	if (user)
+	if (user && *user->pw_name)
 		cell_add(cell, "%s", user->pw_name);
 	else
 		cell_add(cell, "%u", uid);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* rds-ctl: checks a host, shows what RDS is doing on it, and sets zones and receive queues. */
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/parse.h"
 #include "objects.h"
 #include "words.h"
 
@@ -49,7 +49,7 @@ static bool parse_options(int argc, char **argv)
 	bool json = false;
 	int flag;
 
-	while ((flag = getopt_long(argc, argv, "hj", long_options, NULL)) != -1) {
+	while ((flag = next_option(argc, argv, "hj", long_options)) != -1) {
 		if (flag == 'j')
 			json = true;
 		else if (flag == 'h')

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <inttypes.h>
 
+#include "common/inert.h"
 #include "common/json.h"
 #include "netlink/kernel.h"
 #include "holders.h"
-#include "inert.h"
 #include "objects.h"
 #include "words.h"
 
@@ -18,7 +18,7 @@ static void format_processes(const struct field *field, struct cell *cell)
 	struct holders holders = holders_of_socket(field->record);
 
 	if (holders.count)
-		cell_add(cell, "%d/%s", holders.each->pid, inert_word(holders.each->name).text);
+		cell_add(cell, "%d/%s", holders.each->pid, holders.each->name);
 	else
 		cell_add(cell, "-");
 	if (holders.count > 1)
@@ -33,7 +33,7 @@ static void print_processes(const struct field *field)
 	for (size_t i = 0; i < holders.count; i++) {
 		json_open(NULL);
 		json_count("pid", holders.each[i].pid);
-		json_text("name", holders.each[i].name);
+		json_string("name", holders.each[i].name);
 		json_bool("stopped", holders.each[i].stopped);
 		json_close();
 	}

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <assert.h>
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -6,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/inert.h"
 #include "common/json.h"
 #include "common/util.h"
 #include "table.h"
@@ -48,23 +50,26 @@ void table_sort(struct table *table)
 			compare_rows, table);
 }
 
-/* Line 0 has the headings. */
-static void format_cell(const struct table *table, size_t line, size_t index, struct cell *cell)
+static_assert(sizeof(struct inert_text) >= sizeof(struct cell), "a list of peers must fit");
+
+/* Line 0 has the headings. A cell is one word, so that no name can pass for a cell or a row. */
+static struct inert_text format_cell(const struct table *table, size_t line, size_t index)
 {
 	const struct column *column = &table->columns[index];
 	const char *heading = column->heading ?: column->key;
+	struct cell cell;
 
 	if (line) {
-		column_format(column, table->rows.each[line - 1], cell);
-		return;
+		column_format(column, table->rows.each[line - 1], &cell);
+	} else {
+		for (size_t i = 0; i <= strlen(heading); i++)
+			cell.text[i] = toupper(heading[i]);
 	}
-	for (size_t i = 0; i <= strlen(heading); i++)
-		cell->text[i] = toupper(heading[i]);
+	return inert_word(cell.text);
 }
 
 static int *measure(const struct table *table)
 {
-	struct cell cell;
 	size_t count = 0;
 	int *widths;
 
@@ -75,8 +80,7 @@ static int *measure(const struct table *table)
 		for (size_t i = 0; i < count; i++) {
 			if (table->columns[i].only == ONLY_JSON)
 				continue;
-			format_cell(table, line, i, &cell);
-			widths[i] = MAX(widths[i], (int)strlen(cell.text));
+			widths[i] = MAX(widths[i], (int)strlen(format_cell(table, line, i).text));
 		}
 	}
 	return widths;
@@ -86,12 +90,12 @@ static void print_line(const struct table *table, size_t line, const int *widths
 {
 	/* Spaces are printed only before a cell, so that no line ends in one. */
 	int owed = 0, spare;
-	struct cell cell;
+	struct inert_text cell;
 
 	for (size_t i = 0; table->columns[i].key; i++) {
 		if (table->columns[i].only == ONLY_JSON)
 			continue;
-		format_cell(table, line, i, &cell);
+		cell = format_cell(table, line, i);
 		spare = widths[i] - strlen(cell.text);
 		if (table->columns[i].kind->numeric) {
 			owed += spare;

@@ -20,6 +20,7 @@ void table_print_json(const struct table *table);
 void table_print_members(const struct column *columns, const struct nlmsghdr *row);
 
 void notes_start_with(const char *separator);
+/* A name in a note goes through inert_word(), so that it reads as it does in a cell. */
 __printf(1, 2) void note(const char *format, ...);
 
 #endif

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <ctype.h>
 #include <inttypes.h>
 #include <search.h>
 #include <stdarg.h>
@@ -7,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/inert.h"
 #include "common/util.h"
 #include "metrics.h"
 
@@ -37,15 +37,11 @@ static __printf(2, 3) void append(struct labels *labels, const char *format, ...
 /* The file must be UTF-8, and an interface's name can be any bytes, so those are spelt out. */
 void labels_add(struct labels *labels, const char *name, const char *value)
 {
-	append(labels, "%s%s=\"", *labels->text ? "," : "", name);
-	for (; *value; value++) {
-		unsigned char c = *value;
+	struct inert_text inert = inert_line(value);
 
-		if (c == '"' || c == '\\')
-			append(labels, "\\%c", c);
-		else
-			append(labels, isprint(c) ? "%c" : "\\\\x%02x", c);
-	}
+	append(labels, "%s%s=\"", *labels->text ? "," : "", name);
+	for (const char *c = inert.text; *c; c++)
+		append(labels, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
 	append(labels, "\"");
 }
 

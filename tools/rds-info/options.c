@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,7 +100,7 @@ void options_parse(struct options *options, int argc, char **argv)
 	*options = (struct options){};
 	for (size_t i = 0; i < SECTION_COUNT; i++)
 		letters[strlen(letters)] = sections[i].letter;
-	while ((flag = getopt_long(argc, argv, letters, long_options, NULL)) != -1)
+	while ((flag = next_option(argc, argv, letters, long_options)) != -1)
 		parse_flag(options, flag);
 	check_mixture(options);
 	if (optind == argc)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cell.h"
+#include "common/inert.h"
 #include "common/json.h"
 #include "print.h"
 
@@ -19,7 +20,7 @@ static void print_columns(const struct section *section, const struct row *row,
 		if (column->heading)
 			printf("%s%*s", column == section->columns ? "" : " ",
 			       widened ? WIDE_ADDRESS : column->width,
-			       row ? cell_of(column, row).text : column->heading);
+			       row ? inert_word(cell_of(column, row).text).text : column->heading);
 	}
 }
 
@@ -30,7 +31,7 @@ static void print_details(const struct section *section, const struct row *row)
 	for_each_column(section) {
 		if (!column->verbose)
 			continue;
-		printf("%s%s=%s", separator, column->key, cell_of(column, row).text);
+		inert_fprintf(stdout, "%s%s=%s", separator, column->key, cell_of(column, row).text);
 		separator = ", ";
 	}
 }

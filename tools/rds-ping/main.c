@@ -13,6 +13,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "common/inert.h"
 #include "common/json.h"
 #include "common/latency.h"
 #include "common/socket.h"
@@ -95,7 +96,7 @@ static void print_reply(const struct probe *probe, uint64_t round_trip,
 		return;
 	}
 	if (!rds_same_host(&reply->message.from, &destination))
-		printf(" (%s)", address_name(&reply->message.from));
+		inert_fprintf(stdout, " (%s)", address_name(&reply->message.from));
 	puts(probe->unanswered ? "" : " DUP!");
 }
 
@@ -200,10 +201,9 @@ static void print_summary(const char *error)
 	if (options.json) {
 		print_json(error);
 	} else if (tally.sent) {
-		fprintf(stderr,
-			"%s: %" PRIu64 " sent, %" PRIu64 " received, %" PRIu64 " lost\n",
-			address_name(&destination), tally.sent,
-			tally.replies.count, lost());
+		inert_fprintf(stderr,
+			      "%s: %" PRIu64 " sent, %" PRIu64 " received, %" PRIu64 " lost\n",
+			      address_name(&destination), tally.sent, tally.replies.count, lost());
 		latency_print(&tally.replies);
 	}
 }

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -100,8 +99,7 @@ void options_parse(struct options *options, int argc, char **argv)
 		.interval = SEC,
 		.transport = RDS_VIA_ANY,
 	};
-	while ((flag = getopt_long(argc, argv, "c:i:I:Q:n:p:W:h", long_options,
-				   NULL)) != -1)
+	while ((flag = next_option(argc, argv, "c:i:I:Q:n:p:W:h", long_options)) != -1)
 		parse_flag(options, flag);
 	if (optind != argc - 1)
 		usage(stderr, EXIT_FAILURE);

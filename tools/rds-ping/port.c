@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/inert.h"
 #include "common/json.h"
 #include "common/latency.h"
 #include "common/socket.h"
@@ -120,7 +121,7 @@ static int conclude(void)
 	if (options->json) {
 		print_json(states[state].status ? text : NULL);
 	} else {
-		fprintf(stderr, "%s\n", text);
+		inert_fprintf(stderr, "%s\n", text);
 		if (tally.replies.count > 1)
 			latency_print(&tally.replies);
 	}

@@ -3,7 +3,6 @@
  * One table describes every setting. Parsing, --help, --show-params, the JSON
  * parameters and the option block are all driven by it.
  */
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -217,7 +216,7 @@ void options_parse(int argc, char **argv)
 
 	defaults = options;
 	build_getopt_tables(longs, letters);
-	while ((code = getopt_long(argc, argv, letters, longs, NULL)) != -1)
+	while ((code = next_option(argc, argv, letters, longs)) != -1)
 		store(setting_for(code), optarg);
 	if (options.help)
 		usage(stdout, EXIT_SUCCESS);

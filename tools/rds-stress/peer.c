@@ -16,7 +16,6 @@
  * Extended peers then report their milestones, or FAILURE and its reason. That
  * lets both account for every request and exit with the same verdict.
  */
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -115,10 +114,6 @@ static noreturn void share_failure(void)
 	control_read(reason, sizeof(reason), "the reason for its failure");
 	control_close();
 	reason[sizeof(reason) - 1] = '\0';
-	for (char *c = reason; *c; c++) {
-		if (!isprint((unsigned char)*c))
-			*c = '?';
-	}
 	die("the peer failed: %s", reason);
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/inert.h"
 #include "common/snapshot.h"
 #include "common/socket.h"
 #include "crew.h"
@@ -50,7 +51,7 @@ void perfdata_heading(void)
 	printf("::tasks,req_bytes,ack_bytes,rdma_bytes,requests_sent");
 	printf(",tx+rx K/s,rdma K/s,tx us/c,rtt us,cpu %%");
 	for (size_t i = 0; i < columns; i++)
-		printf(",%.*s", (int)sizeof(previous->name), previous[i].name);
+		inert_fprintf(stdout, ",%.*s", (int)sizeof(previous->name), previous[i].name);
 	puts(",user %,system %,idle %,irq %,interrupts/s");
 }
 

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/inert.h"
 #include "common/wait.h"
 #include "crew.h"
 #include "options.h"
@@ -19,7 +20,7 @@
 static struct sample first, latest;
 static struct result result;
 
-/* printf(), unless stdout is reserved for JSON. */
+/* Prints at most one line, unless stdout is reserved for JSON. */
 void report_text(const char *format, ...)
 {
 	va_list args;
@@ -27,16 +28,16 @@ void report_text(const char *format, ...)
 	if (options.json)
 		return;
 	va_start(args, format);
-	vprintf(format, args);
+	inert_vfprintf(stdout, format, args);
 	va_end(args);
 	fflush(stdout);
 }
 
 void report_params(void)
 {
-	report_text("Options:\n  %-18s %s\n  %-18s %s\n",
-		    "recv-addr", address_name(&options.local),
-		    "send-addr", address_name(&options.remote));
+	report_text("Options:\n");
+	report_text("  %-18s %s\n", "recv-addr", address_name(&options.local));
+	report_text("  %-18s %s\n", "send-addr", address_name(&options.remote));
 	for_each_setting() {
 		if (setting->wire_size)
 			report_text("  %-18s %u\n", setting->name,
@@ -105,7 +106,9 @@ static void print_histogram(const struct latency *latency)
 {
 	uint64_t shown = 0;
 
-	report_text("\nRTT histogram\n%-17s %10s\n", "RTT (us)", "Count");
+	report_text("\n");
+	report_text("RTT histogram\n");
+	report_text("%-17s %10s\n", "RTT (us)", "Count");
 	for (unsigned int row = 0; row < HISTOGRAM_ROWS; row++) {
 		unsigned int low = 1 << row, high = 2 * low;
 		uint64_t below = latency_count_below(latency, high * USEC);
