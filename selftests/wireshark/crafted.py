@@ -23,7 +23,7 @@ def word(index: int, ports: int) -> bytes:
 
 
 BAD_RECORDS = {
-    "unknown type": record(9, b""),
+    "unknown type": record(10, b""),
     "flags on an ack": record(5, ACK, 1),
     "long ack": record(5, ACK + b"x"),
     "short message": record(2, bytes(15)),
@@ -46,6 +46,8 @@ BAD_RECORDS = {
     "empty inquiry": record(8, b""),
     "inquiry about an atomic": record(8, target(2)),
     "65 queries": record(8, 65 * target(0)),
+    "goodbye with a body": record(9, b"x"),
+    "flags on a goodbye": record(9, b"", 1),
 }
 
 
@@ -87,6 +89,19 @@ def case_kinds() -> None:
     same("the map's ends", [unit["congested"] for unit in units if unit["congested"]], ["0,65535"])
     same("bad queries", sorted(units[-1].numbers("reply.bad_query")), [9, 63])
     same("problems", problems(units), [])
+
+
+def case_goodbye() -> None:
+    for runs, offered in ((0x10, True), (0x0F, False)):
+        greeting = record(1, struct.pack("!QQQII", 9, 0, 0, 16384, runs))
+        units = dissect([roce(ACK + greeting + message(b"x"), 0), roce(ACK + record(9, b""), 1)])
+        same("kinds on RDMA", kinds(units), ["greeting", "message", "goodbye"])
+        same("the offer", next(unit for unit in units if unit["kind"] == "greeting")
+             .flag("greeting.runs.goodbyes"), offered)
+        same("problems on RDMA", problems(units), [])
+    units = dissect(stream([opening(), record(9, b"")]))
+    same("kinds on TCP", kinds(units), ["opening", "greeting", "goodbye"])
+    same("problems on TCP", problems(units), [])
 
 
 def case_options() -> None:
@@ -151,7 +166,7 @@ def case_other_protocols() -> None:
 
 
 def case_summary() -> None:
-    packets = stream([opening(), message(b"abc") + record(4, word(1, 3)), record(9, b"")])
+    packets = stream([opening(), message(b"abc") + record(4, word(1, 3)), record(10, b"")])
     same("columns", tshark.run(packets, "-Y", "rds", "-o",
                                'gui.column.format:"P","%p","I","%i"').splitlines(),
          ["RDS Opening; Greeting", "RDS Message 7 → 8 Len=3; Congestion Ports=64,65",

@@ -23,11 +23,14 @@ local FLAG = {
 	finished = 0x40, silent = 0x80,
 }
 local REPLY = { atomic = 0x01, refused = 0x02, inquiry = 0x04, receipt = 0x08, no_port = 0x10 }
-local RUNS = { atomics = 0x01, transfers = 0x02, inquiries = 0x04, receipts = 0x08 }
+local RUNS = {
+	atomics = 0x01, transfers = 0x02, inquiries = 0x04, receipts = 0x08, goodbyes = 0x10,
+}
 local READ, WRITE, ADD, SWAP = 0, 1, 2, 3
 local OPCODES = { [READ] = "READ", [WRITE] = "WRITE", [ADD] = "ADD", [SWAP] = "SWAP" }
 local RECORDS = {
 	"greeting", "message", "more", "congestion", "ack", "operation", "reply", "inquiry",
+	"goodbye",
 }
 local FIRST_OPTIONAL = 128
 
@@ -118,6 +121,7 @@ local BITS = {
 	["greeting.runs"] = define_bits("greeting.runs", "Runs", 32, RUNS, {
 		{ "atomics", "Atomics" }, { "transfers", "Transfers" },
 		{ "inquiries", "Inquiries" }, { "receipts", "Receipts" },
+		{ "goodbyes", "Goodbyes" },
 	}),
 }
 rds.fields = f
@@ -573,6 +577,11 @@ function bodies.inquiry(r)
 		query.tree:append_text(string.format(" %d: %s", index, text))
 		query:expect(opcode == READ or opcode == WRITE, "An inquiry about an atomic")
 	end
+end
+
+function bodies.goodbye(r)
+	r:name("goodbye")
+	r:expect(r:left() == 0, "A goodbye is not empty")
 end
 
 local FLAG_FIELDS = { message = "flags", reply = "reply" }
