@@ -5,6 +5,7 @@
  *
  * This needs nothing that the stock modules lack.
  */
+#include <ctype.h>
 #include <err.h>
 #include <rds.h>
 #include <stdio.h>
@@ -18,11 +19,12 @@ static void say(int fd, const union rds_address *to, const char *text)
 		err(1, "send");
 }
 
-/* Prints the next message, and returns its sender. */
+/* Prints the next message, with nothing that a terminal would act on, and returns its sender. */
 static union rds_address hear(struct rds_inbox *inbox)
 {
 	const struct rds_event *event;
 	char host[RDS_HOST_TEXT_SIZE];
+	const unsigned char *text;
 
 	do {
 		event = rds_next_event(inbox, 0);
@@ -30,8 +32,11 @@ static union rds_address hear(struct rds_inbox *inbox)
 			err(1, "receive");
 	} while (event->type != RDS_EVENT_MESSAGE);
 
-	printf("%s says: %.*s\n", rds_host_text(&event->message.from, host, sizeof(host)),
-	       (int)event->message.length, (const char *)event->message.data);
+	printf("%s says: ", rds_host_text(&event->message.from, host, sizeof(host)));
+	text = event->message.data;
+	for (size_t i = 0; i < event->message.length; i++)
+		putchar(isprint(text[i]) ? text[i] : '?');
+	putchar('\n');
 	fflush(stdout);
 	return event->message.from;
 }
@@ -53,7 +58,6 @@ int main(int argc, char **argv)
 
 	if (argc == 2) {
 		fprintf(stderr, "waiting on port %d\n", PORT);
-		/* Stay: closing a socket cancels the messages that it still has queued. */
 		for (;;) {
 			peer = hear(inbox);
 			say(fd, &peer, "hello to you, from C");

@@ -5,6 +5,7 @@
 hello.c in plain sockets; each can talk to the other. Python's RDS addresses are IPv4.
 """
 
+import re
 import socket
 import sys
 
@@ -12,16 +13,16 @@ PORT = 4000
 
 
 def hear(sock: socket.socket) -> tuple[str, int]:
-    """Prints the next message, and returns its sender."""
+    """Prints the next message, with nothing that a terminal would act on, and returns its sender."""
     data, (host, port) = sock.recvfrom(256)
-    print(f"{host} says: {data.decode(errors='replace')}", flush=True)
+    text = re.sub(rb"[^ -~]", b"?", data).decode()
+    print(f"{host} says: {text}", flush=True)
     return host, port
 
 
 def answer(sock: socket.socket, address: str) -> None:
     sock.bind((address, PORT))
     print(f"waiting on port {PORT}", file=sys.stderr)
-    # Stay: closing a socket cancels the messages that it still has queued.
     while True:
         sock.sendto(b"hello to you, from Python", hear(sock))
 

@@ -14,7 +14,7 @@
 #include "common.h"
 #include "worker.h"
 
-#define POOL_BYTES (WORKERS * DEPTH * BUFFER_BYTES)
+#define POOL_BYTES (WORKERS * DEPTH * sizeof(struct parcel))
 
 static void make_pool(struct client *client)
 {

@@ -44,27 +44,10 @@ struct reply {
 	__be64 result;
 };
 
-/*
- * What a transfer moves. A key is issued again in the end, so a very late transfer can hit
- * another request's window. The request's id shows that, and is at both ends because
- * such a transfer may cover only a part.
- */
+/* What a transfer moves. It needs no label: a late transfer's cookie opens no later window. */
 struct parcel {
-	__be64 head_id;
 	uint64_t data[BLOCK_BYTES / sizeof(uint64_t)];
-	__be64 tail_id;
 };
-
-static inline void label(struct parcel *parcel, __be64 id)
-{
-	parcel->head_id = id;
-	parcel->tail_id = id;
-}
-
-static inline bool has_label(const struct parcel *parcel, __be64 id)
-{
-	return parcel->head_id == id && parcel->tail_id == id;
-}
 
 static inline _Noreturn void die(const char *what)
 {

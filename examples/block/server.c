@@ -52,7 +52,11 @@ static struct job *free_job(struct server *server)
 	return NULL;
 }
 
-/* A transfer goes with a message, which arrives only after it has succeeded. */
+/*
+ * A transfer goes with a message. A WRITE's follows its data, so it can be the answer. A READ's
+ * does not tell the client that we have the data, let alone that it is stored: only our
+ * completion says whether the READ has succeeded.
+ */
 static int start_transfer(struct server *server, struct job *job, uint64_t cookie)
 {
 	struct rds_transfer transfer = {
@@ -71,7 +75,6 @@ static int start_transfer(struct server *server, struct job *job, uint64_t cooki
 		return rds_send(server->fd, &job->client, NULL, 0, &extras, MSG_DONTWAIT);
 	}
 	transfer.op = RDS_OP_WRITE;
-	label(&job->parcel, job->request.id);
 	reply.version = htobe64(disk_read(server->disk, block, job->parcel.data));
 	return rds_send(server->fd, &job->client, &reply, sizeof(reply), &extras, MSG_DONTWAIT);
 }
@@ -112,9 +115,7 @@ static void commit(struct server *server, const struct job *job)
 	uint64_t version = disk_version(server->disk, block);
 	int result = BLOCK_STALE;
 
-	if (!has_label(&job->parcel, job->request.id)) {
-		result = BLOCK_AGAIN;
-	} else if (version == be64toh(job->request.version)) {
+	if (version == be64toh(job->request.version)) {
 		disk_write(server->disk, block, ++version, job->parcel.data);
 		result = BLOCK_DONE;
 	}

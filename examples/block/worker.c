@@ -111,8 +111,6 @@ static bool bind_window(struct worker *w, struct slot *slot)
 		.flags = slot->op == BLOCK_READ ? RDS_ACCESS_WRITE : RDS_ACCESS_READ,
 	};
 
-	/* First, so that no window ever shows an earlier attempt's id. */
-	label(slot->parcel, htobe64(++w->last_id));
 	if (!rds_window_bind(w->fd, &window)) {
 		slot->cookie = window.cookie;
 		return true;
@@ -126,16 +124,17 @@ static bool bind_window(struct worker *w, struct slot *slot)
 
 static void send_request(struct worker *w, struct slot *slot)
 {
-	struct rds_extras extras = { .cookie = slot->cookie, .report = w->last_id };
+	uint64_t id = ++w->last_id;
+	struct rds_extras extras = { .cookie = slot->cookie, .report = id };
 	struct request request = {
-		.id = htobe64(w->last_id),
+		.id = htobe64(id),
 		.version = htobe64(w->versions[slot->block]),
 		.block = htobe32(slot->block),
 		.op = htobe32(slot->op),
 	};
 
 	if (!rds_send(w->fd, &w->client->server, &request, sizeof(request), &extras, 0)) {
-		slot->id = w->last_id;
+		slot->id = id;
 		slot->due = now_ms() + ((int64_t)w->client->deadline_ms << slot->doublings);
 		return;
 	}
@@ -195,9 +194,7 @@ static void on_reply(struct worker *w, const struct rds_message_event *message)
 		errx(1, "the server refuses block %u", slot->block);
 	end_attempt(w, slot, 0);
 	slot->doublings = 0;
-	/* If a late transfer has spoilt the parcel, the slot just asks again. */
-	if (has_label(slot->parcel, reply->id))
-		advance(w, slot, result, be64toh(reply->version));
+	advance(w, slot, result, be64toh(reply->version));
 }
 
 /* Success says that the server's socket has the request, so only a failure is news. */
@@ -312,7 +309,7 @@ void run_worker(const struct client *client, int number)
 	struct worker w = { client, number, .last_id = (uint64_t)getpid() << 40 };
 
 	for (int i = 0; i < DEPTH; i++)
-		w.slots[i].parcel = (void *)(client->pool + (number * DEPTH + i) * BUFFER_BYTES);
+		w.slots[i].parcel = (struct parcel *)client->pool + number * DEPTH + i;
 	open_socket(&w);
 	for (int done = 0; done < client->passes; done++) {
 		run_pass(&w);

@@ -6,7 +6,6 @@
 
 #define WORKERS	4
 #define DEPTH	8	/* a worker's requests in flight, and so its buffers in the pool */
-#define BUFFER_BYTES (BLOCK_BYTES + 4096)	/* a parcel, in whole pages */
 
 /* What the workers inherit. */
 struct client {

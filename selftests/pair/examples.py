@@ -25,16 +25,18 @@ sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 from lib.cases import (A4, A_TCP, B4, B_TCP, PEER_STOCK, SOL_RDS, STOCK, Case, Skip, bound,
                        cases_in, check, ping, run, undo)
+from lib.ctl import FREE_MR, STORED, option, same, stored
 from lib.duet import ON_A, Program, meet, new_folder, run_on_both, until
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 PORT = 24000
 HOUR_MS, BRIEF_MS = 3600 * 1000, 500 * int(os.environ["RDS_SLOW"])
 BLOCKS, BLOCK_BYTES, WORKERS, DEPTH, JOBS = 128, 16384, 4, 8, 64
-WORDS, PARCEL_BYTES = BLOCK_BYTES // 8, BLOCK_BYTES + 16
+WORDS = BLOCK_BYTES // 8
 READ, WRITE = 1, 2
 DONE, STALE, AGAIN, INVALID = range(4)
-CMSG_RDMA_ARGS, CMSG_RDMA_MAP, READWRITE = 1, 3, 1
+CMSG_RDMA_ARGS, CMSG_RDMA_MAP, CMSG_RDMA_STATUS, READWRITE, NOTIFY_ME = 1, 3, 4, 1, 0x20
+REMOTE_ERROR = 1
 CANCEL_SENT_TO, PEER_MONITOR = 1, 71
 SYS_PIDFD_GETFD = 438
 RAW_ID = 7
@@ -135,8 +137,8 @@ class Client(Program):
         return undo.enter_context(socket.socket(socket.AF_INET, socket.SOCK_SEQPACKET, 0, fd))
 
 
-def parcel(byte: bytes, head_id: int = RAW_ID, tail_id: int = RAW_ID) -> bytes:
-    return struct.pack(f"!Q{BLOCK_BYTES}sQ", head_id, byte * BLOCK_BYTES, tail_id)
+def parcel(byte: bytes) -> bytes:
+    return byte * BLOCK_BYTES
 
 
 class RawClient:
@@ -146,10 +148,10 @@ class RawClient:
         self.server = (way.server, PORT)
         self.sock = bound(way.client)
         # Not from the heap, since its keys may outlive this object.
-        self.data = (ctypes.c_char * PARCEL_BYTES).from_buffer(mmap.mmap(-1, PARCEL_BYTES))
+        self.data = (ctypes.c_char * BLOCK_BYTES).from_buffer(mmap.mmap(-1, BLOCK_BYTES))
 
     def send(self, op: int, block: int, version: int = 0, window: bool = True) -> None:
-        key = struct.pack("=4Q", ctypes.addressof(self.data), PARCEL_BYTES, 0, READWRITE)
+        key = struct.pack("=4Q", ctypes.addressof(self.data), BLOCK_BYTES, STORED, READWRITE)
         self.sock.sendmsg([struct.pack("!QQII", RAW_ID, version, block, op)],
                           [(SOL_RDS, CMSG_RDMA_MAP, key)] if window else [], 0, self.server)
 
@@ -165,29 +167,40 @@ class RawClient:
 
 
 class RawServer:
-    """Serves block 0 on one host, with whatever parcel it is told to."""
+    """Serves block 0, with whatever parcel and cookie it is told to."""
 
-    def __init__(self) -> None:
-        self.sock = bound(ONE_HOST.server, PORT)
+    def __init__(self, way: Way):
+        self.sock = bound(way.server, PORT)
 
     def expect(self, op: int) -> int:
-        """Returns the id of the next request."""
+        """Returns the cookie of the next request."""
         block = None
         while block != 0:
             request, control, _, self.client = self.sock.recvmsg(64, 64)
             self.id, _, block, found = struct.unpack("!QQII", request)
-        self.cookie, = struct.unpack("=Q", control[0][2])
         check(f"the request's op is {op}", found == op, request.hex())
-        return int(self.id)
+        return int.from_bytes(control[0][2], sys.byteorder)
 
-    def answer(self, data: bytes) -> None:
-        """On one host the transfer is over when the send returns."""
-        local = ctypes.create_string_buffer(data)
-        segment = (ctypes.c_uint64 * 2)(ctypes.addressof(local), len(data))
-        transfer = struct.pack("=7Q", self.cookie, 0, len(data), ctypes.addressof(segment), 1,
-                               READWRITE, 0)
+    def call_stale(self) -> None:
+        """The client asks again at once, with a new window."""
+        self.sock.sendto(struct.pack("!3Q", self.id, 0, STALE), self.client)
+
+    def answer(self, cookie: int, data: bytes) -> None:
+        local = undo.enter_context(mmap.mmap(-1, len(data)))
+        local[:] = data
+        segment = (ctypes.c_uint64 * 2)(ctypes.addressof(ctypes.c_char.from_buffer(local)),
+                                        len(data))
+        transfer = struct.pack("=7Q", cookie, 0, len(data), ctypes.addressof(segment), 1,
+                               READWRITE | NOTIFY_ME, 0)
         self.sock.sendmsg([struct.pack("!3Q", self.id, 0, DONE)],
                           [(SOL_RDS, CMSG_RDMA_ARGS, transfer)], 0, self.client)
+
+    def status(self) -> int:
+        """Requests for the other blocks may come first."""
+        while True:
+            for _, kind, data in self.sock.recvmsg(64, 64)[1]:
+                if kind == CMSG_RDMA_STATUS:
+                    return int(struct.unpack_from("=Qi", data)[1])
 
 
 def need_ours() -> None:
@@ -217,6 +230,13 @@ def greet(answerer: str | None, greeter: str | None, heard: str, answer: str) ->
 
 def case_hello_c() -> None:
     greet("hello" if ON_A else None, None if ON_A else "hello", "C", "C")
+
+
+def case_hello_prints_only_text() -> None:
+    answerer = Program(EXAMPLES / ("hello" if ON_A else "hello.py"), ONE_HOST.server)
+    answerer.await_output("waiting on port")
+    bound(ONE_HOST.client).sendto(b"a\x1b[2J\n\x9b\0b", (ONE_HOST.server, 4000))
+    answerer.await_output("says: a?[2J???b\n")
 
 
 def case_hello_python() -> None:
@@ -414,32 +434,39 @@ def case_late_write() -> None:
     check("the newest write stands", second.data.raw == parcel(b"c"), second.data.raw[:16])
 
 
-def case_stray_parcel_is_not_stored() -> None:
-    """What the server would fetch, in whole or in part, through a key that has recurred."""
+def case_withdrawn_write_is_not_stored() -> None:
+    """By the time that the server fetches it, the buffer is offered for another block."""
     disk = new_disk()
     if not ON_A:
         return
-    Server(ONE_HOST, disk)
-    raw = RawClient(ONE_HOST)
-    for stray in parcel(b"x", head_id=RAW_ID + 1), parcel(b"x", tail_id=RAW_ID + 1):
-        raw.write(5, 0, stray)
-        raw.expect(AGAIN)
-    check("nothing is stored", not any(disk.versions()), disk.versions())
+    server, raw = Server(ONE_HOST, disk), RawClient(ONE_HOST)
+    server.stop()
+    raw.write(5, 0, parcel(b"a"))
+    option(raw.sock, FREE_MR, stored.value, 0)
+    raw.write(6, 0, parcel(b"b"))
+    server.resume()
+    raw.expect(AGAIN)
+    raw.expect(DONE, 1)
+    same("the versions", disk.versions()[5:7], (0, 1))
 
 
-def case_stray_parcel_is_not_believed() -> None:
-    """What a late transfer would leave in a read's window, through such a key."""
+def case_late_transfer_misses() -> None:
+    """One buffer has more windows than a key's byte can count, and the first stays shut."""
     need_ours()
+    if ON_A:
+        server = RawServer(RDMA)
+    meet()
     if not ON_A:
+        Client(RDMA)
         return
-    server = RawServer()
-    Client(ONE_HOST)
-    attempt = server.expect(READ)
-    server.answer(parcel(b"x", attempt - 1, attempt))
-    attempt = server.expect(READ)
-    server.answer(parcel(b"x", attempt, attempt - 1))
-    attempt = server.expect(READ)
-    server.answer(parcel(b"\0", attempt, attempt))
+    cookies = [server.expect(READ)]
+    for _ in range(300):
+        server.call_stale()
+        cookies.append(server.expect(READ))
+    same("the number of different cookies", len(set(cookies)), len(cookies))
+    server.answer(cookies[0], parcel(b"x"))
+    same("the late transfer's status", server.status(), REMOTE_ERROR)
+    server.answer(cookies[-1], parcel(b"\0"))
     server.expect(WRITE)
 
 
@@ -448,7 +475,7 @@ def case_deadlines_grow() -> None:
     need_ours()
     if not ON_A:
         return
-    server, began = RawServer(), time.monotonic()
+    server, began = RawServer(ONE_HOST), time.monotonic()
     Client(ONE_HOST, deadline_ms=200)
     for _ in range(5):
         server.expect(READ)
