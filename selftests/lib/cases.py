@@ -4,6 +4,7 @@
 import fcntl
 import os
 import socket
+import struct
 import subprocess
 import sys
 from collections.abc import Callable, Collection
@@ -43,6 +44,8 @@ def bound(address: str, port: int = 0, tcp: bool = False, tos: int = 0) -> socke
     plain = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     sock = undo.enter_context(socket.socket(family, socket.SOCK_SEQPACKET, 0, plain.detach()))
+    # What one case leaves undelivered must not turn up in the next.
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     if tcp:
         sock.setsockopt(SOL_RDS, SO_RDS_TRANSPORT, TRANS_TCP)
     sock.bind((address, port))

@@ -86,6 +86,8 @@ case_silent_peer() {
 	[[ $OWN4 == 192.0.2.* ]] || skip "no address is known to be unused on this network"
 	expect 1 rds-ping -c 20 -i 1ms -W 0.1 --json 192.0.2.254
 	json '.sent == 20 and .lost == 20 and .errors == 0' '.error | test("no reply")'
+	expect 0 rds-info --json -st
+	json '[.send_queue[], .retransmit_queue[]] | all(.remote_addr != "192.0.2.254")'
 }
 
 run_cases "$@"

@@ -45,6 +45,15 @@ static void preset(int fd, enum rds_via transport)
 	die("cannot choose the %s transport: %m", name);
 }
 
+/* What a finished run has not delivered is of no use, and would keep a dead host dialled. */
+static void cancel_at_close(int fd)
+{
+	struct linger linger = { .l_onoff = 1, .l_linger = 0 };
+
+	if (setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)))
+		die("cannot set SO_LINGER: %m");
+}
+
 int socket_open(enum rds_via transport)
 {
 	int fd = rds_socket(0);
@@ -56,6 +65,7 @@ int socket_open(enum rds_via transport)
 	if (fd < 0)
 		die("cannot open an RDS socket: %m");
 	preset(fd, transport);
+	cancel_at_close(fd);
 	return fd;
 }
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Opening RDS sockets. A failure is fatal, and names its cause and cure. */
+/*
+ * Opening RDS sockets. A failure is fatal, and names its cause and cure.
+ * Closing one cancels the messages that it still has queued.
+ */
 #ifndef TOOLS_SOCKET_H
 #define TOOLS_SOCKET_H
 
