@@ -109,7 +109,7 @@ struct rds_registration {
 
 /* Stock modules may refuse this with EOPNOTSUPP; they accept it in rds_send(). */
 int rds_register(int fd, struct rds_registration *registration);
-/* With RDS_RDMA_INVALIDATE in @flags, the key is dead on return. */
+/* The key is dead on return. On stock modules that takes RDS_RDMA_INVALIDATE in @flags. */
 int rds_unregister(int fd, uint64_t cookie, uint64_t flags);
 
 /* [ext] @access is RDS_ACCESS_*: the most that a window may grant. */

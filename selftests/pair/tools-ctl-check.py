@@ -23,11 +23,12 @@ from lib.mounts import configure, cover, cover_file, fill, go_private, new_folde
 MODULES = ("rds", "rds_rdma", "rds_tcp")
 RELEASE = os.uname().release
 VETH, ON_VETH = "rdscheck0", "198.51.100.1"
-AMPLE = 64 << 20
+USUAL = 8 << 20
+ALLOWANCE = Path("/proc/sys/net/rds/max_user_pin_kib")
 
 
 class Report:
-    def __init__(self, status: int, prefix: str = AS_NOBODY, memlock: int = AMPLE):
+    def __init__(self, status: int, prefix: str = AS_NOBODY, memlock: int = USUAL):
         self.command = f"prlimit --memlock={memlock} {prefix} rds-ctl check"
         result = subprocess.run(f"{self.command} --json".split(), capture_output=True, text=True)
         check(f"it exits with {status}", (result.returncode, result.stderr) == (status, ""), result)
@@ -82,7 +83,7 @@ def case_healthy() -> None:
     report.expect("address", f"ok {A_TCP} tcp", "no RDMA device")
     same("the MTUs", report.of("mtu"), [f"ok {IFACE} 9000"])
     same("the rest", report.of("tcp") + report.of("limit"),
-         ["ok 16385 listening", f"ok memlock {AMPLE}"])
+         ["ok 16385 listening", f"ok memlock {USUAL}"])
     same("the text", [" ".join(line.split()) for line in run(report.command).stdout.splitlines()],
          ["{level} {topic} {subject}: {value} ({detail})".format(**row) for row in report.rows])
 
@@ -92,6 +93,16 @@ def case_memlock() -> None:
     report.expect("limit", "problem memlock 0", "LimitMEMLOCK")
     same("the last line", run(report.command, 1).stdout.splitlines()[-1].strip(),
          report.rows[-1]["cure"])
+
+
+def case_allowance() -> None:
+    """The larger of the two counts."""
+    undo.callback(ALLOWANCE.write_text, ALLOWANCE.read_text())
+    for kib, memlock, level, may_pin in ((2048, 65536, "ok", 2 << 20), (4, USUAL, "ok", USUAL),
+                                         (2044, 65536, "warning", 2044 << 10)):
+        ALLOWANCE.write_text(str(kib))
+        Report(0, memlock=memlock).expect("limit", f"{level} memlock {memlock}",
+                                          f"transfers may pin {may_pin} ")
 
 
 def case_ports() -> None:
@@ -131,8 +142,7 @@ def case_no_address() -> None:
 def case_one_transport() -> None:
     configure({})
     unload_for_now("rds_rdma")
-    report = Report(0, install("kernel/net/rds"), memlock=AMPLE - 1)
-    report.expect("limit", f"warning memlock {AMPLE - 1}")
+    report = Report(0, install("kernel/net/rds"))
     same("the modules", report.of("module"), ["ok rds ours", "ok rds_rdma none", "ok rds_tcp ours"])
     report.expect("address", f"warning {A4} tcp", "modprobe rds_rdma")
     report.expect("file", "warning rds_rdma stock", "will not load beside")
@@ -179,13 +189,14 @@ def case_stock() -> None:
             raise Skip("RDS_SWITCH names no command that changes the modules")
         undo.callback(run, f"{os.environ['RDS_SWITCH']} ours")
         run(f"{os.environ['RDS_SWITCH']} stock")
-    report = Report(0, memlock=0)
+    report = Report(0, memlock=4096)
     same("the modules", report.of("module"),
          ["warning rds stock", "ok rds_rdma stock", "ok rds_tcp stock"])
     report.expect("address", f"ok {A4} rdma")
     report.expect("address", f"ok {A_TCP} tcp")
     report.expect("tcp", "ok 16385 listening")
-    report.expect("limit", "warning memlock 0", "stock ignores it")
+    report.expect("limit", "ok memlock 4096", "stock does not count")
+    Report(1, memlock=0).expect("limit", "problem memlock 0")
 
 
 def needs_our_modules() -> None:

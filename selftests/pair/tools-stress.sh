@@ -13,14 +13,16 @@
 ROUNDS=(
 	reset
 	"rdma use_once get_mr ipv6_tos link_local"
+	"unfenced unfenced_windows"
 	"full_buffers async tcp tcp_ipv6 tcp_transfers windows"
 )
-# Stock at one end would add nothing to these. The last changes a sysctl.
+# Stock at one end would add nothing to these. The last two change a sysctl.
 any_stock || ROUNDS+=(
-	"columns csv interrupt killed_peer memlock usage set_up_errors"
+	"columns csv interrupt killed_peer memlock small_memlock usage set_up_errors"
 	"cached_regions tcp_async one_host_loopback one_host_other"
 	"windows_tcp windows_loopback windows_region"
 	unsupported
+	allowance
 )
 ROW='^[ 0-9]{4}( [ 0-9]{6}){2}( [ 0-9]{7}\.[0-9]{2}){3}( +[0-9]+\.[0-9]{2}){2} +-?[0-9]+\.[0-9]{2}'
 
@@ -130,6 +132,23 @@ case_rdma() {
 case_use_once() {
 	json_run -D 5 -I 7 --rdma-use-once 1 -d 4
 	verified 35
+}
+
+# A stock side's reads may outlast their acks, and must not find their keys dead.
+unfenced_run() {
+	json_run -D 64k -d 4 --rdma-use-fence 0
+	clean '.total | [.rdma_reads, .rdma_writes, .peer_rdma_reads, .peer_rdma_writes] | min > 0' \
+		'.total | .rdma_bytes_verified == .peer_rdma_writes * 65536'
+}
+
+case_unfenced() {
+	unfenced_run
+}
+
+case_unfenced_windows() {
+	local both=--windows
+	[ "$OWN_MODULES" = ours ] || both=''
+	unfenced_run
 }
 
 case_get_mr() {
@@ -307,14 +326,33 @@ case_killed_peer() {
 	fi
 }
 
-# Only a registers memory, and b must learn why it failed.
+# Prints a wrapper that gives a program a memlock limit of $1 KiB.
+limited_to() {
+	echo "setpriv --bounding-set -ipc_lock prlimit --memlock=$(($1 * 1024))"
+}
+
+# Only a registers memory, and b must learn why it failed. The second run needs a region.
 case_memlock() {
-	local kib wrapper
+	local kib flags=()
 	for kib in 0 4; do
-		wrapper="setpriv --bounding-set -ipc_lock prlimit --memlock=$((kib * 1024))"
-		both="-p $(($(port) + kib))" refused_run "memlock limit is $kib KiB; raise .ulimit -l" -o -D 8k
+		wrapper=$(limited_to $kib) both="-p $(($(port) + kib))" refused_run \
+			"memlock limit is $kib KiB; raise .ulimit -l" -o -D 8k "${flags[@]}"
 		[ "$RDS_SIDE" = a ] || has err 'the peer failed'
+		flags=(--windows)
 	done
+}
+
+case_small_memlock() {
+	wrapper=$(limited_to 4) json_run -D 8k
+	verified 8192
+}
+
+case_allowance() {
+	local sysctl=/proc/sys/net/rds/max_user_pin_kib
+	# shellcheck disable=SC2064
+	trap "echo $(<$sysctl) >$sysctl" EXIT
+	echo 4 >$sysctl
+	wrapper=$(limited_to 4) refused_run 'raise the sysctl net.rds.max_user_pin_kib' -o -D 8k
 }
 
 case_reset() {

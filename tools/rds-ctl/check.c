@@ -3,19 +3,21 @@
 #include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "check.h"
+#include "file.h"
 #include "objects.h"
 #include "words.h"
 
 #define TCP_PORT	16385
 #define TCP_LISTENING	0x0a
-/* What one socket's transfers may pin. The kernel's default limit is an eighth of it. */
-#define AMPLE_MEMLOCK	(64 << 20)
+/* Enough for one registration and one transfer of the largest size. */
+#define LEAST_ALLOWANCE	(2 << 20)
 /* Its inode number is fixed. */
 #define INITIAL_USER_NS	0xeffffffd
 
@@ -77,9 +79,34 @@ static bool may_lock_any(void)
 	       (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK));
 }
 
+/* Classic registrations and transfers may pin the larger of the limit and the allowance. */
+static struct finding weigh_memlock(const char *value, rlim_t limit)
+{
+	struct finding finding;
+	uint64_t bytes;
+	char kib[32];
+
+	if (module_loaded("rds") == ORIGIN_STOCK)
+		return finding_new("limit", "memlock", value,
+				   "bytes; stock does not count registered memory against it");
+	if (limit == RLIM_INFINITY)
+		return finding_new("limit", "memlock", value,
+				   "this user's programs may pin any amount");
+	if (!file_read(kib, sizeof(kib), "/proc/sys/net/rds/max_user_pin_kib"))
+		return finding_new("limit", "memlock", value,
+				   "bytes for regions; classic registrations and transfers may pin that or net.rds.max_user_pin_kib");
+	bytes = MAX(limit, strtoull(kib, NULL, 10) * 1024);
+	finding = finding_new("limit", "memlock", value,
+			      "bytes for regions; classic registrations and transfers may pin %" PRIu64,
+			      bytes);
+	if (bytes < LEAST_ALLOWANCE)
+		finding_blame(&finding, LEVEL_WARNING,
+			      "raise the sysctl net.rds.max_user_pin_kib");
+	return finding;
+}
+
 static void check_memlock(void)
 {
-	bool exempt = may_lock_any(), stock = module_loaded("rds") == ORIGIN_STOCK;
 	char value[32] = "unlimited";
 	struct finding finding;
 	struct rlimit limit;
@@ -88,13 +115,18 @@ static void check_memlock(void)
 		die("cannot read the memlock limit: %m");
 	if (limit.rlim_cur != RLIM_INFINITY)
 		snprintf(value, sizeof(value), "%" PRIu64, (uint64_t)limit.rlim_cur);
-	finding = finding_new("limit", "memlock", value, "%s",
-			      exempt ? "lifted by CAP_IPC_LOCK; check as the program's user too" :
-			      stock ? "bytes; stock ignores it, but these modules will not" :
-				      "the bytes that this user's programs may register");
-	if (!exempt && limit.rlim_cur < AMPLE_MEMLOCK)
-		finding_blame(&finding, limit.rlim_cur || stock ? LEVEL_WARNING : LEVEL_PROBLEM,
+
+	if (may_lock_any()) {
+		finding = finding_new("limit", "memlock", value,
+				      "lifted by CAP_IPC_LOCK; check as the program's user too");
+	} else if (limit.rlim_cur) {
+		finding = weigh_memlock(value, limit.rlim_cur);
+	} else {
+		finding = finding_new("limit", "memlock", value,
+				      "this user's programs cannot register memory");
+		finding_blame(&finding, LEVEL_PROBLEM,
 			      "raise memlock in /etc/security/limits.conf, or LimitMEMLOCK= in the service");
+	}
 	finding_print(&finding);
 }
 

@@ -44,16 +44,25 @@ void rdma_init(struct task *task)
 	}
 }
 
-/* Dies if @error, from a call that involved RDMA, has a known cure. */
-void rdma_explain(int error)
+/* Dies if @error may be due to a limit on pinned memory. Regions get no allowance. */
+void rdma_explain_limit(int error, bool for_region)
 {
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
-	if ((error == ENOMEM || error == EPERM) &&
-	    limit.rlim_cur != RLIM_INFINITY)
+	if ((error != ENOMEM && error != EPERM) || limit.rlim_cur == RLIM_INFINITY)
+		return;
+	if (for_region || error == EPERM)
 		die("cannot pin memory (%s): the memlock limit is %ju KiB; raise `ulimit -l`",
 		    strerror(error), (uintmax_t)limit.rlim_cur / 1024);
+	die("cannot pin memory (%s): raise the sysctl net.rds.max_user_pin_kib, or lower -t, -d or -D",
+	    strerror(error));
+}
+
+/* Dies if @error, from a call that involved RDMA, has a known cure. */
+void rdma_explain(int error)
+{
+	rdma_explain_limit(error, false);
 	if (error == EDQUOT)
 		die("cannot pin memory: the zone of TOS %u is at its budget; see `rds-ctl zone show`",
 		    options.tos);
@@ -131,12 +140,22 @@ static enum rdma_op next_op(const struct task *task, const struct pair *pair)
 	return (task->number + pair->offers_sent) % 2 ? OP_WRITE : OP_READ;
 }
 
+/*
+ * A stock peer's unfenced read can outlast its ack. A call that releases the key would kill it
+ * under that read. Only a key that the ack itself uses up stays open until the read has ended.
+ */
+bool rdma_is_one_use(const struct request *request)
+{
+	return options.use_once ||
+	       (request->offer.op == OP_READ && !options.use_fence && !options.cache_mrs);
+}
+
 static struct rds_registration registration_for(const struct request *request)
 {
 	return (struct rds_registration){
 		.memory = request->buffer,
 		.length = transfer_size(),
-		.flags = options.use_once ? RDS_RDMA_USE_ONCE : 0,
+		.flags = rdma_is_one_use(request) ? RDS_RDMA_USE_ONCE : 0,
 	};
 }
 
@@ -211,10 +230,9 @@ void rdma_offer_sent(struct request *request, const struct parcel *parcel)
 		request->cookie = parcel->window.cookie;
 }
 
-/* An unfenced read outlasts its ack. RDS_FREE_MR lets it finish, and an unbind would not. */
 static void revoke_key(struct task *task, const struct request *request)
 {
-	if (options.windows && (options.use_fence || request->offer.op == OP_WRITE))
+	if (options.windows)
 		window_unbind(task, request);
 	else
 		rds_unregister(task->fd, request->cookie, 0);
@@ -224,7 +242,7 @@ static void release_region(struct task *task, struct request *request)
 {
 	if (options.cache_mrs)
 		return;
-	if (!options.use_once)
+	if (!rdma_is_one_use(request))
 		revoke_key(task, request);
 	request->cookie = 0;
 }
@@ -333,7 +351,7 @@ static void conclude(struct task *task, const struct response *response,
 			  "the RDMA %s for request %u failed: %s (status %d)",
 			  op_name(offer), request_sequence(offer),
 			  status_meaning(status), status);
-	/* Without the fence, the requester may refill a buffer being read. */
+	/* On stock without the fence, the requester may refill a buffer being read. */
 	if (options.verify && options.use_fence && offer->op == OP_READ)
 		verify(task, offer, response->buffer);
 	count(task, offer->op == OP_READ ? RDMA_READS : RDMA_WRITES, 1);

@@ -125,6 +125,7 @@ void receive_batch(struct task *task, bool may_sleep);
 
 void rdma_require(void);
 void rdma_init(struct task *task);
+bool rdma_is_one_use(const struct request *request);
 void rdma_offer(struct task *task, struct pair *pair, struct request *request,
 		struct parcel *parcel);
 void rdma_offer_sent(struct request *request, const struct parcel *parcel);
@@ -136,6 +137,7 @@ void rdma_transfer(struct task *task, struct pair *pair, unsigned int slot,
 		   struct parcel *parcel);
 void rdma_transfer_ended(struct task *task,
 			 const struct rds_completion_event *status);
+void rdma_explain_limit(int error, bool for_region);
 void rdma_explain(int error);
 const char *status_meaning(int status);
 

@@ -27,6 +27,7 @@ static void add_region(struct task *task)
 		return;
 	if (errno == EMSGSIZE)
 		die("a task's buffers are too large for a region: raise the sysctl net.rds.max_region_mib, or lower -t, -d or -D");
+	rdma_explain_limit(errno, true);
 	rdma_explain(errno);
 	die("cannot add a region: %m");
 }
@@ -44,7 +45,7 @@ static struct rds_window window_for(struct task *task, struct request *request)
 		.offset = request->buffer - task->offered,
 		.length = transfer_size(),
 		.flags = (request->offer.op == OP_READ ? RDS_ACCESS_READ : RDS_ACCESS_WRITE) |
-			 (options.use_once ? RDS_RDMA_USE_ONCE : 0),
+			 (rdma_is_one_use(request) ? RDS_RDMA_USE_ONCE : 0),
 	};
 }
 
