@@ -177,7 +177,9 @@ class RawServer:
         block = None
         while block != 0:
             request, control, _, self.client = self.sock.recvmsg(64, 64)
-            self.id, _, block, found = struct.unpack("!QQII", request)
+            # A status comes with no payload.
+            if request:
+                self.id, _, block, found = struct.unpack("!QQII", request)
         check(f"the request's op is {op}", found == op, request.hex())
         return int.from_bytes(control[0][2], sys.byteorder)
 

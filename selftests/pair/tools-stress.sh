@@ -351,7 +351,7 @@ case_allowance() {
 	local sysctl=/proc/sys/net/rds/max_user_pin_kib
 	# shellcheck disable=SC2064
 	trap "echo $(<$sysctl) >$sysctl" EXIT
-	echo 4 >$sysctl
+	echo 4 >$sysctl || fail "cannot set $sysctl"
 	wrapper=$(limited_to 4) refused_run 'raise the sysctl net.rds.max_user_pin_kib' -o -D 8k
 }
 
