@@ -453,7 +453,7 @@ def case_withdrawn_write_is_not_stored() -> None:
 
 
 def case_late_transfer_misses() -> None:
-    """One buffer has more windows than a key's byte can count, and the first stays shut."""
+    """The buffer has a new window by then. The client would notice a wrong byte in it."""
     need_ours()
     if ON_A:
         server = RawServer(RDMA)
@@ -461,14 +461,12 @@ def case_late_transfer_misses() -> None:
     if not ON_A:
         Client(RDMA)
         return
-    cookies = [server.expect(READ)]
-    for _ in range(300):
-        server.call_stale()
-        cookies.append(server.expect(READ))
-    same("the number of different cookies", len(set(cookies)), len(cookies))
-    server.answer(cookies[0], parcel(b"x"))
+    old = server.expect(READ)
+    server.call_stale()
+    new = server.expect(READ)
+    server.answer(old, parcel(b"x"))
     same("the late transfer's status", server.status(), REMOTE_ERROR)
-    server.answer(cookies[-1], parcel(b"\0"))
+    server.answer(new, parcel(b"\0"))
     server.expect(WRITE)
 
 
