@@ -30,6 +30,7 @@ static const char * const causes[] = {
 	[RDS_CAUSE_BAD_KEY] = "bad-key",
 	[RDS_CAUSE_PEER_BAD_KEY] = "peer-bad-key",
 	[RDS_CAUSE_REMOVED] = "removed",
+	[RDS_CAUSE_IDLE] = "idle",
 };
 
 #define WORD(words, attr) (word_format(words, ARRAY_SIZE(words), attr_number(attr)).text)
