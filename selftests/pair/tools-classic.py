@@ -311,7 +311,7 @@ class PassiveMock(Mock):
         if sequence >= FIRST_RDMA:
             offer = Offer(READ if sequence % 2 else WRITE, got.buffer, 0,
                           sequence << 32 | got.pattern % 2**32, 0, SEGMENT, SEGMENTS)
-            check("offset in the cookie", cookie >> 32, 77)
+            check("offset in the cookie", (cookie >> 32) % 4096, 77)
         check("request", data, self.message(REQUEST, sequence, offer, self.peer))
         return offer._replace(cookie=cookie) if offer.op else offer
 

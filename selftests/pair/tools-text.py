@@ -56,7 +56,7 @@ def json_of(*command: object, status: int = 0) -> Any:
 
 def needs_ours() -> None:
     if STOCK:
-        raise Skip("the stock modules have no netlink family")
+        raise Skip("it needs our modules on host a")
 
 
 def case_device() -> None:
