@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A process on b, in a memory cgroup, has many sockets that it does not read. What they hold is
+ * charged to it, and a full cgroup stops the senders instead of killing it.
+ */
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "lib/pair.h"
+
+#define MOUNT "/tmp/rds-cgroups"
+#define LIMITED MOUNT "/rds-test"
+/* The limit is on the parent, as it is for the containers of a pod. */
+#define INNER LIMITED "/inner"
+
+#define LIMIT (32 * MIB)
+#define SOCKETS 100
+#define FIRST_PORT 5000
+#define MESSAGE_LEN (32 * KIB)
+
+/* What the sender has had accepted. On b it is shared with the reader. */
+struct tally {
+	unsigned int accepted[SOCKETS];
+	enum { STARTING, BOUND, READING, DRAINED, ENDING } step;
+};
+
+static void write_text(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "w");
+
+	if (!file || fputs(text, file) < 0 || fclose(file))
+		fail("writing %s to %s: %m", text, path);
+}
+
+static long memory_event(const char *name)
+{
+	FILE *file = fopen(LIMITED "/memory.events", "r");
+	char key[32];
+	long value;
+
+	while (file && fscanf(file, "%31s %ld", key, &value) == 2) {
+		if (!strcmp(key, name)) {
+			fclose(file);
+			return value;
+		}
+	}
+	fail("memory.events has no %s", name);
+}
+
+static void unmount(const char *path, long value)
+{
+	must(umount(path));
+	must(rmdir(path));
+}
+
+/* The reader of a case that failed may still be on its way out. */
+static void remove_cgroup(const char *path, long value)
+{
+	wait_until(!rmdir(path) || errno == ENOENT);
+}
+
+static void add_cgroup(const char *path)
+{
+	must(mkdir(path, 0700));
+	undo_later(remove_cgroup, path, 0);
+}
+
+static void make_cgroups(void)
+{
+	must(mkdir(MOUNT, 0700));
+	if (mount("cgroup2", MOUNT, "cgroup2", 0, NULL)) {
+		rmdir(MOUNT);
+		skip("this kernel has no cgroup2");
+	}
+	undo_later(unmount, MOUNT, 0);
+	write_text(MOUNT "/cgroup.subtree_control", "+memory");
+	add_cgroup(LIMITED);
+	write_number(LIMITED "/memory.max", LIMIT);
+	if (!access(LIMITED "/memory.swap.max", F_OK))
+		write_number(LIMITED "/memory.swap.max", 0);
+	write_text(LIMITED "/cgroup.subtree_control", "+memory");
+	add_cgroup(INNER);
+}
+
+static void wait_for_step(const volatile struct tally *tally, unsigned int step)
+{
+	while (tally->step < step)
+		sleep_ms(10 * slowness());
+}
+
+/* No two messages are alike. */
+static uint64_t number_of(int socket, unsigned int message)
+{
+	return (uint64_t)socket << 32 | message;
+}
+
+/* Like any program, it needs a few new pages when it starts to read. */
+static void be_the_reader(const struct sock *like, struct tally *tally, size_t anonymous)
+{
+	struct sock socks[SOCKETS];
+
+	write_number(INNER "/cgroup.procs", getpid());
+	memset(pages(anonymous + 1), 1, anonymous);
+	for (int i = 0; i < SOCKETS; i++) {
+		socks[i] = sock_open_on(like->transport, addr_at(like->name, FIRST_PORT + i));
+		socks[i].to = like->to;
+		set_receive_limit(&socks[i], 2 * MIB);
+	}
+	tally->step = BOUND;
+	wait_for_step(tally, READING);
+	for (int i = 0; i < SOCKETS; i++) {
+		for (unsigned int n = 0; n < tally->accepted[i]; n++)
+			receive_numbered(&socks[i], number_of(i, n), MESSAGE_LEN);
+		if (!has_nothing(&socks[i]))
+			fail("socket %d has more than was accepted", i);
+	}
+	tally->step = DRAINED;
+	for (int i = 0; i < SOCKETS; i++)
+		hear(&socks[i], "open again");
+	_exit(0);
+}
+
+/* Returns false if the port is congested. */
+static bool offer(const struct sock *sender, int socket, unsigned int message)
+{
+	static char data[MESSAGE_LEN];
+	struct sock port = sock_toward(sender, FIRST_PORT + socket);
+
+	pattern_fill(data, sizeof(data), number_of(socket, message));
+	while (send_bytes(&port, data, sizeof(data), MSG_DONTWAIT) < 0) {
+		if (errno == ENOBUFS)
+			return false;
+		if (errno != EAGAIN)
+			fail("sending to socket %d: %m", socket);
+		wait_ready(sender, POLLOUT);
+	}
+	return true;
+}
+
+/* Goes round the ports until all of them refuse, or more is accepted than could be allowed. */
+static void fill(const struct sock *sender, struct tally *tally)
+{
+	size_t total = 0, before;
+
+	do {
+		before = total;
+		for (int i = 0; i < SOCKETS; i++) {
+			if (!offer(sender, i, tally->accepted[i]))
+				continue;
+			tally->accepted[i]++;
+			total += MESSAGE_LEN;
+		}
+	} while (total > before && total <= LIMIT);
+}
+
+FIXTURE(cgroup)
+{
+	struct sock sock;
+};
+
+FIXTURE_VARIANT(cgroup)
+{
+	int transport;
+	enum side sender;
+};
+
+FIXTURE_VARIANT_ADD(cgroup, rdma) { RDS_TRANS_IB, A };
+FIXTURE_VARIANT_ADD(cgroup, tcp) { RDS_TRANS_TCP, A };
+FIXTURE_VARIANT_ADD(cgroup, same_host) { RDS_TRANS_TCP, B };
+
+FIXTURE_SETUP(cgroup)
+{
+	pair_begin(_metadata);
+	skip_if_stock(B, "charges no one for unread messages");
+	self->sock = pair_link(variant->transport, AF_INET);
+	if (on(B))
+		make_cgroups();
+}
+
+FIXTURE_TEARDOWN(cgroup)
+{
+	pair_end(_metadata);
+}
+
+/* A socket of the sending side, and one outside the cgroup on b that it is aimed at. */
+static void open_ends(const struct sock *sock, enum side side, struct sock *from, struct sock *to)
+{
+	*from = pair_open_beside(sock);
+	*to = *from;
+	if (on(B) && side == B) {
+		*from = sock_open_on(sock->transport, addr_at(sock->name, 0));
+		from->to = to->name;
+		to->to = from->name;
+	}
+}
+
+static void share_tally(struct tally *tally, enum side sender)
+{
+	for (int i = 0; i < SOCKETS && sender == A; i++) {
+		if (on(A))
+			tell(tally->accepted[i]);
+		else
+			tally->accepted[i] = learn();
+	}
+}
+
+static size_t unread_bytes(const struct tally *tally)
+{
+	size_t total = 0;
+
+	for (int i = 0; i < SOCKETS; i++)
+		total += tally->accepted[i] * MESSAGE_LEN;
+	return total;
+}
+
+static void expect_charge(long idle, size_t unread)
+{
+	long held = read_number(LIMITED "/memory.current") - idle;
+
+	/* Each CPU takes its charges from the cgroup in batches, and keeps the rest for later. */
+	if (held < (long)(unread - MIB))
+		fail("%zu KiB are unread, but %ld KiB are charged", unread / KIB, held / (long)KIB);
+	if (held + idle > (long)LIMIT)
+		fail("the cgroup holds %ld KiB", (held + idle) / (long)KIB);
+	if (unread < (LIMIT - idle) / 4)
+		fail("the senders were stopped at %zu KiB", unread / KIB);
+}
+
+static bool has_reached(const struct tally *tally, unsigned int step, pid_t reader)
+{
+	if (memory_event("oom_kill"))
+		fail("the reader was killed for lack of memory");
+	return tally->step >= step || child_has_finished(reader);
+}
+
+static void expect_back_pressure(const struct sock *sock, enum side sender, size_t anonymous)
+{
+	struct tally *tally = (struct tally *)shared_pages(sizeof(*tally));
+	struct sock from, outside;
+	pid_t reader = 0;
+	long idle = 0;
+
+	open_ends(sock, sender, &from, &outside);
+	if (on(B)) {
+		reader = child_start();
+		if (!reader)
+			be_the_reader(&outside, tally, anonymous);
+		wait_until(has_reached(tally, BOUND, reader));
+		idle = read_number(LIMITED "/memory.current");
+	}
+	meet();
+	if (on(sender)) {
+		fill(&from, tally);
+		say(&from, "not held up");
+	}
+	share_tally(tally, sender);
+	if (on(B)) {
+		hear(&outside, "not held up");
+		expect_charge(idle, unread_bytes(tally));
+		tally->step = READING;
+		wait_until(has_reached(tally, DRAINED, reader));
+		wait_until(read_number(LIMITED "/memory.current") < idle + 2 * (long)MIB);
+	}
+	meet();
+	for (int i = 0; i < SOCKETS && on(sender); i++) {
+		struct sock port = sock_toward(&from, FIRST_PORT + i);
+
+		say(&port, "open again");
+	}
+	if (on(B))
+		wait_until(has_reached(tally, ENDING, reader));
+}
+
+TEST_F(cgroup, unread_messages_are_charged_and_stop_their_senders)
+{
+	expect_back_pressure(&self->sock, variant->sender, 0);
+}
+
+TEST_F(cgroup, a_cgroup_that_is_mostly_full_already_does_so_too)
+{
+	expect_back_pressure(&self->sock, variant->sender, 24 * MIB);
+}
+
+TEST_F(cgroup, a_cgroup_that_is_all_but_full_is_not_overrun)
+{
+	expect_back_pressure(&self->sock, variant->sender, 30 * MIB);
+}
+
+TEST_HARNESS_MAIN
