@@ -8,8 +8,9 @@ NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl")
 USER_SPACE = ("local/library", "outside/", "pair/examples", "pair/library", "pair/runbook",
               "pair/tools-")
 # These wait out outages and time-outs. They find most on the checking kernel, which runs them.
-FAULTS = ("pair/adapter", "pair/chaos", "pair/outage", "pair/overload", "pair/race",
-          "pair/restart", "pair/srq", "pair/storm", "pair/wire_tcp_loss", "local32/absent")
+FAULTS = ("pair/adapter", "pair/chaos", "pair/dead", "pair/first_contact", "pair/idle",
+          "pair/moved", "pair/outage", "pair/overload", "pair/race", "pair/restart", "pair/share",
+          "pair/srq", "pair/storm", "pair/wire_tcp_loss", "local32/absent")
 # What every peer must get right, on every kernel.
 BASICS = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
           "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
