@@ -16,6 +16,12 @@ void limit_locked_memory(size_t bytes)
 	must(setrlimit(RLIMIT_MEMLOCK, &limit));
 }
 
+void act_as(uid_t user)
+{
+	must(setresuid(0, 0, 0));
+	must(setresuid(user, user, 0));
+}
+
 void become_limited(void)
 {
 	limit_locked_memory(ALLOWANCE * PAGE);
@@ -45,6 +51,30 @@ int allowance_left(void)
 		_exit(largest_region());
 	}
 	return child_result(child);
+}
+
+int pages_registrable(const struct sock *sock)
+{
+	static char *memory;
+	int fits = 0, too_many = MIB / PAGE + 1;
+
+	memory = memory ?: pages(MIB);
+	while (too_many - fits > 1) {
+		int count = (fits + too_many) / 2;
+		uint64_t cookie;
+		struct rds_get_mr_args args = region_args(memory, count * PAGE, 0, &cookie);
+
+		if (!set_raw(sock->fd, RDS_GET_MR, &args, sizeof(args))) {
+			must(region_free(sock, cookie, 0));
+			fits = count;
+		} else if (errno == ENOMEM) {
+			too_many = count;
+		} else {
+			fail("registering %d pages: %m", count);
+		}
+	}
+	pin_cache_drop(sock);
+	return fits;
 }
 
 void pin_cache_off(void)

@@ -8,15 +8,22 @@
 #define PIN_CACHE_KIB "/proc/sys/net/rds/pin_cache_kib"
 #define MAX_REGION_MIB "/proc/sys/net/rds/max_region_mib"
 #define MAX_USER_KEYS "/proc/sys/net/rds/max_user_keys"
+#define MAX_USER_PIN_KIB "/proc/sys/net/rds/max_user_pin_kib"
 
 void limit_locked_memory(size_t bytes);
+
+/* Without capabilities, until it acts as root again. */
+void act_as(uid_t user);
 
 /* Makes the caller a user who may lock ALLOWANCE pages. */
 #define ALLOWANCE 32
 void become_limited(void);
 
-/* How many of those pages that user can still register. */
+/* How many of those pages that user can still add as a region. */
 int allowance_left(void);
+
+/* The most pages, up to 1 MiB, that one more classic registration on @sock can have. */
+int pages_registrable(const struct sock *sock);
 
 /* For the rest of the case, so that a pin ends with its last use. Stock has no cache. */
 void pin_cache_off(void);

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* MSG_ZEROCOPY, which only TCP sockets have. */
+#include <net/if.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
+#include "lib/link.h"
 #include "lib/local.h"
+#include "lib/record.h"
+#include "lib/tcp_mock.h"
 #include "lib/zerocopy.h"
 
 #define SIZE (3 * PAGE + 5)
@@ -210,5 +215,128 @@ TEST_F(host, completions_survive_a_peek)
 	EXPECT_EQ(1, got.completed.num);
 	EXPECT_EQ(1, zerocopy_completions(&a).num);
 }
+
+/* These take seconds, and would show nothing new in a 32-bit program. */
+#ifdef __LP64__
+
+/* What is sent, and what the sender puts in the buffer once it has it back. */
+#define SENT 0x11
+#define SECRET 0xee
+
+/* A cancel waits a second for the link, and the packets must stay for longer. */
+#define QDISC_MS (1000 + 500 * slowness())
+
+/* "overheard": the peer is a mock in another namespace, which reads only when the case does. */
+FIXTURE(overheard)
+{
+	struct sock sock;
+	struct tcp_mock mock;
+	char *data;
+};
+
+FIXTURE_VARIANT(overheard)
+{
+	bool in_qdisc;
+};
+
+FIXTURE_VARIANT_ADD(overheard, unread) { false };
+FIXTURE_VARIANT_ADD(overheard, in_qdisc) { true };
+
+static void greet_as_mock(struct tcp_mock *mock)
+{
+	struct frame *opening = frame_new();
+
+	frame_add_number(opening, EXTENDED, 4);
+	add_greeting(opening, INCARNATION, FRAME_MAX, 0);
+	tcp_mock_send(mock, (struct header){ .len = opening->len, .flags = FLAG_MAP },
+		      opening->bytes);
+	tcp_mock_read(mock);
+}
+
+static size_t unread_bytes(int fd)
+{
+	int bytes;
+
+	must(ioctl(fd, FIONREAD, &bytes));
+	return bytes;
+}
+
+FIXTURE_SETUP(overheard)
+{
+	struct sock reader = {};
+	char name[IFNAMSIZ];
+	struct cable cable;
+
+	local_begin(_metadata);
+	skip_if_stock(this_side(), "does not speak the mock's protocol");
+	cable = cable_between(netns_new(), netns_new(), IPV4);
+	netns_enter(cable.high.netns);
+	self->sock = sock_open(cable.high.addr);
+	self->sock.to = addr_at(cable.low.addr, 4000);
+	reader.name = self->sock.to;
+	reader.to = self->sock.name;
+	netns_enter(cable.low.netns);
+	self->mock.fd = tcp_dial(&reader);
+	netns_enter(cable.high.netns);
+	greet_as_mock(&self->mock);
+	wait_until(link_is_up(&self->sock));
+
+	if (variant->in_qdisc)
+		run("tc qdisc add dev %s root netem delay %ums",
+		    if_indextoname(cable.high.ifindex, name), QDISC_MS);
+	self->data = memset(pages(SIZE), SENT, SIZE);
+	zerocopy_enable(&self->sock);
+	must(zerocopy_send(&self->sock, self->data, SIZE, 1, 0));
+	if (!variant->in_qdisc)
+		wait_until(unread_bytes(self->mock.fd) > SIZE);
+}
+
+FIXTURE_TEARDOWN(overheard)
+{
+}
+
+/* The stream has a few bytes of headers too, which may be anything. */
+static bool has_run_of(const char *stream, int byte)
+{
+	char run[64];
+
+	return memmem(stream, SIZE, memset(run, byte, sizeof(run)), sizeof(run));
+}
+
+static void reuse_and_let_read(FIXTURE_DATA(overheard) *self)
+{
+	char *stream = pages(SIZE);
+
+	memset(self->data, SECRET, SIZE);
+	tcp_read(self->mock.fd, stream, SIZE);
+	if (has_run_of(stream, SECRET))
+		fail("the reader saw what the buffer held later");
+	if (!has_run_of(stream, SENT))
+		fail("the reader did not get the message");
+}
+
+TEST_F(overheard, the_buffer_is_private_after_a_cancel)
+{
+	must(cancel_sent(&self->sock));
+	zerocopy_wait(&self->sock, 1, 1);
+	reuse_and_let_read(self);
+}
+
+TEST_F(overheard, the_buffer_is_private_after_close)
+{
+	sock_close(&self->sock);
+	reuse_and_let_read(self);
+}
+
+TEST_F(overheard, the_buffer_is_private_after_an_ack_for_what_was_not_read)
+{
+	struct frame *ack = frame_new();
+
+	add_ack(ack, 1);
+	tcp_write(self->mock.fd, ack->bytes, ack->len);
+	zerocopy_wait(&self->sock, 1, 1);
+	reuse_and_let_read(self);
+}
+#endif
 
 TEST_HARNESS_MAIN

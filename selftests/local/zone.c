@@ -5,6 +5,7 @@
 #include "lib/atomic.h"
 #include "lib/ctl.h"
 #include "lib/local.h"
+#include "lib/pins.h"
 #include "lib/window.h"
 
 #define ZONE "tenant"
@@ -43,12 +44,6 @@ static uint64_t shown(const char *key)
 	return member(only_object(ctl("zone show " ZONE)), key);
 }
 
-/* Without capabilities, until it acts as root again. */
-static void act_as(uid_t user)
-{
-	must(setresuid(user, user, 0));
-}
-
 TEST_F(zone, only_its_owner_and_the_administrator_may_enter)
 {
 	struct sock owners = sock_open(rdma_addr(AF_INET));
@@ -57,7 +52,6 @@ TEST_F(zone, only_its_owner_and_the_administrator_may_enter)
 	act_as(1001);
 	EXPECT_ERRNO(EACCES, enter(&self->outside, ZONE_LANE));
 	EXPECT_ERRNO(0, enter(&self->outside, OTHER_ZONE_LANE));
-	act_as(0);
 	act_as(1000);
 	EXPECT_ERRNO(0, enter(&owners, ZONE_LANE));
 	EXPECT_ERRNO(0, region_try(&owners, pages(PAGE), PAGE));
@@ -175,12 +169,16 @@ TEST_F(zone, messages_cross_between_zones_but_memory_does_not)
 	expect_apart(open_on_lane(ZONE_LANE), open_on_lane(OTHER_ZONE_LANE));
 }
 
-TEST_F(zone, a_tcp_socket_is_in_no_zone_and_reaches_none)
+TEST_F(zone, a_tcp_socket_can_enter_no_zone_and_reaches_none)
 {
 	struct sock tcp = sock_open_on(RDS_TRANS_TCP, rdma_addr(AF_INET));
 
-	zone_add(ZONE, ZONE_LANE, "owner 0");
-	sock_set_tos(&tcp, ZONE_LANE);
+	zone_add(ZONE, ZONE_LANE, "owner 1000");
+	EXPECT_ERRNO(EOPNOTSUPP, enter(&tcp, ZONE_LANE));
+	act_as(1000);
+	EXPECT_ERRNO(EOPNOTSUPP, enter(&tcp, ZONE_LANE));
+	EXPECT_ERRNO(0, enter(&tcp, OTHER_ZONE_LANE));
+	act_as(0);
 	EXPECT_EQ(0, shown("sockets"));
 	expect_apart(open_on_lane(ZONE_LANE), tcp);
 }

@@ -5,6 +5,7 @@
  */
 #include <signal.h>
 
+#include "lib/loan.h"
 #include "lib/pair.h"
 
 #define LEN 100
@@ -99,19 +100,17 @@ static bool can_read(const struct sock *sock, uint64_t cookie)
 	return !status;
 }
 
-/*
- * The reads that still succeed send their messages to a socket of their own.
- * Over TCP only the owner's will do, but there a key needs no time to die.
- */
-static void wait_for_death(const struct sock *sock, uint64_t cookie)
+/* Gives b a key, which it reads without a fence. */
+static uint64_t share_for_a_read(const struct sock *sock, char *region, uint64_t flags)
 {
-	struct sock prober = pair_open_beside(sock);
+	uint64_t cookie = on(A) ? lend(sock, region, LEN, flags) : borrow(sock);
 
-	if (on(B) && over_tcp(sock) && can_read(sock, cookie))
-		fail("the key still works");
-	if (on(B))
-		wait_until(!can_read(&prober, cookie));
-	meet();
+	if (on(A))
+		hear(sock, "done");
+	else if (transfer_run(sock, transfer_of(READ, cookie, pages(PAGE), LEN)))
+		fail("the read failed");
+	greet(sock);
+	return cookie;
 }
 
 TEST_F(keys, not_one_byte_outside_the_region_is_reached)
@@ -154,15 +153,16 @@ TEST_F(keys, free_with_invalidate_kills_the_key_at_once)
 	expect_dead(&self->sock, region, cookie);
 }
 
-TEST_F(keys, a_plain_free_kills_the_key_soon)
+TEST_F(keys, a_plain_free_kills_the_key_at_once_even_after_a_read)
 {
+	char *region = pages(PAGE);
 	uint64_t cookie;
 
 	skip_if_stock(A, "leaves a freed key working");
-	cookie = share_a_key(&self->sock, pages(PAGE), 0);
+	cookie = share_for_a_read(&self->sock, region, 0);
 	if (on(A))
 		must(region_free(&self->sock, cookie, 0));
-	wait_for_death(&self->sock, cookie);
+	expect_dead(&self->sock, region, cookie);
 }
 
 TEST_F(keys, freeing_cookie_0_kills_the_keys_freed_before)
@@ -186,47 +186,20 @@ TEST_F(keys, one_use_releases_the_region)
 		EXPECT_ERRNO(EINVAL, region_free(&self->sock, cookie, 0));
 }
 
-TEST_F(keys, one_use_kills_the_key_soon)
+TEST_F(keys, one_write_kills_a_key_for_one_use_at_once)
 {
-	uint64_t cookie;
-
-	skip_if_stock(A, "leaves a used key working");
-	cookie = share_a_key(&self->sock, pages(PAGE), RDS_RDMA_USE_ONCE);
-	wait_for_death(&self->sock, cookie);
-}
-
-TEST_F(keys, one_use_with_invalidate_kills_the_key_at_once)
-{
-	uint64_t flags = RDS_RDMA_USE_ONCE | RDS_RDMA_INVALIDATE;
 	char *region = pages(PAGE);
 
-	skip_if_stock(A, "revokes the key some time later");
-	expect_dead(&self->sock, region,
-		    share_a_key(&self->sock, region, flags));
+	skip_if_any_stock("does not say that its transfer is over, or leaves the key working");
+	expect_dead(&self->sock, region, share_a_key(&self->sock, region, RDS_RDMA_USE_ONCE));
 }
 
-/* After an unfenced read a used-up key has a grace time, which this must end. */
-TEST_F(keys, invalidate_kills_a_key_that_was_already_released)
+TEST_F(keys, one_read_kills_a_key_for_one_use_at_once)
 {
-	const struct sock *sock = &self->sock;
 	char *region = pages(PAGE);
-	uint64_t cookie;
 
-	skip_if_stock(A, "leaves a used key working");
-	if (on(A)) {
-		cookie = lend(sock, region, LEN, RDS_RDMA_USE_ONCE);
-		hear(sock, "done");
-	} else {
-		cookie = borrow(sock);
-		ASSERT_EQ(RDS_RDMA_SUCCESS,
-			  transfer_run(sock, transfer_of(READ, cookie,
-							 pages(PAGE), LEN)));
-	}
-	greet(sock);
-	if (on(A))
-		EXPECT_ERRNO(EINVAL,
-			     region_free(sock, cookie, RDS_RDMA_INVALIDATE));
-	expect_dead(sock, region, cookie);
+	skip_if_any_stock("does not say that its transfer is over, or leaves the key working");
+	expect_dead(&self->sock, region, share_for_a_read(&self->sock, region, RDS_RDMA_USE_ONCE));
 }
 
 TEST_F(keys, close_kills_the_key)
@@ -324,6 +297,91 @@ TEST_F(keys, a_key_dies_while_its_cookie_is_unacknowledged)
 		cookie = cookie_receive(sock);
 	}
 	expect_dead(sock, region, cookie);
+}
+
+/*
+ * A stock peer's message can overtake its READ, so the key that the message uses up has a grace
+ * time. That lasts as long as the peer may repeat the READ, which is longest if a has dialled.
+ */
+static struct sock link_dialled_to_stock(int transport, int family)
+{
+	struct sock sock;
+
+	if (is_stock(A) || !is_stock(B))
+		skip("only the keys that we lend to stock have a grace time");
+	sock = pair_open_lane(family, fresh_lane());
+	greet(&sock);
+	return sock;
+}
+
+PAIR_FIXTURE(grace, link_dialled_to_stock)
+FIXTURE_VARIANT_ADD(grace, rdma) { RDS_TRANS_IB, AF_INET };
+
+/* Host b loses the data, and reads again for a second after its message has arrived. */
+static uint64_t share_for_a_repeated_read(const struct sock *sock, uint64_t flags)
+{
+	char *memory = pattern_pages(LEN, this_side());
+	uint64_t cookie = on(A) ? lend(sock, memory, LEN, flags) : borrow(sock);
+
+	if (on(A)) {
+		hear(sock, "done");
+		meet();
+	} else {
+		outage_begin(sock->transport);
+		must(transfer_start(sock,
+				    transfer_of(READ | RDS_RDMA_NOTIFY_ME, cookie, memory, LEN)));
+		meet();
+		sleep_ms(1000);
+		outage_end();
+		if (transfer_status(sock, 0) || !has_pattern(memory, LEN, A))
+			fail("the read did not finish, with the flags %#lx", flags);
+	}
+	greet(sock);
+	return cookie;
+}
+
+TEST_F(grace, a_used_key_lets_the_read_finish_and_then_dies)
+{
+	const struct sock *sock = &self->sock;
+	/* It takes the messages of the reads that still succeed. */
+	struct sock prober = pair_open_beside(sock);
+	uint64_t plain = share_for_a_repeated_read(sock, RDS_RDMA_USE_ONCE);
+	uint64_t invalidating =
+		share_for_a_repeated_read(sock, RDS_RDMA_USE_ONCE | RDS_RDMA_INVALIDATE);
+
+	if (on(B)) {
+		wait_until(!can_read(&prober, plain));
+		wait_until(!can_read(&prober, invalidating));
+	}
+	meet();
+}
+
+TEST_F(grace, a_plain_free_ends_it)
+{
+	char *region = pages(PAGE);
+	uint64_t cookie = share_for_a_read(&self->sock, region, RDS_RDMA_USE_ONCE);
+
+	if (on(A))
+		EXPECT_ERRNO(EINVAL, region_free(&self->sock, cookie, 0));
+	expect_dead(&self->sock, region, cookie);
+}
+
+TEST_F(grace, freeing_cookie_0_ends_it)
+{
+	char *region = pages(PAGE);
+	uint64_t cookie = share_for_a_read(&self->sock, region, RDS_RDMA_USE_ONCE);
+
+	if (on(A))
+		must(region_free(&self->sock, 0, 0));
+	expect_dead(&self->sock, region, cookie);
+}
+
+TEST_F(grace, a_key_that_cannot_be_read_has_none)
+{
+	struct loan loan = loan_page(&self->sock, RDS_ACCESS_WRITE | RDS_RDMA_USE_ONCE);
+
+	expect_access(&self->sock, loan, RDS_ACCESS_WRITE);
+	expect_no_access(&self->sock, loan, RDS_ACCESS_WRITE);
 }
 
 TEST_HARNESS_MAIN

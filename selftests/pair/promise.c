@@ -18,7 +18,7 @@
 static const struct way {
 	const char *name;
 	bool classic;
-	enum { UNBIND, UNBIND_NOTIFY, REBIND, FREE, CLOSE, EXIT } release;
+	enum { UNBIND, UNBIND_NOTIFY, REBIND, FREE, INVALIDATE, CLOSE, EXIT } release;
 } ways[] = {
 	{ "an unbind", false, UNBIND },
 	{ "an unbind with a status", false, UNBIND_NOTIFY },
@@ -26,6 +26,7 @@ static const struct way {
 	{ "closing on a window", false, CLOSE },
 	{ "dying with a window", false, EXIT },
 	{ "RDS_FREE_MR", true, FREE },
+	{ "RDS_FREE_MR with RDS_RDMA_INVALIDATE", true, INVALIDATE },
 	{ "closing on a classic key", true, CLOSE },
 	{ "dying with a classic key", true, EXIT },
 };
@@ -117,6 +118,9 @@ static void release(struct request *request)
 		rebind(request);
 		break;
 	case FREE:
+		must(region_free(&request->sock, request->loan.cookie, 0));
+		break;
+	case INVALIDATE:
 		must(region_free(&request->sock, request->loan.cookie, RDS_RDMA_INVALIDATE));
 		break;
 	case CLOSE:
@@ -262,7 +266,7 @@ TEST_F(on_rdma, no_write_lands_while_the_request_waits_for_a_link)
 /* What the cases above guard against. The request is lost, so it stays unacknowledged. */
 TEST_F(on_rdma, on_stock_the_late_write_lands)
 {
-	static const struct way invalidate = { "RDS_FREE_MR", true, FREE };
+	static const struct way invalidate = { "RDS_FREE_MR", true, INVALIDATE };
 	struct request request;
 
 	if (!is_stock(A))
@@ -313,7 +317,6 @@ TEST_F(extended, no_write_lands_after_a_release_that_it_races_with)
 		race(&self->sock, &ways[i], WRITE);
 }
 
-/* These are unfenced, so each earns the key a grace time, which the release must waive. */
 TEST_F(extended, no_read_sees_what_follows_a_release_that_it_races_with)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A host loses its modules or its device, and traffic resumes afterwards. */
+#include "lib/atomic.h"
 #include "lib/ctl.h"
 #include "lib/loan.h"
 #include "lib/pair.h"
@@ -140,6 +141,44 @@ TEST_F(linked, the_survivor_of_a_crash_finds_out_by_itself)
 		wait_until(counter("send_drop_restart") > crash.given_up);
 	meet();
 	expect_fresh_start(&crash, &self->sock);
+}
+
+/* Their cookie is from the host's earlier life, whereas a plain message means the same to it. */
+TEST_F(extended, unsent_operations_are_dropped_at_a_restart_but_messages_go)
+{
+	struct sock *sock = &self->sock;
+	uint64_t cookie = swap(region_get(sock, pages(PAGE), PAGE, 0));
+	struct transfer put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, cookie, "!", 1);
+	struct transfer get = transfer_of(READ | RDS_RDMA_NOTIFY_ME, cookie, pages(PAGE), 1);
+	struct atomic add = atomic_add(cookie, words(1), 1);
+
+	skip_unless_reloadable(A);
+	settle(B, sock);
+	if (on(B)) {
+		outage_begin(sock->transport);
+		break_link_here(sock);
+		say(sock, "before");
+		put.token = 1;
+		must(transfer_start(sock, put));
+		say(sock, "between");
+		get.token = 2;
+		must(transfer_start(sock, get));
+		add.args.flags = RDS_RDMA_NOTIFY_ME;
+		add.args.user_token = 3;
+		must(atomic_start(sock, add));
+		say(sock, "behind");
+	}
+	restart(A, sock, "");
+	if (on(B)) {
+		outage_end();
+		for (uint64_t token = 1; token <= 3; token++)
+			EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(sock, token));
+	} else {
+		hear(sock, "before");
+		hear(sock, "between");
+		hear(sock, "behind");
+	}
+	greet(sock);
 }
 
 static void expect_nothing_to_set(const char *zone)

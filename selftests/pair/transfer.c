@@ -134,8 +134,7 @@ TEST_F(lending, a_cookie_can_be_sent_again)
 		must(cookie_send(sock, cookie));
 	} else {
 		cookie = cookie_receive(sock);
-		/* Over TCP the upper bits of the offset are random. */
-		EXPECT_EQ(77, (cookie >> 32) % (over_tcp(sock) ? PAGE : ~0UL));
+		EXPECT_EQ(77, (cookie >> 32) % PAGE);
 		EXPECT_EQ(cookie, cookie_receive(sock));
 	}
 	EXPECT_EQ(cookie, swap(cookie));
@@ -207,6 +206,55 @@ TEST_F(lending, after_a_fenced_read_the_owner_may_reuse_its_memory)
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, get));
 		EXPECT_TRUE(has_pattern(memory, 256 * KIB, 1));
 	}
+}
+
+/*
+ * Host b loses the data for a while, and so has to read again. A message that had gone ahead
+ * would make a reuse its memory before that.
+ */
+static void expect_message_behind_read(const struct sock *sock)
+{
+	struct pollfd early = { .fd = sock->fd, .events = POLLIN };
+	char *memory = pattern_pages(PAGE, this_side());
+	uint64_t cookie = on(A) ? lend(sock, memory, PAGE, 0) : borrow(sock);
+
+	if (on(A)) {
+		meet();
+		if (must(poll(&early, 1, 200)))
+			memset(memory, 0, PAGE);
+		meet();
+		hear(sock, "done");
+		memset(memory, 0, PAGE);
+	} else {
+		outage_begin(sock->transport);
+		must(transfer_start(sock,
+				    transfer_of(READ | RDS_RDMA_NOTIFY_ME, cookie, memory, PAGE)));
+		meet();
+		meet();
+		outage_end();
+		if (transfer_status(sock, 0))
+			fail("the read failed");
+		if (!has_pattern(memory, PAGE, A))
+			fail("the read brought what the owner wrote after its message");
+	}
+	greet(sock);
+}
+
+TEST_F(lending, a_message_follows_its_read_even_without_a_fence)
+{
+	skip_if_stock(B, "lets the message overtake the read");
+	expect_message_behind_read(&self->sock);
+}
+
+TEST_F(on_rdma, a_message_follows_its_read_in_the_base_protocol_too)
+{
+	struct sock sock;
+
+	skip_if_any_stock("has no extensions to turn off");
+	sysctl_set("/proc/sys/net/rds/extensions", 0);
+	sock = pair_open_lane(AF_INET, fresh_lane());
+	greet(&sock);
+	expect_message_behind_read(&sock);
 }
 
 /* Host b copies a's first half to its second, without waiting for the reads. */
