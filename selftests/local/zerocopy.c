@@ -4,7 +4,6 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
-#include "lib/link.h"
 #include "lib/local.h"
 #include "lib/record.h"
 #include "lib/tcp_mock.h"
@@ -253,6 +252,29 @@ static void greet_as_mock(struct tcp_mock *mock)
 	tcp_mock_read(mock);
 }
 
+static void acknowledge(struct tcp_mock *mock, uint64_t number)
+{
+	struct frame *ack = frame_new();
+
+	add_ack(ack, number);
+	tcp_write(mock->fd, ack->bytes, ack->len);
+}
+
+static uint64_t next_message_number(struct tcp_mock *mock)
+{
+	struct frame *record = frame_new();
+
+	do {
+		record->len = RECORD_HEAD;
+		tcp_read(mock->fd, record->bytes, RECORD_HEAD);
+		record->len += frame_number(record, 2, 2);
+		if (record->len > FRAME_MAX)
+			fail("a record of %zu bytes", record->len);
+		tcp_read(mock->fd, record->bytes + RECORD_HEAD, record->len - RECORD_HEAD);
+	} while (record->bytes[0] != MESSAGE);
+	return frame_number(record, RECORD_HEAD, 8);
+}
+
 static size_t unread_bytes(int fd)
 {
 	int bytes;
@@ -279,7 +301,9 @@ FIXTURE_SETUP(overheard)
 	self->mock.fd = tcp_dial(&reader);
 	netns_enter(cable.high.netns);
 	greet_as_mock(&self->mock);
-	wait_until(link_is_up(&self->sock));
+	say(&self->sock, "the link is up");
+	self->mock.latest = next_message_number(&self->mock);
+	acknowledge(&self->mock, self->mock.latest);
 
 	if (variant->in_qdisc)
 		run("tc qdisc add dev %s root netem delay %ums",
@@ -330,10 +354,7 @@ TEST_F(overheard, the_buffer_is_private_after_close)
 
 TEST_F(overheard, the_buffer_is_private_after_an_ack_for_what_was_not_read)
 {
-	struct frame *ack = frame_new();
-
-	add_ack(ack, 1);
-	tcp_write(self->mock.fd, ack->bytes, ack->len);
+	acknowledge(&self->mock, self->mock.latest + 1);
 	zerocopy_wait(&self->sock, 1, 1);
 	reuse_and_let_read(self);
 }
