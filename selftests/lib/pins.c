@@ -77,6 +77,12 @@ int pages_registrable(const struct sock *sock)
 	return fits;
 }
 
+void pin_allowance_off(void)
+{
+	if (!is_stock(this_side()))
+		sysctl_set(MAX_USER_PIN_KIB, 0);
+}
+
 void pin_cache_off(void)
 {
 	if (!is_stock(this_side()))

@@ -25,6 +25,9 @@ int allowance_left(void);
 /* The most pages, up to 1 MiB, that one more classic registration on @sock can have. */
 int pages_registrable(const struct sock *sock);
 
+/* For the rest of the case, so that RLIMIT_MEMLOCK alone limits classic registrations too. */
+void pin_allowance_off(void);
+
 /* For the rest of the case, so that a pin ends with its last use. Stock has no cache. */
 void pin_cache_off(void);
 void pin_cache_drop(const struct sock *sock);

@@ -174,18 +174,23 @@ TEST_F(bare, a_change_next_to_an_entry_does_not_end_it)
 
 TEST_F(bare, an_unused_entry_costs_nothing_but_a_hit_is_charged)
 {
-	size_t len = ALLOWANCE * PAGE;
+	size_t len = ALLOWANCE / 4 * PAGE;
 	char *memory = pages(len);
-	uint64_t cookie;
+	uint64_t cookies[4];
 
-	become_limited();
-	cookie = region_get(&self->a, memory, len, 0);
+	pin_allowance_off();
+	limit_locked_memory(ALLOWANCE * PAGE);
+	act_as(1000);
+	EXPECT_LOOKUPS(0, 1, cookies[0] = region_get(&self->a, memory, len, 0));
+	for (size_t i = 1; i < ARRAY_SIZE(cookies); i++)
+		EXPECT_LOOKUPS(1, 0, cookies[i] = region_get(&self->a, memory, len, 0));
 	EXPECT_ERRNO(ENOMEM, region_try(&self->a, memory, PAGE));
-	must(region_free(&self->a, cookie, 0));
-	EXPECT_EQ(0, rights_of(&self->b, cookie));
-	EXPECT_EQ(ALLOWANCE, allowance_left());
+	for (size_t i = 0; i < ARRAY_SIZE(cookies); i++)
+		must(region_free(&self->a, cookies[i], 0));
+	EXPECT_EQ(0, rights_of(&self->b, cookies[0]));
+	EXPECT_EQ(ALLOWANCE, pages_registrable(&self->b));
 	region_get(&self->a, memory, 3 * PAGE, 0);
-	EXPECT_EQ(ALLOWANCE - 3, allowance_left());
+	EXPECT_EQ(ALLOWANCE - 3, pages_registrable(&self->b));
 }
 
 TEST_F(bare, cookie_0_and_close_drop_the_unused_entries)

@@ -79,17 +79,20 @@ static void prepare(const struct call *call)
 /* Returns whether the call got as far as the fault. With @nth 0 there is none. */
 static bool attempt(const struct call *call, unsigned int nth)
 {
+	uint64_t stored;
 	bool injected;
 	int error;
 
 	snprintf(progress, sizeof(progress), "%s, fault %u", call->name, nth);
 	prepare(call);
+	stored = cookie;
 	fault_arm(nth);
 	error = error_of(call->make());
 	injected = fault_disarm() && nth;
 
 	if (error && !(injected && is_documented(call, error)))
 		fail("%s: %s", progress, strerror(error));
+	CHECK(!error || cookie == stored);
 	if (error && call->expect_nothing)
 		call->expect_nothing();
 	if (error && call->make() < 0)
@@ -468,7 +471,6 @@ static void sweep_atomic(const char *name, struct atomic atomic)
 
 static struct {
 	long len;
-	int error;
 	struct cmsghdr header;
 	char data[128];
 } taken;
@@ -486,7 +488,6 @@ static long make_receive(void)
 
 	memset(&taken, 0, sizeof(taken));
 	taken.len = recvmsg(a.fd, &msg, MSG_DONTWAIT | message.flags);
-	taken.error = error_of(taken.len);
 	return taken.len;
 }
 
@@ -543,16 +544,6 @@ static void expect_still_readable(void)
 	CHECK(is_ready(&a, POLLIN));
 }
 
-static void (*deliver_again)(void);
-
-static void replace_if_lost(void)
-{
-	if (is_ready(&a, POLLIN))
-		return;
-	CHECK(taken.error == EFAULT);
-	deliver_again();
-}
-
 static void expect_payload(void)
 {
 	CHECK(taken.len == (long)message.len && has_pattern(inbox, message.len, seed));
@@ -589,22 +580,6 @@ static struct call receiving(const char *name, void (*prepare)(void), void (*exp
 {
 	return (struct call){ name, prepare, make_receive, expect_still_readable,
 			      .expect_all = expect_all };
-}
-
-/*
- * What cannot be stored as a control message is lost, as stamp.c shows. Only for a
- * 32-bit program can a fault be injected into that copy.
- */
-static struct call receiving_control(const char *name, void (*prepare)(void),
-				     void (*expect_all)(void))
-{
-	struct call call = receiving(name, prepare, expect_all);
-
-	if (sizeof(long) == 4) {
-		deliver_again = prepare;
-		call.expect_nothing = replace_if_lost;
-	}
-	return call;
 }
 
 static long make_set(void)
@@ -693,7 +668,7 @@ static void compose_rebind(void)
 
 static void expect_old_window(void)
 {
-	CHECK(cookie == old_cookie && !is_ready(&a, POLLIN));
+	CHECK(!is_ready(&a, POLLIN));
 	if (old_cookie)
 		expect_key(old_cookie);
 	CHECK(has_nothing(&b));
@@ -874,12 +849,12 @@ static void receive_messages(void)
 	try_each_fault(receiving("small", deliver_small, expect_payload));
 	try_each_fault(receiving("large", deliver_large, expect_payload));
 	try_each_fault(receiving("peek", deliver_for_peeking, expect_payload));
-	try_each_fault(receiving_control("cookie", deliver_cookie, expect_cookie));
-	try_each_fault(receiving_control("status", deliver_status, expect_status));
+	try_each_fault(receiving("cookie", deliver_cookie, expect_cookie));
+	try_each_fault(receiving("status", deliver_status, expect_status));
 	if (a.transport != RDS_TRANS_TCP)
 		return;
 	zerocopy_enable(&a);
-	try_each_fault(receiving_control("completion", deliver_completion, expect_completion));
+	try_each_fault(receiving("completion", deliver_completion, expect_completion));
 }
 
 static void register_memory(void)

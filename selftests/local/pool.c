@@ -322,11 +322,12 @@ TEST_F(bare, each_region_is_charged_for_every_page_that_it_touches)
 	pool_add(&self->a, memory + PAGE - 1, 2, RDS_ACCESS_READ);
 	first = pool_add(&self->a, memory, 10 * PAGE, RDS_ACCESS_ALL);
 	second = pool_add(&self->b, memory, 10 * PAGE, RDS_ACCESS_ALL);
+	/* These two cost no locked memory. */
 	region_get(&self->a, memory, 3 * PAGE, 0);
 	window_over(&self->a, first, 0, 10 * PAGE);
-	EXPECT_EQ(ALLOWANCE - 25, allowance_left());
+	EXPECT_EQ(ALLOWANCE - 22, allowance_left());
 	must(pool_free(&self->b, second));
-	EXPECT_EQ(ALLOWANCE - 15, allowance_left());
+	EXPECT_EQ(ALLOWANCE - 12, allowance_left());
 	sock_close(&self->a);
 	EXPECT_EQ(ALLOWANCE, allowance_left());
 }

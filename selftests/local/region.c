@@ -3,14 +3,14 @@
 #include "lib/local.h"
 #include "lib/pins.h"
 
-TEST_F(host, a_cookie_is_a_key_and_the_offset_in_the_first_page)
+TEST_F(host, a_cookie_is_a_key_and_an_address_with_the_offset_in_the_first_page)
 {
 	char *memory = pages(2 * PAGE);
 	uint64_t first = region_map(&self->a, memory + 123, PAGE, 0);
 	uint64_t second = region_map(&self->a, memory + 123, PAGE, 0);
 
-	EXPECT_EQ(123, first >> 32);
-	EXPECT_EQ(123, second >> 32);
+	EXPECT_EQ(123, (first >> 32) % PAGE);
+	EXPECT_EQ(123, (second >> 32) % PAGE);
 	EXPECT_NE(first, second);
 }
 
@@ -113,10 +113,13 @@ TEST_F(host, a_send_that_fails_releases_the_region_it_mapped)
 	ping(&self->a);
 	EXPECT_ERRNO(ENOBUFS,
 		     send_with(&self->a, "x", 1, &control, MSG_DONTWAIT));
-	EXPECT_ERRNO(EINVAL, cookie_send(&self->a, cookie));
-	/* Stock lets go of the pages only when it is told to. */
-	if (is_stock(this_side()))
+	/* Stock stores the dead cookie, and lets go of the pages only when it is told to. */
+	if (is_stock(this_side())) {
+		EXPECT_ERRNO(EINVAL, cookie_send(&self->a, cookie));
 		must(region_free(&self->a, 0, 0));
+	} else {
+		EXPECT_EQ(0, cookie);
+	}
 	wait_until(pinned_pages() <= pinned);
 }
 
@@ -183,6 +186,7 @@ TEST_F(host, regions_are_charged_to_the_user_while_they_live)
 	uint64_t cookie;
 
 	ping(&self->a);
+	pin_allowance_off();
 	limit_locked_memory(16 * PAGE);
 	become_nobody();
 	ASSERT_EQ(ENOMEM, error_of(region_try_map(&self->a, pages(17 * PAGE),

@@ -253,7 +253,7 @@ TEST_F(pooled, the_control_message_does_not_unbind_and_goes_alone)
 
 TEST_F(pooled, a_send_that_fails_leaves_the_old_key_and_no_new_one)
 {
-	uint64_t old = window_over(&self->a, self->pool, 0, 8), cookie = 0;
+	uint64_t old = window_over(&self->a, self->pool, 0, 8), cookie = 77;
 	uint64_t pool = pool_add(&self->a, self->memory, PAGE, ALL);
 	struct rds_window_args args = notifying(1, replacing(old, window_of(pool, 0, 8, ALL)));
 	struct control control = bind_control(args, &cookie);
@@ -265,7 +265,7 @@ TEST_F(pooled, a_send_that_fails_leaves_the_old_key_and_no_new_one)
 	discard(&self->b, 1);
 	EXPECT_TRUE(has_nothing(&self->a));
 	EXPECT_EQ(ALL, rights_of(&self->b, old));
-	EXPECT_EQ(old, cookie);
+	EXPECT_EQ(77, cookie);
 	EXPECT_ERRNO(0, pool_free(&self->a, pool));
 }
 
@@ -382,6 +382,15 @@ TEST_F(bare, without_an_adapter_52_bits_of_a_cookie_are_random)
 	for (int i = 0; i < 63; i++)
 		changed |= first ^ window_over(&sock, pool, 9, 1);
 	EXPECT_EQ(~((PAGE - 1ULL) << 32), changed);
+}
+
+TEST_F(pooled, with_an_adapter_20_bits_of_a_cookies_address_are_random)
+{
+	uint64_t first = window_over(&self->a, self->pool, 9, 1), changed = 0;
+
+	for (int i = 0; i < 63; i++)
+		changed |= first ^ window_over(&self->a, self->pool, 9, 1);
+	EXPECT_EQ((uint32_t)~(PAGE - 1), changed >> 32);
 }
 
 /* More than the 256 values of the one byte that an adapter leaves to its user. */

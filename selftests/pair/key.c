@@ -7,6 +7,7 @@
 
 #include "lib/loan.h"
 #include "lib/pair.h"
+#include "lib/pins.h"
 
 #define LEN 100
 
@@ -374,6 +375,27 @@ TEST_F(grace, freeing_cookie_0_ends_it)
 	if (on(A))
 		must(region_free(&self->sock, 0, 0));
 	expect_dead(&self->sock, region, cookie);
+}
+
+TEST_F(grace, it_ends_if_its_user_needs_the_pages_on_any_socket)
+{
+	struct sock first, second;
+	char *region = pages(PAGE);
+	uint64_t cookie;
+
+	if (on(A)) {
+		pin_allowance_off();
+		limit_locked_memory(PAGE);
+		must(setresuid(1000, 0, 0));
+	}
+	first = pair_open_beside(&self->sock);
+	second = pair_open_beside(&self->sock);
+	if (on(A))
+		act_as(1000);
+	cookie = share_for_a_read(&first, region, RDS_RDMA_USE_ONCE);
+	if (on(A))
+		region_get(&second, pages(PAGE), PAGE, 0);
+	expect_dead(&first, region, cookie);
 }
 
 TEST_F(grace, a_key_that_cannot_be_read_has_none)
