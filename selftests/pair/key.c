@@ -334,8 +334,10 @@ static uint64_t share_for_a_repeated_read(const struct sock *sock, uint64_t flag
 		meet();
 		sleep_ms(1000);
 		outage_end();
-		if (transfer_status(sock, 0) || !has_pattern(memory, LEN, A))
-			fail("the read did not finish, with the flags %#lx", flags);
+		if (transfer_status(sock, 0))
+			fail("the read failed, with the flags %#lx", flags);
+		/* Stock can report success when the message is acknowledged, before the data. */
+		wait_until(has_pattern(memory, LEN, A));
 	}
 	greet(sock);
 	return cookie;

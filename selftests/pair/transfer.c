@@ -214,13 +214,13 @@ TEST_F(lending, after_a_fenced_read_the_owner_may_reuse_its_memory)
  */
 static void expect_message_behind_read(const struct sock *sock)
 {
-	struct pollfd early = { .fd = sock->fd, .events = POLLIN };
 	char *memory = pattern_pages(PAGE, this_side());
 	uint64_t cookie = on(A) ? lend(sock, memory, PAGE, 0) : borrow(sock);
 
 	if (on(A)) {
 		meet();
-		if (must(poll(&early, 1, 200)))
+		sleep_ms(200);
+		if (!has_nothing(sock))
 			memset(memory, 0, PAGE);
 		meet();
 		hear(sock, "done");
