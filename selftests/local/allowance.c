@@ -155,7 +155,9 @@ TEST_F(held, registrations_and_operations_of_all_sockets_share_it)
 	for (int i = 0; i < SOCKETS; i++) {
 		socks[i] = open_as(USER, &self->a);
 		register_pieces(&socks[i], 1);
-		must(reach_start(&socks[i], i % 2 ? READ : WRITE, 1, 0, pages(PIECE), PIECE));
+		/* Untouched memory could be the page of zeros, whose pins are not counted. */
+		must(reach_start(&socks[i], i % 2 ? READ : WRITE, 1, 0, pattern_pages(PIECE, i),
+				 PIECE));
 	}
 	last = open_as(USER, &self->a);
 	set_blocking(&last, false);
