@@ -52,6 +52,16 @@ struct rds_window *rds_window_find(struct rds_window_set *set, u64 cookie)
 	return win && rds_window_has_cookie(win, cookie) ? win : NULL;
 }
 
+bool rds_window_is_live(struct rds_window_set *set, u32 key)
+{
+	bool live;
+
+	spin_lock(&set->lock);
+	live = rds_window_find(set, key);
+	spin_unlock(&set->lock);
+	return live;
+}
+
 /* A wrong guess costs a local user next to nothing, so every bit that can be is
  * random.
  */

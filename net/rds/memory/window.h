@@ -67,6 +67,7 @@ void rds_windows_init(struct rds_window_set *set,
 void rds_windows_destroy(struct rds_window_set *set);
 bool rds_window_has_cookie(const struct rds_window *win, u64 cookie);
 struct rds_window *rds_window_find(struct rds_window_set *set, u64 cookie);
+bool rds_window_is_live(struct rds_window_set *set, u32 key);
 int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *spec, u64 *cookie);
 bool rds_window_release(struct rds_window_set *set, u64 cookie);
 void rds_window_withdraw(struct rds_window_set *set, u64 cookie);

@@ -133,6 +133,14 @@ static int rds_send_attach_operations(struct rds_send *send, const struct rds_co
 	       (extras->atomic ? rds_transfer_carry(extras->atomic) : 0);
 }
 
+/* Stock asks only for a live key, and passes on any address with it. */
+static int rds_send_check_cookie(struct rds_sock *rs, u64 cookie)
+{
+	if (rds_window_sync(&rs->windows, cookie, RDS_FOR_DEVICE))
+		return 0;
+	return rds_window_is_live(&rs->windows, rds_cookie_key(cookie)) ? 0 : -EINVAL;
+}
+
 int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 {
 	struct rds_header *header = &send->msg->header;
@@ -143,7 +151,7 @@ int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 		return rds_send_attach_operations(send, control);
 	if (rds_control_has(control, RDS_CMSG_RDMA_DEST)) {
 		header->cookie = control->cookie;
-		return rds_window_sync(&rs->windows, header->cookie, RDS_FOR_DEVICE) ? 0 : -EINVAL;
+		return rds_send_check_cookie(rs, header->cookie);
 	}
 	if (rds_control_has(control, RDS_CMSG_RDMA_MAP))
 		err = rds_cookie_get(rs, &control->map, &send->binding);
