@@ -88,7 +88,7 @@ FIXTURE_TEARDOWN(held)
 }
 
 /* Only the first namespace has the setting. */
-static void allow_pieces(FIXTURE_DATA(held) *self)
+static void allow_pieces(FIXTURE_DATA(held) * self)
 {
 	netns_enter(self->first_netns);
 	sysctl_set(MAX_USER_PIN_KIB, PIECES * PIECE / KIB);
@@ -264,7 +264,7 @@ TEST_F(held, the_user_who_opened_the_socket_pays)
 }
 
 /* One socket holds all of the allowance, and the other has been refused a piece. */
-static struct sock fill_and_be_refused(FIXTURE_DATA(held) *self, struct sock *holder)
+static struct sock fill_and_be_refused(FIXTURE_DATA(held) * self, struct sock *holder)
 {
 	struct sock waiter;
 

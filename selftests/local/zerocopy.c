@@ -327,7 +327,7 @@ static bool has_run_of(const char *stream, int byte)
 	return memmem(stream, SIZE, memset(run, byte, sizeof(run)), sizeof(run));
 }
 
-static void reuse_and_let_read(FIXTURE_DATA(overheard) *self)
+static void reuse_and_let_read(FIXTURE_DATA(overheard) * self)
 {
 	char *stream = pages(SIZE);
 

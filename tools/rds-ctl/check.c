@@ -97,8 +97,8 @@ static struct finding weigh_memlock(const char *value, rlim_t limit)
 				   "bytes for regions; classic registrations and transfers may pin that or net.rds.max_user_pin_kib");
 	bytes = MAX(limit, strtoull(kib, NULL, 10) * 1024);
 	finding = finding_new("limit", "memlock", value,
-			      "bytes for regions; classic registrations and transfers may pin %" PRIu64,
-			      bytes);
+			      "bytes for regions; classic registrations and transfers may pin %ju",
+			      (uintmax_t)bytes);
 	if (bytes < LEAST_ALLOWANCE)
 		finding_blame(&finding, LEVEL_WARNING,
 			      "raise the sysctl net.rds.max_user_pin_kib");
