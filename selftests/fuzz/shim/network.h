@@ -12,6 +12,7 @@ struct ubuf_info;
 #define ipv6_addr_cmp			not_shimmed
 #define ipv6_addr_equal			not_shimmed
 #define ipv6_addr_hash			not_shimmed
+#define ipv6_mod_enabled		not_shimmed
 #define ipv6_addr_loopback		not_shimmed
 #define ipv4_is_loopback		not_shimmed
 #define ipv6_addr_set_v4mapped(...)	abort()
