@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What one user's classic registrations and operations may pin, over all of that user's sockets. */
 #include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
 #include <sys/sysinfo.h>
+#include <sys/wait.h>
 
 #include "lib/atomic.h"
 #include "lib/pooled.h"
@@ -249,6 +252,38 @@ TEST_F(held, another_user_has_all_of_it_and_root_is_exempt)
 	act_as(0);
 	hold_pieces(&self->a, PIECES + 1);
 	register_pieces(&self->a, PIECES + 1);
+}
+
+/* Ends with the errno of a transfer by the root of a user namespace that USER has made. */
+static void try_in_user_namespace(const struct sock *like)
+{
+	struct sock sock;
+
+	act_as(USER);
+	must(unshare(CLONE_NEWUSER));
+	/* The parent maps that root meanwhile. */
+	must(raise(SIGSTOP));
+	sock = open_as(0, like);
+	_exit(error_of(try_piece(&sock)));
+}
+
+TEST_F(held, the_ids_of_a_users_own_namespace_count_as_that_user)
+{
+	struct sock first;
+	pid_t child;
+
+	allow_pieces(self);
+	first = open_as(USER, &self->a);
+	hold_pieces(&first, PIECES);
+
+	act_as(0);
+	child = child_start();
+	if (!child)
+		try_in_user_namespace(&self->a);
+	must(waitpid(child, NULL, WUNTRACED));
+	run("echo 0 %d 1 >/proc/%d/uid_map", OTHER_USER, child);
+	must(kill(child, SIGCONT));
+	EXPECT_EQ(EAGAIN, child_result(child));
 }
 
 TEST_F(held, the_user_who_opened_the_socket_pays)

@@ -63,6 +63,15 @@ TEST_F(cabled, every_message_arrives_and_every_cookie_returns_once)
 	EXPECT_EQ(0, zerocopy_completions(&self->a).num);
 }
 
+TEST_F(cabled, a_message_outlives_a_close_before_the_first_link)
+{
+	skip_if_stock(this_side(), "cancels at close");
+	zerocopy_enable(&self->a);
+	send_pattern(&self->a, 1);
+	sock_close(&self->a);
+	receive_numbered(&self->b, 1, SIZE);
+}
+
 TEST_F(apart, the_buffer_is_free_once_its_cookie_is_back)
 {
 	char *data = pattern_pages(MIB, 1);
@@ -342,8 +351,8 @@ static void reuse_and_let_read(FIXTURE_DATA(overheard) * self)
 TEST_F(overheard, the_buffer_is_private_after_a_cancel)
 {
 	must(cancel_sent(&self->sock));
-	zerocopy_wait(&self->sock, 1, 1);
 	reuse_and_let_read(self);
+	zerocopy_wait(&self->sock, 1, 1);
 }
 
 TEST_F(overheard, the_buffer_is_private_after_close)

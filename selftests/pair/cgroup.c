@@ -17,6 +17,7 @@
 #define SOCKETS 100
 #define FIRST_PORT 5000
 #define MESSAGE_LEN (32 * KIB)
+#define RECEIVE_LIMIT (2 * MIB)
 
 /* What the sender has had accepted. On b it is shared with the reader. */
 struct tally {
@@ -104,7 +105,7 @@ static void be_the_reader(const struct sock *like, struct tally *tally, size_t a
 	for (int i = 0; i < SOCKETS; i++) {
 		socks[i] = sock_open_on(like->transport, addr_at(like->name, FIRST_PORT + i));
 		socks[i].to = like->to;
-		set_receive_limit(&socks[i], 2 * MIB);
+		set_receive_limit(&socks[i], RECEIVE_LIMIT);
 	}
 	tally->step = BOUND;
 	wait_for_step(tally, READING);
@@ -138,7 +139,7 @@ static bool offer(const struct sock *sender, int socket, unsigned int message)
 }
 
 /* Goes round the ports until all of them refuse, or more is accepted than could be allowed. */
-static void fill(const struct sock *sender, struct tally *tally)
+static void fill_all(const struct sock *sender, struct tally *tally)
 {
 	size_t total = 0, before;
 
@@ -151,6 +152,20 @@ static void fill(const struct sock *sender, struct tally *tally)
 			total += MESSAGE_LEN;
 		}
 	} while (total > before && total <= LIMIT);
+}
+
+/* The cgroup must stop the first port before its own buffer does, and leave the next ones open. */
+static void fill_one(const struct sock *sender, struct tally *tally)
+{
+	while (offer(sender, 0, tally->accepted[0]))
+		tally->accepted[0]++;
+	if (tally->accepted[0] * MESSAGE_LEN >= RECEIVE_LIMIT)
+		fail("only the port's own buffer stopped it");
+	for (int i = 1; i < 4; i++) {
+		ping(sender);
+		if (!offer(sender, i, tally->accepted[i]++))
+			fail("socket %d has nothing unread, but is congested", i);
+	}
 }
 
 FIXTURE(cgroup)
@@ -233,7 +248,8 @@ static bool has_reached(const struct tally *tally, unsigned int step, pid_t read
 	return tally->step >= step || child_has_finished(reader);
 }
 
-static void expect_back_pressure(const struct sock *sock, enum side sender, size_t anonymous)
+static void expect_back_pressure(const struct sock *sock, enum side sender, size_t anonymous,
+				 void (*fill)(const struct sock *sender, struct tally *tally))
 {
 	struct tally *tally = (struct tally *)shared_pages(sizeof(*tally));
 	struct sock from, outside;
@@ -273,17 +289,22 @@ static void expect_back_pressure(const struct sock *sock, enum side sender, size
 
 TEST_F(cgroup, unread_messages_are_charged_and_stop_their_senders)
 {
-	expect_back_pressure(&self->sock, variant->sender, 0);
+	expect_back_pressure(&self->sock, variant->sender, 0, fill_all);
 }
 
 TEST_F(cgroup, a_cgroup_that_is_mostly_full_already_does_so_too)
 {
-	expect_back_pressure(&self->sock, variant->sender, 24 * MIB);
+	expect_back_pressure(&self->sock, variant->sender, 24 * MIB, fill_all);
 }
 
 TEST_F(cgroup, a_cgroup_that_is_all_but_full_is_not_overrun)
 {
-	expect_back_pressure(&self->sock, variant->sender, 30 * MIB);
+	expect_back_pressure(&self->sock, variant->sender, 30 * MIB, fill_all);
+}
+
+TEST_F(cgroup, one_socket_that_is_not_read_stops_no_other)
+{
+	expect_back_pressure(&self->sock, variant->sender, 28 * MIB, fill_one);
 }
 
 TEST_HARNESS_MAIN
