@@ -63,9 +63,14 @@ TEST_F(cabled, every_message_arrives_and_every_cookie_returns_once)
 	EXPECT_EQ(0, zerocopy_completions(&self->a).num);
 }
 
+/* The delay keeps the link from coming up before the close. */
 TEST_F(cabled, a_message_outlives_a_close_before_the_first_link)
 {
+	char name[IF_NAMESIZE];
+
 	skip_if_stock(this_side(), "cancels at close");
+	run("tc qdisc add dev %s root netem delay 10ms",
+	    if_indextoname(self->cable.low.ifindex, name));
 	zerocopy_enable(&self->a);
 	send_pattern(&self->a, 1);
 	sock_close(&self->a);

@@ -15,12 +15,12 @@
 
 #define LIMIT (32 * MIB)
 #define SOCKETS 100
-#define FIRST_PORT 5000
 #define MESSAGE_LEN (32 * KIB)
 #define RECEIVE_LIMIT (2 * MIB)
 
-/* What the sender has had accepted. On b it is shared with the reader. */
+/* The reader's ports, and what the sender has had accepted. On b it is shared with the reader. */
 struct tally {
+	unsigned int ports[SOCKETS];
 	unsigned int accepted[SOCKETS];
 	enum { STARTING, BOUND, READING, DRAINED, ENDING } step;
 };
@@ -103,7 +103,8 @@ static void be_the_reader(const struct sock *like, struct tally *tally, size_t a
 	write_number(INNER "/cgroup.procs", getpid());
 	memset(pages(anonymous + 1), 1, anonymous);
 	for (int i = 0; i < SOCKETS; i++) {
-		socks[i] = sock_open_on(like->transport, addr_at(like->name, FIRST_PORT + i));
+		socks[i] = sock_open_on(like->transport, addr_at(like->name, 0));
+		tally->ports[i] = addr_port(socks[i].name);
 		socks[i].to = like->to;
 		set_receive_limit(&socks[i], RECEIVE_LIMIT);
 	}
@@ -122,12 +123,12 @@ static void be_the_reader(const struct sock *like, struct tally *tally, size_t a
 }
 
 /* Returns false if the port is congested. */
-static bool offer(const struct sock *sender, int socket, unsigned int message)
+static bool offer(const struct sock *sender, struct tally *tally, int socket)
 {
 	static char data[MESSAGE_LEN];
-	struct sock port = sock_toward(sender, FIRST_PORT + socket);
+	struct sock port = sock_toward(sender, tally->ports[socket]);
 
-	pattern_fill(data, sizeof(data), number_of(socket, message));
+	pattern_fill(data, sizeof(data), number_of(socket, tally->accepted[socket]));
 	while (send_bytes(&port, data, sizeof(data), MSG_DONTWAIT) < 0) {
 		if (errno == ENOBUFS)
 			return false;
@@ -135,6 +136,7 @@ static bool offer(const struct sock *sender, int socket, unsigned int message)
 			fail("sending to socket %d: %m", socket);
 		wait_ready(sender, POLLOUT);
 	}
+	tally->accepted[socket]++;
 	return true;
 }
 
@@ -145,25 +147,22 @@ static void fill_all(const struct sock *sender, struct tally *tally)
 
 	do {
 		before = total;
-		for (int i = 0; i < SOCKETS; i++) {
-			if (!offer(sender, i, tally->accepted[i]))
-				continue;
-			tally->accepted[i]++;
-			total += MESSAGE_LEN;
-		}
+		for (int i = 0; i < SOCKETS; i++)
+			if (offer(sender, tally, i))
+				total += MESSAGE_LEN;
 	} while (total > before && total <= LIMIT);
 }
 
 /* The cgroup must stop the first port before its own buffer does, and leave the next ones open. */
 static void fill_one(const struct sock *sender, struct tally *tally)
 {
-	while (offer(sender, 0, tally->accepted[0]))
-		tally->accepted[0]++;
+	while (offer(sender, tally, 0))
+		;
 	if (tally->accepted[0] * MESSAGE_LEN >= RECEIVE_LIMIT)
 		fail("only the port's own buffer stopped it");
 	for (int i = 1; i < 4; i++) {
 		ping(sender);
-		if (!offer(sender, i, tally->accepted[i]++))
+		if (!offer(sender, tally, i))
 			fail("socket %d has nothing unread, but is congested", i);
 	}
 }
@@ -209,13 +208,13 @@ static void open_ends(const struct sock *sock, enum side side, struct sock *from
 	}
 }
 
-static void share_tally(struct tally *tally, enum side sender)
+static void share_numbers(unsigned int numbers[SOCKETS], enum side from)
 {
-	for (int i = 0; i < SOCKETS && sender == A; i++) {
-		if (on(A))
-			tell(tally->accepted[i]);
+	for (int i = 0; i < SOCKETS; i++) {
+		if (on(from))
+			tell(numbers[i]);
 		else
-			tally->accepted[i] = learn();
+			numbers[i] = learn();
 	}
 }
 
@@ -264,12 +263,12 @@ static void expect_back_pressure(const struct sock *sock, enum side sender, size
 		wait_until(has_reached(tally, BOUND, reader));
 		idle = read_number(LIMITED "/memory.current");
 	}
-	meet();
+	share_numbers(tally->ports, B);
 	if (on(sender)) {
 		fill(&from, tally);
 		say(&from, "not held up");
 	}
-	share_tally(tally, sender);
+	share_numbers(tally->accepted, sender);
 	if (on(B)) {
 		hear(&outside, "not held up");
 		expect_charge(idle, unread_bytes(tally));
@@ -279,7 +278,7 @@ static void expect_back_pressure(const struct sock *sock, enum side sender, size
 	}
 	meet();
 	for (int i = 0; i < SOCKETS && on(sender); i++) {
-		struct sock port = sock_toward(&from, FIRST_PORT + i);
+		struct sock port = sock_toward(&from, tally->ports[i]);
 
 		say(&port, "open again");
 	}
