@@ -45,6 +45,17 @@ static int rds_link_cause(const struct rds_link *link)
 	return link->refused ? RDS_CAUSE_BAD_KEY : atomic_read(&link->cause) ?: RDS_CAUSE_FAULT;
 }
 
+/* An attempt that has timed out is a failure, even if its answer was read as it was closed. */
+static bool rds_link_was_reset(const struct rds_link *link, int cause)
+{
+	enum rds_peer_state state = link->peer->state;
+
+	if (cause == RDS_CAUSE_SILENCE &&
+	    (state == RDS_PEER_DIALING || state == RDS_PEER_ACCEPTING))
+		return false;
+	return link->established;
+}
+
 /* @link is closed. An attempt that gives way to the other end's has not failed. */
 void rds_journal_end(struct rds_link *link)
 {
@@ -56,7 +67,7 @@ void rds_journal_end(struct rds_link *link)
 	if (cause == RDS_CAUSE_IDLE)
 		return;
 	spin_lock(&peer->lock);
-	if (link->established) {
+	if (rds_link_was_reset(link, cause)) {
 		rds_count(peer->rn, conn_reset);
 		journal->resets++;
 		journal->reset_cause = cause;

@@ -273,6 +273,18 @@ static void any_other_event_has_none(struct kunit *test)
 	}
 }
 
+static void an_answer_that_comes_too_late_is_no_reset(struct kunit *test)
+{
+	KUNIT_ASSERT_TRUE(test, rds_test_recorder_init(&rig, RDS_TRANS_TCP, true));
+	if (reach(RDS_PEER_DIALING, 0)) {
+		rds_test_link(rig.peer)->established = true;
+		give_event(RDS_EVENT_DEADLINE, 0);
+	}
+	KUNIT_EXPECT_EQ(test, rig.peer->journal.failure, RDS_CAUSE_SILENCE);
+	KUNIT_EXPECT_EQ(test, rig.peer->journal.resets, 0);
+	tear_down();
+}
+
 static int state_init(struct kunit *test)
 {
 	rds_test_stay_on_cpu();
@@ -282,6 +294,7 @@ static int state_init(struct kunit *test)
 static struct kunit_case rds_state_cases[] = {
 	KUNIT_CASE(a_listed_event_has_its_effect),
 	KUNIT_CASE(any_other_event_has_none),
+	KUNIT_CASE(an_answer_that_comes_too_late_is_no_reset),
 	{}
 };
 
