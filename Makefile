@@ -193,7 +193,7 @@ soak: setup
 		"RDS_SECONDS=$(SECONDS) RDS_SEED=$(or $(SEED),$$(date +%s)) /stage/selftests/pair/chaos"
 
 shell: setup
-	$(call vm,6.12,$(OURS)) --shell
+	$(call vm,7.3,$(OURS)) --shell
 
 bench:
 	$(INSTALL) bench debug

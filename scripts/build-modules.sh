@@ -31,4 +31,5 @@ for folder in net include; do
 done
 unset MAKEFLAGS MAKELEVEL
 make -s -j"$(nproc)" -C "$kdir" M="$out/net/rds" "$@" modules 2>&1 |
-	sed -u -e '/^Skipping BTF generation/d' -e "s|$out/||g" >&2
+	sed -u -e '/^Skipping BTF generation/d' \
+		-e '/^warning: pahole version differs/,+2d' -e "s|$out/||g" >&2

@@ -9,11 +9,12 @@
 set -euo pipefail
 
 declare -A packages=(
-	[guests]="gcc make libc6-dev libelf1 pahole xz-utils kmod python3 iproute2 procps jq
+	[guests]="gcc gcc-12 make libc6-dev libelf-dev pahole debian-archive-keyring
+		  xz-utils kmod python3 iproute2 procps jq
 		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev libmnl-dev"
 	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross g++ pkgconf liburing-dev
 		 qperf libpython3.11-testsuite tcpdump psmisc iputils-ping python3-yaml"
-	[debug]="bc bison flex libelf-dev perl"
+	[debug]="bc bison flex libssl-dev perl"
 	[bench]="g++ pkgconf liburing-dev qperf"
 	[lint]="git lua-check mypy perl shellcheck sparse"
 	[fuzz]="clang libclang-rt-dev llvm make"
@@ -29,10 +30,6 @@ installed() {
 	[ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
 }
 
-apt_knows_the_kernels() {
-	[ -n "$(apt-cache madison linux-image-6.12-amd64)" ]
-}
-
 as_root() {
 	if [ "$(id -u)" -eq 0 ]; then
 		sh -c "$1"
@@ -43,7 +40,7 @@ as_root() {
 }
 
 if ! command -v apt-get >/dev/null; then
-	echo "The guests are made from Debian 12's packages, and this host has no apt." >&2
+	echo "The guests are made from Debian's packages, and this host has no apt." >&2
 	exit 1
 fi
 
@@ -58,6 +55,4 @@ if ((${#missing[@]})); then
 	echo "installing ${missing[*]}"
 	install="apt-get install -q -y --no-install-recommends --no-remove --no-upgrade"
 	as_root "apt-get update -q && DEBIAN_FRONTEND=noninteractive $install ${missing[*]}"
-elif [[ " $* " = *" guests "* ]] && ! apt_knows_the_kernels; then
-	as_root "apt-get update -q"
 fi

@@ -64,7 +64,7 @@ lint_style() {
 lint_modules() {
 	local kernel folder output status=0
 
-	for kernel in 6.12 6.1; do
+	for kernel in 7.3 6.1; do
 		folder=$(selftests/vm/kernel.sh $kernel) || return
 		rm -rf "build/lint/$kernel"
 		output=$(scripts/build-modules.sh "$folder/build" "build/lint/$kernel" W=1 C=1 2>&1) ||

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Gives Linux 6.1, and small configurations, the spellings of a full 6.12. No other file checks
- * the version.
+/* The code is written for the newest kernel in a full configuration. This gives older and
+ * smaller ones the same spellings, and Kbuild includes it in every file. The RDS_HAVE_* names
+ * come from probes.c.
  */
 #ifndef RDS_COMPAT_H
 #define RDS_COMPAT_H
@@ -8,34 +9,67 @@
 #include <linux/bvec.h>
 #include <linux/net.h>
 #include <linux/skbuff.h>
+#include <linux/slab.h>
 #include <linux/version.h>
+#include <linux/workqueue.h>
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
-#include <asm/unaligned.h>
-#else
+#include "probes.h"
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
+#error "RDS needs Linux 6.1 or later"
+#endif
+
+#ifdef RDS_HAVE_LINUX_UNALIGNED_H
 #include <linux/unaligned.h>
+#else
+#include <asm/unaligned.h>
+#endif
+
+#ifndef RDS_HAVE_SOCKADDR_UNSIZED
+#define sockaddr_unsized	sockaddr
+#endif
+
+#ifndef RDS_HAVE_WQ_PERCPU
+#define WQ_PERCPU		0
+#endif
+
+#ifndef RDS_HAVE_SYSTEM_DFL_WQ
+#define system_dfl_wq		system_unbound_wq
+#endif
+
+/* The flags are optional, and GFP_KERNEL by default. */
+#ifndef kzalloc_obj
+#define rds_second(first, second, ...)	second
+#define rds_gfp(...)			rds_second(, ##__VA_ARGS__, GFP_KERNEL)
+#define kmalloc_obj(obj, ...)		kmalloc(sizeof(obj), rds_gfp(__VA_ARGS__))
+#define kzalloc_obj(obj, ...)		kzalloc(sizeof(obj), rds_gfp(__VA_ARGS__))
+#define kzalloc_objs(obj, n, ...)	kcalloc(n, sizeof(obj), rds_gfp(__VA_ARGS__))
+#define kvmalloc_objs(obj, n, ...)	kvmalloc_array(n, sizeof(obj), rds_gfp(__VA_ARGS__))
+#define kvzalloc_objs(obj, n, ...)	kvcalloc(n, sizeof(obj), rds_gfp(__VA_ARGS__))
 #endif
 
 /* Older kernels need an empty last entry, which newer ones refuse. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 6, 0)
-#define RDS_SYSCTL_END {}
-#define RDS_SYSCTL_ENDS 1
-#else
+#ifdef RDS_HAVE_SIZED_SYSCTL_TABLES
 #define RDS_SYSCTL_END
 #define RDS_SYSCTL_ENDS 0
-#endif
-
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
-#define rds_ctl_table	struct ctl_table
 #else
-#define rds_ctl_table	const struct ctl_table
+#define RDS_SYSCTL_END {}
+#define RDS_SYSCTL_ENDS 1
 #endif
 
-/* Whether a long-term pin for reading gives a private mapping its own page first. */
+#ifdef RDS_HAVE_CONST_SYSCTL_HANDLERS
+#define rds_ctl_table	const struct ctl_table
+#else
+#define rds_ctl_table	struct ctl_table
+#endif
+
+/* Whether a long-term pin for reading gives a private mapping its own page first. No header
+ * shows that. A backport goes unnoticed, which is safe: the pin is then taken for writing.
+ */
 #define RDS_READ_PIN_UNSHARES	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 2, 0))
 
 /* @function drops one reference to @ubuf. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 10, 0)
+#ifndef RDS_HAVE_UBUF_INFO_OPS
 #define rds_ubuf_set_callback(ubuf, function)	((ubuf)->callback = (function))
 #else
 #define rds_ubuf_set_callback(ubuf, function) do {			\
@@ -62,12 +96,11 @@
 
 /* Offers TCP @size bytes in @count pieces, by reference and without waiting.
  * @flags is 0 or MSG_MORE. Returns how many bytes it took.
- * 6.1 defines MSG_SPLICE_PAGES, but ignores it.
  */
 static inline int rds_splice_pages(struct socket *sock, const struct bio_vec *pieces,
 				   unsigned int count, size_t size, int flags)
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
+#ifdef RDS_HAVE_SENDPAGE
 	int more = count > 1 ? MSG_MORE | MSG_SENDPAGE_NOTLAST : flags;
 
 	return kernel_sendpage(sock, pieces->bv_page, pieces->bv_offset, pieces->bv_len,

@@ -4,7 +4,6 @@
 #include <linux/export.h>
 #include <linux/minmax.h>
 
-#include "compat.h"
 #include "record.h"
 
 static_assert(sizeof(struct rds_wire_record) == 4);

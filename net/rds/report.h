@@ -18,7 +18,7 @@ struct rds_report {
 
 static inline struct rds_report *rds_report_alloc(u64 token)
 {
-	struct rds_report *report = kzalloc(sizeof(*report), GFP_KERNEL_ACCOUNT);
+	struct rds_report *report = kzalloc_obj(*report, GFP_KERNEL_ACCOUNT);
 
 	if (report)
 		report->token = token;

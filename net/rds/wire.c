@@ -6,7 +6,6 @@
 #include <linux/string.h>
 #include <net/checksum.h>
 
-#include "compat.h"
 #include "wire.h"
 
 static_assert(sizeof(struct rds_wire_base) == 48);

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 
 from vm.pair import Pair, Setup, booted
-from vm.stage import Stage, fetch, staged
+from vm.stage import Stage, release, staged
 
 from .hosts import reached
 
@@ -24,7 +24,7 @@ class Rig:
     def describe(self) -> str:
         if self.hosts:
             return f"Between the hosts {' and '.join(self.hosts)}."
-        return f"Linux {fetch(self.kernel).name}, Soft-RoCE and virtio-net, one CPU a guest."
+        return f"Linux {release(self.kernel)}, Soft-RoCE and virtio-net, one CPU a guest."
 
     def stage(self, kernel: str) -> Stage:
         """Made once, so that all parts measure the same build."""
@@ -34,7 +34,8 @@ class Rig:
 
     def pair(self, modules: tuple[str, str] = ("ours", "ours"), counting: bool = False,
              kernel: str = "") -> AbstractContextManager[Pair]:
-        setup = Setup(modules, self.rdma_parameters, count_instructions=counting, kunit=False)
+        setup = Setup(modules, self.rdma_parameters, count_instructions=counting, kunit=False,
+                      cpus=2 if kernel == "debug" else 1)
         if self.hosts:
             return reached(self.hosts, setup)
         return booted(self.stage(kernel or self.kernel), setup)

@@ -11,7 +11,7 @@ CC := clang
 CFLAGS := -std=gnu11 -O1 -g -fno-strict-aliasing -Wall -Werror \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 CPPFLAGS := -D_GNU_SOURCE -I. -I$(RDS) -I$(OUT)/include -I../../include/uapi \
-	-include shim/kernel.h -MMD -MP '-DLINUX_VERSION_CODE=KERNEL_VERSION(6, 12, 0)'
+	-include shim/kernel.h -MMD -MP
 
 fuzzed := wire record message peer/receive peer/records peer/serve peer/congestion \
 	tcp/recv ib/recv

@@ -11,9 +11,10 @@ from pathlib import Path
 from vm import Failure, stage, tools
 from vm.guest import Guest
 from vm.pair import IPV4, Pair, Setup, booted
+from vm.stage import release
 
 from .instructions import readme
-from .root import Root, release
+from .root import Root
 from .tally import Tally, expect
 
 STRESS = "-T 5 -t 2 -d 4 -D 32K -v"

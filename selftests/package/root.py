@@ -8,11 +8,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from vm import Failure
-from vm.stage import fetch, locked
+from vm.stage import fetch, locked, release
 
 from .tally import NICE, output_of
 
@@ -37,11 +36,6 @@ SCRIPTS = {
     "usr/local/bin/uname": '[ "$*" = -r ] && [ "$RELEASE" ] && exec echo "$RELEASE"\n'
                            'exec /bin/uname "$@"',
 }
-
-
-@cache
-def release(kernel: str) -> str:
-    return fetch(kernel).name
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Which programs a run leaves out for their time, when none is asked for by name."""
 
-from .stage import Stage
+from .stage import KERNELS, Stage
 
 NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl")
 # These test programs more than the modules, and starting a program is slow on the checking kernel.
@@ -14,7 +14,7 @@ FAULTS = ("pair/adapter", "pair/chaos", "pair/dead", "pair/first_contact", "pair
 # What every peer must get right, on every kernel.
 BASICS = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
           "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
-MAIN_KERNEL = "6.12"
+MAIN_KERNEL = KERNELS[0]
 # It gets a boot of its own, in which guest a has IPv6 off.
 WITHOUT_IPV6 = "pair/no_ipv6"
 

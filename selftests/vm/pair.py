@@ -39,6 +39,8 @@ class Setup:
     modules: tuple[str, str] = ("ours", "ours")
     rdma_parameters: str = ""
     count_instructions: bool = False
+    # With one, a race shows only where a task sleeps or is preempted.
+    cpus: int = 2
     terminal: bool = False
     # On the checking kernel, the cases run when the modules are first loaded.
     kunit: bool = True
@@ -229,7 +231,7 @@ def booted(stage: Stage, setup: Setup) -> Iterator[VirtualPair]:
               f"logs in {pair.results.relative_to(BUILD.parent)}")
         for guest, cable in zip(pair.guests, socket.socketpair()):
             guest.power_on(stage, accelerator, cable, setup.terminal and guest is pair.a,
-                           setup.ipv6_in_a or guest is pair.b)
+                           setup.cpus, setup.ipv6_in_a or guest is pair.b)
             stack.callback(guest.power_off)
         pair.prepare()
         if setup.load:

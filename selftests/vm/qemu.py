@@ -16,7 +16,7 @@ KVM = ["-accel", "kvm", "-cpu", "host"]
 # A nanosecond of the guest's CPU time is then one instruction.
 COUNTING = [*TCG, "-icount", "shift=0"]
 
-KERNEL_OPTIONS = "console=ttyS0 quiet mitigations=off nokaslr panic=-1"
+KERNEL_OPTIONS = "console=ttyS0 quiet mitigations=off nokaslr panic=-1 no_timer_check"
 # The bounce buffers are for net/rds/test/adapter.c. No other device here does DMA mapping.
 # Lock statistics would slow every test, so the benchmark turns them on for itself.
 CHECKING_OPTIONS = "kmemleak=on kunit.enable=1 printk.time=1 swiotlb=2048,force lockdep.lock_stat=0"
@@ -30,7 +30,8 @@ def program() -> Path:
     return Path(path)
 
 
-def machine(stage: Stage, accelerator: list[str], ipv6: bool = True) -> list[str]:
+def machine(stage: Stage, accelerator: list[str], cpus: int = 1,
+            ipv6: bool = True) -> list[str]:
     """A machine with a kernel and no devices. It dies with this process."""
     options = f"{KERNEL_OPTIONS} {CHECKING_OPTIONS}" if stage.checking else KERNEL_OPTIONS
     if not ipv6:
@@ -40,7 +41,7 @@ def machine(stage: Stage, accelerator: list[str], ipv6: bool = True) -> list[str
             # the checking kernel takes minutes to interpret.
             "-machine", "q35",
             "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-            "-m", "2048" if stage.checking else "1536", "-smp", "2" if stage.checking else "1",
+            "-m", "2048" if stage.checking else "1536", "-smp", str(cpus),
             "-kernel", str(stage.image), "-append", options]
 
 
@@ -74,7 +75,9 @@ def kvm_boots(stage: Stage) -> bool:
 
 
 def fastest(stage: Stage) -> list[str]:
-    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+    # The device can be there although the CPU cannot run a guest.
+    cpu_flags = set(Path("/proc/cpuinfo").read_text().split())
+    if not (cpu_flags & {"vmx", "svm"} and os.access("/dev/kvm", os.R_OK | os.W_OK)):
         return TCG
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     verdict = stage.kernel_folder.parent / f"accelerator-{boot}"

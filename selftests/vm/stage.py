@@ -18,7 +18,8 @@ HERE = Path(__file__).resolve().parent
 TOP = HERE.parent.parent
 BUILD = TOP / "build"
 
-KERNELS = ("6.12", "6.1", "debug")
+# The first is the main one, and the checking kernel is made from its source.
+KERNELS = ("7.3", "6.12", "6.1", "debug", "6.18", "rt")
 PARTS = ("modules", "lib", "tools", "examples", "selftests", "local32")
 # What a guest must load before it can see the host's files.
 EARLY_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
@@ -89,6 +90,11 @@ def fetch(*what: str) -> Path:
     return Path(result.stdout.strip())
 
 
+def release(kernel: str) -> str:
+    """What `uname -r` says on that kernel."""
+    return (fetch(kernel) / "build/include/generated/utsrelease.h").read_text().split('"')[1]
+
+
 def make(*arguments: str) -> None:
     # The options and variables of a make above us are not meant for this one.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("MAKE")}
@@ -120,7 +126,7 @@ def snapshot(output: Path, target: Path, inside: str = ".") -> None:
 def early_modules(stage: Stage) -> list[Path]:
     """Those of EARLY_MODULES that are not built in, each after what it needs."""
     order: list[Path] = []
-    for index in stage.debian_modules.glob(f"{stage.kernel_folder.name}/modules.dep"):
+    for index in stage.debian_modules.glob("*/modules.dep"):
         for line in index.read_text().splitlines():
             module, _, needs = line.partition(":")
             if module.rpartition("/")[2].partition(".")[0] in EARLY_MODULES:
@@ -157,6 +163,8 @@ def staged(kernel: str, parts: Collection[str], coverage: bool = False) -> Itera
         stage.counts.mkdir()
         shutil.copytree(HERE / "inside", stage.folder / "inside")
         snapshot(BUILD / "modules" / stage.build_name, stage.folder / "modules", inside="net/rds")
+        if stage.checking:
+            snapshot(stage.kernel_folder / "build/drivers/infiniband/sw/rxe", stage.folder / "rxe")
         for folder in ("lib", "bin", "examples"):
             snapshot(BUILD / folder, stage.folder / folder)
         snapshot(BUILD / "selftests", stage.folder / "selftests")

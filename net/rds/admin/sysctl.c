@@ -4,7 +4,6 @@
 #include <net/net_namespace.h>
 
 #include "admin/admin.h"
-#include "compat.h"
 #include "settings.h"
 
 /* A region's list of pages is one allocation, which must stay below 2 GiB. */

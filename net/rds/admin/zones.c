@@ -107,7 +107,7 @@ static int rds_zone_install(struct rds_net *rn, struct rds_zone *zone,
 
 int rds_zone_add_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct rds_zone *zone = kzalloc(sizeof(*zone), GFP_KERNEL);
+	struct rds_zone *zone = kzalloc_obj(*zone);
 	struct rds_net *rn = rds_net(genl_info_net(info));
 	int err;
 

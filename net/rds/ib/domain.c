@@ -125,7 +125,7 @@ void rds_ib_domain_init(struct rds_ib_domain *domain, struct ib_pd *pd,
 static int rds_ib_domain_create(struct ib_device *ib, const struct rds_zone *zone,
 				struct list_head *created)
 {
-	struct rds_ib_domain *domain = kzalloc(sizeof(*domain), GFP_KERNEL);
+	struct rds_ib_domain *domain = kzalloc_obj(*domain);
 	struct ib_pd *pd;
 
 	if (!domain)

@@ -122,7 +122,7 @@ static unsigned int rds_ib_key_class_pages(enum rds_ib_key_class class)
 static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
 					   enum rds_ib_key_class class, unsigned int nr_pages)
 {
-	struct rds_ib_key *key = kzalloc(sizeof(*key), GFP_KERNEL);
+	struct rds_ib_key *key = kzalloc_obj(*key);
 	struct ib_mr *mr;
 
 	if (!key)

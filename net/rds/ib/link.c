@@ -95,7 +95,7 @@ static void rds_ib_async_event(struct ib_event *event, void *context)
 
 struct rds_link *rds_ib_link_create(void)
 {
-	struct rds_ib_link *link = kzalloc(sizeof(*link), GFP_KERNEL);
+	struct rds_ib_link *link = kzalloc_obj(*link);
 
 	if (!link)
 		return NULL;

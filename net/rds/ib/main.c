@@ -39,7 +39,7 @@ static int __init rds_ib_init(void)
 {
 	int err;
 
-	rds_ib_wq = alloc_workqueue("rds_rdma", 0, 0);
+	rds_ib_wq = alloc_workqueue("rds_rdma", WQ_PERCPU, 0);
 	if (!rds_ib_wq)
 		return -ENOMEM;
 	err = rds_ib_devices_init();

@@ -5,7 +5,7 @@
 
 static struct rds_ib_buffer *rds_ib_buffer_alloc(struct ib_pd *pd)
 {
-	struct rds_ib_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL);
+	struct rds_ib_buffer *buffer = kzalloc_obj(*buffer);
 
 	if (!buffer)
 		return NULL;
@@ -115,7 +115,7 @@ int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_rec
 
 struct rds_ib_pool *rds_ib_pool_alloc(struct ib_pd *pd, unsigned int size)
 {
-	struct rds_ib_pool *pool = kzalloc(sizeof(*pool), GFP_KERNEL);
+	struct rds_ib_pool *pool = kzalloc_obj(*pool);
 
 	if (!pool)
 		return NULL;

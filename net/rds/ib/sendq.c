@@ -46,8 +46,8 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 	sq->max_sge = min(RDS_IB_MAX_SGE, limits->max_send_sge);
 	sq->max_read_sge = clamp_t(u32, limits->max_sge_rd, 1, sq->max_sge);
 
-	sq->slots = kcalloc(RDS_IB_SLOTS, sizeof(*sq->slots), GFP_KERNEL);
-	sq->mappings = kvcalloc(RDS_IB_MAPPINGS, sizeof(*sq->mappings), GFP_KERNEL);
+	sq->slots = kzalloc_objs(*sq->slots, RDS_IB_SLOTS);
+	sq->mappings = kvzalloc_objs(*sq->mappings, RDS_IB_MAPPINGS);
 	if (!sq->slots || !sq->mappings)
 		return -ENOMEM;
 	for (i = 0; i < RDS_IB_SLOTS; i++)

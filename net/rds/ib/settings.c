@@ -6,7 +6,6 @@
 #include <linux/module.h>
 #include <linux/sysctl.h>
 
-#include "compat.h"
 #include "ib/link.h"
 
 /* To Soft-RoCE, 7 means for ever. */

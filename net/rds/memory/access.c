@@ -124,7 +124,7 @@ static int rds_windows_get_ranges(struct rds_window_set *set, const struct rds_s
 int rds_windows_sync(struct rds_window_set *set, const struct rds_sync_range *ranges,
 		     unsigned int count, enum rds_side side)
 {
-	struct rds_window **windows = kcalloc(count, sizeof(*windows), GFP_KERNEL);
+	struct rds_window **windows = kzalloc_objs(*windows, count);
 	unsigned int i;
 	int err;
 

@@ -15,7 +15,6 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "compat.h"
 #include "counters.h"
 #include "memory/cache.h"
 #include "memory/user.h"
@@ -111,13 +110,13 @@ static void rds_entry_shelve(struct rds_entry *entry)
 	lockdep_assert_held(&cache->lock);
 	if (entry->state == RDS_ENTRY_SPOILT) {
 		list_move(&entry->unused_node, &cache->unused);
-		mod_delayed_work(system_unbound_wq, &cache->sweeper, 0);
+		mod_delayed_work(system_dfl_wq, &cache->sweeper, 0);
 		return;
 	}
 	entry->expires = jiffies + RDS_CACHE_TIME;
 	list_move_tail(&entry->unused_node, &cache->unused);
 	if (!delayed_work_pending(&cache->sweeper))
-		queue_delayed_work(system_unbound_wq, &cache->sweeper, RDS_CACHE_TIME);
+		queue_delayed_work(system_dfl_wq, &cache->sweeper, RDS_CACHE_TIME);
 }
 
 /* This comes before the change, and perhaps from reclaim. */
@@ -150,7 +149,7 @@ static bool rds_pin_cache_evict(struct rds_pin_cache *cache, bool pressed)
 	entry = list_first_entry_or_null(&cache->unused, struct rds_entry, unused_node);
 	left = entry && entry->state == RDS_ENTRY_FRESH ? entry->expires - jiffies : 0;
 	if (left > 0 && !pressed) {
-		queue_delayed_work(system_unbound_wq, &cache->sweeper, left);
+		queue_delayed_work(system_dfl_wq, &cache->sweeper, left);
 		entry = NULL;
 	} else if (entry) {
 		rds_entry_spoil(entry);
@@ -272,7 +271,7 @@ static int rds_entry_pin_watched(struct rds_entry *entry)
 static struct rds_entry *rds_entry_create(struct rds_pin_cache *cache,
 					  const struct rds_pin *wanted, unsigned long limit)
 {
-	struct rds_entry *entry = kzalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT);
+	struct rds_entry *entry = kzalloc_obj(*entry, GFP_KERNEL_ACCOUNT);
 	int err;
 
 	if (!entry)
@@ -352,7 +351,7 @@ void rds_pin_put(struct rds_pin *pin)
 
 struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn, struct rds_user *user)
 {
-	struct rds_pin_cache *cache = kzalloc(sizeof(*cache), GFP_KERNEL_ACCOUNT);
+	struct rds_pin_cache *cache = kzalloc_obj(*cache, GFP_KERNEL_ACCOUNT);
 
 	if (!cache)
 		return NULL;

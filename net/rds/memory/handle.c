@@ -41,7 +41,7 @@ static struct rds_handle *rds_handle_find(struct rds_handle_set *set, u64 id)
 /* The id is stored first, so that there is nothing to take back if that fails. */
 int rds_handle_add(struct rds_handle_set *set, struct rds_region *region, u64 __user *id)
 {
-	struct rds_handle *handle = kzalloc(sizeof(*handle), GFP_KERNEL_ACCOUNT);
+	struct rds_handle *handle = kzalloc_obj(*handle, GFP_KERNEL_ACCOUNT);
 
 	if (!handle)
 		return -ENOMEM;

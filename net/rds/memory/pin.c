@@ -42,8 +42,7 @@ int rds_pin_user(struct rds_pin *pin)
 	unsigned long done;
 	int got;
 
-	pin->pages = kvmalloc_array(pin->nr_pages, sizeof(*pin->pages),
-				    GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	pin->pages = kvmalloc_objs(*pin->pages, pin->nr_pages, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!pin->pages)
 		return -ENOMEM;
 

@@ -105,7 +105,7 @@ static struct rds_window *rds_windows_next_due(struct rds_window_set *set, unsig
 	win = rds_windows_first_released(set);
 	grace = win ? rds_window_grace_left(win) : 0;
 	if (grace && set->nr_released <= spare) {
-		mod_delayed_work(system_unbound_wq, &set->reaper, grace);
+		mod_delayed_work(system_dfl_wq, &set->reaper, grace);
 		win = NULL;
 	} else if (win) {
 		list_del(&win->released_node);

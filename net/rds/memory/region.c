@@ -5,7 +5,6 @@
 #include <linux/sched/user.h>
 #include <linux/slab.h>
 
-#include "compat.h"
 #include "memory/region.h"
 
 /* The next three note in @region what they have charged, even if they then fail. */
@@ -99,7 +98,7 @@ static int rds_region_pin(struct rds_region *region, struct rds_pin_cache *cache
 struct rds_region *rds_region_create(struct rds_pin_cache *cache, struct rds_zone *zone,
 				     const struct rds_region_spec *spec)
 {
-	struct rds_region *region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
+	struct rds_region *region = kzalloc_obj(*region, GFP_KERNEL_ACCOUNT);
 	unsigned long pages = rds_range_pages(&spec->range);
 	int err;
 

@@ -10,7 +10,7 @@ static bool rds_run_continues(const struct bio_vec *run, const struct rds_span *
 
 	return !piece->offset && PAGE_ALIGNED(end) && run->bv_len + piece->len <= RDS_SEGMENT_MAX &&
 	       page_folio(page) == page_folio(run->bv_page) &&
-	       page == nth_page(run->bv_page, end >> PAGE_SHIFT);
+	       page_to_pfn(page) == page_to_pfn(run->bv_page) + PFN_DOWN(end);
 }
 
 static void rds_scatter_add(struct rds_scatter *scatter, struct rds_span span)

@@ -43,7 +43,7 @@ static int rds_transfer_read_segments(struct rds_transfer *transfer,
 
 static struct rds_transfer *rds_transfer_alloc(u64 cookie, u64 offset)
 {
-	struct rds_transfer *transfer = kzalloc(sizeof(*transfer), GFP_KERNEL_ACCOUNT);
+	struct rds_transfer *transfer = kzalloc_obj(*transfer, GFP_KERNEL_ACCOUNT);
 	u64 addr;
 
 	if (!transfer)

@@ -57,7 +57,7 @@ struct rds_user *rds_user_get(void)
 
 	if (user)
 		return user;
-	fresh = kzalloc(sizeof(*fresh), GFP_KERNEL);
+	fresh = kzalloc_obj(*fresh);
 	if (!fresh)
 		return NULL;
 	refcount_set(&fresh->refs, 1);

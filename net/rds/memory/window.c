@@ -84,7 +84,7 @@ static struct rds_key *rds_window_get_key(const struct rds_window_spec *spec)
 
 static struct rds_window *rds_window_create(const struct rds_window_spec *spec)
 {
-	struct rds_window *win = kzalloc(sizeof(*win), GFP_KERNEL_ACCOUNT);
+	struct rds_window *win = kzalloc_obj(*win, GFP_KERNEL_ACCOUNT);
 	struct rds_key *key;
 
 	if (!win)
@@ -226,7 +226,7 @@ bool rds_window_release_and_tell(struct rds_window_set *set, u64 cookie, struct 
 	if (win) {
 		win->report = report;
 		rds_window_unpublish(set, win);
-		mod_delayed_work(system_unbound_wq, &set->reaper, 0);
+		mod_delayed_work(system_dfl_wq, &set->reaper, 0);
 	}
 	spin_unlock(&set->lock);
 	return win;
@@ -247,7 +247,7 @@ bool rds_window_used(struct rds_window_set *set, u32 key, unsigned long grace)
 	if (released && grace && (win->access & RDS_ACCESS_READ))
 		win->grace_end = get_jiffies_64() + grace;
 	if (released && rds_window_unpublish(set, win))
-		mod_delayed_work(system_unbound_wq, &set->reaper, RDS_REAPER_DELAY);
+		mod_delayed_work(system_dfl_wq, &set->reaper, RDS_REAPER_DELAY);
 	spin_unlock(&set->lock);
 	return released;
 }

@@ -12,7 +12,7 @@
 static struct rds_home *rds_home_alloc(struct rds_net *rn,
 				       const struct rds_addr *addr)
 {
-	struct rds_home *home = kzalloc(sizeof(*home), GFP_KERNEL_ACCOUNT);
+	struct rds_home *home = kzalloc_obj(*home, GFP_KERNEL_ACCOUNT);
 
 	if (!home)
 		return NULL;

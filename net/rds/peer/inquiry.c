@@ -12,7 +12,6 @@
  *
  * It only spares the link. What a key allows is still up to the adapter.
  */
-#include "compat.h"
 #include "counters.h"
 #include "memory/transfer.h"
 #include "peer/peer.h"

@@ -15,7 +15,6 @@
  *   the repeat of a READ, other READs may have run, but no WRITE and no message:
  *   transports fence those.
  */
-#include "compat.h"
 #include "memory/transfer.h"
 #include "peer/peer.h"
 

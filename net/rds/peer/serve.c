@@ -6,7 +6,6 @@
  * and the atomic behind it, but not the link. Each that is tried gets a reply.
  * Replies belong to the link, and go ahead of the messages that are queued.
  */
-#include "compat.h"
 #include "peer/peer.h"
 
 #define RDS_VERDICTS_WEIGHT	RDS_REPLY_WEIGHT(sizeof(u64))

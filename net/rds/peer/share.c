@@ -101,7 +101,7 @@ bool rds_share_join(struct rds_peer *peer, kuid_t user)
 	struct rds_share *share = rds_share_find(peer->rn, user);
 
 	if (!share) {
-		share = kzalloc(sizeof(*share), GFP_KERNEL);
+		share = kzalloc_obj(*share);
 		if (!share)
 			return false;
 		share->user = user;

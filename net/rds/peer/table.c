@@ -30,7 +30,7 @@ static struct rds_peer *rds_peer_alloc(struct rds_net *rn,
 				       const struct rds_peer_id *id,
 				       const struct rds_transport *transport)
 {
-	struct rds_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
+	struct rds_peer *peer = kzalloc_obj(*peer);
 
 	if (!peer)
 		return NULL;

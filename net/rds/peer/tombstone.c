@@ -57,7 +57,7 @@ bool rds_tombstone_save(const struct rds_peer *peer)
 	lockdep_assert_held(&rn->peers_lock);
 	if (!peer->ever_connected && !peer->greeting_sent)
 		return true;
-	stone = kmalloc(sizeof(*stone), GFP_KERNEL);
+	stone = kmalloc_obj(*stone);
 	if (!stone)
 		return false;
 	*stone = (struct rds_tombstone) {

@@ -110,7 +110,7 @@ static void rds_watch_check(struct rds_peer *peer)
 
 static void rds_watch_plan_round(struct rds_net *rn)
 {
-	queue_delayed_work(system_unbound_wq, &rn->watch_round,
+	queue_delayed_work(system_dfl_wq, &rn->watch_round,
 			   msecs_to_jiffies(RDS_WATCH_ROUND_MS));
 }
 

@@ -106,7 +106,7 @@ static int rds_bind_locked(struct rds_sock *rs, const struct rds_endpoint *name)
 	return err;
 }
 
-int rds_bind(struct socket *sock, struct sockaddr *name, int len)
+int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 {
 	struct rds_endpoint endpoint;
 	int err;

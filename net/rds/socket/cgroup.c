@@ -148,7 +148,7 @@ static void rds_cgroup_review(struct work_struct *work)
 	if (drained)
 		WRITE_ONCE(group->full, false);
 	else
-		queue_delayed_work(system_unbound_wq, &group->review, RDS_CGROUP_RECHECK);
+		queue_delayed_work(system_dfl_wq, &group->review, RDS_CGROUP_RECHECK);
 
 	if (drained || !group->announced) {
 		list_for_each_entry(rs, &group->sockets, cgroup.node) {
@@ -166,10 +166,10 @@ static void rds_cgroup_count(struct rds_cgroup *group, long change)
 
 	if (READ_ONCE(group->full)) {
 		if (change < 0 && rds_cgroup_has_drained(group))
-			mod_delayed_work(system_unbound_wq, &group->review, 0);
+			mod_delayed_work(system_dfl_wq, &group->review, 0);
 	} else if (change > 0 && rds_cgroup_is_full(group, unread)) {
 		WRITE_ONCE(group->full, true);
-		mod_delayed_work(system_unbound_wq, &group->review, 0);
+		mod_delayed_work(system_dfl_wq, &group->review, 0);
 	}
 }
 
@@ -203,7 +203,7 @@ static struct rds_cgroup *rds_cgroup_obtain(struct mem_cgroup *memcg)
 		if (group->memcg == memcg)
 			return group;
 
-	group = kzalloc(sizeof(*group), GFP_KERNEL);
+	group = kzalloc_obj(*group);
 	if (!group)
 		return NULL;
 	group->memcg = memcg;

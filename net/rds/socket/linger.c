@@ -49,7 +49,7 @@ static void rds_linger_begin(struct rds_sock *rs)
 	rs->linger.deadline = jiffies + msecs_to_jiffies(READ_ONCE(rds_settings.linger_ms));
 	sock_hold(&rs->sk);
 	llist_add(&rs->linger.new_node, &rs->rn->newly_lingering);
-	queue_delayed_work(system_unbound_wq, &rs->rn->linger_round, RDS_LINGER_ROUND);
+	queue_delayed_work(system_dfl_wq, &rs->rn->linger_round, RDS_LINGER_ROUND);
 }
 
 static void rds_linger_gather(struct rds_net *rn)
@@ -82,7 +82,7 @@ static void rds_linger_round(struct work_struct *work)
 		cond_resched();
 	}
 	if (!list_empty(&rn->lingering))
-		queue_delayed_work(system_unbound_wq, &rn->linger_round, RDS_LINGER_ROUND);
+		queue_delayed_work(system_dfl_wq, &rn->linger_round, RDS_LINGER_ROUND);
 	mutex_unlock(&rn->linger_lock);
 }
 

@@ -65,10 +65,10 @@ static void rds_monitor_add(struct rds_sock *rs, struct rds_news *news)
 static struct rds_news *rds_news_alloc(struct mem_cgroup *memcg)
 {
 	struct mem_cgroup *usual = set_active_memcg(memcg);
-	struct rds_news *news = kmalloc(sizeof(*news), GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
+	struct rds_news *news = kmalloc_obj(*news, GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
 
 	set_active_memcg(usual);
-	return news ?: kmalloc(sizeof(*news), GFP_KERNEL | __GFP_NOFAIL);
+	return news ?: kmalloc_obj(*news, GFP_KERNEL | __GFP_NOFAIL);
 }
 
 static void rds_monitor_changed(struct rds_watcher *watcher,

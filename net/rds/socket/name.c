@@ -82,7 +82,7 @@ static int rds_connect_check(sa_family_t family, const struct rds_addr *addr)
 }
 
 /* Only records a default destination. */
-int rds_connect(struct socket *sock, struct sockaddr *name, int len, int flags)
+int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int len, int flags)
 {
 	struct rds_sock *rs = rds_sk(sock->sk);
 	struct rds_endpoint to;

@@ -203,12 +203,12 @@ int rds_name_parse_unicast(const void *name, int len,
 			   struct rds_endpoint *endpoint);
 struct rds_endpoint rds_sock_name(struct rds_sock *rs);
 struct rds_endpoint rds_sock_default_destination(struct rds_sock *rs);
-int rds_connect(struct socket *sock, struct sockaddr *name, int len, int flags);
+int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int len, int flags);
 int rds_getname(struct socket *sock, struct sockaddr *name, int peer);
 
 /* bind.c */
 int rds_ports_init(struct rds_net *rn);
-int rds_bind(struct socket *sock, struct sockaddr *name, int len);
+int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len);
 void rds_unbind(struct rds_sock *rs);
 struct rds_sock *rds_sock_lookup(struct rds_net *rn,
 				 const struct rds_endpoint *name);

@@ -8,7 +8,6 @@
  */
 #include <linux/llist.h>
 
-#include "compat.h"
 #include "socket/sock.h"
 
 /* @ubuf counts the references: the message's until it is settled, the link's, and one for each
@@ -81,7 +80,7 @@ static void rds_zerocopy_put(struct sk_buff *skb, struct ubuf_info *ubuf, bool s
 	/* The socket holds @rn and this module, and is freed only after a grace period. */
 	rcu_read_lock();
 	llist_add(&zc->unused_node, &rn->zerocopy_unused);
-	queue_work(system_unbound_wq, &rn->zerocopy_work);
+	queue_work(system_dfl_wq, &rn->zerocopy_work);
 	rcu_read_unlock();
 }
 
@@ -99,7 +98,7 @@ static size_t rds_zerocopy_size(const struct iov_iter *from, size_t len)
 struct ubuf_info *rds_zerocopy_begin(struct rds_sock *rs, const struct iov_iter *from, size_t len,
 				     u32 cookie)
 {
-	struct rds_zerocopy *zc = kzalloc(sizeof(*zc), GFP_KERNEL_ACCOUNT);
+	struct rds_zerocopy *zc = kzalloc_obj(*zc, GFP_KERNEL_ACCOUNT);
 
 	if (!zc)
 		return NULL;

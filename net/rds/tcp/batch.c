@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <net/sock.h>
 
-#include "compat.h"
 #include "record.h"
 #include "tcp/batch.h"
 

@@ -117,7 +117,7 @@ static void rds_tcp_tick(struct work_struct *work)
 
 struct rds_link *rds_tcp_link_create(void)
 {
-	struct rds_tcp_link *link = kzalloc(sizeof(*link), GFP_KERNEL);
+	struct rds_tcp_link *link = kzalloc_obj(*link);
 
 	if (!link)
 		return NULL;

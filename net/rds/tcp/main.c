@@ -3,7 +3,6 @@
 #include <linux/module.h>
 #include <net/netns/generic.h>
 
-#include "compat.h"
 #include "tcp/link.h"
 
 /* Runs a link's receiver on the CPU that took its packets. */
@@ -126,7 +125,7 @@ static int __init rds_tcp_init(void)
 {
 	int err;
 
-	rds_tcp_wq = alloc_workqueue("rds_tcp", 0, 0);
+	rds_tcp_wq = alloc_workqueue("rds_tcp", WQ_PERCPU, 0);
 	if (!rds_tcp_wq)
 		return -ENOMEM;
 	err = register_pernet_device(&rds_tcp_net_ops);

@@ -7,8 +7,6 @@
 #include <linux/workqueue.h>
 #include <net/net_namespace.h>
 
-#include "compat.h"
-
 /* Streams that are not yet known to carry RDS. @lock comes before their socket locks and
  * rn->peers_lock, and is never taken under a link's.
  */

@@ -47,7 +47,7 @@ static struct socket *rds_tcp_stream_bind(struct net *net, const struct rds_addr
 	if (port)
 		sock_set_reuseaddr(sock->sk);
 
-	err = kernel_bind(sock, &name.any, len);
+	err = kernel_bind(sock, (struct sockaddr_unsized *)&name, len);
 	if (err) {
 		sock_release(sock);
 		return ERR_PTR(err);
@@ -118,7 +118,7 @@ struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id
 	rds_tcp_stream_tune(sock->sk);
 
 	len = rds_addr_to_sockaddr(&id->remote, RDS_TCP_PORT, &name);
-	err = kernel_connect(sock, &name.any, len, O_NONBLOCK);
+	err = kernel_connect(sock, (struct sockaddr_unsized *)&name, len, O_NONBLOCK);
 	if (err && err != -EINPROGRESS) {
 		rds_tcp_stream_close(sock);
 		return ERR_PTR(err);

@@ -21,7 +21,7 @@ static int accept_pd(struct ib_pd *pd, struct ib_udata *udata)
 
 static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 nr_pages)
 {
-	struct rds_test_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	struct rds_test_mr *mr = kzalloc_obj(*mr);
 
 	if (!mr)
 		return ERR_PTR(-ENOMEM);

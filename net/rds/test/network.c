@@ -86,7 +86,7 @@ static int sim_check_address(struct net *net, const struct rds_addr *addr)
 
 static struct rds_link *sim_create(void)
 {
-	struct sim_link *link = kzalloc(sizeof(*link), GFP_KERNEL);
+	struct sim_link *link = kzalloc_obj(*link);
 
 	return link ? &link->core : NULL;
 }

@@ -49,7 +49,7 @@ int rds_sim_open_socket(struct rds_sim_host *host)
 	if (err)
 		return err;
 	rds_sk(host->sock->sk)->transport = &host->transport;
-	return kernel_bind(host->sock, &name.any, len);
+	return kernel_bind(host->sock, (struct sockaddr_unsized *)&name, len);
 }
 
 void rds_sim_clear_fates(struct rds_sim_host *host)

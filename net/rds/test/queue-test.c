@@ -131,7 +131,7 @@ static struct rds_message *send_message(struct kunit *test, struct rds_transfer 
 static struct rds_message *send_transfer(struct kunit *test, bool write, bool carried,
 					 bool reported)
 {
-	struct rds_transfer *transfer = kzalloc(sizeof(*transfer), GFP_KERNEL);
+	struct rds_transfer *transfer = kzalloc_obj(*transfer);
 
 	KUNIT_ASSERT_NOT_NULL(test, transfer);
 	transfer->op.opcode = write ? RDS_OP_WRITE : RDS_OP_READ;

@@ -46,7 +46,7 @@ static bool happens_once(bool *planned)
 
 static struct rds_link *alloc_link(void)
 {
-	struct fake_link *link = kzalloc(sizeof(*link), GFP_KERNEL);
+	struct fake_link *link = kzalloc_obj(*link);
 
 	if (!link)
 		return NULL;

@@ -33,7 +33,7 @@ static struct rds_link *noisy_create(void)
 
 static int noisy_dial(struct rds_link *link)
 {
-	queue_work(system_unbound_wq, &noisy.chatter);
+	queue_work(system_dfl_wq, &noisy.chatter);
 	return 0;
 }
 

@@ -17,7 +17,6 @@
 #include <sys/param.h>
 #include <linux/types.h>
 
-#define KERNEL_VERSION(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
 
 typedef __u8 u8;
 typedef __u16 u16;

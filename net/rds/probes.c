@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Finds out what the target kernel has. Distributions backport, so its version does not tell.
+ *
+ * Kbuild compiles this file once for each PROBE_X, and defines RDS_HAVE_X for compat.h if that
+ * works. The comments give the release that brought each change.
+ */
+
+/* 6.5 removed it. Until then TCP defines MSG_SPLICE_PAGES, perhaps, but ignores it. */
+#ifdef PROBE_SENDPAGE
+#include <linux/net.h>
+void *probe = kernel_sendpage;
+#endif
+
+/* 6.6 */
+#ifdef PROBE_SIZED_SYSCTL_TABLES
+#include <linux/sysctl.h>
+void *probe = register_sysctl_sz;
+#endif
+
+/* 6.10 */
+#ifdef PROBE_UBUF_INFO_OPS
+#include <linux/skbuff.h>
+struct ubuf_info_ops probe;
+#endif
+
+/* 6.11 */
+#ifdef PROBE_CONST_SYSCTL_HANDLERS
+#include <linux/sysctl.h>
+int (*probe)(const struct ctl_table *, int, void *, size_t *, loff_t *) = proc_dointvec;
+#endif
+
+/* 6.12 */
+#ifdef PROBE_LINUX_UNALIGNED_H
+#include <linux/unaligned.h>
+#endif
+
+/* 6.17 */
+#ifdef PROBE_WQ_PERCPU
+#include <linux/workqueue.h>
+int probe = WQ_PERCPU;
+#endif
+
+/* 6.17 */
+#ifdef PROBE_SYSTEM_DFL_WQ
+#include <linux/workqueue.h>
+void *probe = &system_dfl_wq;
+#endif
+
+/* 6.19. Some stable kernels have the type without using it. */
+#ifdef PROBE_SOCKADDR_UNSIZED
+#include <linux/net.h>
+int (*probe)(struct socket *, struct sockaddr_unsized *, int) = kernel_bind;
+#endif
