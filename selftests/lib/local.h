@@ -71,14 +71,14 @@ FIXTURE(host)
 	int unbound;
 };
 
-FIXTURE_SETUP(host)
+__maybe_unused FIXTURE_SETUP(host)
 {
 	local_begin(_metadata);
 	open_two(RDS_TRANS_IB, AF_INET, &self->a, &self->b);
 	self->unbound = sock_unbound();
 }
 
-FIXTURE_TEARDOWN(host)
+__maybe_unused FIXTURE_TEARDOWN(host)
 {
 }
 
@@ -105,13 +105,13 @@ FIXTURE_VARIANT(local)
 
 ADD_EVERY_TRANSPORT(local);
 
-FIXTURE_SETUP(local)
+__maybe_unused FIXTURE_SETUP(local)
 {
 	local_begin(_metadata);
 	open_two(variant->transport, variant->family, &self->a, &self->b);
 }
 
-FIXTURE_TEARDOWN(local)
+__maybe_unused FIXTURE_TEARDOWN(local)
 {
 }
 
@@ -123,14 +123,14 @@ FIXTURE(apart)
 	struct cable cable;
 };
 
-FIXTURE_SETUP(apart)
+__maybe_unused FIXTURE_SETUP(apart)
 {
 	local_begin(_metadata);
 	self->cable = open_apart(IPV4, &self->a, &self->b);
 	ping(&self->a);
 }
 
-FIXTURE_TEARDOWN(apart)
+__maybe_unused FIXTURE_TEARDOWN(apart)
 {
 }
 
@@ -141,7 +141,7 @@ FIXTURE(stranded)
 	struct sock b;
 };
 
-FIXTURE_SETUP(stranded)
+__maybe_unused FIXTURE_SETUP(stranded)
 {
 	struct cable cable;
 
@@ -153,7 +153,7 @@ FIXTURE_SETUP(stranded)
 	set_blocking(&self->a, false);
 }
 
-FIXTURE_TEARDOWN(stranded)
+__maybe_unused FIXTURE_TEARDOWN(stranded)
 {
 }
 
@@ -174,13 +174,13 @@ FIXTURE_VARIANT_ADD(cabled, ipv4) { IPV4 };
 FIXTURE_VARIANT_ADD(cabled, ipv6) { IPV6 };
 FIXTURE_VARIANT_ADD(cabled, link_local) { LINK_LOCAL };
 
-FIXTURE_SETUP(cabled)
+__maybe_unused FIXTURE_SETUP(cabled)
 {
 	local_begin(_metadata);
 	self->cable = open_apart(variant->kind, &self->a, &self->b);
 }
 
-FIXTURE_TEARDOWN(cabled)
+__maybe_unused FIXTURE_TEARDOWN(cabled)
 {
 }
 
@@ -201,7 +201,7 @@ FIXTURE_VARIANT(anywhere)
 ADD_EVERY_TRANSPORT(anywhere);
 FIXTURE_VARIANT_ADD(anywhere, apart) { RDS_TRANS_TCP, AF_INET, true };
 
-FIXTURE_SETUP(anywhere)
+__maybe_unused FIXTURE_SETUP(anywhere)
 {
 	local_begin(_metadata);
 	if (variant->apart)
@@ -211,7 +211,7 @@ FIXTURE_SETUP(anywhere)
 			 &self->b);
 }
 
-FIXTURE_TEARDOWN(anywhere)
+__maybe_unused FIXTURE_TEARDOWN(anywhere)
 {
 }
 

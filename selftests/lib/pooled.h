@@ -52,13 +52,13 @@ FIXTURE(bare)
 	struct sock b;
 };
 
-FIXTURE_SETUP(bare)
+__maybe_unused FIXTURE_SETUP(bare)
 {
 	pooled_begin(_metadata);
 	open_two(RDS_TRANS_IB, AF_INET, &self->a, &self->b);
 }
 
-FIXTURE_TEARDOWN(bare)
+__maybe_unused FIXTURE_TEARDOWN(bare)
 {
 }
 
@@ -71,7 +71,7 @@ FIXTURE(pooled)
 	char *memory;
 };
 
-FIXTURE_SETUP(pooled)
+__maybe_unused FIXTURE_SETUP(pooled)
 {
 	pooled_begin(_metadata);
 	self->memory = pages(POOL);
@@ -79,7 +79,7 @@ FIXTURE_SETUP(pooled)
 	self->pool = pool_add(&self->a, self->memory, POOL, RDS_ACCESS_ALL);
 }
 
-FIXTURE_TEARDOWN(pooled)
+__maybe_unused FIXTURE_TEARDOWN(pooled)
 {
 }
 
@@ -102,7 +102,7 @@ FIXTURE_VARIANT(served)
 FIXTURE_VARIANT_ADD(served, rdma) { false };
 FIXTURE_VARIANT_ADD(served, apart) { true };
 
-FIXTURE_SETUP(served)
+__maybe_unused FIXTURE_SETUP(served)
 {
 	pooled_begin(_metadata);
 	if (variant->apart)
@@ -113,7 +113,7 @@ FIXTURE_SETUP(served)
 	self->pool = pool_add(&self->a, self->memory, POOL, RDS_ACCESS_ALL);
 }
 
-FIXTURE_TEARDOWN(served)
+__maybe_unused FIXTURE_TEARDOWN(served)
 {
 }
 

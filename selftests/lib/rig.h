@@ -16,13 +16,13 @@ FIXTURE(rig)
 	struct mock mock;
 };
 
-FIXTURE_SETUP(rig)
+__maybe_unused FIXTURE_SETUP(rig)
 {
 	pair_begin(_metadata);
 	self->sock = pair_open_lane(AF_INET, fresh_lane());
 }
 
-FIXTURE_TEARDOWN(rig)
+__maybe_unused FIXTURE_TEARDOWN(rig)
 {
 	pair_end(_metadata);
 }

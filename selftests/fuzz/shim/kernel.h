@@ -17,7 +17,6 @@
 #include <sys/param.h>
 #include <linux/types.h>
 
-
 typedef __u8 u8;
 typedef __u16 u16;
 typedef __u32 u32;
