@@ -13,6 +13,8 @@
 #include "stock.h"
 #include "test.h"
 
+SHARED_FIXTURES_BEGIN
+
 static inline void local_begin(struct __test_metadata *test)
 {
 	test_begin(test);
@@ -71,14 +73,14 @@ FIXTURE(host)
 	int unbound;
 };
 
-__maybe_unused FIXTURE_SETUP(host)
+FIXTURE_SETUP(host)
 {
 	local_begin(_metadata);
 	open_two(RDS_TRANS_IB, AF_INET, &self->a, &self->b);
 	self->unbound = sock_unbound();
 }
 
-__maybe_unused FIXTURE_TEARDOWN(host)
+FIXTURE_TEARDOWN(host)
 {
 }
 
@@ -105,13 +107,13 @@ FIXTURE_VARIANT(local)
 
 ADD_EVERY_TRANSPORT(local);
 
-__maybe_unused FIXTURE_SETUP(local)
+FIXTURE_SETUP(local)
 {
 	local_begin(_metadata);
 	open_two(variant->transport, variant->family, &self->a, &self->b);
 }
 
-__maybe_unused FIXTURE_TEARDOWN(local)
+FIXTURE_TEARDOWN(local)
 {
 }
 
@@ -123,14 +125,14 @@ FIXTURE(apart)
 	struct cable cable;
 };
 
-__maybe_unused FIXTURE_SETUP(apart)
+FIXTURE_SETUP(apart)
 {
 	local_begin(_metadata);
 	self->cable = open_apart(IPV4, &self->a, &self->b);
 	ping(&self->a);
 }
 
-__maybe_unused FIXTURE_TEARDOWN(apart)
+FIXTURE_TEARDOWN(apart)
 {
 }
 
@@ -141,7 +143,7 @@ FIXTURE(stranded)
 	struct sock b;
 };
 
-__maybe_unused FIXTURE_SETUP(stranded)
+FIXTURE_SETUP(stranded)
 {
 	struct cable cable;
 
@@ -153,7 +155,7 @@ __maybe_unused FIXTURE_SETUP(stranded)
 	set_blocking(&self->a, false);
 }
 
-__maybe_unused FIXTURE_TEARDOWN(stranded)
+FIXTURE_TEARDOWN(stranded)
 {
 }
 
@@ -174,13 +176,13 @@ FIXTURE_VARIANT_ADD(cabled, ipv4) { IPV4 };
 FIXTURE_VARIANT_ADD(cabled, ipv6) { IPV6 };
 FIXTURE_VARIANT_ADD(cabled, link_local) { LINK_LOCAL };
 
-__maybe_unused FIXTURE_SETUP(cabled)
+FIXTURE_SETUP(cabled)
 {
 	local_begin(_metadata);
 	self->cable = open_apart(variant->kind, &self->a, &self->b);
 }
 
-__maybe_unused FIXTURE_TEARDOWN(cabled)
+FIXTURE_TEARDOWN(cabled)
 {
 }
 
@@ -201,7 +203,7 @@ FIXTURE_VARIANT(anywhere)
 ADD_EVERY_TRANSPORT(anywhere);
 FIXTURE_VARIANT_ADD(anywhere, apart) { RDS_TRANS_TCP, AF_INET, true };
 
-__maybe_unused FIXTURE_SETUP(anywhere)
+FIXTURE_SETUP(anywhere)
 {
 	local_begin(_metadata);
 	if (variant->apart)
@@ -211,8 +213,10 @@ __maybe_unused FIXTURE_SETUP(anywhere)
 			 &self->b);
 }
 
-__maybe_unused FIXTURE_TEARDOWN(anywhere)
+FIXTURE_TEARDOWN(anywhere)
 {
 }
+
+SHARED_FIXTURES_END
 
 #endif

@@ -10,6 +10,8 @@
 #include "partner.h"
 #include "test.h"
 
+SHARED_FIXTURES_BEGIN
+
 #define KEY_INQUIRY_MS "/proc/sys/net/rds/key_inquiry_ms"
 
 /* Without inquiries, what a case learns about a key is the adapter's own verdict. */
@@ -108,5 +110,7 @@ static inline struct sock never_linked(int transport, int family)
 PAIR_FIXTURE(fresh, never_linked)
 FIXTURE_VARIANT_ADD(fresh, rdma) { RDS_TRANS_IB, AF_INET };
 FIXTURE_VARIANT_ADD(fresh, tcp) { RDS_TRANS_TCP, AF_INET };
+
+SHARED_FIXTURES_END
 
 #endif

@@ -8,6 +8,8 @@
 #include "reach.h"
 #include "window.h"
 
+SHARED_FIXTURES_BEGIN
+
 #define POOL (16 * PAGE)
 
 static inline void pooled_begin(struct __test_metadata *test)
@@ -52,13 +54,13 @@ FIXTURE(bare)
 	struct sock b;
 };
 
-__maybe_unused FIXTURE_SETUP(bare)
+FIXTURE_SETUP(bare)
 {
 	pooled_begin(_metadata);
 	open_two(RDS_TRANS_IB, AF_INET, &self->a, &self->b);
 }
 
-__maybe_unused FIXTURE_TEARDOWN(bare)
+FIXTURE_TEARDOWN(bare)
 {
 }
 
@@ -71,7 +73,7 @@ FIXTURE(pooled)
 	char *memory;
 };
 
-__maybe_unused FIXTURE_SETUP(pooled)
+FIXTURE_SETUP(pooled)
 {
 	pooled_begin(_metadata);
 	self->memory = pages(POOL);
@@ -79,7 +81,7 @@ __maybe_unused FIXTURE_SETUP(pooled)
 	self->pool = pool_add(&self->a, self->memory, POOL, RDS_ACCESS_ALL);
 }
 
-__maybe_unused FIXTURE_TEARDOWN(pooled)
+FIXTURE_TEARDOWN(pooled)
 {
 }
 
@@ -102,7 +104,7 @@ FIXTURE_VARIANT(served)
 FIXTURE_VARIANT_ADD(served, rdma) { false };
 FIXTURE_VARIANT_ADD(served, apart) { true };
 
-__maybe_unused FIXTURE_SETUP(served)
+FIXTURE_SETUP(served)
 {
 	pooled_begin(_metadata);
 	if (variant->apart)
@@ -113,8 +115,10 @@ __maybe_unused FIXTURE_SETUP(served)
 	self->pool = pool_add(&self->a, self->memory, POOL, RDS_ACCESS_ALL);
 }
 
-__maybe_unused FIXTURE_TEARDOWN(served)
+FIXTURE_TEARDOWN(served)
 {
 }
+
+SHARED_FIXTURES_END
 
 #endif

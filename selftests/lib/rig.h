@@ -10,19 +10,21 @@
 #include "mock.h"
 #include "pair.h"
 
+SHARED_FIXTURES_BEGIN
+
 FIXTURE(rig)
 {
 	struct sock sock;
 	struct mock mock;
 };
 
-__maybe_unused FIXTURE_SETUP(rig)
+FIXTURE_SETUP(rig)
 {
 	pair_begin(_metadata);
 	self->sock = pair_open_lane(AF_INET, fresh_lane());
 }
 
-__maybe_unused FIXTURE_TEARDOWN(rig)
+FIXTURE_TEARDOWN(rig)
 {
 	pair_end(_metadata);
 }
@@ -48,5 +50,7 @@ static inline void expect_drop(const struct sock *sock, struct mock *mock,
 	if (!has_nothing(sock))
 		fail("a message was delivered");
 }
+
+SHARED_FIXTURES_END
 
 #endif

@@ -9,6 +9,8 @@
 #include "pair.h"
 #include "tcp_mock.h"
 
+SHARED_FIXTURES_BEGIN
+
 #define MOCK_PORT 4000
 
 static inline void tcp_rig_open(struct sock *sock, struct tcp_mock *mock,
@@ -79,5 +81,7 @@ static inline void expect_stream_drop(struct tcp_mock *mock,
 	}
 	meet();
 }
+
+SHARED_FIXTURES_END
 
 #endif
