@@ -13,11 +13,13 @@ static bool rds_addr_is_local_v6(struct net *net, const struct rds_addr *addr)
 		return false;
 	rcu_read_lock();
 	dev = addr->scope ? dev_get_by_index_rcu(net, addr->scope) : NULL;
-	local = (dev || !addr->scope) && ipv6_chk_addr(net, &addr->ip, dev, 0);
+	local = (dev ? !netif_is_l3_slave(dev) : !addr->scope) &&
+		ipv6_chk_addr(net, &addr->ip, dev, 0);
 	rcu_read_unlock();
 	return local;
 }
 
+/* An address in a VRF is not, since links are routed by the main table. */
 bool rds_addr_is_local(struct net *net, const struct rds_addr *addr)
 {
 	if (!rds_addr_family_is_on(addr))

@@ -37,6 +37,13 @@
 #define system_dfl_wq		system_unbound_wq
 #endif
 
+#ifdef RDS_HAVE_RDMA_RESTRICT_NODE_TYPE
+#define RDS_CAN_RESTRICT_NODE_TYPE		true
+#else
+#define RDS_CAN_RESTRICT_NODE_TYPE		false
+#define rdma_restrict_node_type(id, type)	do { } while (0)
+#endif
+
 /* The flags are optional, and GFP_KERNEL by default. */
 #ifndef kzalloc_obj
 #define rds_second(first, second, ...)	second
@@ -67,6 +74,9 @@
  * shows that. A backport goes unnoticed, which is safe: the pin is then taken for writing.
  */
 #define RDS_READ_PIN_UNSHARES	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 2, 0))
+
+/* Whether Soft-RoCE works outside the initial namespace. No header shows that either. */
+#define RDS_SOFT_ROCE_HAS_NETNS	(LINUX_VERSION_CODE >= KERNEL_VERSION(7, 3, 0))
 
 /* @function drops one reference to @ubuf. */
 #ifndef RDS_HAVE_UBUF_INFO_OPS

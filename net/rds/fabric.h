@@ -38,14 +38,16 @@ struct rds_srq_change {
 };
 
 /* These may sleep. A zone is added before any socket enters it, and deleted after the last
- * has left; when that returns, the transport has forgotten it.
+ * has left; when that returns, the transport has forgotten it. A namespace that goes takes its
+ * zones along, with no call.
  */
 struct rds_fabric_ops {
-	int (*add_zone)(const struct rds_zone *zone);
-	void (*del_zone)(const struct rds_zone *zone);
+	int (*add_zone)(struct net *net, const struct rds_zone *zone);
+	void (*del_zone)(struct net *net, const struct rds_zone *zone);
 	/* Returns false if there are no more than @index. */
-	bool (*describe_srq)(unsigned int index, struct rds_srq_info *info);
-	int (*change_srq)(const struct rds_srq_change *change, struct netlink_ext_ack *extack);
+	bool (*describe_srq)(struct net *net, unsigned int index, struct rds_srq_info *info);
+	int (*change_srq)(struct net *net, const struct rds_srq_change *change,
+			  struct netlink_ext_ack *extack);
 };
 
 #endif

@@ -50,6 +50,7 @@ static void __net_exit rds_net_exit(struct net *net)
 {
 	struct rds_net *rn = rds_net(net);
 
+	rds_zones_net_exit(rn);
 	rds_peers_net_exit(rn);
 	rds_sockets_net_exit(rn);
 	free_percpu(rn->counters);

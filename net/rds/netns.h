@@ -36,7 +36,7 @@ struct rds_net {
 	struct delayed_work linger_round;
 
 	struct mutex zones_lock;	/* comes after lock_sock(), and before the others here */
-	struct list_head zones;		/* only the initial namespace has any */
+	struct list_head zones;
 
 	struct rhashtable peer_index;	/* read under RCU */
 	struct mutex peers_lock;	/* covers this group, and watching the peers */

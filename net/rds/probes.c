@@ -2,7 +2,7 @@
 /* Finds out what the target kernel has. Distributions backport, so its version does not tell.
  *
  * Kbuild compiles this file once for each PROBE_X, and defines RDS_HAVE_X for compat.h if that
- * works. The comments give the release that brought each change.
+ * works. They stand in the order of the changes, with the release where that is known.
  */
 
 /* 6.5 removed it. Until then TCP defines MSG_SPLICE_PAGES, perhaps, but ignores it. */
@@ -50,4 +50,9 @@ void *probe = &system_dfl_wq;
 #ifdef PROBE_SOCKADDR_UNSIZED
 #include <linux/net.h>
 int (*probe)(struct socket *, struct sockaddr_unsized *, int) = kernel_bind;
+#endif
+
+#ifdef PROBE_RDMA_RESTRICT_NODE_TYPE
+#include <rdma/rdma_cm.h>
+void *probe = rdma_restrict_node_type;
 #endif

@@ -69,6 +69,17 @@ void rds_transport_put(const struct rds_transport *transport)
 	module_put(transport->owner);
 }
 
+int rds_transport_attach(const struct rds_transport *transport, struct net *net)
+{
+	return transport->attach ? transport->attach(net) : 0;
+}
+
+void rds_transport_detach(const struct rds_transport *transport, struct net *net)
+{
+	if (transport->detach)
+		transport->detach(net);
+}
+
 /* The best transport for a local address, with a reference. Lack of memory is an error, and
  * no reason to settle for a lesser one.
  */

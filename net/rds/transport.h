@@ -36,6 +36,9 @@ struct rds_transport {
 
 	/* 0 if it serves that local address; else -EADDRNOTAVAIL, or -ENOMEM. */
 	int (*check_address)(struct net *net, const struct rds_addr *addr);
+	/* Optional. A socket in @net is being bound to it, and later has finished lingering. */
+	int (*attach)(struct net *net);
+	void (*detach)(struct net *net);
 
 	/* A link that is yet to be dialled, or NULL. */
 	struct rds_link *(*create)(void);
@@ -43,7 +46,7 @@ struct rds_transport {
 	int (*accept)(struct rds_link *link);
 	/* Takes the step that rds_link_progress() asked for. */
 	int (*advance)(struct rds_link *link);
-	/* After rds_peer_call_back() for a link that seems to be up: find out. */
+	/* Optional. After rds_peer_call_back() for a link that seems to be up: find out. */
 	void (*doubt)(struct rds_link *link);
 	/* Ends a link in any state. Afterwards no call comes up from it, and it
 	 * has let go of its messages and transfers.
@@ -68,6 +71,8 @@ void rds_transport_register(const struct rds_transport *transport);
 void rds_transport_unregister(const struct rds_transport *transport);
 const struct rds_transport *rds_transport_get(unsigned int type);
 const struct rds_transport *rds_transport_load(unsigned int type);
+int rds_transport_attach(const struct rds_transport *transport, struct net *net);
+void rds_transport_detach(const struct rds_transport *transport, struct net *net);
 bool rds_transport_is_loaded(unsigned int type);
 const struct rds_transport *rds_transport_choose(struct net *net,
 						 const struct rds_addr *addr);

@@ -87,14 +87,6 @@ static struct genl_family rds_genl_family __ro_after_init = {
 	.n_mcgrps = ARRAY_SIZE(rds_groups),
 };
 
-int rds_netlink_check_namespace(struct genl_info *info)
-{
-	if (net_eq(genl_info_net(info), &init_net))
-		return 0;
-	return rds_refuse(info->extack, -EOPNOTSUPP,
-			  "RDMA works only in the initial network namespace");
-}
-
 /* Starts one message of a dump. Returns NULL if there is no room. */
 void *rds_dump_begin(struct sk_buff *skb, struct netlink_callback *cb)
 {

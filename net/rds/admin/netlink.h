@@ -12,7 +12,6 @@
 
 /* netlink.c */
 extern const struct nla_policy rds_prefix_policy[RDS_A_PEER_PREFIX + 1];
-int rds_netlink_check_namespace(struct genl_info *info);
 void *rds_dump_begin(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_dump_end(struct sk_buff *skb, void *header, int err);
 bool rds_notice_is_wanted(struct net *net);

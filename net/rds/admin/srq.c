@@ -24,14 +24,15 @@ static int rds_srq_parse(struct rds_srq_change *change, struct rds_net *rn, stru
 	return change->zone ? 0 : rds_refuse(info->extack, -ENOENT, "there is no such zone");
 }
 
-static int rds_srq_change(const struct rds_srq_change *change, struct netlink_ext_ack *extack)
+static int rds_srq_change(struct net *net, const struct rds_srq_change *change,
+			  struct netlink_ext_ack *extack)
 {
 	const struct rds_transport *transport = rds_transport_get(RDS_TRANS_IB);
 	int err;
 
 	if (!transport)
 		return rds_refuse(extack, -ENODEV, "rds_rdma is not loaded");
-	err = transport->fabric->change_srq(change, extack);
+	err = transport->fabric->change_srq(net, change, extack);
 	rds_transport_put(transport);
 	return err;
 }
@@ -43,8 +44,7 @@ int rds_srq_set_doit(struct sk_buff *skb, struct genl_info *info)
 	int err;
 
 	mutex_lock(&rn->zones_lock);
-	err = rds_netlink_check_namespace(info) ?: rds_srq_parse(&change, rn, info) ?:
-	      rds_srq_change(&change, info->extack);
+	err = rds_srq_parse(&change, rn, info) ?: rds_srq_change(rn->net, &change, info->extack);
 	mutex_unlock(&rn->zones_lock);
 	return err;
 }
@@ -77,16 +77,14 @@ static int rds_srq_dump(struct sk_buff *skb, struct netlink_callback *cb,
 
 int rds_srq_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	const struct rds_transport *transport;
+	const struct rds_transport *transport = rds_transport_get(RDS_TRANS_IB);
+	struct net *net = rds_dump_net(cb)->net;
 	long *index = &cb->args[0];
 	struct rds_srq_info srq;
 
-	if (!net_eq(rds_dump_net(cb)->net, &init_net))
-		return 0;
-	transport = rds_transport_get(RDS_TRANS_IB);
 	if (!transport)
 		return 0;
-	while (transport->fabric->describe_srq(*index, &srq) && !rds_srq_dump(skb, cb, &srq))
+	while (transport->fabric->describe_srq(net, *index, &srq) && !rds_srq_dump(skb, cb, &srq))
 		++*index;
 	rds_transport_put(transport);
 	return skb->len;

@@ -4,6 +4,7 @@
  */
 #include <net/ipv6.h>
 
+#include "admin/admin.h"
 #include "admin/netlink.h"
 #include "peer/link.h"
 #include "socket/sock.h"
@@ -94,7 +95,7 @@ static int rds_zone_install(struct rds_net *rn, struct rds_zone *zone,
 	zone->transport = rds_transport_get(RDS_TRANS_IB);
 	if (!zone->transport)
 		return rds_refuse(extack, -ENODEV, "rds_rdma is not loaded");
-	err = zone->transport->fabric->add_zone(zone);
+	err = zone->transport->fabric->add_zone(rn->net, zone);
 	if (err) {
 		rds_transport_put(zone->transport);
 		return rds_refuse(extack, err, "an adapter has no room for another zone");
@@ -114,8 +115,7 @@ int rds_zone_add_doit(struct sk_buff *skb, struct genl_info *info)
 	if (!zone)
 		return -ENOMEM;
 	mutex_lock(&rn->zones_lock);
-	err = rds_netlink_check_namespace(info) ?: rds_zone_parse(zone, info) ?:
-	      rds_zone_check_new(rn, zone, info->extack) ?:
+	err = rds_zone_parse(zone, info) ?: rds_zone_check_new(rn, zone, info->extack) ?:
 	      rds_zone_install(rn, zone, info->extack);
 	mutex_unlock(&rn->zones_lock);
 	if (err)
@@ -123,17 +123,32 @@ int rds_zone_add_doit(struct sk_buff *skb, struct genl_info *info)
 	return err;
 }
 
-static int rds_zone_remove(struct rds_zone *zone, struct netlink_ext_ack *extack)
+static void rds_zone_free(struct rds_zone *zone)
+{
+	list_del(&zone->node);
+	rds_transport_put(zone->transport);
+	kfree(zone);
+}
+
+/* The transport has left the namespace already. */
+void rds_zones_net_exit(struct rds_net *rn)
+{
+	struct rds_zone *zone, *next;
+
+	list_for_each_entry_safe(zone, next, &rn->zones, node)
+		rds_zone_free(zone);
+}
+
+static int rds_zone_remove(struct rds_net *rn, struct rds_zone *zone,
+			   struct netlink_ext_ack *extack)
 {
 	if (!zone)
 		return rds_refuse(extack, -ENOENT, "there is no such zone");
 	if (!refcount_dec_if_one(&zone->refs))
 		return rds_refuse(extack, -EBUSY, "the zone still has sockets");
 
-	list_del(&zone->node);
-	zone->transport->fabric->del_zone(zone);
-	rds_transport_put(zone->transport);
-	kfree(zone);
+	zone->transport->fabric->del_zone(rn->net, zone);
+	rds_zone_free(zone);
 	return 0;
 }
 
@@ -146,8 +161,7 @@ int rds_zone_del_doit(struct sk_buff *skb, struct genl_info *info)
 	if (!name)
 		return rds_refuse(info->extack, -EINVAL, "the zone's name is missing");
 	mutex_lock(&rn->zones_lock);
-	err = rds_netlink_check_namespace(info) ?:
-	      rds_zone_remove(rds_zone_named(rn, nla_data(name)), info->extack);
+	err = rds_zone_remove(rn, rds_zone_named(rn, nla_data(name)), info->extack);
 	mutex_unlock(&rn->zones_lock);
 	return err;
 }

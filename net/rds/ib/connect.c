@@ -5,7 +5,9 @@
  * but zeroes. That matters: a base peer reads a number from the first four bytes,
  * and never dials again if it is above 1.
  */
-#include "ib/domain.h"
+#include <net/arp.h>
+
+#include "ib/device.h"
 #include "ib/link.h"
 
 #define RDS_IB_RESOLVE_MS	5000
@@ -19,16 +21,9 @@
 #define RDS_IB_RNR_TIMER	IB_RNR_TIMER_000_32
 #define RDS_IB_MAX_READS	16	/* in flight, each way */
 
-static struct rdma_cm_id *rds_ib_listeners[2];
-
 static bool rds_ib_is_v4(const struct rds_ib_link *link)
 {
 	return rds_addr_is_v4(&link->core.id->local);
-}
-
-static u16 rds_ib_port(bool v4)
-{
-	return v4 ? RDS_RDMA_PORT_V4 : RDS_RDMA_PORT_V6;
 }
 
 static int rds_ib_take_accept(struct rds_ib_link *link,
@@ -119,10 +114,43 @@ static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_par
 	if (!ipv6_addr_equal(&request->destination, &peer->local.ip) ||
 	    !ipv6_addr_equal(&request->source, &peer->remote.ip) ||
 	    rds_addr_is_v4(&peer->local) != v4 || rds_addr_is_v4(&peer->remote) != v4 ||
-	    rds_addr_is_local(&init_net, &peer->remote))
+	    rds_addr_is_local(ends->dev_addr.net, &peer->remote) || rds_ib_is_in_vrf(id))
 		return -EADDRNOTAVAIL;
 	request->version = rds_wire_agree_version(request);
 	return request->version ? 0 : -EPROTONOSUPPORT;
+}
+
+/* Where two interfaces share a subnet, each answers ARP for the other's address by default, and
+ * IPoIB then takes a request on either. But the address's keys are on the adapter under it, and
+ * on a link through another they would open nothing, or the wrong memory. So such a request is
+ * refused. An ARP request from the right interface corrects the other host, and we dial it.
+ */
+static int rds_ib_check_interface(struct rdma_cm_id *id, const struct rds_peer_id *peer)
+{
+	const struct rdma_addr *ends = &id->route.addr;
+	struct rdma_dev_addr right = {
+		.net = ends->dev_addr.net,
+		.bound_dev_if = peer->local.scope,
+	};
+	struct net_device *dev;
+
+	if (rdma_translate_ip((const struct sockaddr *)&ends->src_addr, &right))
+		return -EADDRNOTAVAIL;
+	if (right.bound_dev_if == ends->dev_addr.bound_dev_if)
+		return 0;
+
+	dev = dev_get_by_index(right.net, right.bound_dev_if);
+	if (!dev)
+		return -EADDRNOTAVAIL;
+	ibdev_warn_ratelimited(id->device,
+			       "RDS refused %pISc, which asked here for an address of %s. Set arp_ignore=1 and arp_announce=2\n",
+			       &ends->dst_addr, dev->name);
+	if (rds_addr_is_v4(&peer->local))
+		arp_send(ARPOP_REQUEST, ETH_P_ARP, rds_addr_v4(&peer->remote), dev,
+			 rds_addr_v4(&peer->local), NULL, dev->dev_addr, NULL);
+	dev_put(dev);
+	rds_peer_call_back(right.net, peer, &rds_ib_transport);
+	return -EHOSTUNREACH;
 }
 
 static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_param *param)
@@ -133,7 +161,8 @@ static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_pa
 	struct rds_link *core;
 	int err;
 
-	err = rds_ib_read_request(id, param, &request, &peer) ?: rds_ib_admit_request(id, &peer);
+	err = rds_ib_read_request(id, param, &request, &peer) ?: rds_ib_admit_request(id, &peer) ?:
+	      rds_ib_check_interface(id, &peer);
 	if (err)
 		return err;
 	core = rds_ib_link_create();
@@ -149,7 +178,7 @@ static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_pa
 	core->extended = request.extended;
 	id->context = link;
 
-	err = rds_link_offer(core, &init_net, &peer, &rds_ib_transport);
+	err = rds_link_offer(core, id->route.addr.dev_addr.net, &peer, &rds_ib_transport);
 	if (err)
 		rds_ib_link_free(core);
 	return err;
@@ -158,7 +187,7 @@ static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_pa
 /* Only a refused request returns an error, on which the caller destroys its id.
  * It must not be -ENOMEM, for which no rejection is sent.
  */
-static int rds_ib_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+int rds_ib_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
 		return rds_ib_request_event(id, &event->param.conn) ? -ECONNREFUSED : 0;
@@ -233,11 +262,16 @@ int rds_ib_accept(struct rds_link *core)
 int rds_ib_dial(struct rds_link *core)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
+	struct net *net = core->rn->net;
 	union rds_sockaddr from, to;
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(&init_net, rds_ib_cm_event, link, RDMA_PS_TCP, IB_QPT_RC);
+	/* An id holds the namespace, which its peers do not: it may be on its way out. */
+	if (!READ_ONCE(rds_ib_net(net)->listening) || !maybe_get_net(net))
+		return -ENETDOWN;
+	id = rdma_create_id(net, rds_ib_cm_event, link, RDMA_PS_TCP, IB_QPT_RC);
+	put_net(net);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	link->id = id;
@@ -246,6 +280,7 @@ int rds_ib_dial(struct rds_link *core)
 	link->initiator_depth = RDS_IB_MAX_READS;
 	link->responder_resources = RDS_IB_MAX_READS;
 	link->retry_count = min(rds_ib_retry_count, RDS_IB_MAX_RETRIES);
+	rdma_restrict_node_type(id, RDMA_NODE_IB_CA);
 	/* On RoCE the route is made from this, and so the other end's time-out follows it too. */
 	rdma_set_ack_timeout(id, RDS_IB_ACK_TIMEOUT);
 
@@ -265,7 +300,9 @@ int rds_ib_dial(struct rds_link *core)
  */
 static int rds_ib_ask_route(struct rds_ib_link *link)
 {
-	rdma_set_service_type(link->id, link->core.id->tos);
+	/* Without a TOS, the host's default class applies, which is often the lossless one. */
+	if (link->core.id->tos)
+		rdma_set_service_type(link->id, link->core.id->tos);
 	return rds_ib_link_join_domain(link) ?: rdma_resolve_route(link->id, RDS_IB_RESOLVE_MS);
 }
 
@@ -276,43 +313,7 @@ int rds_ib_advance(struct rds_link *core)
 
 	if (!link->route_known)
 		return rds_ib_ask_route(link);
-	link->id->route.path_rec->sl = rds_service_level(core->id->tos);
+	if (core->id->tos)
+		link->id->route.path_rec->sl = rds_service_level(core->id->tos);
 	return rds_ib_shake_hands(link, rdma_connect_locked);
-}
-
-static int rds_ib_listen_on(struct rdma_cm_id **listener, bool v4)
-{
-	union rds_sockaddr name;
-	struct rds_addr any = {};
-	struct rdma_cm_id *id;
-
-	if (v4)
-		rds_addr_set_v4(&any, htonl(INADDR_ANY));
-	rds_addr_to_sockaddr(&any, rds_ib_port(v4), &name);
-
-	id = rdma_create_id(&init_net, rds_ib_cm_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
-	if (IS_ERR(id))
-		return PTR_ERR(id);
-	*listener = id;
-	return rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, &name.any) ?:
-	       rdma_listen(id, 0);
-}
-
-/* Call rds_ib_unlisten() even if this fails. */
-int rds_ib_listen(void)
-{
-	int err = rds_ib_listen_on(&rds_ib_listeners[0], true);
-
-	if (!err && ipv6_mod_enabled())
-		err = rds_ib_listen_on(&rds_ib_listeners[1], false);
-	return err;
-}
-
-void rds_ib_unlisten(void)
-{
-	unsigned int i;
-
-	for (i = 0; i < ARRAY_SIZE(rds_ib_listeners); i++)
-		if (rds_ib_listeners[i])
-			rdma_destroy_id(rds_ib_listeners[i]);
 }

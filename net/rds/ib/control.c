@@ -6,20 +6,16 @@
  * A failed request, or its port going down, ends the queue pair and flushes what
  * was behind. Each caller learns that its request failed, and must deregister
  * its MR: it cannot know whether the key is live.
+ *
+ * The callers poll the completion queue themselves. So nothing else polls it, which
+ * on some drivers is a use after free once the queue pair has been destroyed.
  */
 #include <rdma/ib_cache.h>
 
 #include "ib/control.h"
-#include "ib/device.h"
+#include "ib/request.h"
 
 #define RDS_IB_CONTROL_DEPTH	31
-#define RDS_IB_CONTROL_TIMEOUT	(10 * HZ)
-
-struct rds_ib_request {
-	struct ib_cqe cqe;
-	struct completion done;
-	enum ib_wc_status status;
-};
 
 /* The address of the port that @id is bound to. */
 static int rds_ib_own_address(struct rdma_cm_id *id, struct rdma_ah_attr *ah)
@@ -103,105 +99,182 @@ static struct ib_qp *rds_ib_control_qp(struct ib_pd *pd, struct ib_cq *cq,
 	return qp;
 }
 
+static void rds_ib_control_event(struct ib_cq *cq, void *context)
+{
+	struct rds_ib_control *control = context;
+
+	wake_up_all(&control->completions);
+}
+
 static int rds_ib_control_create(struct rds_ib_control *control, struct ib_pd *pd,
 				 struct rdma_cm_id *id)
 {
+	struct ib_cq_init_attr attr = { .cqe = RDS_IB_CONTROL_DEPTH };
 	struct ib_cq *cq;
 	struct ib_qp *qp;
 
-	lockdep_assert_held_write(&control->lock);
-	if (id->device != pd->device)
-		return -ENODEV;
-	cq = ib_alloc_cq_any(pd->device, NULL, RDS_IB_CONTROL_DEPTH, IB_POLL_SOFTIRQ);
+	lockdep_assert_held(&control->setup);
+	cq = ib_create_cq(pd->device, rds_ib_control_event, NULL, control, &attr);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	qp = rds_ib_control_qp(pd, cq, id);
 	if (IS_ERR(qp)) {
-		ib_free_cq(cq);
+		ib_destroy_cq(cq);
 		return PTR_ERR(qp);
 	}
+	spin_lock(&control->lock);
 	control->cq = cq;
-	WRITE_ONCE(control->qp, qp);
+	control->qp = qp;
+	control->port = id->port_num;
+	spin_unlock(&control->lock);
 	return 0;
 }
 
-/* Makes the queue pair if there is none, on the port under @addr. */
-int rds_ib_control_open(struct rds_ib_control *control, struct ib_pd *pd,
-			const struct rds_addr *addr)
+/* Its pending requests fail, but only once the adapter has let go of them. */
+static void rds_ib_control_destroy(struct rds_ib_control *control)
 {
-	struct rdma_cm_id *id;
-	int err = 0;
+	struct rds_ib_request *request, *next;
+	struct ib_qp *qp = control->qp;
 
-	if (READ_ONCE(control->qp))
-		return 0;
-	id = rds_ib_bind_id(addr);
-	if (IS_ERR(id))
-		return PTR_ERR(id);
+	lockdep_assert_held(&control->setup);
+	if (!qp)
+		return;
+	spin_lock(&control->lock);
+	control->qp = NULL;
+	spin_unlock(&control->lock);
 
-	down_write(&control->lock);
-	if (!control->qp)
-		err = rds_ib_control_create(control, pd, id);
-	up_write(&control->lock);
-	rdma_destroy_id(id);
-	return err;
+	ib_destroy_qp(qp);
+	ib_destroy_cq(control->cq);
+
+	spin_lock(&control->lock);
+	list_for_each_entry_safe(request, next, &control->pending, node)
+		rds_ib_request_finish(request, -ECONNABORTED);
+	INIT_LIST_HEAD(&control->pending);
+	spin_unlock(&control->lock);
+	wake_up_all(&control->completions);
 }
 
-/* On return that queue pair is gone, and none of its requests will complete. */
-static void rds_ib_control_close(struct rds_ib_control *control,
-				 unsigned long generation)
+/* Whether there is a queue pair, on a port that is up. */
+bool rds_ib_control_is_ready(struct rds_ib_control *control)
 {
-	down_write(&control->lock);
-	if (control->qp && control->generation == generation) {
-		ib_destroy_qp(control->qp);
-		ib_free_cq(control->cq);
-		WRITE_ONCE(control->qp, NULL);
-		control->generation++;
-	}
-	up_write(&control->lock);
+	enum ib_port_state state = IB_PORT_DOWN;
+
+	spin_lock(&control->lock);
+	if (control->qp)
+		ib_get_cached_port_state(control->qp->device, control->port, &state);
+	spin_unlock(&control->lock);
+	return state == IB_PORT_ACTIVE;
+}
+
+/* Makes the queue pair on the port of @id if there is none, or if its own port is down. */
+int rds_ib_control_open(struct rds_ib_control *control, struct ib_pd *pd, struct rdma_cm_id *id)
+{
+	int err = 0;
+
+	mutex_lock(&control->setup);
+	if (control->port != id->port_num && !rds_ib_control_is_ready(control))
+		rds_ib_control_destroy(control);
+	if (!control->qp)
+		err = rds_ib_control_create(control, pd, id);
+	mutex_unlock(&control->setup);
+	return err;
 }
 
 static void rds_ib_request_done(struct ib_cq *cq, struct ib_wc *wc)
 {
-	struct rds_ib_request *request;
+	struct rds_ib_request *request = container_of(wc->wr_cqe, struct rds_ib_request, cqe);
 
-	request = container_of(wc->wr_cqe, struct rds_ib_request, cqe);
-	request->status = wc->status;
-	complete(&request->done);
+	list_del(&request->node);
+	rds_ib_request_finish(request, wc->status == IB_WC_SUCCESS ? 0 : -EIO);
 }
 
-/* Posts @wr and waits for it. Returns 0, or -EIO if it may not have run. */
+/* Each caller arms the queue before it polls, and every event wakes them all. So one whose
+ * completion is polled by another has been woken for it.
+ */
+static bool rds_ib_control_poll(struct rds_ib_control *control, struct rds_ib_request *request)
+{
+	struct ib_wc wc;
+	bool done;
+
+	spin_lock(&control->lock);
+	if (control->qp && !completion_done(&request->done)) {
+		ib_req_notify_cq(control->cq, IB_CQ_NEXT_COMP);
+		while (ib_poll_cq(control->cq, 1, &wc) > 0)
+			wc.wr_cqe->done(control->cq, &wc);
+	}
+	done = completion_done(&request->done);
+	spin_unlock(&control->lock);
+	return done;
+}
+
+static int rds_ib_control_await(struct rds_ib_control *control, struct rds_ib_request *request)
+{
+	long left;
+
+	if (wait_event_timeout(control->completions, rds_ib_control_poll(control, request),
+			       RDS_IB_KEY_PATIENCE))
+		return request->err;
+	left = wait_event_killable_timeout(control->completions,
+					   rds_ib_control_poll(control, request),
+					   RDS_IB_KEY_TIMEOUT);
+	if (left > 0)
+		return request->err;
+	return left ? -EINTR : -ETIMEDOUT;
+}
+
+/**
+ * rds_ib_control_run() - post a request, and wait for it
+ * @control: where
+ * @wr: a registration or a local invalidation
+ *
+ * Return: 0; -ENOTCONN if there is no queue pair; -ECONNABORTED if another caller has destroyed
+ * it; -EIO, -ETIMEDOUT or, if the caller was killed, -EINTR. After an error the request may or
+ * may not have run, but the adapter is done with it.
+ */
 int rds_ib_control_run(struct rds_ib_control *control, struct ib_send_wr *wr)
 {
 	struct rds_ib_request request = { .cqe.done = rds_ib_request_done };
-	unsigned long generation;
-	bool posted, done;
+	struct ib_qp *qp;
+	int err = -ENOTCONN;
 
 	init_completion(&request.done);
 	wr->wr_cqe = &request.cqe;
 	wr->send_flags = IB_SEND_SIGNALED;
+	if (down_killable(&control->slots))
+		return -EINTR;
 
-	down(&control->slots);
-	down_read(&control->lock);
-	generation = control->generation;
-	posted = control->qp;
-	done = posted && !ib_post_send(control->qp, wr, NULL) &&
-	       wait_for_completion_timeout(&request.done, RDS_IB_CONTROL_TIMEOUT) &&
-	       request.status == IB_WC_SUCCESS;
-	up_read(&control->lock);
+	spin_lock(&control->lock);
+	qp = control->qp;
+	if (qp) {
+		list_add_tail(&request.node, &control->pending);
+		err = ib_post_send(qp, wr, NULL) ? -EIO : 0;
+	}
+	spin_unlock(&control->lock);
+	if (!err)
+		err = rds_ib_control_await(control, &request);
 
-	if (posted && !done)
-		rds_ib_control_close(control, generation);
+	if (qp && err) {
+		mutex_lock(&control->setup);
+		if (control->qp == qp && err != -ECONNABORTED)
+			rds_ib_control_destroy(control);
+		mutex_unlock(&control->setup);
+	}
 	up(&control->slots);
-	return done ? 0 : -EIO;
+	return err;
 }
 
 void rds_ib_control_init(struct rds_ib_control *control)
 {
 	sema_init(&control->slots, RDS_IB_CONTROL_DEPTH);
-	init_rwsem(&control->lock);
+	init_waitqueue_head(&control->completions);
+	mutex_init(&control->setup);
+	spin_lock_init(&control->lock);
+	INIT_LIST_HEAD(&control->pending);
 }
 
 void rds_ib_control_exit(struct rds_ib_control *control)
 {
-	rds_ib_control_close(control, control->generation);
+	mutex_lock(&control->setup);
+	rds_ib_control_destroy(control);
+	mutex_unlock(&control->setup);
 }

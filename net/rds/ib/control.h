@@ -4,22 +4,27 @@
 #define RDS_IB_CONTROL_H
 
 #include <linux/semaphore.h>
-#include <rdma/ib_verbs.h>
+#include <rdma/rdma_cm.h>
 
-#include "addr.h"
-
+/* It lives as long as its domain. The queue pair is made when it is needed, and destroyed at its
+ * first failure. @qp and @cq change under both locks, and @setup comes first.
+ */
 struct rds_ib_control {
 	struct semaphore slots;		/* of the send queue */
-	struct rw_semaphore lock;	/* read to use the rest, write to change it */
+	wait_queue_head_t completions;
+	struct mutex setup;
+
+	spinlock_t lock;		/* covers the rest, and posting and polling */
 	struct ib_cq *cq;
-	struct ib_qp *qp;		/* NULL until needed, and after a failure */
-	unsigned long generation;	/* tells one @qp from the next */
+	struct ib_qp *qp;
+	u32 port;
+	struct list_head pending;	/* the requests on @qp */
 };
 
 void rds_ib_control_init(struct rds_ib_control *control);
 void rds_ib_control_exit(struct rds_ib_control *control);
-int rds_ib_control_open(struct rds_ib_control *control, struct ib_pd *pd,
-			const struct rds_addr *addr);
+bool rds_ib_control_is_ready(struct rds_ib_control *control);
+int rds_ib_control_open(struct rds_ib_control *control, struct ib_pd *pd, struct rdma_cm_id *id);
 int rds_ib_control_run(struct rds_ib_control *control, struct ib_send_wr *wr);
 
 #endif

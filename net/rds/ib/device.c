@@ -1,118 +1,146 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Adapters coming and going, and which of them is under a local address. */
 #include <linux/hash.h>
+#include <net/l3mdev.h>
 
 #include "ib/device.h"
+#include "ib/driver.h"
+#include "ib/link.h"
 
 /* Asking the connection manager costs more than a registration, so its answer is
  * kept for a moment: short enough to follow an address that moves.
  */
-#define RDS_IB_ANSWER_BITS	4
 #define RDS_IB_ANSWER_TIME	HZ
 
-static struct rds_ib_answer {
-	struct rds_addr addr;
-	const struct ib_device *ib;	/* only ever compared */
-	u64 expires;
-} rds_ib_answers[1 << RDS_IB_ANSWER_BITS];
-
-static DEFINE_SPINLOCK(rds_ib_answers_lock);
+static atomic_t rds_ib_soft_iwarp_devices;
 
 static int rds_ib_ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	return 0;
 }
 
+/* Links are routed by the main table, so none could be made from there. */
+bool rds_ib_is_in_vrf(const struct rdma_cm_id *id)
+{
+	const struct rdma_dev_addr *interface = &id->route.addr.dev_addr;
+
+	return l3mdev_master_ifindex_by_index(interface->net, interface->bound_dev_if);
+}
+
 /* An id that knows the adapter, port and GID under @addr; or -ENODEV or -ENOMEM.
  * Destroy it soon, for it holds up the adapter's removal.
  */
-struct rdma_cm_id *rds_ib_bind_id(const struct rds_addr *addr)
+struct rdma_cm_id *rds_ib_bind_id(struct net *net, const struct rds_addr *addr)
 {
 	union rds_sockaddr name;
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(&init_net, rds_ib_ignore_event, NULL, RDMA_PS_TCP,
-			    IB_QPT_RC);
+	id = rdma_create_id(net, rds_ib_ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return id;
 	rds_addr_to_sockaddr(addr, 0, &name);
+	rdma_restrict_node_type(id, RDMA_NODE_IB_CA);
 	err = rdma_bind_addr(id, &name.any);
-	if (!err && id->device)
+	if (!err && id->device && !rds_ib_is_in_vrf(id))
 		return id;
 	rdma_destroy_id(id);
 	return ERR_PTR(err == -ENOMEM ? err : -ENODEV);
 }
 
-static struct rds_ib_answer *rds_ib_answer_for(const struct rds_addr *addr)
+static struct rds_ib_answer *rds_ib_answer_for(struct rds_ib_net *in, const struct rds_addr *addr)
 {
-	return &rds_ib_answers[hash_32(ipv6_addr_hash(&addr->ip), RDS_IB_ANSWER_BITS)];
+	return &in->answers[hash_32(ipv6_addr_hash(&addr->ip), RDS_IB_ANSWER_BITS)];
 }
 
-static struct rds_ib_domain *rds_ib_domain_ask(const struct rds_addr *addr,
-					       const struct rds_zone *zone)
+static void rds_ib_note_answer(struct rds_ib_net *in, const struct rds_addr *addr,
+			       const struct ib_device *ib)
 {
-	struct rdma_cm_id *id = rds_ib_bind_id(addr);
-	struct rds_ib_domain *domain;
-
-	if (IS_ERR(id))
-		return ERR_CAST(id);
-	domain = rds_ib_domain_get(id->device, zone);
-
-	spin_lock(&rds_ib_answers_lock);
-	*rds_ib_answer_for(addr) = (struct rds_ib_answer) {
+	spin_lock(&in->answers_lock);
+	*rds_ib_answer_for(in, addr) = (struct rds_ib_answer) {
 		.addr = *addr,
-		.ib = id->device,
+		.ib = ib,
 		.expires = get_jiffies_64() + RDS_IB_ANSWER_TIME,
 	};
-	spin_unlock(&rds_ib_answers_lock);
+	spin_unlock(&in->answers_lock);
+}
+
+/* That of @zone on the adapter under a local address, with a reference; or an error. */
+struct rds_ib_domain *rds_ib_domain_under(struct net *net, const struct rds_addr *addr,
+					  const struct rds_zone *zone)
+{
+	struct rds_ib_net *in = rds_ib_net(net);
+	struct rds_ib_answer answer;
+	struct rds_ib_domain *domain;
+	struct rdma_cm_id *id;
+
+	spin_lock(&in->answers_lock);
+	answer = *rds_ib_answer_for(in, addr);
+	spin_unlock(&in->answers_lock);
+	if (rds_addr_equal(&answer.addr, addr) && time_is_after_jiffies64(answer.expires)) {
+		domain = rds_ib_domain_get(net, answer.ib, zone);
+		if (domain)
+			return domain;
+	}
+
+	id = rds_ib_bind_id(net, addr);
+	if (IS_ERR(id))
+		return ERR_CAST(id);
+	domain = rds_ib_domain_get(net, id->device, zone);
+	rds_ib_note_answer(in, addr, id->device);
 	rdma_destroy_id(id);
 	return domain ?: ERR_PTR(-ENODEV);
 }
 
-/* That of @zone on the adapter under a local address, with a reference; or an error. */
-struct rds_ib_domain *rds_ib_domain_under(const struct rds_addr *addr, const struct rds_zone *zone)
-{
-	struct rds_ib_domain *domain = NULL;
-	struct rds_ib_answer answer;
-
-	spin_lock(&rds_ib_answers_lock);
-	answer = *rds_ib_answer_for(addr);
-	spin_unlock(&rds_ib_answers_lock);
-
-	if (rds_addr_equal(&answer.addr, addr) &&
-	    time_is_after_jiffies64(answer.expires))
-		domain = rds_ib_domain_get(answer.ib, zone);
-	return domain ?: rds_ib_domain_ask(addr, zone);
-}
-
 int rds_ib_check_address(struct net *net, const struct rds_addr *addr)
 {
-	struct rds_ib_domain *domain;
+	struct rds_ib_net *in = rds_ib_net(net);
+	struct rdma_cm_id *id;
+	bool used;
 
-	if (!net_eq(net, &init_net))
+	if (!rds_addr_is_v4(addr) && !rds_ib_serves_ipv6())
 		return -EADDRNOTAVAIL;
-	domain = rds_ib_domain_ask(addr, NULL);
-	if (IS_ERR(domain))
-		return PTR_ERR(domain) == -ENOMEM ? -ENOMEM : -EADDRNOTAVAIL;
-	rds_ib_domain_put(domain);
-	return 0;
+	id = rds_ib_bind_id(net, addr);
+	if (IS_ERR(id))
+		return PTR_ERR(id) == -ENOMEM ? -ENOMEM : -EADDRNOTAVAIL;
+	used = rds_ib_adapter_is_used(id->device) && rds_ib_works_in(id->device, net);
+	rds_ib_note_answer(in, addr, id->device);
+	rdma_destroy_id(id);
+	return used ? 0 : -EADDRNOTAVAIL;
 }
 
-/* InfiniBand or RoCE, with fast registration and room for a header beside data. */
-static bool rds_ib_device_suits(const struct ib_device *ib)
+/* Returns NULL if nothing is wrong with it. */
+static const char *rds_ib_device_flaw(const struct ib_device *ib)
 {
-	return ib->node_type == RDMA_NODE_IB_CA && ib->attrs.max_send_sge >= 2 &&
-	       (ib->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS);
+	if (ib->node_type != RDMA_NODE_IB_CA)
+		return "it is neither InfiniBand nor RoCE";
+	if (!(ib->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS))
+		return "it has no fast registration";
+	if (!rds_ib_mr_page_size(ib) || rds_ib_mr_max_pages(ib) < 2)
+		return "it cannot register this host's pages";
+	if (ib->attrs.max_send_sge < 2)
+		return "it cannot send a header and data from separate buffers";
+	return NULL;
 }
 
+bool rds_ib_has_soft_iwarp(void)
+{
+	return atomic_read(&rds_ib_soft_iwarp_devices);
+}
+
+/* The caller tells nobody of a refusal, and the device's addresses would quietly get TCP. */
 static int rds_ib_device_add(struct ib_device *ib)
 {
+	const char *flaw = rds_ib_device_flaw(ib);
 	int err;
 
-	if (!rds_ib_device_suits(ib))
-		return -EOPNOTSUPP;
-	/* The caller tells nobody, and the device's addresses would quietly get TCP. */
+	if (flaw) {
+		ibdev_info(ib, "not used by RDS: %s\n", flaw);
+		if (!rds_ib_is_soft_iwarp(ib))
+			return -EOPNOTSUPP;
+		atomic_inc(&rds_ib_soft_iwarp_devices);
+		return 0;
+	}
 	err = rds_ib_domains_add_adapter(ib);
 	if (err)
 		ibdev_warn(ib, "not used by RDS: error %d. Reload rds_rdma to try again\n", err);
@@ -121,7 +149,10 @@ static int rds_ib_device_add(struct ib_device *ib)
 
 static void rds_ib_device_remove(struct ib_device *ib, void *data)
 {
-	rds_ib_domains_remove_adapter(ib);
+	if (rds_ib_is_soft_iwarp(ib))
+		atomic_dec(&rds_ib_soft_iwarp_devices);
+	else
+		rds_ib_domains_remove_adapter(ib);
 }
 
 static struct ib_client rds_ib_client = {

@@ -6,9 +6,12 @@
 
 int rds_ib_devices_init(void);
 void rds_ib_devices_exit(void);
+bool rds_ib_has_soft_iwarp(void);
 
-struct rds_ib_domain *rds_ib_domain_under(const struct rds_addr *addr, const struct rds_zone *zone);
-struct rdma_cm_id *rds_ib_bind_id(const struct rds_addr *addr);
+struct rds_ib_domain *rds_ib_domain_under(struct net *net, const struct rds_addr *addr,
+					  const struct rds_zone *zone);
+struct rdma_cm_id *rds_ib_bind_id(struct net *net, const struct rds_addr *addr);
+bool rds_ib_is_in_vrf(const struct rdma_cm_id *id);
 int rds_ib_check_address(struct net *net, const struct rds_addr *addr);
 
 #endif

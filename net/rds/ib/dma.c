@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
+/* An MR is a list of whole pages, and a bounce buffer starts on a page boundary only if what it
+ * stands for does. So whole pages are mapped. But only the window's own bytes are ever synced,
+ * or the bytes beside it would be overwritten with what they were when it was mapped.
+ */
 #include "ib/dma.h"
+#include "ib/driver.h"
 
 void rds_ib_dma_init(struct rds_ib_dma *dma, struct ib_device *ib)
 {
@@ -7,21 +12,82 @@ void rds_ib_dma_init(struct rds_ib_dma *dma, struct ib_device *ib)
 	spin_lock_init(&dma->lock);
 }
 
+static bool rds_ib_dma_needs_sync(const struct rds_ib_dma *dma)
+{
+	struct scatterlist *sg;
+	unsigned int i;
+
+	if (ib_uses_virt_dma(dma->ib))
+		return false;
+	for_each_sgtable_dma_sg(&dma->sgt, sg, i)
+		if (dma_need_sync(dma->ib->dma_device, sg_dma_address(sg)))
+			return true;
+	return false;
+}
+
+/* Page by page, since behind an IOMMU a segment's pages are not adjacent. */
+static void rds_ib_dma_sync_range(struct rds_ib_dma *dma, size_t offset, size_t len,
+				  enum rds_side side)
+{
+	struct scatterlist *sg = dma->sgt.sgl;
+	size_t step;
+
+	if (!dma->needs_sync)
+		return;
+	for (offset += dma->offset; len; len -= step, offset += step) {
+		dma_addr_t addr;
+
+		for (; offset >= sg_dma_len(sg); sg = sg_next(sg))
+			offset -= sg_dma_len(sg);
+		addr = sg_dma_address(sg) + offset;
+		step = min_t(size_t, len, PAGE_SIZE - offset_in_page(offset));
+		if (side == RDS_FOR_CPU)
+			ib_dma_sync_single_for_cpu(dma->ib, addr, step, dma->direction);
+		else
+			ib_dma_sync_single_for_device(dma->ib, addr, step, dma->direction);
+	}
+}
+
 /* What is @written is mapped both ways, so that bytes which no one writes stay as they are. */
 int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool written)
 {
+	unsigned long nr_pages = rds_span_pages(span);
+
+	dma->offset = span->offset;
 	dma->len = span->len;
 	dma->direction = written ? DMA_BIDIRECTIONAL : DMA_TO_DEVICE;
-	if (sg_alloc_table_from_pages_segment(&dma->sgt, span->pages, rds_span_pages(span),
-					      span->offset, span->len, RDS_SEGMENT_MAX,
+	if (sg_alloc_table_from_pages_segment(&dma->sgt, span->pages, nr_pages, 0,
+					      nr_pages * PAGE_SIZE, RDS_SEGMENT_MAX,
 					      GFP_KERNEL_ACCOUNT))
 		return -ENOMEM;
-	if (ib_dma_map_sgtable_attrs(dma->ib, &dma->sgt, dma->direction, 0)) {
+	if (ib_dma_map_sgtable_attrs(dma->ib, &dma->sgt, dma->direction, DMA_ATTR_SKIP_CPU_SYNC)) {
 		sg_free_table(&dma->sgt);
 		return -EBUSY;
 	}
+	dma->needs_sync = rds_ib_dma_needs_sync(dma);
+	rds_ib_dma_sync_range(dma, 0, dma->len, RDS_FOR_DEVICE);
 	dma->mapped = true;
 	return 0;
+}
+
+/* Gives @mr exactly the window's bytes. Some drivers note the length at this point, so the list
+ * itself has to end where the window does.
+ */
+int rds_ib_dma_fill_mr(struct rds_ib_dma *dma, struct ib_mr *mr)
+{
+	struct scatterlist *sg, *last = dma->sgt.sgl;
+	unsigned int excess = PAGE_ALIGN(dma->offset + dma->len) - (dma->offset + dma->len);
+	unsigned int i, offset = dma->offset;
+	int count;
+
+	/* An IOMMU may have joined segments. */
+	for_each_sgtable_dma_sg(&dma->sgt, sg, i)
+		last = sg;
+	sg_dma_len(last) -= excess;
+	count = ib_map_mr_sg(mr, dma->sgt.sgl, dma->sgt.nents, &offset,
+			     rds_ib_mr_page_size(dma->ib));
+	sg_dma_len(last) += excess;
+	return count == dma->sgt.nents && mr->length == dma->len ? 0 : -EBUSY;
 }
 
 /* Returns whether it was mapped. No sync is running afterwards. */
@@ -41,8 +107,9 @@ void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync)
 {
 	if (!rds_ib_dma_retire(dma))
 		return;
-	ib_dma_unmap_sgtable_attrs(dma->ib, &dma->sgt, dma->direction,
-				   sync ? 0 : DMA_ATTR_SKIP_CPU_SYNC);
+	if (sync)
+		rds_ib_dma_sync_range(dma, 0, dma->len, RDS_FOR_CPU);
+	ib_dma_unmap_sgtable_attrs(dma->ib, &dma->sgt, dma->direction, DMA_ATTR_SKIP_CPU_SYNC);
 	sg_free_table(&dma->sgt);
 }
 
@@ -58,45 +125,11 @@ void rds_ib_dma_abandon(struct rds_ib_dma *dma)
 	sg_free_table(&dma->sgt);
 }
 
-static void rds_ib_dma_sync_all(struct rds_ib_dma *dma, enum rds_side side)
-{
-	if (side == RDS_FOR_CPU)
-		dma_sync_sgtable_for_cpu(dma->ib->dma_device, &dma->sgt, dma->direction);
-	else
-		dma_sync_sgtable_for_device(dma->ib->dma_device, &dma->sgt, dma->direction);
-}
-
-/* Page by page, since behind an IOMMU a segment's pages are not adjacent. */
-static void rds_ib_dma_sync_part(struct rds_ib_dma *dma, size_t offset, size_t len,
-				 enum rds_side side)
-{
-	struct scatterlist *sg = dma->sgt.sgl;
-	size_t step;
-
-	for (; len; len -= step, offset += step) {
-		dma_addr_t addr;
-
-		for (; offset >= sg_dma_len(sg); sg = sg_next(sg))
-			offset -= sg_dma_len(sg);
-		addr = sg_dma_address(sg) + offset;
-		step = min_t(size_t, len, sg_dma_len(sg) - offset);
-		step = min_t(size_t, step, PAGE_SIZE - offset_in_page(addr));
-		if (side == RDS_FOR_CPU)
-			ib_dma_sync_single_for_cpu(dma->ib, addr, step, dma->direction);
-		else
-			ib_dma_sync_single_for_device(dma->ib, addr, step, dma->direction);
-	}
-}
-
-/* The range lies inside what was mapped. */
+/* The range lies inside the window. */
 void rds_ib_dma_sync(struct rds_ib_dma *dma, size_t offset, size_t len, enum rds_side side)
 {
 	spin_lock(&dma->lock);
-	if (dma->mapped && !ib_uses_virt_dma(dma->ib)) {
-		if (len == dma->len)
-			rds_ib_dma_sync_all(dma, side);
-		else
-			rds_ib_dma_sync_part(dma, offset, len, side);
-	}
+	if (dma->mapped)
+		rds_ib_dma_sync_range(dma, offset, len, side);
 	spin_unlock(&dma->lock);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Exactly the bytes of one window, mapped for an adapter. */
+/* The bytes of one window, mapped for an adapter. */
 #ifndef RDS_IB_DMA_H
 #define RDS_IB_DMA_H
 
@@ -10,9 +10,11 @@
 /* Its owner maps and unmaps it, any number of times. Anyone may sync it at any time. */
 struct rds_ib_dma {
 	struct ib_device *ib;
-	struct sg_table sgt;
+	struct sg_table sgt;	/* whole pages */
+	unsigned int offset;	/* of the window in the first */
 	size_t len;
 	enum dma_data_direction direction;
+	bool needs_sync;
 
 	spinlock_t lock;	/* covers @mapped, and syncing */
 	bool mapped;
@@ -20,6 +22,7 @@ struct rds_ib_dma {
 
 void rds_ib_dma_init(struct rds_ib_dma *dma, struct ib_device *ib);
 int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool written);
+int rds_ib_dma_fill_mr(struct rds_ib_dma *dma, struct ib_mr *mr);
 void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync);
 void rds_ib_dma_abandon(struct rds_ib_dma *dma);
 void rds_ib_dma_sync(struct rds_ib_dma *dma, size_t offset, size_t len, enum rds_side side);

@@ -1,23 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Every adapter has a domain for every zone, the default one included. A key is made in
- * its socket's domain, and a link in its lane's, so it is the adapter that keeps zones apart.
+/* From its first bind, a namespace has a domain for each of its zones, the default one included,
+ * on each adapter that it may use. A key is made in its socket's domain, and a link in its
+ * lane's, so it is the adapter that keeps zones and namespaces apart.
  *
- * A domain goes with its adapter or its zone, and waits for no application. Its links are
- * closed, and their messages wait for another; its keys are revoked, and stay behind as
- * handles to be freed.
+ * A domain goes with its adapter, its zone or its namespace, and waits for no application. Its
+ * links are closed, and their messages wait for another; its keys are revoked, and stay behind
+ * as handles to be freed.
  */
 #include "counters.h"
 #include "ib/domain.h"
+#include "ib/driver.h"
 #include "ib/link.h"
 #include "ib/srq.h"
 
-/* Held while adapters or zones come or go. No link or key ever waits for it. */
+/* Held while adapters, zones or namespaces come or go. No link or key ever waits for it. */
 static DEFINE_MUTEX(rds_ib_changes);
-static const struct rds_zone *rds_ib_zones[U8_MAX + 1];	/* by TOS */
+static DEFINE_XARRAY(rds_ib_adapters);	/* by their index */
+static LIST_HEAD(rds_ib_nets);
 
-/* Changed under both locks. A listed domain's zone is alive. */
+/* A namespace's list of domains changes under both locks. A listed domain's zone is alive. */
 static DEFINE_SPINLOCK(rds_ib_domains_lock);
-static LIST_HEAD(rds_ib_domains);
 
 static void rds_ib_domain_free(struct kref *refs)
 {
@@ -30,12 +32,13 @@ void rds_ib_domain_put(struct rds_ib_domain *domain)
 }
 
 /* With a reference; or NULL. */
-struct rds_ib_domain *rds_ib_domain_get(const struct ib_device *ib, const struct rds_zone *zone)
+struct rds_ib_domain *rds_ib_domain_get(struct net *net, const struct ib_device *ib,
+					const struct rds_zone *zone)
 {
 	struct rds_ib_domain *domain, *found = NULL;
 
 	spin_lock(&rds_ib_domains_lock);
-	list_for_each_entry(domain, &rds_ib_domains, node)
+	list_for_each_entry(domain, &rds_ib_net(net)->domains, node)
 		if (domain->ib == ib && domain->zone == zone)
 			found = domain;
 	if (found)
@@ -44,12 +47,13 @@ struct rds_ib_domain *rds_ib_domain_get(const struct ib_device *ib, const struct
 	return found;
 }
 
-static struct rds_ib_domain *rds_ib_domain_of_lane(const struct ib_device *ib, u8 tos)
+static struct rds_ib_domain *rds_ib_domain_of_lane(struct net *net, const struct ib_device *ib,
+						   u8 tos)
 {
 	struct rds_ib_domain *domain, *by_default = NULL;
 
 	lockdep_assert_held(&rds_ib_domains_lock);
-	list_for_each_entry(domain, &rds_ib_domains, node) {
+	list_for_each_entry(domain, &rds_ib_net(net)->domains, node) {
 		if (domain->ib != ib)
 			continue;
 		if (!domain->zone)
@@ -61,12 +65,13 @@ static struct rds_ib_domain *rds_ib_domain_of_lane(const struct ib_device *ib, u
 }
 
 /* With a reference; or NULL. */
-struct rds_ib_domain *rds_ib_domain_get_by_lane(const struct ib_device *ib, u8 tos)
+struct rds_ib_domain *rds_ib_domain_get_by_lane(struct net *net, const struct ib_device *ib,
+						u8 tos)
 {
 	struct rds_ib_domain *domain;
 
 	spin_lock(&rds_ib_domains_lock);
-	domain = rds_ib_domain_of_lane(ib, tos);
+	domain = rds_ib_domain_of_lane(net, ib, tos);
 	if (domain)
 		kref_get(&domain->refs);
 	spin_unlock(&rds_ib_domains_lock);
@@ -86,7 +91,7 @@ int rds_ib_domain_admit(const struct rds_ib_domain *domain, const struct rdma_cm
 	memcpy(&gid, &id->route.path_rec->dgid, sizeof(gid));
 	if (rds_zone_admits(domain->zone, &peer->remote.ip) && rds_zone_admits(domain->zone, &gid))
 		return 0;
-	rds_count(rds_net(&init_net), ib_zone_refused);
+	rds_count(rds_net(domain->net), ib_zone_refused);
 	return -EACCES;
 }
 
@@ -99,17 +104,18 @@ int rds_ib_admit_request(const struct rdma_cm_id *id, const struct rds_peer_id *
 	int err;
 
 	spin_lock(&rds_ib_domains_lock);
-	domain = rds_ib_domain_of_lane(id->device, peer->tos);
+	domain = rds_ib_domain_of_lane(id->route.addr.dev_addr.net, id->device, peer->tos);
 	err = domain ? rds_ib_domain_admit(domain, id, peer) : -ENODEV;
 	spin_unlock(&rds_ib_domains_lock);
 	return err;
 }
 
 /* @domain is zeroed. */
-void rds_ib_domain_init(struct rds_ib_domain *domain, struct ib_pd *pd,
+void rds_ib_domain_init(struct rds_ib_domain *domain, struct net *net, struct ib_pd *pd,
 			const struct rds_zone *zone)
 {
 	kref_init(&domain->refs);
+	domain->net = net;
 	domain->ib = pd->device;
 	domain->zone = zone;
 	domain->pd = pd;
@@ -122,8 +128,8 @@ void rds_ib_domain_init(struct rds_ib_domain *domain, struct ib_pd *pd,
 	rds_ib_srqs_init(domain);
 }
 
-static int rds_ib_domain_create(struct ib_device *ib, const struct rds_zone *zone,
-				struct list_head *created)
+static int rds_ib_domain_create(struct rds_ib_net *in, struct ib_device *ib,
+				const struct rds_zone *zone, struct list_head *created)
 {
 	struct rds_ib_domain *domain = kzalloc_obj(*domain);
 	struct ib_pd *pd;
@@ -135,20 +141,26 @@ static int rds_ib_domain_create(struct ib_device *ib, const struct rds_zone *zon
 		kfree(domain);
 		return PTR_ERR(pd);
 	}
-	rds_ib_domain_init(domain, pd, zone);
+	rds_ib_domain_init(domain, in->net, pd, zone);
 	list_add_tail(&domain->node, created);
 	return 0;
 }
 
-static void rds_ib_domain_stop_intake(struct rds_ib_domain *domain)
+static void rds_ib_domain_fail_links(struct rds_ib_domain *domain, int cause)
 {
 	struct rds_ib_link *link;
 
+	lockdep_assert_held(&domain->lock);
+	list_for_each_entry(link, &domain->links, domain_node)
+		rds_link_fail(&link->core, cause);
+}
+
+static void rds_ib_domain_stop_intake(struct rds_ib_domain *domain)
+{
 	down_write(&domain->presence);
 	mutex_lock(&domain->lock);
 	domain->removed = true;
-	list_for_each_entry(link, &domain->links, domain_node)
-		rds_link_fail(&link->core, RDS_CAUSE_REMOVED);
+	rds_ib_domain_fail_links(domain, RDS_CAUSE_REMOVED);
 	mutex_unlock(&domain->lock);
 
 	rds_ib_keys_exit(domain);
@@ -172,7 +184,7 @@ static void rds_ib_domains_destroy(struct list_head *unlisted)
 }
 
 /* All or none, or a zone's lane could get a link in the default domain. */
-static int rds_ib_domains_list(struct list_head *created, int err)
+static int rds_ib_domains_list(struct rds_ib_net *in, struct list_head *created, int err)
 {
 	lockdep_assert_held(&rds_ib_changes);
 	if (err) {
@@ -180,38 +192,68 @@ static int rds_ib_domains_list(struct list_head *created, int err)
 		return err;
 	}
 	spin_lock(&rds_ib_domains_lock);
-	list_splice_tail(created, &rds_ib_domains);
+	list_splice_tail(created, &in->domains);
 	spin_unlock(&rds_ib_domains_lock);
 	return 0;
 }
 
-/* Those of @ib, or of @zone; the other is NULL. */
-static void rds_ib_domains_remove(const struct ib_device *ib, const struct rds_zone *zone)
+/* Takes those of @ib, or of @zone, or with neither all, off the list of @in. */
+static void rds_ib_domains_unlist(struct rds_ib_net *in, const struct ib_device *ib,
+				  const struct rds_zone *zone, struct list_head *unlisted)
 {
 	struct rds_ib_domain *domain, *next;
-	LIST_HEAD(unlisted);
 
 	lockdep_assert_held(&rds_ib_changes);
 	spin_lock(&rds_ib_domains_lock);
-	list_for_each_entry_safe(domain, next, &rds_ib_domains, node)
-		if (ib ? domain->ib == ib : domain->zone == zone)
-			list_move_tail(&domain->node, &unlisted);
+	list_for_each_entry_safe(domain, next, &in->domains, node)
+		if ((!ib || domain->ib == ib) && (!zone || domain->zone == zone))
+			list_move_tail(&domain->node, unlisted);
 	spin_unlock(&rds_ib_domains_lock);
+}
+
+/* An adapter is removed and added again when it moves, so its namespace is fixed meanwhile. */
+static int rds_ib_domains_create(struct rds_ib_net *in, struct ib_device *ib,
+				 struct list_head *created)
+{
+	unsigned int tos;
+	int err;
+
+	if (!rds_ib_works_in(ib, in->net))
+		return 0;
+	err = rds_ib_domain_create(in, ib, NULL, created);
+	for (tos = 0; tos < ARRAY_SIZE(in->zones) && !err; tos++)
+		if (in->zones[tos])
+			err = rds_ib_domain_create(in, ib, in->zones[tos], created);
+	return err;
+}
+
+static void rds_ib_adapter_forget(struct ib_device *ib)
+{
+	struct rds_ib_net *in;
+	LIST_HEAD(unlisted);
+
+	xa_erase(&rds_ib_adapters, ib->index);
+	list_for_each_entry(in, &rds_ib_nets, node)
+		rds_ib_domains_unlist(in, ib, NULL, &unlisted);
 	rds_ib_domains_destroy(&unlisted);
 }
 
 int rds_ib_domains_add_adapter(struct ib_device *ib)
 {
-	LIST_HEAD(created);
-	unsigned int tos;
+	struct rds_ib_net *in;
 	int err;
 
 	mutex_lock(&rds_ib_changes);
-	err = rds_ib_domain_create(ib, NULL, &created);
-	for (tos = 0; tos < ARRAY_SIZE(rds_ib_zones) && !err; tos++)
-		if (rds_ib_zones[tos])
-			err = rds_ib_domain_create(ib, rds_ib_zones[tos], &created);
-	err = rds_ib_domains_list(&created, err);
+	err = xa_insert(&rds_ib_adapters, ib->index, ib, GFP_KERNEL);
+	list_for_each_entry(in, &rds_ib_nets, node) {
+		LIST_HEAD(created);
+
+		if (!err)
+			err = rds_ib_domains_list(in, &created,
+						  rds_ib_domains_create(in, ib, &created));
+	}
+	if (err)
+		rds_ib_adapter_forget(ib);
 	mutex_unlock(&rds_ib_changes);
 	return err;
 }
@@ -219,53 +261,109 @@ int rds_ib_domains_add_adapter(struct ib_device *ib)
 void rds_ib_domains_remove_adapter(struct ib_device *ib)
 {
 	mutex_lock(&rds_ib_changes);
-	rds_ib_domains_remove(ib, NULL);
+	rds_ib_adapter_forget(ib);
 	mutex_unlock(&rds_ib_changes);
 }
 
-static int rds_ib_add_zone(const struct rds_zone *zone)
+bool rds_ib_adapter_is_used(const struct ib_device *ib)
 {
+	return xa_load(&rds_ib_adapters, ib->index) == ib;
+}
+
+/* Does nothing if it has been added before. */
+int rds_ib_domains_add_net(struct rds_ib_net *in)
+{
+	struct ib_device *ib;
+	unsigned long index;
+	LIST_HEAD(created);
+	int err = 0;
+
+	mutex_lock(&rds_ib_changes);
+	if (list_empty(&in->node)) {
+		xa_for_each(&rds_ib_adapters, index, ib)
+			if (!err)
+				err = rds_ib_domains_create(in, ib, &created);
+		if (!rds_ib_domains_list(in, &created, err))
+			list_add_tail(&in->node, &rds_ib_nets);
+	}
+	mutex_unlock(&rds_ib_changes);
+	return err;
+}
+
+void rds_ib_domains_remove_net(struct rds_ib_net *in)
+{
+	LIST_HEAD(unlisted);
+
+	mutex_lock(&rds_ib_changes);
+	list_del_init(&in->node);
+	rds_ib_domains_unlist(in, NULL, NULL, &unlisted);
+	rds_ib_domains_destroy(&unlisted);
+	mutex_unlock(&rds_ib_changes);
+}
+
+/* The namespace has stopped listening, so no link joins afterwards. */
+void rds_ib_domains_close_links(struct rds_ib_net *in)
+{
+	struct rds_ib_domain *domain;
+
+	mutex_lock(&rds_ib_changes);
+	list_for_each_entry(domain, &in->domains, node) {
+		mutex_lock(&domain->lock);
+		rds_ib_domain_fail_links(domain, RDS_CAUSE_IDLE);
+		mutex_unlock(&domain->lock);
+	}
+	mutex_unlock(&rds_ib_changes);
+}
+
+static int rds_ib_add_zone(struct net *net, const struct rds_zone *zone)
+{
+	struct rds_ib_net *in = rds_ib_net(net);
 	struct rds_ib_domain *domain;
 	LIST_HEAD(created);
 	int err = 0;
 
 	mutex_lock(&rds_ib_changes);
-	list_for_each_entry(domain, &rds_ib_domains, node)
+	list_for_each_entry(domain, &in->domains, node)
 		if (!domain->zone && !err)
-			err = rds_ib_domain_create(domain->ib, zone, &created);
-	if (!rds_ib_domains_list(&created, err))
-		rds_ib_zones[zone->tos] = zone;
+			err = rds_ib_domain_create(in, domain->ib, zone, &created);
+	if (!rds_ib_domains_list(in, &created, err))
+		in->zones[zone->tos] = zone;
 	mutex_unlock(&rds_ib_changes);
 	return err;
 }
 
-static void rds_ib_del_zone(const struct rds_zone *zone)
+static void rds_ib_del_zone(struct net *net, const struct rds_zone *zone)
 {
+	struct rds_ib_net *in = rds_ib_net(net);
+	LIST_HEAD(unlisted);
+
 	mutex_lock(&rds_ib_changes);
-	rds_ib_zones[zone->tos] = NULL;
-	rds_ib_domains_remove(NULL, zone);
+	in->zones[zone->tos] = NULL;
+	rds_ib_domains_unlist(in, NULL, zone, &unlisted);
+	rds_ib_domains_destroy(&unlisted);
 	mutex_unlock(&rds_ib_changes);
 }
 
-static bool rds_ib_describe_srq(unsigned int index, struct rds_srq_info *info)
+static bool rds_ib_describe_srq(struct net *net, unsigned int index, struct rds_srq_info *info)
 {
 	struct rds_ib_domain *domain;
 	bool found = false;
 
 	mutex_lock(&rds_ib_changes);
-	list_for_each_entry(domain, &rds_ib_domains, node)
+	list_for_each_entry(domain, &rds_ib_net(net)->domains, node)
 		found = found || rds_ib_srqs_describe(domain, &index, info);
 	mutex_unlock(&rds_ib_changes);
 	return found;
 }
 
-static int rds_ib_change_srq(const struct rds_srq_change *change, struct netlink_ext_ack *extack)
+static int rds_ib_change_srq(struct net *net, const struct rds_srq_change *change,
+			     struct netlink_ext_ack *extack)
 {
 	struct rds_ib_domain *domain, *found = NULL;
 	int err;
 
 	mutex_lock(&rds_ib_changes);
-	list_for_each_entry(domain, &rds_ib_domains, node)
+	list_for_each_entry(domain, &rds_ib_net(net)->domains, node)
 		if (domain->zone == change->zone && !strcmp(domain->ib->name, change->device))
 			found = domain;
 	err = found ? rds_ib_srqs_change(found, change, extack) :

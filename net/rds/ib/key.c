@@ -9,9 +9,8 @@
  *
  * There are two ways to revoke one. Invalidating it is quick, and leaves the MR
  * for reuse under a new key. Deregistering it needs no queue pair, so it is
- * what follows any trouble. It is also the only safe way on a software adapter,
- * where a packet that is being copied when the invalidation completes still
- * lands afterwards.
+ * what follows any trouble. It is also the only safe way where the CPU moves the
+ * data: see rds_ib_can_invalidate().
  */
 #include <linux/module.h>
 #include <linux/random.h>
@@ -19,11 +18,15 @@
 
 #include "ib/device.h"
 #include "ib/dma.h"
+#include "ib/driver.h"
 #include "ib/key.h"
+#include "ib/register.h"
 
 /* Between two uses, an MR waits behind at least the first number of others. */
 #define RDS_IB_MIN_SPARE	64
 #define RDS_IB_MAX_SPARE	1024
+/* On a control queue pair that was dead already, on a new one, and on a link. */
+#define RDS_IB_KEY_ATTEMPTS	3
 
 static int rds_ib_reuse_mrs = -1;
 module_param_named(reuse_mrs, rds_ib_reuse_mrs, int, 0444);
@@ -74,8 +77,7 @@ static bool rds_ib_reuses_mrs(const struct rds_ib_domain *domain, enum rds_ib_ke
 		return false;
 	if (rds_ib_reuse_mrs >= 0)
 		return rds_ib_reuse_mrs;
-	/* hns has fast registration, but no local invalidation. */
-	return !ib_uses_virt_dma(domain->ib) && domain->ib->ops.driver_id != RDMA_DRIVER_HNS;
+	return rds_ib_can_invalidate(domain->ib);
 }
 
 static struct rds_ib_key *rds_ib_key_take_spare(struct rds_ib_keys *keys,
@@ -127,7 +129,8 @@ static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
 
 	if (!key)
 		return ERR_PTR(-ENOMEM);
-	mr = ib_alloc_mr(domain->pd, IB_MR_TYPE_MEM_REG, nr_pages);
+	mr = ib_alloc_mr(domain->pd, IB_MR_TYPE_MEM_REG,
+			 nr_pages * (PAGE_SIZE / rds_ib_mr_page_size(domain->ib)));
 	if (IS_ERR(mr)) {
 		kfree(key);
 		return ERR_PTR(-EAGAIN);
@@ -146,16 +149,16 @@ static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
 static struct rds_ib_key *rds_ib_key_obtain(struct rds_ib_domain *domain,
 					    const struct rds_span *span)
 {
-	const struct ib_device_attr *limits = &domain->ib->attrs;
+	u32 max_pages = rds_ib_mr_max_pages(domain->ib);
 	unsigned long nr_pages = rds_span_pages(span);
 	enum rds_ib_key_class class = rds_ib_key_class(nr_pages);
 
-	if (nr_pages > limits->max_fast_reg_page_list_len || span->len > limits->max_mr_size)
+	if (nr_pages > max_pages || span->len > domain->ib->attrs.max_mr_size)
 		return ERR_PTR(-EMSGSIZE);
 	if (!rds_ib_reuses_mrs(domain, class))
 		return rds_ib_key_alloc(domain, class, nr_pages);
 
-	nr_pages = min(limits->max_fast_reg_page_list_len, rds_ib_key_class_pages(class));
+	nr_pages = min(max_pages, rds_ib_key_class_pages(class));
 	return rds_ib_key_take_spare(&domain->keys, class, RDS_IB_MIN_SPARE) ?:
 	       rds_ib_key_alloc(domain, class, nr_pages);
 }
@@ -173,25 +176,26 @@ static void rds_ib_key_advance(struct rds_ib_key *key)
 }
 
 /* A key for atomics alone still gets an MR, or its number could be another's. */
-static int rds_ib_key_register(struct rds_ib_key *key, u32 access)
+static int rds_ib_key_register(struct rds_ib_key *key, const struct rds_key_spec *spec)
 {
-	struct sg_table *sgt = &key->dma.sgt;
 	struct ib_mr *mr = key->mr;
 	struct ib_reg_wr reg = { .wr.opcode = IB_WR_REG_MR, .mr = mr };
+	int err;
 
-	if (access & RDS_ACCESS_READ)
+	if (spec->access & RDS_ACCESS_READ)
 		reg.access |= IB_ACCESS_REMOTE_READ;
-	if (access & RDS_ACCESS_WRITE)
+	if (spec->access & RDS_ACCESS_WRITE)
 		reg.access |= IB_ACCESS_REMOTE_WRITE | IB_ACCESS_LOCAL_WRITE;
-	if (ib_map_mr_sg(mr, sgt->sgl, sgt->nents, NULL, PAGE_SIZE) != sgt->nents)
-		return -EBUSY;
+	err = rds_ib_dma_fill_mr(&key->dma, mr);
+	if (err)
+		return err;
 	rds_ib_key_advance(key);
 	/* Adapters take the offset into the first page from the address. */
-	mr->iova = key->page_addr | offset_in_page(mr->iova);
+	mr->iova = key->page_addr | spec->span.offset;
 	reg.key = mr->rkey;
 
 	key->core.cookie = rds_cookie(mr->rkey, mr->iova);
-	return rds_ib_control_run(&key->domain->control, &reg.wr);
+	return rds_ib_register(key->domain, spec->addr, &reg.wr);
 }
 
 static void rds_ib_key_unmap(struct rds_ib_key *key)
@@ -225,9 +229,6 @@ static struct rds_ib_key *rds_ib_key_create(struct rds_ib_domain *domain,
 	lockdep_assert_held(&domain->presence);
 	if (domain->removed)
 		return ERR_PTR(-ENODEV);
-	err = rds_ib_control_open(&domain->control, domain->pd, spec->addr);
-	if (err)
-		return ERR_PTR(err == -ENOMEM ? err : -ENODEV);
 	key = rds_ib_key_obtain(domain, &spec->span);
 	if (IS_ERR(key))
 		return key;
@@ -235,7 +236,7 @@ static struct rds_ib_key *rds_ib_key_create(struct rds_ib_domain *domain,
 	/* If this fails, nobody has had the key, and there is nothing to fetch. */
 	key->core.cpu_is_current = true;
 	err = rds_ib_dma_map(&key->dma, &spec->span, spec->access & RDS_ACCESS_WRITE) ?:
-	      rds_ib_key_register(key, spec->access);
+	      rds_ib_key_register(key, spec);
 	if (err) {
 		rds_ib_key_deregister(key);
 		kfree(key);
@@ -253,13 +254,13 @@ static struct rds_ib_key *rds_ib_key_create(struct rds_ib_domain *domain,
 /* The key holds a reference to @domain. */
 struct rds_key *rds_ib_key_bind_in(struct rds_ib_domain *domain, const struct rds_key_spec *spec)
 {
+	unsigned int attempts = RDS_IB_KEY_ATTEMPTS;
 	struct rds_ib_key *key;
 
 	down_read(&domain->presence);
-	key = rds_ib_key_create(domain, spec);
-	/* The control queue pair may have been dead already. It is new now. */
-	if (key == ERR_PTR(-EIO))
+	do {
 		key = rds_ib_key_create(domain, spec);
+	} while (key == ERR_PTR(-EIO) && --attempts && !fatal_signal_pending(current));
 	up_read(&domain->presence);
 
 	if (IS_ERR(key))
@@ -270,7 +271,7 @@ struct rds_key *rds_ib_key_bind_in(struct rds_ib_domain *domain, const struct rd
 
 static struct rds_key *rds_ib_key_bind(const struct rds_key_spec *spec)
 {
-	struct rds_ib_domain *domain = rds_ib_domain_under(spec->addr, spec->zone);
+	struct rds_ib_domain *domain = rds_ib_domain_under(spec->net, spec->addr, spec->zone);
 	struct rds_key *key;
 
 	if (IS_ERR(domain))
@@ -280,20 +281,17 @@ static struct rds_key *rds_ib_key_bind(const struct rds_key_spec *spec)
 	return key;
 }
 
-static s64 rds_ib_key_longest(const struct rds_addr *addr)
+static s64 rds_ib_key_longest(struct net *net, const struct rds_addr *addr)
 {
-	struct rds_ib_domain *domain = rds_ib_domain_under(addr, NULL);
+	struct rds_ib_domain *domain = rds_ib_domain_under(net, addr, NULL);
 	u64 len = 0;
 
 	if (IS_ERR(domain))
 		return PTR_ERR(domain) == -ENOMEM ? -ENOMEM : 0;
 	down_read(&domain->presence);
-	if (!domain->removed) {
-		const struct ib_device_attr *limits = &domain->ib->attrs;
-		u64 pages = max(limits->max_fast_reg_page_list_len, 1U);
-
-		len = min((pages - 1) * PAGE_SIZE, limits->max_mr_size);
-	}
+	if (!domain->removed)
+		len = min((rds_ib_mr_max_pages(domain->ib) - 1ULL) * PAGE_SIZE,
+			  domain->ib->attrs.max_mr_size);
 	up_read(&domain->presence);
 	rds_ib_domain_put(domain);
 	return len;

@@ -7,6 +7,7 @@
  * choosing, with no other poller beside it, to get shared buffers back.
  */
 #include "counters.h"
+#include "ib/driver.h"
 #include "ib/link.h"
 #include "ib/srq.h"
 
@@ -83,6 +84,7 @@ static void rds_ib_async_event(struct ib_event *event, void *context)
 		rds_link_fail(&link->core, RDS_CAUSE_UNKNOWN);
 		break;
 	case IB_EVENT_QP_ACCESS_ERR:
+		WRITE_ONCE(link->refusing, true);
 		rds_link_fail(&link->core, RDS_CAUSE_PEER_BAD_KEY);
 		break;
 	case IB_EVENT_QP_REQ_ERR:
@@ -113,16 +115,19 @@ void rds_ib_link_free(struct rds_link *core)
 	kfree_rcu(link, rcu);
 }
 
-/* From here on, removing the adapter or the zone fails the link and waits for it to close. */
+/* From here on, removing the adapter or the zone fails the link and waits for it to close. So
+ * does the namespace, without waiting, when it stops listening.
+ */
 int rds_ib_link_join_domain(struct rds_ib_link *link)
 {
+	struct net *net = link->core.rn->net;
 	struct rds_ib_domain *domain;
 
-	domain = rds_ib_domain_get_by_lane(link->id->device, link->core.id->tos);
+	domain = rds_ib_domain_get_by_lane(net, link->id->device, link->core.id->tos);
 	if (!domain)
 		return -ENODEV;
 	mutex_lock(&domain->lock);
-	if (!domain->removed) {
+	if (!domain->removed && READ_ONCE(rds_ib_net(net)->listening)) {
 		list_add(&link->domain_node, &domain->links);
 		link->domain = domain;
 		link->core.zone = domain->zone;
@@ -154,10 +159,10 @@ static int rds_ib_link_join_pool(struct rds_ib_link *link)
 	return link->pool ? 0 : -ENOMEM;
 }
 
-static void rds_ib_link_leave_pool(struct rds_ib_link *link, bool may_have_received)
+static void rds_ib_link_leave_pool(struct rds_ib_link *link, bool may_have_lost)
 {
 	mutex_lock(&link->domain->lock);
-	rds_ib_pool_leave(link->domain, link->pool, may_have_received);
+	rds_ib_pool_leave(link->domain, link->pool, may_have_lost);
 	mutex_unlock(&link->domain->lock);
 }
 
@@ -209,13 +214,10 @@ static int rds_ib_link_try_qp(struct rds_ib_link *link, u32 max_inline)
 	return 0;
 }
 
-/* No attribute gives the inline limit; an adapter just refuses too much. bnxt_re
- * may accept, but does not send a kernel user's inline data.
- */
+/* No attribute gives the inline limit; an adapter just refuses too much. */
 static int rds_ib_link_create_qp(struct rds_ib_link *link)
 {
-	if (link->domain->ib->ops.driver_id != RDMA_DRIVER_BNXT_RE &&
-	    !rds_ib_link_try_qp(link, RDS_IB_INLINE))
+	if (rds_ib_can_inline(link->domain->ib) && !rds_ib_link_try_qp(link, RDS_IB_INLINE))
 		return 0;
 	return rds_ib_link_try_qp(link, 0);
 }
@@ -233,8 +235,7 @@ static void rds_ib_link_note_info(struct rds_ib_link *link)
 	info->max_recv_wr = link->pool->size;
 	info->max_send_sge = link->sender.queue.max_sge;
 	info->rdma_mr_max = link->domain->ib->attrs.max_mr;
-	info->rdma_mr_size = min_t(u32, RDS_IB_LARGE_PAGES,
-				   link->domain->ib->attrs.max_fast_reg_page_list_len);
+	info->rdma_mr_size = min_t(u32, RDS_IB_LARGE_PAGES, rds_ib_mr_max_pages(link->domain->ib));
 }
 
 bool rds_ib_link_allows(struct rds_link *core, const struct rds_operation *op)
@@ -270,30 +271,41 @@ static void rds_ib_link_drain(struct rds_ib_link *link)
 	rds_link_end_batch(&link->core);
 }
 
-/* An adapter that refuses a transfer says so, and its host then disconnects. That can
- * overtake the completion, which flushing would replace by "outcome unknown".
+/* An adapter that refuses a transfer says so to the other end, and its host then disconnects.
+ * Either host could lose that answer by closing too early, and the outcome would be unknown.
+ * The one that refuses may hear of it first: Soft-RoCE answers only afterwards.
  */
+static bool rds_ib_link_verdict_is_due(struct rds_ib_link *link)
+{
+	if (link->broken)
+		return false;
+	if (READ_ONCE(link->hung_up))
+		return link->sender.queue.in_flight;
+	return READ_ONCE(link->refusing) && !link->deaf && !completion_done(&link->last_receive);
+}
+
 static void rds_ib_link_await_verdict(struct rds_ib_link *link)
 {
 	unsigned long deadline = jiffies + RDS_IB_VERDICT_TIME;
 
-	while (READ_ONCE(link->hung_up) && link->sender.queue.in_flight && !link->broken &&
-	       time_before(jiffies, deadline)) {
+	while (rds_ib_link_verdict_is_due(link) && time_before(jiffies, deadline)) {
 		usleep_range(500, 1000);
 		rds_ib_link_drain(link);
 	}
 }
 
-/* What had arrived is still delivered. The queue is emptied both before and after
- * the queue pair goes: some drivers then discard its completions, and others are
- * still adding to them.
+/* What had arrived is still delivered, and its buffers go back. The completion queue is emptied
+ * while the queue pair exists, since irdma and qedr leave pointers to it there. Only Soft-RoCE,
+ * which is still adding completions, is polled once more.
  *
- * Returns whether the queue pair may ever have been ready to receive.
+ * Returns whether the queue pair may have taken a shared buffer with it. An adapter that reports
+ * its last receive has completed them all, but Soft-RoCE can swallow one even so.
  */
 static bool rds_ib_link_destroy_qp(struct rds_ib_link *link)
 {
+	bool soft_roce = rds_ib_is_soft_roce(link->domain->ib);
 	struct ib_qp_attr error = { .qp_state = IB_QPS_ERR };
-	bool was_ready;
+	bool was_ready, drained = false;
 
 	rds_ib_link_await_verdict(link);
 	/* An accept that arrives now must not bring it back to life. */
@@ -304,11 +316,13 @@ static bool rds_ib_link_destroy_qp(struct rds_ib_link *link)
 	rdma_unlock_handler(link->id);
 
 	if (was_ready && link->pool->srq)
-		wait_for_completion_timeout(&link->last_receive, RDS_IB_LAST_RECEIVE_TIME);
+		drained = wait_for_completion_timeout(&link->last_receive,
+						      RDS_IB_LAST_RECEIVE_TIME);
 	rds_ib_link_drain(link);
 	rdma_destroy_qp(link->id);
-	rds_ib_link_drain(link);
-	return was_ready;
+	if (soft_roce)
+		rds_ib_link_drain(link);
+	return was_ready && (soft_roce || !drained);
 }
 
 /* If a request was never accepted, this rejects it.
@@ -332,19 +346,19 @@ static void rds_ib_link_stop_work(struct rds_ib_link *link)
 void rds_ib_link_close(struct rds_link *core)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
-	bool was_ready = false;
+	bool may_have_lost = false;
 
 	WRITE_ONCE(link->closing, true);
 	rds_ib_link_stop_work(link);
 	rds_ib_send_stop(link);
 
 	if (link->id && link->id->qp)
-		was_ready = rds_ib_link_destroy_qp(link);
+		may_have_lost = rds_ib_link_destroy_qp(link);
 	if (link->cq)
 		ib_destroy_cq(link->cq);
 	rds_ib_send_destroy(link);
 	if (link->pool)
-		rds_ib_link_leave_pool(link, was_ready);
+		rds_ib_link_leave_pool(link, may_have_lost);
 	if (link->id)
 		rds_ib_link_destroy_id(link);
 	/* Only now: see rds_ib_ask_route(). */

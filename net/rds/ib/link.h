@@ -5,6 +5,7 @@
 
 #include <rdma/rdma_cm.h>
 
+#include "ib/netns.h"
 #include "ib/sendq.h"
 #include "peer/link.h"
 
@@ -44,6 +45,7 @@ struct rds_ib_link {
 	bool route_known;
 	bool connected;			/* says the connection manager */
 	bool hung_up;			/* by the other end */
+	bool refusing;			/* a transfer of the other end's */
 	u16 version;			/* these three answer a request */
 	u8 initiator_depth;
 	u8 responder_resources;
@@ -75,6 +77,11 @@ static inline struct rds_ib_link *rds_ib_link(struct rds_link *core)
 	return container_of(core, struct rds_ib_link, core);
 }
 
+static inline u16 rds_ib_port(bool v4)
+{
+	return v4 ? RDS_RDMA_PORT_V4 : RDS_RDMA_PORT_V6;
+}
+
 /* main.c */
 extern const struct rds_transport rds_ib_transport;
 extern struct workqueue_struct *rds_ib_wq;
@@ -84,9 +91,14 @@ extern unsigned int rds_ib_retry_count;
 int rds_ib_sysctl_init(void);
 void rds_ib_sysctl_exit(void);
 
+/* listen.c */
+void rds_ib_listeners_init(void);
+int rds_ib_listen(struct rds_ib_net *in);
+void rds_ib_unlisten(struct rds_ib_net *in);
+bool rds_ib_serves_ipv6(void);
+
 /* connect.c */
-int rds_ib_listen(void);
-void rds_ib_unlisten(void);
+int rds_ib_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event);
 int rds_ib_dial(struct rds_link *core);
 int rds_ib_advance(struct rds_link *core);
 int rds_ib_accept(struct rds_link *core);
@@ -111,6 +123,8 @@ void rds_ib_send_stop(struct rds_ib_link *link);
 void rds_ib_send_destroy(struct rds_ib_link *link);
 void rds_ib_send_set_limit(struct rds_ib_link *link, u32 frame_limit);
 void rds_ib_kick(struct rds_link *core, bool push);
+int rds_ib_send_request(struct rds_ib_link *link, struct ib_send_wr *wr,
+			struct rds_ib_request *request);
 void rds_ib_send_done(struct ib_cq *cq, struct ib_wc *wc);
 void rds_ib_tick_soon(struct rds_ib_link *link);
 void rds_ib_tick(struct work_struct *work);

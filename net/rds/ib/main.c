@@ -16,6 +16,8 @@ const struct rds_transport rds_ib_transport = {
 	.keys = &rds_ib_key_ops,
 	.fabric = &rds_ib_fabric_ops,
 	.check_address = rds_ib_check_address,
+	.attach = rds_ib_net_attach,
+	.detach = rds_ib_net_detach,
 	.create = rds_ib_link_create,
 	.dial = rds_ib_dial,
 	.accept = rds_ib_accept,
@@ -29,8 +31,7 @@ const struct rds_transport rds_ib_transport = {
 
 static void rds_ib_stop(void)
 {
-	rds_ib_unlisten();
-	rds_peers_stop(&init_net, &rds_ib_transport);
+	rds_ib_nets_exit();
 	synchronize_rcu();
 	rds_ib_devices_exit();
 }
@@ -42,10 +43,16 @@ static int __init rds_ib_init(void)
 	rds_ib_wq = alloc_workqueue("rds_rdma", WQ_PERCPU, 0);
 	if (!rds_ib_wq)
 		return -ENOMEM;
-	err = rds_ib_devices_init();
+	err = rds_ib_nets_init();
 	if (err)
 		goto destroy_wq;
-	err = rds_ib_listen() ?: rds_ib_sysctl_init();
+	err = rds_ib_devices_init();
+	if (err) {
+		rds_ib_nets_exit();
+		goto destroy_wq;
+	}
+	rds_ib_listeners_init();
+	err = rds_ib_net_attach(&init_net) ?: rds_ib_sysctl_init();
 	if (err)
 		goto stop;
 	rds_transport_register(&rds_ib_transport);

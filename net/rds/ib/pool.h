@@ -34,7 +34,8 @@ struct rds_ib_pool {
 	/* The rest is for ib/srq.c. The domain's lock covers the first three. */
 	struct list_head domain_node;
 	unsigned int nr_links;
-	unsigned int links_closed;	/* each may have taken a buffer with it */
+	unsigned int links_closed;	/* that may each have taken a buffer along */
+	struct rds_net *rn;
 	struct delayed_work grow;
 	atomic_t low;			/* an event that @grow has yet to see */
 	atomic64_t events;

@@ -8,10 +8,19 @@
  * adapter sets the pace, and no message ever waits for a timer.
  */
 #include "counters.h"
+#include "ib/driver.h"
 #include "ib/link.h"
 
 /* How long an ack that nobody asked for waits for a frame to ride on. */
 #define RDS_IB_TICK	(HZ / 5)
+
+static void rds_ib_check_posted(struct rds_ib_link *link)
+{
+	if (!link->sender.queue.error)
+		return;
+	link->sender.running = false;
+	rds_link_fail(&link->core, RDS_CAUSE_FAULT);
+}
 
 static void rds_ib_send(struct rds_ib_link *link, bool push, bool signal)
 {
@@ -27,10 +36,22 @@ static void rds_ib_send(struct rds_ib_link *link, bool push, bool signal)
 
 	rds_ib_sendq_flush(sq, signal || streaming);
 	rds_ib_tick_soon(link);
-	if (sq->error) {
-		link->sender.running = false;
-		rds_link_fail(&link->core, RDS_CAUSE_FAULT);
+	rds_ib_check_posted(link);
+}
+
+/* Returns 0 if @request will be finished; or else -ENOTCONN or -EBUSY. */
+int rds_ib_send_request(struct rds_ib_link *link, struct ib_send_wr *wr,
+			struct rds_ib_request *request)
+{
+	int err = -ENOTCONN;
+
+	spin_lock(&link->sender.lock);
+	if (link->sender.running) {
+		err = rds_ib_sendq_post_request(&link->sender.queue, wr, request);
+		rds_ib_check_posted(link);
 	}
+	spin_unlock(&link->sender.lock);
+	return err;
 }
 
 void rds_ib_kick(struct rds_link *core, bool push)
@@ -104,6 +125,8 @@ static void rds_ib_send_retire(struct rds_ib_link *link, u32 end)
 			rds_link_transfer_done(&link->core, slot->msg, RDS_RDMA_SUCCESS);
 		if (slot->msg)
 			rds_message_put(slot->msg);
+		if (slot->request)
+			rds_ib_request_finish(slot->request, 0);
 	}
 
 	spin_lock(&link->sender.lock);
@@ -147,19 +170,49 @@ static int rds_ib_send_cause(enum ib_wc_status status)
 	}
 }
 
-/* Only an answer from the other end proves that all before @slot got there. */
+/* The first request of the only transfer that is outstanding, or else NULL. */
+static struct rds_ib_slot *rds_ib_sole_transfer(struct rds_ib_sendq *sq)
+{
+	struct rds_ib_slot *first = NULL;
+	u32 i;
+
+	for (i = sq->tail.slot; i != sq->head.slot; i++) {
+		struct rds_ib_slot *slot = &sq->slots[i % RDS_IB_SLOTS];
+
+		if (first && slot->msg && slot->msg != first->msg)
+			return NULL;
+		if (!first && slot->msg)
+			first = slot;
+	}
+	return first;
+}
+
+/* Only an answer from the other end proves that all before @slot got there. If the adapter
+ * does not say which transfer was refused, each has an unknown outcome, as on any broken link.
+ */
 static void rds_ib_send_failed(struct rds_ib_link *link, struct rds_ib_slot *slot,
 			       enum ib_wc_status error)
 {
+	struct rds_ib_sendq *sq = &link->sender.queue;
 	int status = rds_ib_transfer_status(error);
 
 	link->broken = true;
 	rds_ib_send_stop(link);
 	rds_link_fail(&link->core, rds_ib_send_cause(error));
+	if (status == RDS_RDMA_DROPPED)
+		return;
 
-	if (status == RDS_RDMA_REMOTE_ERROR)
-		rds_ib_send_retire(link, slot->end.slot - 1);
-	if (slot->msg && status != RDS_RDMA_DROPPED) {
+	if (rds_ib_blames_exactly(sq->ib)) {
+		if (status == RDS_RDMA_REMOTE_ERROR)
+			rds_ib_send_retire(link, slot->end.slot - 1);
+	} else if (status == RDS_RDMA_REMOTE_ERROR) {
+		slot = error == IB_WC_REM_ACCESS_ERR ? rds_ib_sole_transfer(sq) : NULL;
+		if (!slot)
+			rds_link_refused_some(&link->core);
+	} else {
+		slot = NULL;
+	}
+	if (slot && slot->msg) {
 		link->culprit = rds_message_get(slot->msg);
 		link->culprit_status = status;
 	}

@@ -8,6 +8,7 @@
  * For a request that needs a witness, the next one that does not is signaled.
  */
 #include "counters.h"
+#include "ib/driver.h"
 #include "ib/sendq.h"
 #include "memory/transfer.h"
 
@@ -78,9 +79,14 @@ void rds_ib_sendq_destroy(struct rds_ib_sendq *sq)
 {
 	unsigned int i;
 
-	for (i = sq->tail.slot; i != sq->head.slot; i++)
-		if (sq->slots[i % RDS_IB_SLOTS].msg)
-			rds_message_put(sq->slots[i % RDS_IB_SLOTS].msg);
+	for (i = sq->tail.slot; i != sq->head.slot; i++) {
+		struct rds_ib_slot *slot = &sq->slots[i % RDS_IB_SLOTS];
+
+		if (slot->msg)
+			rds_message_put(slot->msg);
+		if (slot->request)
+			rds_ib_request_finish(slot->request, -EIO);
+	}
 	rds_ib_sendq_unmap(sq, &sq->tail, &sq->head);
 
 	for (i = 0; i < RDS_IB_STAGES && sq->stages[i].data; i++) {
@@ -96,7 +102,7 @@ void rds_ib_sendq_destroy(struct rds_ib_sendq *sq)
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
 {
 	return !sq->error && sq->head.mapped - sq->tail.mapped < RDS_IB_MAX_MAPPED &&
-	       sq->head.slot - sq->tail.slot + 2 <= RDS_IB_SEND_DEPTH &&
+	       sq->head.slot - sq->tail.slot + 2 <= RDS_IB_SEND_DEPTH - RDS_IB_KEY_SLOTS &&
 	       sq->head.mapping - sq->tail.mapping + 2 * RDS_IB_MAX_SGE <= RDS_IB_MAPPINGS;
 }
 
@@ -113,7 +119,7 @@ static struct ib_send_wr *rds_ib_sendq_newest(struct rds_ib_sendq *sq)
 bool rds_ib_sendq_needs_witness(struct rds_ib_sendq *sq)
 {
 	return sq->chained && rds_ib_sendq_newest(sq)->opcode == IB_WR_RDMA_READ &&
-	       sq->ib->ops.driver_id == RDMA_DRIVER_RXE;
+	       rds_ib_is_soft_roce(sq->ib);
 }
 
 static void rds_ib_sendq_signal(struct rds_ib_sendq *sq)
@@ -162,6 +168,32 @@ void rds_ib_sendq_flush(struct rds_ib_sendq *sq, bool signal)
 	rds_ib_sendq_post(sq);
 }
 
+/* Posts a registration, between two bursts. Returns -EBUSY if there is no room. Otherwise
+ * @request will be finished, also if posting fails.
+ */
+int rds_ib_sendq_post_request(struct rds_ib_sendq *sq, struct ib_send_wr *wr,
+			      struct rds_ib_request *request)
+{
+	struct rds_ib_slot *slot = &sq->slots[sq->head.slot % RDS_IB_SLOTS];
+
+	if (sq->head.slot - sq->tail.slot == RDS_IB_SEND_DEPTH)
+		return -EBUSY;
+	sq->head.slot++;
+	*slot = (struct rds_ib_slot) {
+		.cqe = slot->cqe,
+		.end = sq->head,
+		.signaled = true,
+		.request = request,
+	};
+	sq->signaled = slot->end;
+	sq->in_flight++;
+
+	wr->wr_cqe = &slot->cqe;
+	wr->send_flags = IB_SEND_SIGNALED;
+	sq->error = ib_post_send(sq->qp, wr, NULL);
+	return 0;
+}
+
 /* A full chain is posted only now, so that a burst's last request is still here
  * to be signaled when it turns out to be the last.
  */
@@ -192,6 +224,7 @@ static void rds_ib_sendq_end(struct rds_ib_sendq *sq, struct rds_message *msg,
 	slot->signaled = false;
 	slot->ends_transfer = ends_transfer;
 	slot->msg = msg;
+	slot->request = NULL;
 	rds_ib_sendq_newest(sq)->wr_cqe = &slot->cqe;
 
 	if (sq->head.slot - sq->signaled.slot >= RDS_IB_SLOTS / 4 ||

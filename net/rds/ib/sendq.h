@@ -7,12 +7,14 @@
 #include <rdma/ib_verbs.h>
 
 #include "ib/frame.h"
+#include "ib/request.h"
 #include "message.h"
 #include "netns.h"
 
 /* Ring sizes are powers of two, so that positions can simply count on. */
 #define RDS_IB_SLOTS		128
 #define RDS_IB_SEND_DEPTH	(RDS_IB_SLOTS - 1)
+#define RDS_IB_KEY_SLOTS	2	/* of those, left free for registrations */
 #define RDS_IB_MAPPINGS		1024
 #define RDS_IB_MAX_MAPPED	SZ_4M	/* bounce buffers, where used, are scarce */
 #define RDS_IB_STAGE_SIZE	SZ_32K
@@ -35,6 +37,7 @@ struct rds_ib_slot {
 	bool signaled;
 	bool ends_transfer;
 	struct rds_message *msg;	/* held, if this is part of its transfer */
+	struct rds_ib_request *request;	/* if this is a registration */
 };
 
 struct rds_ib_mapping {
@@ -95,6 +98,8 @@ bool rds_ib_sendq_open_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame
 void rds_ib_sendq_add_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame);
 void rds_ib_sendq_add_rdma(struct rds_ib_sendq *sq, struct rds_message *msg,
 			   struct rds_ib_cursor *cursor);
+int rds_ib_sendq_post_request(struct rds_ib_sendq *sq, struct ib_send_wr *wr,
+			      struct rds_ib_request *request);
 void rds_ib_sendq_flush(struct rds_ib_sendq *sq, bool signal);
 
 void rds_ib_sendq_unmap(struct rds_ib_sendq *sq, struct rds_ib_mark *from,

@@ -3,9 +3,9 @@
  * not the number of peers. It starts with few buffers, and gains more whenever the adapter
  * reports that it is running low.
  *
- * A queue pair that dies halfway through a frame may never give its buffer back, and
- * nothing says whether it did or which one that was. So the queue gets another for each
- * link that closes, and after many it is retired: new links get a new queue. The old one is
+ * On some adapters a queue pair that dies halfway through a frame may never give its buffer
+ * back, and nothing says which one that was. So the queue gets another for each link that
+ * closes in that way, and after many it is retired: new links get a new queue. The old one is
  * freed, lost buffers and all, when its last link goes. A queue that is too small for a new
  * depth is retired too, since neither it nor its links' completion queues can be resized.
  */
@@ -37,10 +37,12 @@ static unsigned int rds_ib_srq_max_depth(const struct ib_device *ib)
 	return max(min(ib->attrs.max_srq_wr, ib->attrs.max_cqe - RDS_IB_SEND_DEPTH), 0);
 }
 
-static bool rds_ib_can_share(const struct ib_device *ib)
+static bool rds_ib_can_share(const struct rds_ib_domain *domain)
 {
-	return rds_ib_use_srq && ib->ops.create_srq && ib->attrs.max_srq > 0 &&
-	       rds_ib_srq_max_depth(ib) >= RDS_IB_SRQ_STEP;
+	const struct ib_device *ib = domain->ib;
+
+	return rds_ib_use_srq && !READ_ONCE(domain->srq_refused) && ib->ops.create_srq &&
+	       ib->attrs.max_srq > 0 && rds_ib_srq_max_depth(ib) >= RDS_IB_SRQ_STEP;
 }
 
 /* The event comes once for each arming, at the next arrival that finds too few
@@ -89,7 +91,7 @@ static void rds_ib_srq_event(struct ib_event *event, void *context)
 	/* Not every adapter can be disarmed. */
 	if (event->event != IB_EVENT_SRQ_LIMIT_REACHED || !READ_ONCE(pool->limit))
 		return;
-	rds_count(rds_net(&init_net), ib_srq_limit_event);
+	rds_count(pool->rn, ib_srq_limit_event);
 	atomic64_inc(&pool->events);
 	atomic_set(&pool->low, 1);
 	mod_delayed_work(rds_ib_wq, &pool->grow, 0);
@@ -121,6 +123,16 @@ static void rds_ib_srq_destroy(struct rds_ib_pool *pool)
 	rds_ib_pool_free(pool);
 }
 
+/* vmw_pvrdma advertises shared queues, and has none for the kernel. Lack of memory may pass. */
+static void rds_ib_srq_note_refusal(struct rds_ib_domain *domain, int err)
+{
+	if (err == -ENOMEM || !list_empty(&domain->pools))
+		return;
+	WRITE_ONCE(domain->srq_refused, true);
+	ibdev_info(domain->ib,
+		   "no shared receive queue for RDS: error %d. Each link gets its own\n", err);
+}
+
 static struct rds_ib_pool *rds_ib_srq_create(struct rds_ib_domain *domain)
 {
 	unsigned int size = min(max(domain->srq_depth, RDS_IB_SRQ_DEPTH),
@@ -136,9 +148,11 @@ static struct rds_ib_pool *rds_ib_srq_create(struct rds_ib_domain *domain)
 
 	if (!pool)
 		return NULL;
+	pool->rn = rds_net(domain->net);
 	INIT_DELAYED_WORK(&pool->grow, rds_ib_srq_work);
 	pool->srq = ib_create_srq(domain->pd, &init);
 	if (IS_ERR(pool->srq)) {
+		rds_ib_srq_note_refusal(domain, PTR_ERR(pool->srq));
 		rds_ib_pool_free(pool);
 		return NULL;
 	}
@@ -158,7 +172,7 @@ static void rds_ib_srq_replace(struct rds_ib_domain *domain, struct rds_ib_pool 
 	lockdep_assert_held(&domain->lock);
 	domain->pool = fresh;
 	if (old && !domain->removed)
-		rds_count(rds_net(&init_net), ib_srq_replaced);
+		rds_count(old->rn, ib_srq_replaced);
 	if (old && !old->nr_links)
 		rds_ib_srq_destroy(old);
 }
@@ -167,19 +181,17 @@ static void rds_ib_srq_replace(struct rds_ib_domain *domain, struct rds_ib_pool 
 struct rds_ib_pool *rds_ib_pool_join(struct rds_ib_domain *domain)
 {
 	lockdep_assert_held(&domain->lock);
-	if (!rds_ib_can_share(domain->ib))
-		return rds_ib_pool_alloc(domain->pd, RDS_IB_OWN_DEPTH);
-
-	if (!domain->pool || READ_ONCE(domain->pool->broken))
+	if (rds_ib_can_share(domain) && (!domain->pool || READ_ONCE(domain->pool->broken)))
 		rds_ib_srq_replace(domain, rds_ib_srq_create(domain));
-	if (domain->pool)
-		domain->pool->nr_links++;
+	if (!domain->pool)
+		return rds_ib_pool_alloc(domain->pd, RDS_IB_OWN_DEPTH);
+	domain->pool->nr_links++;
 	return domain->pool;
 }
 
 /* The link's queue pair has been destroyed. */
 void rds_ib_pool_leave(struct rds_ib_domain *domain, struct rds_ib_pool *pool,
-		       bool may_have_received)
+		       bool may_have_lost)
 {
 	lockdep_assert_held(&domain->lock);
 	if (!pool->srq) {
@@ -190,7 +202,7 @@ void rds_ib_pool_leave(struct rds_ib_domain *domain, struct rds_ib_pool *pool,
 		rds_ib_srq_destroy(pool);
 		return;
 	}
-	if (!may_have_received || domain->removed)
+	if (!may_have_lost || domain->removed)
 		return;
 
 	pool->links_closed++;
@@ -199,13 +211,15 @@ void rds_ib_pool_leave(struct rds_ib_domain *domain, struct rds_ib_pool *pool,
 		rds_ib_srq_replace(domain, rds_ib_srq_create(domain));
 }
 
-/* If the queue cannot be made now, the first link tries again. */
+/* A container may never use most of the adapters that it sees, so there the first link makes the
+ * queue. It also does if that fails now.
+ */
 void rds_ib_srqs_init(struct rds_ib_domain *domain)
 {
 	INIT_LIST_HEAD(&domain->pools);
 	domain->srq_depth = min(RDS_IB_SRQ_DEPTH, rds_ib_srq_max_depth(domain->ib));
 	domain->srq_limit = RDS_IB_SRQ_LIMIT;
-	if (!rds_ib_can_share(domain->ib))
+	if (!rds_ib_can_share(domain) || !net_eq(domain->net, &init_net))
 		return;
 	mutex_lock(&domain->lock);
 	domain->pool = rds_ib_srq_create(domain);
@@ -296,7 +310,7 @@ int rds_ib_srqs_change(struct rds_ib_domain *domain, const struct rds_srq_change
 {
 	int err;
 
-	if (!rds_ib_can_share(domain->ib))
+	if (!rds_ib_can_share(domain))
 		return rds_refuse(extack, -EOPNOTSUPP, "the device has no shared receive queue");
 	mutex_lock(&domain->lock);
 	err = rds_ib_srqs_set(domain, change->depth < 0 ? domain->srq_depth : change->depth,

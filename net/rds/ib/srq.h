@@ -16,6 +16,6 @@ int rds_ib_srqs_change(struct rds_ib_domain *domain, const struct rds_srq_change
 /* Under the domain's lock. */
 struct rds_ib_pool *rds_ib_pool_join(struct rds_ib_domain *domain);
 void rds_ib_pool_leave(struct rds_ib_domain *domain, struct rds_ib_pool *pool,
-		       bool may_have_received);
+		       bool may_have_lost);
 
 #endif

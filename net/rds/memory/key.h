@@ -27,6 +27,7 @@ static inline u32 rds_cookie_base(u64 cookie)
 struct rds_zone;
 
 struct rds_key_spec {
+	struct net *net;
 	const struct rds_addr *addr;	/* the key is for the adapter under it */
 	const struct rds_zone *zone;
 	struct rds_span span;
@@ -52,7 +53,7 @@ struct rds_key_ops {
 	/* The most bytes that a key for that address can have at any alignment: 0 with no
 	 * adapter under it, or -ENOMEM. May sleep.
 	 */
-	s64 (*longest)(const struct rds_addr *addr);
+	s64 (*longest)(struct net *net, const struct rds_addr *addr);
 	/* Frees the key. On return no access through it is running or will run. */
 	void (*revoke)(struct rds_key *key);
 	/* For exactly those of its bytes. Does not sleep. */

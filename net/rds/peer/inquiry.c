@@ -39,6 +39,15 @@ void rds_peer_grow_wary(struct rds_peer *peer)
 	rds_peer_stay_wary(peer);
 }
 
+/* The other adapter has refused a transfer, and ours does not say which. */
+void rds_link_refused_some(struct rds_link *link)
+{
+	spin_lock(&link->peer->lock);
+	rds_peer_grow_wary(link->peer);
+	spin_unlock(&link->peer->lock);
+}
+EXPORT_SYMBOL_GPL(rds_link_refused_some);
+
 static bool rds_link_suspects(const struct rds_link *link, const struct rds_message *msg)
 {
 	const struct rds_peer *peer = link->peer;

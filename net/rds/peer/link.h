@@ -140,6 +140,7 @@ int rds_link_take_record(struct rds_link *link, const struct rds_record *record,
 int rds_link_append(struct rds_link *link, const void *data, u32 size);
 void *rds_link_room(struct rds_link *link, u32 *size);
 int rds_link_filled(struct rds_link *link, u32 size);
+void rds_link_refused_some(struct rds_link *link);
 void rds_link_fail_condemned(struct rds_link *link);
 void rds_link_end_batch(struct rds_link *link);
 void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,

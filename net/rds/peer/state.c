@@ -353,7 +353,8 @@ static enum rds_peer_state rds_peer_return_call(struct rds_peer *peer)
 
 static enum rds_peer_state rds_peer_doubt_link(struct rds_peer *peer)
 {
-	peer->transport->doubt(rds_peer_link(peer));
+	if (peer->transport->doubt)
+		peer->transport->doubt(rds_peer_link(peer));
 	return rds_peer_note_call(peer);
 }
 

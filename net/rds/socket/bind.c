@@ -68,17 +68,24 @@ static int rds_bind_to(struct rds_sock *rs, const struct rds_endpoint *name)
 	home = rds_home_get(rs->rn, &name->addr);
 	if (!home)
 		return -ENOMEM;
+	err = rds_transport_attach(rs->transport, rs->rn->net);
+	if (err)
+		goto put_home;
 
 	rs->name = *name;
 	err = name->port ? rds_port_claim(rs, name->port) : rds_port_claim_any(rs);
-	if (err) {
-		rds_home_put(home);
-		return err;
-	}
+	if (err)
+		goto detach;
 	/* Whoever sees the socket bound also sees its name and transport. */
 	smp_store_release(&rs->home, home);
 	rds_inbox_review(rs);
 	return 0;
+
+detach:
+	rds_transport_detach(rs->transport, rs->rn->net);
+put_home:
+	rds_home_put(home);
+	return err;
 }
 
 static int rds_bind_locked(struct rds_sock *rs, const struct rds_endpoint *name)

@@ -157,6 +157,8 @@ int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 		err = rds_cookie_get(rs, &control->map, &send->binding);
 	if (rds_control_has(control, RDS_CMSG_WINDOW_BIND))
 		err = rds_binding_begin(&send->binding, rs, &control->window, true, &send->timeout);
+	if (err == -EAGAIN)
+		rds_sock_request_link(rs, &send->to);
 	header->cookie = send->binding.cookie;
 	return err;
 }

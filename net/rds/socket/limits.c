@@ -12,7 +12,7 @@ static int rds_limits_fill(struct rds_sock *rs, struct rds_limits *limits)
 {
 	const struct rds_key_ops *keys = rs->transport->keys;
 	u64 region = (u64)READ_ONCE(rds_settings.max_region_mib) * SZ_1M;
-	s64 window = keys ? keys->longest(&rs->name.addr) : region;
+	s64 window = keys ? keys->longest(rs->rn->net, &rs->name.addr) : region;
 
 	if (window < 0)
 		return window;

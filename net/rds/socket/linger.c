@@ -12,10 +12,13 @@
 
 #define RDS_LINGER_ROUND	(HZ / 10)
 
+/* Every socket comes here once, when it has no more use for links. */
 static void rds_linger_give_up(struct rds_sock *rs)
 {
 	rds_count_add(rs->rn, send_drop_linger, READ_ONCE(rs->outbox.count));
 	rds_outbox_cancel(rs, NULL);
+	if (rs->home)
+		rds_transport_detach(rs->transport, rs->rn->net);
 }
 
 /* The socket's last message has been settled. */

@@ -62,13 +62,19 @@ static int rds_set_cancel_token(struct rds_sock *rs, sockptr_t value, unsigned i
 	return err;
 }
 
-/* A key is good from any peer, so the destination makes no difference. */
+/* A key is good from any peer. The destination matters only if registering needs a link. */
 static int rds_get_mr_for_dest(struct rds_sock *rs, const struct rds_get_mr_for_dest_args *args)
 {
 	struct rds_get_mr_args plain = { args->vec, args->cookie_addr, args->flags };
 	struct rds_binding binding;
+	struct rds_endpoint to;
+	int err;
 
-	return rds_cookie_get(rs, &plain, &binding);
+	err = rds_cookie_get(rs, &plain, &binding);
+	if (err == -EAGAIN &&
+	    !rds_name_parse_unicast(&args->dest_addr, sizeof(args->dest_addr), &to))
+		rds_sock_request_link(rs, &to);
+	return err;
 }
 
 union rds_memory_args {
@@ -202,8 +208,6 @@ static int rds_preset_transport(struct rds_sock *rs, sockptr_t value,
 		return err;
 	if (type < 0 || type >= RDS_TRANS_COUNT)
 		return -EINVAL;
-	if (type != RDS_TRANS_TCP && !net_eq(sock_net(&rs->sk), &init_net))
-		return -EPROTOTYPE;
 
 	rs->transport = rds_transport_load(type);
 	return rs->transport ? 0 : -ENOPROTOOPT;

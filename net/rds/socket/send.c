@@ -99,6 +99,21 @@ static int rds_send_route(struct rds_send *send)
 	return send->peer ? 0 : -ENOMEM;
 }
 
+/* An adapter may be able to register keys only on a link, and then refuses with -EAGAIN until
+ * there is one. As with stock, a program may rely on the refused call to start it.
+ */
+void rds_sock_request_link(struct rds_sock *rs, const struct rds_endpoint *to)
+{
+	struct rds_send send = { .rs = rs, .to = *to };
+
+	if (!rs->transport->keys || rds_addr_is_v4(&to->addr) != rds_addr_is_v4(&rs->name.addr) ||
+	    rds_addr_scopes_differ(&rs->name.addr, &to->addr))
+		return;
+	if (!rds_send_route(&send) && send.peer && READ_ONCE(send.peer->state) == RDS_PEER_IDLE)
+		rds_peer_post(send.peer, RDS_EVENT_CALLED);
+	rds_send_put_peer(&send);
+}
+
 static void rds_send_count(struct rds_sock *rs, const struct rds_operation *op)
 {
 	bool on_rdma = rs->transport->type == RDS_TRANS_IB;

@@ -214,6 +214,7 @@ struct rds_sock *rds_sock_lookup(struct rds_net *rn,
 				 const struct rds_endpoint *name);
 
 /* send.c and recv.c */
+void rds_sock_request_link(struct rds_sock *rs, const struct rds_endpoint *to);
 int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len);
 int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags);
 

@@ -20,6 +20,7 @@ int rds_sock_open_window(struct rds_sock *rs, struct rds_window_spec *spec, u64 
 	int err;
 
 	spec->adapter = rs->transport->keys;
+	spec->key.net = rs->rn->net;
 	spec->key.addr = &rs->name.addr;
 	spec->key.zone = rs->zone;
 	err = rds_window_bind(&rs->windows, spec, &made);

@@ -115,8 +115,10 @@ void rds_test_forgive_mappings(struct rds_test_adapter *adapter)
 /* The adapter's copy of the byte that a peer reaches at @offset. */
 u8 *rds_test_mr_byte(const struct rds_test_mr *mr, size_t offset)
 {
-	offset += offset_in_page(mr->ib.iova);
-	return rds_test_dma_byte(mr->pages[PFN_DOWN(offset)] + offset_in_page(offset));
+	u32 size = mr->ib.page_size;
+
+	offset += mr->ib.iova & (size - 1);
+	return rds_test_dma_byte(mr->pages[offset / size] + offset % size);
 }
 
 void rds_test_adapter_unplug(struct rds_test_adapter *adapter)
@@ -139,6 +141,7 @@ static void adapter_free(void *context)
 	rds_test_adapter_unplug(adapter);
 	KUNIT_EXPECT_EQ(adapter->test, adapter->nr_mrs, 0);
 	ib_dealloc_pd(adapter->domain.pd);
+	adapter->ib.port_data = NULL;
 	ib_dealloc_device(&adapter->ib);
 }
 
@@ -148,6 +151,7 @@ static void adapter_describe(struct ib_device *ib, struct device *dev)
 	ib->dma_device = dev;
 	ib->attrs.kernel_cap_flags = IBK_LOCAL_DMA_LKEY;
 	ib->attrs.max_fast_reg_page_list_len = RDS_TEST_MR_PAGES;
+	ib->attrs.page_size_cap = PAGE_SIZE;
 	ib->attrs.max_mr_size = U64_MAX;
 	ib->attrs.max_send_sge = 4;
 	ib->attrs.max_sge_rd = 2;
@@ -162,21 +166,22 @@ struct rds_test_adapter *rds_test_adapter(struct kunit *test)
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, dev);
 	if (!is_swiotlb_force_bounce(dev))
 		kunit_skip(test, "needs swiotlb=force");
-	/* Bounce buffers then keep each byte's place in its page, as an MR needs. */
-	dev->dma_parms = kunit_kzalloc(test, sizeof(*dev->dma_parms), GFP_KERNEL);
-	KUNIT_ASSERT_NOT_NULL(test, dev->dma_parms);
-	dma_set_min_align_mask(dev, PAGE_SIZE - 1);
 
 	adapter = ib_alloc_device(rds_test_adapter, ib);
 	KUNIT_ASSERT_NOT_NULL(test, adapter);
 	adapter_describe(&adapter->ib, dev);
+	adapter->ib.phys_port_cnt = 1;
+	adapter->ib.node_type = RDMA_NODE_IB_CA;
+	adapter->ib.port_data = adapter->ports;
+	adapter->ports[1].cache.port_state = IB_PORT_ACTIVE;
 	adapter->test = test;
 	adapter->qp.device = &adapter->ib;
 	adapter->idle_slots = used_slots(dev);
 
 	pd = ib_alloc_pd(&adapter->ib, 0);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, pd);
-	rds_ib_domain_init(&adapter->domain, pd, NULL);
+	rds_ib_domain_init(&adapter->domain, &init_net, pd, NULL);
+	adapter->domain.control.port = 1;
 	adapter->domain.control.qp = &adapter->qp;
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, adapter_free, adapter), 0);
 	return adapter;

@@ -25,6 +25,7 @@ struct rds_test_adapter {
 	struct ib_device ib;
 	struct kunit *test;
 	struct ib_qp qp;		/* for any work request; they all succeed at once */
+	struct ib_port_data ports[2];	/* the first is unused */
 	struct rds_ib_domain domain;
 
 	struct rds_test_mr *registered;	/* most recently */

@@ -2,7 +2,9 @@
 /* Keys on an adapter with its own copy of the memory. */
 #include <linux/prandom.h>
 #include <linux/rds_ext.h>
+#include <linux/swiotlb.h>
 
+#include "ib/driver.h"
 #include "test/adapter.h"
 
 #define RDS_TEST_SEED	20261225
@@ -12,6 +14,8 @@
 #define NR_PAGES	4
 #define FIRST_BYTE	100
 #define WINDOW_LEN	(NR_PAGES * PAGE_SIZE - FIRST_BYTE - 200)
+
+#define BOUNCE_SLOT	BIT(IO_TLB_SHIFT)
 
 #define BY_CPU		0xcc
 #define BY_ADAPTER	0xaa
@@ -183,15 +187,54 @@ static void mrs_take_turns_under_new_keys(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig->adapter->nr_mrs, 65);
 }
 
-static void a_window_that_bouncing_splits_is_refused(struct kunit *test)
+/* The adapter writes all of a window, while the application changes the bytes around it. */
+static void check_window(struct kunit *test, size_t from, size_t len)
 {
 	struct rig *rig = test->priv;
+	struct rds_span all = { rig->pages, 0, NR_PAGES * PAGE_SIZE };
 	struct rds_key *key;
+	size_t i;
 
-	dma_set_min_align_mask(rig->adapter->ib.dma_device, 0);
-	key = rds_ib_key_bind_in(&rig->adapter->domain, &rig->spec);
-	KUNIT_EXPECT_EQ(test, PTR_ERR_OR_ZERO(key), -EBUSY);
-	KUNIT_EXPECT_EQ(test, rig->adapter->nr_mrs, 0);
+	memset(rig->memory, 0, all.len);
+	rig->spec.span = rds_span_part(&all, from, len);
+	key = bind_key(test);
+	KUNIT_EXPECT_EQ(test, rig->adapter->registered->ib.length, len);
+	KUNIT_EXPECT_EQ(test, offset_in_page(rds_cookie_base(key->cookie)), offset_in_page(from));
+	memset(rig->memory, BY_CPU, all.len);
+	for (i = 0; i < len; i++)
+		*byte(rig, RDS_FOR_DEVICE, i) = BY_ADAPTER;
+	key->ops->revoke(key);
+
+	rig->spec.span = all;
+	for (i = 0; i < all.len; i++)
+		if (*byte(rig, RDS_FOR_CPU, i) != (i - from < len ? BY_ADAPTER : BY_CPU))
+			break;
+	KUNIT_EXPECT_EQ_MSG(test, i, all.len, "%zu bytes from %zu", len, from);
+}
+
+static void any_window_works_and_spares_its_neighbours(struct kunit *test)
+{
+	static const size_t edges[] = {
+		0, 1, BOUNCE_SLOT - 1, BOUNCE_SLOT, PAGE_SIZE - 1, PAGE_SIZE, PAGE_SIZE + 1,
+		2 * PAGE_SIZE - 1, 2 * PAGE_SIZE, 2 * PAGE_SIZE + 1, 3 * PAGE_SIZE + BOUNCE_SLOT + 1,
+		NR_PAGES * PAGE_SIZE - 1, NR_PAGES * PAGE_SIZE,
+	};
+	unsigned int from, to;
+
+	for (from = 0; from < ARRAY_SIZE(edges); from++)
+		for (to = from + 1; to < ARRAY_SIZE(edges); to++)
+			check_window(test, edges[from], edges[to] - edges[from]);
+}
+
+/* As irdma on a host with pages of 64 KiB. */
+static void an_adapter_without_the_hosts_page_size_gets_smaller_pages(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	rig->adapter->ib.attrs.page_size_cap = PAGE_SIZE / 4 | PAGE_SIZE / 16 | SZ_2M;
+	check_window(test, PAGE_SIZE / 2 + 1, 3 * PAGE_SIZE);
+	KUNIT_EXPECT_EQ(test, rig->adapter->registered->ib.page_size, PAGE_SIZE / 4);
+	KUNIT_EXPECT_EQ(test, rds_ib_mr_max_pages(&rig->adapter->ib), RDS_TEST_MR_PAGES / 4);
 }
 
 static void a_key_outlives_its_adapter_harmlessly(struct kunit *test)
@@ -236,7 +279,8 @@ static struct kunit_case rds_key_cases[] = {
 	KUNIT_CASE(revoking_fetches_what_the_adapter_wrote),
 	KUNIT_CASE(revoking_spares_what_the_application_wrote_since),
 	KUNIT_CASE(mrs_take_turns_under_new_keys),
-	KUNIT_CASE(a_window_that_bouncing_splits_is_refused),
+	KUNIT_CASE(any_window_works_and_spares_its_neighbours),
+	KUNIT_CASE(an_adapter_without_the_hosts_page_size_gets_smaller_pages),
 	KUNIT_CASE(a_key_outlives_its_adapter_harmlessly),
 	KUNIT_CASE(a_key_that_will_not_die_keeps_its_pages),
 	{}

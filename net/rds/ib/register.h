@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RDS_IB_REGISTER_H
+#define RDS_IB_REGISTER_H
+
+#include "ib/domain.h"
+
+int rds_ib_register(struct rds_ib_domain *domain, const struct rds_addr *addr,
+		    struct ib_send_wr *wr);
+
+#endif
