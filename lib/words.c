@@ -25,7 +25,6 @@ static const char * const errors[] = {
 	[ENOPROTOOPT] = "The loaded RDS modules lack this feature or transport",
 	[ENOTCONN] = "The socket is not bound, or there is no destination",
 	[ENXIO] = "Unknown host",
-	[EPROTOTYPE] = "RDMA works only in the initial network namespace",
 	[ERANGE] = "The range is not inside its region or window",
 	[EXDEV] = "The sockets are in different zones",
 };

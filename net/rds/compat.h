@@ -7,6 +7,7 @@
 #define RDS_COMPAT_H
 
 #include <linux/bvec.h>
+#include <linux/dma-mapping.h>
 #include <linux/net.h>
 #include <linux/skbuff.h>
 #include <linux/slab.h>
@@ -42,6 +43,10 @@
 #else
 #define RDS_CAN_RESTRICT_NODE_TYPE		false
 #define rdma_restrict_node_type(id, type)	do { } while (0)
+#endif
+
+#ifndef DMA_ATTR_DEBUGGING_IGNORE_CACHELINES
+#define DMA_ATTR_DEBUGGING_IGNORE_CACHELINES	0
 #endif
 
 /* The flags are optional, and GFP_KERNEL by default. */

@@ -115,17 +115,15 @@ TEST_F(apart, a_new_namespace_lists_nothing_of_the_others)
 	EXPECT_EQ(1, info_count(RDS6_INFO_SOCKETS));
 }
 
-TEST_F(host, rdma_is_refused_outside_the_initial_namespace)
+TEST_F(host, a_namespace_without_an_adapter_has_no_rdma_address)
 {
 	int fd;
 
 	netns_new();
 	fd = sock_unbound();
 	EXPECT_ERRNO(EADDRNOTAVAIL, bind_to(fd, rdma_addr(AF_INET)));
-	EXPECT_ERRNO(EPROTOTYPE,
-		     set_option(fd, SOL_RDS, SO_RDS_TRANSPORT, RDS_TRANS_IB));
-	EXPECT_ERRNO(EPROTOTYPE,
-		     set_option(fd, SOL_RDS, SO_RDS_TRANSPORT, RDS_TRANS_GAP));
+	EXPECT_ERRNO(0, set_option(fd, SOL_RDS, SO_RDS_TRANSPORT, RDS_TRANS_IB));
+	EXPECT_ERRNO(ENOPROTOOPT, bind_to(fd, rdma_addr(AF_INET)));
 
 	/* It is the socket's namespace that counts, not the caller's. */
 	EXPECT_ERRNO(0, bind_to(self->unbound, rdma_addr(AF_INET)));

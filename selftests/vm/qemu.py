@@ -16,10 +16,11 @@ KVM = ["-accel", "kvm", "-cpu", "host"]
 # A nanosecond of the guest's CPU time is then one instruction.
 COUNTING = [*TCG, "-icount", "shift=0"]
 
-KERNEL_OPTIONS = "console=ttyS0 quiet mitigations=off nokaslr panic=-1 no_timer_check"
+KERNEL_OPTIONS = "console=ttyS0 mitigations=off nokaslr panic=-1 no_timer_check"
 # The bounce buffers are for net/rds/test/adapter.c. No other device here does DMA mapping.
 # Lock statistics would slow every test, so the benchmark turns them on for itself.
-CHECKING_OPTIONS = "kmemleak=on kunit.enable=1 kunit.autorun=1 printk.time=1 swiotlb=2048,force lockdep.lock_stat=0"
+CHECKING_OPTIONS = ("kmemleak=on kunit.enable=1 kunit.autorun=1 printk.time=1 "
+                    "swiotlb=2048,force,track_hiwater lockdep.lock_stat=0")
 PROBE_SECONDS = 10
 
 

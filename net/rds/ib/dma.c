@@ -60,7 +60,8 @@ int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool wri
 					      nr_pages * PAGE_SIZE, RDS_SEGMENT_MAX,
 					      GFP_KERNEL_ACCOUNT))
 		return -ENOMEM;
-	if (ib_dma_map_sgtable_attrs(dma->ib, &dma->sgt, dma->direction, DMA_ATTR_SKIP_CPU_SYNC)) {
+	if (ib_dma_map_sgtable_attrs(dma->ib, &dma->sgt, dma->direction,
+				     RDS_IB_DMA_ATTRS | DMA_ATTR_SKIP_CPU_SYNC)) {
 		sg_free_table(&dma->sgt);
 		return -EBUSY;
 	}
@@ -109,8 +110,26 @@ void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync)
 		return;
 	if (sync)
 		rds_ib_dma_sync_range(dma, 0, dma->len, RDS_FOR_CPU);
-	ib_dma_unmap_sgtable_attrs(dma->ib, &dma->sgt, dma->direction, DMA_ATTR_SKIP_CPU_SYNC);
+	ib_dma_unmap_sgtable_attrs(dma->ib, &dma->sgt, dma->direction,
+				   RDS_IB_DMA_ATTRS | DMA_ATTR_SKIP_CPU_SYNC);
 	sg_free_table(&dma->sgt);
+}
+
+/* For a work request. The RDMA core's own calls for that take no attributes. */
+u64 rds_ib_dma_map_run(struct ib_device *ib, const struct bio_vec *run,
+		       enum dma_data_direction direction)
+{
+	if (ib_uses_virt_dma(ib))
+		return ib_dma_map_page(ib, run->bv_page, run->bv_offset, run->bv_len, direction);
+	return dma_map_page_attrs(ib->dma_device, run->bv_page, run->bv_offset, run->bv_len,
+				  direction, RDS_IB_DMA_ATTRS);
+}
+
+void rds_ib_dma_unmap_run(struct ib_device *ib, u64 addr, u32 len,
+			  enum dma_data_direction direction)
+{
+	if (!ib_uses_virt_dma(ib))
+		dma_unmap_page_attrs(ib->dma_device, addr, len, direction, RDS_IB_DMA_ATTRS);
 }
 
 /* Leaks the mapping, and a reference to each page. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The bytes of one window, mapped for an adapter. */
+/* An application's memory, mapped for an adapter. */
 #ifndef RDS_IB_DMA_H
 #define RDS_IB_DMA_H
 
@@ -7,7 +7,9 @@
 
 #include "memory/key.h"
 
-/* Its owner maps and unmaps it, any number of times. Anyone may sync it at any time. */
+/* The bytes of one window. Its owner maps and unmaps it, any number of times. Anyone may sync
+ * it at any time.
+ */
 struct rds_ib_dma {
 	struct ib_device *ib;
 	struct sg_table sgt;	/* whole pages */
@@ -20,11 +22,19 @@ struct rds_ib_dma {
 	bool mapped;
 };
 
+/* An application may have any number of windows and transfers on the same memory. */
+#define RDS_IB_DMA_ATTRS	DMA_ATTR_DEBUGGING_IGNORE_CACHELINES
+
 void rds_ib_dma_init(struct rds_ib_dma *dma, struct ib_device *ib);
 int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool written);
 int rds_ib_dma_fill_mr(struct rds_ib_dma *dma, struct ib_mr *mr);
 void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync);
 void rds_ib_dma_abandon(struct rds_ib_dma *dma);
 void rds_ib_dma_sync(struct rds_ib_dma *dma, size_t offset, size_t len, enum rds_side side);
+
+u64 rds_ib_dma_map_run(struct ib_device *ib, const struct bio_vec *run,
+		       enum dma_data_direction direction);
+void rds_ib_dma_unmap_run(struct ib_device *ib, u64 addr, u32 len,
+			  enum dma_data_direction direction);
 
 #endif

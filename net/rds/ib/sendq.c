@@ -8,6 +8,7 @@
  * For a request that needs a witness, the next one that does not is signaled.
  */
 #include "counters.h"
+#include "ib/dma.h"
 #include "ib/driver.h"
 #include "ib/sendq.h"
 #include "memory/transfer.h"
@@ -67,7 +68,7 @@ void rds_ib_sendq_unmap(struct rds_ib_sendq *sq, struct rds_ib_mark *from,
 	for (i = from->mapping; i != to->mapping; i++) {
 		struct rds_ib_mapping *map = &sq->mappings[i % RDS_IB_MAPPINGS];
 
-		ib_dma_unmap_page(sq->ib, map->dma, map->len, map->direction);
+		rds_ib_dma_unmap_run(sq->ib, map->dma, map->len, map->direction);
 		if (map->held)
 			put_page(map->held);
 	}
@@ -250,8 +251,7 @@ static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec
 				   enum dma_data_direction direction,
 				   struct page *held)
 {
-	u64 dma = ib_dma_map_page(sq->ib, run->bv_page, run->bv_offset, run->bv_len,
-				  direction);
+	u64 dma = rds_ib_dma_map_run(sq->ib, run, direction);
 
 	if (ib_dma_mapping_error(sq->ib, dma)) {
 		rds_count(sq->rn, ib_tx_sg_mapping_failure);
