@@ -14,7 +14,7 @@ declare -A packages=(
 		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev libmnl-dev"
 	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross g++ pkgconf liburing-dev
 		 qperf libpython3.11-testsuite tcpdump psmisc iputils-ping python3-yaml"
-	[debug]="bc bison flex libssl-dev perl"
+	[debug]="bc bison flex libssl-dev patch perl"
 	[bench]="g++ pkgconf liburing-dev qperf"
 	[lint]="git lua-check mypy perl shellcheck sparse"
 	[fuzz]="clang libclang-rt-dev llvm make"

@@ -391,6 +391,16 @@ bool device_is_soft(void)
 	return !strncmp(device_name(), "rxe", 3);
 }
 
+bool has_profile(void)
+{
+	return getenv("RDS_ADAPTER");
+}
+
+bool profile_is(const char *adapter)
+{
+	return has_profile() && !strcmp(setting("RDS_ADAPTER"), adapter);
+}
+
 static void add_device(const char *name, long number)
 {
 	run("rdma link add rxe%ld type rxe netdev %s", number,

@@ -58,6 +58,10 @@ void modules_switch(const char *kind);
 const char *device_name(void);
 bool device_is_soft(void);
 
+/* Whether Soft-RoCE imitates an adapter, and whether that one: see selftests/vm/rxe/. */
+bool has_profile(void);
+bool profile_is(const char *adapter);
+
 /* The Soft-RoCE device under this host's addresses. */
 void device_remove(void);
 void device_return(void);

@@ -21,6 +21,8 @@ FIXTURE(rig)
 FIXTURE_SETUP(rig)
 {
 	pair_begin(_metadata);
+	if (has_profile())
+		skip("an imitated adapter has no verbs for user space");
 	self->sock = pair_open_lane(AF_INET, fresh_lane());
 }
 

@@ -413,7 +413,7 @@ TEST_F(bare, only_an_adapter_limits_the_pages_of_a_window)
 	char *memory = pages(most + PAGE);
 	uint64_t pool = pool_add(&self->a, memory, most + PAGE, ALL), cookie;
 
-	if (!device_is_soft())
+	if (!device_is_soft() || has_profile())
 		skip("only Soft-RoCE's limit is known");
 	EXPECT_EQ(EMSGSIZE, refusal(&self->a, window_of(pool, 1, most, ALL)));
 	EXPECT_EQ(ERANGE, refusal(&self->a, window_of(pool, PAGE + 1, most, ALL)));

@@ -379,7 +379,7 @@ TEST_F(on_rdma, a_silent_read_on_soft_roce_is_followed_by_a_frame_at_once)
 	uint64_t cookie, frames;
 
 	skip_if_stock(B, "has no such counter");
-	if (!device_is_soft())
+	if (!device_is_soft() || has_profile())
 		skip("other adapters' READs need no proof");
 	if (on(A)) {
 		lend(sock, pages(PAGE), PAGE, 0);

@@ -223,7 +223,7 @@ TEST_F(extended, a_window_may_be_as_large_as_the_adapter_allows)
 	struct loan loan;
 	uint64_t cookie;
 
-	if (!over_tcp(sock) && !device_is_soft())
+	if (!over_tcp(sock) && (!device_is_soft() || has_profile()))
 		skip("only the limit of Soft-RoCE is known");
 	if (on(A))
 		EXPECT_ERRNO(over_tcp(sock) ? 0 : EMSGSIZE, window_try(sock, unaligned, &cookie));

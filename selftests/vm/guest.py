@@ -40,10 +40,11 @@ class Guest:
         return self.control.fileno()
 
     def power_on(self, stage: Stage, accelerator: list[str], cable: socket.socket,
-                 terminal: bool, cpus: int, ipv6: bool) -> None:
+                 terminal: bool, cpus: int, ipv6: bool, swiotlb: str) -> None:
         """With `terminal`, ours becomes the guest's /dev/ttyS2."""
         command = [
-            *qemu.machine(stage, accelerator, cpus, ipv6), "-initrd", str(stage.initramfs),
+            *qemu.machine(stage, accelerator, cpus, ipv6, swiotlb),
+            "-initrd", str(stage.initramfs),
             *qemu.serial("console", f"file,path={qemu.escaped(self.console)}"),
             *qemu.serial("control", f"socket,fd={self.far_end.fileno()}"),
             *qemu.serial("terminal", "stdio,signal=off" if terminal else "null"),

@@ -26,6 +26,8 @@ IPV4 = {"a": "192.0.2.1", "b": "192.0.2.2"}
 IPV6 = {"a": "2001:db8::1", "b": "2001:db8::2"}
 # For programs that cannot choose their transport.
 TCP_ONLY = {"a": "198.18.0.1", "b": "198.18.0.2"}
+# The profiles in rxe/profile.c.
+ADAPTERS = ("mlx5", "irdma", "bnxt_re", "qedr")
 SETUP_SECONDS = 90
 RESULTS_KEPT = 30
 WHERE = re.compile(r"RIP: ")
@@ -48,6 +50,22 @@ class Setup:
     load: bool = True
     # Guest b always has it.
     ipv6_in_a: bool = True
+    # On the checking kernel, the one of ADAPTERS that Soft-RoCE imitates.
+    adapter: str = ""
+    # All of that adapter's DMA goes through bounce buffers, as in a confidential VM.
+    bounce: bool = False
+
+    @property
+    def device(self) -> str:
+        """What is special about it, as a suffix for the output."""
+        return f", as {self.adapter}{' with bounce buffers' * self.bounce}" if self.adapter else ""
+
+    @property
+    def swiotlb(self) -> str:
+        """The checking kernel's option of that name. The number counts slots of 2 KiB."""
+        if self.adapter:
+            return "131072,force" if self.bounce else "noforce"
+        return qemu.KUNIT_SWIOTLB
 
 
 def quoted(guest: Guest, lines: Sequence[str]) -> str:
@@ -183,6 +201,10 @@ class VirtualPair(Pair):
         }
         if not stage.checking:
             environment["RDS_SWITCH"] = "/stage/inside/modules switch"
+        if setup.adapter:
+            environment["RDS_ADAPTER"] = setup.adapter
+        if setup.bounce:
+            environment["RDS_BOUNCE"] = "1"
         if not setup.kunit:
             environment["RDS_NO_KUNIT"] = "1"
         super().__init__([Guest(side, modules, results, environment | {"RDS_SIDE": side})
@@ -227,11 +249,11 @@ def booted(stage: Stage, setup: Setup) -> Iterator[VirtualPair]:
         pair = VirtualPair(stage, setup, new_results_folder(stage.kernel))
         print(f"booting Linux {stage.kernel} under {accelerator[1].upper()}: "
               f"a has {pair.a.modules}{'' if setup.ipv6_in_a else ' and no IPv6'}, "
-              f"b has {pair.b.modules}; "
+              f"b has {pair.b.modules}{setup.device}; "
               f"logs in {pair.results.relative_to(BUILD.parent)}")
         for guest, cable in zip(pair.guests, socket.socketpair()):
             guest.power_on(stage, accelerator, cable, setup.terminal and guest is pair.a,
-                           setup.cpus, setup.ipv6_in_a or guest is pair.b)
+                           setup.cpus, setup.ipv6_in_a or guest is pair.b, setup.swiotlb)
             stack.callback(guest.power_off)
         pair.prepare()
         if setup.load:

@@ -17,10 +17,10 @@ KVM = ["-accel", "kvm", "-cpu", "host"]
 COUNTING = [*TCG, "-icount", "shift=0"]
 
 KERNEL_OPTIONS = "console=ttyS0 mitigations=off nokaslr panic=-1 no_timer_check"
-# The bounce buffers are for net/rds/test/adapter.c. No other device here does DMA mapping.
 # Lock statistics would slow every test, so the benchmark turns them on for itself.
-CHECKING_OPTIONS = ("kmemleak=on kunit.enable=1 kunit.autorun=1 printk.time=1 "
-                    "swiotlb=2048,force,track_hiwater lockdep.lock_stat=0")
+CHECKING_OPTIONS = "kmemleak=on kunit.enable=1 kunit.autorun=1 printk.time=1 lockdep.lock_stat=0"
+# Bounce buffers for net/rds/test/adapter.c. Plain Soft-RoCE and virtio do no DMA mapping.
+KUNIT_SWIOTLB = "2048,force,track_hiwater"
 PROBE_SECONDS = 10
 
 
@@ -32,9 +32,11 @@ def program() -> Path:
 
 
 def machine(stage: Stage, accelerator: list[str], cpus: int = 1,
-            ipv6: bool = True) -> list[str]:
+            ipv6: bool = True, swiotlb: str = KUNIT_SWIOTLB) -> list[str]:
     """A machine with a kernel and no devices. It dies with this process."""
-    options = f"{KERNEL_OPTIONS} {CHECKING_OPTIONS}" if stage.checking else KERNEL_OPTIONS
+    options = KERNEL_OPTIONS
+    if stage.checking:
+        options += f" {CHECKING_OPTIONS} swiotlb={swiotlb}"
     if not ipv6:
         options += " ipv6.disable=1"
     return ["setpriv", "--pdeathsig", "KILL", str(program()), *accelerator,

@@ -114,6 +114,13 @@ def build(stage: Stage, parts: Collection[str]) -> None:
             make(part)
 
 
+def build_rxe(stage: Stage) -> None:
+    """The checking kernel's guests have no RDMA device without this, so it is always built."""
+    command = [HERE / "rxe/build.sh", stage.kernel_folder / "build", BUILD / "rxe"]
+    if subprocess.run(command).returncode:
+        raise Failure("could not build Soft-RoCE with the adapters' profiles")
+
+
 def snapshot(output: Path, target: Path, inside: str = ".") -> None:
     """Copies the products in a build's output folder, under the lock that the build takes."""
     target.mkdir()
@@ -164,7 +171,8 @@ def staged(kernel: str, parts: Collection[str], coverage: bool = False) -> Itera
         shutil.copytree(HERE / "inside", stage.folder / "inside")
         snapshot(BUILD / "modules" / stage.build_name, stage.folder / "modules", inside="net/rds")
         if stage.checking:
-            snapshot(stage.kernel_folder / "build/drivers/infiniband/sw/rxe", stage.folder / "rxe")
+            build_rxe(stage)
+            snapshot(BUILD / "rxe", stage.folder / "rxe")
         for folder in ("lib", "bin", "examples"):
             snapshot(BUILD / folder, stage.folder / folder)
         snapshot(BUILD / "selftests", stage.folder / "selftests")

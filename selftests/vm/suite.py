@@ -207,7 +207,7 @@ def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
         return
     if "stock" not in setup.modules:
         tests = share_out(tests)
-    score.context = f"{stage.kernel}, {' + '.join(setup.modules)}"
+    score.context = f"{stage.kernel}, {' + '.join(setup.modules)}{setup.device}"
     if not setup.ipv6_in_a:
         score.context += ", no IPv6 in a"
     run = Run(tests, seconds, score)

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+/* When an adapter touches memory for its peer.
+ *
+ * Soft-RoCE answers a READ before it looks at the next request. An adapter only checks the key
+ * then, and may fetch the data after a later SEND has been delivered, unless the requester
+ * fenced that SEND. Soft-RoCE is brought to do the same by way of its handling of duplicates:
+ *
+ *  1. The READs and the SENDs behind them run, but their answers are withheld.
+ *  2. The host gets a moment to act on what the SENDs have delivered.
+ *  3. The same packets are queued again. Soft-RoCE answers a repeated READ from memory as it
+ *     is now, and only acknowledges a repeated SEND.
+ */
+#include <linux/delay.h>
+
+#include "profile.h"
+
+#define PROFILE_MAX_OVERTAKEN	64	/* packets */
+#define PROFILE_SEND_WAIT_US	1000	/* for a SEND to arrive behind a READ */
+#define PROFILE_READ_DELAY_MS	20	/* step 2 */
+
+/* Held for reading while a packet is handled, from the check of its key to its last byte. */
+static DECLARE_RWSEM(profile_responders);
+
+/* Once a key has been marked invalid, this makes sure that nothing more lands through it. */
+void profile_wait_for_responders(void)
+{
+	down_write(&profile_responders);
+	up_write(&profile_responders);
+}
+
+static int profile_respond(struct rxe_qp *qp)
+{
+	int ret;
+
+	down_read(&profile_responders);
+	ret = rxe_receiver(qp);
+	up_read(&profile_responders);
+	return ret;
+}
+
+/* A refusal is never withheld. */
+bool profile_withholds(struct rxe_qp *qp, struct rxe_pkt_info *pkt)
+{
+	return (pkt->mask & RXE_ACK_MASK) && to_profile_qp(&qp->ibqp)->withholding &&
+	       (pkt->opcode != IB_OPCODE_RC_ACKNOWLEDGE || profile_is_positive_ack(pkt));
+}
+
+static bool profile_new_read_is_next(struct rxe_qp *qp)
+{
+	struct sk_buff *skb = skb_peek(&qp->req_pkts);
+
+	return skb && !qp->resp.res && (SKB_TO_PKT(skb)->mask & RXE_READ_MASK) &&
+	       SKB_TO_PKT(skb)->psn == qp->resp.psn;
+}
+
+/* Lists the READs and SENDs at the head of the queue, as far as the end of the last whole SEND. */
+static unsigned int profile_find_overtaking(struct rxe_qp *qp, struct sk_buff **packets)
+{
+	unsigned int seen = 0, count = 0;
+	struct sk_buff *skb;
+	unsigned long flags;
+
+	spin_lock_irqsave(&qp->req_pkts.lock, flags);
+	skb_queue_walk(&qp->req_pkts, skb) {
+		u32 mask = SKB_TO_PKT(skb)->mask;
+
+		if (seen == PROFILE_MAX_OVERTAKEN || !(mask & (RXE_READ_MASK | RXE_SEND_MASK)))
+			break;
+		packets[seen++] = skb;
+		if ((mask & RXE_SEND_MASK) && (mask & RXE_END_MASK))
+			count = seen;
+	}
+	spin_unlock_irqrestore(&qp->req_pkts.lock, flags);
+	return count;
+}
+
+/* Soft-RoCE drops these three references when it is done with a packet. */
+static void profile_hold_packet(struct rxe_qp *qp, struct sk_buff *skb)
+{
+	skb_get(skb);
+	rxe_get(qp);
+	refcount_inc(&qp->ibqp.device->refcount);
+}
+
+static void profile_let_sends_overtake(struct rxe_qp *rxe_qp)
+{
+	struct profile_qp *qp = to_profile_qp(&rxe_qp->ibqp);
+	struct sk_buff *packets[PROFILE_MAX_OVERTAKEN];
+	unsigned int count, done;
+
+	fsleep(PROFILE_SEND_WAIT_US);
+	count = profile_find_overtaking(rxe_qp, packets);
+	if (!count)
+		return;
+
+	qp->withholding = true;
+	for (done = 0; done < count && skb_peek(&rxe_qp->req_pkts) == packets[done]; done++) {
+		profile_hold_packet(rxe_qp, packets[done]);
+		/* A long READ takes a call for each packet of its answer. */
+		while (skb_peek(&rxe_qp->req_pkts) == packets[done])
+			profile_respond(rxe_qp);
+	}
+	qp->withholding = false;
+
+	msleep(PROFILE_READ_DELAY_MS);
+	while (done--)
+		skb_queue_head(&rxe_qp->req_pkts, packets[done]);
+}
+
+/* Stands in for the receive task. */
+int profile_receiver(struct rxe_qp *qp)
+{
+	if (profile_new_read_is_next(qp))
+		profile_let_sends_overtake(qp);
+	return profile_respond(qp);
+}
+
+/* An adapter flushes the shared buffer that a failed queue pair was filling. Soft-RoCE loses it. */
+void profile_flush_shared_receive(struct rxe_qp *qp)
+{
+	struct rxe_cqe cqe = { .ibwc = { .status = IB_WC_WR_FLUSH_ERR, .qp = &qp->ibqp } };
+
+	if (!qp->resp.wqe)
+		return;
+	cqe.ibwc.wr_id = qp->resp.wqe->wr_id;
+	qp->resp.wqe = NULL;
+	rxe_cq_post(qp->rcq, &cqe, 0);
+}
