@@ -89,6 +89,9 @@ int profile_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 
 	if (err)
 		return err;
+	/* Soft-RoCE forgets this, and so cannot connect after it has moved to a namespace. */
+	if (ibqp->qp_type == IB_QPT_GSI)
+		to_rdev(ibqp->device)->port.qp_gsi_index = 0;
 	irq_work_sync(&qp->events.irq);
 	kfifo_free(&qp->unretired);
 	/* The RDMA core's management queue pair is not under test. */
