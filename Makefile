@@ -24,10 +24,13 @@ In user space; these first install the Debian packages that are missing:
 
 In two QEMU guests; these first install the Debian packages that are missing:
   make demo                    ping, then a verified run with RDMA reads and writes
-  make test                    the quicker tests on Linux 6.12 and 6.1, and against stock RDS
-  make test-all                every test on both, and against stock RDS
+  make test                    the quicker tests on Linux 7.3, 6.12 and 6.1, and against stock RDS
   make test-debug              the tests and KUnit under KASAN, lockdep and kmemleak
   make coverage                that again, and a list of the modules' lines that did not run
+  make test-adapters [ADAPTER=name]   the RDMA tests there, as mlx5, irdma, bnxt_re and qedr
+  make test-stock              stock alone fails just where docs/differences.md says
+  make test-kernels            what can differ between kernels, on 6.18 and on PREEMPT_RT
+  make test-all                the last three, the packages, and every test on 7.3, 6.12 and 6.1
   make test-wireshark          tshark, with the dissector, reads what the guests sent
   make test-packages           as root: the packages and the instructions, on a clean Debian
   make soak [SECONDS=n] [SEED=n]   random faults under checked traffic, by default for an hour
@@ -36,7 +39,7 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make lint                    checkpatch, sparse, W=1, shellcheck, mypy and luacheck
 
   T=program[:case]             run only this test; local, local32, pair and outside are groups
-  KERNEL=6.12|6.1|debug        use only this kernel, and leave nothing out on it
+  KERNEL=7.3|6.12|6.1|6.18|rt|debug   use only this kernel, and leave nothing out on it
   MODULES=ours,stock           what guests a and b load
 endef
 
@@ -67,12 +70,12 @@ OURS := ours,ours
 # The checking kernel has no stock modules.
 ifneq ($(KERNEL),debug)
 MIXED := ours,stock stock,ours
-DIFFERENCES := --differences
 endif
+ADAPTERS := mlx5 irdma bnxt_re qedr
 
 MAKEFLAGS += --no-print-directory
 .PHONY: help modules lib tools examples selftests local32 setup demo test test-all test-debug
-.PHONY: test-manual test-wireshark coverage soak shell bench lint fuzz clean
+.PHONY: test-adapters test-stock test-kernels test-manual test-wireshark coverage soak shell bench lint fuzz clean
 .PHONY: install uninstall install-modules uninstall-modules deb test-install test-arm64 test-configs
 .PHONY: test-packages
 .SILENT:
@@ -148,14 +151,26 @@ demo:
 	selftests/vm/demo $(addprefix --kernel ,$(KERNEL))
 
 test: setup
-	$(call vm,6.12 6.1,$(OURS) $(MIXED)) $(if $(MODULES),,$(DIFFERENCES)) \
-		$(if $(KERNEL)$(MODULES)$(T),,--brief) $(T)
-
-test-all:
-	$(MAKE) test KERNEL='$(or $(KERNEL),6.12 6.1)'
+	$(call vm,7.3 6.12 6.1,$(OURS) $(MIXED)) $(if $(KERNEL)$(MODULES)$(T),,--brief) $(T)
 
 test-debug:
 	$(MAKE) test KERNEL=debug
+
+test-adapters:
+	$(INSTALL) tests debug
+	selftests/vm/run --kernel debug $(addprefix --adapter ,$(or $(ADAPTER),$(ADAPTERS))) $(ARGS) $(T)
+
+test-stock: setup
+	selftests/vm/run --differences $(ARGS) $(T)
+
+test-kernels:
+	$(INSTALL) tests debug
+	selftests/vm/run --kernel 6.18 --kernel rt --brief $(ARGS) $(T)
+
+# Each part runs even if an earlier one has failed.
+test-all:
+	$(MAKE) -k test-stock test-kernels test-adapters test-install test-configs test-arm64 test \
+		KERNEL='7.3 6.12 6.1'
 
 test-manual:
 	$(INSTALL) manual

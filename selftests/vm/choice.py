@@ -1,32 +1,52 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Which programs a run leaves out for their time, when none is asked for by name."""
+"""Which programs a run leaves out for their time, when none is asked for by name.
 
+A brief run gives every program to the main kernel or to the checking kernel, which is made from
+the same source. The other kernels get what can differ between kernels.
+"""
+
+from .pair import Setup
 from .stage import KERNELS, Stage
 
-NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl")
+MAIN_KERNEL = KERNELS[0]
+NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl", "pair/tools-qualify")
 # These test programs more than the modules, and starting a program is slow on the checking kernel.
 USER_SPACE = ("local/library", "outside/", "pair/examples", "pair/library", "pair/runbook",
               "pair/tools-")
 # These wait out outages and time-outs. They find most on the checking kernel, which runs them.
 FAULTS = ("pair/adapter", "pair/chaos", "pair/dead", "pair/first_contact", "pair/idle",
           "pair/moved", "pair/outage", "pair/overload", "pair/race", "pair/restart", "pair/share",
-          "pair/srq", "pair/storm", "pair/wire_tcp_loss", "local32/absent")
-# What every peer must get right, on every kernel.
-BASICS = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
-          "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
-MAIN_KERNEL = KERNELS[0]
+          "pair/srq", "pair/storm", "pair/wire_tcp_loss")
+# What every peer must get right.
+WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
+              "pair/stock_tcp", "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
+# Stock's TCP transport is what changes from one kernel to the next.
+WITH_OLDER_STOCK = ("pair/stock_tcp",)
+# These reach what compat.h adapts, or lean on a part of the kernel that has changed.
+ON_OTHER_KERNELS = ("local/cache", "local/namespace", "local/pool", "local/region",
+                    "local/settings", "local/socket", "local/transfer", "local/zerocopy",
+                    "pair/cgroup", "pair/key", "pair/message", "pair/transfer", "pair/uring",
+                    "pair/zerocopy")
+# What an adapter's habits can change.
+ON_ADAPTERS = ("pair/hardware", "pair/transfer")
+ON_ADAPTERS_IN_FULL = (*ON_ADAPTERS, "pair/container", "pair/failure", "pair/key", "pair/message",
+                       "pair/window")
 # It gets a boot of its own, in which guest a has IPv6 off.
 WITHOUT_IPV6 = "pair/no_ipv6"
 
 
-def is_run(program: str, stage: Stage, modules: tuple[str, str], brief: bool) -> bool:
+def is_run(program: str, stage: Stage, setup: Setup, brief: bool) -> bool:
+    stock = "stock" in setup.modules
+    if setup.adapter:
+        return program in (ON_ADAPTERS if brief else ON_ADAPTERS_IN_FULL)
     if program == WITHOUT_IPV6:
-        return "stock" not in modules and (stage.kernel == MAIN_KERNEL or not brief)
+        return not stock and (stage.kernel == MAIN_KERNEL or not brief)
     if stage.checking:
         return not program.startswith(NOT_WHEN_CHECKING + (USER_SPACE if brief else ()))
     if not brief:
         return True
-    basic = program in BASICS or program.startswith("local/")
-    if "stock" in modules:
-        return basic and stage.kernel == MAIN_KERNEL
-    return program not in FAULTS if stage.kernel == MAIN_KERNEL else basic
+    if stage.kernel != MAIN_KERNEL:
+        return program in (WITH_OLDER_STOCK if stock else ON_OTHER_KERNELS)
+    if stock:
+        return program in WITH_STOCK
+    return program not in FAULTS and not program.startswith("local32/")

@@ -4,10 +4,10 @@
 import shlex
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from . import Failure, differences
+from . import Failure, differences, skips
 from .guest import Guest
 from .pair import SETUP_SECONDS, Pair, Setup, booted
 from .stage import TOP, Stage
@@ -50,9 +50,13 @@ class Score:
         self.counts: Counter[Verdict] = Counter()
         self.failures: list[str] = []
         self.context = ""
+        # Whether the present boot has cause to skip a case for that reason.
+        self.expects: Callable[[str], bool] = lambda reason: False
 
     def add(self, program: str, case: Case) -> None:
         name = ":".join(filter(None, (program, case.name)))
+        if case.verdict is Verdict.SKIPPED and not self.expects(case.reason):
+            case = replace(case, verdict=Verdict.FAILED, reason=f"unexpected skip: {case.reason}")
         self.counts[case.verdict] += 1
         print(f"  {LABELS[case.verdict]} {name}{' - ' if case.reason else ''}{case.reason}")
         if case.verdict is Verdict.FAILED:
@@ -208,6 +212,7 @@ def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
     if "stock" not in setup.modules:
         tests = share_out(tests)
     score.context = f"{stage.kernel}, {' + '.join(setup.modules)}{setup.device}"
+    score.expects = lambda reason: skips.is_expected(reason, stage, setup)
     if not setup.ipv6_in_a:
         score.context += ", no IPv6 in a"
     run = Run(tests, seconds, score)

@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Which skips a boot expects. Any other fails, or a test could stop running unnoticed."""
+
+import re
+from collections.abc import Iterator
+
+from .pair import Setup
+from .stage import Stage
+
+SERIES_WITHOUT_NAMESPACES = ("6.1", "6.12", "6.18")
+
+
+def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
+    """Patterns, of which a reason must contain one."""
+    if "stock" in setup.modules:
+        yield r"\bstock\b|(our|these|b's) modules"
+    else:
+        yield "needs stock|only stock|not have the stock|lend to stock|host a has our modules"
+    if stage.checking:
+        yield "RDS_SWITCH names no command|minutes on a slow kernel|no configfs|no VLANs"
+    else:
+        yield "lacks fail-nth|no Soft-iWARP|only the checking kernel"
+    if stage.kernel in SERIES_WITHOUT_NAMESPACES:
+        yield "Soft-RoCE that works in namespaces"
+    if setup.adapter:
+        yield "imitated adapter|only irdma|refuses no shared queue|has no shared (receive )?queue"
+    else:
+        yield "imitates no adapter|cannot connect after it has moved"
+    if "use_srq=0" in setup.rdma_parameters:
+        yield "has no shared (receive )?queue"
+
+
+def is_expected(reason: str, stage: Stage, setup: Setup) -> bool:
+    return any(re.search(pattern, reason) for pattern in expected_reasons(stage, setup))
