@@ -6,6 +6,7 @@
  * and never dials again if it is above 1.
  */
 #include <net/arp.h>
+#include <rdma/ib_cache.h>
 
 #include "ib/device.h"
 #include "ib/link.h"
@@ -120,6 +121,22 @@ static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_par
 	return request->version ? 0 : -EPROTONOSUPPORT;
 }
 
+/* Whether @interface is on another InfiniBand port of the same adapter, which has the same keys. */
+static bool rds_ib_has_interface(struct ib_device *ib, struct rdma_dev_addr *interface)
+{
+	const struct ib_gid_attr *entry;
+	union ib_gid gid;
+
+	if (interface->dev_type != ARPHRD_INFINIBAND)
+		return false;
+	rdma_addr_get_sgid(interface, &gid);
+	entry = rdma_find_gid(ib, &gid, IB_GID_TYPE_IB, NULL);
+	if (IS_ERR(entry))
+		return false;
+	rdma_put_gid_attr(entry);
+	return true;
+}
+
 /* Where two interfaces share a subnet, each answers ARP for the other's address by default, and
  * IPoIB then takes a request on either. But the address's keys are on the adapter under it, and
  * on a link through another they would open nothing, or the wrong memory. So such a request is
@@ -136,7 +153,8 @@ static int rds_ib_check_interface(struct rdma_cm_id *id, const struct rds_peer_i
 
 	if (rdma_translate_ip((const struct sockaddr *)&ends->src_addr, &right))
 		return -EADDRNOTAVAIL;
-	if (right.bound_dev_if == ends->dev_addr.bound_dev_if)
+	if (right.bound_dev_if == ends->dev_addr.bound_dev_if ||
+	    rds_ib_has_interface(id->device, &right))
 		return 0;
 
 	dev = dev_get_by_index(right.net, right.bound_dev_if);
@@ -251,12 +269,34 @@ static int rds_ib_shake_hands(struct rds_ib_link *link,
 	return err;
 }
 
+/* Even one interface can be over two adapters, as a bond is that has no active slave. This asks
+ * the connection manager, which its own handler may not.
+ */
+static int rds_ib_check_adapter(struct rds_ib_link *link)
+{
+	struct rds_ib_domain *domain;
+	bool same;
+
+	domain = rds_ib_domain_under(link->core.rn->net, &link->core.id->local, NULL);
+	if (IS_ERR(domain))
+		return PTR_ERR(domain);
+	same = domain->ib == link->id->device;
+	rds_ib_domain_put(domain);
+	if (same)
+		return 0;
+	ibdev_warn_ratelimited(link->id->device,
+			       "RDS refused a link to %pISc, whose keys are on another adapter\n",
+			       &link->id->route.addr.src_addr);
+	return -EHOSTUNREACH;
+}
+
 int rds_ib_accept(struct rds_link *core)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
 
 	rdma_set_ack_timeout(link->id, RDS_IB_ACK_TIMEOUT);
-	return rds_ib_link_join_domain(link) ?: rds_ib_shake_hands(link, rdma_accept);
+	return rds_ib_check_adapter(link) ?: rds_ib_link_join_domain(link) ?:
+	       rds_ib_shake_hands(link, rdma_accept);
 }
 
 int rds_ib_dial(struct rds_link *core)

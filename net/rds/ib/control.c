@@ -255,8 +255,11 @@ int rds_ib_control_run(struct rds_ib_control *control, struct ib_send_wr *wr)
 
 	if (qp && err) {
 		mutex_lock(&control->setup);
+		/* Several callers can meet one failure, and only the first is told of it. */
 		if (control->qp == qp && err != -ECONNABORTED)
 			rds_ib_control_destroy(control);
+		else if (err == -EIO)
+			err = -ECONNABORTED;
 		mutex_unlock(&control->setup);
 	}
 	up(&control->slots);

@@ -12,8 +12,6 @@
  */
 #define RDS_IB_ANSWER_TIME	HZ
 
-static atomic_t rds_ib_soft_iwarp_devices;
-
 static int rds_ib_ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	return 0;
@@ -98,7 +96,7 @@ int rds_ib_check_address(struct net *net, const struct rds_addr *addr)
 	struct rdma_cm_id *id;
 	bool used;
 
-	if (!rds_addr_is_v4(addr) && !rds_ib_serves_ipv6())
+	if (!rds_ib_can_listen(net, rds_addr_is_v4(addr)))
 		return -EADDRNOTAVAIL;
 	id = rds_ib_bind_id(net, addr);
 	if (IS_ERR(id))
@@ -123,11 +121,6 @@ static const char *rds_ib_device_flaw(const struct ib_device *ib)
 	return NULL;
 }
 
-bool rds_ib_has_soft_iwarp(void)
-{
-	return atomic_read(&rds_ib_soft_iwarp_devices);
-}
-
 /* The caller tells nobody of a refusal, and the device's addresses would quietly get TCP. */
 static int rds_ib_device_add(struct ib_device *ib)
 {
@@ -136,10 +129,9 @@ static int rds_ib_device_add(struct ib_device *ib)
 
 	if (flaw) {
 		ibdev_info(ib, "not used by RDS: %s\n", flaw);
-		if (!rds_ib_is_soft_iwarp(ib))
-			return -EOPNOTSUPP;
-		atomic_inc(&rds_ib_soft_iwarp_devices);
-		return 0;
+		if (ib->node_type == RDMA_NODE_RNIC && rds_ib_listeners_note_iwarp(ib))
+			return 0;
+		return -EOPNOTSUPP;
 	}
 	err = rds_ib_domains_add_adapter(ib);
 	if (err)
@@ -149,8 +141,8 @@ static int rds_ib_device_add(struct ib_device *ib)
 
 static void rds_ib_device_remove(struct ib_device *ib, void *data)
 {
-	if (rds_ib_is_soft_iwarp(ib))
-		atomic_dec(&rds_ib_soft_iwarp_devices);
+	if (ib->node_type == RDMA_NODE_RNIC)
+		rds_ib_listeners_forget_iwarp();
 	else
 		rds_ib_domains_remove_adapter(ib);
 }

@@ -6,7 +6,6 @@
 
 int rds_ib_devices_init(void);
 void rds_ib_devices_exit(void);
-bool rds_ib_has_soft_iwarp(void);
 
 struct rds_ib_domain *rds_ib_domain_under(struct net *net, const struct rds_addr *addr,
 					  const struct rds_zone *zone);

@@ -72,7 +72,7 @@ int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool wri
 }
 
 /* Gives @mr exactly the window's bytes. Some drivers note the length at this point, so the list
- * itself has to end where the window does.
+ * itself has to end where the window does. hns refuses a start that is no multiple of 128.
  */
 int rds_ib_dma_fill_mr(struct rds_ib_dma *dma, struct ib_mr *mr)
 {

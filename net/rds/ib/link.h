@@ -92,10 +92,11 @@ int rds_ib_sysctl_init(void);
 void rds_ib_sysctl_exit(void);
 
 /* listen.c */
-void rds_ib_listeners_init(void);
+bool rds_ib_listeners_note_iwarp(struct ib_device *ib);
+void rds_ib_listeners_forget_iwarp(void);
+bool rds_ib_can_listen(const struct net *net, bool v4);
 int rds_ib_listen(struct rds_ib_net *in);
 void rds_ib_unlisten(struct rds_ib_net *in);
-bool rds_ib_serves_ipv6(void);
 
 /* connect.c */
 int rds_ib_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event);

@@ -1,24 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A namespace's listeners: one for each address family, on every InfiniBand and RoCE adapter. */
-#include "ib/device.h"
+/* A namespace's listeners: one for each address family, on every InfiniBand and RoCE adapter.
+ *
+ * An older kernel cannot keep them off iWARP devices, where they would take TCP ports. With siw,
+ * the one for IPv6 would take that of rds_tcp. With others, two namespaces' would clash. So on
+ * such a kernel RDMA gives way, and those addresses get TCP.
+ */
+#include "ib/driver.h"
 #include "ib/link.h"
 
-/* Fixed when the module is loaded, so that all namespaces agree on it. */
-static bool rds_ib_ipv6_is_taken;
+static atomic_t rds_ib_iwarp_adapters;
+static bool rds_ib_ipv6_is_taken;	/* never changes once anything listens */
 
-bool rds_ib_serves_ipv6(void)
+/* Whether listeners would work for that family in @net. */
+bool rds_ib_can_listen(const struct net *net, bool v4)
 {
-	return ipv6_mod_enabled() && !rds_ib_ipv6_is_taken;
+	if (!net_eq(net, &init_net) && atomic_read(&rds_ib_iwarp_adapters))
+		return false;
+	return v4 || (ipv6_mod_enabled() && !rds_ib_ipv6_is_taken);
 }
 
-/* An older kernel's listeners cannot be kept off iWARP devices. On Soft-iWARP, ours for IPv6
- * would then be a TCP socket on the port that rds_tcp needs.
- */
-void rds_ib_listeners_init(void)
+/* Returns whether rds_ib_listeners_forget_iwarp() is due when @ib goes. */
+bool rds_ib_listeners_note_iwarp(struct ib_device *ib)
 {
-	rds_ib_ipv6_is_taken = !RDS_CAN_RESTRICT_NODE_TYPE && rds_ib_has_soft_iwarp();
-	if (rds_ib_ipv6_is_taken)
-		pr_warn("rds_rdma: on this kernel a siw device rules out RDMA over IPv6, which will use TCP\n");
+	if (RDS_CAN_RESTRICT_NODE_TYPE)
+		return false;
+	if (!rds_ib_is_soft_iwarp(ib)) {
+		ibdev_warn(ib, "on this kernel, iWARP keeps RDS in containers to TCP\n");
+		atomic_inc(&rds_ib_iwarp_adapters);
+		return true;
+	}
+	if (READ_ONCE(rds_ib_net(&init_net)->listening)) {
+		if (!rds_ib_ipv6_is_taken)
+			ibdev_warn(ib, "on this kernel, add siw before loading rds_rdma\n");
+		return false;
+	}
+	ibdev_warn(ib, "on this kernel, siw keeps RDS over IPv6 to TCP\n");
+	rds_ib_ipv6_is_taken = true;
+	return false;
+}
+
+void rds_ib_listeners_forget_iwarp(void)
+{
+	atomic_dec(&rds_ib_iwarp_adapters);
 }
 
 static struct rdma_cm_id *rds_ib_listen_on(struct net *net, bool v4)
@@ -50,7 +73,7 @@ static struct rdma_cm_id *rds_ib_listen_on(struct net *net, bool v4)
 /* Makes those that are missing. Call rds_ib_unlisten() even if this fails. */
 int rds_ib_listen(struct rds_ib_net *in)
 {
-	unsigned int i, count = rds_ib_serves_ipv6() ? 2 : 1;
+	unsigned int i, count = rds_ib_can_listen(in->net, false) ? 2 : 1;
 
 	lockdep_assert_held(&in->lock);
 	for (i = 0; i < count; i++) {

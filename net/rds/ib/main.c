@@ -51,7 +51,6 @@ static int __init rds_ib_init(void)
 		rds_ib_nets_exit();
 		goto destroy_wq;
 	}
-	rds_ib_listeners_init();
 	err = rds_ib_net_attach(&init_net) ?: rds_ib_sysctl_init();
 	if (err)
 		goto stop;
