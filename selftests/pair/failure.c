@@ -82,6 +82,12 @@ static void collect_statuses(const struct sock *sock, int *statuses,
 	}
 }
 
+static void skip_if_blame_is_vague(const struct sock *sock)
+{
+	if (!over_tcp(sock) && profile_is("irdma"))
+		skip("irdma does not say which of several transfers was refused");
+}
+
 TEST_F(lending, a_stale_key_fails_no_other_transfer)
 {
 	static const bool is_stale[] = { 0, 0, 1, 0, 0, 1, 1, 0 };
@@ -90,6 +96,7 @@ TEST_F(lending, a_stale_key_fails_no_other_transfer)
 	uint64_t stale, good;
 
 	skip_if_any_stock("drops every transfer that is on the link");
+	skip_if_blame_is_vague(sock);
 	stale = stale_cookie(sock);
 	if (on(A)) {
 		lend(sock, pages(PAGE), PAGE, 0);
@@ -137,6 +144,7 @@ TEST_F(extended, a_crowd_of_stale_keys_costs_one_link_at_most)
 	uint64_t good = on(A) ? lend(sock, pages(PAGE), PAGE, 0) : borrow(sock);
 	uint64_t stale[CROWD], spared, since;
 
+	skip_if_blame_is_vague(sock);
 	inquire_about_keys();
 	take_stale_cookies(sock, stale);
 	spared = counter("send_drop_bad_key");

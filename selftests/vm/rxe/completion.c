@@ -97,7 +97,9 @@ void profile_clean_cq(struct ib_cq *ibcq, const struct ib_qp *ibqp)
 		if (head->ibwc.qp == ibqp) {
 			WRITE_ONCE(cq->has_stale_cqes, profile->keeps_stale_cqes);
 		} else {
-			memcpy(queue_producer_addr(queue, QUEUE_TYPE_TO_CLIENT), head, sizeof(*head));
+			struct rxe_cqe *tail = queue_producer_addr(queue, QUEUE_TYPE_TO_CLIENT);
+
+			*tail = *head;
 			queue_advance_producer(queue, QUEUE_TYPE_TO_CLIENT);
 		}
 	}

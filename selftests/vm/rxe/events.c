@@ -106,6 +106,11 @@ static void profile_qp_event(struct ib_event *event, void *context)
 {
 	struct profile_qp *qp = to_profile_qp(event->element.qp);
 
+	/* Soft-RoCE has yet to send its refusal, and will not if the handler ends the link first. */
+	if (event->event == IB_EVENT_QP_ACCESS_ERR) {
+		qp->access_error_due = true;
+		return;
+	}
 	if (event->event == IB_EVENT_QP_LAST_WQE_REACHED) {
 		profile_flush_shared_receive(&qp->rxe);
 		if (!profile->reports_last_wqe)

@@ -125,21 +125,21 @@ static void profile_set_limits(struct rxe_dev *rxe)
 		attr->max_srq = 0;
 }
 
-static void profile_wrap_verbs(struct ib_device_ops *ops)
+static void profile_wrap_verbs(struct ib_device *ib)
 {
-	ops->driver_id = profile->driver_id;
-	ops->alloc_ucontext = NULL;
-	ops->size_ib_cq = sizeof(struct profile_cq);
-	ops->create_cq = profile_create_cq;
-	ops->poll_cq = profile_poll_cq;
-	ops->destroy_cq = profile_destroy_cq;
-	ops->size_ib_srq = sizeof(struct profile_srq);
-	ops->create_srq = profile->srq == PROFILE_SRQ_ABSENT ? NULL : profile_create_srq;
-	ops->destroy_srq = profile_destroy_srq;
-	ops->post_send = profile_post_send;
-	ops->destroy_qp = profile_destroy_qp;
-	ops->alloc_mr = profile_alloc_mr;
-	ops->map_mr_sg = profile_map_mr_sg;
+	ib->ops.driver_id = profile->driver_id;
+	ib->ops.alloc_ucontext = NULL;
+	ib->ops.size_ib_cq = sizeof(struct profile_cq);
+	ib->ops.create_cq = profile_create_cq;
+	ib->ops.poll_cq = profile_poll_cq;
+	ib->ops.destroy_cq = profile_destroy_cq;
+	ib->ops.size_ib_srq = sizeof(struct profile_srq);
+	ib->ops.create_srq = profile->srq == PROFILE_SRQ_ABSENT ? NULL : profile_create_srq;
+	ib->ops.destroy_srq = profile_destroy_srq;
+	ib->ops.post_send = profile_post_send;
+	ib->ops.destroy_qp = profile_destroy_qp;
+	ib->ops.alloc_mr = profile_alloc_mr;
+	ib->ops.map_mr_sg = profile_map_mr_sg;
 }
 
 int profile_register_device(struct rxe_dev *rxe, const char *name, const struct ib_device_ops *ops)
@@ -157,7 +157,7 @@ int profile_register_device(struct rxe_dev *rxe, const char *name, const struct 
 		return ib_register_device(ib, name, NULL);
 
 	profile_set_limits(rxe);
-	profile_wrap_verbs(&ib->ops);
+	profile_wrap_verbs(ib);
 	/* With no bus under it, the device maps memory for itself, through dma-direct. */
 	ib->dev.dma_parms = &dma_parms;
 	err = dma_coerce_mask_and_coherent(&ib->dev, DMA_BIT_MASK(64));

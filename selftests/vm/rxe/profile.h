@@ -72,8 +72,9 @@ struct profile_qp {
 	bool stalled;
 	DECLARE_KFIFO_PTR(unretired, u64);	/* IDs of unsignaled requests that succeeded */
 
-	/* Only the receive task uses this. */
+	/* Only the receive task uses these. */
 	bool withholding;
+	bool access_error_due;
 };
 
 #define to_profile_cq(cq)	container_of(cq, struct profile_cq, rxe.ibcq)

@@ -67,8 +67,10 @@ static bool profile_connects_to_self(struct ib_qp *ibqp, const struct ib_qp_attr
 {
 	const struct ib_global_route *route = rdma_ah_read_grh(&attr->ah_attr);
 
-	return (mask & IB_QP_DEST_QPN) && (mask & IB_QP_AV) && attr->dest_qp_num == ibqp->qp_num &&
-	       route->sgid_attr && !memcmp(&route->dgid, &route->sgid_attr->gid, sizeof(route->dgid));
+	if (!(mask & IB_QP_DEST_QPN) || !(mask & IB_QP_AV) || !route->sgid_attr)
+		return false;
+	return attr->dest_qp_num == ibqp->qp_num &&
+	       !memcmp(&route->dgid, &route->sgid_attr->gid, sizeof(route->dgid));
 }
 
 int profile_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,

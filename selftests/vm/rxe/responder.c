@@ -28,13 +28,17 @@ void profile_wait_for_responders(void)
 	up_write(&profile_responders);
 }
 
-static int profile_respond(struct rxe_qp *qp)
+static int profile_respond(struct rxe_qp *rxe_qp)
 {
+	struct profile_qp *qp = to_profile_qp(&rxe_qp->ibqp);
 	int ret;
 
 	down_read(&profile_responders);
-	ret = rxe_receiver(qp);
+	ret = rxe_receiver(rxe_qp);
 	up_read(&profile_responders);
+	if (qp->access_error_due)
+		profile_raise(&qp->events, IB_EVENT_QP_ACCESS_ERR);
+	qp->access_error_due = false;
 	return ret;
 }
 
