@@ -71,7 +71,7 @@ uint64_t latency_count_below(const struct latency *latency, uint64_t time)
 }
 
 /* By nearest rank: the middle of the bucket that holds that sample. */
-static uint64_t percentile(const struct latency *latency, unsigned int permille)
+uint64_t latency_percentile(const struct latency *latency, unsigned int permille)
 {
 	uint64_t rank = howmany(latency->count * permille, 1000);
 	uint64_t seen = 0, middle;
@@ -89,7 +89,7 @@ static uint64_t percentile(const struct latency *latency, unsigned int permille)
 
 static double percentile_usec(const struct latency *latency, size_t which)
 {
-	return (double)percentile(latency, percentiles[which].permille) / USEC;
+	return (double)latency_percentile(latency, percentiles[which].permille) / USEC;
 }
 
 static double mean_usec(const struct latency *latency)

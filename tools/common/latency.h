@@ -22,6 +22,7 @@ struct latency {
 void latency_record(struct latency *latency, uint64_t time);
 void latency_merge(struct latency *total, const struct latency *part);
 uint64_t latency_count_below(const struct latency *latency, uint64_t time);
+uint64_t latency_percentile(const struct latency *latency, unsigned int permille);
 void latency_print(const struct latency *latency);
 void latency_print_json(const struct latency *latency);
 

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/counters.h"
 #include "cell.h"
 #include "common/socket.h"
 #include "common/util.h"
-#include "counters.h"
 #include "dumps.h"
 #include "metrics.h"
 #include "module.h"

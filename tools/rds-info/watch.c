@@ -6,11 +6,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/counters.h"
 #include "common/json.h"
 #include "common/socket.h"
 #include "common/util.h"
 #include "common/wait.h"
-#include "counters.h"
 #include "module.h"
 #include "watch.h"
 

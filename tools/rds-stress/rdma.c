@@ -15,7 +15,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "pattern.h"
+#include "common/pattern.h"
 #include "task.h"
 
 /* Plain messages come first, so that the connection is up for the rest. */

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/pattern.h"
 #include "common/wait.h"
-#include "pattern.h"
 #include "task.h"
 
 #define MAX_BATCH	64

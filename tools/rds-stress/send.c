@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/pattern.h"
 #include "common/wait.h"
-#include "pattern.h"
 #include "task.h"
 
 void send_init(struct task *task)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/counters.h"
 #include "common/snapshot.h"
 #include "common/util.h"
-#include "counters.h"
 
 static struct counter counter_of(const struct rds_info_counter *record)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The data that -v writes and expects. */
-#ifndef STRESS_PATTERN_H
-#define STRESS_PATTERN_H
+/* The data that is written and expected when messages and transfers are verified. */
+#ifndef TOOLS_PATTERN_H
+#define TOOLS_PATTERN_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The kernel's counters, as numbers. */
-#ifndef INFO_COUNTERS_H
-#define INFO_COUNTERS_H
+#ifndef TOOLS_COUNTERS_H
+#define TOOLS_COUNTERS_H
 
 #include <rds.h>
 

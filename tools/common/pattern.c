@@ -2,13 +2,13 @@
 #include <endian.h>
 #include <string.h>
 
-#include "pattern.h"
+#include "common/pattern.h"
 
 #define WORD sizeof(uint64_t)
 /* 2^64 divided by the golden ratio: its multiples differ in every byte. */
 #define SCRAMBLER UINT64_C(0x9e3779b97f4a7c15)
 
-/* What follows the header of every request and ack. */
+/* What follows the header of every request and ack of rds-stress. */
 void pattern_fill_payload(uint8_t *payload, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
