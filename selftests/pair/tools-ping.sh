@@ -41,7 +41,11 @@ case_no_rdma_device() {
 	expect 1 rds-ping --transport rdma "$PEER_TCP"
 	has err 'no RDMA device has the address .* use --transport tcp'
 	expect 1 unshare -n rds-ping --transport rdma -I "$OWN4" "$PEER4"
-	has err 'only in the initial network namespace: .* --transport tcp'
+	if [ "$OWN_MODULES" = stock ]; then
+		has err 'only in the initial network namespace: .* --transport tcp'
+	else
+		has err "$OWN4 is not an address of this host"
+	fi
 }
 
 case_lines() {

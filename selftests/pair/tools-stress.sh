@@ -89,8 +89,10 @@ case_usage() {
 case_set_up_errors() {
 	expect 1 rds-stress -s "$OWN4" -p "$(port)"
 	has err 'start .rds-stress -p [0-9]+. there first'
-	expect 1 unshare -n rds-stress --transport rdma
-	has err 'only in the initial network namespace'
+	if [ "$OWN_MODULES" = stock ]; then
+		expect 1 unshare -n rds-stress --transport rdma
+		has err 'only in the initial network namespace'
+	fi
 }
 
 case_columns() {

@@ -37,6 +37,8 @@ static void preset(int fd, enum rds_via transport)
 
 	if (!rds_set_transport(fd, transport))
 		return;
+	if (errno == EPROTOTYPE)
+		die("stock has RDMA only in the initial network namespace: run there, or use --transport tcp");
 	if (errno == ENOPROTOOPT)
 		die("the %1$s transport is not loaded: run `modprobe rds_%1$s`",
 		    name);
