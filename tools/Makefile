@@ -25,6 +25,7 @@ ifdef HAVE_MNL
 BUILT := $(TARGETS)
 all: $(BUILT)
 $(OUT)/rds-ctl $(OUT)/rds-info: $(wildcard netlink/*.[ch])
+$(OUT)/rds-ctl: $(wildcard rds-ctl/qualify/*.[ch])
 $(OUT)/rds-ctl $(OUT)/rds-info: override LDLIBS += -lmnl
 $(OUT)/rds-info: override CPPFLAGS += -DHAVE_MNL
 # An rds-info from before rds-ctl could be built lacks libmnl.

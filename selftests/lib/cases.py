@@ -39,7 +39,8 @@ def run(command: str, status: int = 0) -> subprocess.CompletedProcess[str]:
     return result
 
 
-def bound(address: str, port: int = 0, tcp: bool = False, tos: int = 0) -> socket.socket:
+def bound(address: str, port: int = 0, tcp: bool = False, tos: int = 0,
+          scope: int = 0) -> socket.socket:
     # Python takes only IPv4 addresses for a socket that it knows to be RDS.
     plain = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
@@ -48,7 +49,7 @@ def bound(address: str, port: int = 0, tcp: bool = False, tos: int = 0) -> socke
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     if tcp:
         sock.setsockopt(SOL_RDS, SO_RDS_TRANSPORT, TRANS_TCP)
-    sock.bind((address, port))
+    sock.bind((address, port, 0, scope) if scope else (address, port))
     if tos:
         fcntl.ioctl(sock, SIOCRDSSETTOS, bytes([tos]))
     sock.settimeout(PATIENCE)

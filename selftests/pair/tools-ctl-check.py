@@ -122,13 +122,16 @@ def case_other_fabrics() -> None:
     port = {"node_type": "1: CA", "ports/1/link_layer": "InfiniBand", "ports/1/state": "2: INIT",
             "ports/1/gids/0": "fe80:0000:0000:0000:0002:c903:000a:0b0c"}
     devices = {"ib0": port, "ib1": port | {"ports/1/gids/0": "fe80::1", "ports/1/state": "1: DOWN"},
-               "iw0": {"node_type": "4: RNIC", "ports/1/state": "4: ACTIVE"}}
+               "iw0": {"node_type": "4: RNIC", "ports/1/state": "4: ACTIVE"},
+               "other0": {"node_type": "7: unspecified", "ports/1/state": "4: ACTIVE"}}
     cover("/sys/class/infiniband", fill(new_folder(), {
         f"{device}/{name}": text for device in devices for name, text in devices[device].items()}))
     cover_file("/sys/class/net/lo/address", f"80:00:02:08:fe:80:00:00:00:00:00:00:{guid}")
     report = Report(1)
     same("the ports", report.of("port"),
-         ["problem ib0/1 init", "ok ib1/1 down", "warning iw0/1 active"])
+         ["problem ib0/1 init", "ok ib1/1 down", "warning iw0/1 active", "warning other0/1 active"])
+    report.expect("port", "warning iw0/1 active", "iWARP", "RDS refuses it", "RoCE mode")
+    report.expect("port", "warning other0/1 active", "neither InfiniBand nor RoCE. Use TCP")
     report.expect("port", "problem ib0/1 init", "InfiniBand", "subnet manager")
     report.expect("address", f"warning {A_TCP} tcp", "lo, ib0/1", "does not use that port")
     same("the MTUs", report.of("mtu"), [])

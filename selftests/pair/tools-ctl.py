@@ -97,7 +97,7 @@ def case_bad_input() -> None:
     add = f"zone add x tos {TOS} owner root"
     delete_later("x")
     for words, message in (
-            ("zones", "expected check, socket, peer, monitor, zone, srq or region, not 'zones'"),
+            ("zones", "expected check, qualify, socket, peer, monitor, zone, srq or region, not 'zones'"),
             ("zone set", "expected add, del or show, not 'set'"),
             ("zone del", "zone del needs a value"),
             ("zone del x y", "expected nothing more, not 'y'"),
@@ -370,16 +370,17 @@ def case_unprivileged() -> None:
 
 def case_other_namespace() -> None:
     add_zone("db")
-    delete_later("other")
     device = listed("srq")[0]["device"]
     add_region(bound(LOOPBACK, PORT), PAGE)
     with new_namespace():
         sock = bound(LOOPBACK, PORT + 1)
         expect_regions("region", region_row(sock, add_region(sock, 2 * PAGE), 2 * PAGE))
         same("zones and queues", listed("zone") + listed("srq"), [])
-        for words in (f"zone add other tos {TOS + 1} owner root", "zone del db",
-                      f"srq set dev {device} zone db depth 100"):
-            refused(words, errno.EOPNOTSUPP)
+        for words in ("zone del db", f"srq set dev {device} zone db depth 100"):
+            refused(words, errno.ENOENT)
+        ctl(f"zone add other tos {TOS} owner root")
+        same("the zones here", listed("zone"), [zone_row("other", TOS)])
+        ctl("zone del other")
     same("the ports at home", [row["port"] for row in listed("region")], [PORT])
     same("the zones at home", listed("zone"), [zone_row("db", TOS)])
 

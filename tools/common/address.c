@@ -12,6 +12,17 @@ struct address_text address_format(const union rds_address *address)
 	return name;
 }
 
+/* As netlink and RoCE have it, with IPv4 mapped. */
+struct in6_addr address_mapped(const union rds_address *address)
+{
+	struct in6_addr mapped = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
+
+	if (address_is_v6(address))
+		return address->v6.sin6_addr;
+	mapped.s6_addr32[3] = address->v4.sin_addr.s_addr;
+	return mapped;
+}
+
 bool address_is_wildcard(const union rds_address *address)
 {
 	if (address_is_v6(address))

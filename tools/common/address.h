@@ -32,6 +32,7 @@ static inline union rds_address address_at_port(const union rds_address *host, u
 }
 
 struct address_text address_format(const union rds_address *address);
+struct in6_addr address_mapped(const union rds_address *address);
 bool address_is_wildcard(const union rds_address *address);
 void address_borrow_scope(union rds_address *address, const union rds_address *from);
 union rds_address address_of_socket(int fd);

@@ -93,6 +93,13 @@ struct mnl_socket *kernel_open(void)
 	return sock;
 }
 
+void kernel_reconnect(void)
+{
+	if (netlink)
+		mnl_socket_close(netlink);
+	netlink = kernel_open();
+}
+
 /* An RDS socket would tell too, but opening one can load the stock module. */
 static noreturn void explain_no_family(void)
 {

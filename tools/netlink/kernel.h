@@ -11,6 +11,8 @@ struct nlmsghdr *kernel_request(uint8_t command);
 void kernel_change(struct nlmsghdr *request, const char *action, const char *name);
 struct records kernel_dump(uint8_t command, const char *what);
 
+/* A socket answers for the namespace in which it was opened, so call this after setns(). */
+void kernel_reconnect(void);
 struct mnl_socket *kernel_open(void);
 uint16_t kernel_family(void);
 uint32_t kernel_group(const char *name);

@@ -7,9 +7,8 @@
 
 #include "common/grow.h"
 #include "adapter.h"
+#include "capabilities.h"
 #include "file.h"
-
-#define DEVICES "/sys/class/infiniband/"
 
 /* An IPoIB interface's hardware address ends with its port's GUID, as that port's GID does. */
 #define IPOIB_ADDRESS_SIZE	20
@@ -25,6 +24,7 @@ static void read_gids(struct port *port, const char *folder)
 		if (inet_pton(AF_INET6, text, &gid.value) != 1 ||
 		    IN6_IS_ADDR_UNSPECIFIED(&gid.value))
 			continue;
+		gid.index = i;
 		file_read(gid.interface, sizeof(gid.interface), "%s/gid_attrs/ndevs/%u", folder, i);
 		port->gids = grow(port->gids, port->gid_count, sizeof(gid));
 		port->gids[port->gid_count++] = gid;
@@ -37,7 +37,7 @@ static enum fabric read_fabric(const char *folder)
 
 	file_read(text, sizeof(text), "%s/../../node_type", folder);
 	if (!strstr(text, ": CA"))
-		return FABRIC_IWARP;
+		return strstr(text, ": RNIC") ? FABRIC_IWARP : FABRIC_OTHER;
 	file_read(text, sizeof(text), "%s/link_layer", folder);
 	return strcmp(text, "InfiniBand") ? FABRIC_ROCE : FABRIC_INFINIBAND;
 }
@@ -45,11 +45,13 @@ static enum fabric read_fabric(const char *folder)
 static struct port read_port(const char *folder)
 {
 	struct port port = { .fabric = read_fabric(folder) };
-	const char *device = folder + strlen(DEVICES);
+	const char *device = folder + strlen(RDMA_DEVICES);
 	char state[sizeof(port.state)];
 
-	snprintf(port.name, sizeof(port.name), "%.*s/%s", (int)strcspn(device, "/"), device,
-		 basename(folder));
+	snprintf(port.device, sizeof(port.device), "%.*s", (int)strcspn(device, "/"), device);
+	port.number = atoi(basename(folder));
+	snprintf(port.name, sizeof(port.name), "%s/%u", port.device, port.number);
+	port.lacks_fast_registration = device_lacks_fast_registration(port.device);
 	file_read(state, sizeof(state), "%s/state", folder);
 	if (sscanf(state, "%*d: %s", port.state) != 1)
 		strcpy(port.state, "unknown");
@@ -64,13 +66,20 @@ struct ports ports_read(void)
 	struct ports ports = {};
 	glob_t folders = {};
 
-	glob(DEVICES "*/ports/*", 0, NULL, &folders);
+	glob(RDMA_DEVICES "*/ports/*", 0, NULL, &folders);
 	for (size_t i = 0; i < folders.gl_pathc; i++) {
 		ports.each = grow(ports.each, ports.count, sizeof(*ports.each));
 		ports.each[ports.count++] = read_port(folders.gl_pathv[i]);
 	}
 	globfree(&folders);
 	return ports;
+}
+
+const char *port_refusal(const struct port *port)
+{
+	if (port->fabric == FABRIC_IWARP || port->fabric == FABRIC_OTHER)
+		return "it is neither InfiniBand nor RoCE";
+	return port->lacks_fast_registration ? "it has no fast registration" : NULL;
 }
 
 static bool is_ipoib_of(const struct gid *gid, const char *interface)

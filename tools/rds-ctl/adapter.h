@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The ports of the RDMA devices, from sysfs: asking over netlink would load ib_core. */
+/* The ports of the RDMA devices, from sysfs. Netlink would load ib_core, so it is asked only
+ * about a device that exists.
+ */
 #ifndef RDS_CTL_ADAPTER_H
 #define RDS_CTL_ADAPTER_H
 
@@ -7,13 +9,17 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
+#define RDMA_DEVICES "/sys/class/infiniband/"
+
 enum fabric {
 	FABRIC_INFINIBAND,
 	FABRIC_ROCE,
 	FABRIC_IWARP,
+	FABRIC_OTHER,
 };
 
 struct gid {
+	unsigned int index;
 	struct in6_addr value;
 	/* Only on RoCE. */
 	char interface[IF_NAMESIZE + 1];
@@ -22,9 +28,12 @@ struct gid {
 struct port {
 	/* DEVICE/NUMBER, as `rdma link` has it. */
 	char name[80];
+	char device[64];
+	unsigned int number;
 	/* In lower case, such as "active" or "down". */
 	char state[32];
 	enum fabric fabric;
+	bool lacks_fast_registration;
 	struct gid *gids;
 	size_t gid_count;
 };
@@ -35,6 +44,8 @@ struct ports {
 };
 
 struct ports ports_read(void);
+/* Why rds_rdma will not use its device; or NULL, if there is no reason that user space can see. */
+const char *port_refusal(const struct port *port);
 /* @address has IPv4 mapped. */
 bool port_is_under(const struct port *port, const struct in6_addr *address, const char *interface);
 

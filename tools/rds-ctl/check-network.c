@@ -1,87 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This host's addresses, and the RDMA ports and interfaces under them. */
-#include <ifaddrs.h>
+/* Whether RDS can use this host's addresses, RDMA ports and interfaces. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/address.h"
-#include "common/grow.h"
-#include "adapter.h"
 #include "check.h"
 #include "file.h"
+#include "network.h"
 
 /* The connection manager takes this from an interface's MTU, and rounds down to a power of 2. */
 #define ROCE_HEADERS	96
 #define ROCE_MIN_MTU	256
 #define ROCE_MAX_MTU	4096
-
-struct local {
-	union rds_address address;
-	char interface[IF_NAMESIZE];
-	bool running;
-	/* Or NULL. */
-	const struct port *port;
-};
-
-struct network {
-	struct ports ports;
-	struct local *locals;
-	size_t count;
-};
-
-static struct in6_addr as_gid(const union rds_address *address)
-{
-	struct in6_addr mapped = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
-
-	if (address_is_v6(address))
-		return address->v6.sin6_addr;
-	mapped.s6_addr32[3] = address->v4.sin_addr.s_addr;
-	return mapped;
-}
-
-static bool is_loopback(const union rds_address *address)
-{
-	if (address_is_v6(address))
-		return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
-	return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
-static void add_local(struct network *network, const struct ifaddrs *entry)
-{
-	struct local local = { .running = entry->ifa_flags & IFF_RUNNING };
-	struct in6_addr gid;
-
-	local.address.any.sa_family = entry->ifa_addr->sa_family;
-	memcpy(&local.address, entry->ifa_addr, rds_address_size(&local.address));
-	if (is_loopback(&local.address))
-		return;
-	/* An IPv4 address may have a label, as in eth0:1. */
-	snprintf(local.interface, sizeof(local.interface), "%.*s",
-		 (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
-	gid = as_gid(&local.address);
-	for (size_t i = 0; i < network->ports.count && !local.port; i++)
-		if (port_is_under(&network->ports.each[i], &gid, local.interface))
-			local.port = &network->ports.each[i];
-	network->locals = grow(network->locals, network->count, sizeof(local));
-	network->locals[network->count++] = local;
-}
-
-static struct network read_network(void)
-{
-	struct network network = { .ports = ports_read() };
-	struct ifaddrs *list;
-
-	if (getifaddrs(&list))
-		die("cannot list this host's addresses: %m");
-	for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
-		if (entry->ifa_addr && (entry->ifa_addr->sa_family == AF_INET ||
-					entry->ifa_addr->sa_family == AF_INET6))
-			add_local(&network, entry);
-	freeifaddrs(list);
-	return network;
-}
 
 /* What a socket really gets. Without the module, opening one could load stock. */
 static enum rds_via try_binding(const union rds_address *address)
@@ -103,12 +34,15 @@ static void blame_address(struct finding *finding, const struct local *local, en
 		if (!local->running)
 			finding_blame(finding, LEVEL_WARNING, "%s is down: see `ip link`",
 				      local->interface);
+	} else if (local->port && port_refusal(local->port)) {
+		finding_blame(finding, LEVEL_WARNING, "RDS refuses %s: %s", local->port->name,
+			      port_refusal(local->port));
 	} else if (!module_loaded(wanted)) {
 		finding_blame(finding, LEVEL_WARNING, "for %s here, run `modprobe %s`",
 			      local->port ? "RDMA" : "TCP", wanted);
 	} else if (local->port) {
 		finding_blame(finding, LEVEL_WARNING,
-			      "rds_rdma does not use that port: see `dmesg`, and run in the initial network namespace");
+			      "rds_rdma does not use that port: see `dmesg`. It takes no address in a VRF, and stock none outside the initial network namespace");
 	} else {
 		finding_blame(finding, LEVEL_WARNING,
 			      "no RDS socket can be bound to it: see `ip address`, and the security policy");
@@ -151,6 +85,7 @@ static void check_port(const struct network *network, const struct port *port)
 		[FABRIC_INFINIBAND] = "InfiniBand",
 		[FABRIC_ROCE] = "RoCE",
 		[FABRIC_IWARP] = "iWARP",
+		[FABRIC_OTHER] = "a fabric of its own",
 	};
 	struct finding finding;
 	bool used = false;
@@ -159,9 +94,10 @@ static void check_port(const struct network *network, const struct port *port)
 		used |= network->locals[i].port == port;
 	finding = finding_new("port", port->name, port->state, "%s%s", fabrics[port->fabric],
 			      used ? "" : ", with no address");
-	if (port->fabric == FABRIC_IWARP)
-		finding_blame(&finding, LEVEL_WARNING,
-			      "RDS cannot use it: put the adapter in RoCE mode, or use TCP");
+	if (port_refusal(port))
+		finding_blame(&finding, LEVEL_WARNING, "RDS refuses it: %s. %s", port_refusal(port),
+			      port->fabric == FABRIC_IWARP ?
+			      "Put the adapter in RoCE mode if it has one, or use TCP" : "Use TCP");
 	else if (used && strcmp(port->state, "active"))
 		finding_blame(&finding, LEVEL_PROBLEM, "check its cable and switch, and %s",
 			      port->fabric == FABRIC_ROCE ? "`ip link`" : "the subnet manager");
@@ -201,7 +137,7 @@ static bool is_first_on_roce(const struct local *locals, size_t index)
 
 void check_network(void)
 {
-	struct network network = read_network();
+	struct network network = network_read();
 
 	check_addresses(&network);
 	for (size_t i = 0; i < network.ports.count; i++)

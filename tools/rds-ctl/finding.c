@@ -13,12 +13,18 @@ static const char * const levels[] = {
 };
 
 static bool as_json, had_problem;
+static FILE *copy;
 
 void findings_begin(bool json)
 {
 	as_json = json;
 	if (as_json)
 		json_open_array(NULL);
+}
+
+void findings_copy_to(FILE *stream)
+{
+	copy = stream;
 }
 
 bool findings_end(void)
@@ -65,13 +71,13 @@ static void print_json(const struct finding *finding)
 }
 
 /* Interfaces and files have names that others chose. */
-static void print_text(const struct finding *finding)
+static void print_text(FILE *stream, const struct finding *finding)
 {
-	printf("%-7s  %-7s  %s: %s (%s)\n", levels[finding->level], finding->topic,
-	       inert_word(finding->subject).text, inert_word(finding->value).text,
-	       inert_line(finding->detail).text);
+	fprintf(stream, "%-7s  %-7s  %s: %s (%s)\n", levels[finding->level], finding->topic,
+		inert_word(finding->subject).text, inert_word(finding->value).text,
+		inert_line(finding->detail).text);
 	if (finding->level)
-		printf("%18s%s\n", "", inert_line(finding->cure).text);
+		fprintf(stream, "%18s%s\n", "", inert_line(finding->cure).text);
 }
 
 void finding_print(const struct finding *finding)
@@ -80,5 +86,8 @@ void finding_print(const struct finding *finding)
 	if (as_json)
 		print_json(finding);
 	else
-		print_text(finding);
+		print_text(stdout, finding);
+	if (copy)
+		print_text(copy, finding);
+	fflush(stdout);
 }

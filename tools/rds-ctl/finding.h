@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What `rds-ctl check` has found, printed as it comes. */
+/* What `rds-ctl check` or `rds-ctl qualify` has found, printed as it comes. */
 #ifndef RDS_CTL_FINDING_H
 #define RDS_CTL_FINDING_H
 
 #include <stdbool.h>
+#include <stdio.h>
 
 #include "common/util.h"
 
@@ -24,6 +25,8 @@ struct finding {
 };
 
 void findings_begin(bool json);
+/* @stream gets them too, always as text. */
+void findings_copy_to(FILE *stream);
 /* Returns whether there was a problem. */
 bool findings_end(void);
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <inttypes.h>
-#include <net/if.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "common/json.h"
 #include "common/socket.h"
 #include "kinds.h"
+#include "netns.h"
 #include "table.h"
 
 /* What SO_RDS_TRANSPORT reads on a loopback address. <linux/rds.h> has no name for it. */
@@ -33,20 +33,22 @@ struct short_text age_format(uint64_t ms)
 }
 
 /* One that has gone is shown by its index. */
-static struct short_text interface_format(unsigned int index)
+static struct short_text interface_format(const struct nlmsghdr *record, unsigned int index)
 {
 	struct short_text name;
 
-	if (!if_indextoname(index, name.text))
+	if (!netns_interface_name(record, index, name.text))
 		snprintf(name.text, sizeof(name.text), "%u", index);
 	return name;
 }
 
 /* Only a link-local address has a scope. */
-void note_interface(unsigned int scope)
+void note_interface(const struct nlmsghdr *record, int scope_type)
 {
+	unsigned int scope = record_number(record, scope_type);
+
 	if (scope)
-		note("on %s", inert_word(interface_format(scope).text).text);
+		note("on %s", inert_word(interface_format(record, scope).text).text);
 }
 
 /* A value that is newer than this program is shown as a number. */
@@ -87,7 +89,8 @@ const struct kind kind_address = { .format = format_address, .compare = compare_
 
 static void print_interface(const struct field *field)
 {
-	json_string(field->column->key, interface_format(attr_number(field->attr)).text);
+	json_string(field->column->key,
+		    interface_format(field->record, attr_number(field->attr)).text);
 }
 
 const struct kind kind_interface = { .print_json = print_interface };

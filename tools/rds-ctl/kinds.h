@@ -21,6 +21,6 @@ struct short_text {
 
 struct short_text age_format(uint64_t ms);
 struct short_text word_format(const char * const *words, size_t count, uint64_t value);
-void note_interface(unsigned int scope);
+void note_interface(const struct nlmsghdr *record, int scope_type);
 
 #endif

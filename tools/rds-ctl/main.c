@@ -4,20 +4,31 @@
 #include <stdlib.h>
 
 #include "common/parse.h"
+#include "netns.h"
 #include "objects.h"
 #include "words.h"
 
+struct options {
+	bool json;
+	bool all_netns;
+	const char *netns;
+};
+
 static const struct option long_options[] = {
+	{ "all-netns", no_argument, NULL, 'a' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "json", no_argument, NULL, 'j' },
+	{ "netns", required_argument, NULL, 'n' },
 	{}
 };
 
 static noreturn void exit_with_help(FILE *stream, int status)
 {
-	fputs("Usage: rds-ctl [OPTION]... check|socket|peer|monitor|zone|srq|region [COMMAND]\n"
+	fputs("Usage: rds-ctl [OPTION]... check|qualify|socket|peer|monitor|zone|srq|region [COMMAND]\n"
 	      "Show what RDS is doing, and control its links, protection zones and receive queues.\n\n"
 	      "  check      (why RDS will not work on this host, and what to do)\n"
+	      "  qualify PEER [local ADDRESS] [tos N] [port N] [time SECONDS] [wait SECONDS]\n"
+	      "          [archive FILE]    (test two hosts' adapters: run it on both)\n"
 	      "  socket show [local ADDRESS] [port N] [pid N]\n"
 	      "  peer show [ADDRESS] [local ADDRESS] [tos N]\n"
 	      "  peer reset ADDRESS [local ADDRESS] [tos N]\n"
@@ -35,40 +46,73 @@ static noreturn void exit_with_help(FILE *stream, int status)
 	      "  peer    a host or network that may link to it, up to 64 of them; by default any\n"
 	      "  depth   the buffers that the queue may grow to\n"
 	      "  limit   it grows when fewer are left; 0 for never\n\n"
-	      "  -j, --json  print one JSON array; with monitor, an object for each event\n"
-	      "  -h, --help  show this text\n\n"
+	      "  -a, --all-netns       show every network namespace\n"
+	      "  -n, --netns NAME|PID  act in that network namespace, or in that of the process\n"
+	      "  -j, --json            print one JSON array; with monitor, an object for each event\n"
+	      "  -h, --help            show this text\n\n"
 	      "The default command is show, which anyone may run. Changes need CAP_NET_ADMIN.\n"
 	      "The lanes that are in no zone are called the zone 'default'.\n"
-	      "Exit status: 0, 1 for a failure or a problem that check found, 2 for bad usage.\n",
+	      "Exit status: 0, 1 for a failure, a problem that check found or a verdict other than\n"
+	      "passed, 2 for bad usage.\n",
 	      stream);
 	exit(status);
 }
 
-static bool parse_options(int argc, char **argv)
+static struct options parse_options(int argc, char **argv)
 {
-	bool json = false;
+	struct options options = {};
 	int flag;
 
-	while ((flag = next_option(argc, argv, "hj", long_options)) != -1) {
-		if (flag == 'j')
-			json = true;
+	while ((flag = next_option(argc, argv, "ahjn:", long_options)) != -1) {
+		if (flag == 'a')
+			options.all_netns = true;
+		else if (flag == 'n')
+			options.netns = optarg;
+		else if (flag == 'j')
+			options.json = true;
 		else if (flag == 'h')
 			exit_with_help(stdout, EXIT_SUCCESS);
 		else
 			exit_with_help(stderr, EXIT_USAGE);
 	}
+	if (options.all_netns && options.netns)
+		misuse("give --all-netns or --netns, not both");
 	words_start(argv + optind);
-	return json;
+	return options;
 }
 
-static int show(struct table table, bool json)
+static int run_listing(struct table (*command)(void), const struct options *options)
 {
+	struct table table;
+
+	if (options->all_netns && words_left() && !word_is_next("show"))
+		word_unexpected("show with --all-netns");
+	if (options->all_netns)
+		netns_choose_all();
+	if (options->netns)
+		netns_enter(options->netns);
+
+	table = command();
+	if (options->all_netns)
+		table.columns = netns_add_column(table.columns);
 	table_sort(&table);
-	if (json)
+	if (options->json)
 		table_print_json(&table);
 	else
 		table_print(&table);
 	return EXIT_SUCCESS;
+}
+
+/* The others read /sys, which goes on showing the namespace in which it was mounted. */
+static int run_report(int (*command)(bool json), const struct options *options)
+{
+	if (options->all_netns)
+		misuse("--all-netns is only for the show commands");
+	if (options->netns && command != monitor_command)
+		misuse("check and qualify take no --netns: run them under `ip netns exec`");
+	if (options->netns)
+		netns_enter(options->netns);
+	return command(options->json);
 }
 
 /* Takes the next word if it is @object. */
@@ -81,7 +125,7 @@ static bool is_chosen(const char *object)
 	return true;
 }
 
-static int run_command(bool json)
+static int run_command(const struct options *options)
 {
 	static const struct {
 		const char *name;
@@ -94,7 +138,8 @@ static int run_command(bool json)
 		const char *name;
 		int (*run)(bool json);
 	} reports[] = {
-		{ "check", check_command }, { "monitor", monitor_command },
+		{ "check", check_command }, { "qualify", qualify_command },
+		{ "monitor", monitor_command },
 	};
 
 	if (!words_left())
@@ -103,16 +148,17 @@ static int run_command(bool json)
 		exit_with_help(stdout, EXIT_SUCCESS);
 	for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
 		if (is_chosen(listings[i].name))
-			return show(listings[i].run(), json);
+			return run_listing(listings[i].run, options);
 	for (size_t i = 0; i < ARRAY_SIZE(reports); i++)
 		if (is_chosen(reports[i].name))
-			return reports[i].run(json);
-	word_unexpected("check, socket, peer, monitor, zone, srq or region");
+			return run_report(reports[i].run, options);
+	word_unexpected("check, qualify, socket, peer, monitor, zone, srq or region");
 }
 
 int main(int argc, char **argv)
 {
-	int status = run_command(parse_options(argc, argv));
+	struct options options = parse_options(argc, argv);
+	int status = run_command(&options);
 
 	flush_or_die();
 	return status;

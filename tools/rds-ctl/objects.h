@@ -14,6 +14,7 @@ struct table region_command(void);
 
 /* These print as they go, and return the exit status. */
 int check_command(bool json);
+int qualify_command(bool json);
 int monitor_command(bool json);
 
 void peer_print_members(const struct nlmsghdr *peer);

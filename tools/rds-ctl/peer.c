@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "netlink/kernel.h"
+#include "netns.h"
 #include "objects.h"
 #include "words.h"
 
@@ -115,7 +116,7 @@ static void add_notes(const struct nlmsghdr *peer)
 {
 	uint64_t congested = record_number(peer, RDS_A_PEER_CONGESTED);
 
-	note_interface(record_number(peer, RDS_A_PEER_SCOPE));
+	note_interface(peer, RDS_A_PEER_SCOPE);
 	if (congested)
 		note("congested ports: %" PRIu64, congested);
 	note_causes(peer);
@@ -137,7 +138,7 @@ void peer_print_change(const struct nlmsghdr *peer)
 	       host_format(record_find(peer, RDS_A_PEER_LOCAL)).text,
 	       record_number(peer, RDS_A_PEER_TOS), WORD(states, state));
 	notes_start_with("; ");
-	note_interface(record_number(peer, RDS_A_PEER_SCOPE));
+	note_interface(peer, RDS_A_PEER_SCOPE);
 	if (attr_number(state) == RDS_LINK_UP) {
 		note("%s", WORD(protocols, record_find(peer, RDS_A_PEER_PROTOCOL)));
 		return;
@@ -173,7 +174,7 @@ static struct table show_peers(void)
 	struct records peers;
 
 	take_choice(pattern, "peer show");
-	peers = kernel_dump(RDS_CMD_PEER_GET, "peers");
+	peers = netns_dump(RDS_CMD_PEER_GET, "peers");
 	records_keep_like(&peers, pattern);
 	return (struct table){ columns, peers, add_notes };
 }

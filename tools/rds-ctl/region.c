@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "netlink/kernel.h"
+#include "netns.h"
 #include "objects.h"
 #include "words.h"
 
@@ -33,7 +33,7 @@ struct table region_command(void)
 		zone = word_zone("zone");
 	}
 
-	regions = kernel_dump(RDS_CMD_REGION_GET, "regions");
+	regions = netns_dump(RDS_CMD_REGION_GET, "regions");
 	keep_zone(&regions, RDS_A_REGION_ZONE, zone);
 	return (struct table){ .columns = columns, .rows = regions };
 }

@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "netlink/kernel.h"
 #include "holders.h"
+#include "netns.h"
 #include "objects.h"
 #include "words.h"
 
@@ -110,7 +111,7 @@ static void add_notes(const struct nlmsghdr *sock)
 	struct holders holders = holders_of_socket(sock);
 	const struct nlattr *port;
 
-	note_interface(record_number(sock, RDS_A_SOCKET_SCOPE));
+	note_interface(sock, RDS_A_SOCKET_SCOPE);
 	record_for_each(port, sock, RDS_A_SOCKET_AWAITED)
 		note("waits for port %" PRIu64 " of %s, which is congested",
 		     attr_number(nest_find(port, RDS_A_SOCKET_PORT)),
@@ -160,7 +161,7 @@ struct table socket_command(void)
 		word_unexpected("show");
 	pid = take_choice(pattern);
 
-	sockets = kernel_dump(RDS_CMD_SOCKET_GET, "sockets");
+	sockets = netns_dump(RDS_CMD_SOCKET_GET, "sockets");
 	records_keep_like(&sockets, pattern);
 	if (pid)
 		records_keep_if(&sockets, is_held_by, &pid);

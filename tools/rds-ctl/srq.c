@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "netlink/kernel.h"
+#include "netns.h"
 #include "objects.h"
 #include "words.h"
 
@@ -80,7 +81,7 @@ static struct table show_queues(void)
 		if (!take_choice(&choice))
 			word_unexpected("dev or zone");
 
-	queues = kernel_dump(RDS_CMD_SRQ_GET, "receive queues");
+	queues = netns_dump(RDS_CMD_SRQ_GET, "receive queues");
 	if (choice.device && !records_keep(&queues, RDS_A_SRQ_DEVICE, choice.device))
 		die("RDS uses no device '%s': see `rds-ctl srq` and `rdma link`", choice.device);
 	keep_zone(&queues, RDS_A_SRQ_ZONE, choice.zone);

@@ -48,10 +48,15 @@ void words_end(void)
 		word_unexpected("nothing more");
 }
 
+bool word_is_next(const char *keyword)
+{
+	return words_left() && !strcmp(*next, keyword);
+}
+
 /* Takes the next word if it is @keyword. */
 bool word_is(const char *keyword)
 {
-	if (!words_left() || strcmp(*next, keyword))
+	if (!word_is_next(keyword))
 		return false;
 	next++;
 	return true;

@@ -17,6 +17,7 @@ bool words_left(void);
 void words_end(void);
 noreturn void word_unexpected(const char *expected);
 
+bool word_is_next(const char *keyword);
 bool word_is(const char *keyword);
 bool word_is_once(const char *keyword, bool seen);
 const char *word_text(const char *what);

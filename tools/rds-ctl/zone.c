@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "netlink/kernel.h"
+#include "netns.h"
 #include "objects.h"
 #include "words.h"
 
@@ -42,7 +43,7 @@ static const char *word_own_zone(const char *what)
 /* Without a name, all of them. */
 static struct records find_zones(const char *name)
 {
-	struct records zones = kernel_dump(RDS_CMD_ZONE_GET, "zones");
+	struct records zones = netns_dump(RDS_CMD_ZONE_GET, "zones");
 
 	if (name && !records_keep(&zones, RDS_A_ZONE_NAME, name))
 		die("there is no zone '%s': see `rds-ctl zone`", name);

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The data of messages and transfers. It follows from their number, so both hosts know it. */
+#ifndef QUALIFY_BLOCK_H
+#define QUALIFY_BLOCK_H
+
+#include "test.h"
+
+/* What memory holds where nothing should be written. */
+#define GUARD_BYTE 0xa5
+
+struct block {
+	uint64_t number;
+	uint8_t *data;
+	size_t size;
+};
+
+/* A number below @limit that looks random, and depends only on the arguments. */
+size_t block_choose(uint64_t number, unsigned int purpose, size_t limit);
+/* In the test's buffer, with from @min to @max bytes. Only its alignment differs between hosts. */
+struct block block_of(const struct test *test, uint64_t number, size_t min, size_t max);
+
+void block_fill(const struct block *block);
+/* The number of leading bytes of @data that are as in the block. */
+size_t block_match(const struct block *block, const uint8_t *data);
+
+/* Sets the block, and GUARD_SIZE bytes on each side, to GUARD_BYTE. */
+void block_guard(const struct block *block);
+/* The number of leading bytes that are still GUARD_BYTE. */
+size_t guard_match(const uint8_t *data, size_t size);
+/* These are fatal if a byte is wrong. @what names the operation. */
+void block_check_guards(const struct block *block, const char *what);
+void block_check_data(const struct block *block, const char *what);
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The type of service on which the tests run. It has a link of its own, which they break. */
+#ifndef QUALIFY_LANE_H
+#define QUALIFY_LANE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Both hosts call these two at the same point, with no socket of their own open. */
+uint8_t lane_choose(void);
+bool lane_is_shared(void);
+
+void lane_reset(void);
+/* How many of its links to the peer have ended so far. */
+uint64_t lane_count_resets(void);
+
+#endif
