@@ -51,7 +51,7 @@ bool info_lists(int option, const void *record, size_t size)
 	return false;
 }
 
-uint64_t counter(const char *name)
+static const struct rds_info_counter *find_counter(const char *name)
 {
 	const struct rds_info_counter *counters;
 	size_t count = info_read(RDS_INFO_COUNTERS, sizeof(*counters),
@@ -59,8 +59,22 @@ uint64_t counter(const char *name)
 
 	for (size_t i = 0; i < count; i++)
 		if (!strcmp((const char *)counters[i].name, name))
-			return counters[i].value;
-	fail("nothing is counted as %s", name);
+			return &counters[i];
+	return NULL;
+}
+
+bool has_counter(const char *name)
+{
+	return find_counter(name);
+}
+
+uint64_t counter(const char *name)
+{
+	const struct rds_info_counter *found = find_counter(name);
+
+	if (!found)
+		fail("nothing is counted as %s", name);
+	return found->value;
 }
 
 static bool is_named(const uint8_t *name, int transport)

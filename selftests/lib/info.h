@@ -12,6 +12,10 @@ size_t info_count(int option);
 /* Whether one of the records is exactly this one. */
 bool info_lists(int option, const void *record, size_t size);
 
+/* Older stock lacks it, which is how a case tells the two apart. */
+#define COUNTER_OF_7_3 "mprds_catchup_tx0_retries"
+
+bool has_counter(const char *name);
 uint64_t counter(const char *name);
 
 /* The record of the connection that this socket's messages take, or NULL. */

@@ -15,7 +15,7 @@ static const char * const core_names[] = {
 	"page_remainder_hit", "page_remainder_miss", "copy_to_user",
 	"copy_from_user", "cong_update_queued", "cong_update_received",
 	"cong_send_error", "cong_send_blocked", "recv_bytes_added_to_sock",
-	"recv_bytes_freed_fromsock", "send_stuck_rm",
+	"recv_bytes_freed_fromsock", "send_stuck_rm", COUNTER_OF_7_3,
 	NULL
 };
 
@@ -99,17 +99,20 @@ static int expect_names_from(int place, const char * const *names)
 
 TEST_F(host, the_list_begins_with_stocks_names_in_stocks_order)
 {
-	int place = expect_names_from(0, core_names);
+	int place;
 
+	if (is_stock(this_side()) && !has_counter(COUNTER_OF_7_3))
+		skip("stock before Linux 7.3 has one counter fewer");
+	place = expect_names_from(0, core_names);
 	place = expect_names_from(place, rdma_names);
-	EXPECT_EQ(80, expect_names_from(place, tcp_names));
+	EXPECT_EQ(81, expect_names_from(place, tcp_names));
 }
 
 TEST_F(apart, more_names_follow_and_none_comes_twice)
 {
 	struct snapshot now = snapshot();
 
-	ASSERT_GE(place_of(&now, "link_up_extended"), 80);
+	ASSERT_GE(place_of(&now, "link_up_extended"), 81);
 	EXPECT_EQ(1, counter("link_up_extended"));
 	expect_names_from(now.count - (ARRAY_SIZE(last_names) - 1), last_names);
 	for (size_t i = 0; i < now.count; i++)
@@ -203,6 +206,7 @@ TEST_F(host, a_transport_that_is_unloaded_takes_all_that_is_its_own)
 	struct snapshot now;
 	struct cable cable;
 
+	skip_if_stock(this_side(), "can hang while it unloads rds_tcp");
 	tcp_module_unload();
 	now = snapshot();
 	EXPECT_EQ(-1, place_of(&now, tcp_names[0]));

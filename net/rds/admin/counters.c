@@ -50,6 +50,7 @@ static const struct rds_counter rds_core_counters[] = {
 	RDS_COUNTED(recv_bytes_added_to_sock),
 	RDS_COUNTED(recv_bytes_freed_fromsock),
 	RDS_UNUSED(send_stuck_rm),
+	RDS_UNUSED(mprds_catchup_tx0_retries),
 	{}
 };
 
