@@ -48,25 +48,36 @@ void rds_wire_put_base(struct rds_wire_base *wire,
 EXPORT_SYMBOL_GPL(rds_wire_put_base);
 
 /* TCP has no use for acks or a checksum. Probes and their answers say that we use
- * one stream: with more, messages are lost when they reconnect in another order.
+ * one stream: with more, stock before 7.3 loses messages when they reconnect in another order.
  *
- * No other option goes. Stock has no cookies on TCP, and given one, a kernel with
+ * No key or cookie goes. Stock has none on TCP, and given a cookie, a kernel with
  * hardened user copies kills the process that receives it.
  */
 void rds_wire_put_stream(struct rds_wire_base *wire, const struct rds_header *header)
 {
 	rds_wire_put_header(wire, header);
 	wire->flags &= ~RDS_FLAG_ACK_WANTED;
-	if (rds_header_is_probe(header) || rds_header_answers_probe(header)) {
+	if (rds_header_is_probe_or_answer(header)) {
 		wire->options[0] = RDS_OPTION_PATHS;
 		put_unaligned_be16(1, &wire->options[1]);
 	}
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_stream);
 
-/* Options carry no length, so the first unknown one ends the list. */
-static void rds_wire_get_options(const struct rds_wire_base *wire,
-				 struct rds_header *header)
+/* Adds to a probe or an answer that rds_wire_put_stream() has written. */
+void rds_wire_put_generation(struct rds_wire_base *wire, u32 generation)
+{
+	u8 *option = wire->options + 1 + sizeof(__be16);
+
+	option[0] = RDS_OPTION_GENERATION;
+	put_unaligned_be32(generation, &option[1]);
+}
+EXPORT_SYMBOL_GPL(rds_wire_put_generation);
+
+/* Returns the option's value, or NULL. Options carry no length, so the first unknown one
+ * ends the list.
+ */
+static const u8 *rds_wire_find_option(const struct rds_wire_base *wire, u8 wanted)
 {
 	static const u8 value_size[] = {
 		[RDS_OPTION_VERSION] = 4,
@@ -75,28 +86,38 @@ static void rds_wire_get_options(const struct rds_wire_base *wire,
 		[RDS_OPTION_RDMA_BYTES] = 8,
 		[RDS_OPTION_PATHS] = 2,
 		[RDS_OPTION_GENERATION] = 4,
+		[RDS_OPTION_PORT_LANES] = 1,
 	};
 	unsigned int at = 0;
 
 	while (at < sizeof(wire->options)) {
 		u8 type = wire->options[at++];
-		const u8 *value = wire->options + at;
+		u8 size = type < ARRAY_SIZE(value_size) ? value_size[type] : 0;
 
-		if (type == RDS_OPTION_END || type >= ARRAY_SIZE(value_size))
-			return;
-		at += value_size[type];
-		if (at > sizeof(wire->options))
-			return;
-		if (type == RDS_OPTION_USED_KEY)
-			header->used_key = get_unaligned_be32(value);
-		if (type == RDS_OPTION_COOKIE)
-			header->cookie = rds_swap_halves(get_unaligned_be64(value));
+		if (!size || at + size > sizeof(wire->options))
+			break;
+		if (type == wanted)
+			return wire->options + at;
+		at += size;
 	}
+	return NULL;
 }
+
+/* Returns 0 if the header has none. */
+u32 rds_wire_get_generation(const struct rds_wire_base *wire)
+{
+	const u8 *value = rds_wire_find_option(wire, RDS_OPTION_GENERATION);
+
+	return value ? get_unaligned_be32(value) : 0;
+}
+EXPORT_SYMBOL_GPL(rds_wire_get_generation);
 
 static void rds_wire_get_header(const struct rds_wire_base *wire,
 				struct rds_header *header)
 {
+	const u8 *used_key = rds_wire_find_option(wire, RDS_OPTION_USED_KEY);
+	const u8 *cookie = rds_wire_find_option(wire, RDS_OPTION_COOKIE);
+
 	*header = (struct rds_header) {
 		.seq = be64_to_cpu(wire->seq),
 		.len = be32_to_cpu(wire->len),
@@ -106,7 +127,10 @@ static void rds_wire_get_header(const struct rds_wire_base *wire,
 	};
 	if (header->flags != RDS_FLAG_MAP)
 		header->flags &= RDS_BASE_FLAGS;
-	rds_wire_get_options(wire, header);
+	if (used_key)
+		header->used_key = get_unaligned_be32(used_key);
+	if (cookie)
+		header->cookie = rds_swap_halves(get_unaligned_be64(cookie));
 }
 
 /* Returns 0, -EBADMSG for a wrong checksum, or -EPROTO. */

@@ -52,6 +52,7 @@ static inline bool rds_header_is_knock(const struct rds_header *header)
  */
 
 #define RDS_TCP_PORT		16385
+#define RDS_TCP_LANES		8	/* streams between two stock hosts */
 #define RDS_BASE_FRAGMENT	4096
 
 struct rds_wire_base {
@@ -75,6 +76,7 @@ enum rds_wire_option {
 	RDS_OPTION_RDMA_BYTES = 4,
 	RDS_OPTION_PATHS = 5,
 	RDS_OPTION_GENERATION = 6,
+	RDS_OPTION_PORT_LANES = 8,
 };
 
 void rds_wire_put_base(struct rds_wire_base *wire,
@@ -83,6 +85,8 @@ int rds_wire_get_base(const void *frame, u32 size, struct rds_header *header,
 		      u64 *ack);
 void rds_wire_put_stream(struct rds_wire_base *wire, const struct rds_header *header);
 int rds_wire_get_stream(const struct rds_wire_base *wire, struct rds_header *header);
+void rds_wire_put_generation(struct rds_wire_base *wire, u32 generation);
+u32 rds_wire_get_generation(const struct rds_wire_base *wire);
 
 /* A probe is a ping from port 1, which every RDS over TCP answers. */
 static inline bool rds_header_is_probe(const struct rds_header *header)
@@ -93,6 +97,11 @@ static inline bool rds_header_is_probe(const struct rds_header *header)
 static inline bool rds_header_answers_probe(const struct rds_header *header)
 {
 	return header->sport == RDS_PORT_PING && header->dport == RDS_PORT_PROBE;
+}
+
+static inline bool rds_header_is_probe_or_answer(const struct rds_header *header)
+{
+	return rds_header_is_probe(header) || rds_header_answers_probe(header);
 }
 
 /* The private data of an RDMA connect request and of its accept: the two

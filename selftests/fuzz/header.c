@@ -50,6 +50,21 @@ static void check_stream_round_trip(struct rds_header header)
 	assert(same_header(&header, &again));
 }
 
+/* A generation goes behind the count of streams, and must disturb nothing. */
+static void check_generation_round_trip(const struct rds_header *header, u32 generation)
+{
+	struct rds_header plain, again;
+	struct rds_wire_base wire;
+
+	rds_wire_put_stream(&wire, header);
+	assert(!rds_wire_get_generation(&wire) && !rds_wire_get_stream(&wire, &plain));
+	if (!rds_header_is_probe_or_answer(header))
+		return;
+	rds_wire_put_generation(&wire, generation);
+	assert(rds_wire_get_generation(&wire) == generation);
+	assert(!rds_wire_get_stream(&wire, &again) && same_header(&plain, &again));
+}
+
 static void check_fields(const struct rds_header *header, const u8 *data)
 {
 	assert(header->seq == get_unaligned_be64(data));
@@ -86,6 +101,7 @@ static void check_stream(const u8 *data)
 	if (!err) {
 		check_fields(&header, data);
 		check_stream_round_trip(header);
+		check_generation_round_trip(&header, rds_wire_get_generation(wire));
 	}
 	free(wire);
 }
@@ -97,7 +113,7 @@ void fuzz(const u8 *data, u32 size)
 		check_stream(data);
 }
 
-/* We send one option, but a list of short ones can bring another to the very end. */
+/* A list of short options can bring another to the very end. */
 static void add_option_lists(enum rds_wire_option last)
 {
 	struct rds_wire_base wire = {};
@@ -107,6 +123,29 @@ static void add_option_lists(enum rds_wire_option last)
 		add_seed(&wire, sizeof(wire));
 		wire.options[at] = RDS_OPTION_PATHS;
 	}
+}
+
+/* What stock 7.3 puts in a probe, and behind a transfer. */
+static void add_lists_of_stock(void)
+{
+	struct rds_wire_base probe = {
+		.sport = cpu_to_be16(RDS_PORT_PROBE),
+		.options = { RDS_OPTION_PATHS, 0, 8, RDS_OPTION_GENERATION, 1, 2, 3, 4,
+			     RDS_OPTION_PORT_LANES },
+	};
+	struct rds_wire_base transfer = {
+		.flags = 0x20,
+		.options = { RDS_OPTION_USED_KEY, 1, 2, 3, 4,
+			     RDS_OPTION_RDMA_BYTES, 0, 3, 3, 3, 1 },
+	};
+	struct rds_header header;
+	u64 ack;
+
+	assert(rds_wire_get_generation(&probe) == 0x01020304);
+	assert(!rds_wire_get_base(&transfer, sizeof(transfer), &header, &ack));
+	assert(header.used_key == 0x01020304 && !header.cookie && !header.flags);
+	add_seed(&probe, sizeof(probe));
+	add_seed(&transfer, sizeof(transfer));
 }
 
 void make_seeds(void)
@@ -132,4 +171,7 @@ void make_seeds(void)
 	}
 	add_option_lists(RDS_OPTION_USED_KEY);
 	add_option_lists(RDS_OPTION_COOKIE);
+	add_option_lists(RDS_OPTION_GENERATION);
+	add_option_lists(RDS_OPTION_PORT_LANES);
+	add_lists_of_stock();
 }

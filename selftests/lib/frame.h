@@ -50,6 +50,7 @@ struct frame *handshake_encode(struct handshake handshake);
 #define FLAG_MAP 0x01
 #define FLAG_ACK_REQUIRED 0x02
 #define FLAG_RETRANSMITTED 0x04
+#define FLAG_HAS_SIZE 0x20
 
 struct header {
 	uint64_t sequence;

@@ -96,7 +96,14 @@ static void send_paths(struct tcp_mock *mock, int from, int to, int paths)
 		.destination_port = to,
 		.extensions = { EXTENSION_PATHS, 0, paths },
 	};
+	struct frame *more = frame_new();
 
+	if (mock->generation) {
+		frame_add_number(more, EXTENSION_GENERATION, 1);
+		frame_add_number(more, mock->generation, 4);
+		frame_add_number(more, EXTENSION_PORT_LANES, 1);
+		memcpy(header.extensions + 3, more->bytes, more->len);
+	}
 	tcp_mock_send(mock, header, "");
 }
 
@@ -130,6 +137,18 @@ static enum kind take_map(struct header header)
 	return MAP;
 }
 
+static void take_generation(struct tcp_mock *mock, struct header header)
+{
+	uint32_t generation;
+
+	if (header.extensions[0] != EXTENSION_PATHS || header.extensions[3] != EXTENSION_GENERATION)
+		return;
+	memcpy(&generation, header.extensions + 4, sizeof(generation));
+	if (mock->their_generation && mock->their_generation != generation)
+		mock->expected = 0;
+	mock->their_generation = generation;
+}
+
 /* A number out of order would make stock lose or repeat messages. */
 static enum kind take_numbered(struct tcp_mock *mock, struct header header)
 {
@@ -144,6 +163,7 @@ static enum kind take_numbered(struct tcp_mock *mock, struct header header)
 		return NOTHING;
 	}
 	mock->expected = header.sequence + 1;
+	take_generation(mock, header);
 	if (header.destination_port == PROBE_PORT)
 		return PROBE_ANSWER;
 	if (header.source_port != PROBE_PORT)
@@ -183,10 +203,15 @@ void tcp_mock_serve_until_closed(struct tcp_mock *mock)
 	tcp_wait_closed(mock->fd);
 }
 
+struct header tcp_mock_receive_answer(struct tcp_mock *mock)
+{
+	return receive_kind(mock, PROBE_ANSWER).header;
+}
+
 struct header tcp_mock_probe(struct tcp_mock *mock, int paths)
 {
 	tcp_mock_send_probe(mock, paths);
-	return receive_kind(mock, PROBE_ANSWER).header;
+	return tcp_mock_receive_answer(mock);
 }
 
 const uint8_t *tcp_mock_receive_map(struct tcp_mock *mock)

@@ -11,6 +11,9 @@
 
 #define PROBE_PORT 1
 #define EXTENSION_PATHS 5
+#define EXTENSION_GENERATION 6
+#define EXTENSION_PORT_LANES 8
+#define LANES 8
 
 struct tcp_mock {
 	const struct sock *sock;	/* lends its addresses and ports */
@@ -18,6 +21,8 @@ struct tcp_mock {
 	int fd;
 	bool lower;
 	bool ignores_probes;
+	uint32_t generation;		/* if not 0, its probes are those of stock 7.3 */
+	uint32_t their_generation;	/* the latest that was not 0 */
 	uint64_t sent;			/* the last number used */
 	uint64_t expected;		/* a flagged number below it is a duplicate */
 	uint64_t latest;		/* the last number seen on this stream */
@@ -51,6 +56,7 @@ struct base_message tcp_mock_read(struct tcp_mock *mock);
 /* Each passes over maps, probes and duplicates until it has what it is for. */
 const uint8_t *tcp_mock_receive_map(struct tcp_mock *mock);
 struct header tcp_mock_receive_probe(struct tcp_mock *mock);
+struct header tcp_mock_receive_answer(struct tcp_mock *mock);
 struct base_message tcp_mock_receive(struct tcp_mock *mock);
 
 /* Answers probes until the other end closes. No message may come. */

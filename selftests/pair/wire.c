@@ -162,7 +162,10 @@ TEST_F(rig, a_cookie_travels_as_key_then_address)
 	base_send(&self->mock, header, "");
 }
 
-/* The mock says that it has used the key of @owner. Then a's unbind must give @error. */
+/*
+ * The mock says that it has used the key of @owner, and like stock 7.3 adds the size of its
+ * WRITE. Then a's unbind must give @error.
+ */
 static void claim_use(const struct sock *owner, struct mock *mock, uint64_t sequence, int error)
 {
 	struct loan loan = loan_page(owner, RDS_ACCESS_WRITE | RDS_RDMA_USE_ONCE);
@@ -170,13 +173,19 @@ static void claim_use(const struct sock *owner, struct mock *mock, uint64_t sequ
 	struct frame *extension = frame_new();
 
 	if (on(A)) {
-		hear(owner, "");
+		if (hear(owner, "").cookie)
+			fail("the size of the transfer was taken for a cookie");
 		if (error_of(window_unbind(owner, loan.cookie)) != error)
 			fail("the key was %s", error ? "not used up" : "used up");
 		return;
 	}
 	frame_add_number(extension, 2, 1);
 	frame_add_number(extension, loan.cookie & UINT32_MAX, 4);
+	frame_add_number(extension, 4, 1);
+	/* Read as options, these bytes would be a cookie. */
+	frame_add_number(extension, 0x03030303, 4);
+	frame_add_number(extension, 1, 1);
+	header.flags = FLAG_HAS_SIZE;
 	memcpy(header.extensions, extension->bytes, sizeof(header.extensions));
 	base_send(mock, header, "");
 }

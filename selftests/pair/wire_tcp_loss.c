@@ -123,11 +123,11 @@ TEST_F(caller, a_spare_stream_that_the_peer_adopts_is_served)
 	struct tcp_mock *mock = &self->mock, path = *mock;
 
 	skip_on_stock();
-	base_link_up(mock);
 	if (on(A)) {
 		hear(&self->sock, "on a spare");
 		return;
 	}
+	tcp_mock_adopt(mock);
 	path.fd = tcp_accept(mock->listener, &self->sock);
 	tcp_abort(mock->fd);
 	tcp_mock_send_map(&path, pages(MAP_LEN));
@@ -255,7 +255,7 @@ TEST_F(called, a_probe_that_is_never_answered_makes_way_for_the_next)
 
 /*
  * More paths would mix up the numbers at a reconnect, and a generation number
- * makes stock start its own again.
+ * makes a stock host that has none start its numbers again for nothing.
  */
 static void expect_one_path_and_nothing_else(struct header header)
 {

@@ -131,8 +131,9 @@ int rds_cause_of(int err);
  * may work later. After any other error it must pass up nothing more that it reads.
  */
 void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours);
-bool rds_link_established(struct rds_link *link);
+void rds_link_established(struct rds_link *link);
 void rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs);
+u32 rds_link_take_generation(struct rds_link *link, u32 theirs);
 int rds_link_acked(struct rds_link *link, u64 ack);
 int rds_link_begin(struct rds_link *link, const struct rds_header *header);
 int rds_link_take_record(struct rds_link *link, const struct rds_record *record,
@@ -145,6 +146,10 @@ void rds_link_fail_condemned(struct rds_link *link);
 void rds_link_end_batch(struct rds_link *link);
 void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,
 			    int status);
+
+/* By the receiver, or by the owner as it dials. */
+bool rds_link_is_first(const struct rds_link *link);
+bool rds_link_knows_generation(const struct rds_link *link);
 
 /* By a sender. */
 bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel);

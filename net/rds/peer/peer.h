@@ -125,7 +125,8 @@ struct rds_peer {
 	u64 expected;			/* a resent number below it is a duplicate */
 	u64 settled;			/* or below this, a new start; a sender's too */
 	u64 remote_incarnation;		/* 0 if unknown */
-	u64 delivered;			/* the last number from that incarnation */
+	u32 remote_generation;		/* what stands for it in stock 7.3 on TCP, or 0 */
+	u64 delivered;			/* the last number from @remote_incarnation */
 	u64 missed;			/* see peer/receipt.c */
 	__le64 *remote_map;		/* NULL until a port is first congested */
 	DECLARE_BITMAP(remote_words, RDS_MAP_WORDS);	/* its non-zero words */

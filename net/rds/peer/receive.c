@@ -42,25 +42,23 @@ void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours)
 EXPORT_SYMBOL_GPL(rds_link_greeting);
 
 /* The protocol is agreed, and frames can flow. An extended link sends no message
- * until it has been greeted too. Returns true if this is the peer's first link.
+ * until it has been greeted too.
  */
-bool rds_link_established(struct rds_link *link)
+void rds_link_established(struct rds_link *link)
 {
 	struct rds_peer *peer = link->peer;
-	bool first = !peer->ever_connected;
 
 	link->established = true;
 	WRITE_ONCE(peer->ever_connected, true);
 	if (link->extended) {
 		rds_count(peer->rn, link_up_extended);
-		return first;
+		return;
 	}
 	rds_count(peer->rn, link_up_base);
 	rds_peer_meet(peer, 0);
 	rds_peer_open(peer, link, NULL, false);
 	rds_watch_new_link(peer, false);
 	rds_link_post(link, RDS_EVENT_ESTABLISHED);
-	return first;
 }
 EXPORT_SYMBOL_GPL(rds_link_established);
 
@@ -70,6 +68,10 @@ void rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs)
 	bool restarted = peer->remote_incarnation &&
 			 peer->remote_incarnation != theirs->incarnation;
 
+	/* Only stock has a generation, so the other host has changed its modules. */
+	if (peer->remote_generation)
+		restarted = true;
+	peer->remote_generation = 0;
 	if (restarted)
 		WRITE_ONCE(peer->expected, 0);
 	rds_peer_meet(peer, theirs->incarnation);
@@ -78,6 +80,39 @@ void rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs)
 	rds_link_post(link, RDS_EVENT_ESTABLISHED);
 }
 EXPORT_SYMBOL_GPL(rds_link_greeted);
+
+/* @theirs is from a probe or an answer on TCP, ahead of its test for a duplicate. Returns the
+ * generation to announce in turn. That is 0 to a peer that has none: stock before 7.3 would
+ * restart its numbers on a change, and gain nothing by it.
+ */
+u32 rds_link_take_generation(struct rds_link *link, u32 theirs)
+{
+	struct rds_peer *peer = link->peer;
+
+	if (peer->remote_generation && peer->remote_generation != theirs) {
+		WRITE_ONCE(peer->expected, 0);
+		rds_peer_open(peer, link, NULL, true);
+		rds_watch_new_link(peer, true);
+	}
+	peer->remote_generation = theirs;
+	if (!theirs)
+		return 0;
+	return (u32)peer->incarnation ?: 1;
+}
+EXPORT_SYMBOL_GPL(rds_link_take_generation);
+
+bool rds_link_knows_generation(const struct rds_link *link)
+{
+	return link->peer->remote_generation;
+}
+EXPORT_SYMBOL_GPL(rds_link_knows_generation);
+
+/* Whether no link of this peer has been established yet. */
+bool rds_link_is_first(const struct rds_link *link)
+{
+	return !link->peer->ever_connected;
+}
+EXPORT_SYMBOL_GPL(rds_link_is_first);
 
 /* A number that the other end is known to be done with must be from a new start. That
  * is for peers that count from 1: we count from the clock, and keep messages longer.

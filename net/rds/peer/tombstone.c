@@ -18,6 +18,7 @@
 struct rds_tombstone {
 	struct rds_peer_id id;
 	bool ever_connected;
+	u32 remote_generation;
 	struct rhash_head index_node;
 	union {
 		struct list_head node;	/* in rn->tombstones, oldest first */
@@ -65,6 +66,7 @@ bool rds_tombstone_save(const struct rds_peer *peer)
 		.ever_connected = peer->ever_connected,
 		.incarnation = peer->incarnation,
 		.remote_incarnation = peer->remote_incarnation,
+		.remote_generation = peer->remote_generation,
 		.next_seq = peer->next_seq,
 		.expected = peer->expected,
 		.delivered = peer->delivered,
@@ -98,6 +100,7 @@ void rds_tombstone_restore(struct rds_peer *peer)
 	peer->ever_connected = stone->ever_connected;
 	peer->incarnation = stone->incarnation;
 	peer->remote_incarnation = stone->remote_incarnation;
+	peer->remote_generation = stone->remote_generation;
 	peer->next_seq = stone->next_seq;
 	peer->expected = stone->expected;
 	peer->delivered = stone->delivered;

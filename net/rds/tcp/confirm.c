@@ -161,7 +161,7 @@ bool rds_tcp_ledger_take_probe(struct rds_tcp_link *link, struct rds_header *hea
 	struct rds_probe probe;
 	bool all_resent;
 
-	if ((!ledger->probe_due && !ledger->notice_due) || READ_ONCE(link->sweeping))
+	if ((!ledger->probe_due && !ledger->notice_due) || READ_ONCE(link->stock.holds_probes))
 		return false;
 	/* A link that yields will resend nothing more, so it cannot wait for that. */
 	all_resent = rds_link_probe(&link->core, &probe);

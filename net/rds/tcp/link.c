@@ -14,10 +14,6 @@
 #include "counters.h"
 #include "tcp/link.h"
 
-/* Between two stock hosts. */
-#define RDS_TCP_MAX_STREAMS	8
-#define RDS_TCP_SPARES_TIME	HZ
-
 /* A call has been heard if the other end closed the stream, by whichever means. */
 static void rds_tcp_poll_call(struct rds_tcp_link *link)
 {
@@ -25,21 +21,6 @@ static void rds_tcp_poll_call(struct rds_tcp_link *link)
 
 	if (err && err != ECONNRESET && err != EPIPE)
 		rds_link_fail(&link->core, rds_cause_of(-err));
-}
-
-/* A probe makes the other end close the spares that it has not adopted yet, so none goes
- * until they have all spoken or ended. One with nothing to say does neither.
- */
-static void rds_tcp_poll_spares(struct rds_tcp_link *link)
-{
-	struct rds_link *core = &link->core;
-
-	if (atomic_read(&link->spares_due))
-		rds_tcp_lobby_dial_spares(core->rn->net, core->id,
-					  atomic_xchg(&link->spares_due, 0));
-	if (link->sweeping && (time_is_before_jiffies(link->deadline) ||
-			       !rds_tcp_lobby_has(core->rn->net, core->id)))
-		WRITE_ONCE(link->sweeping, false);
 }
 
 static void rds_tcp_poll(struct work_struct *work)
@@ -60,7 +41,8 @@ static void rds_tcp_poll(struct work_struct *work)
 
 	ended = rds_tcp_stream_has_ended(link->sock);
 	rds_tcp_recv(link);
-	rds_tcp_poll_spares(link);
+	if (!ended)
+		rds_tcp_stock_poll(link);
 	if (ended)
 		rds_link_fail(core, rds_cause_of(-READ_ONCE(link->sock->sk->sk_err) ?: -EPIPE));
 	/* An extended link has nothing to finish before it yields. */
@@ -164,9 +146,10 @@ static void rds_tcp_link_start(struct rds_tcp_link *link)
 
 int rds_tcp_link_dial(struct rds_link *core)
 {
-	struct socket *sock = rds_tcp_stream_dial(core->rn->net, core->id);
 	struct rds_tcp_link *link = rds_tcp_link(core);
+	struct socket *sock;
 
+	sock = rds_tcp_stream_dial(core->rn->net, core->id, rds_tcp_stock_lane(link));
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	link->sock = sock;
@@ -190,11 +173,9 @@ void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 
 	core->extended = extended;
 	core->redial = !extended && rds_peer_id_is_lower(core->id);
-	if (rds_link_established(core) && core->redial) {
-		link->sweeping = true;
-		link->deadline = jiffies + RDS_TCP_SPARES_TIME;
-		atomic_set(&link->spares_due, RDS_TCP_MAX_STREAMS - 1);
-	}
+	if (!extended)
+		rds_tcp_stock_established(link);
+	rds_link_established(core);
 }
 
 /* A call means that the other end has lost the link, unless it was a health check or
@@ -204,7 +185,7 @@ void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 void rds_tcp_link_doubt(struct rds_link *core)
 {
 	if (!core->extended)
-		atomic_cmpxchg(&rds_tcp_link(core)->spares_due, 0, 1);
+		atomic_cmpxchg(&rds_tcp_link(core)->stock.spares_due, 0, 1);
 	atomic_set_release(&core->map_due, 1);
 	rds_tcp_kick(core, false);
 }

@@ -34,6 +34,18 @@ struct rds_tcp_ledger {
 	bool notice_sent;
 };
 
+/* For a base peer, which may have several lanes and a generation: see tcp/stock.c. The
+ * receiver writes all of this, and the peer's owner raises @spares_due too.
+ */
+struct rds_tcp_stock {
+	bool has_probed;		/* on this stream, so it needs no spares */
+	atomic_t spares_due;		/* streams to open at @deadline, unless it has probed */
+	bool holds_probes;		/* until the first spares have been adopted or closed */
+	bool holds_messages;		/* until its generation shows whether it has restarted */
+	unsigned long deadline;		/* of those waits, in jiffies */
+	u32 generation;			/* ours, for probes and answers; 0 for none */
+};
+
 /* Lock order: @lock, the stream's socket lock, the peer's lock. */
 struct rds_tcp_sender {
 	struct mutex lock;		/* covers all of this */
@@ -85,21 +97,20 @@ struct rds_tcp_link {
 	__be16 remote_port;
 	u32 acked;			/* by TCP, when we last looked */
 	bool calling;			/* it only asks the other end to dial */
-	atomic_t spares_due;		/* see rds_tcp_lobby_dial_spares() */
-	bool sweeping;			/* the first spares are out: no probe yet */
-	unsigned long deadline;		/* for that, or for its time in the lobby */
 	spinlock_t poll_lock;		/* orders queueing @poll against this: */
 	bool polled;			/* from dial or accept until close */
 
 	/* While in the lobby. */
 	struct list_head lobby_node;
 	struct rds_peer_id id;
+	unsigned long deadline;
 	bool put_off;			/* it has spoken, and waits for its peer */
 
 	struct work_struct poll;
 	struct delayed_work tick;
 	struct rds_tcp_receiver receiver;
 	struct rds_tcp_sender sender;
+	struct rds_tcp_stock stock;
 };
 
 static inline struct rds_tcp_link *rds_tcp_link(struct rds_link *core)
@@ -146,6 +157,13 @@ void rds_tcp_send_destroy(struct rds_tcp_link *link);
 /* pack.c */
 void rds_tcp_pack_first(struct rds_tcp_link *link);
 void rds_tcp_pack(struct rds_tcp_link *link);
+
+/* stock.c */
+unsigned int rds_tcp_stock_lane(const struct rds_tcp_link *link);
+void rds_tcp_stock_established(struct rds_tcp_link *link);
+void rds_tcp_stock_take_probe(struct rds_tcp_link *link, const struct rds_header *header,
+			      u32 generation);
+void rds_tcp_stock_poll(struct rds_tcp_link *link);
 
 /* confirm.c */
 void rds_tcp_ledger_mark(struct rds_tcp_link *link);

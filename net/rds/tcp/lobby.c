@@ -118,6 +118,20 @@ static int rds_tcp_lobby_offer(struct rds_tcp_net *tn, struct rds_tcp_link *link
 	return -EAGAIN;
 }
 
+/* Stock 7.3 may be holding this silent spare for want of a lane. Then it accepts no stream
+ * from any host until a lane goes down, even if the spare is closed.
+ */
+static void rds_tcp_lobby_free_lane(struct rds_tcp_net *tn, struct rds_tcp_link *spare)
+{
+	struct rds_peer_filter filter = {
+		.local = &spare->id.local.ip,
+		.remote = &spare->id.remote.ip,
+		.transport = &rds_tcp_transport,
+	};
+
+	rds_peers_reset(tn->net, &filter);
+}
+
 /* A silent stream that has to go is stopped first, and looked at afterwards: if anything
  * has arrived by then, its peer must still read it.
  */
@@ -129,6 +143,8 @@ static void rds_tcp_lobby_judge(struct rds_tcp_net *tn, struct rds_tcp_link *lin
 	if (err == -EAGAIN && (crowded || time_is_before_eq_jiffies(link->deadline))) {
 		rds_tcp_stream_abort(link->sock);
 		err = rds_tcp_visitor_check(link);
+		if (err && link->core.yielding)
+			rds_tcp_lobby_free_lane(tn, link);
 	}
 	err = err ?: rds_tcp_lobby_offer(tn, link);
 	if (!err || (err == -EAGAIN && !crowded))
@@ -186,19 +202,18 @@ static void rds_tcp_lobby_serve(struct work_struct *work)
 	mutex_unlock(&lobby->lock);
 }
 
-/* A base peer that knew stock at our address goes on spreading its sockets over eight
- * streams, and what it queues for one that nobody opens stays in its senders' buffers
- * for good. So after our first link to one, we open the rest once. It closes those that
- * it does not want. Any that it sends on is offered like an accepted one, and yields.
+/* Opens the lanes below @count; tcp/stock.c says why. Any that the other end sends on is
+ * offered like an accepted stream, and yields.
  */
 void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
 			       unsigned int count)
 {
 	struct rds_tcp_lobby *lobby = &rds_tcp_net(net)->lobby;
+	unsigned int lane;
 
 	mutex_lock(&lobby->lock);
-	while (count-- && lobby->open) {
-		struct socket *sock = rds_tcp_stream_dial(net, id);
+	for (lane = 0; lane < count && lobby->open; lane++) {
+		struct socket *sock = rds_tcp_stream_dial(net, id, lane);
 		struct rds_tcp_link *link;
 
 		link = IS_ERR(sock) ? NULL : rds_tcp_lobby_add(lobby, sock, id);

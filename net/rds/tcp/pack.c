@@ -73,6 +73,7 @@ static bool rds_tcp_take_message(struct rds_tcp_link *link)
 {
 	link->sender.nr_operations = 0;
 	return rds_link_backlog(&link->core) && !READ_ONCE(link->core.yielding) &&
+	       !READ_ONCE(link->stock.holds_messages) &&
 	       rds_link_next(&link->core, U32_MAX, &link->sender.parcel);
 }
 
@@ -84,6 +85,23 @@ static void rds_tcp_pack_header(struct rds_tcp_sender *sender, const struct rds_
 
 	rds_wire_put_stream(&wire, header);
 	rds_tcp_batch_copy(&sender->batch, &wire, sizeof(wire));
+}
+
+/* A new generation makes stock forget which number it expects, so that it would take what
+ * we resend after a break for new. An answer with the same number reminds it.
+ */
+static void rds_tcp_pack_generation(struct rds_tcp_sender *sender, struct rds_header *header,
+				    u32 generation)
+{
+	struct rds_wire_base wire[2];
+
+	rds_wire_put_stream(&wire[0], header);
+	header->sport = RDS_PORT_PING;
+	header->dport = RDS_PORT_PROBE;
+	rds_wire_put_stream(&wire[1], header);
+	rds_wire_put_generation(&wire[0], generation);
+	rds_wire_put_generation(&wire[1], generation);
+	rds_tcp_batch_copy(&sender->batch, wire, sizeof(wire));
 }
 
 static bool rds_tcp_pack_map(struct rds_tcp_link *link)
@@ -101,6 +119,7 @@ static bool rds_tcp_pack_base(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
 	struct rds_header header;
+	u32 generation;
 
 	if (rds_tcp_pack_map(link))
 		return true;
@@ -118,7 +137,11 @@ static bool rds_tcp_pack_base(struct rds_tcp_link *link)
 		rds_tcp_end_zerocopy(&sender->parcel);
 		rds_tcp_begin_message(sender, U32_MAX);
 	}
-	rds_tcp_pack_header(sender, &header);
+	generation = READ_ONCE(link->stock.generation);
+	if (generation && rds_header_is_probe_or_answer(&header))
+		rds_tcp_pack_generation(sender, &header, generation);
+	else
+		rds_tcp_pack_header(sender, &header);
 	return true;
 }
 

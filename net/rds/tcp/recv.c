@@ -53,11 +53,16 @@ static int rds_tcp_extend_head(struct rds_tcp_receiver *receiver, u32 want,
 
 static int rds_tcp_parse_header(struct rds_tcp_link *link)
 {
+	const struct rds_wire_base *wire = (void *)link->receiver.head;
 	struct rds_header header;
 	int err;
 
-	err = rds_wire_get_stream((void *)link->receiver.head, &header) ?:
-	      rds_link_begin(&link->core, &header);
+	err = rds_wire_get_stream(wire, &header);
+	if (err)
+		return err;
+	if (rds_header_is_probe_or_answer(&header))
+		rds_tcp_stock_take_probe(link, &header, rds_wire_get_generation(wire));
+	err = rds_link_begin(&link->core, &header);
 	if (err)
 		return err;
 	rds_tcp_next_head(link, header.len);

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <net/ip.h>
+
 #include "tcp/netns.h"
 #include "tcp/stream.h"
 
 #define RDS_TCP_KEEPALIVE_S	5
 #define RDS_TCP_KEEPALIVES	5
+#define RDS_TCP_PORT_TRIES	16
 
 static void rds_tcp_stream_size_buffers(struct sock *sk)
 {
@@ -44,7 +47,7 @@ static struct socket *rds_tcp_stream_bind(struct net *net, const struct rds_addr
 		return ERR_PTR(err);
 	/* The listener serves both families, whatever the namespace's default. */
 	sock->sk->sk_ipv6only = false;
-	if (port)
+	if (port == RDS_TCP_PORT)
 		sock_set_reuseaddr(sock->sk);
 
 	err = kernel_bind(sock, (struct sockaddr_unsized *)&name, len);
@@ -107,9 +110,31 @@ struct socket *rds_tcp_stream_accept(struct socket *listener, struct rds_peer_id
 	return sock;
 }
 
-struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id)
+/* Binds an ephemeral port that names @lane. When those run short, any is better than none. */
+static struct socket *rds_tcp_stream_bind_lane(struct net *net, const struct rds_addr *addr,
+					       unsigned int lane)
 {
-	struct socket *sock = rds_tcp_stream_bind(net, &id->local, 0);
+	int low, high, tries;
+
+	inet_get_local_port_range(net, &low, &high);
+	for (tries = 0; tries < RDS_TCP_PORT_TRIES; tries++) {
+		int port = low + get_random_u32_below(high - low + 1);
+		struct socket *sock;
+
+		port = round_down(port, RDS_TCP_LANES) + lane;
+		if (port < low || port > high || inet_is_local_reserved_port(net, port))
+			continue;
+		sock = rds_tcp_stream_bind(net, addr, port);
+		if (sock != ERR_PTR(-EADDRINUSE))
+			return sock;
+	}
+	return rds_tcp_stream_bind(net, addr, 0);
+}
+
+struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id,
+				   unsigned int lane)
+{
+	struct socket *sock = rds_tcp_stream_bind_lane(net, &id->local, lane);
 	union rds_sockaddr name;
 	int err, len;
 

@@ -9,7 +9,8 @@
 
 struct socket *rds_tcp_stream_listen(struct net *net);
 struct socket *rds_tcp_stream_accept(struct socket *listener, struct rds_peer_id *id);
-struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id);
+struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id,
+				   unsigned int lane);
 void rds_tcp_stream_abort(struct socket *sock);
 void rds_tcp_stream_close(struct socket *sock);
 

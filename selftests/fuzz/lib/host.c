@@ -145,7 +145,9 @@ void rds_sock_ports_cleared(struct rds_net *rn, u64 mask)
 void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
 		   const struct rds_greeting *theirs, bool restarted)
 {
-	assert(!link->open && link->extended == !!theirs);
+	/* Only a new generation opens a link for a second time. */
+	assert(link->open == (restarted && !theirs) && link->extended == !!theirs);
+	digest_add_number(&host.outcome.effects, restarted);
 	link->open = true;
 }
 
@@ -184,6 +186,13 @@ void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 	assert(!link->core.established && (link->core.extended || !extended));
 	link->core.extended = extended;
 	rds_link_established(&link->core);
+}
+
+void rds_tcp_stock_take_probe(struct rds_tcp_link *link, const struct rds_header *header,
+			      u32 generation)
+{
+	assert(!link->core.extended);
+	assert(!rds_link_take_generation(&link->core, generation) == !generation);
 }
 
 void rds_tcp_tick_soon(struct rds_tcp_link *link)

@@ -147,6 +147,20 @@ static void send_small_messages(struct sender *sender)
 		send_message(sender, &headers[i], zeroes);
 }
 
+/* The message is resent with the same number, and is new after each restart. */
+static void send_generations(struct sender *sender)
+{
+	struct rds_header message = { .seq = 2, .dport = 4002, .flags = RDS_FLAG_RESENT };
+	struct rds_header probe = { .seq = 1, .sport = RDS_PORT_PROBE, .flags = RDS_FLAG_RESENT };
+
+	for (u32 generation = 1; generation <= 2; generation++) {
+		rds_wire_put_stream(tail(sender), &probe);
+		rds_wire_put_generation(tail(sender), generation);
+		advance(sender, sizeof(struct rds_wire_base));
+		send_message(sender, &message, zeroes);
+	}
+}
+
 static void send_large_message(struct sender *sender)
 {
 	send_message(sender, &(struct rds_header) { .len = sizeof(zeroes), .dport = 2 }, zeroes);
@@ -206,4 +220,6 @@ void add_link_seeds(bool tcp)
 		add_link_seed(tcp, extended, send_maps);
 	}
 	add_link_seed(tcp, true, send_operations);
+	if (tcp)
+		add_link_seed(true, false, send_generations);
 }

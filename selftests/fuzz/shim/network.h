@@ -70,6 +70,7 @@ struct kernel_msghdr {
 };
 
 struct ctl_table {};
+#define RDS_SYSCTL_ENDS 0
 
 enum dma_data_direction { DMA_FROM_DEVICE };
 enum { IB_WC_SUCCESS, IB_WC_WR_FLUSH_ERR, IB_WC_LOC_PROT_ERR, IB_WC_GENERAL_ERR, IB_WC_RECV };
