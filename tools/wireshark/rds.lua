@@ -21,6 +21,8 @@ local QUERY, MAX_QUERIES = 17, 64
 local FLAG = {
 	map = 0x01, ack_wanted = 0x02, resent = 0x04, cookie = 0x08, key = 0x10, receipt = 0x20,
 	finished = 0x40, silent = 0x80,
+	-- In a base header, this takes the place of the receipt.
+	has_size = 0x20,
 }
 local REPLY = { atomic = 0x01, refused = 0x02, inquiry = 0x04, receipt = 0x08, no_port = 0x10 }
 local RUNS = {
@@ -73,9 +75,11 @@ define("uint8", "credit", "Credit")
 define("uint16", "checksum", "Checksum", base.HEX)
 define("string", "checksum.status", "Checksum status")
 define("uint32", "option.version", "Version", base.HEX)
-define("bytes", "option.rdma_bytes", "Size of the transfer")
+define("uint32", "option.rdma_bytes", "Size of the transfer")
+define("uint8", "option.direction", "Direction", base.DEC, { "WRITE", "READ" })
 define("uint16", "option.streams", "Streams")
 define("uint32", "option.generation", "Generation", base.HEX)
+define("uint8", "option.port_lanes", "Source ports name the lanes")
 define("uint8", "option.unknown", "Unknown option")
 define("none", "record", "Record")
 define("uint8", "record.type", "Type", base.DEC, RECORDS)
@@ -123,6 +127,11 @@ local BITS = {
 		{ "inquiries", "Inquiries" }, { "receipts", "Receipts" },
 		{ "goodbyes", "Goodbyes" },
 	}),
+}
+define("bool", "flags.has_size", "Has the size of a transfer", 8, nil, FLAG.has_size)
+local BASE_FLAG_BITS = {
+	f["flags.map"], f["flags.ack_wanted"], f["flags.resent"], f["flags.has_size"],
+	f["flags.finished"],
 }
 rds.fields = f
 
@@ -209,11 +218,11 @@ function Reader:pull(size)
 	return range
 end
 
-function Reader:take(name, size)
+function Reader:take(name, size, bits)
 	local range = self:pull(size)
 	local item = self.tree:add(f[name], range)
 
-	for _, field in ipairs(BITS[name] or {}) do
+	for _, field in ipairs(bits or BITS[name] or {}) do
 		item:add(field, range)
 	end
 	return range
@@ -633,13 +642,20 @@ local function read_key_option(r)
 	r.tree:add(f.key, r:take("used_key", 4)):set_hidden()
 end
 
+local function read_size_option(r)
+	r:take("option.rdma_bytes", 4)
+	r:take("option.direction", 1)
+	r:pull(3)
+end
+
 local OPTIONS = {
 	{ size = 4, field = "option.version" },
 	{ size = 4, read = read_key_option },
 	{ size = 8, read = read_cookie_option },
-	{ size = 8, field = "option.rdma_bytes" },
+	{ size = 8, read = read_size_option },
 	{ size = 2, field = "option.streams" },
 	{ size = 4, field = "option.generation" },
+	[8] = { size = 1, field = "option.port_lanes" },
 }
 
 -- Options carry no length, so the first unknown one ends the list.
@@ -685,7 +701,7 @@ local function read_header(r)
 
 	header.len = r:take("len", 4):uint()
 	read_ports(r, header)
-	header.flags = r:take("flags", 1):uint()
+	header.flags = r:take("flags", 1, BASE_FLAG_BITS):uint()
 	r:take("credit", 1)
 	r.frame.unusual = r:pull(4):uint() ~= 0
 	r:take("checksum", 2)
@@ -784,7 +800,8 @@ local function is_usual(frame)
 		       (header.is_map or frame.state.protocol == "offered")
 	end
 	return header.number ~= UInt64(0) and header.has_ports and
-	       not has(header.flags, 0xff - FLAG.ack_wanted - FLAG.resent - FLAG.finished)
+	       not has(header.flags, 0xff - FLAG.ack_wanted - FLAG.resent - FLAG.has_size -
+				     FLAG.finished)
 end
 
 -- What has been learnt from the file so far; see rds.init().
