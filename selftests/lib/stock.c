@@ -9,8 +9,12 @@
 #define WHILE_MS 300
 #define STREAMS 8
 
+static const char *awaited;
+
 static void give_up(int number)
 {
+	if (awaited)
+		fail("stock never gives %s", awaited);
 	fail("stock is still waiting");
 }
 
@@ -25,8 +29,9 @@ void stock_deadline(unsigned int ms)
 	must(setitimer(ITIMER_REAL, &timer, NULL));
 }
 
-void stock_waits_in_vain(void)
+void stock_never_gives(const char *what)
 {
+	awaited = what;
 	stock_deadline(WHILE_MS);
 }
 

@@ -10,9 +10,10 @@ void stock_deadline(unsigned int ms);
 
 /*
  * For what never happens on stock. There, the first fails the case after a short
- * while, and the second is that while. Elsewhere it is the usual patience.
+ * while, naming @what, so it goes just before the call that waits for that. The
+ * second is that while on stock, and elsewhere the usual patience.
  */
-void stock_waits_in_vain(void);
+void stock_never_gives(const char *what);
 unsigned int patience_unless_stock_ms(void);
 
 /*

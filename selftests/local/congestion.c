@@ -163,7 +163,7 @@ TEST_F(host, a_blocking_send_times_out)
 {
 	congest(&self->a, &self->b);
 	set_timeout(self->a.fd, SO_SNDTIMEO, 20);
-	stock_waits_in_vain();
+	stock_never_gives("ETIMEDOUT");
 	EXPECT_ERRNO(ETIMEDOUT, send_bytes(&self->a, "x", 1, 0));
 }
 
@@ -259,7 +259,7 @@ TEST_F(host, a_release_wakes_a_poll_that_is_not_the_first)
 	is_ready(&self->a, POLLIN);
 	poller = start_poller(&self->a, POLLIN);
 	discard(&self->b, TO_RELEASE);
-	stock_waits_in_vain();
+	stock_never_gives("the poller its wake-up");
 	EXPECT_EQ(0, child_result(poller));
 }
 
@@ -286,8 +286,7 @@ TEST_F(apart, epoll_shows_a_release_until_the_next_receive)
 	congest(&self->a, &self->b);
 	ASSERT_FALSE(has_event(epoll, 0));
 	discard(&self->b, TO_RELEASE);
-	stock_waits_in_vain();
-	ASSERT_TRUE(has_event(epoll, patience_ms()));
+	ASSERT_TRUE(has_event(epoll, patience_unless_stock_ms()));
 	EXPECT_TRUE(has_event(epoll, 0));
 	EXPECT_ERRNO(EAGAIN, recv(self->a.fd, NULL, 0, MSG_DONTWAIT));
 	EXPECT_FALSE(has_event(epoll, 0));

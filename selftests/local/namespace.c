@@ -313,8 +313,8 @@ TEST_F(doomed, deleting_one_under_traffic_finishes_and_spares_the_rest)
 	must(kill(self->child, SIGKILL));
 	EXPECT_EQ(128 + SIGKILL, child_result(self->child));
 
-	stock_waits_in_vain();
 	traffic_send(&traffic);
+	stock_never_gives("the namespace back");
 	wait_until(!interface_exists(self->ifindex));
 	traffic_receive(&traffic);
 	expect_no_trace(&self->to_neighbour, &self->neighbour);

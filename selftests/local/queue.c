@@ -47,10 +47,10 @@ TEST_F(stranded, a_message_is_taken_while_the_buffer_is_not_full)
 	EXPECT_EQ(0, get_option(self->a.fd, SOL_SOCKET, SO_ERROR));
 }
 
-/* Stock makes a send wait according to its port, 7 times in 8. */
+/* Stock before Linux 7.3 makes a send wait according to its port, 7 times in 8. */
 TEST_F(stranded, a_blocking_send_does_not_wait_for_the_first_link)
 {
-	stock_waits_in_vain();
+	stock_never_gives("the sender its turn");
 	for (int i = 0; i < 12; i++) {
 		struct sock sock = sock_open(addr_at(self->a.name, 0));
 

@@ -37,7 +37,7 @@ TEST_F(host, another_address_of_this_host_answers_pings)
 	struct sock sock = sock_open(addr_parse("127.0.0.2", 0));
 
 	sock.to = addr_parse("127.0.0.3", 0);
-	stock_waits_in_vain();
+	stock_never_gives("a pong");
 	ping(&sock);
 }
 

@@ -1,50 +1,99 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Checks the table in docs/differences.md against what local/ does on the stock modules.
+"""Checks the tables in docs/differences.md against what local/ does on the stock modules.
 
-The cases assert our behaviour, so one that fails on stock shows a difference.
+The cases assert our behaviour, so one that fails on stock shows a difference. CASES says which
+cases show each row, and how each of them fails.
 """
 
 import re
+import tomllib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from . import Failure
 from .stage import TOP
 from .tap import Case, Verdict
 
-TABLE = "docs/differences.md"
-CITATION = re.compile(r"`([\w-]+):(\w+)`")
+TABLES = "docs/differences.md"
+CASES = "selftests/local/differences.toml"
+# A row is a line of a table that is neither its heading nor the rule under that.
+ROW = re.compile(r"^\| (?!Stock \|)(.+?) \|", re.MULTILINE)
+# The harness's lines around a case, which are no complaints.
+FRAMING = re.compile(r"\w\| (TAP version|# +(Starting \d|RUN |FAIL |"
+                     r"\w+: Test (failed|terminated by assertion)))")
+# The harness's time-out, and those of lib/stock.c and lib/case.c.
+TIME_OUT = re.compile("terminated by timeout|stock is still waiting|waited in vain")
 UNLISTED = "differs, but is not listed"
+OTHERWISE = "is listed, but fails for another reason"
+TIMED_OUT = "is listed, but timed out"
 AGREES = "is listed, but agrees"
 UNTRIED = "is listed, but was skipped"
 UNKNOWN = "is listed, but does not exist"
 
-
-def listed_cases() -> dict[str, set[str]]:
-    """The names that the table's last column cites, by program."""
-    listed = defaultdict(set)
-    path = TOP / TABLE
-    for line in path.read_text().splitlines() if path.exists() else []:
-        if line.startswith("|"):
-            for program, name in CITATION.findall(line.rstrip("| ").rpartition("|")[2]):
-                listed[f"local/{program}"].add(name)
-    return listed
+# By the name of a case, the pattern of its failure.
+Reasons = Mapping[str, re.Pattern[str]]
 
 
-def judge_variants(name: str, variants: Sequence[Case], listed: bool) -> Case:
+def check_rows(listed: Mapping[str, Mapping[str, str]]) -> None:
+    """Each key must be the start of one row, and each row must have a case."""
+    rows = ROW.findall((TOP / TABLES).read_text())
+    for start in listed:
+        if (count := sum(row.startswith(start) for row in rows)) != 1:
+            raise Failure(f"{CASES}: {count} rows of {TABLES} start with '{start}'")
+    for row in rows:
+        if not any(cases and row.startswith(start) for start, cases in listed.items()):
+            raise Failure(f"{CASES} has no case for the row '{row}'")
+
+
+def listed_cases() -> dict[str, Reasons]:
+    """The cases that must fail on stock, by program."""
+    programs: dict[str, dict[str, re.Pattern[str]]] = defaultdict(dict)
+    try:
+        listed = tomllib.loads((TOP / CASES).read_text())
+        for cases in listed.values():
+            for case, pattern in cases.items():
+                program, _, name = case.partition(":")
+                programs[f"local/{program}"][name] = re.compile(pattern)
+    except tomllib.TOMLDecodeError as error:
+        raise Failure(f"{CASES}: {error}") from error
+    except re.error as error:
+        raise Failure(f"{CASES}: {error} in {error.pattern!r}") from error
+    check_rows(listed)
+    return dict(programs)
+
+
+def objection(failed: Case, reason: re.Pattern[str] | None) -> str:
+    """What is wrong with this failure, if anything. Later complaints may follow from the first."""
+    complaints = [line for line in failed.log if not FRAMING.match(line)]
+    if reason is None:
+        return UNLISTED
+    if any(map(TIME_OUT.search, complaints)):
+        return TIMED_OUT
+    if not complaints or not reason.search(complaints[0]):
+        return f"{OTHERWISE} than '{reason.pattern}'"
+    return ""
+
+
+def variant_of(case: Case) -> str:
+    return case.name.rpartition(".")[0]
+
+
+def judge_variants(name: str, variants: Sequence[Case], reason: re.Pattern[str] | None) -> Case:
     failed = [case for case in variants if case.verdict is Verdict.FAILED]
+    for case in failed:
+        if wrong := objection(case, reason):
+            return Case(name, Verdict.FAILED, f"{wrong}; in {variant_of(case)}", case.log)
     if failed:
-        where = ", ".join(case.name.rpartition(".")[0] for case in failed)
-        if listed:
-            return Case(name, Verdict.PASSED, f"differs as listed, in {where}")
-        return Case(name, Verdict.FAILED, f"{UNLISTED}; in {where}", failed[0].log)
+        where = ", ".join(map(variant_of, failed))
+        return Case(name, Verdict.PASSED, f"differs as listed, in {where}")
     if all(case.verdict is Verdict.SKIPPED for case in variants):
-        if listed:
+        if reason:
             return Case(name, Verdict.FAILED, UNTRIED)
         return Case(name, Verdict.SKIPPED, variants[0].reason)
-    return Case(name, Verdict.FAILED, AGREES) if listed else Case(name, Verdict.PASSED)
+    return Case(name, Verdict.FAILED, AGREES) if reason else Case(name, Verdict.PASSED)
 
 
-def judge(cases: Sequence[Case], listed: set[str]) -> Iterator[Case]:
+def judge(cases: Sequence[Case], listed: Reasons) -> Iterator[Case]:
     """One verdict for each name that a program has reported, or that is listed for it."""
     variants = defaultdict(list)
     for case in cases:
@@ -52,6 +101,6 @@ def judge(cases: Sequence[Case], listed: set[str]) -> Iterator[Case]:
     # A verdict on the whole program has no name, and no row excuses it.
     yield from variants.pop("", [])
     for name in variants:
-        yield judge_variants(name, variants[name], name in listed)
-    for name in sorted(listed - variants.keys()):
+        yield judge_variants(name, variants[name], listed.get(name))
+    for name in sorted(listed.keys() - variants.keys()):
         yield Case(name, Verdict.FAILED, UNKNOWN)

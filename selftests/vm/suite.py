@@ -27,8 +27,8 @@ LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL
 class Test:
     program: str
     case: str = ""
-    # In a check of the table of differences: the cases that it lists.
-    listed: set[str] | None = None
+    # In a check of the table of differences: the cases that must fail, and how.
+    listed: differences.Reasons | None = None
     # The guests that it has to itself. A program for one host runs in the first.
     sides: str = "ab"
 
@@ -232,8 +232,9 @@ def check_differences(stage: Stage, names: Sequence[str], seconds: float, score:
     tests = []
     for test in select(stage, names):
         if test.group == "local":
-            listed = table[test.program]
-            tests.append(replace(test, listed=listed & {test.case} if test.case else listed))
+            listed = {name: reason for name, reason in table.get(test.program, {}).items()
+                      if test.case in ("", name)}
+            tests.append(replace(test, listed=listed))
     if not tests:
         return
     run_tests(stage, Setup(("stock", "stock")), tests, seconds, score)
