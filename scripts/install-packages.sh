@@ -13,14 +13,15 @@ declare -A packages=(
 		  xz-utils kmod python3 iproute2 procps jq
 		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev libmnl-dev"
 	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross g++ pkgconf liburing-dev
-		 qperf libpython3.11-testsuite tcpdump psmisc iputils-ping python3-yaml"
+		 qperf tcpdump psmisc iputils-ping python3-yaml"
 	[debug]="bc bison flex libssl-dev patch perl"
 	[bench]="g++ pkgconf liburing-dev qperf"
 	[lint]="git lua-check mypy perl shellcheck sparse"
 	[fuzz]="clang libclang-rt-dev llvm make"
 	[manual]="bash-completion mandoc"
 	[wireshark]="tshark"
-	[deb]="build-essential debhelper dh-dkms libmnl-dev"
+	[deb]="build-essential debhelper libmnl-dev"
+	[rpm]="gcc make libc6-dev libmnl-dev rpm"
 	[install]="lintian pkgconf python3"
 	[arm64]="gcc-aarch64-linux-gnu"
 	[packages]="debootstrap debian-archive-keyring git"
@@ -44,15 +45,26 @@ if ! command -v apt-get >/dev/null; then
 	exit 1
 fi
 
-missing=()
-for purpose; do
-	for package in ${packages[$purpose]}; do
+install_missing() {
+	local install="apt-get install -q -y --no-install-recommends --no-remove --no-upgrade"
+	local package missing=()
+
+	for package; do
 		installed "$package" || missing+=("$package")
 	done
-done
-
-if ((${#missing[@]})); then
+	((${#missing[@]})) || return 0
 	echo "installing ${missing[*]}"
-	install="apt-get install -q -y --no-install-recommends --no-remove --no-upgrade"
 	as_root "apt-get update -q && DEBIAN_FRONTEND=noninteractive $install ${missing[*]}"
-fi
+}
+
+wanted=()
+for purpose; do
+	# shellcheck disable=SC2206 # The table's values are lists of words.
+	wanted+=(${packages[$purpose]})
+	# This package's name has the version of the release's Python.
+	if [ "$purpose" = tests ]; then
+		install_missing python3
+		wanted+=("lib$(py3versions -d)-testsuite")
+	fi
+done
+install_missing "${wanted[@]}"
