@@ -15,9 +15,10 @@ Install, under DESTDIR if that is set; see docs/install.md:
 
 In user space; these first install the Debian packages that are missing:
   make deb                     Debian packages of the modules (DKMS), tools and library, in build/deb
-  make test-install            the packages pass lintian; install and uninstall do what they say
-  make test-arm64              the modules cross-compile for both kernels with no warning
-  make test-configs            they compile without IPv6, InfiniBand and more, and for 64 KiB pages
+  make rpm                     the same as RPM packages, in build/rpm
+  make test-install            both kinds have their files; install and uninstall do what they say
+  make test-arm64              the modules cross-compile for 6.1 and 6.12 with no warning
+  make test-configs            they compile in small kernels, for 64 KiB pages, and built into a kernel
   make test-manual             the man pages name every constant, flag and setting, and no other
   make fuzz [T=target]         a quick pass of libFuzzer over the wire parsers and reassembly
   make fuzz SECONDS=n [SEED=n] that long for each target, by default with a new seed
@@ -33,6 +34,7 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make test-all                the last three, the packages, and every test on 7.3, 6.12 and 6.1
   make test-wireshark          tshark, with the dissector, reads what the guests sent
   make test-packages           as root: the packages and the instructions, on a clean Debian
+  make test-debian13 [T=...]   as root: make demo and make test, on a clean Debian 13
   make soak [SECONDS=n] [SEED=n]   random faults under checked traffic, by default for an hour
   make shell                   a prompt in a guest
   make bench [ARGS=--help]     ours compared with stock RDS, raw verbs and plain TCP
@@ -77,7 +79,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: help modules lib tools examples selftests local32 setup demo test test-all test-debug
 .PHONY: test-adapters test-stock test-kernels test-manual test-wireshark coverage soak shell bench lint fuzz clean
 .PHONY: install uninstall install-modules uninstall-modules deb test-install test-arm64 test-configs
-.PHONY: test-packages
+.PHONY: rpm test-packages test-debian13
 .SILENT:
 
 help:
@@ -135,6 +137,11 @@ deb:
 	scripts/build-debs.sh '$(BUILD)/deb'
 	echo built build/deb/*.deb
 
+rpm:
+	scripts/install-packages.sh rpm
+	scripts/build-rpms.sh '$(BUILD)/rpm'
+	echo built build/rpm/*.rpm
+
 # Static, so that the host needs no 32-bit C library of its own.
 local32: GOAL := CC=i686-linux-gnu-gcc LDFLAGS=-static local
 selftests local32:
@@ -182,7 +189,7 @@ test-wireshark:
 	selftests/wireshark/run $(T)
 
 test-install:
-	scripts/install-packages.sh deb install
+	scripts/install-packages.sh deb rpm install
 	selftests/package/run install
 
 test-arm64:
@@ -191,11 +198,15 @@ test-arm64:
 
 test-configs:
 	$(INSTALL) debug arm64
-	selftests/package/run configs
+	selftests/package/run configs built-in
 
 test-packages:
+	$(INSTALL) packages deb rpm
+	selftests/package/run $(or $(T),debian dkms source)
+
+test-debian13:
 	$(INSTALL) packages
-	selftests/package/run $(or $(T),debian source)
+	T='$(T)' selftests/package/run debian13
 
 coverage:
 	$(MAKE) test KERNEL=debug ARGS='--coverage $(ARGS)'

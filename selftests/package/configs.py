@@ -17,10 +17,10 @@ from pathlib import Path
 
 from vm.stage import BUILD, TOP, fetch
 
-from .tally import NICE, Tally, expect, output_of
+from .tally import NICE, Tally, expect, expect_options, output_of
 
 # What modpost says for want of Module.symvers.
-NO_SYMVERS = re.compile(r"^WARNING: (Module\.symvers is missing.*(\n +.*)*"
+NO_SYMVERS = re.compile(r"^WARNING: (\S*Module\.symvers is missing.*(\n +.*)*"
                         r"|modpost: (.* undefined!|suppressed \d+ unresolved symbol .*))\n", re.M)
 COMPILATION = re.compile(r"; (\S*gcc) -Wp,-MMD,\S+ ([^;]*) -c -o \S+ (/\S+\.[cS])\b")
 EXPORT = re.compile(r"\bEXPORT_\w+\(([^,)]+)")
@@ -60,16 +60,8 @@ CONFIGS = (Config("bare", modules=("rds", "rds_tcp")), Config("rdma"),
            Config("64k-pages", arch="arm64", tools="aarch64-linux-gnu-"))
 
 
-def check_options(config: Config) -> None:
-    """Kconfig silently overrules a line that another option contradicts."""
-    wanted = config.file.read_text()
-    on = set(re.findall(r"^(CONFIG_\w+)=", (config.kernel() / ".config").read_text(), re.M))
-    expect("options that stayed off", set(re.findall(r"^(CONFIG_\w+)=", wanted, re.M)) - on, set())
-    expect("options that stayed on", set(re.findall(r"(CONFIG_\w+) is not", wanted)) & on, set())
-
-
 def compiles_in_silence(config: Config) -> None:
-    check_options(config)
+    expect_options(config.file, config.kernel())
     # Only a file that is compiled can warn.
     shutil.rmtree(config.out, ignore_errors=True)
     output = output_of(*NICE, TOP / "scripts/build-modules.sh", config.kernel(), config.out,

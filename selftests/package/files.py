@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What `make deb` and `make install` put where. This needs no root and no guest."""
+"""What `make deb`, `make rpm` and `make install` put where. This needs no root and no guest."""
 
 import os
 import tempfile
@@ -11,6 +11,7 @@ from vm.stage import BUILD, TOP
 from .tally import Tally, expect, output_of
 
 DEBS = BUILD / "deb"
+RPMS = BUILD / "rpm"
 PREFIX = "/opt/elsewhere"
 
 
@@ -39,13 +40,25 @@ def wanted(lib: str, docs: str, man_suffix: str) -> dict[str, set[str]]:
     }
 
 
+def version() -> str:
+    return output_of("dpkg-parsechangelog", "-l", TOP / "debian/changelog", "-SVersion").strip()
+
+
+def for_dkms() -> set[str]:
+    """The files under /usr that both kinds of DKMS package have."""
+    source = {"dkms.conf"} | {f"{folder}/{name}" for folder in ("net", "include")
+                              for name in files_in(TOP / folder)}
+    return {"lib/rds-linux/dkms-install", "share/dkms/modules_to_force_install/rds-linux.force",
+            *(f"src/rds-linux-{version()}/{name}" for name in source)}
+
+
 def files_in(folder: Path) -> set[str]:
     return {str(path.relative_to(folder)) for path in folder.rglob("*")
             if path.is_symlink() or not path.is_dir()}
 
 
-def only(pattern: str) -> Path:
-    found = list(DEBS.glob(pattern))
+def only(folder: Path, pattern: str) -> Path:
+    found = list(folder.glob(pattern))
     if len(found) != 1:
         raise Failure(f"{len(found)} files are called {pattern}")
     return found[0]
@@ -53,22 +66,52 @@ def only(pattern: str) -> Path:
 
 def expect_in_package(package: str, files: set[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        output_of("dpkg-deb", "--extract", only(f"{package}_*.deb"), folder)
+        output_of("dpkg-deb", "--extract", only(DEBS, f"{package}_*.deb"), folder)
         expect(f"missing from {package}", sorted(files - files_in(Path(folder, "usr"))), [])
 
 
 def lintian_is_content() -> None:
-    output_of("lintian", "--fail-on", "error,warning", only("*.changes"))
+    output_of("lintian", "--fail-on", "error,warning", only(DEBS, "*.changes"))
 
 
 def the_packages_have_their_files() -> None:
     lib = "lib/" + output_of("dpkg-architecture", "-qDEB_HOST_MULTIARCH").strip()
     for package, files in wanted(lib, "share/doc/rds-linux-tools", ".gz").items():
         expect_in_package(package, files)
-    version = output_of("dpkg-deb", "--field", only("rds-linux-dkms_*.deb"), "Version").strip()
-    source = {"dkms.conf"} | {f"{folder}/{name}" for folder in ("net", "include")
-                              for name in files_in(TOP / folder)}
-    expect_in_package("rds-linux-dkms", {f"src/rds-linux-{version}/{name}" for name in source})
+    expect_in_package("rds-linux-dkms", for_dkms())
+
+
+def query(package: str, *options: str) -> str:
+    """The RPM has the version of the Debian package."""
+    return output_of("rpm", "--query", *options, "--package",
+                     only(RPMS, f"{package}-{version()}-*.rpm"))
+
+
+def the_rpms_have_their_files() -> None:
+    lib = output_of("rpm", "--eval", "%_lib").strip()
+    files = wanted(lib, "share/doc/rds-linux-tools", "")
+    files["rds-linux-dkms"] = for_dkms() | {"lib/kernel/install.d/39-rds-linux.install"}
+    for package, names in files.items():
+        rpm = {"librds1": "librds", "librds-dev": "librds-devel"}.get(package, package)
+        # Whether man pages are compressed is up to the distribution's rpmbuild.
+        listed = {line.removeprefix("/usr/").removesuffix(".gz")
+                  for line in query(rpm, "--list").splitlines()}
+        expect(f"missing from {rpm}", sorted(names - listed), [])
+    expect("whether librds provides its soname", "librds.so.1(" in query("librds", "--provides"),
+           True)
+
+
+def the_rpms_have_their_scriptlets() -> None:
+    """`make test-packages` runs them."""
+    for tag, command in (("POSTTRANS", "/usr/lib/rds-linux/dkms-install"),
+                         ("PREUN", f"dkms remove -m rds-linux -v {version()} --all")):
+        script = query("rds-linux-dkms", "--queryformat", f"%{{{tag}}}")
+        output_of("sh", "-n", "-c", script)
+        expect(f"whether {tag} runs {command}", command in script, True)
+    # Anything but an empty script would be an argument for ldconfig.
+    expect("the scriptlets of librds",
+           query("librds", "--queryformat", "%{POSTINPROG} %{POSTIN} %{POSTUNPROG} %{POSTUN}"),
+           "/sbin/ldconfig (none) /sbin/ldconfig (none)")
 
 
 def install_honours_destdir_and_prefix(destdir: Path) -> None:
@@ -93,6 +136,9 @@ def uninstall_takes_only_its_own(destdir: Path) -> None:
 def check_files(tally: Tally) -> None:
     if tally.case("install:the_packages_build", make, "deb"):
         for case in (lintian_is_content, the_packages_have_their_files):
+            tally.case(f"install:{case.__name__}", case)
+    if tally.case("install:the_rpms_build", make, "rpm"):
+        for case in (the_rpms_have_their_files, the_rpms_have_their_scriptlets):
             tally.case(f"install:{case.__name__}", case)
     with tempfile.TemporaryDirectory(prefix="with space ") as folder:
         for step in (install_honours_destdir_and_prefix, uninstall_takes_only_its_own):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A clean Debian 12 with both kernels, in a folder. Commands run in it through `enter`."""
+"""A clean Debian in a folder. Commands run in it through `enter`."""
 
 import hashlib
 import os
@@ -11,13 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vm import Failure
-from vm.stage import fetch, locked, release
+from vm.stage import TOP, fetch, locked, release
 
 from .tally import NICE, output_of
 
 HERE = Path(__file__).resolve().parent
-SUITE = "bookworm"
+DEBIAN_12 = "bookworm"
+DEBIAN_13 = "trixie"
+# Debian 12's root has these installed.
 KERNELS = ("6.1", "6.12")
+# The default is that of selftests/vm/archive.bash.
+MIRROR = os.environ.get("RDS_MIRROR", "http://deb.debian.org")
+CHECKOUT = "/srv/rds"
 # What the guests' own scripts need. Nothing here compiles.
 BASICS = "kmod iproute2"
 
@@ -41,15 +46,21 @@ SCRIPTS = {
 @dataclass(frozen=True)
 class Root:
     path: Path
+    suite: str
 
-    def run(self, script: str, folder: str = "/", kernel: str = KERNELS[0]) -> str:
-        """Runs shell commands, which must succeed, as if on `kernel`."""
+    def run(self, script: str, folder: str = "/", kernel: str = KERNELS[0],
+            shared: Path | None = None) -> str:
+        """Runs shell commands, which must succeed, as if on `kernel`.
+
+        They see the host's folder `shared` at the same path, and can write to it.
+        """
         environment = {name: value for name, value in os.environ.items()
-                       if name.lower().endswith("_proxy")}
+                       if name.lower().endswith("_proxy") or name == "RDS_MIRROR"}
         environment |= {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
                         "HOME": "/root", "DEBIAN_FRONTEND": "noninteractive",
                         "RELEASE": release(kernel)}
-        return output_of(*NICE, HERE / "enter", self.path, "/bin/bash", "-ec",
+        share = ("--share", str(shared)) if shared else ()
+        return output_of(*NICE, HERE / "enter", *share, self.path, "/bin/bash", "-ec",
                          f"cd {folder}\n{script}", env=environment)
 
     def write(self, name: str, text: str, mode: int = 0o644) -> None:
@@ -58,31 +69,35 @@ class Root:
         file.write_text(text)
         file.chmod(mode)
 
+    def clone(self) -> None:
+        """Puts the last commit in CHECKOUT."""
+        output_of("git", "clone", "--quiet", TOP.as_uri(), f"{self.path}{CHECKOUT}")
+
     def use_hosts_network(self) -> None:
-        """The host's mirrors, proxies and name servers, as they are now."""
+        """The mirror, and the host's proxies and name servers, as they are now."""
         self.write("etc/apt/sources.list",
-                   "".join(f"deb {uri} {suite} main\n" for suite, uri in mirrors().items()))
+                   f"deb {MIRROR}/debian {self.suite} main\n"
+                   f"deb {MIRROR}/debian-security {self.suite}-security main\n")
         self.write("etc/apt/apt.conf.d/host",
                    output_of("apt-config", "dump", "Acquire::http", "Acquire::https"))
         for name in ("etc/resolv.conf", "etc/hosts"):
             self.write(name, Path("/", name).read_text())
 
 
-def mirrors() -> dict[str, str]:
-    """Debian's suites in the host's apt configuration, and where each comes from."""
-    lines = output_of("apt-get", "indextargets", "--format", "$(CODENAME) $(REPO_URI)",
-                      "Origin: Debian", "Component: main").splitlines()
-    found = {suite: uri for suite, uri in map(str.split, lines) if suite.startswith(SUITE)}
-    if SUITE not in found:
-        raise Failure(f"the host's apt has no source for Debian {SUITE}")
-    return found
+def cache() -> Path:
+    return fetch(KERNELS[0]).parent
 
 
-def bootstrap(root: Root) -> None:
-    print("# making a Debian root, once; this takes a few minutes")
+def require_root() -> None:
+    if os.geteuid():
+        raise Failure("debootstrap and chroot need root: run this with sudo")
+
+
+def bootstrap(root: Root, packages: str) -> None:
+    print(f"# making a root of Debian {root.suite}, once; this takes a few minutes")
     # The first stage only unpacks. The second runs the packages' scripts, so it goes inside.
     output_of(*NICE, "/usr/sbin/debootstrap", "--foreign", "--variant=minbase",
-              "--include=ca-certificates", SUITE, root.path, mirrors()[SUITE])
+              "--include=ca-certificates", root.suite, root.path, f"{MIRROR}/debian")
     # Told that it is in a container, it does not try to make devices.
     root.run("container=lxc /debootstrap/debootstrap --second-stage")
     for name, text in FILES.items():
@@ -90,31 +105,33 @@ def bootstrap(root: Root) -> None:
     for name, text in SCRIPTS.items():
         root.write(name, f"#!/bin/sh\n{text}\n", 0o755)
     root.use_hosts_network()
-    images = " ".join(f"linux-image-{release(kernel)}" for kernel in KERNELS)
     root.run("apt-get update\n"
-             f"INITRD=No apt-get install -o Dpkg::Options::=--force-confold {BASICS} {images}\n"
+             f"INITRD=No apt-get install -o Dpkg::Options::=--force-confold {packages}\n"
              "apt-get clean")
 
 
-def pristine() -> Path:
+def pristine(suite: str) -> Path:
     """The cached root. A new kernel or a new recipe makes another."""
-    recipe = repr((SUITE, BASICS, FILES, SCRIPTS, [release(kernel) for kernel in KERNELS]))
-    folder = fetch(KERNELS[0]).parent / f"root-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
+    kernels = KERNELS if suite == DEBIAN_12 else ()
+    packages = " ".join([BASICS, *(f"linux-image-{release(kernel)}" for kernel in kernels)])
+    recipe = repr((suite, packages, FILES, SCRIPTS))
+    folder = cache() / f"root-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
     folder.mkdir(mode=0o700, exist_ok=True)
     with locked(folder, "# waiting for another run to make the Debian root"):
         if not (folder / ".complete").exists():
             shutil.rmtree(folder / "root", ignore_errors=True)
-            bootstrap(Root(folder / "root"))
+            bootstrap(Root(folder / "root", suite), packages)
             (folder / ".complete").touch()
     return folder / "root"
 
 
 @contextmanager
-def clean_root() -> Iterator[Root]:
+def clean_root(suite: str = DEBIAN_12) -> Iterator[Root]:
     """A copy to spoil."""
-    original = pristine()
+    require_root()
+    original = pristine(suite)
     with tempfile.TemporaryDirectory(prefix="copy-", dir=original.parent) as folder:
-        root = Root(Path(folder, "root"))
+        root = Root(Path(folder, "root"), suite)
         output_of("cp", "-a", "--reflink=auto", original, root.path)
         root.use_hosts_network()
         root.run("apt-get update")

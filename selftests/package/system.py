@@ -6,31 +6,19 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from vm import Failure
-from vm.stage import TOP
+from vm.stage import release
 
 from . import guests
 from .instructions import install_page, readme
-from .root import HERE, KERNELS, Root, clean_root, release
-from .tally import Tally, expect, output_of
-
-FOLDER = "/srv/rds"
-
-
-def require_root() -> None:
-    if os.geteuid():
-        raise Failure("debootstrap and chroot need root: run sudo make test-packages")
-
-
-def clone(root: Root) -> None:
-    output_of("git", "clone", "--quiet", TOP.as_uri(), f"{root.path}{FOLDER}")
+from .root import CHECKOUT, HERE, KERNELS, Root, clean_root
+from .tally import Tally, expect
 
 
 def build_packages(debs: Path) -> None:
     with clean_root() as root:
-        clone(root)
-        root.run(readme("make deb"), FOLDER)
-        for deb in Path(f"{root.path}{FOLDER}/build/deb").glob("*.deb"):
+        root.clone()
+        root.run(readme("make deb"), CHECKOUT)
+        for deb in Path(f"{root.path}{CHECKOUT}/build/deb").glob("*.deb"):
             shutil.copy(deb, debs)
 
 
@@ -41,8 +29,8 @@ def expect_modules_in(root: Root, kernel: str, folder: str) -> None:
 
 
 def install_packages(root: Root, debs: Path) -> None:
-    shutil.copytree(debs, f"{root.path}{FOLDER}/build/deb")
-    root.run(readme(".deb"), FOLDER)
+    shutil.copytree(debs, f"{root.path}{CHECKOUT}/build/deb")
+    root.run(readme(".deb"), CHECKOUT)
     expect_modules_in(root, KERNELS[0], "updates/dkms")
 
 
@@ -85,7 +73,6 @@ def try_packages(tally: Tally, root: Root) -> None:
 
 
 def with_packages(tally: Tally) -> None:
-    require_root()
     with tempfile.TemporaryDirectory() as folder:
         debs = Path(folder)
         debs.chmod(0o755)
@@ -97,19 +84,18 @@ def with_packages(tally: Tally) -> None:
 
 
 def install_source(root: Root) -> None:
-    clone(root)
-    root.run(install_page("make install "), FOLDER)
+    root.clone()
+    root.run(install_page("make install "), CHECKOUT)
     expect_modules_in(root, KERNELS[0], "updates")
 
 
 def uninstall_source(root: Root) -> None:
-    root.run(install_page("make uninstall"), FOLDER)
+    root.run(install_page("make uninstall"), CHECKOUT)
     expect_modules_in(root, KERNELS[0], "kernel/net/rds")
     expect("files left", root.run("find /usr/local -name '*rds*'"), "")
 
 
 def from_source(tally: Tally) -> None:
-    require_root()
     with clean_root() as root:
         if tally.case("source:a_clone_builds_and_installs", install_source, root):
             tally.case("source:a_program_builds_with_the_library", build_probe, root)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Runs commands and cases, and keeps the score."""
 
+import re
 import shlex
 import subprocess
 from collections.abc import Callable
@@ -32,6 +33,14 @@ def output_of(*command: str | Path, env: dict[str, str] | None = None) -> str:
 def expect(what: str, found: object, wanted: object) -> None:
     if found != wanted:
         raise Failure(f"{what}: expected {wanted!r}, and found {found!r}")
+
+
+def expect_options(config: Path, kernel: Path) -> None:
+    """Kconfig silently overrules a line that another option contradicts."""
+    wanted = config.read_text()
+    on = set(re.findall(r"^(CONFIG_\w+)=", (kernel / ".config").read_text(), re.M))
+    expect("options that stayed off", set(re.findall(r"^(CONFIG_\w+)=", wanted, re.M)) - on, set())
+    expect("options that stayed on", set(re.findall(r"(CONFIG_\w+) is not", wanted)) & on, set())
 
 
 class Tally:

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs `make demo` and `make test` in a clean Debian 13, with the host's cache of kernels."""
+
+import os
+import shlex
+
+from vm import qemu
+from vm.stage import locked
+
+from .root import CHECKOUT, DEBIAN_13, Root, cache, clean_root
+from .tally import Tally
+
+
+def make(root: Root, *arguments: str) -> None:
+    command = shlex.join(["env", f"RDS_CACHE={cache()}", "make", *arguments])
+    # The lock on the root's own QEMU would not keep out the host's guests.
+    with locked(qemu.program(), "# waiting for another pair of guests to end"):
+        output = root.run(command, CHECKOUT, shared=cache())
+    print(f"# {output.splitlines()[-1]}")
+
+
+def demo_and_test(tally: Tally) -> None:
+    with clean_root(DEBIAN_13) as root:
+        root.clone()
+        root.run("apt-get install make")
+        if tally.case("debian13:make_demo", make, root, "demo"):
+            tally.case("debian13:make_test", make, root, "test", f"T={os.environ.get('T', '')}")
