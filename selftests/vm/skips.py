@@ -24,6 +24,7 @@ def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
         yield "Soft-RoCE that works in namespaces"
     if setup.adapter:
         yield "imitated adapter|only irdma|refuses no shared queue|has no shared (receive )?queue"
+        yield "READs need no proof|limit (of Soft-RoCE )?is known|irdma does not say"
     else:
         yield "imitates no adapter|cannot connect after it has moved"
     if "use_srq=0" in setup.rdma_parameters:
