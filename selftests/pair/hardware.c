@@ -214,13 +214,14 @@ TEST_F(burst, no_write_ahead_of_a_bad_key_runs_twice)
 	run_burst(sock, transfers, statuses);
 	if (on(B)) {
 		EXPECT_EQ(0, *seen);
-		ASSERT_EQ(RDS_RDMA_SUCCESS, reach(sock, READ, cookie, (BAD - 1) * WORD, seen, WORD));
+		ASSERT_EQ(RDS_RDMA_SUCCESS,
+			  reach(sock, READ, cookie, (BAD - 1) * WORD, seen, WORD));
 		EXPECT_EQ(words[BAD - 1], *seen);
 	}
 	meet();
 }
 
-/* A new zone gives a a domain that has no link and no control queue pair, and ends with the case. */
+/* A new zone of host a has no link and no control queue pair, and ends with the case. */
 static struct sock unlinked_in_zone(int transport, int family)
 {
 	int lane;
@@ -247,7 +248,7 @@ static int spoil_control_qp(const char *rxe_switch)
 	return log;
 }
 
-/* What the log has said about the control queue pair since the last call must be @count of @what. */
+/* The news about the control queue pair must be @count lines that say @what. */
 static void expect_logged(int log, unsigned int count, const char *what)
 {
 	unsigned int found = 0;
@@ -300,7 +301,7 @@ static void expect_fallback(const struct sock *sock, const char *rxe_switch, con
 	greet(sock);
 	got = loan_by_get_mr(sock);
 	mapped = loan_by_map(sock);
-	/* This ends with a refusal, so the second key has to outlive the link that it was made on. */
+	/* This ends with a refusal, so the second key has to outlive its link. */
 	expect_free_to_revoke(sock, got);
 	expect_free_to_revoke(sock, mapped);
 	expect_logged(log, on(A), what);

@@ -254,7 +254,7 @@ TEST_F(queue, a_single_buffer_is_enough_however_links_die)
 	if (on(A)) {
 		const char *queue = srq_of(ZONE);
 
-		/* mlx5 says when a link has given every buffer back, and that one is not counted. */
+		/* A link is not counted once mlx5 has said that it holds no buffer. */
 		if (!profile_is("mlx5"))
 			EXPECT_GE(member(queue, "closed"), 6);
 		EXPECT_LE(member(queue, "buffers"), 1 + member(queue, "closed"));

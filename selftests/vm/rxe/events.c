@@ -106,7 +106,7 @@ static void profile_qp_event(struct ib_event *event, void *context)
 {
 	struct profile_qp *qp = to_profile_qp(event->element.qp);
 
-	/* Soft-RoCE has yet to send its refusal, and will not if the handler ends the link first. */
+	/* Soft-RoCE has yet to send its refusal, and will not once the link is closing. */
 	if (event->event == IB_EVENT_QP_ACCESS_ERR) {
 		qp->access_error_due = true;
 		return;
