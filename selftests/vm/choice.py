@@ -28,17 +28,24 @@ ON_OTHER_KERNELS = ("local/cache", "local/namespace", "local/pool", "local/regio
                     "pair/cgroup", "pair/key", "pair/message", "pair/transfer", "pair/uring",
                     "pair/zerocopy")
 # What an adapter's habits can change.
-ON_ADAPTERS = ("pair/hardware", "pair/transfer")
-ON_ADAPTERS_IN_FULL = (*ON_ADAPTERS, "pair/container", "pair/failure", "pair/key", "pair/message",
-                       "pair/window")
+ON_ADAPTERS = ("pair/container", "pair/failure", "pair/hardware", "pair/key", "pair/message",
+               "pair/transfer", "pair/window")
+BRIEFLY_ON = {"mlx5": ("pair/container", "pair/key"), "irdma": ("pair/failure", "pair/hardware"),
+              "bnxt_re": ("pair/hardware", "pair/transfer"), "qedr": ("pair/hardware",)}
+# In a brief run, this one has bounce buffers.
+BOUNCING = "bnxt_re"
+# The others look into live windows without a sync.
+WITH_BOUNCE_BUFFERS = ("pair/hardware", "pair/message", "pair/transfer")
 # It gets a boot of its own, in which guest a has IPv6 off.
 WITHOUT_IPV6 = "pair/no_ipv6"
 
 
 def is_run(program: str, stage: Stage, setup: Setup, brief: bool) -> bool:
     stock = "stock" in setup.modules
+    if setup.bounce and program not in WITH_BOUNCE_BUFFERS:
+        return False
     if setup.adapter:
-        return program in (ON_ADAPTERS if brief else ON_ADAPTERS_IN_FULL)
+        return program in (BRIEFLY_ON[setup.adapter] if brief else ON_ADAPTERS)
     if program == WITHOUT_IPV6:
         return not stock and (stage.kernel == MAIN_KERNEL or not brief)
     if stage.checking:

@@ -212,7 +212,7 @@ class VirtualPair(Pair):
         self.stage = stage
 
     def prepare(self) -> None:
-        self.wait(self.guests, SETUP_SECONDS * self.slow)
+        self.wait(self.guests, SETUP_SECONDS)
         self.require("set up its network", "/stage/inside/network", self.guests)
 
     def finish(self) -> None:

@@ -62,8 +62,10 @@ def serial(name: str, backend: str) -> list[str]:
 
 
 def network(cable: int, mac: str) -> list[str]:
+    """Without mergeable buffers the driver has no page pool, which 7.3's Soft-RoCE can deadlock."""
     return ["-netdev", f"stream,id=cable,server=off,addr.type=fd,addr.str={cable}",
-            "-device", f"virtio-net-pci,netdev=cable,mac={mac},rx_queue_size=1024,romfile="]
+            "-device", f"virtio-net-pci,netdev=cable,mac={mac},rx_queue_size=1024,romfile=,"
+                       "mrg_rxbuf=off,host_mtu=9000"]
 
 
 def kvm_boots(stage: Stage) -> bool:

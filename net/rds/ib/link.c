@@ -16,6 +16,7 @@
 /* Not every adapter says when a queue pair has taken its last shared buffer. */
 #define RDS_IB_LAST_RECEIVE_TIME (HZ / 20)
 #define RDS_IB_VERDICT_TIME	(HZ / 10)
+#define RDS_IB_REFUSAL_TIME	HZ
 
 /* Returns true if there may be more. */
 static bool rds_ib_poll_batch(struct rds_ib_link *link)
@@ -275,20 +276,21 @@ static void rds_ib_link_drain(struct rds_ib_link *link)
  * Either host could lose that answer by closing too early, and the outcome would be unknown.
  * The one that refuses may hear of it first: Soft-RoCE answers only afterwards.
  */
-static bool rds_ib_link_verdict_is_due(struct rds_ib_link *link)
+static bool rds_ib_link_verdict_is_due(struct rds_ib_link *link, unsigned long waited)
 {
 	if (link->broken)
 		return false;
 	if (READ_ONCE(link->hung_up))
-		return link->sender.queue.in_flight;
-	return READ_ONCE(link->refusing) && !link->deaf && !completion_done(&link->last_receive);
+		return link->sender.queue.in_flight && waited < RDS_IB_VERDICT_TIME;
+	return READ_ONCE(link->refusing) && !link->deaf && !completion_done(&link->last_receive) &&
+	       waited < RDS_IB_REFUSAL_TIME;
 }
 
 static void rds_ib_link_await_verdict(struct rds_ib_link *link)
 {
-	unsigned long deadline = jiffies + RDS_IB_VERDICT_TIME;
+	unsigned long since = jiffies;
 
-	while (rds_ib_link_verdict_is_due(link) && time_before(jiffies, deadline)) {
+	while (rds_ib_link_verdict_is_due(link, jiffies - since)) {
 		usleep_range(500, 1000);
 		rds_ib_link_drain(link);
 	}

@@ -67,7 +67,8 @@ static bool rds_ib_message_is_ready(struct rds_ib_link *link, u32 max_len)
 
 	while (sender->parcel.msg || rds_ib_take_message(link, max_len)) {
 		while (sender->cursor.transfer) {
-			if (!rds_ib_sendq_has_room(&sender->queue))
+			if (!rds_ib_sendq_has_room(&sender->queue) ||
+			    !rds_ib_sendq_can_start(&sender->queue, sender->cursor.transfer))
 				return false;
 			rds_ib_sendq_add_rdma(&sender->queue, sender->parcel.msg, &sender->cursor);
 		}

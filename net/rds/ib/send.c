@@ -130,6 +130,8 @@ static void rds_ib_send_retire(struct rds_ib_link *link, u32 end)
 	}
 
 	spin_lock(&link->sender.lock);
+	if ((s32)(tail.mapping - sq->unsynced_reads) > 0)
+		sq->unsynced_reads = tail.mapping;
 	sq->tail = tail;
 	sq->in_flight -= signaled;
 	spin_unlock(&link->sender.lock);

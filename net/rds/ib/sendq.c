@@ -107,6 +107,14 @@ bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
 	       sq->head.mapping - sq->tail.mapping + 2 * RDS_IB_MAX_SGE <= RDS_IB_MAPPINGS;
 }
 
+/* A WRITE may send what an earlier READ fetches. With bounce buffers, the READ's data arrives
+ * only when it is unmapped, and the WRITE's leaves when it is mapped, so no fence would help.
+ */
+bool rds_ib_sendq_can_start(const struct rds_ib_sendq *sq, const struct rds_transfer *transfer)
+{
+	return !rds_transfer_writes(transfer) || sq->unsynced_reads == sq->tail.mapping;
+}
+
 static struct ib_send_wr *rds_ib_sendq_newest(struct rds_ib_sendq *sq)
 {
 	return &sq->chain[sq->chained - 1].wr;
@@ -267,6 +275,9 @@ static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec
 		.held = held,
 	};
 	sq->head.mapped += run->bv_len;
+	if (direction == DMA_FROM_DEVICE && !ib_uses_virt_dma(sq->ib) &&
+	    dma_need_sync(sq->ib->dma_device, dma))
+		sq->unsynced_reads = sq->head.mapping;
 	rds_ib_sendq_add_sge(sq, dma, run->bv_len);
 }
 

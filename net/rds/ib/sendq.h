@@ -67,6 +67,7 @@ struct rds_ib_sendq {
 	struct rds_ib_mark head;
 	struct rds_ib_mark tail;
 	struct rds_ib_mark signaled;	/* the end of the last signaled request */
+	u32 unsynced_reads;		/* mappings end here that need a sync; or at @tail */
 	unsigned int in_flight;		/* signaled requests not yet completed */
 	int error;			/* once set, nothing more is posted */
 
@@ -92,6 +93,7 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 void rds_ib_sendq_destroy(struct rds_ib_sendq *sq);
 
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq);
+bool rds_ib_sendq_can_start(const struct rds_ib_sendq *sq, const struct rds_transfer *transfer);
 bool rds_ib_sendq_needs_witness(struct rds_ib_sendq *sq);
 bool rds_ib_sendq_open_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame,
 			     u32 limit);
