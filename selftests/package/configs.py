@@ -70,11 +70,15 @@ def compiles_in_silence(config: Config) -> None:
     expect("the modules", tuple(module.stem for module in config.built()), config.modules)
 
 
-def may_export(source: Path, names: Collection[str]) -> bool:
+def may_export(source: Path, names: Collection[str], includers: tuple[Path, ...] = ()) -> bool:
+    # A file may include itself.
+    if source.resolve() in includers:
+        return False
     # A generated file does not exist yet.
     text = source.read_text(errors="replace") if source.exists() else ""
     return (any(name in names or "##" in name for name in EXPORT.findall(text))
-            or any(may_export(source.parent / part, names) for part in PART.findall(text)))
+            or any(may_export(source.parent / part, names, (*includers, source.resolve()))
+                   for part in PART.findall(text)))
 
 
 def kernel_exports(config: Config, symbols: Collection[str]) -> set[str]:
