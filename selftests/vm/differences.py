@@ -30,11 +30,13 @@ AGREES = "is listed, but agrees"
 UNTRIED = "is listed, but was skipped"
 UNKNOWN = "is listed, but does not exist"
 
-# By the name of a case, the pattern of its failure.
-Reasons = Mapping[str, re.Pattern[str]]
+# One variant of a case must fail as the first pattern says. The others may fail by any of them.
+Reason = Sequence[re.Pattern[str]]
+# By the name of a case.
+Reasons = Mapping[str, Reason]
 
 
-def check_rows(listed: Mapping[str, Mapping[str, str]]) -> None:
+def check_rows(listed: Mapping[str, Mapping[str, object]]) -> None:
     """Each key must be the start of one row, and each row must have a case."""
     rows = ROW.findall((TOP / TABLES).read_text())
     for start in listed:
@@ -47,13 +49,14 @@ def check_rows(listed: Mapping[str, Mapping[str, str]]) -> None:
 
 def listed_cases() -> dict[str, Reasons]:
     """The cases that must fail on stock, by program."""
-    programs: dict[str, dict[str, re.Pattern[str]]] = defaultdict(dict)
+    programs: dict[str, dict[str, Reason]] = defaultdict(dict)
     try:
         listed = tomllib.loads((TOP / CASES).read_text())
         for cases in listed.values():
-            for case, pattern in cases.items():
+            for case, value in cases.items():
+                patterns = [value] if isinstance(value, str) else value
                 program, _, name = case.partition(":")
-                programs[f"local/{program}"][name] = re.compile(pattern)
+                programs[f"local/{program}"][name] = [re.compile(text) for text in patterns]
     except tomllib.TOMLDecodeError as error:
         raise Failure(f"{CASES}: {error}") from error
     except re.error as error:
@@ -62,15 +65,15 @@ def listed_cases() -> dict[str, Reasons]:
     return dict(programs)
 
 
-def objection(failed: Case, reason: re.Pattern[str] | None) -> str:
+def objection(failed: Case, reason: Reason) -> str:
     """What is wrong with this failure, if anything. Later complaints may follow from the first."""
     complaints = [line for line in failed.log if not FRAMING.match(line)]
-    if reason is None:
+    if not reason:
         return UNLISTED
     if any(map(TIME_OUT.search, complaints)):
         return TIMED_OUT
-    if not complaints or not reason.search(complaints[0]):
-        return f"{OTHERWISE} than '{reason.pattern}'"
+    if not complaints or not any(pattern.search(complaints[0]) for pattern in reason):
+        return f"{OTHERWISE} than '{reason[0].pattern}'"
     return ""
 
 
@@ -78,13 +81,13 @@ def variant_of(case: Case) -> str:
     return case.name.rpartition(".")[0]
 
 
-def judge_variants(name: str, variants: Sequence[Case], reason: re.Pattern[str] | None) -> Case:
+def judge_variants(name: str, variants: Sequence[Case], reason: Reason) -> Case:
     failed = [case for case in variants if case.verdict is Verdict.FAILED]
     for case in failed:
         if wrong := objection(case, reason):
             return Case(name, Verdict.FAILED, f"{wrong}; in {variant_of(case)}", case.log)
-    if failed:
-        where = ", ".join(map(variant_of, failed))
+    if showing := [case for case in failed if not objection(case, reason[:1])]:
+        where = ", ".join(map(variant_of, showing))
         return Case(name, Verdict.PASSED, f"differs as listed, in {where}")
     if all(case.verdict is Verdict.SKIPPED for case in variants):
         if reason:
@@ -101,6 +104,6 @@ def judge(cases: Sequence[Case], listed: Reasons) -> Iterator[Case]:
     # A verdict on the whole program has no name, and no row excuses it.
     yield from variants.pop("", [])
     for name in variants:
-        yield judge_variants(name, variants[name], listed.get(name))
+        yield judge_variants(name, variants[name], listed.get(name, ()))
     for name in sorted(listed.keys() - variants.keys()):
         yield Case(name, Verdict.FAILED, UNKNOWN)
