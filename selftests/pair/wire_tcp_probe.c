@@ -55,6 +55,7 @@ TEST_F(caller, a_peer_with_a_generation_gets_lane_0_and_no_spare_for_a_call)
 	tcp_mock_answer(mock);
 	EXPECT_EQ(0, lane_of(mock->fd));
 	mock->ignores_probes = true;
+	mock->expected = 0;
 	tcp_mock_send_map(mock, pages(MAP_LEN));
 	tcp_mock_receive_probe(mock);
 	close(tcp_dial(&self->sock));
@@ -177,6 +178,20 @@ TEST_F(either, a_new_generation_gets_only_what_was_never_transmitted)
 	/* Stock's probe comes a clock tick after its map, and not in the same segment. */
 	sleep_ms(10);
 	tcp_mock_send_probe(mock, LANES);
+	tcp_mock_expect(mock, 2, LEN);
+}
+
+/* Stock 7.3 returns a call without probing. */
+TEST_F(called, a_peer_that_does_not_say_its_generation_is_asked)
+{
+	struct tcp_mock *mock = &self->mock;
+
+	break_with_one_unconfirmed(&self->sock, mock);
+	if (on(A))
+		return;
+	mock->generation = NEW_LIFE;
+	mock->ignores_probes = false;
+	tcp_mock_adopt(mock);
 	tcp_mock_expect(mock, 2, LEN);
 }
 

@@ -163,9 +163,11 @@ bool rds_tcp_ledger_take_probe(struct rds_tcp_link *link, struct rds_header *hea
 
 	if ((!ledger->probe_due && !ledger->notice_due) || READ_ONCE(link->stock.holds_probes))
 		return false;
-	/* A link that yields will resend nothing more, so it cannot wait for that. */
+	/* A link that yields will resend nothing more, so it cannot wait for that. Nor can one
+	 * that waits for a generation: a restarted peer with nothing to send has to be asked.
+	 */
 	all_resent = rds_link_probe(&link->core, &probe);
-	if (!all_resent && !yielding)
+	if (!all_resent && !yielding && !READ_ONCE(link->stock.holds_messages))
 		return false;
 
 	*header = (struct rds_header) { .seq = probe.sent };
