@@ -148,7 +148,8 @@ void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,
 			    int status);
 
 /* By the receiver, or by the owner as it dials. */
-bool rds_link_is_first(const struct rds_link *link);
+bool rds_link_lanes_are_settled(const struct rds_link *link);
+void rds_link_settle_lanes(struct rds_link *link);
 bool rds_link_knows_generation(const struct rds_link *link);
 
 /* By a sender. */

@@ -52,6 +52,7 @@ void rds_link_established(struct rds_link *link)
 	WRITE_ONCE(peer->ever_connected, true);
 	if (link->extended) {
 		rds_count(peer->rn, link_up_extended);
+		rds_link_settle_lanes(link);
 		return;
 	}
 	rds_count(peer->rn, link_up_base);
@@ -107,12 +108,18 @@ bool rds_link_knows_generation(const struct rds_link *link)
 }
 EXPORT_SYMBOL_GPL(rds_link_knows_generation);
 
-/* Whether no link of this peer has been established yet. */
-bool rds_link_is_first(const struct rds_link *link)
+bool rds_link_lanes_are_settled(const struct rds_link *link)
 {
-	return !link->peer->ever_connected;
+	return link->peer->lanes_settled;
 }
-EXPORT_SYMBOL_GPL(rds_link_is_first);
+EXPORT_SYMBOL_GPL(rds_link_lanes_are_settled);
+
+/* It is the peer that remembers this, since a link can break before it gets so far. */
+void rds_link_settle_lanes(struct rds_link *link)
+{
+	link->peer->lanes_settled = true;
+}
+EXPORT_SYMBOL_GPL(rds_link_settle_lanes);
 
 /* A number that the other end is known to be done with must be from a new start. That
  * is for peers that count from 1: we count from the clock, and keep messages longer.

@@ -98,6 +98,7 @@ void rds_tombstone_restore(struct rds_peer *peer)
 		return;
 	peer->greeting_sent = true;
 	peer->ever_connected = stone->ever_connected;
+	peer->lanes_settled = stone->ever_connected;
 	peer->incarnation = stone->incarnation;
 	peer->remote_incarnation = stone->remote_incarnation;
 	peer->remote_generation = stone->remote_generation;

@@ -43,6 +43,8 @@ struct rds_tcp_stock {
 	bool holds_probes;		/* until the first spares have been adopted or closed */
 	bool holds_messages;		/* until its generation shows whether it has restarted */
 	unsigned long deadline;		/* of those waits, in jiffies */
+	unsigned long latest;		/* to which the first may be put off */
+	u64 received;			/* bytes on the stream, when it was last put off */
 	u32 generation;			/* ours, for probes and answers; 0 for none */
 };
 
