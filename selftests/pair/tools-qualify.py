@@ -8,6 +8,7 @@ import re
 import signal
 import sys
 import tarfile
+from contextlib import suppress
 from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
@@ -15,7 +16,7 @@ sys.path[0] = str(Path(__file__).resolve().parent.parent)
 from lib.cases import (A4, A6, A_TCP, B4, B6, B_TCP, IFACE, PATIENCE, PEER_STOCK, STOCK, Row, Skip,
                        bound, cases_in, check, ping, run, undo)
 from lib.ctl import fails, listed, same
-from lib.duet import ON_A, Program, meet, new_folder, run_on_both
+from lib.duet import ON_A, Program, meet, new_folder, run_on_both, until
 
 OWN, PEER = (A4, B4) if ON_A else (B4, A4)
 PEER6, PEER_TCP = (B6, B_TCP) if ON_A else (A6, A_TCP)
@@ -44,6 +45,14 @@ class Qualify(Program):
         report = self.files()["report.txt"]
         check(f"the verdict is {verdict}", f"verdict  all: {verdict} (" in report, report)
         return [" ".join(line.split()) for line in report.splitlines()]
+
+    def part(self) -> int:
+        """The pid in its pidfd for the running test: -1 once that is reaped, and 0 with none."""
+        for path in Path(f"/proc/{self.process.pid}/fdinfo").iterdir():
+            with suppress(FileNotFoundError):
+                if match := re.search(r"^Pid:\s+(\S+)", path.read_text(), re.MULTILINE):
+                    return int(match[1])
+        return 0
 
     def follow(self) -> None:
         """Each test gets the patience that a whole case usually has."""
@@ -141,7 +150,32 @@ def case_interrupt() -> None:
     meet()
     if ON_A:
         qualify.process.send_signal(signal.SIGINT)
-    has(qualify.finish(1, "incomplete"), "interrupted" if ON_A else "the other host has left")
+    lines = qualify.finish(1, "incomplete")
+    has(lines, "interrupted" if ON_A else "the other host has left")
+    has(lines, "warning verify messages: incomplete")
+
+
+def case_failure_and_then_no_peer() -> None:
+    """Host a's part of a test is killed, and host b leaves before they have swapped outcomes."""
+    qualify = Qualify(PEER, f"time {10 * PATIENCE}")
+    qualify.await_output("test 1 of")
+    if not ON_A:
+        qualify.process.send_signal(signal.SIGSTOP)
+    meet()
+    if ON_A:
+        until("a part runs", qualify.part)
+        pid = qualify.part()
+        check("the part still runs", pid > 0, pid)
+        os.kill(pid, signal.SIGKILL)
+        until("its end is noted", lambda: not qualify.part())
+    meet()
+    if not ON_A:
+        qualify.kill()
+        return
+    lines = qualify.finish(1, "failed")
+    has(lines, "problem verify messages: failed")
+    has(lines, f"on {OWN}: Killed")
+    has(lines, "the other host has left")
 
 
 def case_no_peer() -> None:
@@ -172,6 +206,7 @@ def case_stock() -> None:
         if not ON_A:
             undo.callback(run, f"{os.environ['RDS_SWITCH']} ours")
             run(f"{os.environ['RDS_SWITCH']} stock")
+    meet()
     qualify = Qualify(PEER, "time 1")
     qualify.follow()
     lines = qualify.finish(1, "incomplete")

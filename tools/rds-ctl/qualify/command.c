@@ -112,7 +112,9 @@ static bool conclude(const char *mishap)
 
 	if (tally.failed) {
 		finding.value = "failed";
-		finding_blame(&finding, LEVEL_PROBLEM, "please report this, and attach the archive");
+		finding_blame(&finding, LEVEL_PROBLEM,
+			      "%s%splease report this, and attach the archive", mishap ?: "",
+			      mishap ? "; " : "");
 	} else if (mishap) {
 		finding_blame(&finding, LEVEL_PROBLEM, "%s", mishap);
 	} else if (tally.skipped || plan.here.transport != RDS_VIA_RDMA) {
@@ -128,6 +130,7 @@ static bool conclude(const char *mishap)
 
 static void conclude_early(const char *reason)
 {
+	suite_end_early(&tally);
 	record_end();
 	conclude(reason);
 }

@@ -94,9 +94,19 @@ static bool next_is_end(void)
 	       be64toh(frame.type) == FRAME_END;
 }
 
+void control_leave(void)
+{
+	shutdown(stream, SHUT_WR);
+}
+
+bool control_peer_has_left(void)
+{
+	return wait_for(stream, POLLRDHUP, 0);
+}
+
 bool control_peer_has_ended(void)
 {
-	return next_is_end() || wait_for(stream, POLLRDHUP, 0);
+	return next_is_end() || control_peer_has_left();
 }
 
 void control_put(uint64_t value)

@@ -29,5 +29,8 @@ void control_swap_string(const char *ours, char *theirs, size_t size);
 void control_end_test(void);
 /* Whether the other host has left the run, or has called that with nothing else unread. */
 bool control_peer_has_ended(void);
+/* Tells the other host at once that this one is leaving the run. */
+void control_leave(void);
+bool control_peer_has_left(void);
 
 #endif

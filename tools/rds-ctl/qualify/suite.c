@@ -50,7 +50,7 @@ static const struct entry {
 enum result {
 	RESULT_FAILED,
 	RESULT_PASSED,
-	/* It stopped because the other part had. */
+	/* It stopped because the other part had, or because a host was leaving the run. */
 	RESULT_ABANDONED,
 };
 
@@ -63,9 +63,21 @@ struct outcome {
 /* The child writes it, in shared memory. */
 static struct outcome *outcome;
 
+/* The test whose outcome here is not printed yet, or NULL; and the host with its active part. */
+static const struct entry *unreported;
+static const struct host *unreported_from;
+
+/* A host that leaves says so before its socket closes, or the other would blame RDS for that. */
 static void fail_part(const char *reason)
 {
-	outcome->result = strcmp(reason, CONTROL_ENDED) ? RESULT_FAILED : RESULT_ABANDONED;
+	if (interrupts_seen()) {
+		control_leave();
+		reason = "interrupted";
+	}
+	if (interrupts_seen() || control_peer_has_left() || !strcmp(reason, CONTROL_ENDED))
+		outcome->result = RESULT_ABANDONED;
+	else
+		outcome->result = RESULT_FAILED;
 	snprintf(outcome->summary.detail, sizeof(outcome->summary.detail), "%s", reason);
 }
 
@@ -105,8 +117,8 @@ static void run_part(const struct entry *entry, bool active, uint64_t time)
 
 	/* One that is stuck in the kernel cannot be reaped. */
 	if (!wait_for(pidfd, POLLIN, deadline_after(time + 3 * plan.patience))) {
-		kill(pid, SIGKILL);
 		fail_part("the test hung, and was killed");
+		kill(pid, SIGKILL);
 	} else if (waitpid(pid, &status, 0) == pid && WIFSIGNALED(status)) {
 		fail_part(strsignal(WTERMSIG(status)));
 	}
@@ -126,6 +138,16 @@ static struct outcome swap_outcomes(const struct outcome *ours)
 	return theirs;
 }
 
+static void print_failure(const struct entry *entry, const struct host *from,
+			  const struct host *on, const char *reason)
+{
+	struct finding finding = finding_new(entry->topic, entry->name, "failed", "from %s",
+					     address_name(&from->address));
+
+	finding_blame(&finding, LEVEL_PROBLEM, "on %s: %s", address_name(&on->address), reason);
+	finding_print(&finding);
+}
+
 /* Returns whether both parts passed. The first of @hosts has the active one. */
 static bool print_outcomes(const struct entry *entry, const struct host *hosts[2],
 			   const struct outcome outcomes[2])
@@ -139,14 +161,9 @@ static bool print_outcomes(const struct entry *entry, const struct host *hosts[2
 		finding_print(&finding);
 		return true;
 	}
-	for (int i = 0; i < 2; i++) {
-		if (outcomes[i].result != RESULT_FAILED)
-			continue;
-		finding = finding_new(entry->topic, entry->name, "failed", "from %s", from.text);
-		finding_blame(&finding, LEVEL_PROBLEM, "on %s: %s",
-			      address_name(&hosts[i]->address), outcomes[i].summary.detail);
-		finding_print(&finding);
-	}
+	for (int i = 0; i < 2; i++)
+		if (outcomes[i].result == RESULT_FAILED)
+			print_failure(entry, hosts[0], hosts[i], outcomes[i].summary.detail);
 	return false;
 }
 
@@ -159,8 +176,30 @@ static bool run_test(const struct entry *entry, bool active, uint64_t time)
 	hosts[!active] = &plan.here;
 	hosts[active] = &plan.peer;
 	outcomes[!active] = *outcome;
+	unreported = entry;
+	unreported_from = hosts[0];
 	outcomes[active] = swap_outcomes(&outcomes[!active]);
+	unreported = NULL;
 	return print_outcomes(entry, hosts, outcomes);
+}
+
+void suite_end_early(struct tally *tally)
+{
+	struct finding finding;
+
+	if (!unreported)
+		return;
+	if (outcome->result == RESULT_FAILED) {
+		print_failure(unreported, unreported_from, &plan.here, outcome->summary.detail);
+		tally->failed++;
+		return;
+	}
+	finding = finding_new(unreported->topic, unreported->name, "incomplete", "from %s",
+			      address_name(&unreported_from->address));
+	finding_blame(&finding, LEVEL_WARNING, "on %s: %s", address_name(&plan.here.address),
+		      outcome->result == RESULT_PASSED ? "its part passed" :
+							 outcome->summary.detail);
+	finding_print(&finding);
 }
 
 /* Returns NULL if the test can run. Both hosts come to the same answer. */

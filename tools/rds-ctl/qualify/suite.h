@@ -11,8 +11,10 @@ struct tally {
 	unsigned int skipped;
 };
 
-/* Prints a finding for each test in each direction. @tally is up to date if it dies. */
+/* Prints a finding for each test in each direction. */
 void suite_run(struct tally *tally);
+/* If that has died, prints how the running test ended on this host, and counts a failure. */
+void suite_end_early(struct tally *tally);
 
 /* The active and the passive part of each. */
 void messages_send(struct test *test);
