@@ -70,6 +70,26 @@ def need_our_modules() -> None:
         raise Skip("it needs our modules on both hosts")
 
 
+def case_kernel_fault() -> None:
+    """Host b logs an imitation of one. The next case shows that an old one does not count."""
+    need_our_modules()
+    fault = "DMAR: [fault reason 0x05] imitated by tools-qualify"
+    if not ON_A:
+        qualify = Qualify(PEER, "time 1")
+        qualify.await_output("waiting up to")
+        Path("/dev/kmsg").write_text(f"{fault}\n")
+    meet()
+    if ON_A:
+        qualify = Qualify(PEER, "time 1")
+    qualify.follow()
+    lines = qualify.finish(1, "failed")
+    has(lines, f"ok kernel {A4}: passed")
+    has(lines, f"problem kernel {B4}: failed")
+    has(lines, "problem verify", 0)
+    log = qualify.files()[f"{'peer' if ON_A else 'local'}/kernel-log.txt"]
+    check("the archive has the line", fault in log, log)
+
+
 def case_pass_beside_other_traffic() -> None:
     """Only host b has a socket on the first lane, so host a must hear of it."""
     need_our_modules()
@@ -87,6 +107,7 @@ def case_pass_beside_other_traffic() -> None:
         has(lines, f"ok verify {name}: passed", 2)
     for name in TIMINGS:
         has(lines, f"ok timing {name}: ", 2)
+    has(lines, "ok kernel", 2)
     has(lines, f"warning adapter {OWN}: software")
     has(lines, f"ok lane tos: {2 * FIRST_LANE} ")
     same("the resets of the other lanes", resets(), before)

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "common/wait.h"
@@ -27,7 +28,8 @@
 
 static const char *archive;
 static struct tally tally;
-static bool has_recorded_end;
+static int faults_before;
+static bool has_judged_kernel, has_recorded_end;
 
 static void choose_addresses(const char *local, const char *peer)
 {
@@ -90,6 +92,43 @@ static const char *name_archive(void)
 	return name;
 }
 
+/* Returns -1 if the log cannot be read. */
+static int count_new_faults(void)
+{
+	int faults = inventory_count_kernel_faults();
+
+	return faults < 0 || faults_before < 0 ? -1 : MAX(faults - faults_before, 0);
+}
+
+static void judge_kernel(const struct host *host, int new_faults)
+{
+	struct address_text name = address_format(&host->address);
+	struct finding finding = finding_new("kernel", name.text, "passed",
+					     "no warning, oops or DMA fault was logged");
+
+	if (new_faults < 0) {
+		finding = finding_new("kernel", name.text, "skipped", "its log cannot be read");
+		finding_blame(&finding, LEVEL_WARNING, "it needs root, outside any container");
+		tally.skipped++;
+	} else if (new_faults) {
+		finding = finding_new("kernel", name.text, "failed",
+				      "new lines about a warning, an oops or a DMA fault: %d",
+				      new_faults);
+		finding_blame(&finding, LEVEL_PROBLEM, "see that host's kernel-log.txt");
+		tally.failed++;
+	}
+	finding_print(&finding);
+}
+
+static void judge_both_kernels(void)
+{
+	int ours = count_new_faults(), theirs = control_swap(ours);
+
+	has_judged_kernel = true;
+	judge_kernel(plan.leads ? &plan.here : &plan.peer, plan.leads ? ours : theirs);
+	judge_kernel(plan.leads ? &plan.peer : &plan.here, plan.leads ? theirs : ours);
+}
+
 static void record_end(void)
 {
 	if (has_recorded_end)
@@ -131,6 +170,8 @@ static bool conclude(const char *mishap)
 static void conclude_early(const char *reason)
 {
 	suite_end_early(&tally);
+	if (!has_judged_kernel)
+		judge_kernel(&plan.here, count_new_faults());
 	record_end();
 	conclude(reason);
 }
@@ -144,6 +185,7 @@ int qualify_command(bool json)
 	findings_begin(json);
 	findings_copy_to(archive_stream(ARCHIVE_REPORT));
 	interrupts_catch();
+	faults_before = inventory_count_kernel_faults();
 	on_death(conclude_early);
 
 	inventory_write_settings(archive_stream(ARCHIVE_SETTINGS));
@@ -151,6 +193,7 @@ int qualify_command(bool json)
 	plan_agree();
 	inventory_write_counters(archive_stream(ARCHIVE_BEFORE));
 	suite_run(&tally);
+	judge_both_kernels();
 	record_end();
 	archive_swap();
 

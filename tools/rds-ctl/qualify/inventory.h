@@ -9,6 +9,8 @@
 void inventory_write_settings(FILE *out);
 void inventory_write_counters(FILE *out);
 void inventory_write_kernel_log(FILE *out);
+/* The lines of the log that report a warning, an oops or a DMA fault; -1 if it cannot be read. */
+int inventory_count_kernel_faults(void);
 
 /* What RoCE connections get on this host's port if they ask for none; 0 if that is unknown. */
 uint8_t inventory_default_tos(void);
