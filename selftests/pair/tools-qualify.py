@@ -109,7 +109,7 @@ def case_pass_beside_other_traffic() -> None:
         has(lines, f"ok timing {name}: ", 2)
     has(lines, "ok kernel", 2)
     has(lines, f"warning adapter {OWN}: software")
-    has(lines, f"ok lane tos: {2 * FIRST_LANE} ")
+    has(lines, f"ok lane tos: {2 * FIRST_LANE} (service level 0; ")
     same("the resets of the other lanes", resets(), before)
     check("its own lane was reset",
           listed(f"peer show {PEER} tos {2 * FIRST_LANE}")[0]["resets"], lines)

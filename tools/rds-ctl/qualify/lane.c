@@ -12,9 +12,8 @@
 #include "plan.h"
 
 #define LANES		256
-/* The low two bits of a TOS are for ECN, and the low four are the service level. */
+/* The low two bits of a TOS are for ECN. */
 #define ECN_VALUES	4
-#define SERVICE_LEVELS	16
 
 struct lanes {
 	bool used[LANES];

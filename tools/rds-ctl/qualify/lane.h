@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The low four bits of a TOS other than 0 are its service level. */
+#define SERVICE_LEVELS 16
+
 /* Both hosts call these two at the same point, with no socket of their own open. */
 uint8_t lane_choose(void);
 bool lane_is_shared(void);

@@ -91,7 +91,7 @@ static void agree_on_lane(void)
 	uint64_t none = UINT64_MAX, theirs = control_swap(plan.tos == ANY_TOS ? none :
 							  (uint64_t)plan.tos);
 	struct finding finding;
-	char tos[16];
+	char tos[16], level[48] = "";
 
 	if (theirs != none && plan.tos != ANY_TOS && plan.tos != (uint8_t)theirs)
 		die("this host was given tos %d and the other tos %u: give both the same", plan.tos,
@@ -105,7 +105,11 @@ static void agree_on_lane(void)
 		die("these addresses get TCP, whose only lane is tos 0");
 
 	snprintf(tos, sizeof(tos), "%d", plan.tos);
-	finding = finding_new("lane", "tos", tos,
+	if (plan.tos)
+		snprintf(level, sizeof(level), "service level %d; ", plan.tos % SERVICE_LEVELS);
+	else if (plan.here.transport == RDS_VIA_RDMA)
+		strcpy(level, "the host's default service level; ");
+	finding = finding_new("lane", "tos", tos, "%s%s", level,
 			      plan.tos_given ? "as given; whatever else uses it is disturbed" :
 					       "nothing else uses it on either host");
 	finding_print(&finding);
