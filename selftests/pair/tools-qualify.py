@@ -107,6 +107,8 @@ def case_pass_beside_other_traffic() -> None:
         has(lines, f"ok verify {name}: passed", 2)
     for name in TIMINGS:
         has(lines, f"ok timing {name}: ", 2)
+    same("the bad-key lines that count refusals",
+         sum(bool(re.search(r"bad-key: .* [1-9]\d* WRITEs refused", line)) for line in lines), 2)
     has(lines, "ok kernel", 2)
     has(lines, f"warning adapter {OWN}: software")
     has(lines, f"ok lane tos: {2 * FIRST_LANE} (service level 0; ")

@@ -3,8 +3,9 @@
  *
  * The refusal breaks the link, so any of them may be dropped. But the bad one must not succeed
  * or change a byte, no other may be blamed, and one that succeeds must have brought all its
- * bytes and its message.
+ * bytes and its message. And the bad one must be reported as refused at least once.
  */
+#include "common/wait.h"
 #include "block.h"
 #include "control.h"
 #include "lane.h"
@@ -15,8 +16,17 @@
 #define SLOT_SIZE	3001
 /* The first of these meets the adapter's refusal, and the others the modules' inquiries. */
 #define ROUNDS_IN_A_ROW	4
+/* Some adapters, such as irdma, name the refused transfer only if no other is outstanding. So in
+ * each cycle, the second row starts with a bad WRITE alone.
+ */
+#define CYCLE_ROUNDS	(2 * ROUNDS_IN_A_ROW)
 
 #define SLOT_BIT(slot)	(UINT64_C(1) << (slot))
+
+struct counts {
+	uint64_t refused;
+	uint64_t dropped;
+};
 
 static size_t bad_slot(const struct test *test)
 {
@@ -29,7 +39,38 @@ static struct block slot_of(const struct test *test, size_t slot)
 			       SLOT_SIZE };
 }
 
-static void send_burst(struct test *test)
+static void send_write(struct test *test, size_t slot, uint64_t cookie)
+{
+	struct rds_transfer transfer = {
+		.op = RDS_OP_WRITE,
+		.cookie = cookie,
+		.offset = slot * SLOT_SIZE,
+		.local = slot_of(test, slot).data,
+		.length = SLOT_SIZE,
+		.token = slot + 1,
+	};
+
+	test_send_number(test, slot, &transfer);
+}
+
+static void count_status(struct counts *counts, int status)
+{
+	counts->refused += status == RDS_RDMA_REMOTE_ERROR;
+	counts->dropped += status == RDS_RDMA_DROPPED;
+}
+
+static void try_alone(struct test *test, uint64_t stale, struct counts *counts)
+{
+	int status;
+
+	send_write(test, bad_slot(test), stale);
+	status = test_await_status(test).status;
+	if (status != RDS_RDMA_REMOTE_ERROR && status != RDS_RDMA_DROPPED)
+		die("the status of a lone WRITE with a bad key is: %s", rds_strstatus(status));
+	count_status(counts, status);
+}
+
+static void send_round(struct test *test, struct counts *counts)
 {
 	uint64_t stale = control_get(), good = control_get();
 
@@ -38,22 +79,14 @@ static void send_burst(struct test *test)
 
 		block_fill(&block);
 	}
-	for (size_t slot = 0; slot < BURST; slot++) {
-		struct rds_transfer transfer = {
-			.op = RDS_OP_WRITE,
-			.cookie = slot == bad_slot(test) ? stale : good,
-			.offset = slot * SLOT_SIZE,
-			.local = slot_of(test, slot).data,
-			.length = SLOT_SIZE,
-			.token = slot + 1,
-		};
-
-		test_send_number(test, slot, &transfer);
-	}
+	if (test->rounds % CYCLE_ROUNDS == ROUNDS_IN_A_ROW + 1)
+		try_alone(test, stale, counts);
+	for (size_t slot = 0; slot < BURST; slot++)
+		send_write(test, slot, slot == bad_slot(test) ? stale : good);
 }
 
 /* Returns a bit for each slot whose WRITE succeeded. */
-static uint64_t check_statuses(struct test *test, uint64_t *dropped)
+static uint64_t check_statuses(struct test *test, struct counts *counts)
 {
 	uint64_t seen = 0, succeeded = 0;
 
@@ -71,24 +104,31 @@ static uint64_t check_statuses(struct test *test, uint64_t *dropped)
 		seen |= SLOT_BIT(slot);
 		if (done.status == RDS_RDMA_SUCCESS)
 			succeeded |= SLOT_BIT(slot);
-		*dropped += done.status == RDS_RDMA_DROPPED;
+		count_status(counts, done.status);
 	}
 	return succeeded;
 }
 
 void bad_key_issue(struct test *test)
 {
-	uint64_t resets = lane_count_resets(), dropped = 0;
+	uint64_t resets = lane_count_resets(), deadline = test->deadline;
+	struct counts counts = {};
 
 	while (test_next_round(test)) {
-		send_burst(test);
-		control_put(check_statuses(test, &dropped));
+		send_round(test, &counts);
+		control_put(check_statuses(test, &counts));
 		test_send_number(test, BURST, NULL);
-		if (test->rounds % ROUNDS_IN_A_ROW == 0)
+		if (!counts.refused && test->rounds == CYCLE_ROUNDS)
+			die("no bad key was reported as refused in %d rounds: each WRITE with one was dropped",
+			    CYCLE_ROUNDS);
+		/* Even a short run must not pass without a refusal. */
+		test->deadline = counts.refused ? deadline : NEVER;
+		if (counts.refused && test->rounds % ROUNDS_IN_A_ROW == 0)
 			test_outwait_inquiries(test);
 	}
-	test_summarize(test, "%" PRIu64 " bursts; %" PRIu64 " resets, %" PRIu64 " WRITEs dropped",
-		       test->rounds, lane_count_resets() - resets, dropped);
+	test_summarize(test,
+		       "%" PRIu64 " bursts; %" PRIu64 " WRITEs refused, %" PRIu64 " dropped; %" PRIu64 " resets",
+		       test->rounds, counts.refused, counts.dropped, lane_count_resets() - resets);
 }
 
 /* Returns a bit for each slot whose message came. */
