@@ -118,6 +118,7 @@ def case_pass_beside_other_traffic() -> None:
     for sock in others:
         ping(sock, PEER)
 
+    same("the mode of the archive", oct(qualify.archive.stat().st_mode & 0o777), "0o600")
     files = qualify.files()
     same("the files", set(files),
          {"report.txt", *(f"{host}/{name}" for host in ("local", "peer") for name in FILES)})

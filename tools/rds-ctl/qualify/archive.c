@@ -34,7 +34,8 @@ static int archive_fd;
 void archive_open(const char *path)
 {
 	archive_path = path;
-	archive_fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	/* It holds lines of the kernel's log, which other users may not be allowed to read. */
+	archive_fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (archive_fd < 0)
 		die("cannot make %s (%m): name a new file with `archive`", path);
 	for (int i = 0; i < ARCHIVE_FILES; i++) {
