@@ -214,8 +214,8 @@ def silent_host() -> None:
 
 
 def causes_at_owner() -> tuple[str, ...]:
-    """Soft-RoCE fails the queue pair without saying why, and the issuer may hang up first."""
-    if any(Path("/sys/class/infiniband").glob("rxe*")):
+    """An older Soft-RoCE fails the queue pair without saying why, so the issuer may be first."""
+    if any(Path("/sys/class/infiniband").glob("rxe*")) and os.uname().release.startswith("6."):
         return "fault", "hangup"
     return ("peer-bad-key",)
 

@@ -44,7 +44,7 @@ case_no_rdma_device() {
 	if [ "$OWN_MODULES" = stock ]; then
 		has err 'only in the initial network namespace: .* --transport tcp'
 	else
-		has err "$OWN4 is not an address of this host"
+		has err "no RDMA device has the address $OWN4"
 	fi
 }
 

@@ -23,10 +23,12 @@ def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
     if stage.kernel in SERIES_WITHOUT_NAMESPACES:
         yield "Soft-RoCE that works in namespaces"
     if setup.adapter:
-        yield "imitated adapter|only irdma|refuses no shared queue|has no shared (receive )?queue"
+        yield "imitated adapter|refuses no shared queue|has no shared (receive )?queue"
         yield "READs need no proof|limit (of Soft-RoCE )?is known|irdma does not say"
     else:
         yield "imitates no adapter|cannot connect after it has moved"
+    if setup.adapter != "irdma":
+        yield "only irdma"
     if "use_srq=0" in setup.rdma_parameters:
         yield "has no shared (receive )?queue"
 

@@ -2,6 +2,7 @@
 /* Adapters coming and going, and which of them is under a local address. */
 #include <linux/hash.h>
 #include <net/l3mdev.h>
+#include <rdma/ib_cache.h>
 
 #include "ib/device.h"
 #include "ib/driver.h"
@@ -25,6 +26,24 @@ bool rds_ib_is_in_vrf(const struct rdma_cm_id *id)
 	return l3mdev_master_ifindex_by_index(interface->net, interface->bound_dev_if);
 }
 
+/* For an address on a loopback interface, the connection manager takes any GID that matches. A
+ * namespace could thus give itself the host's address, and get the host's adapter.
+ */
+static bool rds_ib_gid_is_ours(const struct rdma_cm_id *id)
+{
+	const struct rdma_dev_addr *interface = &id->route.addr.dev_addr;
+	struct net_device *dev;
+	bool ours;
+
+	if (!rdma_protocol_roce(id->device, id->port_num))
+		return true;
+	rcu_read_lock();
+	dev = rdma_read_gid_attr_ndev_rcu(interface->sgid_attr);
+	ours = !IS_ERR(dev) && net_eq(dev_net(dev), interface->net);
+	rcu_read_unlock();
+	return ours;
+}
+
 /* An id that knows the adapter, port and GID under @addr; or -ENODEV or -ENOMEM.
  * Destroy it soon, for it holds up the adapter's removal.
  */
@@ -40,7 +59,7 @@ struct rdma_cm_id *rds_ib_bind_id(struct net *net, const struct rds_addr *addr)
 	rds_addr_to_sockaddr(addr, 0, &name);
 	rdma_restrict_node_type(id, RDMA_NODE_IB_CA);
 	err = rdma_bind_addr(id, &name.any);
-	if (!err && id->device && !rds_ib_is_in_vrf(id))
+	if (!err && id->device && rds_ib_gid_is_ours(id) && !rds_ib_is_in_vrf(id))
 		return id;
 	rdma_destroy_id(id);
 	return ERR_PTR(err == -ENOMEM ? err : -ENODEV);
