@@ -224,13 +224,9 @@ def case_bad_input() -> None:
 
 
 def case_stock() -> None:
+    """It switches no modules, since stock 7.3 can crash when unloaded after RDMA traffic."""
     if not ANY_STOCK:
-        if "RDS_SWITCH" not in os.environ:
-            raise Skip("RDS_SWITCH names no command that changes the modules")
-        if not ON_A:
-            undo.callback(run, f"{os.environ['RDS_SWITCH']} ours")
-            run(f"{os.environ['RDS_SWITCH']} stock")
-    meet()
+        raise Skip("needs stock at one end")
     qualify = Qualify(PEER, "time 1")
     qualify.follow()
     lines = qualify.finish(1, "incomplete")

@@ -19,7 +19,8 @@ FAULTS = ("pair/adapter", "pair/chaos", "pair/dead", "pair/first_contact", "pair
           "pair/srq", "pair/storm", "pair/wire_tcp_loss")
 # What every peer must get right.
 WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
-              "pair/stock_tcp", "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
+              "pair/stock_tcp", "pair/tools-ping", "pair/tools-qualify", "pair/transfer",
+              "pair/window", "pair/zerocopy")
 # Stock's TCP transport is what changes from one kernel to the next.
 WITH_OLDER_STOCK = ("pair/stock_tcp",)
 # These reach what compat.h adapts, or lean on a part of the kernel that has changed.

@@ -19,7 +19,9 @@ def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
     if stage.checking:
         yield "RDS_SWITCH names no command|minutes on a slow kernel|no configfs|no VLANs"
     else:
-        yield "lacks fail-nth|no Soft-iWARP|only the checking kernel"
+        yield "lacks fail-nth|no Soft-iWARP"
+    if not stage.has_own_rxe:
+        yield "can spoil the control queue pair"
     if stage.kernel in SERIES_WITHOUT_NAMESPACES:
         yield "Soft-RoCE that works in namespaces"
     if setup.adapter:

@@ -49,6 +49,11 @@ class Stage:
         return self.kernel == "debug"
 
     @property
+    def has_own_rxe(self) -> bool:
+        """The source is at hand for these, so their Soft-RoCE has its own races mended."""
+        return self.kernel in (KERNELS[0], "debug", "rt")
+
+    @property
     def image(self) -> Path:
         return self.kernel_folder / "vmlinuz"
 
@@ -116,7 +121,7 @@ def build(stage: Stage, parts: Collection[str]) -> None:
 
 def build_rxe(stage: Stage) -> None:
     """The checking kernel's guests have no RDMA device without this, so it is always built."""
-    command = [HERE / "rxe/build.sh", stage.kernel_folder / "build", BUILD / "rxe"]
+    command = [HERE / "rxe/build.sh", stage.kernel_folder / "build", BUILD / "rxe" / stage.kernel]
     if subprocess.run(command).returncode:
         raise Failure("could not build Soft-RoCE with the adapters' profiles")
 
@@ -170,9 +175,9 @@ def staged(kernel: str, parts: Collection[str], coverage: bool = False) -> Itera
         stage.counts.mkdir()
         shutil.copytree(HERE / "inside", stage.folder / "inside")
         snapshot(BUILD / "modules" / stage.build_name, stage.folder / "modules", inside="net/rds")
-        if stage.checking:
+        if stage.has_own_rxe:
             build_rxe(stage)
-            snapshot(BUILD / "rxe", stage.folder / "rxe")
+            snapshot(BUILD / "rxe" / kernel, stage.folder / "rxe")
         for folder in ("lib", "bin", "examples"):
             snapshot(BUILD / folder, stage.folder / folder)
         snapshot(BUILD / "selftests", stage.folder / "selftests")

@@ -3,7 +3,7 @@
 #
 #   build.sh KDIR OUT
 #
-# Builds OUT/rdma_rxe.ko for the checking kernel: that kernel's Soft-RoCE, with
+# Builds OUT/rdma_rxe.ko for the main or the checking kernel: their Soft-RoCE, with
 # hooks.patch applied and the C files of this folder added.
 set -euo pipefail
 
@@ -29,4 +29,5 @@ for file in "$fresh"/*; do
 	cmp -s "$file" "$out/${file##*/}" || cp "$file" "$out"
 done
 unset MAKEFLAGS MAKELEVEL
-make -s -j"$(nproc)" -C "$kdir" M="$out" modules
+make -s -j"$(nproc)" -C "$kdir" M="$out" modules 2>&1 | sed -e '/^Skipping BTF generation/d' \
+	-e '/^warning: pahole version differs/,+2d' >&2
