@@ -27,14 +27,20 @@ struct rig {
 	struct rds_key_spec spec;
 };
 
+static void free_memory(void *memory)
+{
+	free_pages((unsigned long)memory, ilog2(NR_PAGES));
+}
+
 static int rig_init(struct kunit *test)
 {
 	struct rig *rig = kunit_kzalloc(test, sizeof(*rig), GFP_KERNEL);
 	unsigned int i;
 
 	KUNIT_ASSERT_NOT_NULL(test, rig);
-	rig->memory = kunit_kmalloc(test, NR_PAGES * PAGE_SIZE, GFP_KERNEL);
+	rig->memory = (u8 *)__get_free_pages(GFP_KERNEL | __GFP_COMP, ilog2(NR_PAGES));
 	KUNIT_ASSERT_NOT_NULL(test, rig->memory);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, free_memory, rig->memory), 0);
 	memset(rig->memory, BY_CPU, NR_PAGES * PAGE_SIZE);
 	for (i = 0; i < NR_PAGES; i++)
 		rig->pages[i] = virt_to_page(rig->memory + (i ^ 2) * PAGE_SIZE);
