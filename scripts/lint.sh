@@ -50,11 +50,17 @@ checkpatch() {
 
 lint_style() {
 	local compat=net/rds/compat.h traces='net/*trace*.h' status=0
+	local -a sysctls
 
-	sources 'net/*.[ch]' 'include/*.h' ":!$compat" ":!$traces" | checkpatch || status=1
+	mapfile -t sysctls < <(git grep -l 'struct ctl_table ' -- net ":!$compat")
+	sources 'net/*.[ch]' 'include/*.h' ":!$compat" ":!$traces" "${sysctls[@]/#/:!}" |
+		checkpatch || status=1
+	# register_net_sysctl() takes no constant table on older kernels.
+	sources "${sysctls[@]}" | checkpatch --ignore=CONST_STRUCT || status=1
 	sources "$traces" | checkpatch "${trace_exceptions[@]/#/--ignore=}" || status=1
-	# Comparing kernel versions is that header's job.
-	sources $compat | checkpatch --ignore=LINUX_VERSION_CODE,CONSTANT_COMPARISON || status=1
+	# Comparing kernel versions, and standing in for what they lack, is that header's job.
+	sources $compat | checkpatch --ignore=LINUX_VERSION_CODE,CONSTANT_COMPARISON \
+		--ignore=CONST_STRUCT,MACRO_ARG_UNUSED || status=1
 	sources 'lib/*.[ch]' 'tools/*.[ch]' 'examples/*.[ch]' 'selftests/*.[ch]' |
 		checkpatch "${user_space_exceptions[@]/#/--ignore=}" || status=1
 	return $status

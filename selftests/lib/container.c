@@ -90,7 +90,7 @@ static void skip_unless_possible(enum container_kind kind)
 
 struct container container_new(enum container_kind kind)
 {
-	const char *address[] = { [A] = "203.0.113.1", [B] = "203.0.113.2" };
+	static const char * const address[] = { [A] = "203.0.113.1", [B] = "203.0.113.2" };
 	struct container container = {
 		.addresses = {
 			.fd = -1,

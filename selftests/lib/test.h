@@ -16,9 +16,8 @@
 #define TEST_TIMEOUT_DEFAULT (55 * slowness())
 
 /* A fixture's functions are static, and no program uses all that a header offers. */
-#define SHARED_FIXTURES_BEGIN \
-	_Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wunused-function\"")
-#define SHARED_FIXTURES_END _Pragma("GCC diagnostic pop")
+#define SHARED_FIXTURES_BEGIN _Pragma("GCC diagnostic ignored \"-Wunused-function\"")
+#define SHARED_FIXTURES_END _Pragma("GCC diagnostic error \"-Wunused-function\"")
 
 #define EXPECT_ERRNO(error, call) EXPECT_EQ(error, error_of(call))
 

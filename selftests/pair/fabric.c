@@ -127,7 +127,7 @@ TEST_F(fabric, an_address_in_a_vrf_is_refused)
 	run("ip link add blue up type vrf table 10");
 	undo_later(undo_by, "ip link del blue", 0);
 	run("ip link set tunnel master blue && ip address add 203.0.113.1/24 dev tunnel && ip address add 2001:db8:1::1/64 dev tunnel nodad && ip address add fe80::1/64 dev tunnel nodad");
-	wait_until(!system("grep -qs 'fe80:0000:0000:0000:0000:0000:0000:0001' /sys/class/infiniband/extra/ports/1/gids/*"));
+	wait_until(!system("grep -qs '^fe80[:0]*1$' /sys/class/infiniband/extra/ports/1/gids/*"));
 	for (size_t i = 0; i < ARRAY_SIZE(addrs); i++)
 		EXPECT_ERRNO(EADDRNOTAVAIL, bind_to(sock_unbound(), addrs[i]));
 

@@ -12,7 +12,7 @@
 struct rds_ib_control {
 	struct semaphore slots;		/* of the send queue */
 	wait_queue_head_t completions;
-	struct mutex setup;
+	struct mutex setup;		/* held while @qp is made or destroyed */
 
 	spinlock_t lock;		/* covers the rest, and posting and polling */
 	struct ib_cq *cq;

@@ -34,7 +34,7 @@ struct rds_ib_net {
 	struct list_head domains;
 	const struct rds_zone *zones[U8_MAX + 1];	/* by TOS */
 
-	spinlock_t answers_lock;
+	spinlock_t answers_lock;	/* covers @answers */
 	struct rds_ib_answer answers[1 << RDS_IB_ANSWER_BITS];
 };
 

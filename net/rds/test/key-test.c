@@ -222,8 +222,8 @@ static void any_window_works_and_spares_its_neighbours(struct kunit *test)
 {
 	static const size_t edges[] = {
 		0, 1, BOUNCE_SLOT - 1, BOUNCE_SLOT, PAGE_SIZE - 1, PAGE_SIZE, PAGE_SIZE + 1,
-		2 * PAGE_SIZE - 1, 2 * PAGE_SIZE, 2 * PAGE_SIZE + 1, 3 * PAGE_SIZE + BOUNCE_SLOT + 1,
-		NR_PAGES * PAGE_SIZE - 1, NR_PAGES * PAGE_SIZE,
+		2 * PAGE_SIZE - 1, 2 * PAGE_SIZE, 2 * PAGE_SIZE + 1,
+		3 * PAGE_SIZE + BOUNCE_SLOT + 1, NR_PAGES * PAGE_SIZE - 1, NR_PAGES * PAGE_SIZE,
 	};
 	unsigned int from, to;
 

@@ -127,7 +127,8 @@ void bad_key_issue(struct test *test)
 			test_outwait_inquiries(test);
 	}
 	test_summarize(test,
-		       "%" PRIu64 " bursts; %" PRIu64 " WRITEs refused, %" PRIu64 " dropped; %" PRIu64 " resets",
+		       "%" PRIu64 " bursts; %" PRIu64 " WRITEs refused, %" PRIu64 " dropped; %"
+		       PRIu64 " resets",
 		       test->rounds, counts.refused, counts.dropped, lane_count_resets() - resets);
 }
 
