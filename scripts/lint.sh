@@ -67,19 +67,26 @@ lint_style() {
 }
 
 # A clean build is silent, so any output fails: also Kbuild's, if it skips sparse.
-lint_modules() {
-	local kernel folder output status=0
+lint_build() {
+	local kernel=$1 folder output status=0
+	shift
 
-	for kernel in 7.3 6.1; do
-		folder=$(selftests/vm/kernel.sh $kernel) || return
-		rm -rf "build/lint/$kernel"
-		output=$(scripts/build-modules.sh "$folder/build" "build/lint/$kernel" W=1 C=1 2>&1) ||
-			status=1
-		if [ -n "$output" ]; then
-			printf 'on Linux %s:\n%s\n' $kernel "$output"
-			status=1
-		fi
-	done
+	folder=$(selftests/vm/kernel.sh "$kernel") || return
+	rm -rf "build/lint/$kernel"
+	output=$(scripts/build-modules.sh "$folder/build" "build/lint/$kernel" "$@" 2>&1) || status=1
+	if [ -n "$output" ]; then
+		printf 'on Linux %s:\n%s\n' "$kernel" "$output"
+		status=1
+	fi
+	return $status
+}
+
+# Debian's sparse is too old for the headers of 7.3.
+lint_modules() {
+	local status=0
+
+	lint_build 7.3 W=1 || status=1
+	lint_build 6.1 W=1 C=1 || status=1
 	return $status
 }
 
