@@ -10,19 +10,20 @@ from .stage import KERNELS, Stage
 
 MAIN_KERNEL = KERNELS[0]
 NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl", "pair/tools-qualify")
-# These test programs more than the modules, and starting a program is slow on the checking kernel.
-USER_SPACE = ("local/library", "outside/", "pair/examples", "pair/library", "pair/runbook",
-              "pair/tools-")
 # These wait out outages and time-outs. They find most on the checking kernel, which runs them.
 FAULTS = ("pair/adapter", "pair/chaos", "pair/dead", "pair/first_contact", "pair/idle",
           "pair/moved", "pair/outage", "pair/overload", "pair/race", "pair/restart", "pair/share",
           "pair/srq", "pair/storm", "pair/wire_tcp_loss")
+# These need its fault injection or Soft-iWARP, or turn on lifetimes and locks.
+WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/linger", "local/pool",
+                 "local/random_caller", "local/region", "local/setup", "local/stale",
+                 "local/transfer", "local/window", "local/window_race", "local/zerocopy",
+                 "pair/fabric", "pair/failure", "pair/message", "pair/reset")
 # What every peer must get right.
 WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
-              "pair/stock_tcp", "pair/tools-ping", "pair/tools-qualify", "pair/transfer",
-              "pair/window", "pair/zerocopy")
-# Stock's TCP transport is what changes from one kernel to the next.
-WITH_OLDER_STOCK = ("pair/stock_tcp",)
+              "pair/stock_tcp", "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
+# Stock's TCP changed after 6.12, in what it does with the streams that the lower address opens.
+WITH_OLDER_STOCK = ("6.12", "ours", "stock", "pair/stock_tcp")
 # These reach what compat.h adapts, or lean on a part of the kernel that has changed.
 ON_OTHER_KERNELS = ("local/cache", "local/namespace", "local/pool", "local/region",
                     "local/settings", "local/socket", "local/transfer", "local/zerocopy",
@@ -31,7 +32,7 @@ ON_OTHER_KERNELS = ("local/cache", "local/namespace", "local/pool", "local/regio
 # What an adapter's habits can change.
 ON_ADAPTERS = ("pair/container", "pair/failure", "pair/hardware", "pair/key", "pair/message",
                "pair/transfer", "pair/window")
-BRIEFLY_ON = {"mlx5": ("pair/container", "pair/key"), "irdma": ("pair/failure", "pair/hardware"),
+BRIEFLY_ON = {"mlx5": ("pair/container",), "irdma": ("pair/failure", "pair/hardware"),
               "bnxt_re": ("pair/hardware", "pair/transfer"), "qedr": ("pair/hardware",)}
 # In a brief run, this one has bounce buffers.
 BOUNCING = "bnxt_re"
@@ -50,11 +51,13 @@ def is_run(program: str, stage: Stage, setup: Setup, brief: bool) -> bool:
     if program == WITHOUT_IPV6:
         return not stock and (stage.kernel == MAIN_KERNEL or not brief)
     if stage.checking:
-        return not program.startswith(NOT_WHEN_CHECKING + (USER_SPACE if brief else ()))
+        return program in WHEN_CHECKING if brief else not program.startswith(NOT_WHEN_CHECKING)
     if not brief:
         return True
     if stage.kernel != MAIN_KERNEL:
-        return program in (WITH_OLDER_STOCK if stock else ON_OTHER_KERNELS)
+        if stock:
+            return (stage.kernel, *setup.modules, program) == WITH_OLDER_STOCK
+        return program in ON_OTHER_KERNELS
     if stock:
         return program in WITH_STOCK
     return program not in FAULTS and not program.startswith("local32/")
