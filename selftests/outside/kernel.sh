@@ -29,8 +29,8 @@ case_clean_in_a_and_faulty_in_b() {
 	# Loss, corruption and duplication, in per cent of the packets.
 	[ "$RDS_SIDE" = a ] || faults=(-l 1 -c 1 -u 1)
 	succeeds with_its_own_mounts /usr/bin/python3 -B "$SELFTEST" -d "$(mktemp -d)" "${faults[@]}"
-	has "^done $MESSAGES $MESSAGES\$"
-	has '^Success$'
+	has "^# done $MESSAGES $MESSAGES\$"
+	has '^# Success$'
 }
 
 run_cases "$@" -- clean_in_a_and_faulty_in_b

@@ -22,6 +22,8 @@ WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/linger
 # What every peer must get right.
 WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
               "pair/stock_tcp", "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
+# These go first, since stock 7.3 can crash when it is unloaded after RDMA traffic.
+RELOAD_STOCK = ("pair/changeover", "pair/stock_tcp")
 # Stock's TCP changed after 6.12, in what it does with the streams that the lower address opens.
 WITH_OLDER_STOCK = ("6.12", "ours", "stock", "pair/stock_tcp")
 # These reach what compat.h adapts, or lean on a part of the kernel that has changed.
