@@ -119,8 +119,9 @@ struct container container_new(enum container_kind kind)
 	/* Even on a VLAN: only with a device of its own does Soft-RoCE receive in a namespace. */
 	run("rdma link add " DEVICE " type rxe netdev tunnel");
 	if (kind == EXCLUSIVE_DEVICE) {
+		run("ip netns attach container %d", getpid());
 		netns_enter(container.host);
-		run("rdma dev set " DEVICE " %s", where);
+		run("rdma dev set " DEVICE " netns container && ip netns del container");
 		netns_enter(container.netns);
 	}
 	run("ip address add %s/24 dev %s", address[this_side()],
