@@ -104,6 +104,12 @@ typedef __s64 s64;
 #define trace_rds_message_drop(...)
 
 struct completion {};
+
+#define complete(done)	((void)(done))
+#define U8_MAX		UINT8_MAX
+
+typedef long atomic_long_t;
+
 struct delayed_work {};
 struct hlist_node {};
 struct llist_head {};

@@ -75,6 +75,9 @@ struct ctl_table {};
 enum dma_data_direction { DMA_FROM_DEVICE };
 enum { IB_WC_SUCCESS, IB_WC_WR_FLUSH_ERR, IB_WC_LOC_PROT_ERR, IB_WC_GENERAL_ERR, IB_WC_RECV };
 
+struct ib_send_wr;
+struct rdma_cm_event;
+
 struct ib_cqe {};
 struct ib_rdma_wr {};
 
