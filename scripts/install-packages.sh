@@ -10,11 +10,11 @@ set -euo pipefail
 
 declare -A packages=(
 	[guests]="gcc gcc-12 make libc6-dev libelf-dev pahole debian-archive-keyring
-		  xz-utils kmod python3 iproute2 procps jq
+		  xz-utils kmod patch python3 iproute2 procps jq
 		  qemu-system-x86 ibverbs-providers libibverbs-dev librdmacm-dev libmnl-dev"
 	[tests]="gcc-i686-linux-gnu libc6-dev-i386-cross g++ pkgconf liburing-dev
 		 qperf tcpdump psmisc iputils-ping python3-yaml"
-	[debug]="bc bison flex libssl-dev patch perl"
+	[debug]="bc bison flex libssl-dev perl"
 	[bench]="g++ pkgconf liburing-dev qperf"
 	[lint]="git lua-check mypy perl shellcheck sparse"
 	[fuzz]="clang libclang-rt-dev llvm make"
