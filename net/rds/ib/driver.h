@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What an adapter's attributes do not say, or say wrongly. All of it comes from reading the
- * drivers, and no other file names one.
+ * drivers, and no other file tests for one.
  */
 #ifndef RDS_IB_DRIVER_H
 #define RDS_IB_DRIVER_H
