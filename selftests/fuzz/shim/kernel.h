@@ -108,7 +108,7 @@ struct completion {};
 #define complete(done)	((void)(done))
 #define U8_MAX		UINT8_MAX
 
-typedef long atomic_long_t;
+#define atomic_long_t	long
 
 struct delayed_work {};
 struct hlist_node {};
