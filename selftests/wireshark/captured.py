@@ -16,6 +16,7 @@ from .tshark import Unit, dissect, holds, kinds, problems, same
 
 A, B = IPV4["a"], IPV4["b"]
 ECHOED = [payload(size) for size in (*plan.BURST, *plan.SIZES)]
+MOST_ROUNDS_OF_DAMAGE = 20
 
 
 @dataclass
@@ -245,15 +246,24 @@ def relocate(packet: pcap.Packet, network: int) -> pcap.Packet:
 
 
 def damaged(capture: Capture) -> None:
+    """Captures differ from run to run, and few hits land on a length. So the damage goes on until
+    it has made both kinds of bad frame, and no round may cause an error."""
     rng = random.Random(capture.seed)
     ours = [packet for packet in capture.packets if packet.payload_offset()]
-    copies = [relocate(packet, network) for network in range(1, 13)
-              for packet in damage(ours, rng, rng.choice((0.05, 0.2, 0.6)))]
-    notes = tshark.run(copies, "-Tfields", "-e_ws.lua.error", "-e_ws.expert.message",
-                       "-erds.malformed", "-erds.truncated").splitlines()
-    columns = list(zip(*(line.split("\t") for line in notes)))
-    same(f"Lua errors with seed {capture.seed}", [line for line in notes if line[0] != "\t"], [])
-    holds("some frames are malformed, and some truncated", any(columns[2]) and any(columns[3]))
+    malformed = truncated = False
+    for _ in range(MOST_ROUNDS_OF_DAMAGE):
+        copies = [relocate(packet, network) for network in range(1, 13)
+                  for packet in damage(ours, rng, rng.choice((0.05, 0.2, 0.6)))]
+        notes = tshark.run(copies, "-Tfields", "-e_ws.lua.error", "-e_ws.expert.message",
+                           "-erds.malformed", "-erds.truncated").splitlines()
+        same(f"Lua errors with seed {capture.seed}",
+             [line for line in notes if line[0] != "\t"], [])
+        columns = list(zip(*(line.split("\t") for line in notes)))
+        malformed |= any(columns[2])
+        truncated |= any(columns[3])
+        if malformed and truncated:
+            break
+    holds("some frames are malformed, and some truncated", malformed and truncated)
 
 
 def other_service(capture: Capture) -> None:
