@@ -27,7 +27,7 @@ MIXED = ("ours+stock", "stock+ours")
 EARLY_DIAL = re.compile(r"rejected|connect failed: Connection refused", re.IGNORECASE)
 EARLY_DIAL_TRIES = 10
 # After a hang or a crash, new guests take the remaining turns.
-MOST_BOOTS = 3
+MOST_FAILED_BOOTS = 3
 
 T = TypeVar("T")
 # By row and contender. A run that failed is None.
@@ -154,15 +154,16 @@ class Bench:
     def run(self, rig: Rig, publish: Callable[[], None]) -> None:
         """Calls `publish` whenever it has more samples."""
         turns = deque(self.plan.turns())
-        for _ in range(MOST_BOOTS):
-            if not (left := len(turns)):
-                return
+        failed_boots = 0
+        while (left := len(turns)) and failed_boots < MOST_FAILED_BOOTS:
+            failed_boots += 1
             first = next((MODULES[name] for name in turns if name in MODULES), MODULES["stock"])
             with self.section.surviving(Failure), rig.pair(first, self.plan.counting) as pair:
                 if self.plan.counting and self.plan.rows:
                     self.overhead = cost_of_measuring(pair)
-                while turns:
+                while turns and (turns[0] == "raw" or rig.can_switch(pair, MODULES[turns[0]])):
                     self.take_turn(pair, turns.popleft(), publish)
+                failed_boots -= 1
             # What failed before any turn, such as the build, would fail again.
             if len(turns) == left:
                 return

@@ -26,6 +26,11 @@ class Rig:
             return f"Between the hosts {' and '.join(self.hosts)}."
         return f"Linux {release(self.kernel)}, Soft-RoCE and virtio-net, one CPU a guest."
 
+    def can_switch(self, pair: Pair, modules: tuple[str, str]) -> bool:
+        """Stock 7.3 can crash when it is unloaded after RDMA traffic, so guests boot anew."""
+        loaded = (pair.a.modules, pair.b.modules)
+        return bool(self.hosts) or modules == loaded or "stock" not in loaded
+
     def stage(self, kernel: str) -> Stage:
         """Made once, so that all parts measure the same build."""
         if kernel not in self.stages:
