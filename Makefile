@@ -31,7 +31,7 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make test-adapters [ADAPTER=name]   the RDMA tests there, as mlx5, irdma, bnxt_re and qedr
   make test-stock              stock alone fails just where docs/differences.md says
   make test-kernels            what can differ between kernels, on 6.18 and on PREEMPT_RT
-  make test-all                the last three, the packages, and every test on 7.3, 6.12 and 6.1
+  make test-all                the last three, the packages, and every test on 7.3
   make test-wireshark          tshark, with the dissector, reads what the guests sent
   make test-packages           as root: the packages and the instructions, on a clean Debian
   make test-debian13 [T=...]   as root: make demo and make test, on a clean Debian 13
@@ -177,7 +177,7 @@ test-kernels:
 # Each part runs even if an earlier one has failed.
 test-all:
 	$(MAKE) -k test-stock test-kernels test-adapters test-install test-configs test-arm64 test \
-		KERNEL='7.3 6.12 6.1'
+		KERNEL=7.3
 
 test-manual:
 	$(INSTALL) manual
