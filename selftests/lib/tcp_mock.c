@@ -169,7 +169,7 @@ static enum kind take_numbered(struct tcp_mock *mock, struct header header)
 	if (header.source_port != PROBE_PORT)
 		return MESSAGE;
 	if (!mock->ignores_probes)
-		send_paths(mock, 0, PROBE_PORT, 1);
+		send_paths(mock, 0, PROBE_PORT, mock->wants_all_lanes ? LANES : 1);
 	return PROBE;
 }
 

@@ -21,6 +21,7 @@ struct tcp_mock {
 	int fd;
 	bool lower;
 	bool ignores_probes;
+	bool wants_all_lanes;		/* its answers say so; else they name one */
 	uint32_t generation;		/* if not 0, its probes are those of stock 7.3 */
 	uint32_t their_generation;	/* the latest that was not 0 */
 	uint64_t sent;			/* the last number used */

@@ -5,8 +5,8 @@
  * its sockets over eight streams to stock, and is never told of the change.
  */
 #include "lib/pair.h"
+#include "lib/tcp_mock.h"
 
-#define STOCK_STREAMS 8
 #define CHUNK (4 * KIB)
 
 /* Enough ports to hash to nearly every stream. */
@@ -45,7 +45,7 @@ static void open_all_streams(const struct cluster *cluster)
 		say(&cluster->senders[0], "");
 	else
 		hear(&cluster->service, "");
-	wait_until(count_streams(&cluster->service) == STOCK_STREAMS);
+	wait_until(count_streams(&cluster->service) == LANES);
 	meet();
 }
 
@@ -139,6 +139,48 @@ TEST_F(mixed, no_sender_is_stranded_by_an_upgrade_or_by_going_back)
 	/* An unconfirmed greeting must not reach the next modules. */
 	must(cancel_sent(&cluster.service));
 	change_to(&cluster, "stock");
+}
+
+/* Plays stock 6.12, whose source ports name no lanes, until the outage of its upgrade begins. */
+static void play_older_stock(const struct sock *sock)
+{
+	struct tcp_mock lanes[LANES];
+
+	for (int i = 0; i < LANES; i++) {
+		lanes[i] = (struct tcp_mock){ .sock = sock, .lower = true, .wants_all_lanes = true };
+		tcp_mock_adopt(&lanes[i]);
+		/* The other end's own probe may come behind its first answer. */
+		for (int probes = 0; !i && probes < 2; probes++)
+			tcp_mock_probe(&lanes[0], LANES);
+	}
+	meet();
+	outage_begin(RDS_TRANS_TCP);
+	for (int i = 0; i < LANES; i++)
+		tcp_abort(lanes[i].fd);
+}
+
+TEST_F(mixed, no_sender_is_stranded_by_an_upgrade_from_older_stock)
+{
+	struct cluster cluster = { .changing = !is_stock(this_side()) };
+
+	cluster.service = pair_open_spare(is_stock(A) ? B : A);
+	open_senders(&cluster);
+	if (cluster.changing) {
+		sock_close(&cluster.service);
+		module_unload("rds_tcp");
+		play_older_stock(&cluster.service);
+		modules_switch("ours");
+		cluster.service = sock_like(&cluster.service);
+		set_receive_limit(&cluster.service, 4 * MIB);
+	} else {
+		wait_until(count_streams(&cluster.service) == LANES);
+		meet();
+	}
+	meet();
+	each_sends(&cluster);
+	if (cluster.changing)
+		outage_end();
+	expect_all_through(&cluster);
 }
 
 TEST_HARNESS_MAIN

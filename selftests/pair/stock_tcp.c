@@ -149,24 +149,12 @@ static void reload_stock(struct sock *sock)
 	outage_end();
 }
 
-/* Unless stock sent first, its generation comes only in the answer to a probe of ours. */
-static void exchange_generations(const struct sock *sock)
-{
-	uint64_t answers = counter("send_pong");
-
-	greet(sock);
-	if (on(stock_side()))
-		wait_until(counter("send_pong") > answers);
-	greet(sock);
-}
-
 /* With its pings off stock confirms nothing, so we still have a copy of what it has read. */
 TEST_F(reloaded, a_restart_of_stock_is_reported_and_nothing_is_sent_again)
 {
 	struct sock *sock = &self->sock;
 
 	skip_without_generations();
-	exchange_generations(sock);
 	if (on(stock_side()))
 		sysctl_set("/proc/sys/net/rds/ping_enable", 0);
 	meet();

@@ -79,6 +79,68 @@ TEST_F(caller, a_peer_that_does_not_probe_gets_each_lane_once_and_is_not_left_bl
 	tcp_mock_serve_until_closed(mock);
 }
 
+/* Returns the spare that a opens when stock 7.3 shows that it knew this address before. */
+static int probe_with_a_past(struct tcp_mock *mock)
+{
+	mock->generation = OLD_LIFE;
+	mock->sent = 100;
+	tcp_mock_adopt(mock);
+	tcp_mock_send_probe(mock, LANES);
+	return tcp_accept(mock->listener, mock->sock);
+}
+
+TEST_F(caller, a_peer_with_a_past_and_one_lane_is_soon_freed_of_its_one_spare)
+{
+	struct tcp_mock *mock = &self->mock;
+	int spare;
+
+	skip_on_stock();
+	if (on(A))
+		return;
+	spare = probe_with_a_past(mock);
+	if (!tcp_has_input(spare, 2 * SPARES_MS))
+		fail("the spare is left open");
+	tcp_mock_serve_until_closed(mock);
+	tcp_mock_adopt(mock);
+	EXPECT_EQ(0, lane_of(mock->fd));
+	tcp_mock_receive_answer(mock);
+	expect_no_spare(mock);
+}
+
+/* An answer would lower its count of lanes, and it would then take no more streams. */
+TEST_F(caller, a_peer_with_a_past_that_takes_a_spare_gets_the_rest_before_any_answer)
+{
+	struct tcp_mock *mock = &self->mock, lane;
+
+	skip_on_stock();
+	if (on(A))
+		return;
+	lane = *mock;
+	lane.fd = probe_with_a_past(mock);
+	tcp_mock_send_map(&lane, pages(MAP_LEN));
+	for (int i = 0; i < LANES - 2; i++)
+		tcp_accept(mock->listener, &self->sock);
+	while (tcp_has_input(mock->fd, 0))
+		ASSERT_EQ(FLAG_MAP, tcp_mock_read(mock).header.flags);
+}
+
+/* Otherwise a restart just after first contact would go unnoticed. */
+TEST_F(called, the_first_message_waits_until_the_generation_is_known)
+{
+	struct tcp_mock *mock = &self->mock;
+
+	skip_on_stock();
+	if (on(A))
+		send_numbered(&self->sock, 1, LEN);
+	meet();
+	if (on(A))
+		return;
+	mock->generation = OLD_LIFE;
+	tcp_mock_adopt(mock);
+	tcp_mock_receive_probe(mock);
+	tcp_mock_expect(mock, 1, LEN);
+}
+
 static uint32_t generation_on_new_stream(struct tcp_mock *mock)
 {
 	mock->their_generation = 0;

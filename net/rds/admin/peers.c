@@ -152,7 +152,7 @@ int rds_peer_reset_doit(struct sk_buff *skb, struct genl_info *info)
 		filter.local = nla_data(attrs[RDS_A_PEER_LOCAL]);
 	if (attrs[RDS_A_PEER_TOS])
 		filter.tos = nla_data(attrs[RDS_A_PEER_TOS]);
-	if (!rds_peers_reset(genl_info_net(info), &filter))
+	if (!rds_peers_reset(genl_info_net(info), &filter, RDS_CAUSE_ADMIN))
 		return rds_refuse(info->extack, -ENOENT, "there is no such peer");
 	return 0;
 }

@@ -102,7 +102,7 @@ static int rds_zone_install(struct rds_net *rn, struct rds_zone *zone,
 	}
 	refcount_set(&zone->refs, 1);
 	list_add_tail(&zone->node, &rn->zones);
-	rds_peers_reset(rn->net, &(struct rds_peer_filter) { .tos = &zone->tos });
+	rds_peers_reset(rn->net, &(struct rds_peer_filter) { .tos = &zone->tos }, RDS_CAUSE_ADMIN);
 	return 0;
 }
 

@@ -116,6 +116,7 @@ void rds_link_attach(struct rds_link *link, struct rds_peer *peer)
 	link->rn = peer->rn;
 	link->id = &peer->id;
 	link->local_map = peer->home->map;
+	link->stock = &peer->stock;
 	refcount_set(&link->refs, 1);
 	atomic_set(&link->map_due, 1);
 	INIT_LIST_HEAD(&link->replies);

@@ -38,6 +38,15 @@ struct rds_request {
 	struct rds_message *written;
 };
 
+/* What TCP links have found out about a stock peer; see tcp/stock.c. It belongs to the peer,
+ * since a link can break at any point. The receiver of the current link writes it.
+ */
+struct rds_stock_peer {
+	u32 generation;		/* stands for an incarnation; 0 if none is known */
+	bool lacks_generation;	/* it is older than 7.3, or did not answer */
+	bool lanes_settled;	/* it has none left that nobody opens */
+};
+
 /* Embedded in the transport's own object, zeroed. The peer's owner closes it. The
  * owner holds a reference until then, as does a caller of the transport's transmit.
  * The link holds one to @peer.
@@ -48,6 +57,7 @@ struct rds_link {
 	struct rds_net *rn;
 	const struct rds_peer_id *id;
 	const __le64 *local_map;
+	struct rds_stock_peer *stock;
 	refcount_t refs;
 	struct list_head offer_node;	/* under the peer's lock */
 
@@ -147,11 +157,6 @@ void rds_link_end_batch(struct rds_link *link);
 void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,
 			    int status);
 
-/* By the receiver, or by the owner as it dials. */
-bool rds_link_lanes_are_settled(const struct rds_link *link);
-void rds_link_settle_lanes(struct rds_link *link);
-bool rds_link_knows_generation(const struct rds_link *link);
-
 /* By a sender. */
 bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel);
 struct rds_message *rds_link_next_reply(struct rds_link *link);
@@ -210,7 +215,7 @@ struct rds_peer_filter {
 };
 
 /* Drops the links of the peers that match, and says if any do. No message is lost. */
-bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter);
+bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter, int cause);
 
 /* When a transport leaves @net, after its last offer or call there. Its kick may
  * still be running, until an RCU grace period has passed.

@@ -125,8 +125,7 @@ struct rds_peer {
 	u64 expected;			/* a resent number below it is a duplicate */
 	u64 settled;			/* or below this, a new start; a sender's too */
 	u64 remote_incarnation;		/* 0 if unknown */
-	bool lanes_settled;		/* stock on TCP has none left that nobody opens */
-	u32 remote_generation;		/* what stands for it in stock 7.3 on TCP, or 0 */
+	struct rds_stock_peer stock;
 	u64 delivered;			/* the last number from @remote_incarnation */
 	u64 missed;			/* see peer/receipt.c */
 	__le64 *remote_map;		/* NULL until a port is first congested */

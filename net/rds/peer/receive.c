@@ -52,7 +52,7 @@ void rds_link_established(struct rds_link *link)
 	WRITE_ONCE(peer->ever_connected, true);
 	if (link->extended) {
 		rds_count(peer->rn, link_up_extended);
-		rds_link_settle_lanes(link);
+		peer->stock.lanes_settled = true;
 		return;
 	}
 	rds_count(peer->rn, link_up_base);
@@ -70,9 +70,10 @@ void rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs)
 			 peer->remote_incarnation != theirs->incarnation;
 
 	/* Only stock has a generation, so the other host has changed its modules. */
-	if (peer->remote_generation)
+	if (peer->stock.generation)
 		restarted = true;
-	peer->remote_generation = 0;
+	peer->stock.generation = 0;
+	peer->stock.lacks_generation = false;
 	if (restarted)
 		WRITE_ONCE(peer->expected, 0);
 	rds_peer_meet(peer, theirs->incarnation);
@@ -90,36 +91,18 @@ u32 rds_link_take_generation(struct rds_link *link, u32 theirs)
 {
 	struct rds_peer *peer = link->peer;
 
-	if (peer->remote_generation && peer->remote_generation != theirs) {
+	if (peer->stock.generation && peer->stock.generation != theirs) {
 		WRITE_ONCE(peer->expected, 0);
 		rds_peer_open(peer, link, NULL, true);
 		rds_watch_new_link(peer, true);
 	}
-	peer->remote_generation = theirs;
+	peer->stock.generation = theirs;
+	peer->stock.lacks_generation = !theirs;
 	if (!theirs)
 		return 0;
 	return (u32)peer->incarnation ?: 1;
 }
 EXPORT_SYMBOL_GPL(rds_link_take_generation);
-
-bool rds_link_knows_generation(const struct rds_link *link)
-{
-	return link->peer->remote_generation;
-}
-EXPORT_SYMBOL_GPL(rds_link_knows_generation);
-
-bool rds_link_lanes_are_settled(const struct rds_link *link)
-{
-	return link->peer->lanes_settled;
-}
-EXPORT_SYMBOL_GPL(rds_link_lanes_are_settled);
-
-/* It is the peer that remembers this, since a link can break before it gets so far. */
-void rds_link_settle_lanes(struct rds_link *link)
-{
-	link->peer->lanes_settled = true;
-}
-EXPORT_SYMBOL_GPL(rds_link_settle_lanes);
 
 /* A number that the other end is known to be done with must be from a new start. That
  * is for peers that count from 1: we count from the clock, and keep messages longer.

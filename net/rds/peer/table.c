@@ -216,7 +216,7 @@ static bool rds_peer_matches(const struct rds_peer *peer, const struct rds_peer_
 	       (!filter->transport || peer->transport == filter->transport);
 }
 
-bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter)
+bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter, int cause)
 {
 	struct rds_net *rn = rds_net(net);
 	struct rds_peer *peer;
@@ -225,7 +225,7 @@ bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter)
 	mutex_lock(&rn->peers_lock);
 	list_for_each_entry(peer, &rn->peers, net_node) {
 		if (rds_peer_matches(peer, filter)) {
-			rds_peer_reset(peer, RDS_CAUSE_ADMIN);
+			rds_peer_reset(peer, cause);
 			found = true;
 		}
 	}

@@ -66,7 +66,7 @@ bool rds_tombstone_save(const struct rds_peer *peer)
 		.ever_connected = peer->ever_connected,
 		.incarnation = peer->incarnation,
 		.remote_incarnation = peer->remote_incarnation,
-		.remote_generation = peer->remote_generation,
+		.remote_generation = peer->stock.generation,
 		.next_seq = peer->next_seq,
 		.expected = peer->expected,
 		.delivered = peer->delivered,
@@ -98,10 +98,10 @@ void rds_tombstone_restore(struct rds_peer *peer)
 		return;
 	peer->greeting_sent = true;
 	peer->ever_connected = stone->ever_connected;
-	peer->lanes_settled = stone->ever_connected;
+	peer->stock.lanes_settled = stone->ever_connected;
 	peer->incarnation = stone->incarnation;
 	peer->remote_incarnation = stone->remote_incarnation;
-	peer->remote_generation = stone->remote_generation;
+	peer->stock.generation = stone->remote_generation;
 	peer->next_seq = stone->next_seq;
 	peer->expected = stone->expected;
 	peer->delivered = stone->delivered;

@@ -233,7 +233,7 @@ static int rds_reset_links(struct rds_sock *rs, const struct rds6_reset *reset)
 
 	if (!ns_capable(rs->rn->net->user_ns, CAP_NET_ADMIN))
 		return -EPERM;
-	rds_peers_reset(rs->rn->net, &filter);
+	rds_peers_reset(rs->rn->net, &filter, RDS_CAUSE_ADMIN);
 	return 0;
 }
 

@@ -116,6 +116,8 @@ void rds_tcp_ledger_update(struct rds_tcp_link *link)
 
 	if (!ledger->probing && READ_ONCE(link->core.yielding))
 		ledger->probe_due = true;
+	if (!ledger->probed && link->stock.asks_at_once && READ_ONCE(link->stock.awaits_generation))
+		ledger->probe_due = true;
 	if (rds_tcp_ledger_needs_probe(ledger) && ledger->probed &&
 	    link->core.kept_memory >= RDS_TCP_PROBE_EVERY)
 		ledger->probe_due = true;
@@ -161,13 +163,13 @@ bool rds_tcp_ledger_take_probe(struct rds_tcp_link *link, struct rds_header *hea
 	struct rds_probe probe;
 	bool all_resent;
 
-	if ((!ledger->probe_due && !ledger->notice_due) || READ_ONCE(link->stock.holds_probes))
+	if ((!ledger->probe_due && !ledger->notice_due) || rds_tcp_stock_holds_probes(&link->stock))
 		return false;
 	/* A link that yields will resend nothing more, so it cannot wait for that. Nor can one
 	 * that waits for a generation: a restarted peer with nothing to send has to be asked.
 	 */
 	all_resent = rds_link_probe(&link->core, &probe);
-	if (!all_resent && !yielding && !READ_ONCE(link->stock.holds_messages))
+	if (!all_resent && !yielding && !READ_ONCE(link->stock.awaits_generation))
 		return false;
 
 	*header = (struct rds_header) { .seq = probe.sent };

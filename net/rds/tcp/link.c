@@ -185,7 +185,7 @@ void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 void rds_tcp_link_doubt(struct rds_link *core)
 {
 	if (!core->extended)
-		atomic_cmpxchg(&rds_tcp_link(core)->stock.spares_due, 0, 1);
+		atomic_set(&rds_tcp_link(core)->stock.called, 1);
 	atomic_set_release(&core->map_due, 1);
 	rds_tcp_kick(core, false);
 }

@@ -10,6 +10,8 @@
 /* How long an ack or a probe that is not urgent waits for company. */
 #define RDS_TCP_TICK	(HZ / 5)
 #define RDS_TCP_MARKS	32
+/* How long a stream may stay silent before it is closed. */
+#define RDS_TCP_LOBBY_TIME	(3 * HZ)
 
 struct rds_tcp_link;
 
@@ -34,19 +36,40 @@ struct rds_tcp_ledger {
 	bool notice_sent;
 };
 
+/* How far a link has got in finding a stock peer's lanes. */
+enum rds_tcp_lanes {
+	RDS_TCP_LANES_SETTLED,
+	RDS_TCP_LANES_UNKNOWN,		/* it waits for the other end's probe */
+	RDS_TCP_LANES_TRYING,		/* one spare stream is out */
+	RDS_TCP_LANES_OPENING,		/* all of them are */
+};
+
 /* For a base peer, which may have several lanes and a generation: see tcp/stock.c. The
- * receiver writes all of this, and the peer's owner raises @spares_due too.
+ * receiver writes all of this, and the peer's owner raises @called too.
  */
 struct rds_tcp_stock {
-	bool has_probed;		/* on this stream, so it needs no spares */
-	atomic_t spares_due;		/* streams to open at @deadline, unless it has probed */
-	bool holds_probes;		/* until the first spares have been adopted or closed */
-	bool holds_messages;		/* until its generation shows whether it has restarted */
-	unsigned long deadline;		/* of those waits, in jiffies */
+	enum rds_tcp_lanes lanes;
+	bool has_probed;		/* on this stream */
+	bool has_past;			/* it is stock 7.3, and had sent to this address before */
+	bool awaits_generation;
+	bool asks_at_once;		/* for its generation, since none is known */
+	atomic_t called;		/* it may need a spare stream */
+	unsigned long deadline;		/* of the present wait, in jiffies */
 	unsigned long latest;		/* to which the first may be put off */
 	u64 received;			/* bytes on the stream, when it was last put off */
 	u32 generation;			/* ours, for probes and answers; 0 for none */
 };
+
+/* A probe or an answer would lower the other end's count of lanes. */
+static inline bool rds_tcp_stock_holds_probes(const struct rds_tcp_stock *stock)
+{
+	return READ_ONCE(stock->lanes) != RDS_TCP_LANES_SETTLED;
+}
+
+static inline bool rds_tcp_stock_holds_messages(const struct rds_tcp_stock *stock)
+{
+	return rds_tcp_stock_holds_probes(stock) || READ_ONCE(stock->awaits_generation);
+}
 
 /* Lock order: @lock, the stream's socket lock, the peer's lock. */
 struct rds_tcp_sender {
@@ -128,7 +151,7 @@ extern struct workqueue_struct *rds_tcp_wq;
 int rds_tcp_lobby_open(struct rds_tcp_net *tn);
 void rds_tcp_lobby_close(struct rds_tcp_net *tn);
 void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
-			       unsigned int count);
+			       unsigned int count, unsigned long patience);
 bool rds_tcp_lobby_has(struct net *net, const struct rds_peer_id *id);
 
 /* link.c */

@@ -9,7 +9,6 @@
 #include "counters.h"
 #include "tcp/link.h"
 
-#define RDS_TCP_LOBBY_TIME	(3 * HZ)
 #define RDS_TCP_MAX_VISITORS	256
 #define RDS_TCP_ACCEPT_BATCH	32
 /* For deadlines, and to try again after running out of memory or of peers. */
@@ -129,7 +128,7 @@ static void rds_tcp_lobby_free_lane(struct rds_tcp_net *tn, struct rds_tcp_link 
 		.transport = &rds_tcp_transport,
 	};
 
-	rds_peers_reset(tn->net, &filter);
+	rds_peers_reset(tn->net, &filter, RDS_CAUSE_REPLACED);
 }
 
 /* A silent stream that has to go is stopped first, and looked at afterwards: if anything
@@ -203,10 +202,10 @@ static void rds_tcp_lobby_serve(struct work_struct *work)
 }
 
 /* Opens the lanes below @count; tcp/stock.c says why. Any that the other end sends on is
- * offered like an accepted stream, and yields.
+ * offered like an accepted stream, and yields. One that is silent for @patience is closed.
  */
 void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
-			       unsigned int count)
+			       unsigned int count, unsigned long patience)
 {
 	struct rds_tcp_lobby *lobby = &rds_tcp_net(net)->lobby;
 	unsigned int lane;
@@ -220,6 +219,7 @@ void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
 		if (!link)
 			break;
 		link->core.yielding = true;
+		link->deadline = jiffies + patience;
 		rds_tcp_lobby_wake(lobby);
 	}
 	mutex_unlock(&lobby->lock);

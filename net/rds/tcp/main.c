@@ -53,7 +53,7 @@ static int rds_tcp_set_buffer(rds_ctl_table *table, int write, void *buffer, siz
 	bounded.extra2 = NULL;
 	err = proc_dointvec_minmax(&bounded, write, buffer, len, position);
 	if (!err && write)
-		rds_peers_reset(table->extra2, &streams);
+		rds_peers_reset(table->extra2, &streams, RDS_CAUSE_ADMIN);
 	return err;
 }
 

@@ -73,7 +73,7 @@ static bool rds_tcp_take_message(struct rds_tcp_link *link)
 {
 	link->sender.nr_operations = 0;
 	return rds_link_backlog(&link->core) && !READ_ONCE(link->core.yielding) &&
-	       !READ_ONCE(link->stock.holds_messages) &&
+	       !rds_tcp_stock_holds_messages(&link->stock) &&
 	       rds_link_next(&link->core, U32_MAX, &link->sender.parcel);
 }
 
