@@ -119,28 +119,6 @@ static struct sock no_socket_yet(int transport, int family)
 PAIR_FIXTURE(mixed, no_socket_yet)
 FIXTURE_VARIANT_ADD(mixed, tcp) { RDS_TRANS_TCP, AF_INET };
 
-TEST_F(mixed, no_sender_is_stranded_by_an_upgrade_or_by_going_back)
-{
-	struct cluster cluster = { .changing = !is_stock(this_side()) };
-
-	if (cluster.changing)
-		modules_switch("stock");
-	cluster.service = pair_open_spare(A);
-	open_senders(&cluster);
-	open_all_streams(&cluster);
-	each_sends(&cluster);
-	expect_all_through(&cluster);
-
-	change_to(&cluster, "ours");
-	each_sends(&cluster);
-	expect_all_through(&cluster);
-	greet(&cluster.service);
-
-	/* An unconfirmed greeting must not reach the next modules. */
-	must(cancel_sent(&cluster.service));
-	change_to(&cluster, "stock");
-}
-
 /* Plays stock 6.12, whose source ports name no lanes, until the outage of its upgrade begins. */
 static void play_older_stock(const struct sock *sock)
 {
@@ -163,6 +141,9 @@ TEST_F(mixed, no_sender_is_stranded_by_an_upgrade_from_older_stock)
 {
 	struct cluster cluster = { .changing = !is_stock(this_side()) };
 
+	/* The first switch leaves a change to undo, which must not come after the outage's. */
+	if (cluster.changing)
+		modules_switch("ours");
 	cluster.service = pair_open_spare(is_stock(A) ? B : A);
 	open_senders(&cluster);
 	if (cluster.changing) {
@@ -181,6 +162,29 @@ TEST_F(mixed, no_sender_is_stranded_by_an_upgrade_from_older_stock)
 	if (cluster.changing)
 		outage_end();
 	expect_all_through(&cluster);
+}
+
+/* Unloading stock 7.3 takes some 5 s for each stream. */
+TEST_F_TIMEOUT(mixed, no_sender_is_stranded_by_an_upgrade_or_by_going_back, 120)
+{
+	struct cluster cluster = { .changing = !is_stock(this_side()) };
+
+	if (cluster.changing)
+		modules_switch("stock");
+	cluster.service = pair_open_spare(A);
+	open_senders(&cluster);
+	open_all_streams(&cluster);
+	each_sends(&cluster);
+	expect_all_through(&cluster);
+
+	change_to(&cluster, "ours");
+	each_sends(&cluster);
+	expect_all_through(&cluster);
+	greet(&cluster.service);
+
+	/* An unconfirmed greeting must not reach the next modules. */
+	must(cancel_sent(&cluster.service));
+	change_to(&cluster, "stock");
 }
 
 TEST_HARNESS_MAIN
