@@ -30,6 +30,10 @@
 #define sockaddr_unsized	sockaddr
 #endif
 
+#ifndef RDS_HAVE_TIMER_DELETE_SYNC
+#define timer_delete_sync	del_timer_sync
+#endif
+
 #ifndef RDS_HAVE_WQ_PERCPU
 #define WQ_PERCPU		0
 #endif

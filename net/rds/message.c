@@ -187,6 +187,8 @@ void rds_message_put(struct rds_message *msg)
 		return;
 	if (msg->outgoing && msg->sender)
 		sock_put(msg->sender);
+	if (msg->outgoing)
+		kfree(msg->tokens);
 	for (i = 0; i < msg->nr_chunks; i++)
 		put_page(msg->chunks[i].bv_page);
 	kfree(msg);

@@ -40,7 +40,8 @@ struct rds_message {
 			struct rds_report *receipt;	/* on the message itself */
 			struct ubuf_info *zerocopy;	/* until it is settled */
 			u64 doubt;	/* its operations may have run if this arrived */
-			u64 tokens[3];	/* to cancel it by; 0 is none */
+			struct rds_tokens *tokens;	/* to cancel it by, or NULL */
+			struct rds_destination *destination;	/* it is charged to */
 		};
 		struct {		/* for a socket here */
 			struct rds_addr source;

@@ -5,6 +5,12 @@
  * works. They stand in the order of the changes, with the release where that is known.
  */
 
+/* 6.2, and later point releases of 6.1. */
+#ifdef PROBE_TIMER_DELETE_SYNC
+#include <linux/timer.h>
+void *probe = timer_delete_sync;
+#endif
+
 /* 6.5 removed it. Until then TCP defines MSG_SPLICE_PAGES, perhaps, but ignores it. */
 #ifdef PROBE_SENDPAGE
 #include <linux/net.h>

@@ -14,6 +14,8 @@
  *	On a: while one socket has messages queued for an absent host, COUNT others are
  *	opened, send one there, and are closed. It prints the nanoseconds of CPU time that
  *	each close took.
+ *   crowd cancel TRANSPORT QUEUED COUNT
+ *	The same for COUNT cancels by token, on the socket that has the messages queued.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -25,7 +27,7 @@
 
 #include "clock.h"
 #include "kselftest.h"
-#include "lib/sock.h"
+#include "lib/report.h"
 
 #define FIRST_PORT 5000
 #define ABSENT 1000
@@ -165,6 +167,22 @@ static void close_beside(unsigned int queued, unsigned int count)
 	}
 }
 
+static void cancel_among(unsigned int queued, unsigned int count)
+{
+	struct sock sock = queue_for_absent_host(0);
+
+	for (uint64_t token = 1; token <= queued + count; token++) {
+		long long before;
+
+		send_tracked(&sock, "", token);
+		if (token <= queued)
+			continue;
+		before = cpu_time();
+		must(cancel_token(&sock, token));
+		printf("%lld\n", cpu_time() - before);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	unsigned int n[5] = {};
@@ -181,6 +199,8 @@ int main(int argc, char **argv)
 		ask((struct crowd){ .first = n[0], .peers = n[1], .ports = n[2] }, n[3], n[4]);
 	else if (!strcmp(argv[1], "close") && argc == 5)
 		close_beside(n[0], n[1]);
+	else if (!strcmp(argv[1], "cancel") && argc == 5)
+		cancel_among(n[0], n[1]);
 	else
 		fail("the head of crowd.c says how to call it");
 	return 0;

@@ -41,7 +41,7 @@ class Crowd:
         return int(tools.client_output(pair, f"{MANY_FILES}; {self.asking(count, batch)}")[-1])
 
 
-def closes(pair: Pair, transport: str, queued: int, count: int) -> list[int]:
-    """The CPU time of each."""
+def calls(pair: Pair, call: str, transport: str, queued: int, count: int) -> list[int]:
+    """The CPU time of each close, or of each cancel."""
     return list(map(int, tools.client_output(
-        pair, f"{PROGRAM} close {transport} {queued} {count}")))
+        pair, f"{PROGRAM} {call} {transport} {queued} {count}")))

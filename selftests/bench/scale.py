@@ -13,10 +13,10 @@ from vm import tools
 from vm.pair import Pair
 
 from . import markdown
-from .crowd import Crowd, add_addresses, closes
+from .crowd import Crowd, add_addresses, calls
 from .report import Section
 
-ROUND_TRIPS, IN_FLIGHT, CLOSES = 2000, 25, 101
+ROUND_TRIPS, IN_FLIGHT, CALLS = 2000, 25, 101
 # Stock takes all of a guest's memory at some 130.
 MOST_STOCK_PEERS = 25
 MOST_KIB_A_PEER = 512
@@ -42,6 +42,7 @@ MEMORY = Series("KiB for each of {:,} idle peers", (25, 256))
 PEERS = Series("A round trip among {:,} peers", MEMORY.sizes)
 SOCKETS = Series("A round trip among {:,} sockets", (100, 1000))
 CLOSING = Series("A close beside {:,} queued messages", (0, 10000))
+CANCELLING = Series("A cancel by token among {:,} queued messages", (100, 10000))
 
 Key = tuple[Series, int]
 Column = dict[Key, float]
@@ -70,8 +71,9 @@ def measure(pair: Pair, modules: str, transport: str) -> Iterator[tuple[Key, flo
             yield (MEMORY, peers), kib / peers
     for ports in SOCKETS.sizes:
         yield (SOCKETS, ports), round_trip(pair, Crowd(transport, ports=ports))
-    for queued in CLOSING.sizes if modules == "ours" else ():
-        yield (CLOSING, queued), median(closes(pair, transport, queued, CLOSES)) / 1000
+    for call, series in (("close", CLOSING), ("cancel", CANCELLING)):
+        for queued in series.sizes if modules == "ours" else ():
+            yield (series, queued), median(calls(pair, call, transport, queued, CALLS)) / 1000
 
 
 def judged_line(label: str, values: Sequence[float | None], form: str, most: float,
@@ -99,7 +101,7 @@ def table(columns: dict[tuple[str, str], Column]) -> str:
     heading = ["", *(f"{modules.capitalize()}, {transport}" for modules, transport in columns),
                "Target"]
     judged = sum(modules == "ours" for modules, _ in columns)
-    lines = [line for series in (MEMORY, PEERS, SOCKETS, CLOSING)
+    lines = [line for series in (MEMORY, PEERS, SOCKETS, CLOSING, CANCELLING)
              for line in lines_of(series, list(columns.values()), judged)]
     return markdown.table("Scale, in guest a: memory, and then thousands of instructions. "
                           "One run each.", [heading, *lines])

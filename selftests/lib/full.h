@@ -5,6 +5,9 @@
 
 #include "sock.h"
 
+/* So many hosts, each with all that it may have, fill it for every host. */
+#define SEND_BUFFER_HOSTS 16
+
 /* For an IPv4 socket of the initial namespace. Its send limit stays at @limit. */
 void send_buffer_fill(const struct sock *sock, size_t limit);
 void send_buffer_free(const struct sock *sock);

@@ -2,6 +2,7 @@
 /* Delivery reports, cancelling by token, peer events and limits, as one host sees them. */
 #include <sys/ioctl.h>
 
+#include "lib/atomic.h"
 #include "lib/local.h"
 #include "lib/report.h"
 #include "lib/window.h"
@@ -82,6 +83,41 @@ TEST_F(stranded, a_cancel_takes_all_with_its_token_and_frees_their_space)
 	EXPECT_EQ(RDS_RDMA_CANCELED, transfer_status(&self->a, 2));
 	EXPECT_EQ(RDS_RDMA_CANCELED, transfer_status(&self->a, 2));
 	EXPECT_TRUE(has_nothing(&self->a));
+}
+
+static void send_with_tokens(const struct sock *sock, const uint64_t tokens[3])
+{
+	struct transfer put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, 1, "!", 1);
+	struct atomic add = atomic_add(1, words(1), 1);
+	struct control control = {};
+
+	put.token = tokens[0];
+	add.args.flags = RDS_RDMA_NOTIFY_ME;
+	add.args.user_token = tokens[1];
+	control_add_transfer(&control, put);
+	control_add_atomic(&control, add);
+	control_add_delivery(&control, tokens[2]);
+	must(send_with(sock, "x", 1, &control, 0));
+}
+
+/* Each of the three may be missing, or the same as another. */
+TEST_F(stranded, any_token_of_a_message_cancels_it_once)
+{
+	skip_on_stock();
+	for (unsigned int mix = 0; mix < 4 * 4 * 4; mix++) {
+		uint64_t tokens[3] = { mix % 4, mix / 4 % 4, mix / 16 };
+
+		for (int chosen = 0; chosen < 3; chosen++) {
+			if (!tokens[chosen])
+				continue;
+			send_with_tokens(&self->a, tokens);
+			must(cancel_token(&self->a, tokens[chosen]));
+			for (int i = 0; i < 3; i++)
+				ASSERT_EQ(RDS_RDMA_CANCELED, transfer_status(&self->a, tokens[i]));
+			for (uint64_t token = 1; token < 4; token++)
+				EXPECT_ERRNO(ENOENT, cancel_token(&self->a, token));
+		}
+	}
 }
 
 TEST_F(host, the_monitor_is_an_int_on_a_bound_socket_and_fixes_its_lane)

@@ -16,9 +16,9 @@ FAULTS = ("pair/adapter", "pair/chaos", "pair/dead", "pair/first_contact", "pair
           "pair/srq", "pair/storm", "pair/wire_tcp_loss")
 # These need its fault injection or Soft-iWARP, or turn on lifetimes and locks.
 WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/linger", "local/pool",
-                 "local/random_caller", "local/region", "local/setup", "local/stale",
-                 "local/transfer", "local/window", "local/window_race", "local/zerocopy",
-                 "pair/fabric", "pair/failure", "pair/message", "pair/reset")
+                 "local/random_caller", "local/region", "local/setup", "local/sndbuf",
+                 "local/stale", "local/transfer", "local/window", "local/window_race",
+                 "local/zerocopy", "pair/fabric", "pair/failure", "pair/message", "pair/reset")
 # What every peer must get right.
 WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
               "pair/stock_tcp", "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")

@@ -63,8 +63,7 @@ static void format_state(const struct field *field, struct cell *cell)
 		cell_add(cell, "congested");
 	if (record_find(sock, RDS_A_SOCKET_AWAITED))
 		cell_add(cell, "waiting");
-	if (record_number(sock, RDS_A_SOCKET_SEND_BYTES) >=
-	    record_number(sock, RDS_A_SOCKET_SEND_LIMIT))
+	if (record_find(sock, RDS_A_SOCKET_FULL))
 		cell_add(cell, "full");
 	if (!*cell->text)
 		cell_add(cell, "ok");

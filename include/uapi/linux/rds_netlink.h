@@ -156,7 +156,7 @@ enum {
 	RDS_A_SOCKET_ZONE,	/* string; absent for the default zone */
 	RDS_A_SOCKET_SEND_MESSAGES,	/* u32, not yet acknowledged */
 	RDS_A_SOCKET_SEND_BYTES,	/* u64, of their payloads */
-	RDS_A_SOCKET_SEND_LIMIT,	/* u64, of that */
+	RDS_A_SOCKET_SEND_LIMIT,	/* u64, of those for one host */
 	RDS_A_SOCKET_RECV_MESSAGES,	/* u32, not yet read */
 	RDS_A_SOCKET_RECV_BYTES,	/* u64 */
 	RDS_A_SOCKET_RECV_LIMIT,	/* u64 */
@@ -167,6 +167,7 @@ enum {
 				 */
 	RDS_A_SOCKET_PINNED,	/* u64, bytes of its regions, registrations and running transfers */
 	RDS_A_SOCKET_KEYS,	/* u32, live */
+	RDS_A_SOCKET_FULL,	/* flag: its send buffer has no room for some host */
 	__RDS_A_SOCKET_END
 };
 

@@ -52,20 +52,22 @@ static int rds_socket_put_queues(struct sk_buff *skb, struct rds_sock *rs)
 
 	spin_lock(&rs->lock);
 	err = nla_put_u32(skb, RDS_A_SOCKET_SEND_MESSAGES, rs->outbox.count) ?:
-	      rds_socket_put_u64(skb, RDS_A_SOCKET_SEND_BYTES, rs->outbox.payload) ?:
+	      rds_socket_put_u64(skb, RDS_A_SOCKET_SEND_BYTES, rs->sndbuf.total.payload) ?:
 	      rds_socket_put_u64(skb, RDS_A_SOCKET_SEND_LIMIT, rds_sock_send_limit(rs)) ?:
 	      nla_put_u32(skb, RDS_A_SOCKET_RECV_MESSAGES, rs->inbox.count) ?:
 	      rds_socket_put_u64(skb, RDS_A_SOCKET_RECV_BYTES, rs->inbox.payload) ?:
 	      rds_socket_put_u64(skb, RDS_A_SOCKET_RECV_LIMIT, rds_sock_receive_limit(rs)) ?:
 	      nla_put_u32(skb, RDS_A_SOCKET_STATUSES, rs->outbox.statuses.count) ?:
 	      (rs->inbox.congested ? nla_put_flag(skb, RDS_A_SOCKET_CONGESTED) : 0);
+	if (!err && rds_sndbuf_is_full_for_some(rs))
+		err = nla_put_flag(skb, RDS_A_SOCKET_FULL);
 	spin_unlock(&rs->lock);
 	return err;
 }
 
 static int rds_socket_put_memory(struct sk_buff *skb, struct rds_sock *rs)
 {
-	u64 pinned = PFN_PHYS(READ_ONCE(rs->outbox.pinned)) + READ_ONCE(rs->handles.bytes);
+	u64 pinned = PFN_PHYS(READ_ONCE(rs->sndbuf.total.pinned)) + READ_ONCE(rs->handles.bytes);
 	u32 keys;
 
 	spin_lock(&rs->windows.lock);

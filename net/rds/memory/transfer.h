@@ -27,8 +27,9 @@ struct rds_transfer {
 	struct rds_transfer *next;	/* its atomic, which finished first */
 	int status;			/* RDS_RDMA_SUCCESS and so on */
 
-	/* For fences; under its socket's lock, from when it is queued for another host. */
-	struct list_head sender_node;
+	/* Under its socket's lock, from when it is queued for another host. */
+	struct rds_destination *destination;	/* that @local is charged to */
+	struct list_head sender_node;		/* these two are for fences */
 	u64 number;
 };
 

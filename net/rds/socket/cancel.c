@@ -88,53 +88,43 @@ static int rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
 	return result;
 }
 
-static int rds_outbox_cancel_if(struct rds_sock *rs, const void *wanted,
-				bool (*matches)(const struct rds_message *msg, const void *wanted))
+static bool rds_message_is_for(const struct rds_message *msg, const struct rds_endpoint *to)
 {
-	struct rds_message *msg, *next;
-	LIST_HEAD(chosen);
-	int result;
-
-	mutex_lock(&rs->cancel_lock);
-	spin_lock(&rs->lock);
-	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node)
-		if (matches(msg, wanted))
-			list_move_tail(&msg->sender_node, &chosen);
-	spin_unlock(&rs->lock);
-
-	result = rds_outbox_withdraw(rs, &chosen);
-	mutex_unlock(&rs->cancel_lock);
-	return result;
-}
-
-static bool rds_message_is_for(const struct rds_message *msg, const void *endpoint)
-{
-	const struct rds_endpoint *to = endpoint;
-
-	return !to || (msg->header.dport == to->port &&
-		       ipv6_addr_equal(&msg->peer->id.remote.ip, &to->addr.ip));
+	return msg->header.dport == to->port &&
+	       ipv6_addr_equal(&msg->peer->id.remote.ip, &to->addr.ip);
 }
 
 /* Cancels what is unacknowledged for one port of one address; if NULL, for all. */
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
 {
-	rds_outbox_cancel_if(rs, to, rds_message_is_for);
-}
+	struct rds_message *msg, *next;
+	LIST_HEAD(chosen);
 
-static bool rds_message_has_token(const struct rds_message *msg, const void *token)
-{
-	unsigned int i;
+	mutex_lock(&rs->cancel_lock);
+	spin_lock(&rs->lock);
+	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node)
+		if (!to || rds_message_is_for(msg, to))
+			list_move_tail(&msg->sender_node, &chosen);
+	spin_unlock(&rs->lock);
 
-	for (i = 0; i < ARRAY_SIZE(msg->tokens); i++)
-		if (msg->tokens[i] == *(const u64 *)token)
-			return true;
-	return false;
+	rds_outbox_withdraw(rs, &chosen);
+	mutex_unlock(&rs->cancel_lock);
 }
 
 /* Returns 0 if no message with @token will arrive, -EALREADY if one may, or -ENOENT. */
 int rds_outbox_cancel_token(struct rds_sock *rs, u64 token)
 {
-	return rds_outbox_cancel_if(rs, &token, rds_message_has_token);
+	LIST_HEAD(chosen);
+	int result;
+
+	mutex_lock(&rs->cancel_lock);
+	spin_lock(&rs->lock);
+	rds_tokens_choose(rs, token, &chosen);
+	spin_unlock(&rs->lock);
+
+	result = rds_outbox_withdraw(rs, &chosen);
+	mutex_unlock(&rs->cancel_lock);
+	return result;
 }
 
 /* Has the links take the messages that were only being held back for packing. */

@@ -37,7 +37,7 @@ static bool rds_linger_charge(struct rds_sock *rs)
 	bool charged;
 
 	spin_lock(&rs->lock);
-	bytes = sizeof(*rs) + rs->outbox.memory;
+	bytes = sizeof(*rs) + rs->sndbuf.total.memory;
 	charged = rs->outbox.count &&
 		  rds_add_within(&rs->user->lingering, bytes, min_t(u64, limit, LONG_MAX));
 	if (charged)

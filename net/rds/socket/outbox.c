@@ -1,84 +1,122 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a socket has sent and still answers for: the send buffer, and the reports
- * that it is owed.
+/* What a socket has sent and still answers for: its messages, their operations, and the reports
+ * that it is owed. socket/sndbuf.c says how much of them there may be.
  */
 #include "counters.h"
 #include "memory/transfer.h"
-#include "peer/upcall.h"
+#include "peer/peer.h"
 #include "socket/sock.h"
 #include "trace.h"
 
-/* Beyond these, sends wait as they do for the send buffer. */
-#define RDS_MAX_PINNED		PFN_UP(SZ_64M)
+/* Beyond this many unread reports of one kind, sends wait as they do for the send buffer. */
 #define RDS_MAX_REPORTS		65536
-
-/* Whether any of the budgets is used to 1/@part or more. */
-static bool rds_outbox_reaches(const struct rds_sock *rs, unsigned int part)
-{
-	size_t limit = rds_sock_send_limit(rs);
-
-	return READ_ONCE(rs->outbox.payload) >= limit / part ||
-	       READ_ONCE(rs->outbox.memory) >= rds_memory_limit(limit) / part ||
-	       READ_ONCE(rs->outbox.pinned) >= RDS_MAX_PINNED / part;
-}
 
 bool rds_outbox_takes_status(const struct rds_sock *rs)
 {
 	return READ_ONCE(rs->outbox.statuses.count) < RDS_MAX_REPORTS;
 }
 
-/* A message of any size is let in as long as no limit has been reached yet. */
-bool rds_outbox_has_room(const struct rds_sock *rs)
+static bool rds_outbox_takes_reports(const struct rds_sock *rs)
 {
-	return !rds_outbox_reaches(rs, 1) && rds_outbox_takes_status(rs) &&
-	       READ_ONCE(rs->outbox.returns.count) < RDS_MAX_REPORTS;
+	return rds_outbox_takes_status(rs) && READ_ONCE(rs->outbox.returns.count) < RDS_MAX_REPORTS;
 }
 
-int rds_outbox_wait(struct rds_sock *rs, long *timeout)
+/* Returns whether the socket is writable. The caller holds its lock. */
+bool rds_outbox_poll(struct rds_sock *rs)
 {
-	if (rds_outbox_has_room(rs))
-		return 0;
+	return rds_outbox_takes_reports(rs) && rds_sndbuf_poll(rs);
+}
+
+/* @to is NULL for this host, whose messages take no room in the send buffer. */
+static bool rds_outbox_has_room(struct rds_sock *rs, const struct rds_addr *to)
+{
+	lockdep_assert_held(&rs->lock);
+	return rds_outbox_takes_reports(rs) && (!to || rds_sndbuf_has_room(rs, to));
+}
+
+static bool rds_outbox_check_room(struct rds_sock *rs, const struct rds_addr *to)
+{
+	bool has_room;
+
+	spin_lock(&rs->lock);
+	has_room = rds_outbox_has_room(rs, to);
+	spin_unlock(&rs->lock);
+	return has_room;
+}
+
+/* A send has found no room. Returns 0 when it is worth looking again. */
+static int rds_outbox_wait(struct rds_sock *rs, const struct rds_addr *to, long *timeout)
+{
 	rds_count(rs->rn, send_queue_full);
 	if (!*timeout)
 		return -EAGAIN;
-	return rds_wait_event(*sk_sleep(&rs->sk), rds_outbox_has_room(rs), timeout);
+	return rds_wait_event(*sk_sleep(&rs->sk), rds_outbox_check_room(rs, to), timeout);
+}
+
+/* Waits until a message may go to @to, which is an address of this host. */
+int rds_outbox_admit_local(struct rds_sock *rs, const struct rds_addr *to, long *timeout)
+{
+	bool has_room;
+
+	spin_lock(&rs->lock);
+	rds_sndbuf_note_send(rs, to);
+	has_room = rds_outbox_has_room(rs, NULL);
+	spin_unlock(&rs->lock);
+	return has_room ? 0 : rds_outbox_wait(rs, NULL, timeout);
+}
+
+static int rds_outbox_refill_spare(struct rds_sock *rs)
+{
+	struct rds_destination *spare = kmalloc_obj(*spare, GFP_KERNEL_ACCOUNT);
+
+	if (!spare)
+		return -ENOMEM;
+	spin_lock(&rs->lock);
+	swap(spare, rs->sndbuf.spare);
+	spin_unlock(&rs->lock);
+	kfree(spare);
+	return 0;
 }
 
 static void rds_outbox_add_operation(struct rds_outbox *outbox, struct rds_transfer *transfer)
 {
 	if (!transfer)
 		return;
-	outbox->pinned += transfer->local.nr_pages;
 	transfer->number = ++outbox->last_operation;
 	list_add_tail(&transfer->sender_node, &outbox->operations);
 }
 
-/* Charges @msg to the socket. After this, the send must not fail. */
+/* Charges @msg to the socket. After this has succeeded, the send must not fail. */
 int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 {
+	const struct rds_addr *to = &msg->peer->id.remote;
 	struct rds_outbox *outbox = &rs->outbox;
 
-	spin_lock(&rs->lock);
-	while (!rds_outbox_has_room(rs)) {
+	for (;;) {
+		bool has_room;
 		int err;
 
+		spin_lock(&rs->lock);
+		rds_sndbuf_note_send(rs, to);
+		has_room = rds_outbox_has_room(rs, to);
+		if (has_room && rds_sndbuf_charge(rs, to, msg))
+			break;
 		spin_unlock(&rs->lock);
-		err = rds_outbox_wait(rs, timeout);
+
+		err = has_room ? rds_outbox_refill_spare(rs) : rds_outbox_wait(rs, to, timeout);
 		if (err)
 			return err;
-		spin_lock(&rs->lock);
 	}
 	sock_hold(&rs->sk);
 	msg->sender = &rs->sk;
 	list_add_tail(&msg->sender_node, &outbox->messages);
 	outbox->count++;
-	outbox->payload += msg->header.len;
-	outbox->memory += msg->truesize;
+	rds_tokens_insert(rs, msg);
 	rds_outbox_add_operation(outbox, msg->transfer);
 	rds_outbox_add_operation(outbox, msg->atomic);
 
-	/* Ask if a report waits for the ack, or the buffer would fill before it came. */
-	if (rds_outbox_reaches(rs, 2) || msg->receipt || msg->zerocopy)
+	/* These reports wait for the ack. */
+	if (msg->receipt || msg->zerocopy)
 		msg->header.flags |= RDS_FLAG_ACK_WANTED;
 	spin_unlock(&rs->lock);
 	return 0;
@@ -90,26 +128,16 @@ int rds_outbox_unacked(struct rds_sock *rs)
 	size_t bytes;
 
 	spin_lock(&rs->lock);
-	bytes = max_t(size_t, rs->outbox.payload, rs->outbox.count);
+	bytes = max_t(size_t, rs->sndbuf.total.payload, rs->outbox.count);
 	spin_unlock(&rs->lock);
 	return min_t(size_t, bytes, INT_MAX);
 }
 
-/* Room only ever appears under the lock, so that is where a writer is noticed. */
-static bool rds_outbox_lock(struct rds_sock *rs)
-	__acquires(&rs->lock)
-{
-	spin_lock(&rs->lock);
-	return rds_outbox_has_room(rs);
-}
-
-static void rds_outbox_unlock(struct rds_sock *rs, bool had_room)
+static void rds_outbox_unlock(struct rds_sock *rs, bool wake_writers)
 	__releases(&rs->lock)
 {
-	bool wake = !had_room && rds_outbox_has_room(rs);
-
 	spin_unlock(&rs->lock);
-	if (wake)
+	if (wake_writers)
 		rds_sock_wake(rs, EPOLLOUT | EPOLLWRNORM);
 }
 
@@ -169,10 +197,8 @@ void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer)
 /* Room comes before the status, and the status before the end of a fence. */
 static void rds_outbox_end_operation(struct rds_sock *rs, struct rds_transfer *transfer)
 {
-	bool had_room = rds_outbox_lock(rs);
-
-	rs->outbox.pinned -= transfer->local.nr_pages;
-	rds_outbox_unlock(rs, had_room);
+	spin_lock(&rs->lock);
+	rds_outbox_unlock(rs, rds_sndbuf_credit_operation(rs, transfer));
 	rds_outbox_report(rs, transfer);
 
 	spin_lock(&rs->lock);
@@ -244,8 +270,10 @@ unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *qu
 /* The application has the @count oldest. */
 void rds_outbox_consume_reports(struct rds_sock *rs, struct rds_reports *queue, unsigned int count)
 {
-	bool had_room = rds_outbox_lock(rs);
+	bool was_full;
 
+	spin_lock(&rs->lock);
+	was_full = !rds_outbox_takes_reports(rs);
 	WRITE_ONCE(queue->count, queue->count - count);
 	while (count--) {
 		struct rds_report *report = list_first_entry(&queue->list, struct rds_report, node);
@@ -253,7 +281,7 @@ void rds_outbox_consume_reports(struct rds_sock *rs, struct rds_reports *queue, 
 		list_del(&report->node);
 		kfree(report);
 	}
-	rds_outbox_unlock(rs, had_room);
+	rds_outbox_unlock(rs, was_full && rds_outbox_takes_reports(rs));
 }
 
 /* The socket is closed, so no report is added any more. */
@@ -270,14 +298,15 @@ void rds_outbox_drop_reports(struct rds_sock *rs)
 static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
 			      struct list_head *messages)
 {
-	bool had_room = rds_outbox_lock(rs);
+	bool wake_writers = false;
 
+	spin_lock(&rs->lock);
 	list_for_each_entry_from(msg, messages, node) {
 		if (msg->sender != &rs->sk)
 			break;
 		rs->outbox.count--;
-		rs->outbox.payload -= msg->header.len;
-		rs->outbox.memory -= msg->truesize;
+		wake_writers |= rds_sndbuf_credit_message(rs, msg);
+		rds_tokens_remove(rs, msg);
 		list_del_init(&msg->sender_node);
 		if (msg->canceled)
 			wake_up_all(&rs->outbox.released);
@@ -286,7 +315,7 @@ static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
 		rds_linger_uncharge(rs);
 		wake_up_all(&rs->outbox.released);
 	}
-	rds_outbox_unlock(rs, had_room);
+	rds_outbox_unlock(rs, wake_writers);
 }
 
 static void rds_outbox_report_all(struct rds_sock *rs, struct rds_message *msg)

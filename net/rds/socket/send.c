@@ -140,7 +140,7 @@ static void rds_send_count_operations(struct rds_send *send)
 
 static int rds_send_commit_local(struct rds_send *send)
 {
-	int err = rds_outbox_wait(send->rs, &send->timeout) ?:
+	int err = rds_outbox_admit_local(send->rs, &send->to.addr, &send->timeout) ?:
 		  rds_local_adopt(send->rs, &send->to, &send->msg);
 
 	if (err)
@@ -159,18 +159,6 @@ static bool rds_send_would_vanish(const struct rds_send *send)
 	       !(msg->transfer && msg->transfer->report) && !(msg->atomic && msg->atomic->report);
 }
 
-/* The tokens are copied, since what has them may leave the message first. */
-static void rds_send_load(struct rds_message *msg, const struct rds_extras *extras)
-{
-	msg->transfer = extras->transfer;
-	msg->atomic = extras->atomic;
-	msg->receipt = extras->receipt;
-	msg->zerocopy = extras->zerocopy;
-	msg->tokens[0] = msg->transfer ? msg->transfer->token : 0;
-	msg->tokens[1] = msg->atomic ? msg->atomic->token : 0;
-	msg->tokens[2] = msg->receipt ? msg->receipt->token : 0;
-}
-
 static int rds_send_commit_remote(struct rds_send *send)
 {
 	struct rds_message *msg = send->msg;
@@ -178,9 +166,15 @@ static int rds_send_commit_remote(struct rds_send *send)
 
 	msg->outgoing = true;
 	msg->peer = send->peer;
-	rds_send_load(msg, &send->extras);
+	msg->transfer = send->extras.transfer;
+	msg->atomic = send->extras.atomic;
+	msg->receipt = send->extras.receipt;
+	msg->zerocopy = send->extras.zerocopy;
 	if (rds_send_would_vanish(send))
 		return -EOPNOTSUPP;
+	err = rds_tokens_create(msg);
+	if (err)
+		return err;
 	err = rds_outbox_add(send->rs, msg, &send->timeout);
 	if (err)
 		return err;

@@ -52,7 +52,7 @@ static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wai
 		events |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
 	if (!rds_file_is_in_epoll(file))
 		rds_congestion_heeded(rs);
-	if (rds_outbox_has_room(rs) && !rds_allowance_is_awaited(rs))
+	if (rds_outbox_poll(rs) && !rds_allowance_is_awaited(rs))
 		events |= EPOLLOUT | EPOLLWRNORM;
 	spin_unlock(&rs->lock);
 	return events;
@@ -80,6 +80,7 @@ static int rds_release(struct socket *sock)
 	rds_unbind(rs);
 	rds_congestion_forget(rs);
 	rds_allowance_exit(rs);
+	rds_sndbuf_close(rs);
 	rds_monitor_set(rs, false);
 	rds_linger_close(rs);
 	rds_windows_destroy(&rs->windows);
@@ -102,6 +103,7 @@ static void rds_sock_destruct(struct sock *sk)
 
 	if (rs->home)
 		rds_home_put(rs->home);
+	rds_sndbuf_destroy(rs);
 	mem_cgroup_put(rs->cgroup.memcg);
 	rds_user_put(rs->user);
 }
@@ -167,6 +169,7 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	rds_handles_init(&rs->handles);
 	rds_windows_init(&rs->windows, rds_sock_tell_revoked);
 	rds_allowance_init(rs);
+	rds_sndbuf_init(rs);
 
 	mutex_lock(&rn->sockets_lock);
 	rs->serial = ++rn->last_serial;

@@ -14,6 +14,7 @@
 #include "peer/watch.h"
 #include "report.h"
 #include "socket/cgroup.h"
+#include "socket/sndbuf.h"
 #include "transport.h"
 
 /* How long cancel and close wait for what a working link does within a round trip. */
@@ -29,11 +30,9 @@ struct rds_reports {
 struct rds_outbox {
 	struct list_head messages;	/* oldest first */
 	unsigned int count;
-	size_t payload;
-	size_t memory;
+	struct rb_root tokens;		/* see socket/token.c */
 	struct list_head operations;	/* until they have ended; oldest first */
 	u64 last_operation;		/* its number */
-	size_t pinned;			/* pages, of those */
 	struct rds_reports statuses;
 	struct rds_reports returns;	/* of pages lent by zero-copy sends */
 	struct list_head lent;		/* such sends that are settled, but not yet reported */
@@ -113,6 +112,7 @@ struct rds_sock {
 	bool closed;
 	struct rds_endpoint destination;	/* zeroes until connected */
 	struct rds_outbox outbox;
+	struct rds_sndbuf sndbuf;
 	struct rds_inbox inbox;
 	struct rds_refusals refusals;
 	struct rds_monitor monitor;
@@ -220,8 +220,8 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags);
 
 /* outbox.c */
 bool rds_outbox_takes_status(const struct rds_sock *rs);
-bool rds_outbox_has_room(const struct rds_sock *rs);
-int rds_outbox_wait(struct rds_sock *rs, long *timeout);
+bool rds_outbox_poll(struct rds_sock *rs);
+int rds_outbox_admit_local(struct rds_sock *rs, const struct rds_addr *to, long *timeout);
 int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout);
 int rds_outbox_unacked(struct rds_sock *rs);
 int rds_outbox_fence(struct rds_sock *rs, long *timeout);
@@ -235,6 +235,12 @@ unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *qu
 				     struct rds_rdma_notify *reports, unsigned int room);
 void rds_outbox_consume_reports(struct rds_sock *rs, struct rds_reports *queue, unsigned int count);
 void rds_outbox_drop_reports(struct rds_sock *rs);
+
+/* token.c */
+int rds_tokens_create(struct rds_message *msg);
+void rds_tokens_insert(struct rds_sock *rs, struct rds_message *msg);
+void rds_tokens_remove(struct rds_sock *rs, struct rds_message *msg);
+void rds_tokens_choose(struct rds_sock *rs, u64 value, struct list_head *chosen);
 
 /* allowance.c */
 void rds_allowance_init(struct rds_sock *rs);

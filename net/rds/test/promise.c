@@ -200,13 +200,13 @@ void rds_sim_read(struct rds_sim_host *host)
 
 void rds_sim_check_finished(struct rds_sim_host *host)
 {
-	struct rds_outbox *outbox = &rds_sk(host->sock->sk)->outbox;
+	struct rds_send_usage *total = &rds_sk(host->sock->sk)->sndbuf.total;
 	struct rds_peer *peer = host->peer;
 	unsigned int i;
 
 	for (i = 0; i < host->nr_sent; i++)
 		check_message(host, i, host->fates[i].settled, "hangs");
-	rds_sim_check(host->sim, !outbox->payload && !outbox->memory && !peer->nr_messages &&
+	rds_sim_check(host->sim, !total->payload && !total->memory && !peer->nr_messages &&
 		      !peer->backlog, "a settled message is still counted");
 	rds_sim_check(host->sim, !rds_peer_is_congested(peer, SIM_BUSY_PORT),
 		      "a port that has cleared still seems congested");

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The send buffer. Each destination host may take all of SO_SNDBUF, so that an absent host holds
+ * up no message for a live one. All hosts together may take RDS_SNDBUF_HOSTS times as much.
+ *
+ * poll() cannot know where the next message will go. If it said "writable" while any host has
+ * room, a program that waits for a full one would spin. If it said so only while all have room,
+ * a dead host would keep the program from the others for ever. So the socket is writable if:
+ *
+ * - the host of the latest send has room, which is all that matters to a socket with one host;
+ * - or another host that was full has got room since that send;
+ * - or the socket sends to several hosts, and a retry is due. One is, until the next send, every
+ *   RDS_SNDBUF_RETRY. This serves a program that waits before it tries a host, and one whose
+ *   sends to a full host have hidden the news of another.
+ */
+#include "memory/transfer.h"
+#include "socket/sock.h"
+
+#define RDS_SNDBUF_HOSTS	16
+#define RDS_SNDBUF_RETRY	(HZ / 10)
+/* For each host. */
+#define RDS_MAX_PINNED		PFN_UP(SZ_64M)
+
+static bool rds_usage_reaches(const struct rds_send_usage *usage, size_t limit,
+			      unsigned int times, unsigned int part)
+{
+	return usage->payload / times >= limit / part ||
+	       usage->memory / times >= rds_memory_limit(limit) / part ||
+	       usage->pinned / times >= RDS_MAX_PINNED / part;
+}
+
+/* These two say whether any budget is used to 1/@part or more. A message of any size is let in
+ * as long as no budget is used up.
+ */
+static bool rds_total_reaches(const struct rds_sock *rs, unsigned int part)
+{
+	return rds_usage_reaches(&rs->sndbuf.total, rds_sock_send_limit(rs), RDS_SNDBUF_HOSTS, part);
+}
+
+static bool rds_destination_reaches(const struct rds_sock *rs,
+				    const struct rds_destination *destination, unsigned int part)
+{
+	return rds_usage_reaches(&destination->usage, rds_sock_send_limit(rs), 1, part);
+}
+
+static struct rds_destination *rds_destination_of(const struct rb_node *node)
+{
+	return rb_entry_safe(node, struct rds_destination, node);
+}
+
+static int rds_destination_compare(const void *addr, const struct rb_node *node)
+{
+	return memcmp(addr, &rds_destination_of(node)->addr, sizeof(struct rds_addr));
+}
+
+static bool rds_destination_is_before(struct rb_node *a, const struct rb_node *b)
+{
+	return rds_destination_compare(&rds_destination_of(a)->addr, b) < 0;
+}
+
+static struct rds_destination *rds_destination_find(struct rds_sock *rs, const struct rds_addr *to)
+{
+	lockdep_assert_held(&rs->lock);
+	return rds_destination_of(rb_find(to, &rs->sndbuf.destinations, rds_destination_compare));
+}
+
+bool rds_sndbuf_has_room(struct rds_sock *rs, const struct rds_addr *to)
+{
+	struct rds_destination *destination = rds_destination_find(rs, to);
+
+	if (destination && rds_destination_reaches(rs, destination, 1)) {
+		destination->awaited = true;
+		return false;
+	}
+	return !rds_total_reaches(rs, 1);
+}
+
+/* For operators. It visits every host. */
+bool rds_sndbuf_is_full_for_some(struct rds_sock *rs)
+{
+	struct rds_destination *destination, *next;
+
+	lockdep_assert_held(&rs->lock);
+	rbtree_postorder_for_each_entry_safe(destination, next, &rs->sndbuf.destinations, node)
+		if (rds_destination_reaches(rs, destination, 1))
+			return true;
+	return rds_total_reaches(rs, 1);
+}
+
+/* Returns whether the socket is writable. If it is not, a wake-up will follow when it is. */
+bool rds_sndbuf_poll(struct rds_sock *rs)
+{
+	struct rds_sndbuf *sndbuf = &rs->sndbuf;
+
+	if (rds_total_reaches(rs, 1))
+		return false;
+	if (sndbuf->has_news || rds_sndbuf_has_room(rs, &sndbuf->latest))
+		return true;
+	if (!sndbuf->has_several_hosts)
+		return false;
+	if (time_in_range_open(jiffies, sndbuf->retry_at - RDS_SNDBUF_RETRY, sndbuf->retry_at)) {
+		mod_timer(&sndbuf->retry_timer, sndbuf->retry_at);
+		return false;
+	}
+	sndbuf->retry_reported = true;
+	return true;
+}
+
+static void rds_sndbuf_retry(struct timer_list *timer)
+{
+	struct rds_sock *rs = container_of(timer, struct rds_sock, sndbuf.retry_timer);
+
+	rds_sock_wake(rs, EPOLLOUT | EPOLLWRNORM);
+}
+
+/* A send to @to has been committed, or has found no room. */
+void rds_sndbuf_note_send(struct rds_sock *rs, const struct rds_addr *to)
+{
+	struct rds_sndbuf *sndbuf = &rs->sndbuf;
+
+	lockdep_assert_held(&rs->lock);
+	if (!rds_addr_equal(&sndbuf->latest, to)) {
+		sndbuf->has_several_hosts = !ipv6_addr_any(&sndbuf->latest.ip);
+		sndbuf->latest = *to;
+	}
+	sndbuf->has_news = false;
+	if (sndbuf->retry_reported)
+		sndbuf->retry_at = jiffies + RDS_SNDBUF_RETRY;
+	sndbuf->retry_reported = false;
+}
+
+static void rds_destination_charge(struct rds_sock *rs, struct rds_destination *destination,
+				   struct rds_send_usage charge)
+{
+	destination->users++;
+	destination->usage.payload += charge.payload;
+	destination->usage.memory += charge.memory;
+	destination->usage.pinned += charge.pinned;
+	rs->sndbuf.total.payload += charge.payload;
+	rs->sndbuf.total.memory += charge.memory;
+	rs->sndbuf.total.pinned += charge.pinned;
+}
+
+static struct rds_send_usage rds_message_usage(const struct rds_message *msg)
+{
+	return (struct rds_send_usage) { .payload = msg->header.len, .memory = msg->truesize };
+}
+
+static struct rds_send_usage rds_operation_usage(const struct rds_transfer *transfer)
+{
+	return (struct rds_send_usage) { .pinned = transfer->local.nr_pages };
+}
+
+static void rds_destination_charge_operation(struct rds_sock *rs,
+					     struct rds_destination *destination,
+					     struct rds_transfer *transfer)
+{
+	if (!transfer)
+		return;
+	transfer->destination = destination;
+	rds_destination_charge(rs, destination, rds_operation_usage(transfer));
+}
+
+/* Charges @msg and its operations, for which there is room. Returns false, having done nothing,
+ * if that needs a spare destination and the socket has none.
+ */
+bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rds_message *msg)
+{
+	struct rds_destination *destination = rds_destination_find(rs, to);
+	struct rds_sndbuf *sndbuf = &rs->sndbuf;
+
+	if (!destination) {
+		if (!sndbuf->spare)
+			return false;
+		swap(destination, sndbuf->spare);
+		*destination = (struct rds_destination) { .addr = *to };
+		rb_add(&destination->node, &sndbuf->destinations, rds_destination_is_before);
+	}
+	msg->destination = destination;
+	rds_destination_charge(rs, destination, rds_message_usage(msg));
+	rds_destination_charge_operation(rs, destination, msg->transfer);
+	rds_destination_charge_operation(rs, destination, msg->atomic);
+	destination->awaited = rds_destination_reaches(rs, destination, 1);
+
+	/* Otherwise the buffer would fill before an ack came. */
+	if (rds_destination_reaches(rs, destination, 2) || rds_total_reaches(rs, 2))
+		msg->header.flags |= RDS_FLAG_ACK_WANTED;
+	return true;
+}
+
+/* Returns true if a writer may have been waiting for this. */
+static bool rds_destination_credit(struct rds_sock *rs, struct rds_destination *destination,
+				   struct rds_send_usage credit)
+{
+	struct rds_sndbuf *sndbuf = &rs->sndbuf;
+	bool was_full = rds_total_reaches(rs, 1);
+	bool wake = false;
+
+	lockdep_assert_held(&rs->lock);
+	destination->usage.payload -= credit.payload;
+	destination->usage.memory -= credit.memory;
+	destination->usage.pinned -= credit.pinned;
+	sndbuf->total.payload -= credit.payload;
+	sndbuf->total.memory -= credit.memory;
+	sndbuf->total.pinned -= credit.pinned;
+
+	/* It stays awaited until a send comes, so that each credit repeats the news. */
+	if ((destination->awaited && !rds_destination_reaches(rs, destination, 1)) ||
+	    (was_full && !rds_total_reaches(rs, 1))) {
+		wake = true;
+		sndbuf->has_news = sndbuf->has_several_hosts;
+	}
+	if (!--destination->users) {
+		rb_erase(&destination->node, &sndbuf->destinations);
+		swap(destination, sndbuf->spare);
+		kfree(destination);
+	}
+	return wake;
+}
+
+/* These two return true if writers are to be woken. */
+bool rds_sndbuf_credit_message(struct rds_sock *rs, struct rds_message *msg)
+{
+	return rds_destination_credit(rs, msg->destination, rds_message_usage(msg));
+}
+
+bool rds_sndbuf_credit_operation(struct rds_sock *rs, struct rds_transfer *transfer)
+{
+	return rds_destination_credit(rs, transfer->destination, rds_operation_usage(transfer));
+}
+
+void rds_sndbuf_init(struct rds_sock *rs)
+{
+	timer_setup(&rs->sndbuf.retry_timer, rds_sndbuf_retry, 0);
+}
+
+/* The file has gone, so nobody polls any more. */
+void rds_sndbuf_close(struct rds_sock *rs)
+{
+	timer_delete_sync(&rs->sndbuf.retry_timer);
+}
+
+/* Each message held the socket, so no destination is in use. */
+void rds_sndbuf_destroy(struct rds_sock *rs)
+{
+	kfree(rs->sndbuf.spare);
+}

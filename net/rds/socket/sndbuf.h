@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A socket's send buffer, which is counted for each destination host. */
+#ifndef RDS_SOCKET_SNDBUF_H
+#define RDS_SOCKET_SNDBUF_H
+
+#include <linux/rbtree.h>
+#include <linux/timer.h>
+
+#include "addr.h"
+
+struct rds_message;
+struct rds_sock;
+struct rds_transfer;
+
+/* What unacknowledged messages and their operations take. */
+struct rds_send_usage {
+	size_t payload;		/* in bytes */
+	size_t memory;		/* in bytes, with the overhead */
+	size_t pinned;		/* in pages */
+};
+
+/* One host's part of a socket's send buffer. Each message and each operation that is charged to
+ * it counts as a user, and it goes with the last. The socket's lock covers all of it.
+ */
+struct rds_destination {
+	struct rb_node node;
+	struct rds_addr addr;
+	unsigned int users;
+	struct rds_send_usage usage;
+	bool awaited;		/* a send has found it full, or has filled it */
+};
+
+/* It is part of the socket, and under the socket's lock. */
+struct rds_sndbuf {
+	struct rds_send_usage total;
+	struct rb_root destinations;	/* by address */
+	struct rds_destination *spare;	/* kept, so that most sends allocate none */
+
+	/* These decide whether the socket is writable. */
+	struct rds_addr latest;		/* the destination of the latest send */
+	bool has_several_hosts;		/* that has changed at least once */
+	bool has_news;			/* an awaited host has got room since that send */
+	bool retry_reported;		/* by poll(), since that send */
+	unsigned long retry_at;		/* in jiffies; when the next retry is due */
+	struct timer_list retry_timer;	/* armed by poll(), and stopped by close() */
+};
+
+void rds_sndbuf_init(struct rds_sock *rs);
+void rds_sndbuf_close(struct rds_sock *rs);
+void rds_sndbuf_destroy(struct rds_sock *rs);
+
+/* The caller holds the socket's lock for all of these. */
+bool rds_sndbuf_has_room(struct rds_sock *rs, const struct rds_addr *to);
+bool rds_sndbuf_is_full_for_some(struct rds_sock *rs);
+bool rds_sndbuf_poll(struct rds_sock *rs);
+void rds_sndbuf_note_send(struct rds_sock *rs, const struct rds_addr *to);
+bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rds_message *msg);
+bool rds_sndbuf_credit_message(struct rds_sock *rs, struct rds_message *msg);
+bool rds_sndbuf_credit_operation(struct rds_sock *rs, struct rds_transfer *transfer);
+
+#endif
