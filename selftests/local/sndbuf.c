@@ -181,6 +181,22 @@ TEST_F(apart, refused_sends_do_not_put_off_the_retry)
 		wait_a_little(since, "the socket is writable");
 }
 
+TEST_F(apart, a_loop_that_waits_for_the_first_host_is_woken_by_a_send_to_a_second)
+{
+	struct sock live = sock_open(addr_at(self->a.name, 0)), absent;
+	struct epoll_event event = { .events = EPOLLOUT };
+	int epoll = must(epoll_create1(0));
+
+	skip_on_stock();
+	live.to = self->a.to;
+	absent = toward_absent(&live, 0);
+	fill(&absent);
+	must(epoll_ctl(epoll, EPOLL_CTL_ADD, absent.fd, &event));
+	ASSERT_EQ(0, epoll_wait(epoll, &event, 1, 0));
+	must(send_byte(&live));
+	EXPECT_EQ(1, epoll_wait(epoll, &event, 1, patience_ms()));
+}
+
 TEST_F(stranded, a_socket_with_one_host_is_not_writable_while_that_is_full)
 {
 	fill(&self->a);

@@ -107,7 +107,16 @@ TEST_F(caller, a_peer_with_a_past_and_one_lane_is_soon_freed_of_its_one_spare)
 	expect_no_spare(mock);
 }
 
-/* An answer would lower its count of lanes, and it would then take no more streams. */
+/* A probe or an answer would lower its count of lanes, and it would then take no more streams. */
+static void expect_spares_first(struct tcp_mock *mock, int count)
+{
+	while (count--)
+		tcp_accept(mock->listener, mock->sock);
+	while (tcp_has_input(mock->fd, 0))
+		if (tcp_mock_read(mock).header.flags != FLAG_MAP)
+			fail("something is said before all lanes are open");
+}
+
 TEST_F(caller, a_peer_with_a_past_that_takes_a_spare_gets_the_rest_before_any_answer)
 {
 	struct tcp_mock *mock = &self->mock, lane;
@@ -118,10 +127,23 @@ TEST_F(caller, a_peer_with_a_past_that_takes_a_spare_gets_the_rest_before_any_an
 	lane = *mock;
 	lane.fd = probe_with_a_past(mock);
 	tcp_mock_send_map(&lane, pages(MAP_LEN));
-	for (int i = 0; i < LANES - 2; i++)
-		tcp_accept(mock->listener, &self->sock);
-	while (tcp_has_input(mock->fd, 0))
-		ASSERT_EQ(FLAG_MAP, tcp_mock_read(mock).header.flags);
+	expect_spares_first(mock, LANES - 2);
+}
+
+TEST_F(caller, so_it_does_if_the_first_stream_breaks_meanwhile)
+{
+	struct tcp_mock *mock = &self->mock, lane;
+
+	skip_on_stock();
+	if (on(A))
+		return;
+	lane = *mock;
+	lane.fd = probe_with_a_past(mock);
+	tcp_abort(mock->fd);
+	/* The link is dialled again, and that stream is left waiting. */
+	tcp_accept(mock->listener, &self->sock);
+	tcp_mock_send_map(&lane, pages(MAP_LEN));
+	expect_spares_first(&lane, LANES - 1);
 }
 
 /* Otherwise a restart just after first contact would go unnoticed. */

@@ -44,7 +44,8 @@ struct rds_request {
 struct rds_stock_peer {
 	u32 generation;		/* stands for an incarnation; 0 if none is known */
 	bool lacks_generation;	/* it is older than 7.3, or did not answer */
-	bool lanes_settled;	/* it has none left that nobody opens */
+	bool lanes_settled;	/* its extra lanes have been opened, or it has none */
+	bool on_trial;		/* one spare stream is out, to see whether it has more lanes */
 };
 
 /* Embedded in the transport's own object, zeroed. The peer's owner closes it. The

@@ -65,16 +65,16 @@ int rds_outbox_admit_local(struct rds_sock *rs, const struct rds_addr *to, long 
 	return has_room ? 0 : rds_outbox_wait(rs, NULL, timeout);
 }
 
-static int rds_outbox_refill_spare(struct rds_sock *rs)
+static int rds_outbox_preallocate(struct rds_sock *rs)
 {
-	struct rds_destination *spare = kmalloc_obj(*spare, GFP_KERNEL_ACCOUNT);
+	struct rds_destination *destination = kmalloc_obj(*destination, GFP_KERNEL_ACCOUNT);
 
-	if (!spare)
+	if (!destination)
 		return -ENOMEM;
 	spin_lock(&rs->lock);
-	swap(spare, rs->sndbuf.spare);
+	swap(destination, rs->sndbuf.preallocated);
 	spin_unlock(&rs->lock);
-	kfree(spare);
+	kfree(destination);
 	return 0;
 }
 
@@ -101,9 +101,11 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 		has_room = rds_outbox_has_room(rs, to);
 		if (has_room && rds_sndbuf_charge(rs, to, msg))
 			break;
+		if (!has_room)
+			rds_sndbuf_plan_retry(rs);
 		spin_unlock(&rs->lock);
 
-		err = has_room ? rds_outbox_refill_spare(rs) : rds_outbox_wait(rs, to, timeout);
+		err = has_room ? rds_outbox_preallocate(rs) : rds_outbox_wait(rs, to, timeout);
 		if (err)
 			return err;
 	}

@@ -8,9 +8,11 @@
  *
  * - the host of the latest send has room, which is all that matters to a socket with one host;
  * - or another host that was full has got room since that send;
- * - or the socket sends to several hosts, and a retry is due. One is, until the next send, every
- *   RDS_SNDBUF_RETRY. This serves a program that waits before it tries a host, and one whose
- *   sends to a full host have hidden the news of another.
+ * - or the socket sends to several hosts, and a retry is due.
+ *
+ * A retry falls due RDS_SNDBUF_RETRY after the send that followed the last one. It serves a
+ * program that polls before it tries a host. It also serves one that sent to a full host just
+ * after another had got room, since any send clears @has_news.
  */
 #include "memory/transfer.h"
 #include "socket/sock.h"
@@ -20,6 +22,9 @@
 /* For each host. */
 #define RDS_MAX_PINNED		PFN_UP(SZ_64M)
 
+/* Whether the payload, the memory or the pinned pages have reached @times / @part of what one
+ * host may have. A message of any size is let in as long as none has reached all of it.
+ */
 static bool rds_usage_reaches(const struct rds_send_usage *usage, size_t limit,
 			      unsigned int times, unsigned int part)
 {
@@ -28,12 +33,10 @@ static bool rds_usage_reaches(const struct rds_send_usage *usage, size_t limit,
 	       usage->pinned / times >= RDS_MAX_PINNED / part;
 }
 
-/* These two say whether any budget is used to 1/@part or more. A message of any size is let in
- * as long as no budget is used up.
- */
 static bool rds_total_reaches(const struct rds_sock *rs, unsigned int part)
 {
-	return rds_usage_reaches(&rs->sndbuf.total, rds_sock_send_limit(rs), RDS_SNDBUF_HOSTS, part);
+	return rds_usage_reaches(&rs->sndbuf.total, rds_sock_send_limit(rs), RDS_SNDBUF_HOSTS,
+				 part);
 }
 
 static bool rds_destination_reaches(const struct rds_sock *rs,
@@ -86,6 +89,22 @@ bool rds_sndbuf_is_full_for_some(struct rds_sock *rs)
 	return rds_total_reaches(rs, 1);
 }
 
+static bool rds_sndbuf_retry_is_due(const struct rds_sndbuf *sndbuf)
+{
+	return !time_in_range_open(jiffies, sndbuf->retry_at - RDS_SNDBUF_RETRY, sndbuf->retry_at);
+}
+
+/* A send calls this when it is refused, since edge-triggered epoll does not poll after that. */
+void rds_sndbuf_plan_retry(struct rds_sock *rs)
+{
+	struct rds_sndbuf *sndbuf = &rs->sndbuf;
+
+	lockdep_assert_held(&rs->lock);
+	if (sndbuf->has_several_hosts)
+		mod_timer(&sndbuf->retry_timer,
+			  rds_sndbuf_retry_is_due(sndbuf) ? jiffies : sndbuf->retry_at);
+}
+
 /* Returns whether the socket is writable. If it is not, a wake-up will follow when it is. */
 bool rds_sndbuf_poll(struct rds_sock *rs)
 {
@@ -95,10 +114,8 @@ bool rds_sndbuf_poll(struct rds_sock *rs)
 		return false;
 	if (sndbuf->has_news || rds_sndbuf_has_room(rs, &sndbuf->latest))
 		return true;
-	if (!sndbuf->has_several_hosts)
-		return false;
-	if (time_in_range_open(jiffies, sndbuf->retry_at - RDS_SNDBUF_RETRY, sndbuf->retry_at)) {
-		mod_timer(&sndbuf->retry_timer, sndbuf->retry_at);
+	if (!sndbuf->has_several_hosts || !rds_sndbuf_retry_is_due(sndbuf)) {
+		rds_sndbuf_plan_retry(rs);
 		return false;
 	}
 	sndbuf->retry_reported = true;
@@ -112,16 +129,19 @@ static void rds_sndbuf_retry(struct timer_list *timer)
 	rds_sock_wake(rs, EPOLLOUT | EPOLLWRNORM);
 }
 
-/* A send to @to has been committed, or has found no room. */
+/* A send is about to look for room for @to. */
 void rds_sndbuf_note_send(struct rds_sock *rs, const struct rds_addr *to)
 {
 	struct rds_sndbuf *sndbuf = &rs->sndbuf;
 
 	lockdep_assert_held(&rs->lock);
-	if (!rds_addr_equal(&sndbuf->latest, to)) {
-		sndbuf->has_several_hosts = !ipv6_addr_any(&sndbuf->latest.ip);
-		sndbuf->latest = *to;
+	if (!sndbuf->has_several_hosts && !ipv6_addr_any(&sndbuf->latest.ip) &&
+	    !rds_addr_equal(&sndbuf->latest, to)) {
+		sndbuf->has_several_hosts = true;
+		/* Whoever is waiting for the first host has no timer yet. */
+		rds_sndbuf_plan_retry(rs);
 	}
+	sndbuf->latest = *to;
 	sndbuf->has_news = false;
 	if (sndbuf->retry_reported)
 		sndbuf->retry_at = jiffies + RDS_SNDBUF_RETRY;
@@ -161,7 +181,7 @@ static void rds_destination_charge_operation(struct rds_sock *rs,
 }
 
 /* Charges @msg and its operations, for which there is room. Returns false, having done nothing,
- * if that needs a spare destination and the socket has none.
+ * if that needs a new destination and none has been preallocated.
  */
 bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rds_message *msg)
 {
@@ -169,9 +189,9 @@ bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rd
 	struct rds_sndbuf *sndbuf = &rs->sndbuf;
 
 	if (!destination) {
-		if (!sndbuf->spare)
+		if (!sndbuf->preallocated)
 			return false;
-		swap(destination, sndbuf->spare);
+		swap(destination, sndbuf->preallocated);
 		*destination = (struct rds_destination) { .addr = *to };
 		rb_add(&destination->node, &sndbuf->destinations, rds_destination_is_before);
 	}
@@ -203,7 +223,7 @@ static bool rds_destination_credit(struct rds_sock *rs, struct rds_destination *
 	sndbuf->total.memory -= credit.memory;
 	sndbuf->total.pinned -= credit.pinned;
 
-	/* It stays awaited until a send comes, so that each credit repeats the news. */
+	/* It stays awaited until it is charged again, so each credit repeats the news. */
 	if ((destination->awaited && !rds_destination_reaches(rs, destination, 1)) ||
 	    (was_full && !rds_total_reaches(rs, 1))) {
 		wake = true;
@@ -211,7 +231,7 @@ static bool rds_destination_credit(struct rds_sock *rs, struct rds_destination *
 	}
 	if (!--destination->users) {
 		rb_erase(&destination->node, &sndbuf->destinations);
-		swap(destination, sndbuf->spare);
+		swap(destination, sndbuf->preallocated);
 		kfree(destination);
 	}
 	return wake;
@@ -233,7 +253,7 @@ void rds_sndbuf_init(struct rds_sock *rs)
 	timer_setup(&rs->sndbuf.retry_timer, rds_sndbuf_retry, 0);
 }
 
-/* The file has gone, so nobody polls any more. */
+/* The file has gone, so nobody polls or sends any more. */
 void rds_sndbuf_close(struct rds_sock *rs)
 {
 	timer_delete_sync(&rs->sndbuf.retry_timer);
@@ -242,5 +262,5 @@ void rds_sndbuf_close(struct rds_sock *rs)
 /* Each message held the socket, so no destination is in use. */
 void rds_sndbuf_destroy(struct rds_sock *rs)
 {
-	kfree(rs->sndbuf.spare);
+	kfree(rs->sndbuf.preallocated);
 }

@@ -34,7 +34,7 @@ struct rds_destination {
 struct rds_sndbuf {
 	struct rds_send_usage total;
 	struct rb_root destinations;	/* by address */
-	struct rds_destination *spare;	/* kept, so that most sends allocate none */
+	struct rds_destination *preallocated;	/* so that most sends allocate none */
 
 	/* These decide whether the socket is writable. */
 	struct rds_addr latest;		/* the destination of the latest send */
@@ -42,7 +42,7 @@ struct rds_sndbuf {
 	bool has_news;			/* an awaited host has got room since that send */
 	bool retry_reported;		/* by poll(), since that send */
 	unsigned long retry_at;		/* in jiffies; when the next retry is due */
-	struct timer_list retry_timer;	/* armed by poll(), and stopped by close() */
+	struct timer_list retry_timer;	/* wakes writers; close() stops it */
 };
 
 void rds_sndbuf_init(struct rds_sock *rs);
@@ -53,6 +53,7 @@ void rds_sndbuf_destroy(struct rds_sock *rs);
 bool rds_sndbuf_has_room(struct rds_sock *rs, const struct rds_addr *to);
 bool rds_sndbuf_is_full_for_some(struct rds_sock *rs);
 bool rds_sndbuf_poll(struct rds_sock *rs);
+void rds_sndbuf_plan_retry(struct rds_sock *rs);
 void rds_sndbuf_note_send(struct rds_sock *rs, const struct rds_addr *to);
 bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rds_message *msg);
 bool rds_sndbuf_credit_message(struct rds_sock *rs, struct rds_message *msg);

@@ -161,15 +161,16 @@ bool rds_tcp_ledger_take_probe(struct rds_tcp_link *link, struct rds_header *hea
 	struct rds_tcp_ledger *ledger = &link->sender.ledger;
 	bool yielding = READ_ONCE(link->core.yielding);
 	struct rds_probe probe;
-	bool all_resent;
+	bool all_resent, compares;
 
 	if ((!ledger->probe_due && !ledger->notice_due) || rds_tcp_stock_holds_probes(&link->stock))
 		return false;
 	/* A link that yields will resend nothing more, so it cannot wait for that. Nor can one
-	 * that waits for a generation: a restarted peer with nothing to send has to be asked.
+	 * that is to compare generations: a restarted peer with nothing to send has to be asked.
 	 */
+	compares = READ_ONCE(link->stock.awaits_generation) && !link->stock.asks_at_once;
 	all_resent = rds_link_probe(&link->core, &probe);
-	if (!all_resent && !yielding && !READ_ONCE(link->stock.awaits_generation))
+	if (!all_resent && !yielding && !compares)
 		return false;
 
 	*header = (struct rds_header) { .seq = probe.sent };

@@ -45,7 +45,7 @@ enum rds_tcp_lanes {
 };
 
 /* For a base peer, which may have several lanes and a generation: see tcp/stock.c. The
- * receiver writes all of this, and the peer's owner raises @called too.
+ * receiver writes all of this. The peer's owner also raises @called, when the other end calls.
  */
 struct rds_tcp_stock {
 	enum rds_tcp_lanes lanes;
@@ -55,8 +55,9 @@ struct rds_tcp_stock {
 	bool asks_at_once;		/* for its generation, since none is known */
 	atomic_t called;		/* it may need a spare stream */
 	unsigned long deadline;		/* of the present wait, in jiffies */
-	unsigned long latest;		/* to which the first may be put off */
-	u64 received;			/* bytes on the stream, when it was last put off */
+	unsigned int closed_lanes;	/* to open if the one spare is taken */
+	unsigned long latest;		/* to which a backlog may extend the wait for a probe */
+	u64 received;			/* bytes on the stream, when that was last extended */
 	u32 generation;			/* ours, for probes and answers; 0 for none */
 };
 

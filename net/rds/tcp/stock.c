@@ -13,9 +13,9 @@
  *    if it has only one, or if it last knew an older stock here.
  * 2. Stock 7.3 probes on each new stream of lane 0, and older stock until it knows a count. If
  *    no probe comes in time, the peer has eight lanes, and we open the other seven.
- * 3. A probe from older stock, or one that is the peer's first message, means one lane.
- * 4. Any other probe leaves it open, so we try one spare. If that is taken, six more follow.
- *    If it stays silent, tcp/lobby.c frees the peer from it.
+ * 3. A probe from older stock, or one with the sequence number 1, means one lane.
+ * 4. After any other probe the count may be either, so we try one spare. If that is taken, the
+ *    rest follow. If it stays silent, tcp/lobby.c frees the peer from it.
  *
  * The probes and answers of stock 7.3 also carry a generation, which changes when it restarts.
  * What was transmitted to one generation must not be sent to the next, so a link sends no
@@ -51,6 +51,12 @@ void rds_tcp_stock_established(struct rds_tcp_link *link)
 		known->lanes_settled = true;
 	rds_tcp_stock_enter(stock, known->lanes_settled ? RDS_TCP_LANES_SETTLED :
 			    RDS_TCP_LANES_UNKNOWN, RDS_TCP_PROBE_WAIT);
+	/* This is the spare of a trial whose link has broken, so lane 0 is closed as well. */
+	if (known->on_trial && READ_ONCE(link->core.yielding)) {
+		rds_tcp_stock_enter(stock, RDS_TCP_LANES_TRYING, RDS_TCP_SPARES_WAIT);
+		stock->closed_lanes = RDS_TCP_LANES - 1;
+	}
+	known->on_trial = false;
 	stock->latest = jiffies + RDS_TCP_BACKLOG_WAIT;
 	stock->awaits_generation = !known->lacks_generation;
 	stock->asks_at_once = !known->generation;
@@ -86,6 +92,7 @@ static void rds_tcp_stock_open_lanes(struct rds_tcp_link *link, unsigned int cou
 {
 	rds_tcp_lobby_dial_spares(link->core.rn->net, link->core.id, count, RDS_TCP_LOBBY_TIME);
 	rds_tcp_stock_enter(&link->stock, RDS_TCP_LANES_OPENING, RDS_TCP_SPARES_WAIT);
+	link->core.stock->on_trial = false;
 }
 
 static void rds_tcp_stock_infer_lanes(struct rds_tcp_link *link)
@@ -94,8 +101,11 @@ static void rds_tcp_stock_infer_lanes(struct rds_tcp_link *link)
 	struct rds_link *core = &link->core;
 
 	rds_tcp_stock_await_backlog(link);
-	if (stock->has_past) {
+	/* A probe that came on an earlier stream has left only its generation. */
+	if (stock->has_probed ? stock->has_past : core->stock->generation) {
 		rds_tcp_lobby_dial_spares(core->rn->net, core->id, 1, RDS_TCP_PROBE_WAIT);
+		core->stock->on_trial = true;
+		stock->closed_lanes = RDS_TCP_LANES - 2;
 		rds_tcp_stock_enter(stock, RDS_TCP_LANES_TRYING, RDS_TCP_SPARES_WAIT);
 	} else if (stock->has_probed) {
 		rds_tcp_stock_enter(stock, RDS_TCP_LANES_SETTLED, RDS_TCP_PROBE_WAIT);
@@ -149,7 +159,7 @@ void rds_tcp_stock_poll(struct rds_tcp_link *link)
 	case RDS_TCP_LANES_TRYING:
 		/* The link is told to yield as soon as the spare has spoken. */
 		if (READ_ONCE(core->yielding))
-			rds_tcp_stock_open_lanes(link, RDS_TCP_LANES - 2);
+			rds_tcp_stock_open_lanes(link, stock->closed_lanes);
 		else if (expired)
 			rds_tcp_stock_enter(stock, RDS_TCP_LANES_SETTLED, RDS_TCP_PROBE_WAIT);
 		break;
