@@ -210,10 +210,15 @@ class VirtualPair(Pair):
         super().__init__([Guest(side, modules, results, environment | {"RDS_SIDE": side})
                           for side, modules in zip("ab", setup.modules)], results, slow)
         self.stage = stage
+        self.cpus = setup.cpus
 
     def prepare(self) -> None:
         self.wait(self.guests, SETUP_SECONDS)
         self.require("set up its network", "/stage/inside/network", self.guests)
+        if self.cpus > 1:
+            self.require("start its second CPU",
+                         "echo 1 >/sys/devices/system/cpu/cpu1/online && [ $(nproc) = 2 ]",
+                         self.guests)
 
     def finish(self) -> None:
         """Our modules must unload, and leave no complaint and no leak."""

@@ -16,7 +16,9 @@ KVM = ["-accel", "kvm", "-cpu", "host"]
 # A nanosecond of the guest's CPU time is then one instruction.
 COUNTING = [*TCG, "-icount", "shift=0"]
 
-KERNEL_OPTIONS = "console=ttyS0 mitigations=off nokaslr panic=-1 no_timer_check"
+# Under QEMU 7.2 a boot can hang when one CPU patches the kernel's code while the other runs it.
+# So the second CPU starts later, when most of the patching is over.
+KERNEL_OPTIONS = "console=ttyS0 mitigations=off nokaslr panic=-1 no_timer_check maxcpus=1"
 # Lock statistics would slow every test, so the benchmark turns them on for itself.
 CHECKING_OPTIONS = "kmemleak=on kunit.enable=1 kunit.autorun=1 printk.time=1 lockdep.lock_stat=0"
 # Bounce buffers for net/rds/test/adapter.c. Plain Soft-RoCE and virtio do no DMA mapping.
