@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the DKMS packages do, and say, for kernels that they can and cannot build for.
 
-They are installed in clean Debian roots, the RPM by Debian's rpm. The kernels are stand-ins with
+They are installed in clean Debian roots, the RPM by Debian's rpm. Most kernels are stand-ins with
 little but a Makefile, so that the real DKMS runs and nothing is compiled.
 """
 
@@ -13,7 +13,7 @@ from pathlib import Path
 from vm.stage import fetch, release
 
 from .files import DEBS, RPMS, make, only
-from .root import DEBIAN_12, DEBIAN_13, Root, clean_root
+from .root import DEBIAN_12, DEBIAN_13, MIRROR, Root, clean_root
 from .tally import Tally, expect
 
 WARNING = re.compile(r"^\*\*\* WARNING: rds-linux is NOT in use for Linux (\S+):\n"
@@ -136,8 +136,23 @@ def try_format(tally: Tally, suite: str, kind: Format) -> None:
                 break
 
 
+def the_newest_kernel_gets_real_modules() -> None:
+    newest = release("7.3")
+    with clean_root(DEBIAN_13) as root:
+        root.write("etc/apt/sources.list.d/backports.list",
+                   f"deb {MIRROR}/debian {DEBIAN_13}-backports main\n")
+        shutil.copy(only(DEB.folder, DEB.pattern), root.path / "srv/package")
+        root.run("apt-get update\n"
+                 f"apt-get install -t {DEBIAN_13}-backports dkms linux-headers-{newest}")
+        expect("the warnings", WARNING.findall(root.run(DEB.install)), [])
+        built_for = root.run(f"modinfo -F vermagic /lib/modules/{newest}/updates/dkms/*")
+        expect("the kernels of the modules", [line.split()[0] for line in built_for.splitlines()],
+               [newest] * len(ALL))
+
+
 def install_everywhere(tally: Tally) -> None:
     if tally.case("dkms:the_packages_build", make, "deb", "rpm"):
         # Debian 13's rpm runs scriptlets in namespaces, which these roots are not allowed to make.
         for suite, kind in ((DEBIAN_12, DEB), (DEBIAN_13, DEB), (DEBIAN_12, RPM)):
             try_format(tally, suite, kind)
+        tally.case("dkms:the_newest_kernel_gets_real_modules", the_newest_kernel_gets_real_modules)
