@@ -559,6 +559,8 @@ def case_full_send_buffer() -> None:
     cut_off_b()
     room = sock.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 2
     sock.sendto(bytes(room), (B_TCP, PORT))
+    # That message is then all that the socket may have for all hosts together.
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, room // 16)
     client.await_output("worker 0: the send buffer is full")
     Server(TCP, disk)
     client.await_output("worker 1: pass 1 verified")
