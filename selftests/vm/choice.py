@@ -21,11 +21,13 @@ WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/linger
                  "local/zerocopy", "pair/fabric", "pair/failure", "pair/message", "pair/reset")
 # What every peer must get right.
 WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
-              "pair/stock_tcp", "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
+              "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
+RARELY_CHANGED = ("local32/", "outside/kernel")
 # These go first, since stock 7.3 can crash when it is unloaded after RDMA traffic.
 RELOAD_STOCK = ("pair/changeover", "pair/stock_tcp")
 # Stock's TCP changed after 6.12, in what it does with the streams that the lower address opens.
-WITH_OLDER_STOCK = ("6.12", "ours", "stock", "pair/stock_tcp")
+# The program tries both orders of the addresses, so it needs only one order of the modules.
+STOCK_TCP = ("ours", "stock", "pair/stock_tcp")
 # These reach what compat.h adapts, or lean on a part of the kernel that has changed.
 ON_OTHER_KERNELS = ("local/cache", "local/namespace", "local/pool", "local/region",
                     "local/settings", "local/socket", "local/transfer", "local/zerocopy",
@@ -56,10 +58,10 @@ def is_run(program: str, stage: Stage, setup: Setup, brief: bool) -> bool:
         return program in WHEN_CHECKING if brief else not program.startswith(NOT_WHEN_CHECKING)
     if not brief:
         return True
+    if (*setup.modules, program) == STOCK_TCP:
+        return stage.kernel in (MAIN_KERNEL, "6.12")
     if stage.kernel != MAIN_KERNEL:
-        if stock:
-            return (stage.kernel, *setup.modules, program) == WITH_OLDER_STOCK
-        return program in ON_OTHER_KERNELS
+        return not stock and program in ON_OTHER_KERNELS
     if stock:
         return program in WITH_STOCK
-    return program not in FAULTS and not program.startswith("local32/")
+    return program not in FAULTS and not program.startswith(RARELY_CHANGED)

@@ -119,6 +119,16 @@ def build(stage: Stage, parts: Collection[str]) -> None:
             make(part)
 
 
+def build_ahead(kernel: str) -> None:
+    """For a thread: fetches a kernel and builds its modules, in the time for which guests wait.
+
+    staged() later waits for what is left of that, or repeats what has failed.
+    """
+    # On Linux this holds for the calling thread, and for its children.
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    build(Stage(kernel, fetch(kernel), BUILD), ["modules"])
+
+
 def build_rxe(stage: Stage) -> None:
     """The checking kernel's guests have no RDMA device without this, so it is always built."""
     command = [HERE / "rxe/build.sh", stage.kernel_folder / "build", BUILD / "rxe" / stage.kernel]
