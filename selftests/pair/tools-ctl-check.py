@@ -190,6 +190,11 @@ def case_stock() -> None:
     if not STOCK:
         if "RDS_SWITCH" not in os.environ:
             raise Skip("RDS_SWITCH names no command that changes the modules")
+        # Host b may dial, and stock 7.3 can crash when it is unloaded after RDMA traffic.
+        undo.callback(run, f"tc filter del dev {IFACE} ingress")
+        for protocol, header in (("ip", "ip"), ("ipv6", "ip6")):
+            run(f"tc filter add dev {IFACE} ingress protocol {protocol} u32 match {header} "
+                f"protocol {socket.IPPROTO_UDP:d} 0xff action drop")
         undo.callback(run, f"{os.environ['RDS_SWITCH']} ours")
         run(f"{os.environ['RDS_SWITCH']} stock")
     report = Report(0, memlock=4096)

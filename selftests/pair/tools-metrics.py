@@ -212,6 +212,8 @@ def case_odd_interface() -> None:
 
 def case_reload() -> None:
     """One watch sees the gap. The other is stopped meanwhile, and must notice all the same."""
+    if STOCK:
+        raise Skip("stock can crash when it is unloaded after RDMA traffic")
     if "RDS_SWITCH" not in os.environ:
         raise Skip("RDS_SWITCH names no command that changes the modules")
     awake, asleep = start_watch("--json"), start_watch("--json")

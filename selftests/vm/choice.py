@@ -25,6 +25,8 @@ WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/m
 RARELY_CHANGED = ("local32/", "outside/kernel")
 # These go first, since stock 7.3 can crash when it is unloaded after RDMA traffic.
 RELOAD_STOCK = ("pair/changeover", "pair/stock_tcp")
+# These open streams by hand. Stock 7.3 holds one that it has no lane for, and accepts no more.
+BLOCK_NEWEST_STOCK = ("pair/health", "pair/wire_tcp")
 # Stock's TCP changed after 6.12, in what it does with the streams that the lower address opens.
 # The program tries both orders of the addresses, so it needs only one order of the modules.
 STOCK_TCP = ("ours", "stock", "pair/stock_tcp")
@@ -56,6 +58,8 @@ def is_run(program: str, stage: Stage, setup: Setup, brief: bool) -> bool:
         return not stock and (stage.kernel == MAIN_KERNEL or not brief)
     if stage.checking:
         return program in WHEN_CHECKING if brief else not program.startswith(NOT_WHEN_CHECKING)
+    if stock and stage.kernel in (MAIN_KERNEL, "rt") and program.startswith(BLOCK_NEWEST_STOCK):
+        return False
     if not brief:
         return True
     if (*setup.modules, program) == STOCK_TCP:
