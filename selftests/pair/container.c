@@ -115,6 +115,7 @@ TEST_F(beside, zones_and_receive_queues_are_each_namespaces_own)
 	struct container container;
 	struct sock sock;
 
+	skip_if_any_stock("has no zones");
 	/* The host's zone would admit no link of the container's. */
 	zone_add("tenant", ZONE_LANE, "owner 0 peer 198.51.100.1");
 	container = container_new(OWN_DEVICE);

@@ -228,6 +228,7 @@ static struct sock unlinked_in_zone(int transport, int family)
 
 	if (access(STALL_CONTROL_QP, F_OK))
 		skip("only the harness's own Soft-RoCE can spoil the control queue pair");
+	skip_if_stock(A, "has no control queue pair");
 	lane = fresh_lane();
 	if (on(A))
 		zone_add("hardware", lane, "owner 0");
