@@ -158,6 +158,9 @@ TEST_F(host, transfers_are_counted_by_direction)
 	transfer_run(&self->b, transfer_of(READ, cookie, pages(PAGE), 20));
 	EXPECT_EQ(2, growth(&before, "send_rdma"));
 	EXPECT_EQ(300, growth(&before, "send_rdma_bytes"));
+	/* Stock 7.3 may count a READ only after its status. */
+	if (is_stock(this_side()))
+		wait_until(growth(&before, "recv_rdma_bytes"));
 	EXPECT_EQ(20, growth(&before, "recv_rdma_bytes"));
 }
 

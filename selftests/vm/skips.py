@@ -24,6 +24,8 @@ def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
         yield "can spoil the control queue pair"
     if stage.kernel in SERIES_WITHOUT_NAMESPACES:
         yield "Soft-RoCE that works in namespaces"
+    if stage.kernel == "rt":
+        yield "no transparent huge pages"
     if setup.adapter:
         yield "imitated adapter|refuses no shared queue|has no shared (receive )?queue"
         yield "READs need no proof|limit (of Soft-RoCE )?is known|irdma does not say"
