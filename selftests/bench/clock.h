@@ -4,6 +4,8 @@
 #define BENCH_CLOCK_H
 
 #include <stdio.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "lib/case.h"
 
@@ -13,26 +15,22 @@ struct cost {
 	double busy;
 };
 
-/* Unlike the process's CPU time, this includes what is left to interrupts and workers. */
+/*
+ * Unlike the process's CPU time, this includes what is left to interrupts and workers. Idle time
+ * is known only in ticks, so work that lets the CPU idle should take many of them.
+ */
 static inline struct cost read_clocks(void)
 {
-	FILE *file = fopen("/proc/timer_list", "r");
-	double now = 0, idle = 0, value;
-	char line[256];
+	FILE *file = fopen("/proc/stat", "r");
+	double now, idle, iowait;
+	struct timespec time;
 
-	if (!file)
-		fail("/proc/timer_list: %m");
-	while (fgets(line, sizeof(line), file)) {
-		if (sscanf(line, "now at %lf", &value) == 1)
-			now = value;
-		if (sscanf(line, " .idle_sleeptime : %lf", &value) == 1 ||
-		    sscanf(line, " .iowait_sleeptime: %lf", &value) == 1)
-			idle += value;
-	}
+	if (!file || fscanf(file, "cpu %*s %*s %*s %lf %lf", &idle, &iowait) != 2)
+		fail("cannot read the idle time from /proc/stat");
 	fclose(file);
-	if (!now || !idle)
-		fail("/proc/timer_list lacks the time or the idle time");
-	return (struct cost){ now, now - idle };
+	must(clock_gettime(CLOCK_MONOTONIC, &time));
+	now = time.tv_sec * 1e9 + time.tv_nsec;
+	return (struct cost){ now, now - (idle + iowait) * 1e9 / sysconf(_SC_CLK_TCK) };
 }
 
 #endif

@@ -16,7 +16,7 @@ from . import markdown
 from .crowd import Crowd, add_addresses, calls
 from .report import Section
 
-ROUND_TRIPS, IN_FLIGHT, CALLS = 2000, 25, 101
+ROUND_TRIPS, IN_FLIGHT, CALLS = 10000, 25, 101
 # Stock takes all of a guest's memory at some 130.
 MOST_STOCK_PEERS = 25
 MOST_KIB_A_PEER = 512
