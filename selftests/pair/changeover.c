@@ -125,7 +125,8 @@ static void play_older_stock(const struct sock *sock)
 	struct tcp_mock lanes[LANES];
 
 	for (int i = 0; i < LANES; i++) {
-		lanes[i] = (struct tcp_mock){ .sock = sock, .lower = true, .wants_all_lanes = true };
+		lanes[i] = (struct tcp_mock){ .sock = sock, .lower = true };
+		lanes[i].wants_all_lanes = true;
 		tcp_mock_adopt(&lanes[i]);
 		/* The other end's own probe may come behind its first answer. */
 		for (int probes = 0; !i && probes < 2; probes++)

@@ -34,7 +34,7 @@ static const struct figure peer_figures[] = {
 static const struct figure socket_figures[] = {
 	FIGURE(SOCKET_SEND_MESSAGES, "socket_send_messages", "Messages not yet acknowledged."),
 	FIGURE(SOCKET_SEND_BYTES, "socket_send_bytes", "Payload not yet acknowledged."),
-	FIGURE(SOCKET_SEND_LIMIT, "socket_send_limit_bytes", "The most that it may queue for a host."),
+	FIGURE(SOCKET_SEND_LIMIT, "socket_send_limit_bytes", "The most it may queue for one host."),
 	FIGURE(SOCKET_RECV_MESSAGES, "socket_receive_messages", "Messages not yet read."),
 	FIGURE(SOCKET_RECV_BYTES, "socket_receive_bytes", "Payload not yet read."),
 	FIGURE(SOCKET_RECV_LIMIT, "socket_receive_limit_bytes", "Above this it is congested."),
