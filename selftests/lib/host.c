@@ -359,10 +359,13 @@ void modules_switch(const char *kind)
 
 static bool names_our_interface(const char *path)
 {
-	FILE *file = open_file(path, "r");
+	FILE *file = fopen(path, "r");
 	char name[IFNAMSIZ];
 	bool ours;
 
+	/* The device of an earlier case may have gone since it was listed. */
+	if (!file)
+		return false;
 	ours = fscanf(file, "%15s", name) == 1 && !strcmp(name, setting("RDS_IFACE"));
 	fclose(file);
 	return ours;
