@@ -27,11 +27,10 @@ bool rds_outbox_poll(struct rds_sock *rs)
 	return rds_outbox_takes_reports(rs) && rds_sndbuf_poll(rs);
 }
 
-/* @to is NULL for this host, whose messages take no room in the send buffer. */
 static bool rds_outbox_has_room(struct rds_sock *rs, const struct rds_addr *to)
 {
 	lockdep_assert_held(&rs->lock);
-	return rds_outbox_takes_reports(rs) && (!to || rds_sndbuf_has_room(rs, to));
+	return rds_outbox_takes_reports(rs) && rds_sndbuf_has_room(rs, to);
 }
 
 static bool rds_outbox_check_room(struct rds_sock *rs, const struct rds_addr *to)
@@ -53,16 +52,20 @@ static int rds_outbox_wait(struct rds_sock *rs, const struct rds_addr *to, long 
 	return rds_wait_event(*sk_sleep(&rs->sk), rds_outbox_check_room(rs, to), timeout);
 }
 
-/* Waits until a message may go to @to, which is an address of this host. */
+/* Waits until a message may go to @to, which is an address of this host. It will take no room,
+ * but a socket that has none for any host is not writable, and so sends nothing.
+ */
 int rds_outbox_admit_local(struct rds_sock *rs, const struct rds_addr *to, long *timeout)
 {
 	bool has_room;
 
 	spin_lock(&rs->lock);
 	rds_sndbuf_note_send(rs, to);
-	has_room = rds_outbox_has_room(rs, NULL);
+	has_room = rds_outbox_has_room(rs, to);
+	if (!has_room)
+		rds_sndbuf_plan_retry(rs);
 	spin_unlock(&rs->lock);
-	return has_room ? 0 : rds_outbox_wait(rs, NULL, timeout);
+	return has_room ? 0 : rds_outbox_wait(rs, to, timeout);
 }
 
 static int rds_outbox_preallocate(struct rds_sock *rs)
