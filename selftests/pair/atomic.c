@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Host a lends words of its memory, and b changes them atomically. */
 #include "lib/atomic.h"
+#include "lib/linger.h"
 #include "lib/pair.h"
 
 #define WORD sizeof(uint64_t)
@@ -203,6 +204,8 @@ TEST_F(extended, an_atomic_whose_reply_was_lost_is_not_repeated)
 		hear(sock, "done");
 		meet();
 	} else {
+		/* Or a heartbeat could meet the outage, and the atomic would wait behind it. */
+		wait_until(!unacknowledged(sock));
 		outage_begin(variant->transport);
 		must(atomic_start(sock, reported(atomic_add(cookie, word, 1), 1)));
 		meet();
