@@ -346,7 +346,8 @@ static void reuse_and_let_read(FIXTURE_DATA(overheard) * self)
 	char *stream = pages(SIZE);
 
 	memset(self->data, SECRET, SIZE);
-	tcp_read(self->mock.fd, stream, SIZE);
+	/* The end of the link discards what TCP had not yet handed to the qdisc. */
+	must(recv(self->mock.fd, stream, SIZE, MSG_WAITALL));
 	if (has_run_of(stream, SECRET))
 		fail("the reader saw what the buffer held later");
 	if (!has_run_of(stream, SENT))
