@@ -3,9 +3,10 @@
 
 import os
 import shlex
+import shutil
 
 from vm import qemu
-from vm.stage import locked
+from vm.stage import BUILD, locked
 
 from .root import CHECKOUT, DEBIAN_13, Root, cache, clean_root
 from .tally import Tally
@@ -19,9 +20,20 @@ def make(root: Root, *arguments: str) -> None:
     print(f"# {output.splitlines()[-1]}")
 
 
+def keep_logs(root: Root) -> None:
+    """The root is deleted, and a failure can be explained only from the guests' logs."""
+    logs = root.path / CHECKOUT.lstrip("/") / "build/results"
+    kept = BUILD / "debian13"
+    shutil.rmtree(kept, ignore_errors=True)
+    if logs.exists():
+        shutil.copytree(logs, kept, symlinks=True)
+        print(f"# logs in {kept.relative_to(BUILD.parent)}")
+
+
 def demo_and_test(tally: Tally) -> None:
     with clean_root(DEBIAN_13) as root:
         root.clone()
         root.run("apt-get install make")
         if tally.case("debian13:make_demo", make, root, "demo"):
             tally.case("debian13:make_test", make, root, "test", f"T={os.environ.get('T', '')}")
+        keep_logs(root)
