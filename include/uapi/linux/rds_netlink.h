@@ -22,11 +22,17 @@ enum {
 	RDS_CMD_SOCKET_GET,
 	RDS_CMD_PEER_GET,
 	RDS_CMD_PEER_RESET,	/* ADDRESS; perhaps LOCAL and TOS */
-	RDS_CMD_PEER_CHANGED,	/* sent to RDS_GENL_PEERS when a peer's STATE changes */
+	RDS_CMD_PEER_CHANGED,	/* sent to RDS_GENL_PEERS when a peer's STATE or MOVES changes */
+	RDS_CMD_ADDRESS_ADD,	/* RDS_A_PEER_LOCAL: offer that address to peers, for more routes */
+	RDS_CMD_ADDRESS_DEL,	/* the same */
+	RDS_CMD_ADDRESS_GET,	/* one message for each that was added, with RDS_A_PEER_LOCAL */
+	RDS_CMD_ROUTE_GET,
+	RDS_CMD_CHANNEL_GET,
 };
 
 #define RDS_ZONE_NAME_SIZE	16	/* with its NUL */
 #define RDS_ZONE_MAX_PEERS	64
+#define RDS_MAX_ADDED_ADDRESSES	4	/* in a namespace, of each family */
 
 /* An address is always 16 bytes, with IPv4 v4-mapped. An *_AGE is a u64, in milliseconds.
  * *_PAD is only for alignment.
@@ -44,7 +50,16 @@ enum {
 };
 
 /* One message for each peer. The totals run from when this host first dealt with it. They
- * include pings and heartbeats, and TX also the silent transfers that an adapter ran.
+ * include pings, heartbeats and silent transfers. ROUTE_LOCAL to ROUTE_TRANSPORT are those of
+ * the latest link of its channel 0, and absent if that has had none.
+ *
+ * RDS_CMD_ROUTE_GET gives one message for each route of each peer, the best first. It has the
+ * peer's ADDRESS, LOCAL, SCOPE, TOS and TRANSPORT; ROUTE_LOCAL to ROUTE_STATE; CHANNELS; and
+ * FAILURE if its state is RDS_ROUTE_FAILED.
+ *
+ * RDS_CMD_CHANNEL_GET gives one for each channel. It has the same five of its peer; CHANNEL;
+ * ROUTE_LOCAL to ROUTE_TRANSPORT, as above; DIRECT; and its own STATE, STATE_AGE, and UNSENT to
+ * RESENT.
  */
 enum {
 	RDS_A_PEER_ADDRESS = 1,
@@ -73,7 +88,23 @@ enum {
 	RDS_A_PEER_REFUSED_AGE,	/* of the last; absent with the next two if none */
 	RDS_A_PEER_REFUSED_PORT,	/* u16, of the socket here that sent it */
 	RDS_A_PEER_REFUSED_TOKEN,	/* u64; only in a dump, and only for CAP_NET_ADMIN */
+	RDS_A_PEER_CHANNELS,	/* u8, how many have a link that is up */
+	RDS_A_PEER_MOVES,	/* u64, times that a channel came up on another route than before */
+	RDS_A_PEER_MOVE_CAUSE,	/* u8, RDS_CAUSE_* of the last; absent with the next if none */
+	RDS_A_PEER_MOVE_AGE,
+	RDS_A_PEER_ROUTE_LOCAL,	/* the address that links leave from */
+	RDS_A_PEER_ROUTE_REMOTE,
+	RDS_A_PEER_ROUTE_TRANSPORT,	/* u8, RDS_TRANS_* */
+	RDS_A_PEER_ROUTE_STATE,	/* u8, RDS_ROUTE_* */
+	RDS_A_PEER_CHANNEL,	/* u8, 0 to 15 */
+	RDS_A_PEER_DIRECT,	/* flag: its link is up, and adapters run its transfers */
 	__RDS_A_PEER_END
+};
+
+enum {
+	RDS_ROUTE_USABLE,	/* it works, or is not known not to */
+	RDS_ROUTE_FAILED,	/* its last link or attempt did, and none has lasted since */
+	RDS_ROUTE_DOWN,		/* a port at either end is down, or an adapter or module is gone */
 };
 
 enum {
@@ -102,6 +133,8 @@ enum {
 	RDS_CAUSE_PEER_BAD_KEY,	/* our adapter refused the other end's; Soft-RoCE never says */
 	RDS_CAUSE_REMOVED,	/* the adapter, address, zone or module went away */
 	RDS_CAUSE_IDLE,		/* nobody used it; that is no reset, and is only traced */
+	RDS_CAUSE_PORT_DOWN,	/* a port of its route went down, or the route was deleted */
+	RDS_CAUSE_BETTER_ROUTE,	/* its channel returned to a better route; that is no reset */
 };
 
 /* One message for each queue. An adapter that has none in a zone gets one without SIZE
