@@ -87,7 +87,7 @@ $(OUT)/local/lib/functions: $(installed)
 		-fsyntax-only -aux-info '$(librds)/declared' -xc -
 	sed -nE 's|^/\* .*/include/rds\.h:[^(]*\b(\w+) \(.*|\1|p' '$(librds)/declared' >$@
 
-$(OUT)/pair/wire $(OUT)/pair/wire_extended: LDLIBS += -lrdmacm -libverbs
+$(addprefix $(OUT)/,$(filter pair/wire%,$(programs))): LDLIBS += -lrdmacm -libverbs
 $(OUT)/pair/uring: LDLIBS += -luring
 
 -include $(wildcard $(OUT)/obj/*/*.d $(OUT)/obj/*/*/*.d)

@@ -71,8 +71,9 @@ struct frame *handshake_encode(struct handshake handshake)
 	frame_add_number(frame, handshake.version, 2);
 	frame_add_number(frame, handshake.minors, 2);
 	frame_add_number(frame, handshake.tos, 1);
-	frame_add_number(frame, 0, 3);		/* reserved */
-	frame_add_number(frame, 0, 8);		/* ack */
+	frame_add_number(frame, handshake.channel, 1);
+	frame_add_number(frame, 0, 2);		/* reserved */
+	frame_add_number(frame, handshake.token, 8);
 	frame_add_number(frame, 0, 4);		/* credits */
 	frame_add_number(frame, handshake.features, 4);
 	return frame;

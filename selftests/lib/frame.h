@@ -28,7 +28,9 @@ void frame_expect_start(const struct frame *seen, const struct frame *expected,
 			const char *what);
 
 /* The private data of a connection request or of its answer. */
-#define EXTENDED 0x52445801
+#define EXTENDED 0x52445802
+#define FEATURE_EARLIER 0x52445801
+#define FEATURE_JOIN 0x04
 
 struct handshake {
 	union addr source;
@@ -36,6 +38,8 @@ struct handshake {
 	uint16_t version;
 	uint16_t minors;
 	uint8_t tos;
+	uint8_t channel;	/* only a join has these two */
+	uint64_t token;
 	uint32_t features;
 };
 

@@ -11,8 +11,11 @@
 #define REJECTED_BY_CONSUMER 28
 #define UNLIMITED 7
 
-/* The memory holds the receive buffers and then the one for sending. */
-#define RECEIVES 16
+/*
+ * The memory holds the receive buffers and then the one for sending. A whole window of frames
+ * must fit, since only the last of them may be solicited.
+ */
+#define RECEIVES 128
 
 static void wait_readable(int fd, const char *what)
 {
@@ -212,6 +215,16 @@ struct frame *mock_receive(struct mock *mock)
 	frame_add(frame, buffer, arrival.byte_len);
 	post_receive(mock, buffer);
 	return frame;
+}
+
+uint64_t mock_lend(struct mock *mock, void *page)
+{
+	struct ibv_mr *region = ibv_reg_mr_iova(mock->id->pd, page, PAGE, PAGE,
+						IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+
+	if (!region)
+		fail("ibv_reg_mr_iova: %m");
+	return (uint64_t)PAGE << 32 | region->rkey;
 }
 
 void mock_hang_up(struct mock *mock)

@@ -24,6 +24,10 @@ void mock_answer(struct mock *mock, struct rdma_cm_id *listener,
 
 void mock_send(struct mock *mock, const struct frame *frame);
 struct frame *mock_receive(struct mock *mock);
+
+/* Returns a cookie with which the other end's adapter can write to that page. */
+uint64_t mock_lend(struct mock *mock, void *page);
+
 void mock_hang_up(struct mock *mock);
 void mock_wait_dropped(struct mock *mock);
 

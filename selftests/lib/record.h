@@ -6,42 +6,86 @@
 #include "frame.h"
 
 enum {
-	GREETING = 1, MESSAGE, MORE, CONGESTION, ACK, OPERATION, REPLY, INQUIRY, GOODBYE,
+	GREETING = 1, MESSAGE, MORE, CONGESTION, ACK, OPERATION, REPLY, ADDRESSES, GOODBYE,
 	OPTIONAL = 128
 };
 
 enum { OP_READ, OP_WRITE, OP_ADD, OP_SWAP };
+enum { OPTION_FRAME_LIMIT = 1, OPTION_TOKEN, OPTION_CHANNELS, OPTION_POSTED };
 
 #define RECORD_HEAD 4
+#define GREETING_HEAD 36
 #define MESSAGE_HEAD 16
 #define OPERATION_HEAD 17
-#define REPLY_HEAD 12
+#define REPLY_HEAD 20
+#define ACK_LEN 20
+#define ADDRESS_LEN 18
 
-/* A greeting may end before the word that says what it runs, or just after it. */
-#define OLD_GREETING_LEN 28
-#define RUNS_ATOMICS 0x01
-#define RUNS_TRANSFERS 0x02
-#define RUNS_INQUIRIES 0x04
-#define RUNS_RECEIPTS 0x08
-#define RUNS_GOODBYE 0x10
-#define MISSED_LEN 8
 #define INCARNATION 0x1122334455667788
 
+/* A message takes its length of the window, and this much more. */
+#define MESSAGE_WEIGHT 256
+#define FIRST_WINDOW (256 * KIB)
+#define LEAST_WINDOW (64 * KIB)
+
+#define FLAG_HAS_COOKIE 0x08
+#define FLAG_HAS_KEY 0x10
 #define FLAG_RECEIPT 0x20
+#define FLAG_FINISHED 0x40
 #define FLAG_SILENT 0x80
-#define REPLY_TO_ATOMIC 0x01
-#define REPLY_REFUSED 0x02
-#define REPLY_TO_INQUIRY 0x04
-#define REPLY_TO_MESSAGE 0x08
-#define REPLY_NO_PORT 0x10
+
+#define MAP_OF_FULL 0x01
+
+#define REPLY_TRANSFER_REFUSED 0x01
+#define REPLY_ATOMIC_REFUSED 0x02
+#define REPLY_NO_PORT 0x04
+#define REPLY_DUPLICATE 0x08
+
+#define ADDRESS_RDMA 0x01
+#define ADDRESS_TCP 0x02
+
+struct greeting {
+	uint64_t incarnation;
+	uint64_t your_incarnation;
+	uint64_t delivered;
+	uint64_t last_reply;
+	uint32_t epoch;
+
+	/* These bytes go ahead of the options below, each of which is absent if it is 0. */
+	const struct frame *raw_options;
+	uint32_t frame_limit;
+	uint64_t token;
+	uint8_t channels;
+	bool posted;
+};
+
+struct ack {
+	uint64_t number;
+	uint64_t reply;
+	uint32_t window;
+};
+
+struct reply {
+	int flags;
+	uint64_t sequence;
+	uint64_t old;
+	const char *data;	/* what was read, or NULL */
+};
 
 void add_record(struct frame *frame, int type, int flags, size_t size);
 void add_bytes(struct frame *frame, int type, const char *text);
+void add_greeting(struct frame *frame, struct greeting greeting);
 
-/* One that has never met its receiver. Without @runs it is of the old length. */
-void add_greeting(struct frame *frame, uint64_t incarnation,
-		  uint32_t frame_limit, uint32_t runs);
-void add_ack(struct frame *frame, uint64_t ack);
+/* The body alone is what starts a frame on RDMA. */
+void add_ack_body(struct frame *frame, struct ack ack);
+void add_ack(struct frame *frame, struct ack ack);
+
+/* A map with the one @port in it, or with none if that is 0. */
+void add_map(struct frame *frame, int flags, int port);
+void add_map_word(struct frame *frame, int index, int bit);
+
+/* One entry of an addresses record. */
+void add_address(struct frame *frame, union addr addr, int prefix_len, int flags);
 
 /* The record holds @start, of a message that is said to have @len bytes. */
 void add_message(struct frame *frame, const struct sock *sock,
@@ -52,11 +96,17 @@ void add_empty_message(struct frame *frame, const struct sock *sock,
 /* The record holds @start of the @len bytes; for a READ that is "". */
 void add_transfer(struct frame *frame, int opcode, uint64_t cookie,
 		  uint32_t len, const char *start);
-
-/* The head of an operation, which is also a query of an inquiry. */
-void add_query(struct frame *frame, int opcode, uint64_t cookie, uint32_t len);
 void add_fetch_add(struct frame *frame, uint64_t cookie, uint64_t value);
-void add_reply(struct frame *frame, int flags, uint64_t sequence,
-	       const char *data);
+void add_reply(struct frame *frame, struct reply reply);
+
+/* The first frame of a TCP stream. @rest is what follows the features. */
+struct frame *opening_encode(uint32_t features, const struct frame *rest);
+struct frame *opening_of(struct greeting greeting);
+
+/* Each of these takes or returns one whole record, with its head. */
+struct frame *record_read(int fd);
+struct greeting greeting_decode(const struct frame *record);
+struct ack ack_decode(const struct frame *record);
+bool map_has_port(const struct frame *record, int port);
 
 #endif

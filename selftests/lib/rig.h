@@ -12,6 +12,13 @@
 
 SHARED_FIXTURES_BEGIN
 
+static inline struct sock rig_open(void)
+{
+	if (has_profile())
+		skip("an imitated adapter has no verbs for user space");
+	return pair_open_lane(AF_INET, fresh_lane());
+}
+
 FIXTURE(rig)
 {
 	struct sock sock;
@@ -21,9 +28,7 @@ FIXTURE(rig)
 FIXTURE_SETUP(rig)
 {
 	pair_begin(_metadata);
-	if (has_profile())
-		skip("an imitated adapter has no verbs for user space");
-	self->sock = pair_open_lane(AF_INET, fresh_lane());
+	self->sock = rig_open();
 }
 
 FIXTURE_TEARDOWN(rig)

@@ -257,12 +257,9 @@ FIXTURE_VARIANT_ADD(overheard, in_qdisc) { true };
 
 static void greet_as_mock(struct tcp_mock *mock)
 {
-	struct frame *opening = frame_new();
+	struct frame *opening = opening_of((struct greeting){ .incarnation = INCARNATION });
 
-	frame_add_number(opening, EXTENDED, 4);
-	add_greeting(opening, INCARNATION, FRAME_MAX, 0);
-	tcp_mock_send(mock, (struct header){ .len = opening->len, .flags = FLAG_MAP },
-		      opening->bytes);
+	tcp_write(mock->fd, opening->bytes, opening->len);
 	tcp_mock_read(mock);
 }
 
@@ -270,22 +267,17 @@ static void acknowledge(struct tcp_mock *mock, uint64_t number)
 {
 	struct frame *ack = frame_new();
 
-	add_ack(ack, number);
+	add_ack(ack, (struct ack){ .number = number, .window = FIRST_WINDOW });
 	tcp_write(mock->fd, ack->bytes, ack->len);
 }
 
 static uint64_t next_message_number(struct tcp_mock *mock)
 {
-	struct frame *record = frame_new();
+	const struct frame *record;
 
-	do {
-		record->len = RECORD_HEAD;
-		tcp_read(mock->fd, record->bytes, RECORD_HEAD);
-		record->len += frame_number(record, 2, 2);
-		if (record->len > FRAME_MAX)
-			fail("a record of %zu bytes", record->len);
-		tcp_read(mock->fd, record->bytes + RECORD_HEAD, record->len - RECORD_HEAD);
-	} while (record->bytes[0] != MESSAGE);
+	do
+		record = record_read(mock->fd);
+	while (record->bytes[0] != MESSAGE);
 	return frame_number(record, RECORD_HEAD, 8);
 }
 

@@ -53,7 +53,7 @@ TEST_F(on_tcp, an_outage_after_one_greeting_loses_no_message)
 /* The mock sends no more than the header of its own opening. */
 static uint64_t incarnation_of_a(struct tcp_mock *mock)
 {
-	struct header header = { .len = 4 + RECORD_HEAD + OLD_GREETING_LEN, .flags = FLAG_MAP };
+	struct header header = { .len = 4 + RECORD_HEAD + GREETING_HEAD, .flags = FLAG_MAP };
 	struct frame *opening = frame_new();
 	struct base_message first;
 

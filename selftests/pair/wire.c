@@ -70,6 +70,16 @@ TEST_F(rig, known_versions_are_accepted)
 	}
 }
 
+TEST_F(rig, a_request_for_the_earlier_protocol_gets_the_base_one)
+{
+	struct handshake request = handshake_of(&self->sock);
+
+	skip_if_stock(A, "has only the base protocol");
+	request.features = FEATURE_EARLIER;
+	if (on(B))
+		expect_accept(&self->sock, request, 0x0301);
+}
+
 TEST_F(rig, ipv6_has_its_own_port_and_layout)
 {
 	struct sock sock = pair_open_lane(AF_INET6, self->sock.tos);

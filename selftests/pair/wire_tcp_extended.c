@@ -4,126 +4,46 @@
  * operations, and what a does with records that break the rules.
  */
 #include "lib/atomic.h"
-#include "lib/record.h"
+#include "lib/ext_rig.h"
 #include "lib/report.h"
-#include "lib/tcp_rig.h"
 
-#define RUNS_BOTH (RUNS_ATOMICS | RUNS_TRANSFERS)
-#define OPENING_LEN (4 + RECORD_HEAD + OLD_GREETING_LEN + 4)
+/* A word that reads as the same text in either byte order. */
+#define OLD_TEXT "01233210"
+#define OLD_VALUE 0x3031323333323130
 
-/* An old value that reads as text, the way it travels. */
-#define OLD_TEXT "01234567"
-#define OLD_VALUE 0x3031323334353637
-
-static struct frame *opening_with(uint64_t incarnation, uint32_t runs)
+/* The mock is a new incarnation each time. */
+static void link_up(struct ext_mock *mock)
 {
-	struct header header = { .len = OPENING_LEN, .flags = FLAG_MAP };
-	struct frame *frame = tcp_header_encode(header);
-
-	frame_add_number(frame, EXTENDED, 4);
-	add_greeting(frame, incarnation, FRAME_MAX, runs);
-	return frame;
-}
-
-static struct frame *opening(uint64_t incarnation)
-{
-	return opening_with(incarnation, RUNS_BOTH);
-}
-
-static void put(struct tcp_mock *mock, const struct frame *bytes)
-{
-	tcp_write(mock->fd, bytes->bytes, bytes->len);
-}
-
-static void skip_on_stock(void)
-{
-	skip_if_stock(A, "has only the base protocol");
-}
-
-/* The mock is a new incarnation each time. Returns to b the payload of a's opening. */
-static struct frame *link_up_with(struct tcp_mock *mock, uint32_t runs)
-{
-	static uint64_t incarnation = INCARNATION;
-	struct frame *theirs = frame_new();
-	struct base_message first;
-
-	skip_on_stock();
-	if (on(B)) {
-		tcp_mock_connect(mock);
-		put(mock, opening_with(incarnation++, runs));
-		first = tcp_mock_read(mock);
-		if (first.header.flags != FLAG_MAP || first.header.len != OPENING_LEN + MISSED_LEN)
-			fail("the first frame is not an opening");
-		frame_add(theirs, first.payload, first.header.len);
-	}
-	meet();
-	return theirs;
-}
-
-static struct frame *link_up(struct tcp_mock *mock)
-{
-	return link_up_with(mock, RUNS_BOTH);
-}
-
-/* Returns a's next record of that type, whole. Acks and maps may come before it. */
-static struct frame *next_record(struct tcp_mock *mock, int type)
-{
-	struct frame *record = frame_new();
-
-	do {
-		record->len = RECORD_HEAD;
-		tcp_read(mock->fd, record->bytes, RECORD_HEAD);
-		record->len += frame_number(record, 2, 2);
-		if (record->len > FRAME_MAX)
-			fail("a record of %zu bytes", record->len);
-		tcp_read(mock->fd, record->bytes + RECORD_HEAD,
-			 record->len - RECORD_HEAD);
-		if (record->bytes[0] == type)
-			return record;
-	} while (record->bytes[0] == ACK || record->bytes[0] == CONGESTION);
-	fail("got a record of type %d instead of %d", record->bytes[0], type);
-}
-
-static uint64_t next_number(struct tcp_mock *mock, int type)
-{
-	return frame_number(next_record(mock, type), RECORD_HEAD, 8);
-}
-
-static void expect_reply(struct tcp_mock *mock, int flags, uint64_t sequence,
-			 const char *data)
-{
-	struct frame *expected = frame_new();
-
-	add_reply(expected, flags, sequence, data);
-	frame_expect_start(next_record(mock, REPLY), expected, "a reply");
+	mock->ours = (struct greeting){ .incarnation = mock->ours.incarnation + 1 };
+	ext_link_up(mock);
 }
 
 static uint64_t share_memory(const struct sock *sock, void *start, size_t len)
 {
-	skip_on_stock();
 	return on(A) ? lend(sock, start, len, 0) : learn();
 }
 
-TEST_F(either, the_first_frame_is_an_opening)
+TEST_F(ext_either, an_opening_for_the_earlier_protocol_gets_the_base_one)
 {
-	const struct frame *theirs = link_up(&self->mock);
-	struct frame *expected = frame_new();
+	struct frame *greeting = frame_new();
 
-	if (on(A))
+	if (on(A)) {
+		hear(&self->sock, "in the base protocol");
+		send_numbered(&self->sock, 1, 100);
 		return;
-	frame_add_number(expected, EXTENDED, 4);
-	add_greeting(expected, frame_number(theirs, 8, 8),
-		     frame_number(theirs, 32, 4), RUNS_BOTH | RUNS_RECEIPTS | RUNS_GOODBYE);
-	expected->bytes[4 + RECORD_HEAD - 1] += MISSED_LEN;
-	frame_add_number(expected, 0, MISSED_LEN);
-	frame_expect_start(theirs, expected, "the opening");
-	EXPECT_NE(0, frame_number(theirs, 8, 8));
-	EXPECT_GE(frame_number(theirs, 32, 4), 16 * KIB);
+	}
+	add_greeting(greeting, self->mock.ours);
+	ext_mock_connect(&self->mock);
+	ext_mock_send(&self->mock, opening_encode(FEATURE_EARLIER, greeting));
+	tcp_mock_receive_map(&self->tcp);
+	tcp_mock_probe(&self->tcp, 1);
+	tcp_mock_say(&self->tcp, "in the base protocol");
+	tcp_mock_expect(&self->tcp, 1, 100);
 }
 
-TEST_F(either, only_an_ack_record_frees_the_send_buffer)
+TEST_F(ext_either, only_an_ack_record_frees_the_send_buffer)
 {
-	struct frame *ack = frame_new();
+	uint64_t sequence;
 
 	link_up(&self->mock);
 	if (on(A)) {
@@ -136,18 +56,25 @@ TEST_F(either, only_an_ack_record_frees_the_send_buffer)
 		meet();
 		wait_ready(&self->sock, POLLOUT);
 	} else {
-		add_ack(ack, next_number(&self->mock, MESSAGE));
+		sequence = ext_mock_receive(&self->mock).header.sequence;
 		meet();
 		meet();
-		put(&self->mock, ack);
+		ext_mock_ack(&self->mock, sequence);
 	}
 }
 
-TEST_F(either, records_may_be_split_at_every_byte)
+/* The record lists the mock's address that many times. */
+static void add_addresses(struct frame *bytes, const struct sock *sock, int count, int prefix_len)
+{
+	add_record(bytes, ADDRESSES, 0, count * ADDRESS_LEN);
+	while (count--)
+		add_address(bytes, sock->name, prefix_len, ADDRESS_TCP);
+}
+
+TEST_F(ext_either, records_may_be_split_at_every_byte)
 {
 	const struct sock *sock = &self->sock;
-	struct frame *bytes = opening(INCARNATION);
-	struct tcp_mock *mock = &self->mock;
+	struct frame *bytes = opening_of(self->mock.ours);
 	uint64_t *word = words(2), cookie = share_memory(sock, word, 16);
 
 	if (on(A)) {
@@ -162,17 +89,26 @@ TEST_F(either, records_may_be_split_at_every_byte)
 	add_bytes(bytes, MORE, "tten");
 	add_fetch_add(bytes, cookie + (8ULL << 32), OLD_VALUE);
 	add_message(bytes, sock, 1, 12, "in two");
-	add_ack(bytes, 0);
+	add_ack(bytes, (struct ack){ .window = FIRST_WINDOW });
+	add_map(bytes, MAP_OF_FULL, 0);
+	add_addresses(bytes, sock, 1, 128);
 	add_bytes(bytes, MORE, " parts");
 	add_empty_message(bytes, sock, 2, FLAG_ACK_REQUIRED);
-	tcp_mock_connect(mock);
-	tcp_trickle(mock->fd, bytes->bytes, bytes->len);
+	ext_mock_connect(&self->mock);
+	tcp_trickle(self->tcp.fd, bytes->bytes, bytes->len);
 }
 
-TEST_F(called, each_operation_gets_its_reply_in_order)
+TEST_F(ext_called, each_message_with_operations_gets_one_reply_in_order)
 {
+	static const struct reply replies[] = {
+		{ 0, 1, OLD_VALUE, NULL },
+		{ 0, 2, 0, NULL },
+		{ REPLY_TRANSFER_REFUSED, 3, 0, NULL },
+		{ REPLY_ATOMIC_REFUSED, 4, 0, NULL },
+		{ 0, 5, OLD_VALUE, OLD_TEXT },
+	};
 	const struct sock *sock = &self->sock;
-	struct tcp_mock *mock = &self->mock;
+	struct ext_mock *mock = &self->mock;
 	struct frame *bytes = frame_new();
 	uint64_t *word = words(1), cookie;
 
@@ -180,27 +116,50 @@ TEST_F(called, each_operation_gets_its_reply_in_order)
 	cookie = share_memory(sock, word, 8);
 	link_up(mock);
 	if (on(A)) {
-		hear(sock, "");
-		EXPECT_TRUE(has_nothing(sock));
+		hear(sock, "last");
+		EXPECT_EQ(OLD_VALUE + 2, *word);
 		return;
 	}
 	add_fetch_add(bytes, cookie, 1);
 	add_empty_message(bytes, sock, 1, FLAG_SILENT);
-	add_transfer(bytes, OP_WRITE, cookie, 3, "new");
+	add_transfer(bytes, OP_WRITE, cookie, 8, OLD_TEXT);
 	add_empty_message(bytes, sock, 2, FLAG_SILENT);
 	add_transfer(bytes, OP_READ, cookie, 9, "");
 	add_fetch_add(bytes, cookie, 1);
 	add_empty_message(bytes, sock, 3, 0);
-	add_transfer(bytes, OP_READ, cookie, 3, "");
-	add_empty_message(bytes, sock, 4, FLAG_ACK_REQUIRED);
-	put(mock, bytes);
-	expect_reply(mock, REPLY_TO_ATOMIC, 1, OLD_TEXT);
-	expect_reply(mock, 0, 2, "");
-	expect_reply(mock, REPLY_REFUSED, 3, "");
-	expect_reply(mock, 0, 4, "new");
+	add_fetch_add(bytes, cookie + (8ULL << 32), 1);
+	add_empty_message(bytes, sock, 4, 0);
+	add_transfer(bytes, OP_READ, cookie, 8, "");
+	add_fetch_add(bytes, cookie, 2);
+	add_message(bytes, sock, 5, 4, "last");
+	ext_mock_send(mock, bytes);
+	for (size_t i = 0; i < ARRAY_SIZE(replies); i++)
+		ext_mock_expect_reply(mock, replies[i]);
 }
 
-TEST_F(called, an_operation_runs_only_with_its_whole_message)
+TEST_F(ext_called, a_duplicate_runs_nothing)
+{
+	struct reply reply = { .flags = REPLY_DUPLICATE, .sequence = 1 };
+	uint64_t *word = words(1), cookie = share_memory(&self->sock, word, 8);
+	struct frame *bytes = frame_new();
+
+	link_up(&self->mock);
+	if (on(A)) {
+		hear(&self->sock, "first");
+		hear(&self->sock, "last");
+		EXPECT_EQ(0, *word);
+		return;
+	}
+	add_message(bytes, &self->sock, 1, 5, "first");
+	add_transfer(bytes, OP_READ, cookie, 8, "");
+	add_fetch_add(bytes, cookie, 1);
+	add_empty_message(bytes, &self->sock, 1, FLAG_RETRANSMITTED);
+	add_message(bytes, &self->sock, 2, 4, "last");
+	ext_mock_send(&self->mock, bytes);
+	ext_mock_expect_reply(&self->mock, reply);
+}
+
+TEST_F(ext_called, an_operation_runs_only_with_its_whole_message)
 {
 	struct frame *bytes = frame_new();
 	uint64_t *word = words(2), cookie = share_memory(&self->sock, word, 16);
@@ -210,16 +169,16 @@ TEST_F(called, an_operation_runs_only_with_its_whole_message)
 		add_transfer(bytes, OP_WRITE, cookie, 3, "new");
 		add_fetch_add(bytes, cookie, 1);
 		add_message(bytes, &self->sock, 1, 5, "torn");
-		put(&self->mock, bytes);
-		must(shutdown(self->mock.fd, SHUT_WR));
-		tcp_wait_closed(self->mock.fd);
+		ext_mock_send(&self->mock, bytes);
+		must(shutdown(self->tcp.fd, SHUT_WR));
+		ext_mock_wait_dropped(&self->mock);
 	}
 	meet();
 	EXPECT_TRUE(is_zero(word, 16));
 }
 
 /* a starts an atomic, as token 0. Returns to b the number of its message. */
-static uint64_t await_an_atomic(struct tcp_mock *mock, uint64_t *old)
+static uint64_t await_an_atomic(struct ext_mock *mock, uint64_t *old)
 {
 	const uint64_t cookie = 0x1238abcdef01;
 	struct atomic add = atomic_add(cookie, old, 77);
@@ -231,141 +190,220 @@ static uint64_t await_an_atomic(struct tcp_mock *mock, uint64_t *old)
 		return 0;
 	}
 	add_fetch_add(expected, cookie, 77);
-	frame_expect_start(next_record(mock, OPERATION), expected, "the atomic");
-	return next_number(mock, MESSAGE);
+	frame_expect_start(ext_mock_expect(mock, OPERATION), expected, "the atomic");
+	return ext_mock_hear(mock, "done").sequence;
 }
 
-TEST_F(called, an_atomic_goes_ahead_of_its_message_and_ends_with_its_reply)
+TEST_F(ext_called, an_atomic_goes_ahead_of_its_message_and_ends_with_its_reply)
 {
-	uint64_t *old = words(1), sequence;
-	struct frame *reply = frame_new();
+	static const struct {
+		struct reply reply;
+		int status;
+	} endings[] = {
+		{ { .flags = REPLY_ATOMIC_REFUSED }, RDS_RDMA_REMOTE_ERROR },
+		{ { .old = 0x0102030405060708 }, RDS_RDMA_SUCCESS },
+	};
+	uint64_t *old = words(1);
 
 	link_up(&self->mock);
-	sequence = await_an_atomic(&self->mock, old);
-	if (on(A)) {
-		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&self->sock, 0));
-		EXPECT_EQ(OLD_VALUE, *old);
-	} else {
-		add_reply(reply, REPLY_TO_ATOMIC, sequence, OLD_TEXT);
-		put(&self->mock, reply);
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+		struct reply reply = endings[i].reply;
+
+		reply.sequence = await_an_atomic(&self->mock, old);
+		if (on(A)) {
+			EXPECT_EQ(endings[i].status, transfer_status(&self->sock, 0));
+			EXPECT_EQ(reply.old, *old);
+		} else {
+			ext_mock_reply(&self->mock, reply);
+		}
 	}
 }
 
-TEST_F(called, drops_a_reply_that_is_not_the_one_due)
+/* The next link shows a restart, which settles what the bad reply did not. */
+static void expect_bad_reply(struct ext_mock *mock, struct reply reply)
 {
-	static const struct {
-		int flags, ahead;
-		const char *data;
-	} replies[] = {
-		{ REPLY_TO_ATOMIC, 1, OLD_TEXT },
-		{ REPLY_TO_ATOMIC, 0, OLD_TEXT "8" },
-		{ REPLY_TO_ATOMIC, 0, "" },
-		{ REPLY_TO_ATOMIC | REPLY_REFUSED, 0, OLD_TEXT },
-		{ REPLY_TO_ATOMIC | 0x04, 0, OLD_TEXT },
-		{ 0, 0, OLD_TEXT },
+	struct frame *bytes = frame_new();
+
+	add_reply(bytes, reply);
+	ext_expect_drop(mock, bytes, ext_mock_send);
+	link_up(mock);
+}
+
+TEST_F(ext_called, drops_a_reply_that_does_not_suit_its_atomic)
+{
+	/* The numbers count from that of the atomic's message. */
+	static const struct reply replies[] = {
+		{ 0, 1, OLD_VALUE, NULL },
+		{ 0, 0, OLD_VALUE, OLD_TEXT },
+		{ REPLY_ATOMIC_REFUSED, 0, 0, OLD_TEXT },
+		{ 0x20, 0, OLD_VALUE, NULL },
 	};
 	uint64_t *old = words(2);
 
 	link_up(&self->mock);
 	for (size_t i = 0; i < ARRAY_SIZE(replies); i++) {
-		uint64_t sequence = await_an_atomic(&self->mock, old);
-		struct frame *reply = frame_new();
+		struct reply reply = replies[i];
 
-		add_reply(reply, replies[i].flags, sequence + replies[i].ahead,
-			  replies[i].data);
-		expect_stream_drop(&self->mock, reply);
-		link_up(&self->mock);
+		reply.sequence += await_an_atomic(&self->mock, old);
+		expect_bad_reply(&self->mock, reply);
 		if (on(A))
 			EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(&self->sock, 0));
 		EXPECT_TRUE(is_zero(old, 16));
 	}
 }
 
-/* a sends a message with a report, as token 1. Returns its number to b. */
-static uint64_t await_tracked(struct tcp_mock *mock, int receipt_flag)
+/* a starts a READ of 4 bytes, as token 0. Returns to b the number of its message. */
+static uint64_t await_a_read(struct ext_mock *mock, void *local)
 {
-	const struct frame *record;
-
 	if (on(A)) {
-		send_tracked(mock->sock, "tracked", 1);
+		must(transfer_start(mock->sock,
+				    transfer_of(READ | RDS_RDMA_NOTIFY_ME, 1, local, 4)));
 		return 0;
 	}
-	record = next_record(mock, MESSAGE);
-	if (record->bytes[1] != (FLAG_ACK_REQUIRED | receipt_flag))
-		fail("a message with a report has the flags %#x", record->bytes[1]);
-	return frame_number(record, RECORD_HEAD, 8);
+	ext_mock_expect(mock, OPERATION);
+	return ext_mock_hear(mock, "done").sequence;
 }
 
-TEST_F(called, a_peer_that_gives_no_receipts_is_asked_for_none)
+TEST_F(ext_called, drops_a_reply_of_the_wrong_length_for_its_read)
 {
-	struct frame *ack = frame_new();
+	static const struct reply replies[] = {
+		{ .data = "" },
+		{ .data = "few" },
+		{ .data = "extra" },
+		{ .data = "four", .flags = REPLY_TRANSFER_REFUSED },
+		{ .data = "four", .flags = REPLY_DUPLICATE },
+	};
+	char *local = pages(PAGE);
 
 	link_up(&self->mock);
-	add_ack(ack, await_tracked(&self->mock, 0));
-	if (on(B))
-		put(&self->mock, ack);
-	else
-		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&self->sock, 1));
+	for (size_t i = 0; i < ARRAY_SIZE(replies); i++) {
+		struct reply reply = replies[i];
+
+		reply.sequence = await_a_read(&self->mock, local);
+		expect_bad_reply(&self->mock, reply);
+		if (on(A))
+			EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(&self->sock, 0));
+		EXPECT_TRUE(is_zero(local, PAGE));
+	}
 }
 
-TEST_F(called, an_ack_that_overtakes_a_receipt_waits_for_it)
+/* a sends a message with a report. Returns its number to b. */
+static uint64_t await_tracked(struct ext_mock *mock, uint64_t token)
 {
-	struct frame *bytes = frame_new();
-	uint64_t sequence;
+	struct header header;
 
-	link_up_with(&self->mock, RUNS_RECEIPTS);
-	sequence = await_tracked(&self->mock, FLAG_RECEIPT);
-	add_ack(bytes, sequence);
-	add_reply(bytes, REPLY_TO_MESSAGE | REPLY_NO_PORT, sequence, "");
-	if (on(B))
-		put(&self->mock, bytes);
-	else
+	if (on(A)) {
+		send_tracked(mock->sock, "tracked", token);
+		return 0;
+	}
+	header = ext_mock_hear(mock, "tracked");
+	if ((header.flags & ~FLAG_ACK_REQUIRED) != FLAG_RECEIPT)
+		fail("a message with a report has the flags %#x", header.flags);
+	return header.sequence;
+}
+
+TEST_F(ext_called, an_ack_that_overtakes_a_receipt_waits_for_it)
+{
+	struct reply receipt = { .flags = REPLY_NO_PORT };
+
+	link_up(&self->mock);
+	receipt.sequence = await_tracked(&self->mock, 1);
+	if (on(A)) {
 		EXPECT_EQ(RDS_RDMA_NO_PORT, transfer_status(&self->sock, 1));
+		return;
+	}
+	ext_mock_ack(&self->mock, receipt.sequence);
+	ext_mock_reply(&self->mock, receipt);
 }
 
-TEST_F(called, each_flagged_message_gets_its_receipt)
+TEST_F(ext_called, each_flagged_message_gets_its_receipt)
 {
+	static const struct reply receipts[] = {
+		{ .sequence = 1 },
+		{ .sequence = 2, .flags = REPLY_DUPLICATE },
+		{ .sequence = 3, .flags = REPLY_NO_PORT },
+		{ .sequence = 4 },
+	};
 	struct sock astray = sock_toward(&self->sock, PROBE_PORT);
 	struct frame *bytes = frame_new();
 
 	link_up(&self->mock);
 	if (on(A)) {
-		discard(&self->sock, 2);
+		hear(&self->sock, "");
+		hear(&self->sock, "");
+		hear(&self->sock, "last");
 		return;
 	}
 	add_empty_message(bytes, &self->sock, 1, FLAG_RECEIPT);
 	add_empty_message(bytes, &self->sock, 2, 0);
+	add_empty_message(bytes, &self->sock, 2, FLAG_RECEIPT | FLAG_RETRANSMITTED);
 	add_empty_message(bytes, &astray, 3, FLAG_RECEIPT);
-	add_empty_message(bytes, &self->sock, 1, FLAG_RECEIPT | FLAG_RETRANSMITTED);
-	put(&self->mock, bytes);
-	expect_reply(&self->mock, REPLY_TO_MESSAGE, 1, "");
-	expect_reply(&self->mock, REPLY_TO_MESSAGE | REPLY_NO_PORT, 3, "");
-	expect_reply(&self->mock, REPLY_TO_MESSAGE | REPLY_REFUSED, 1, "");
+	add_empty_message(bytes, &self->sock, 4, FLAG_RECEIPT | FLAG_SILENT);
+	add_message(bytes, &self->sock, 5, 4, "last");
+	ext_mock_send(&self->mock, bytes);
+	for (size_t i = 0; i < ARRAY_SIZE(receipts); i++)
+		ext_mock_expect_reply(&self->mock, receipts[i]);
 }
 
-TEST_F(called, drops_a_receipt_that_is_wrong)
+TEST_F(ext_called, drops_a_receipt_that_is_wrong)
 {
-	static const struct {
-		int flags, ahead;
-		const char *data;
-	} replies[] = {
-		{ REPLY_TO_MESSAGE, 1, "" },
-		{ REPLY_TO_MESSAGE, 0, "data" },
-		{ REPLY_TO_MESSAGE | REPLY_NO_PORT | REPLY_REFUSED, 0, "" },
-		{ REPLY_NO_PORT, 0, "" },
+	/* The numbers count from that of the message. */
+	static const struct reply replies[] = {
+		{ .sequence = 1 },
+		{ .data = "data" },
+		{ .flags = 0x80 },
 	};
 
-	link_up_with(&self->mock, RUNS_RECEIPTS);
+	link_up(&self->mock);
 	for (size_t i = 0; i < ARRAY_SIZE(replies); i++) {
-		uint64_t sequence = await_tracked(&self->mock, FLAG_RECEIPT);
-		struct frame *reply = frame_new();
+		struct reply reply = replies[i];
 
-		add_reply(reply, replies[i].flags, sequence + replies[i].ahead, replies[i].data);
-		expect_stream_drop(&self->mock, reply);
-		link_up_with(&self->mock, RUNS_RECEIPTS);
+		reply.sequence += await_tracked(&self->mock, 1);
+		expect_bad_reply(&self->mock, reply);
 		if (on(A))
 			EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(&self->sock, 1));
 	}
+}
+
+TEST_F(ext_called, drops_a_reply_to_a_message_that_asked_for_none)
+{
+	struct reply reply = {};
+
+	link_up(&self->mock);
+	if (on(A))
+		must(send_reported(&self->sock, "plain", 1));
+	else
+		reply.sequence = ext_mock_hear(&self->mock, "plain").sequence;
+	expect_bad_reply(&self->mock, reply);
+	if (on(A))
+		EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(&self->sock, 1));
+}
+
+TEST_F(ext_called, drops_a_reply_that_passes_over_a_message)
+{
+	struct ext_mock *mock = &self->mock;
+
+	link_up(mock);
+	await_tracked(mock, 1);
+	expect_bad_reply(mock, (struct reply){ .sequence = await_tracked(mock, 2) });
+	for (uint64_t token = 1; on(A) && token <= 2; token++)
+		EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(&self->sock, token));
+}
+
+TEST_F(ext_called, drops_a_reply_that_is_out_of_order)
+{
+	struct ext_mock *mock = &self->mock;
+	struct reply receipts[2] = {};
+
+	link_up(mock);
+	for (size_t i = 0; i < ARRAY_SIZE(receipts); i++) {
+		receipts[i].sequence = await_tracked(mock, 1);
+		if (on(B))
+			ext_mock_reply(mock, receipts[i]);
+		else
+			EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&self->sock, 1));
+	}
+	expect_bad_reply(mock, receipts[0]);
 }
 
 /* Each writes one kind of bad input, and returns its name, or NULL after the last. */
@@ -377,14 +415,15 @@ static const char *add_bad_record(struct frame *bytes, const struct sock *sock,
 		add_bytes(bytes, OPTIONAL - 1, "");
 		return "an unknown record";
 	case 1:
-		add_greeting(bytes, INCARNATION, FRAME_MAX, RUNS_BOTH);
+		add_greeting(bytes, (struct greeting){ .incarnation = INCARNATION });
 		return "a second greeting";
 	case 2:
-		add_ack(bytes, UINT64_MAX);
+		add_ack(bytes, (struct ack){ .number = UINT64_MAX });
 		return "an ack of what was never sent";
 	case 3:
-		add_bytes(bytes, ACK, "");
-		return "an ack without its number";
+		add_record(bytes, ACK, 0, 8);
+		frame_add_number(bytes, 0, 8);
+		return "an ack that has only its number";
 	case 4:
 		add_bytes(bytes, MORE, "stray");
 		return "more of nothing";
@@ -395,11 +434,44 @@ static const char *add_bad_record(struct frame *bytes, const struct sock *sock,
 		add_empty_message(bytes, sock, 1, FLAG_SILENT);
 		return "a silent message without an operation";
 	case 7:
-		add_reply(bytes, 0, 1, "");
+		add_reply(bytes, (struct reply){ .sequence = 1 });
 		return "a reply that was not asked for";
 	case 8:
-		add_reply(bytes, REPLY_TO_MESSAGE, 0, "");
-		return "a receipt that was not asked for";
+		add_bytes(bytes, REPLY, "short");
+		return "a reply that is cut short";
+	}
+	return NULL;
+}
+
+static const char *add_bad_list(struct frame *bytes, const struct sock *sock, int kind)
+{
+	switch (kind) {
+	case 0:
+		add_map(bytes, MAP_OF_FULL << 1, 0);
+		return "a map with an unknown flag";
+	case 1:
+		add_record(bytes, CONGESTION, MAP_OF_FULL, 20);
+		add_map_word(bytes, 2, 0);
+		add_map_word(bytes, 1, 0);
+		return "full ports out of order";
+	case 2:
+		add_addresses(bytes, sock, 0, 128);
+		return "no addresses";
+	case 3:
+		add_addresses(bytes, sock, 9, 128);
+		return "nine addresses";
+	case 4:
+		add_addresses(bytes, sock, 2, 128);
+		bytes->bytes[RECORD_HEAD - 1]--;
+		bytes->len--;
+		return "an address that is cut short";
+	case 5:
+		add_addresses(bytes, sock, 1, 129);
+		return "a prefix that is too long";
+	case 6:
+		add_addresses(bytes, sock, 1, 128);
+		bytes->bytes[1] = 0x01;
+		return "an addresses record with a flag";
 	}
 	return NULL;
 }
@@ -441,7 +513,7 @@ static const char *add_bad_operation(struct frame *bytes, const struct sock *soc
 }
 
 /* A good message follows each, and must not be delivered either. */
-static void expect_each_dropped(struct tcp_mock *mock,
+static void expect_each_dropped(struct ext_mock *mock,
 				const char *(*add_bad)(struct frame *bytes,
 						       const struct sock *sock,
 						       int kind))
@@ -452,27 +524,31 @@ static void expect_each_dropped(struct tcp_mock *mock,
 
 		if (!name)
 			return;
-		ksft_print_msg("%s\n", name);
-		fflush(stdout);
+		announce(name);
 		add_empty_message(bytes, mock->sock, 2, 0);
 		link_up(mock);
-		expect_stream_drop(mock, bytes);
+		ext_expect_drop(mock, bytes, ext_mock_send);
 		if (on(A) && !has_nothing(mock->sock))
 			fail("a message was delivered");
 	}
 }
 
-TEST_F(called, drops_records_that_are_malformed_or_out_of_place)
+TEST_F(ext_called, drops_records_that_are_malformed_or_out_of_place)
 {
 	expect_each_dropped(&self->mock, add_bad_record);
 }
 
-TEST_F(called, drops_operations_that_are_malformed_or_out_of_place)
+TEST_F(ext_called, drops_maps_and_addresses_that_are_malformed)
+{
+	expect_each_dropped(&self->mock, add_bad_list);
+}
+
+TEST_F(ext_called, drops_operations_that_are_malformed_or_out_of_place)
 {
 	expect_each_dropped(&self->mock, add_bad_operation);
 }
 
-TEST_F(called, drops_a_peer_that_asks_for_too_many_replies_at_once)
+TEST_F(ext_called, drops_a_peer_that_asks_for_too_many_replies_at_once)
 {
 	uint64_t cookie = share_memory(&self->sock, pages(MIB), MIB);
 	struct frame *bytes = frame_new();
@@ -482,15 +558,14 @@ TEST_F(called, drops_a_peer_that_asks_for_too_many_replies_at_once)
 		add_empty_message(bytes, &self->sock, i, FLAG_SILENT);
 	}
 	link_up(&self->mock);
-	expect_stream_drop(&self->mock, bytes);
+	ext_expect_drop(&self->mock, bytes, ext_mock_send);
 }
 
-TEST_F(either, drops_an_opening_without_an_incarnation)
+TEST_F(ext_either, drops_an_opening_without_an_incarnation)
 {
-	skip_on_stock();
 	if (on(B))
-		tcp_mock_connect(&self->mock);
-	expect_stream_drop(&self->mock, opening(0));
+		ext_mock_connect(&self->mock);
+	expect_stream_drop(&self->tcp, opening_of((struct greeting){}));
 }
 
 TEST_HARNESS_MAIN

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The rigs of rig.h and tcp_rig.h, with a mock that speaks the extended protocol. */
+#ifndef LIB_EXT_RIG_H
+#define LIB_EXT_RIG_H
+
+#include "ext_mock.h"
+#include "rig.h"
+#include "tcp_rig.h"
+
+SHARED_FIXTURES_BEGIN
+
+#define EXT_RIG_FIXTURE(name)							\
+	FIXTURE(name)								\
+	{									\
+		struct sock sock;						\
+		struct mock rdma;						\
+		struct tcp_mock tcp;						\
+		struct ext_mock mock;						\
+	};									\
+	FIXTURE_VARIANT(name) { int transport; enum side lower; };		\
+	FIXTURE_TEARDOWN(name) { pair_end(_metadata); }				\
+	FIXTURE_SETUP(name)							\
+	{									\
+		pair_begin(_metadata);						\
+		skip_if_stock(A, "has only the base protocol");			\
+		if (variant->transport == RDS_TRANS_TCP) {			\
+			tcp_rig_open(&self->sock, &self->tcp, variant->lower);	\
+			self->mock = ext_mock_on_tcp(&self->tcp, &self->sock);	\
+		} else {							\
+			self->sock = rig_open();				\
+			self->mock = ext_mock_on_rdma(&self->rdma, &self->sock); \
+		}								\
+	}
+
+/* "ext": either transport, and it is the mock that dials. */
+EXT_RIG_FIXTURE(ext)
+FIXTURE_VARIANT_ADD(ext, rdma) { RDS_TRANS_IB, A };
+FIXTURE_VARIANT_ADD(ext, tcp) { RDS_TRANS_TCP, B };
+
+EXT_RIG_FIXTURE(ext_rdma)
+FIXTURE_VARIANT_ADD(ext_rdma, rdma) { RDS_TRANS_IB, A };
+
+/* These two are on TCP, and their variants say where the address of a lies. */
+EXT_RIG_FIXTURE(ext_called)
+FIXTURE_VARIANT_ADD(ext_called, higher) { RDS_TRANS_TCP, B };
+
+EXT_RIG_FIXTURE(ext_either)
+FIXTURE_VARIANT_ADD(ext_either, lower) { RDS_TRANS_TCP, A };
+FIXTURE_VARIANT_ADD(ext_either, higher) { RDS_TRANS_TCP, B };
+
+static inline void ext_link_up(struct ext_mock *mock)
+{
+	if (on(B))
+		ext_mock_link(mock);
+	meet();
+}
+
+/* A message goes each way on the mock's link, and a has its ack. */
+static inline void ext_exchange(struct ext_mock *mock)
+{
+	if (on(A)) {
+		say(mock->sock, "hello");
+		hear(mock->sock, "hello to you");
+	} else {
+		ext_mock_ack(mock, ext_mock_hear(mock, "hello").sequence);
+		ext_mock_say(mock, "hello to you");
+	}
+	meet();
+}
+
+/* b calls @send, over which a must drop the link and count a bad frame. */
+static inline void ext_expect_drop(struct ext_mock *mock, const struct frame *records,
+				   void (*send)(struct ext_mock *mock, const struct frame *records))
+{
+	uint64_t before = on(A) ? counter(BAD_FRAME) : 0;
+
+	meet();
+	if (on(B)) {
+		send(mock, records);
+		ext_mock_wait_dropped(mock);
+	} else {
+		wait_until(counter(BAD_FRAME) > before);
+	}
+	meet();
+}
+
+/* Says which step of a case a failure belongs to. */
+static inline void announce(const char *step)
+{
+	ksft_print_msg("%s\n", step);
+	fflush(stdout);
+}
+
+SHARED_FIXTURES_END
+
+#endif
