@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Flow control as it shows on the wire of both transports: the window, and the two maps. */
+#include "lib/ext_rig.h"
+
+/* Each of these messages takes a page of the window. */
+#define LEN (PAGE - MESSAGE_WEIGHT)
+#define FITTING(window) ((window) / PAGE)
+
+/* On TCP a backlog of under 32 KiB waits for an ack, whatever the window. This is more. */
+#define BACKLOG_MESSAGES 16
+
+static void send_many(const struct sock *sock, unsigned int count)
+{
+	set_send_limit(sock, MIB);
+	for (unsigned int i = 0; i < count; i++)
+		send_numbered(sock, i, LEN);
+}
+
+static struct header expect_numbered(struct ext_mock *mock, uint64_t number)
+{
+	return base_check_numbered(mock->sock, ext_mock_receive(mock), number, LEN);
+}
+
+/* What the mock has had from send_many(). */
+struct arrivals {
+	unsigned int count;
+	struct header headers[256];
+};
+
+static void expect_just(struct ext_mock *mock, struct arrivals *got, unsigned int more)
+{
+	for (; more; more--, got->count++)
+		got->headers[got->count] = expect_numbered(mock, got->count);
+	ext_mock_expect_nothing(mock);
+}
+
+/* Acknowledges all but the last @left. */
+static void open_window(struct ext_mock *mock, const struct arrivals *got, unsigned int left,
+			uint32_t window)
+{
+	mock->ack.window = window;
+	ext_mock_ack(mock, got->headers[got->count - left - 1].sequence);
+}
+
+TEST_F(ext, the_window_stops_the_sender_and_each_ack_replaces_it)
+{
+	struct ext_mock *mock = &self->mock;
+	struct arrivals got = {};
+	int flags = 0;
+
+	ext_link_up(mock);
+	if (on(A)) {
+		send_many(&self->sock, 200);
+		meet();
+		return;
+	}
+	meet();
+	expect_just(mock, &got, FITTING(FIRST_WINDOW));
+	for (unsigned int i = 0; i <= got.count / 2; i++)
+		flags |= got.headers[i].flags;
+	EXPECT_EQ(FLAG_ACK_REQUIRED, flags);
+
+	announce("a smaller window");
+	open_window(mock, &got, 0, 128 * KIB);
+	expect_just(mock, &got, FITTING(128 * KIB));
+
+	announce("an ack of only some");
+	open_window(mock, &got, FITTING(128 * KIB) - 5, 128 * KIB);
+	expect_just(mock, &got, 5);
+
+	announce("a window below the least");
+	open_window(mock, &got, 0, 1);
+	expect_just(mock, &got, FITTING(LEAST_WINDOW));
+
+	announce("a last byte lets a whole message start");
+	open_window(mock, &got, 0, LEAST_WINDOW + 1);
+	expect_just(mock, &got, FITTING(LEAST_WINDOW) + 1);
+}
+
+static void send_maps(struct ext_mock *mock, int congested, int full)
+{
+	struct frame *records = frame_new();
+
+	add_map(records, 0, congested);
+	add_map(records, MAP_OF_FULL, full);
+	ext_mock_send(mock, records);
+}
+
+/*
+ * A shut window keeps a's messages queued until the mock has called its port full. The message
+ * for another port, which was queued behind them, must then be the only one to come.
+ */
+static void hold_a_backlog(struct ext_mock *mock)
+{
+	struct sock other = sock_toward(mock->sock, MOCK_PORT + 1);
+	uint64_t held = on(A) ? counter("send_held") : 0;
+	int port = addr_port(mock->sock->name);
+	struct arrivals got = {};
+
+	ext_link_up(mock);
+	if (on(A)) {
+		send_many(mock->sock, FITTING(FIRST_WINDOW) + BACKLOG_MESSAGES);
+		say(&other, "for another port");
+		meet();
+		wait_until(counter("send_held") > held);
+	} else {
+		meet();
+		expect_just(mock, &got, FITTING(FIRST_WINDOW));
+		send_maps(mock, port, port);
+		ext_mock_expect_nothing(mock);
+		open_window(mock, &got, 0, FIRST_WINDOW);
+		ext_mock_ack(mock, ext_mock_hear(mock, "for another port").sequence);
+		ext_mock_expect_nothing(mock);
+	}
+	meet();
+}
+
+/* Its numbers must be above @last, which the message that passed it had. */
+static void expect_the_backlog(struct ext_mock *mock, uint64_t last)
+{
+	for (unsigned int i = 0; i < BACKLOG_MESSAGES; i++) {
+		struct header header = expect_numbered(mock, FITTING(FIRST_WINDOW) + i);
+
+		if (header.sequence <= last || header.flags & FLAG_RETRANSMITTED)
+			fail("held message %u does not go as a new one", i);
+		last = header.sequence;
+		ext_mock_ack(mock, last);
+	}
+	ext_mock_expect_nothing(mock);
+}
+
+TEST_F(ext, the_messages_for_a_full_port_are_held_until_it_clears)
+{
+	struct ext_mock *mock = &self->mock;
+
+	hold_a_backlog(mock);
+	if (on(A))
+		return;
+	/* A port that is only congested holds nothing back. */
+	send_maps(mock, addr_port(self->sock.name), 0);
+	expect_the_backlog(mock, mock->ack.number);
+	send_maps(mock, 0, 0);
+	ext_mock_expect_nothing(mock);
+}
+
+TEST_F(ext, a_link_that_starts_without_full_ports_releases_what_was_held)
+{
+	struct ext_mock *mock = &self->mock;
+
+	hold_a_backlog(mock);
+	if (on(A))
+		return;
+	mock->ours.delivered = mock->ack.number;
+	ext_mock_relink(mock);
+	expect_the_backlog(mock, mock->ours.delivered);
+}
+
+#define BUFFER (64 * KIB)
+#define CHUNK (8 * KIB)
+
+static void feed(struct ext_mock *mock, size_t bytes)
+{
+	const char *chunk = memset(pages(CHUNK + 1), 'x', CHUNK);
+
+	for (size_t i = 0; i < bytes / CHUNK; i++)
+		ext_mock_say(mock, chunk);
+	ext_mock_expect_nothing(mock);
+}
+
+static bool is_full(struct ext_mock *mock)
+{
+	ext_mock_expect_nothing(mock);
+	return map_has_port(mock->full, addr_port(mock->sock->to));
+}
+
+TEST_F(ext, a_port_is_full_from_1_mib_past_its_buffer_until_it_is_back_within_it)
+{
+	struct ext_mock *mock = &self->mock;
+	int port = addr_port(self->sock.to);
+
+	if (on(A))
+		set_receive_limit(&self->sock, BUFFER);
+	meet();
+	ext_link_up(mock);
+	if (on(A)) {
+		meet();
+		discard(&self->sock, MIB / CHUNK);
+		meet();
+		meet();
+		discard(&self->sock, 2);
+		return;
+	}
+	feed(mock, BUFFER + MIB);
+	EXPECT_FALSE(is_full(mock));
+	EXPECT_TRUE(map_has_port(mock->congested, port));
+	feed(mock, CHUNK);
+	EXPECT_TRUE(is_full(mock));
+	EXPECT_GE(mock->their_ack.window, LEAST_WINDOW);
+
+	announce("the next link says so too");
+	ext_mock_relink(mock);
+	EXPECT_TRUE(is_full(mock));
+
+	announce("one message more than the buffer is left");
+	meet();
+	meet();
+	EXPECT_TRUE(is_full(mock));
+	meet();
+	wait_until(!is_full(mock));
+	EXPECT_TRUE(map_has_port(mock->congested, port));
+}
+
+TEST_HARNESS_MAIN
