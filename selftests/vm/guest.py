@@ -5,6 +5,7 @@ import re
 import shlex
 import socket
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,7 +40,7 @@ class Guest:
     def fileno(self) -> int:
         return self.control.fileno()
 
-    def power_on(self, stage: Stage, accelerator: list[str], cable: socket.socket,
+    def power_on(self, stage: Stage, accelerator: list[str], cables: Sequence[socket.socket],
                  terminal: bool, cpus: int, ipv6: bool, swiotlb: str) -> None:
         """With `terminal`, ours becomes the guest's /dev/ttyS2."""
         command = [
@@ -52,13 +53,17 @@ class Guest:
             *qemu.share("modules", stage.debian_modules),
             *qemu.share("stage", stage.folder),
             *qemu.share("results", self.results, writable=True),
-            *qemu.network(cable.fileno(), f"52:54:00:00:00:0{self.side}"),
         ]
+        for number, cable in enumerate(cables):
+            command += qemu.network(number, cable.fileno(), self.side)
+        passed = [*cables, self.far_end]
         self.console.touch()
-        with cable, self.far_end, (self.results / f"qemu-{self.side}.log").open("w") as log:
+        with (self.results / f"qemu-{self.side}.log").open("w") as log:
             self.process = subprocess.Popen(
-                command, pass_fds=(cable.fileno(), self.far_end.fileno()), stderr=log,
+                command, pass_fds=[end.fileno() for end in passed], stderr=log,
                 stdin=None if terminal else subprocess.DEVNULL)
+        for end in passed:
+            end.close()
 
     def power_off(self) -> None:
         """The guest has no disk to damage. SIGTERM lets QEMU restore the terminal."""

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Two guests on one cable.
+"""Two guests on two cables.
 
       guest a                          guest b
     192.0.2.1    rxe0          rxe0    192.0.2.2
     2001:db8::1  eth0 -------- eth0    2001:db8::2
     198.18.0.1   lo              lo    198.18.0.2
+                 eth1 -------- eth1
+
+The second cable is down, and has no address or RDMA device, until a test calls lib/cable.c.
 """
 
 import re
@@ -26,6 +29,8 @@ IPV4 = {"a": "192.0.2.1", "b": "192.0.2.2"}
 IPV6 = {"a": "2001:db8::1", "b": "2001:db8::2"}
 # For programs that cannot choose their transport.
 TCP_ONLY = {"a": "198.18.0.1", "b": "198.18.0.2"}
+# For the second cable, when it is in the subnet of the first.
+SECOND_IPV4 = {"a": "192.0.2.101", "b": "192.0.2.102"}
 # The profiles in rxe/profile.c.
 ADAPTERS = ("mlx5", "irdma", "bnxt_re", "qedr")
 SETUP_SECONDS = 90
@@ -196,6 +201,8 @@ class VirtualPair(Pair):
             "PATH": "/stage/bin:/usr/sbin:/usr/bin", "HOME": "/tmp",
             "RDS_A4": IPV4["a"], "RDS_B4": IPV4["b"], "RDS_A6": IPV6["a"], "RDS_B6": IPV6["b"],
             "RDS_A_TCP": TCP_ONLY["a"], "RDS_B_TCP": TCP_ONLY["b"], "RDS_IFACE": "eth0",
+            "RDS_A_SECOND": SECOND_IPV4["a"], "RDS_B_SECOND": SECOND_IPV4["b"],
+            "RDS_SECOND_IFACE": "eth1",
             "RDS_MODULE_DIR": "/stage/modules", "RDS_INSIDE": "/stage/inside",
             "RDS_SELFTESTS": "/stage/selftests", "RDS_RESULTS": "/results",
         }
@@ -256,8 +263,8 @@ def booted(stage: Stage, setup: Setup) -> Iterator[VirtualPair]:
               f"a has {pair.a.modules}{'' if setup.ipv6_in_a else ' and no IPv6'}, "
               f"b has {pair.b.modules}{setup.device}; "
               f"logs in {pair.results.relative_to(BUILD.parent)}")
-        for guest, cable in zip(pair.guests, socket.socketpair()):
-            guest.power_on(stage, accelerator, cable, setup.terminal and guest is pair.a,
+        for guest, *cables in zip(pair.guests, socket.socketpair(), socket.socketpair()):
+            guest.power_on(stage, accelerator, cables, setup.terminal and guest is pair.a,
                            setup.cpus, setup.ipv6_in_a or guest is pair.b, setup.swiotlb)
             stack.callback(guest.power_off)
         pair.prepare()

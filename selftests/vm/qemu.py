@@ -63,11 +63,11 @@ def serial(name: str, backend: str) -> list[str]:
     return ["-chardev", f"{backend},id={name}", "-serial", f"chardev:{name}"]
 
 
-def network(cable: int, mac: str) -> list[str]:
+def network(number: int, cable: int, side: str) -> list[str]:
     """Without mergeable buffers the driver has no page pool, which 7.3's Soft-RoCE can deadlock."""
-    return ["-netdev", f"stream,id=cable,server=off,addr.type=fd,addr.str={cable}",
-            "-device", f"virtio-net-pci,netdev=cable,mac={mac},rx_queue_size=1024,romfile=,"
-                       "mrg_rxbuf=off,host_mtu=9000"]
+    return ["-netdev", f"stream,id=cable{number},server=off,addr.type=fd,addr.str={cable}",
+            "-device", f"virtio-net-pci,netdev=cable{number},mac=52:54:00:00:0{number}:0{side},"
+                       "rx_queue_size=1024,romfile=,mrg_rxbuf=off,host_mtu=9000"]
 
 
 def kvm_boots(stage: Stage) -> bool:
