@@ -31,11 +31,12 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make test-adapters [ADAPTER=name]   the RDMA tests there, as mlx5, irdma, bnxt_re and qedr
   make test-stock              stock alone fails just where docs/differences.md says
   make test-kernels            what can differ between kernels, on 6.18 and on PREEMPT_RT
-  make test-all                the last three, the packages, and every test on 7.3
+  make test-released           these modules work with those of the last release, on 6.12
+  make test-all                the last four, the packages, and every test on 7.3
   make test-wireshark          tshark, with the dissector, reads what the guests sent
   make test-packages           as root: the packages and the instructions, on a clean Debian
   make test-debian13 [T=...]   as root: make demo and make test, on a clean Debian 13
-  make soak [SECONDS=n] [SEED=n]   random faults under checked traffic, by default for an hour
+  make soak [SECONDS=n] [FAULTS=n] [SEED=n]   random faults under traffic, by default for an hour
   make shell                   a prompt in a guest
   make bench [ARGS=--help]     ours compared with stock RDS, raw verbs and plain TCP
   make lint                    checkpatch, sparse, W=1, shellcheck, mypy and luacheck
@@ -79,7 +80,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: help modules lib tools examples selftests local32 setup demo test test-all test-debug
 .PHONY: test-adapters test-stock test-kernels test-manual test-wireshark coverage soak shell bench lint fuzz clean
 .PHONY: install uninstall install-modules uninstall-modules deb test-install test-arm64 test-configs
-.PHONY: rpm test-packages test-debian13
+.PHONY: rpm test-packages test-debian13 test-released
 .SILENT:
 
 help:
@@ -174,10 +175,14 @@ test-kernels:
 	$(INSTALL) tests debug
 	selftests/vm/run --kernel 6.18 --kernel rt --brief $(ARGS) $(T)
 
+test-released:
+	$(INSTALL) tests
+	selftests/vm/run --kernel 6.12 --modules ours,released --modules released,ours $(ARGS) $(T)
+
 # Each part runs even if an earlier one has failed.
 test-all:
-	$(MAKE) -k test-stock test-kernels test-adapters test-install test-configs test-arm64 test \
-		KERNEL=7.3
+	$(MAKE) -k test-stock test-kernels test-adapters test-released test-install test-configs \
+		test-arm64 test KERNEL=7.3
 
 test-manual:
 	$(INSTALL) manual
@@ -213,10 +218,11 @@ coverage:
 
 # The deadline leaves time to finish the last deck of faults.
 soak: KERNEL ?= debug
-soak: SECONDS ?= 3600
+soak: SECONDS ?= $(if $(FAULTS),0,3600)
 soak: setup
-	$(call vm,,$(OURS)) --timeout $$(($(SECONDS) + 900)) --exec \
-		"RDS_SECONDS=$(SECONDS) RDS_SEED=$(or $(SEED),$$(date +%s)) /stage/selftests/pair/chaos"
+	$(call vm,,$(OURS)) --timeout $$(($(SECONDS) + 15 * $(or $(FAULTS),0) + 900)) --exec \
+		"RDS_SECONDS=$(SECONDS) RDS_FAULTS=$(or $(FAULTS),0) \
+		RDS_SEED=$(or $(SEED),$$(date +%s)) /stage/selftests/pair/chaos"
 
 shell: setup
 	$(call vm,7.3,$(OURS)) --shell

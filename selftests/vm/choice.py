@@ -14,6 +14,8 @@ NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl", "pair/tools
 FAULTS = ("pair/adapter", "pair/chaos", "pair/dead", "pair/first_contact", "pair/idle",
           "pair/moved", "pair/outage", "pair/overload", "pair/race", "pair/restart", "pair/share",
           "pair/srq", "pair/storm", "pair/wire_tcp_loss")
+# These wait out many more, and no brief run has them. pair/chaos cuts routes too.
+SLOW = ("pair/bond", "pair/failover_tcp", "pair/route", "pair/route_delay", "pair/route_flap")
 # These need its fault injection or Soft-iWARP, or turn on lifetimes and locks.
 WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/linger", "local/pool",
                  "local/random_caller", "local/region", "local/setup", "local/sndbuf",
@@ -46,10 +48,16 @@ BOUNCING = "bnxt_re"
 WITH_BOUNCE_BUFFERS = ("pair/hardware", "pair/message", "pair/transfer")
 # It gets a boot of its own, in which guest a has IPv6 off.
 WITHOUT_IPV6 = "pair/no_ipv6"
+# The other programs take any modules but stock for the present ones.
+WITH_RELEASED = "pair/released"
 
 
 def is_run(program: str, stage: Stage, setup: Setup, brief: bool) -> bool:
     stock = "stock" in setup.modules
+    if "released" in setup.modules or program == WITH_RELEASED:
+        return "released" in setup.modules and program == WITH_RELEASED
+    if brief and program in SLOW:
+        return False
     if setup.bounce and program not in WITH_BOUNCE_BUFFERS:
         return False
     if setup.adapter:

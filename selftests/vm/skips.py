@@ -16,8 +16,10 @@ def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
         yield r"\bstock\b|(our|these|b's) modules"
     else:
         yield "needs stock|only stock|not have the stock|lend to stock|host a has our modules"
+    if "released" not in setup.modules:
+        yield "needs the released modules"
     if stage.checking:
-        yield "RDS_SWITCH names no command|minutes on a slow kernel|no configfs|no VLANs"
+        yield "RDS_SWITCH names no command|minutes on a slow kernel|no configfs|no VLANs|no bonding"
     else:
         yield "lacks fail-nth|no Soft-iWARP"
     if not stage.has_own_rxe:
