@@ -53,7 +53,7 @@ static inline struct cable open_apart(enum addr_kind kind, struct sock *a,
 	struct cable cable = cable_between(netns_new(), netns_new(), kind);
 
 	stock_settle(&cable);
-	cable_open(&cable, a, b);
+	cable_open_ends(&cable, a, b);
 	return cable;
 }
 
@@ -149,7 +149,7 @@ FIXTURE_SETUP(stranded)
 
 	local_begin(_metadata);
 	cable = cable_between(netns_new(), netns_new(), IPV4);
-	cable_open(&cable, &self->a, &self->b);
+	cable_open_ends(&cable, &self->a, &self->b);
 	cable_cut(&cable);
 	/* Before its first link, stock would block most sends for ever. */
 	set_blocking(&self->a, false);

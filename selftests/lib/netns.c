@@ -200,7 +200,7 @@ static union addr seen_from(const struct sock *sock, union addr addr)
 	return addr;
 }
 
-void cable_open(const struct cable *cable, struct sock *low, struct sock *high)
+void cable_open_ends(const struct cable *cable, struct sock *low, struct sock *high)
 {
 	netns_enter(cable->high.netns);
 	*high = sock_open(cable->high.addr);

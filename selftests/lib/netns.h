@@ -28,7 +28,7 @@ struct cable {
 
 /* All of these leave the caller at the low end. */
 struct cable cable_between(int low_netns, int high_netns, enum addr_kind kind);
-void cable_open(const struct cable *cable, struct sock *low, struct sock *high);
+void cable_open_ends(const struct cable *cable, struct sock *low, struct sock *high);
 
 /* One with the same addresses, between two new namespaces. */
 struct cable cable_twin(struct cable cable);

@@ -51,7 +51,7 @@ static void knock(const struct cable *cable)
 {
 	struct sock low, high;
 
-	cable_open(cable, &low, &high);
+	cable_open_ends(cable, &low, &high);
 	sock_close(&high);
 	must(send_bytes(&low, "", 0, MSG_DONTWAIT));
 	sock_close(&low);

@@ -344,7 +344,7 @@ static void compose_for_new_peer(void)
 	/* It is tentative for a moment. */
 	wait_until(!bind_to(fd, cable.high.addr));
 	close(fd);
-	cable_open(&cable, &a, &b);
+	cable_open_ends(&cable, &a, &b);
 	compose(SMALL);
 }
 

@@ -278,10 +278,10 @@ FIXTURE_SETUP(doomed)
 	doomed = netns_new();
 	if (variant->dials) {
 		cable = cable_between(doomed, home, variant->kind);
-		cable_open(&cable, &inside, &self->to_doomed);
+		cable_open_ends(&cable, &inside, &self->to_doomed);
 	} else {
 		cable = cable_between(home, doomed, variant->kind);
-		cable_open(&cable, &self->to_doomed, &inside);
+		cable_open_ends(&cable, &self->to_doomed, &inside);
 	}
 	self->ifindex = variant->dials ? cable.high.ifindex : cable.low.ifindex;
 	stock_settle(&cable);

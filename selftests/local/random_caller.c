@@ -700,7 +700,7 @@ TEST_F(caller, does_no_harm)
 
 	for (int round = 0; needs_round(round, variant->apart); round++) {
 		if (variant->apart)
-			cable_open(&self->cable, &sides[0].sock, &sides[1].sock);
+			cable_open_ends(&self->cable, &sides[0].sock, &sides[1].sock);
 		become(NOBODY);
 		for (int i = 0; !variant->apart && i < 2; i++)
 			open_here(&sides[i].sock, variant->transport, variant->family);

@@ -170,7 +170,7 @@ TEST_F(host, a_host_that_never_answered_is_down_and_its_message_waits)
 	EXPECT_EQ(3000, read_number(PEER_DOWN_MS));
 	sysctl_set(PEER_DOWN_MS, 1000);
 	cable = cable_between(netns_new(), netns_new(), IPV4);
-	cable_open(&cable, &self->a, &self->b);
+	cable_open_ends(&cable, &self->a, &self->b);
 	cable_cut(&cable);
 	monitor_peers(&self->a, true);
 	say(&self->a, "patient");

@@ -264,7 +264,7 @@ static int open_across(struct doomed *ends)
 	struct cable cable = cable_between(dials ? home : away, dials ? away : home, IPV4);
 	struct sock low, high;
 
-	cable_open(&cable, &low, &high);
+	cable_open_ends(&cable, &low, &high);
 	ends[0] = doomed_from(low);
 	ends[1] = doomed_from(high);
 	ends[0].theirs = ends[1].cookie;
