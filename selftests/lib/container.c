@@ -57,6 +57,15 @@ void wait_for_rdma(union addr addr)
 	wait_until(gets_rdma(addr));
 }
 
+union addr address_without_peers(void)
+{
+	union addr addr = addr_parse(on(A) ? "198.51.100.11" : "198.51.100.12", 0);
+
+	address_add(addr);
+	wait_for_rdma(addr);
+	return addr;
+}
+
 /* The mode changes only while there is one namespace, and those of earlier cases go lazily. */
 static void set_mode(const char *mode, long value)
 {

@@ -30,4 +30,10 @@ void tunnel_add(void);
 /* Returns when a new socket on that address gets RDMA. Only one side need call it. */
 void wait_for_rdma(union addr addr);
 
+/*
+ * One more RDMA address of this host, until the case ends. No peer gives it a second route,
+ * so it gets no keys while its adapter is gone. Only one side need call it.
+ */
+union addr address_without_peers(void);
+
 #endif

@@ -14,6 +14,10 @@
 #define SPARE_MIDDLE 128
 #define SPARES_EACH_WAY 126
 
+/* A stream that is a join comes from such a port. */
+#define JOIN_PORT_MODULUS 8
+#define JOIN_PORT_REMAINDER 5
+
 #define CHOICES 256
 #define BATCH 20
 
@@ -263,7 +267,7 @@ bool over_tcp(const struct sock *sock)
 	return sock->transport == RDS_TRANS_TCP;
 }
 
-static bool joins(const struct sock *sock, uint32_t here, uint32_t there)
+static bool connects(const struct sock *sock, uint32_t here, uint32_t there)
 {
 	return here == sock->name.v4.sin_addr.s_addr &&
 	       there == sock->to.v4.sin_addr.s_addr;
@@ -276,6 +280,15 @@ bool link_is_up(const struct sock *sock)
 	return link && link->flags & RDS_INFO_CONNECTION_FLAG_CONNECTED;
 }
 
+/* Between stock hosts, that port is one of a lane. */
+static bool is_join(const struct rds_info_tcp_socket *stream)
+{
+	int local = ntohs(stream->local_port);
+	int source = local == RDS_TCP_PORT ? ntohs(stream->peer_port) : local;
+
+	return !is_stock(A) && !is_stock(B) && source % JOIN_PORT_MODULUS == JOIN_PORT_REMAINDER;
+}
+
 static unsigned int survey_streams(const struct sock *sock, uint64_t *identity)
 {
 	const struct rds_info_tcp_socket *streams;
@@ -285,7 +298,8 @@ static unsigned int survey_streams(const struct sock *sock, uint64_t *identity)
 
 	*identity = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (!joins(sock, streams[i].local_addr, streams[i].peer_addr))
+		if (!connects(sock, streams[i].local_addr, streams[i].peer_addr) ||
+		    is_join(&streams[i]))
 			continue;
 		*identity += streams[i].local_port + streams[i].peer_port;
 		found++;
@@ -300,17 +314,24 @@ unsigned int count_streams(const struct sock *sock)
 	return survey_streams(sock, &identity);
 }
 
-/* The host's counters would include other peers' links, which earlier cases leave to come up. */
-static uint64_t rdma_resets(const struct sock *sock)
+const char *peer_of(const struct sock *sock)
 {
+	const char *transport = over_tcp(sock) ? "\"transport\": \"tcp\"" :
+						 "\"transport\": \"rdma\"";
 	char here[INET6_ADDRSTRLEN], there[INET6_ADDRSTRLEN];
 	struct listing peers = ctl("peer show %s local %s tos %d", addr_text(sock->to, there),
 				   addr_text(sock->name, here), sock->tos);
 
 	for (size_t i = 0; i < peers.count; i++)
-		if (strstr(peers.objects[i], "\"rdma\""))
-			return member(peers.objects[i], "resets");
-	fail("there is no peer on RDMA: %s", peers.text);
+		if (strstr(peers.objects[i], transport))
+			return peers.objects[i];
+	fail("there is no peer with %s: %s", transport, peers.text);
+}
+
+/* The host's counters would include other peers' links, which earlier cases leave to come up. */
+uint64_t peer_resets(const struct sock *sock)
+{
+	return member(peer_of(sock), "resets");
 }
 
 uint64_t link_identity(const struct sock *sock)
@@ -318,7 +339,7 @@ uint64_t link_identity(const struct sock *sock)
 	uint64_t identity;
 
 	if (!over_tcp(sock))
-		return rdma_resets(sock);
+		return peer_resets(sock);
 	survey_streams(sock, &identity);
 	return identity;
 }

@@ -49,7 +49,13 @@ void restart(enum side side, struct sock *sock, const char *rdma_parameters);
 void break_link_here(const struct sock *sock);
 bool over_tcp(const struct sock *sock);
 bool link_is_up(const struct sock *sock);
+
+/* Joins are left out, since further channels come and go with the load. */
 unsigned int count_streams(const struct sock *sock);
+
+/* What rds-ctl shows of the socket's peer, and how many links that has lost. Not for stock. */
+const char *peer_of(const struct sock *sock);
+uint64_t peer_resets(const struct sock *sock);
 
 /* A number that changes when the link is replaced. Not for stock on RDMA. */
 uint64_t link_identity(const struct sock *sock);

@@ -18,7 +18,7 @@ struct load load_begin(const struct sock *sock)
 	set_send_limit(sock, MIB);
 	if (!is_stock(A) && !is_stock(B)) {
 		load.mover = pair_open_beside(sock);
-		load_renew_keys(&load);
+		load.cookie = swap(region_get(&load.mover, pages(BLOCK), BLOCK, 0));
 		load.written = pages(BLOCK);
 		load.fetched = pages(BLOCK);
 	}
@@ -27,21 +27,12 @@ struct load load_begin(const struct sock *sock)
 	return load;
 }
 
-void load_renew_keys(struct load *load)
-{
-	meet();
-	load->cookie = swap(region_get(&load->mover, pages(BLOCK), BLOCK, 0));
-	load->keys_may_die = false;
-}
-
-static bool has_moved(const struct load *load)
+static void expect_moved(const struct load *load)
 {
 	int status = transfer_status(&load->mover, 0);
 
-	if (status != RDS_RDMA_SUCCESS && status != RDS_RDMA_DROPPED &&
-	    !(load->keys_may_die && is_refusal(status)))
+	if (status != RDS_RDMA_SUCCESS)
 		fail("a transfer of round %" PRIu64 " has status %d", load->rounds, status);
-	return status == RDS_RDMA_SUCCESS;
 }
 
 static void write_block(struct load *load)
@@ -50,30 +41,17 @@ static void write_block(struct load *load)
 	must(reach_start(&load->mover, WRITE, load->cookie, 0, load->written, BLOCK));
 }
 
-/* Returns false if a transfer was dropped. */
-static bool read_block_back(struct load *load)
+static void read_block_back(struct load *load)
 {
-	bool whole = true;
-
-	if (!has_moved(load))
-		return false;
+	expect_moved(load);
 	for (size_t at = 0; at < BLOCK; at += load->read_size)
 		must(reach_start(&load->mover, READ, load->cookie, at, load->fetched + at,
 				 load->read_size));
 	for (size_t at = 0; at < BLOCK; at += load->read_size)
-		whole &= has_moved(load);
-	if (!whole)
-		return false;
+		expect_moved(load);
 	if (!has_pattern(load->fetched, BLOCK, load->rounds))
 		fail("the block of round %" PRIu64 " came back wrong", load->rounds);
 	load->verified++;
-	return true;
-}
-
-static bool write_and_read_back(struct load *load)
-{
-	write_block(load);
-	return read_block_back(load);
 }
 
 void load_launch(struct load *load)
@@ -100,6 +78,9 @@ void load_end(struct load *load)
 {
 	stream_receive(&load->stream, BATCH);
 	greet(load->stream.sock);
-	wait_until(!load->cookie || write_and_read_back(load));
+	if (load->cookie) {
+		write_block(load);
+		read_block_back(load);
+	}
 	meet();
 }

@@ -17,22 +17,18 @@ struct load {
 	size_t read_size;	/* the block's, or a divisor of it */
 	uint64_t rounds;
 	uint64_t verified;	/* blocks that were written and came back */
-	bool keys_may_die;	/* so a refusal is no fault */
 };
 
 struct load load_begin(const struct sock *sock);
 
-/* A transfer may be dropped with its link, but one that succeeds has moved the right bytes. */
+/* Whatever becomes of links and adapters, every transfer succeeds and moves the right bytes. */
 void load_round(struct load *load);
 
 /* The two halves of a round. The first never waits for the other host's modules. */
 void load_launch(struct load *load);
 void load_land(struct load *load);
 
-/* After a device has gone, and its keys with it. */
-void load_renew_keys(struct load *load);
-
-/* The disturbance is over: what is under way arrives, and transfers succeed again. */
+/* The disturbance is over: what is under way arrives, and so does one more block. */
 void load_end(struct load *load);
 
 #endif

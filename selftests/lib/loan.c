@@ -122,6 +122,8 @@ static int next_status(const struct sock *sock)
 
 	if (!got.has_status)
 		fail("a transfer was not reported");
+	if (got.status.status != RDS_RDMA_SUCCESS && got.status.status != RDS_RDMA_REMOTE_ERROR)
+		fail("a transfer has status %d", got.status.status);
 	return got.status.status;
 }
 

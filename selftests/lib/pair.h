@@ -14,7 +14,7 @@ SHARED_FIXTURES_BEGIN
 
 #define KEY_INQUIRY_MS "/proc/sys/net/rds/key_inquiry_ms"
 
-/* Without inquiries, what a case learns about a key is the adapter's own verdict. */
+/* Transfers are posted even just after a refusal, so that every bad key meets the adapter. */
 static inline void pair_begin(struct __test_metadata *test)
 {
 	test_begin(test);
@@ -110,6 +110,21 @@ static inline struct sock never_linked(int transport, int family)
 PAIR_FIXTURE(fresh, never_linked)
 FIXTURE_VARIANT_ADD(fresh, rdma) { RDS_TRANS_IB, AF_INET };
 FIXTURE_VARIANT_ADD(fresh, tcp) { RDS_TRANS_TCP, AF_INET };
+
+static inline struct sock new_link_of_ours(int transport, int family)
+{
+	struct sock sock;
+
+	skip_if_any_stock("has only the base protocol");
+	sock = never_linked(transport, family);
+	greet(&sock);
+	return sock;
+}
+
+/* "first_link": as "extended", but no earlier case has left channels or refusals on the peer. */
+PAIR_FIXTURE(first_link, new_link_of_ours)
+FIXTURE_VARIANT_ADD(first_link, rdma) { RDS_TRANS_IB, AF_INET };
+FIXTURE_VARIANT_ADD(first_link, tcp) { RDS_TRANS_TCP, AF_INET };
 
 SHARED_FIXTURES_END
 

@@ -45,7 +45,8 @@ static const char * const tcp_names[] = {
 
 static const char * const last_names[] = {
 	"pin_cache_hit", "pin_cache_miss", "ib_zone_refused", "send_drop_bad_key",
-	"peer_event_drop", "send_drop_linger",
+	"peer_event_drop", "send_drop_linger", "send_carried", "send_held", "route_moves",
+	"join_refused",
 	NULL
 };
 

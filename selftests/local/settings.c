@@ -116,6 +116,16 @@ TEST_F(host, the_extensions_are_on_and_can_be_turned_off)
 	EXPECT_EQ(1, counter("link_up_base"));
 }
 
+TEST_F(host, a_peer_may_have_from_1_to_16_channels)
+{
+	skip_if_stock(this_side(), "has no channels");
+	expect_default((struct setting){ SYSCTL "max_channels", 16 }, 0644);
+	sysctl_set(SYSCTL "max_channels", 1);
+	EXPECT_ERRNO(EINVAL, try_write(SYSCTL "max_channels", 0));
+	EXPECT_ERRNO(EINVAL, try_write(SYSCTL "max_channels", 17));
+	EXPECT_EQ(1, read_number(SYSCTL "max_channels"));
+}
+
 TEST_F(host, regions_and_the_pin_cache_have_a_size_limit_each)
 {
 	expect_default((struct setting){ SYSCTL "max_region_mib", 262144 }, 0644);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Windows: binding and revoking them, and what their keys let b do to a's memory. */
 #include "lib/atomic.h"
+#include "lib/container.h"
 #include "lib/pooled.h"
 
 #define ALL RDS_ACCESS_ALL
@@ -453,16 +454,21 @@ TEST_F(bare, a_socket_has_at_most_65536_windows_and_as_many_unread_statuses)
 
 TEST_F(pooled, a_region_outlives_its_adapter_but_a_bind_needs_one)
 {
-	struct rds_window_args args = window_of(self->pool, 0, PAGE, ALL);
-	uint64_t cookie = window_bind(&self->a, args);
+	union addr addr = address_without_peers();
+	struct sock owner = sock_open_on(RDS_TRANS_IB, addr);
+	struct sock user = sock_open_on(RDS_TRANS_IB, addr);
+	uint64_t pool = pool_add(&owner, self->memory, POOL, ALL);
+	struct rds_window_args args = window_of(pool, 0, PAGE, ALL);
+	uint64_t cookie = window_bind(&owner, args);
 
+	user.to = owner.name;
 	device_remove();
-	EXPECT_EQ(ERANGE, refusal(&self->a, window_of(self->pool, POOL, 1, ALL)));
-	EXPECT_EQ(ENODEV, refusal(&self->a, replacing(cookie, args)));
-	EXPECT_ERRNO(0, window_unbind(&self->a, cookie));
+	EXPECT_EQ(ERANGE, refusal(&owner, window_of(pool, POOL, 1, ALL)));
+	EXPECT_EQ(ENODEV, refusal(&owner, replacing(cookie, args)));
+	EXPECT_ERRNO(0, window_unbind(&owner, cookie));
 	device_return();
-	wait_until(error_of(window_try(&self->a, args, &cookie)) != ENODEV);
-	reach_fill(&self->b, cookie, PAGE, 5);
+	wait_until(error_of(window_try(&owner, args, &cookie)) != ENODEV);
+	reach_fill(&user, cookie, PAGE, 5);
 	EXPECT_TRUE(has_pattern(self->memory, PAGE, 5));
 }
 #endif

@@ -16,7 +16,7 @@
 #define BATCH 10
 #define BLOCK (20 * KIB)
 
-/* Like a load, but through windows, which may die with their adapter. */
+/* Like a load, but through windows, which are bound anew at the end. */
 struct lease {
 	struct stream stream;
 	struct sock mover;
@@ -58,49 +58,42 @@ static struct lease lease_begin(const struct sock *sock)
 	return lease;
 }
 
-/* Returns the status of the transfer that failed, if one did. */
-static int write_and_read_back(struct lease *lease)
-{
-	int status;
-
-	pattern_fill(lease->written, BLOCK, ++lease->rounds);
-	status = reach(&lease->mover, WRITE, lease->theirs, 0, lease->written, BLOCK) ?:
-		 reach(&lease->mover, READ, lease->theirs, 0, lease->fetched, BLOCK);
-	if (!status && !has_pattern(lease->fetched, BLOCK, lease->rounds))
-		fail("the block of round %" PRIu64 " came back wrong", lease->rounds);
-	return status;
-}
-
-/* How a transfer fails is up to the adapter that is going. */
-static void lease_round(struct lease *lease)
-{
-	stream_send(&lease->stream, BATCH);
-	if (lease->theirs)
-		write_and_read_back(lease);
-	stream_receive(&lease->stream, BATCH);
-}
-
-/* One side's refusal breaks the link, which can drop a transfer of the other's. */
-static void expect_transfers(struct lease *lease, int expected)
+static void write_and_read_back(struct lease *lease)
 {
 	int status;
 
 	if (!lease->theirs)
 		return;
-	wait_until((status = write_and_read_back(lease)) != RDS_RDMA_DROPPED);
-	if (status != expected)
-		fail("a transfer has status %d instead of %d", status, expected);
+	pattern_fill(lease->written, BLOCK, ++lease->rounds);
+	status = reach(&lease->mover, WRITE, lease->theirs, 0, lease->written, BLOCK) ?:
+		 reach(&lease->mover, READ, lease->theirs, 0, lease->fetched, BLOCK);
+	if (status)
+		fail("a transfer of round %" PRIu64 " has status %d", lease->rounds, status);
+	if (!has_pattern(lease->fetched, BLOCK, lease->rounds))
+		fail("the block of round %" PRIu64 " came back wrong", lease->rounds);
+}
+
+static void lease_round(struct lease *lease)
+{
+	stream_send(&lease->stream, BATCH);
+	write_and_read_back(lease);
+	stream_receive(&lease->stream, BATCH);
+}
+
+static void expect_transfers(struct lease *lease)
+{
+	write_and_read_back(lease);
 	meet();
 }
 
-/* The old key is tried before there are new ones, since a new device may repeat it. */
-static void lease_end(struct lease *lease, bool keys_died)
+/* The old cookie works even if the adapter that made it has gone, and so does a new one. */
+static void lease_end(struct lease *lease)
 {
 	stream_receive(&lease->stream, BATCH);
 	greet(lease->stream.sock);
-	expect_transfers(lease, on(B) && keys_died ? RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS);
+	expect_transfers(lease);
 	lease_rebind(lease);
-	expect_transfers(lease, RDS_RDMA_SUCCESS);
+	expect_transfers(lease);
 	sock_close(&lease->mover);
 }
 
@@ -134,14 +127,14 @@ static pid_t start_fault(const struct links *links, void (*fault)(const struct l
 
 static void endure(int rdma_family, void (*fault)(const struct links *links))
 {
-	bool with_tcp = !is_stock(B), keys_die = device_is_soft(), over = false;
+	bool with_tcp = !is_stock(B), over = false;
 	struct links links = links_open(rdma_family);
 	long pinned = pinned_pages();
 	struct lease lease = lease_begin(&links.rdma);
 	struct load load = with_tcp ? load_begin(&links.tcp) : (struct load){};
 	pid_t child;
 
-	expect_transfers(&lease, RDS_RDMA_SUCCESS);
+	expect_transfers(&lease);
 	child = start_fault(&links, fault);
 	do {
 		if (with_tcp)
@@ -150,7 +143,7 @@ static void endure(int rdma_family, void (*fault)(const struct links *links))
 		over = over || child_has_finished(child);
 	} while (!(swap(over) && over));
 
-	lease_end(&lease, keys_die);
+	lease_end(&lease);
 	if (with_tcp)
 		load_end(&load);
 	load_release(&load);
@@ -168,10 +161,11 @@ static void lose_link(const struct sock *sock, void (*begin_fault)(void))
 	wait_until(counter("conn_reset") > resets);
 }
 
+/* A stock peer offers no second route, on which a key without an adapter could be used. */
 static void remove_device(const struct links *links)
 {
 	lose_link(&links->rdma, device_remove);
-	if (error_of(region_try(&links->rdma, pages(PAGE), PAGE)) != ENODEV)
+	if (is_stock(B) && error_of(region_try(&links->rdma, pages(PAGE), PAGE)) != ENODEV)
 		fail("a registration without an adapter did not fail with ENODEV");
 	device_return();
 }

@@ -65,7 +65,6 @@ TEST_F(extended, each_operation_gives_the_old_value_and_leaves_the_new)
 TEST_F(extended, a_refused_atomic_changes_nothing_and_keeps_the_link)
 {
 	const struct sock *sock = &self->sock;
-	struct sock not_the_owner = pair_open_beside(sock);
 	uint64_t *word = words(3), old = UNTOUCHED, link = link_identity(sock);
 	uint64_t cookie = share_words(sock, word, 2, 0);
 	struct atomic add = atomic_add(cookie, &old, 1);
@@ -78,8 +77,6 @@ TEST_F(extended, a_refused_atomic_changes_nothing_and_keeps_the_link)
 
 	for (size_t i = 0; on(B) && i < ARRAY_SIZE(bad); i++)
 		EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, atomic_run(sock, bad[i]));
-	if (on(B))
-		EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, atomic_run(&not_the_owner, add));
 	meet();
 	if (on(A))
 		must(region_free(sock, cookie, RDS_RDMA_INVALIDATE));
@@ -88,9 +85,28 @@ TEST_F(extended, a_refused_atomic_changes_nothing_and_keeps_the_link)
 		EXPECT_EQ(RDS_RDMA_REMOTE_ERROR, atomic_run(sock, add));
 	meet();
 	greet(sock);
-	greet(&not_the_owner);
 	EXPECT_TRUE(is_zero(word, 3 * WORD));
 	EXPECT_EQ(UNTOUCHED, old);
+	EXPECT_EQ(link, link_identity(sock));
+}
+
+/* An adapter lets a transfer reach any key of its address and zone, and the CPU does likewise. */
+TEST_F(extended, only_an_adapters_key_works_toward_another_socket)
+{
+	const struct sock *sock = &self->sock;
+	struct sock not_the_owner = pair_open_beside(sock);
+	uint64_t *word = words(1), old = UNTOUCHED, link = link_identity(sock);
+	uint64_t cookie = share_words(sock, word, 1, 0);
+
+	if (on(B)) {
+		EXPECT_EQ(over_tcp(sock) ? RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS,
+			  atomic_run(&not_the_owner, atomic_add(cookie, &old, 1)));
+		EXPECT_EQ(over_tcp(sock) ? UNTOUCHED : 0, old);
+	} else if (!over_tcp(sock)) {
+		hear(&not_the_owner, "done");
+	}
+	greet(&not_the_owner);
+	EXPECT_EQ(on(A) && !over_tcp(sock), *word);
 	EXPECT_EQ(link, link_identity(sock));
 }
 
@@ -198,7 +214,7 @@ TEST_F(extended, no_update_by_the_owners_cpu_is_lost)
 TEST_F(extended, an_atomic_whose_reply_was_lost_is_not_repeated)
 {
 	const struct sock *sock = &self->sock;
-	uint64_t *word = words(1), cookie = share_words(sock, word, 1, 0);
+	uint64_t *word = words(1), cookie = share_words(sock, word, 1, 0), old = UNTOUCHED;
 
 	if (on(A)) {
 		hear(sock, "done");
@@ -207,83 +223,18 @@ TEST_F(extended, an_atomic_whose_reply_was_lost_is_not_repeated)
 		/* Or a heartbeat could meet the outage, and the atomic would wait behind it. */
 		wait_until(!unacknowledged(sock));
 		outage_begin(variant->transport);
-		must(atomic_start(sock, reported(atomic_add(cookie, word, 1), 1)));
+		must(atomic_start(sock, reported(atomic_add(cookie, &old, 1), 1)));
 		meet();
 		break_link_here(sock);
 		outage_end();
 		/* Quicker than waiting out the attempt that met the outage. */
 		must(reset_link(sock));
-		EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(sock, 1));
+		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(sock, 1));
+		EXPECT_EQ(0, old);
 	}
 	meet();
 	greet(sock);
 	EXPECT_EQ(on(A), *word);
-}
-
-#define ROUND 24
-
-struct tally {
-	uint64_t succeeded, dropped;
-	char returned[16 * ROUND];	/* how often each old value came back */
-};
-
-/* b's part of a round, in which one of the hosts resets the link. */
-static void add_through_a_reset(const struct sock *sock, uint64_t cookie,
-				bool reset_here, struct tally *tally)
-{
-	uint64_t *old = words(ROUND);
-
-	for (int i = 0; i < ROUND; i++)
-		must(atomic_start(sock, reported(atomic_add(cookie, &old[i], 1), i)));
-	if (reset_here)
-		must(reset_link(sock));
-	for (int i = 0; i < ROUND; i++) {
-		int status = transfer_status(sock, i);
-
-		if (status == RDS_RDMA_DROPPED)
-			tally->dropped++;
-		else if (status || old[i] >= sizeof(tally->returned))
-			fail("status %d with the old value %lu", status, old[i]);
-		else if (tally->returned[old[i]]++)
-			fail("the old value %lu came back twice", old[i]);
-		else
-			tally->succeeded++;
-	}
-	say(sock, "");
-}
-
-/* a's part. Returns how many messages came before the empty one. */
-static unsigned int hear_through_a_reset(const struct sock *sock, bool reset_here)
-{
-	unsigned int heard = 0;
-
-	while (must(recv(sock->fd, NULL, 0, MSG_TRUNC)))
-		if (!heard++ && reset_here)
-			must(reset_link(sock));
-	return heard;
-}
-
-TEST_F(extended, atomics_run_at_most_once_however_the_link_breaks)
-{
-	const struct sock *sock = &self->sock;
-	uint64_t *word = words(1), cookie = share_words(sock, word, 1, 0), heard = 0;
-	struct tally tally = {};
-
-	for (unsigned int round = 0; round < 2 * scaled(4); round++) {
-		if (on(A))
-			heard += hear_through_a_reset(sock, round % 2);
-		else
-			add_through_a_reset(sock, cookie, !(round % 2), &tally);
-		greet(sock);
-	}
-	if (on(A)) {
-		EXPECT_EQ(heard, *word);
-		tell(*word);
-	} else {
-		*word = learn();
-		EXPECT_GE(*word, tally.succeeded);
-		EXPECT_LE(*word, tally.succeeded + tally.dropped);
-	}
 }
 
 /* Whichever host runs our modules tries, and the other is none the wiser. */

@@ -28,6 +28,9 @@ FIXTURE_VARIANT_ADD(inside, hosts_device) { HOSTS_DEVICE };
 FIXTURE_SETUP(inside)
 {
 	pair_begin(_metadata);
+	/* Links are counted, and a load could open more. Only this namespace has the setting. */
+	if (!is_stock(this_side()))
+		sysctl_set("/proc/sys/net/rds/max_channels", 1);
 	self->container = container_new(variant->kind);
 	self->sock = pair_open_beside(&self->container.addresses);
 	greet(&self->sock);

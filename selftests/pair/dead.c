@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Host b dies with congested ports, and so never says that they have cleared. */
-#include "lib/ctl.h"
 #include "lib/interrupt.h"
 #include "lib/pair.h"
 
@@ -21,14 +20,7 @@ static void congest_b(const struct sock *sock)
 
 static bool is_idle(const struct sock *sock)
 {
-	char here[INET6_ADDRSTRLEN], there[INET6_ADDRSTRLEN];
-	struct listing peers = ctl("peer show %s local %s tos %d", addr_text(sock->to, there),
-				   addr_text(sock->name, here), sock->tos);
-
-	for (size_t i = 0; i < peers.count; i++)
-		if (strstr(peers.objects[i], over_tcp(sock) ? "\"tcp\"" : "\"rdma\""))
-			return strstr(peers.objects[i], "\"idle\"");
-	fail("there is no such peer: %s", peers.text);
+	return strstr(peer_of(sock), "\"state\": \"idle\"");
 }
 
 FIXTURE(dying)

@@ -82,12 +82,6 @@ static void collect_statuses(const struct sock *sock, int *statuses,
 	}
 }
 
-static void skip_if_blame_is_vague(const struct sock *sock)
-{
-	if (!over_tcp(sock) && profile_is("irdma"))
-		skip("irdma does not say which of several transfers was refused");
-}
-
 TEST_F(lending, a_stale_key_fails_no_other_transfer)
 {
 	static const bool is_stale[] = { 0, 0, 1, 0, 0, 1, 1, 0 };
@@ -96,7 +90,6 @@ TEST_F(lending, a_stale_key_fails_no_other_transfer)
 	uint64_t stale, good;
 
 	skip_if_any_stock("drops every transfer that is on the link");
-	skip_if_blame_is_vague(sock);
 	stale = stale_cookie(sock);
 	if (on(A)) {
 		lend(sock, pages(PAGE), PAGE, 0);
@@ -138,16 +131,15 @@ static void expect_in_order(const struct sock *sock, uint64_t token, int status)
 }
 
 /* Each has a message and a good transfer behind it, and one more comes late. */
-TEST_F(extended, a_crowd_of_stale_keys_costs_one_link_at_most)
+TEST_F(first_link, a_crowd_of_stale_keys_costs_one_link_at_most)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t good = on(A) ? lend(sock, pages(PAGE), PAGE, 0) : borrow(sock);
-	uint64_t stale[CROWD], spared, since;
+	uint64_t stale[CROWD], refused, resets = peer_resets(sock), since;
 
-	skip_if_blame_is_vague(sock);
 	inquire_about_keys();
 	take_stale_cookies(sock, stale);
-	spared = counter("send_drop_bad_key");
+	refused = counter("send_drop_bad_key");
 	since = now_ms();
 	for (int i = 0; i < CROWD; i++) {
 		if (on(A)) {
@@ -165,10 +157,10 @@ TEST_F(extended, a_crowd_of_stale_keys_costs_one_link_at_most)
 		TH_LOG("all were reported after %lu ms", now_ms() - since);
 		EXPECT_EQ(RDS_RDMA_REMOTE_ERROR,
 			  transfer_run(sock, transfer_of(READ, stale[0], pages(PAGE), 1)));
-		/* Only a transfer that the adapter refuses costs a link. */
-		EXPECT_GE(counter("send_drop_bad_key") - spared, over_tcp(sock) ? 0 : CROWD);
+		EXPECT_EQ(refused + CROWD + 1, counter("send_drop_bad_key"));
 	}
 	greet(sock);
+	EXPECT_LE(peer_resets(sock), resets + !over_tcp(sock));
 }
 
 /* On RDMA a refusal breaks the link, which is the adapters' doing. */
@@ -204,6 +196,7 @@ TEST_F(on_tcp, a_bad_key_or_range_keeps_the_link)
 }
 
 #define PIECES 16
+#define ALL_PIECES ((1ULL << PIECES) - 1)
 
 /* Piece i holds pattern i, and its message is the letter 'a' + i. */
 static void start_pieces(const struct sock *sock, uint64_t cookie)
@@ -221,21 +214,16 @@ static void start_pieces(const struct sock *sock, uint64_t cookie)
 	}
 }
 
-/* b's part. Returns the set of pieces that were reported as written. */
-static uint64_t report_pieces(const struct sock *sock, int other_status)
+/* b's part. Each piece must have been written, or else have @other_status. */
+static void report_pieces(const struct sock *sock, int other_status)
 {
 	int statuses[PIECES];
-	uint64_t written = 0;
 
 	collect_statuses(sock, statuses, PIECES);
-	for (int i = 0; i < PIECES; i++) {
-		if (statuses[i] == RDS_RDMA_SUCCESS)
-			written |= 1ULL << i;
-		else if (statuses[i] != other_status)
+	for (int i = 0; i < PIECES; i++)
+		if (statuses[i] != RDS_RDMA_SUCCESS && statuses[i] != other_status)
 			fail("piece %d has status %d", i, statuses[i]);
-	}
 	say(sock, ".");
-	return written;
 }
 
 /* a's part. Returns the pieces whose message came, each after its data. */
@@ -256,7 +244,7 @@ static uint64_t hear_pieces(const struct sock *sock, const char *region)
 	return heard;
 }
 
-TEST_F(lending, transfers_cut_by_a_reset_are_each_reported_once)
+TEST_F(lending, transfers_cut_by_a_reset_each_succeed_once)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(PIECES * PIECE);
@@ -264,15 +252,12 @@ TEST_F(lending, transfers_cut_by_a_reset_are_each_reported_once)
 	skip_if_stock(A, "does not reconnect while it holds a region");
 	skip_if_stock(B, "can report success and still drop the message");
 	if (on(A)) {
-		uint64_t heard;
-
 		lend(sock, region, PIECES * PIECE, 0);
-		heard = hear_pieces(sock, region);
-		EXPECT_EQ(0, learn() & ~heard);
+		EXPECT_EQ(ALL_PIECES, hear_pieces(sock, region));
 	} else {
 		start_pieces(sock, borrow(sock));
 		must(reset_link(sock));
-		tell(report_pieces(sock, RDS_RDMA_DROPPED));
+		report_pieces(sock, RDS_RDMA_SUCCESS);
 	}
 	greet(sock);
 }

@@ -185,13 +185,9 @@ TEST_F(burst, no_good_write_is_blamed_for_a_bad_key)
 	if (on(B)) {
 		ASSERT_EQ(RDS_RDMA_SUCCESS, reach(sock, READ, cookie, 0, landed, sizeof(words)));
 		for (int i = 0; i < BURST; i++) {
-			if (statuses[i] != RDS_RDMA_DROPPED)
-				EXPECT_EQ(i == BAD ? RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS,
-					  statuses[i]);
-			if (statuses[i] == RDS_RDMA_SUCCESS)
-				EXPECT_EQ(words[i], landed[i]);
+			EXPECT_EQ(i == BAD ? RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS, statuses[i]);
+			EXPECT_EQ(i == BAD ? 0 : words[i], landed[i]);
 		}
-		EXPECT_EQ(0, landed[BAD]);
 	}
 	meet();
 }

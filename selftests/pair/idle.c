@@ -14,16 +14,6 @@ static void be_impatient(void)
 	sysctl_set(LINK_IDLE_MS, PERIOD_MS);
 }
 
-/* What the operator is shown of the socket's peer. */
-static uint64_t peer_total(const struct sock *sock, const char *key)
-{
-	char here[INET6_ADDRSTRLEN], there[INET6_ADDRSTRLEN];
-	struct listing peers = ctl("peer show %s local %s tos %d", addr_text(sock->to, there),
-				   addr_text(sock->name, here), sock->tos);
-
-	return member(only_object(peers), key);
-}
-
 static void wait_closed(const struct sock *sock)
 {
 	wait_until(!link_is_up(sock));
@@ -58,7 +48,7 @@ static void expect_unnoticed_close(const struct sock *sock, enum side closer)
 	expect_peer(sock, RDS_PEER_STATE_UP, RDS_PEER_EXTENDED);
 	monitor_peers(sock, false);
 	greet(sock);
-	if (peer_total(sock, "resets") || peer_total(sock, "resent"))
+	if (peer_resets(sock) || member(peer_of(sock), "resent"))
 		fail("closing an idle link has counted as a reset, or repeated a message");
 }
 
@@ -99,7 +89,7 @@ TEST_F(fresh, traffic_around_the_close_loses_and_repeats_nothing)
 	wait_closed(sock);
 	greet(sock);
 	EXPECT_GT(counter("link_up_extended"), links + 2);
-	EXPECT_EQ(0, peer_total(sock, "resets"));
+	EXPECT_EQ(0, peer_resets(sock));
 }
 
 TEST_F(fresh, a_watched_peer_stays_up)
@@ -113,7 +103,7 @@ TEST_F(fresh, a_watched_peer_stays_up)
 	expect_peer(sock, RDS_PEER_STATE_UP, RDS_PEER_EXTENDED);
 	sleep_ms(10 * PERIOD_MS);
 	EXPECT_TRUE(has_no_news(sock));
-	EXPECT_EQ(0, peer_total(sock, "resets"));
+	EXPECT_EQ(0, peer_resets(sock));
 }
 
 /* The base protocol has no goodbye. Between two of our hosts, b is made to speak it. */

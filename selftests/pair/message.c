@@ -99,6 +99,7 @@ TEST_F(linked, a_message_for_no_socket_is_dropped_quietly)
 		EXPECT_TRUE(has_nothing(&gone));
 		EXPECT_EQ(0, get_option(gone.fd, SOL_SOCKET, SO_ERROR));
 	} else {
+		wait_until(counter("recv_drop_no_sock") >= dropped + 4);
 		EXPECT_EQ(dropped + 4, counter("recv_drop_no_sock"));
 	}
 }

@@ -5,6 +5,7 @@
  */
 #include <inttypes.h>
 
+#include "lib/linger.h"
 #include "lib/pair.h"
 #include "lib/recovery.h"
 
@@ -37,8 +38,9 @@ static uint64_t count_unread(void)
 
 static void expect_unread(uint64_t expected)
 {
-	uint64_t unread = count_unread();
+	uint64_t unread;
 
+	wait_until((unread = count_unread()) >= expected);
 	if (unread != expected)
 		fail("%" PRIu64 " messages are unread instead of %" PRIu64, unread, expected);
 }
@@ -92,7 +94,6 @@ static uint64_t flood(const struct sock *sock, size_t len, uint64_t most)
 	return sent;
 }
 
-/* The other port's traffic follows the flood on its link, so afterwards all has arrived. */
 static void expect_standstill(const struct sock *sock, const struct sock *other, uint64_t sent)
 {
 	struct sock newcomer = sock_open_on(sock->transport, addr_at(sock->name, 0));
@@ -148,15 +149,20 @@ TEST_F(linked, empty_messages_are_stopped_too)
 
 /*
  * A sender on its own host fills the socket, and its limit is cut afterwards. That does not
- * congest the port, so a sends as if its message had been under way.
+ * congest the port, so a sends as if its message had been under way. Only the base protocol
+ * has no other way to stop that.
  */
-TEST_F(extended, far_past_its_limit_a_socket_leaves_messages_with_their_sender)
+TEST_F(fresh, far_past_its_limit_a_socket_leaves_messages_with_their_sender)
 {
 	struct sock sock = pair_open_beside(&self->sock), filler;
 	unsigned int count = LAST_RESORT_MIB + 4;
-	uint64_t refused = counter("recv_refused");
 	char *data = pages(MIB);
+	uint64_t refused;
 
+	skip_if_any_stock("has no extensions to turn off");
+	sysctl_set("/proc/sys/net/rds/extensions", 0);
+	greet(&self->sock);
+	refused = counter("recv_refused");
 	if (on(A)) {
 		meet();
 		send_numbered(&sock, 1, LONGEST);
@@ -182,7 +188,7 @@ TEST_F(extended, far_past_its_limit_a_socket_leaves_messages_with_their_sender)
 }
 
 /* Both sides return the number of answers that b has sent for this burst. */
-static uint64_t ping_in_a_burst(const struct sock *sock, const struct sock *other)
+static uint64_t ping_in_a_burst(const struct sock *sock)
 {
 	struct sock pinger = sock_toward(sock, 0);
 	uint64_t pings = counter("recv_ping"), answers = counter("send_pong");
@@ -190,7 +196,8 @@ static uint64_t ping_in_a_burst(const struct sock *sock, const struct sock *othe
 	meet();
 	for (int i = 0; on(A) && i < PINGS; i++)
 		say(&pinger, "");
-	greet(other);
+	wait_until(!unacknowledged(sock));
+	meet();
 	if (on(A))
 		return learn();
 	if (counter("recv_ping") - pings != PINGS)
@@ -222,8 +229,11 @@ TEST_F(linked, pings_go_unanswered_while_the_answers_are_not_read)
 	skip_if_any_stock("puts no limit on empty messages");
 	sock = open_limited(other, SMALL_LIMIT);
 	do {
-		more = ping_in_a_burst(&sock, other);
+		more = ping_in_a_burst(&sock);
 		answers += more;
+		if (on(A))
+			expect_unread(answers);
+		greet(other);
 		ASSERT_LE(answers, MOST_EMPTY + 2 * PINGS);
 	} while (more);
 

@@ -170,14 +170,13 @@ static void time_out(struct request *requests, size_t count)
 		reuse(&requests[i]);
 }
 
-/* An answer is dropped, not refused, if its link fails before it gets through. */
 static void expect_all_in_vain(const struct sock *sock, const struct request *requests,
 			       size_t count)
 {
 	for (size_t i = 0; on(B) && i < count; i++) {
 		int status = transfer_status(sock, 0);
 
-		if (status != RDS_RDMA_REMOTE_ERROR && status != RDS_RDMA_DROPPED)
+		if (!is_refusal(status))
 			fail("a late answer has status %d", status);
 	}
 	greet(sock);

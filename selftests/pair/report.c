@@ -134,10 +134,9 @@ TEST_F(extended, a_crowd_of_reports_is_exact_and_in_order)
 			  transfer_status(&self->sock, i));
 }
 
-/* The next link's greeting names only the last message that found no socket. */
 TEST_F(extended, a_report_outlives_the_link_that_was_to_bring_it)
 {
-	static const int statuses[] = { RDS_RDMA_DROPPED, RDS_RDMA_NO_PORT, RDS_RDMA_SUCCESS };
+	static const int statuses[] = { RDS_RDMA_NO_PORT, RDS_RDMA_NO_PORT, RDS_RDMA_SUCCESS };
 	struct sock nobody = toward_nobody(&self->sock), pusher = pair_open_beside(&self->sock);
 
 	if (on(A)) {

@@ -89,13 +89,11 @@ TEST_F(stream, killed_streams_lose_and_repeat_nothing)
 #define PIECE (48 * KIB)
 #define PIECES 4
 
-/* Moves each piece to or from @local. Returns the set of those that succeeded. */
-static unsigned int move_pieces(const struct sock *sock, uint64_t cookie,
-				uint64_t flags, char *local)
+/* Moves each piece to or from @local. */
+static void move_pieces(const struct sock *sock, uint64_t cookie, uint64_t flags, char *local)
 {
 	struct transfer move =
 		transfer_of(flags | RDS_RDMA_NOTIFY_ME, cookie, NULL, PIECE);
-	unsigned int moved = 0;
 
 	for (move.token = 0; move.token < PIECES; move.token++) {
 		move.offset = move.token * PIECE;
@@ -105,52 +103,29 @@ static unsigned int move_pieces(const struct sock *sock, uint64_t cookie,
 	for (int i = 0; i < PIECES; i++) {
 		int status = transfer_status(sock, i);
 
-		if (status && status != RDS_RDMA_DROPPED)
+		if (status)
 			fail("piece %d has status %d", i, status);
-		moved |= !status << i;
 	}
-	return moved;
 }
 
-static void fill_pieces(char *pieces, uint64_t seed)
+static void write_and_verify(const struct sock *sock, uint64_t cookie, uint64_t round)
 {
-	for (int i = 0; i < PIECES; i++)
-		pattern_fill(pieces + i * PIECE, PIECE, seed + i);
-}
+	char *copy = pages(PIECES * PIECE);
 
-/*
- * A write that was dropped has run entirely or not at all, so a piece always
- * holds some whole pattern. Returns how many pieces were read back.
- */
-static unsigned int write_and_verify(const struct sock *sock, uint64_t cookie,
-				     uint64_t seed)
-{
-	char *news = pages(PIECES * PIECE), *copy = pages(PIECES * PIECE);
-	unsigned int written, fetched;
-
-	fill_pieces(news, seed);
-	written = move_pieces(sock, cookie, WRITE, news);
-	fetched = move_pieces(sock, cookie, READ, copy);
-	for (int i = 0; i < PIECES; i++) {
-		const uint64_t *piece = (void *)copy + i * PIECE;
-
-		if (fetched & 1 << i &&
-		    !has_pattern(piece, PIECE, written & 1 << i ? seed + i : *piece))
-			fail("piece %d of round %lu came back wrong", i, seed);
-	}
-	return __builtin_popcount(fetched);
+	move_pieces(sock, cookie, WRITE, pattern_pages(PIECES * PIECE, round));
+	move_pieces(sock, cookie, READ, copy);
+	if (!has_pattern(copy, PIECES * PIECE, round))
+		fail("the pieces of round %lu came back wrong", round);
 }
 
 TEST_F(stream, transfers_stay_whole_under_resets)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(PIECES * PIECE);
-	unsigned int verified = 0;
 	uint64_t cookie;
 
 	skip_unless_transfers(variant->transport);
 	if (on(A)) {
-		fill_pieces(region, 0);
 		lend(sock, region, PIECES * PIECE, 0);
 		for (int i = 1; must(recv(sock->fd, NULL, 0, MSG_TRUNC)); i++)
 			if (i % 7 == 0)
@@ -158,8 +133,8 @@ TEST_F(stream, transfers_stay_whole_under_resets)
 		return;
 	}
 	cookie = borrow(sock);
-	for (uint64_t round = 1; round <= 8 || !verified; round++)
-		verified += write_and_verify(sock, cookie, round * PIECES);
+	for (uint64_t round = 1; round <= 8; round++)
+		write_and_verify(sock, cookie, round);
 	say(sock, "");
 }
 

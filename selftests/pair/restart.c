@@ -116,8 +116,8 @@ static void expect_fresh_start(struct crash *crash, const struct sock *sock)
 {
 	if (!on(crash->side)) {
 		wait_until(counter("send_drop_restart") > crash->given_up);
-		if (transfer_status(&crash->mover, 0) == RDS_RDMA_SUCCESS)
-			fail("a transfer that nobody answered has succeeded");
+		if (transfer_status(&crash->mover, 0) != RDS_RDMA_DROPPED)
+			fail("a transfer that nobody answered was not dropped");
 		sock_close(&crash->mover);
 	}
 	expect_service(sock);

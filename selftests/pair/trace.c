@@ -103,14 +103,16 @@ TEST_F(extended, a_reset_shows_its_cause_and_the_way_back)
 	start_tracing();
 	if (on(A)) {
 		must(reset_link(&self->sock));
-		expect_event("tos=0 transport=%s established=1 cause=admin\n", transport);
+		expect_event("tos=0 transport=%s established=1 cause=admin channel=0\n",
+			     transport);
 		expect_event("transport=%s old=up event=reset new=", transport);
 	} else {
-		expect_event("tos=0 transport=%s established=1 cause=hangup\n", transport);
+		expect_event("tos=0 transport=%s established=1 cause=hangup channel=0\n",
+			     transport);
 	}
 	meet();
 	greet(&self->sock);
-	expect_event("event=established new=up\n");
+	expect_event("event=established new=up channel=0\n");
 }
 
 TEST_F(extended, a_key_can_be_followed_from_its_making_to_a_refusal)

@@ -2,6 +2,7 @@
 /* Host a has a zone on one lane. Host b knows nothing of it, and may be stock. */
 #include <arpa/inet.h>
 
+#include "lib/container.h"
 #include "lib/ctl.h"
 #include "lib/loan.h"
 #include "lib/pair.h"
@@ -225,31 +226,43 @@ TEST_F(zones, stale_keys_in_one_zone_harm_no_other)
 	}
 }
 
+static void replace_device(void)
+{
+	struct sock sock = sock_open_on(RDS_TRANS_IB, address_without_peers());
+	struct rds_window_args args;
+	uint64_t cookie;
+
+	sock_set_tos(&sock, ZONE_LANE);
+	args = window_of(pool_add(&sock, pages(PAGE), PAGE, RDS_ACCESS_READ), 0, PAGE,
+			 RDS_ACCESS_READ);
+	device_remove();
+	if (error_of(window_try(&sock, args, &cookie)) != ENODEV)
+		fail("a bind without an adapter did not fail with ENODEV");
+	if (member(only_object(ctl("zone show " ZONE)), "pinned") != 2 * PAGE)
+		fail("the zone is no longer charged for its two regions");
+	device_return();
+	sock_close(&sock);
+}
+
 TEST_F(zones, a_zone_and_its_regions_outlast_the_device)
 {
 	struct sock inside;
 	struct loan old, new;
 	struct pool pool;
-	uint64_t cookie;
 
 	skip_if_stock(B, "takes a second for each link that breaks");
 	inside = link_in_zone(ZONE, ZONE_LANE);
 	pool = pool_over(&inside, pages(PAGE), PAGE);
 	old = loan_window(pool, 0, PAGE, RDS_ACCESS_WRITE);
-	if (on(A)) {
-		device_remove();
-		EXPECT_ERRNO(ENODEV, window_try(&inside,
-						window_of(pool.handle, 0, PAGE, RDS_ACCESS_READ),
-						&cookie));
-		EXPECT_EQ(PAGE, member(only_object(ctl("zone show " ZONE)), "pinned"));
-		device_return();
-	}
+	if (on(A))
+		replace_device();
 	greet(&inside);
-	expect_no_access(&inside, old, RDS_ACCESS_WRITE);
+	greet(&self->sock);
+	expect_confined(&inside, old, &self->sock, RDS_ACCESS_WRITE);
 	new = loan_window(pool, 0, PAGE, RDS_ACCESS_WRITE);
 	if (on(A))
 		EXPECT_ERRNO(0, window_unbind(&inside, old.cookie));
-	greet(&self->sock);
+	expect_no_access(&inside, old, RDS_ACCESS_WRITE);
 	expect_confined(&inside, new, &self->sock, RDS_ACCESS_WRITE);
 }
 
