@@ -4,13 +4,16 @@
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
+from ipaddress import IPv6Address, ip_address
 from pathlib import Path
 
 FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 1 << 18, 1)
 PACKET_HEADER = struct.Struct("<4I")
 TCP, UDP = 6, 17
 RDS_PORT, ROCE_PORT = 16385, 4791
-SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY = 0, 1, 2, 4
+SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY, UD_SEND = 0, 1, 2, 4, 100
+CM_REQUEST, CM_ACCEPT = 0x10, 0x13
+EXTENDED, JOIN = 0x02, 0x04
 # Offsets in a packet of IPv4.
 TRANSPORT, BTH = 34, 42
 
@@ -31,6 +34,12 @@ class Packet:
 
     def patched(self, at: int, patch: bytes) -> "Packet":
         return Packet(self.data[:at] + patch + self.data[at + len(patch):], self.size, self.seconds)
+
+    def reversed(self) -> "Packet":
+        """Swaps its IPv4 addresses, and on TCP its ports."""
+        packet = self.patched(26, self.data[30:34] + self.data[26:30])
+        ports = self.data[TRANSPORT + 2:TRANSPORT + 4] + self.data[TRANSPORT:TRANSPORT + 2]
+        return packet.patched(TRANSPORT, ports) if self.data[23] == TCP else packet
 
     def payload_offset(self) -> int | None:
         """If it is IPv4 to or from RDS's TCP port or RoCE's, where its payload starts."""
@@ -79,6 +88,28 @@ def roce(payload: bytes, psn: int, opcode: int = SEND_ONLY, queue_pair: int = 17
     return ipv4(UDP, struct.pack("!4H", 50000, ROCE_PORT, 8 + len(body), 0) + body)
 
 
+def management(attribute: int, body: bytes) -> Packet:
+    datagram = struct.pack("!II4B12xH6x232s", 0x80010000, 1, 1, 7, 2, 3, attribute, body)
+    return roce(datagram, 0, UD_SEND, 1)
+
+
+def connect(request: bytes, accept: bytes, queue_pair: int = 17,
+            ipv6: bool = False) -> list[Packet]:
+    """Takes the private data of both ends, which give their queue pairs the same number."""
+    service = 0x0106_0000 + (RDS_PORT if ipv6 else 18634)
+    request = struct.pack("!I4xQ16xI104xxB34x", queue_pair, service, queue_pair << 8,
+                          0x40) + request
+    accept = struct.pack("!II4xI20x", 1, queue_pair, queue_pair << 8) + accept
+    return [management(CM_REQUEST, request), management(CM_ACCEPT, accept).reversed()]
+
+
+def handshake(source: str, destination: str, features: int, tos: int = 0, channel: int = 0,
+              token: int = 0) -> bytes:
+    version, minors = (0xFF00, 0) if features & JOIN else (0x0301, 3)
+    return (ip_address(source).packed + ip_address(destination).packed +
+            struct.pack("!HHBB2xQ4x3sB", version, minors, tos, channel, token, b"RDX", features))
+
+
 def pieces(data: bytes, size: int) -> list[bytes]:
     return [data[at:at + size] for at in range(0, len(data), size)]
 
@@ -104,6 +135,28 @@ def target(opcode: int, length: int = 8) -> bytes:
     return struct.pack("!BIQI", opcode, 0x1234, 0, length)
 
 
-def opening() -> bytes:
-    body = b"RDX\1" + record(1, struct.pack("!QQQI", 9, 0, 0, 16384))
+def ack(number: int = 0, last_reply: int = 0, window: int = 1 << 18) -> bytes:
+    return struct.pack("!QQI", number, last_reply, window)
+
+
+def option(kind: int, value: bytes = b"") -> bytes:
+    return bytes([kind, len(value)]) + value
+
+
+def greeting(options: bytes = b"", incarnation: int = 9) -> bytes:
+    return record(1, struct.pack("!4QI", incarnation, 10, 11, 12, 13) + options)
+
+
+def mapped(address: str) -> bytes:
+    return IPv6Address(address if ":" in address else f"::ffff:{address}").packed
+
+
+def opening(features: int = EXTENDED, rest: bytes = greeting()) -> bytes:
+    body = b"RDX" + bytes([features]) + rest
     return header(len(body), (0, 0), 1, 0) + body
+
+
+def join_opening(source: str, destination: str, tos: int = 0, transport: int = 0, channel: int = 0,
+                 token: int = 0) -> bytes:
+    return opening(EXTENDED | JOIN, mapped(source) + mapped(destination) +
+                   struct.pack("!BBBxQ", tos, transport, channel, token) + greeting())

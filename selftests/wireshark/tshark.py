@@ -37,6 +37,8 @@ class Unit:
     packet: int
     source: str
     protocol: str
+    # Of its link, if that is a join.
+    channel: str = ""
     fields: dict[str, list[str]] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> str:
@@ -45,8 +47,11 @@ class Unit:
     def numbers(self, name: str) -> list[int]:
         return [int(text, 0) for text in self.fields.get(name, [])]
 
+    def flags(self, name: str) -> list[bool]:
+        return [text in ("1", "True") for text in self.fields.get(name, [])]
+
     def flag(self, name: str) -> bool:
-        return self[name] in ("1", "True")
+        return self.flags(name) == [True]
 
     def payload(self) -> bytes:
         return bytes.fromhex(self["payload"])
@@ -89,7 +94,9 @@ def units_of(number: int, packet: ElementTree.Element) -> Iterator[Unit]:
         unit = Unit(number, shown.get("ip.src") or shown["ipv6.src"], "")
         records = list(gather(tree, unit))
         unit.protocol = unit["protocol"]
-        yield from (unit, *records)
+        for part in (unit, *records):
+            part.channel = unit["join.channel"]
+            yield part
 
 
 def dissect(packets: Iterable[pcap.Packet], *options: str) -> list[Unit]:

@@ -2,11 +2,12 @@
 -- A Wireshark dissector for RDS over TCP and RoCE v2; docs/wire.md has the layouts.
 --
 -- It is one file, so that it installs by copying. From the top: the fields, a reader that
--- checks bounds, payloads, the base protocol, the extended one, and the two transports.
+-- checks bounds, payloads, the extended protocol, connecting, the base one, and the transports.
 --
--- A frame means little without its direction's *state*: the protocol, and the payload that
--- is unfinished. Wireshark shows packets again in any order, so a state is never changed.
--- Dissecting a frame makes a new one, and each packet keeps the states that it started from.
+-- A frame means little without its direction's *state*: the protocol, the payload that is
+-- unfinished, and the join that made its link, if any. Wireshark shows packets again in any
+-- order, so a state is never changed. Dissecting a frame makes a new one, and each packet
+-- keeps the states that it started from.
 
 local rds = Proto("rds", "Reliable Datagram Sockets")
 
@@ -16,7 +17,9 @@ local HEADER, FRAGMENT, MAP_BYTES = 48, 4096, 8192
 local MIN_FRAME_LIMIT, MAX_FRAME = 16384, 32768
 local MAGIC, MAX_OPENING = "RDX", 256
 local PORT_PING, PORT_PROBE = 0, 1
-local QUERY, MAX_QUERIES = 17, 64
+local MAX_CHANNELS, TEST_CHANNELS = 16, 2
+local ADDRESS_ENTRY, MAX_ADDRESSES = 18, 8
+local IPV4_MAPPED = string.rep("\0", 10) .. "\255\255"
 
 local FLAG = {
 	map = 0x01, ack_wanted = 0x02, resent = 0x04, cookie = 0x08, key = 0x10, receipt = 0x20,
@@ -24,14 +27,19 @@ local FLAG = {
 	-- In a base header, this takes the place of the receipt.
 	has_size = 0x20,
 }
-local REPLY = { atomic = 0x01, refused = 0x02, inquiry = 0x04, receipt = 0x08, no_port = 0x10 }
-local RUNS = {
-	atomics = 0x01, transfers = 0x02, inquiries = 0x04, receipts = 0x08, goodbyes = 0x10,
+local FEATURE = { extended = 0x02, join = 0x04 }
+local CONGESTION = { full = 0x01 }
+local REPLY = {
+	transfer_refused = 0x01, atomic_refused = 0x02, no_port = 0x04, duplicate = 0x08,
+	cpu_only = 0x10,
 }
+local ADDRESS = { rdma = 0x01, tcp = 0x02, added = 0x04 }
+local RDMA, TCP = 0, 2
+local TRANSPORTS = { [RDMA] = "RDMA", [TCP] = "TCP" }
 local READ, WRITE, ADD, SWAP = 0, 1, 2, 3
 local OPCODES = { [READ] = "READ", [WRITE] = "WRITE", [ADD] = "ADD", [SWAP] = "SWAP" }
 local RECORDS = {
-	"greeting", "message", "more", "congestion", "ack", "operation", "reply", "inquiry",
+	"greeting", "message", "more", "congestion", "ack", "operation", "reply", "addresses",
 	"goodbye",
 }
 local FIRST_OPTIONAL = 128
@@ -56,10 +64,18 @@ local function define_bits(name, label, width, masks, labels)
 	return fields
 end
 
+-- A field has one family, so the one for IPv6 has a 6 behind its name.
+local function define_address(name, label)
+	define("ipv4", name, label)
+	define("ipv6", name .. "6", label)
+end
+
 define("string", "protocol", "Protocol")
 define("string", "kind", "Kind")
 define("uint64", "number", "Number")
 define("uint64", "ack", "Ack")
+define("uint64", "ack.reply", "Last reply received")
+define("uint32", "ack.window", "Window")
 define("uint32", "len", "Length")
 define("uint16", "srcport", "Source port")
 define("uint16", "dstport", "Destination port")
@@ -71,6 +87,8 @@ define("bytes", "data", "Part of a payload")
 define("bytes", "payload", "Payload")
 define("uint32", "offset", "Offset in the payload")
 define("uint16", "congested", "Congested port")
+define("uint16", "full", "Full port")
+define("uint64", "token", "Token", base.HEX)
 define("uint8", "credit", "Credit")
 define("uint16", "checksum", "Checksum", base.HEX)
 define("string", "checksum.status", "Checksum status")
@@ -87,8 +105,12 @@ define("uint16", "record.size", "Size")
 define("uint64", "greeting.incarnation", "Incarnation", base.HEX)
 define("uint64", "greeting.your_incarnation", "Your incarnation", base.HEX)
 define("uint64", "greeting.delivered", "Delivered")
+define("uint64", "greeting.last_reply", "Last reply saved")
+define("uint32", "greeting.epoch", "Epoch")
 define("uint32", "greeting.frame_limit", "Frame limit")
-define("uint64", "greeting.missed", "Missed")
+define("uint8", "greeting.channels", "Channels")
+define("bool", "greeting.direct", "Transfers may be posted")
+define("uint8", "greeting.unknown", "Unknown option")
 define("uint8", "op", "Opcode", base.DEC, OPCODES)
 define("uint64", "op.address", "Address", base.HEX)
 define("uint32", "op.len", "Length")
@@ -96,19 +118,26 @@ define("uint64", "op.value", "Value", base.HEX)
 define("uint64", "op.mask", "Mask", base.HEX)
 define("uint64", "op.compare", "Compare", base.HEX)
 define("uint64", "op.compare_mask", "Compare mask", base.HEX)
-define("none", "query", "Query")
 define("uint64", "reply.old_value", "Old value", base.HEX)
-define("uint8", "reply.bad_query", "Query that would be refused")
-define("ipv4", "connect.src", "Sender")
-define("ipv4", "connect.dst", "Receiver")
-define("ipv6", "connect.src6", "Sender")
-define("ipv6", "connect.dst6", "Receiver")
+define("none", "address", "Address")
+define_address("address.ip", "Address")
+define("uint8", "address.prefix", "Prefix length")
+define_address("connect.src", "Sender")
+define_address("connect.dst", "Receiver")
 define("uint16", "connect.version", "Version", base.HEX)
 define("uint16", "connect.minors", "Known minor versions", base.HEX)
 define("uint8", "connect.tos", "TOS")
+define("uint8", "connect.transport", "Transport of the peer", base.DEC, TRANSPORTS)
+define("uint8", "connect.channel", "Channel")
 define("uint32", "connect.credits", "Credits")
 define("uint32", "features", "Features", base.HEX)
 define("bool", "features.extended", "Offers the extended protocol")
+define("bool", "features.join", "Is a join")
+define("none", "join", "This link is a join")
+define_address("join.addr", "Address of the peer")
+define("uint8", "join.tos", "TOS")
+define("uint8", "join.transport", "Transport of the peer", base.DEC, TRANSPORTS)
+define("uint8", "join.channel", "Channel")
 
 local BITS = {
 	flags = define_bits("flags", "Flags", 8, FLAG, {
@@ -117,15 +146,17 @@ local BITS = {
 		{ "receipt", "Receipt wanted" }, { "finished", "Transfer finished" },
 		{ "silent", "Silent" },
 	}),
-	reply = define_bits("reply", "Flags", 8, REPLY, {
-		{ "atomic", "To an atomic" }, { "refused", "Refused" },
-		{ "inquiry", "To an inquiry" }, { "receipt", "Receipt" },
-		{ "no_port", "Found no socket" },
+	congestion = define_bits("congestion", "Flags", 8, CONGESTION, {
+		{ "full", "Map of full ports" },
 	}),
-	["greeting.runs"] = define_bits("greeting.runs", "Runs", 32, RUNS, {
-		{ "atomics", "Atomics" }, { "transfers", "Transfers" },
-		{ "inquiries", "Inquiries" }, { "receipts", "Receipts" },
-		{ "goodbyes", "Goodbyes" },
+	reply = define_bits("reply", "Flags", 8, REPLY, {
+		{ "transfer_refused", "Transfer refused" }, { "atomic_refused", "Atomic refused" },
+		{ "no_port", "Found no socket" }, { "duplicate", "Duplicate" },
+		{ "cpu_only", "The adapter would have refused it" },
+	}),
+	["address.flags"] = define_bits("address.flags", "Flags", 8, ADDRESS, {
+		{ "rdma", "Has an RDMA port that is up" }, { "tcp", "Takes TCP" },
+		{ "added", "Added by an administrator" },
 	}),
 }
 define("bool", "flags.has_size", "Has the size of a transfer", 8, nil, FLAG.has_size)
@@ -228,6 +259,19 @@ function Reader:take(name, size, bits)
 	return range
 end
 
+-- Returns the @value of an address of 4 or 16 bytes, and the @suffix of its family's fields.
+function Reader:address(name, size)
+	local range = self:pull(size)
+
+	if size == 16 and range:tvb():raw(0, 12) == IPV4_MAPPED then
+		range = range:range(12, 4)
+	end
+	local suffix = range:len() == 4 and "" or "6"
+
+	self.tree:add(f[name .. suffix], range)
+	return { value = suffix == "" and range:ipv4() or range:ipv6(), suffix = suffix }
+end
+
 function Reader:derive(name, value)
 	self.tree:add(f[name], value):set_generated()
 end
@@ -262,6 +306,18 @@ function Reader:number(name)
 	return range:uint64()
 end
 
+-- A join's packets have the addresses of its route, so only this tells whose frames they are.
+local function show_join(tree, join)
+	local item = tree:add(f.join):set_generated()
+
+	for _, address in ipairs({ join.src, join.dst }) do
+		item:add(f["join.addr" .. address.suffix], address.value):set_generated()
+	end
+	for _, name in ipairs({ "tos", "transport", "channel" }) do
+		item:add(f["join." .. name], join[name]):set_generated()
+	end
+end
+
 -- Runs @parse on @size bytes, with a @tree or NOWHERE. Returns the frame.
 local function read(parse, tvb, at, size, pinfo, tree, state)
 	local frame = { pinfo = pinfo, state = copy(state), summary = {} }
@@ -280,6 +336,9 @@ local function read(parse, tvb, at, size, pinfo, tree, state)
 	end
 	if not done then
 		frame.state.payload = nil
+	end
+	if frame.state.join then
+		show_join(r.tree, frame.state.join)
 	end
 	return frame
 end
@@ -316,7 +375,7 @@ local function begin_payload(r, len, header, show)
 	r.frame.state.payload = { len = len, have = 0, header = header, show = show }
 end
 
-local function join(payload)
+local function reassemble(payload)
 	local backwards, forwards = {}, {}
 	local piece = payload.pieces
 
@@ -360,7 +419,7 @@ local function continue_payload(r)
 	if range and payload.have == payload.len and not payload.holed and r.tree ~= NOWHERE then
 		local show = payload.show or show_payload
 
-		show(r, payload.pieces and new_tvb(join(payload), "RDS payload")() or range)
+		show(r, payload.pieces and new_tvb(reassemble(payload), "RDS payload")() or range)
 	end
 end
 
@@ -414,51 +473,76 @@ local function each_bit(range, found)
 	end
 end
 
-local function list_ports(r, range, first, ports)
+local function list_ports(r, field, range, first, ports)
 	each_bit(range, function(place, byte)
-		r.tree:add(f.congested, byte, first + place)
+		r.tree:add(field, byte, first + place)
 		ports[#ports + 1] = first + place
 	end)
 	return ports
 end
 
-local function name_congestion(r, ports)
+local function name_congestion(r, label, ports)
 	local shown = math.min(#ports, 8)
 	local list = table.concat(ports, ",", 1, shown) .. (shown < #ports and ",…" or "")
 
-	r:name("congestion", "Ports=" .. (shown > 0 and list or "none"))
+	r:name("congestion", label .. "=" .. (shown > 0 and list or "none"))
 end
 
 -- The extended protocol: a function for the body of each type of record
 
 local bodies = {}
 
+local GREETING_OPTIONS = {
+	{ size = 4, field = "greeting.frame_limit", least = MIN_FRAME_LIMIT, most = math.huge },
+	{ size = 8, field = "token" },
+	{ size = 1, field = "greeting.channels", least = 1, most = MAX_CHANNELS },
+	{ size = 0, field = "greeting.direct" },
+}
+
+local function read_greeting_option(r)
+	local head = r:pull(2)
+	local type, size = head:range(0, 1), head:range(1, 1):uint()
+	local option = GREETING_OPTIONS[type:uint()]
+
+	r:expect(size <= r:left(), "An option overruns the greeting")
+	if not option then
+		r.tree:add(f["greeting.unknown"], type)
+		r.at = r.at + size
+		return
+	end
+	r:expect(size == option.size, "An option has the wrong size")
+	if size == 0 then
+		r.tree:add(f[option.field], head, true)
+		return
+	end
+	local value = r:take(option.field, size)
+
+	r:expect(not option.least or value:uint() >= option.least and value:uint() <= option.most,
+		 "An option is out of range")
+end
+
 function bodies.greeting(r)
 	r:name("greeting")
 	local incarnation = r:take("greeting.incarnation", 8):uint64()
 	r:take("greeting.your_incarnation", 8)
 	r:take("greeting.delivered", 8)
-	local limit = r:take("greeting.frame_limit", 4):uint()
-	if r:left() >= 4 then
-		r:take("greeting.runs", 4)
-	end
-	if r:left() >= 8 then
-		r:take("greeting.missed", 8)
-	end
+	r:take("greeting.last_reply", 8)
+	r:take("greeting.epoch", 4)
 	r:expect(incarnation ~= UInt64(0), "The incarnation is 0")
-	r:expect(limit >= MIN_FRAME_LIMIT, "The frame limit is too low")
+	while r:left() > 0 do
+		read_greeting_option(r)
+	end
 end
 
 function bodies.message(r, flags)
 	local header = { flags = flags, number = r:number("number"), len = r:take("len", 4):uint() }
 	local state = r.frame.state
 	local probes = has(flags, FLAG.silent) and has(flags, FLAG.receipt) and header.len == 0 and
-		       not state.operations
+		       not has(flags, FLAG.key) and not state.operations
 
 	read_ports(r, header)
 	r:name(probes and "port probe" or message_kind(header), describe(header))
 	state.operations = nil
-	r:expect(not has(flags, FLAG.map), "Unknown flags")
 	if has(flags, FLAG.cookie) then
 		r.tree:add(f.key, r:take("cookie", 8):range(4, 4))
 	end
@@ -486,37 +570,38 @@ function bodies.more(r)
 	continue_payload(r)
 end
 
-function bodies.congestion(r)
+function bodies.congestion(r, flags)
+	local full = has(flags, CONGESTION.full)
 	local ports, lowest = {}, 0
 
 	while r:left() > 0 do
 		local index = r:pull(2):uint()
 
 		r:expect(index >= lowest and index < MAP_BYTES / 8, "A word is out of place")
-		list_ports(r, r:pull(8), index * 64, ports)
+		list_ports(r, full and f.full or f.congested, r:pull(8), index * 64, ports)
 		lowest = index + 1
 	end
-	name_congestion(r, ports)
+	name_congestion(r, full and "Full" or "Ports", ports)
+end
+
+-- What follows the number, both in a record and at the start of a frame. Returns a summary.
+local function finish_ack(r, number)
+	r:take("ack.reply", 8)
+	return string.format("%s Window=%d", tostring(number), r:take("ack.window", 4):uint())
 end
 
 function bodies.ack(r)
-	r:name("ack", tostring(r:number("ack")))
+	r:name("ack", finish_ack(r, r:number("ack")))
 	r:expect(r:left() == 0, "Too long for an ack")
 end
 
-local function read_target(r)
+function bodies.operation(r)
 	local opcode, key = r:take("op", 1):uint(), r:take("key", 4):uint()
 
 	r:take("op.address", 8)
 	local len = r:take("op.len", 4):uint()
 	r:expect(OPCODES[opcode], "Unknown opcode")
-	return opcode, len, string.format("%s Key=0x%08x Len=%d", OPCODES[opcode], key, len)
-end
-
-function bodies.operation(r)
-	local opcode, len, text = read_target(r)
-
-	r:name("operation", text)
+	r:name("operation", string.format("%s Key=0x%08x Len=%d", OPCODES[opcode], key, len))
 	r.frame.state.operations = true
 	r:expect(len <= MAX_PAYLOAD, "Longer than 1 MiB")
 	if opcode == WRITE then
@@ -531,61 +616,50 @@ function bodies.operation(r)
 	r:expect(r:left() == 0, "Too long for its operation")
 end
 
-local function show_old_value(r, range)
-	r:expect(range:len() == 8, "An atomic's old value is not 8 bytes")
-	r.tree:add(f["reply.old_value"], range)
-end
-
-local function show_verdicts(r, range)
-	r:expect(range:len() == 8, "The reply to an inquiry is not 8 bytes")
-	each_bit(range, function(place, byte)
-		r.tree:add(f["reply.bad_query"], byte, (7 - math.floor(place / 8)) * 8 + place % 8)
-	end)
-end
-
--- By the flags, of which no other combination is valid.
-local REPLIES = {
-	[0] = { kind = "reply" },
-	[REPLY.refused] = { kind = "reply", failure = "refused" },
-	[REPLY.atomic] = { kind = "reply", show = show_old_value },
-	[REPLY.atomic + REPLY.refused] = { kind = "reply", failure = "refused" },
-	[REPLY.inquiry] = { kind = "reply", show = show_verdicts },
-	[REPLY.receipt] = { kind = "receipt" },
-	[REPLY.receipt + REPLY.refused] = { kind = "receipt", failure = "refused" },
-	[REPLY.receipt + REPLY.no_port] = { kind = "receipt", failure = "found no socket" },
+local OUTCOMES = {
+	{ REPLY.transfer_refused, "transfer refused" }, { REPLY.atomic_refused, "atomic refused" },
+	{ REPLY.no_port, "found no socket" }, { REPLY.duplicate, "duplicate" },
 }
 
 function bodies.reply(r, flags)
-	local reply = REPLIES[flags]
-
 	r:number("number")
+	r:take("reply.old_value", 8)
 	local len = r:take("len", 4):uint()
-	r:expect(reply, "Unknown flags")
-	local has_data = reply.kind == "reply" and not reply.failure
+	local words = { "Len=" .. len }
 
-	r:name(reply.kind, has_data and "Len=" .. len or reply.failure)
-	if reply.failure then
+	for _, outcome in ipairs(OUTCOMES) do
+		words[#words + 1] = has(flags, outcome[1]) and outcome[2] or nil
+	end
+	r:name("reply", table.concat(words, ", "))
+	if has(flags, REPLY.transfer_refused + REPLY.atomic_refused + REPLY.no_port) then
 		r:note("refused")
 	end
-	r:expect(has_data or len == 0, "Data in a receipt or a refusal")
-	begin_payload(r, len, nil, reply.show)
+	r:expect(len == 0 or not has(flags, REPLY.transfer_refused + REPLY.duplicate),
+		 "Data from a transfer that did not run")
+	begin_payload(r, len)
 	continue_payload(r)
 end
 
-function bodies.inquiry(r)
-	local count = math.floor(r:left() / QUERY)
+local function read_address(record)
+	record:peek(1)
+	local r = record:branch(f.address, ADDRESS_ENTRY)
+	local text = tostring(r:address("address.ip", 16).value)
 
-	r:name("inquiry", "Queries=" .. count)
-	r:expect(count >= 1 and count <= MAX_QUERIES and r:left() % QUERY == 0,
-		 "Not 1 to 64 whole queries")
-	for index = 0, count - 1 do
-		r:peek(1)
-		local query = r:branch(f.query, QUERY)
-		local opcode, _, text = read_target(query)
+	r.tree:append_text(": " .. text)
+	r:expect(r:take("address.prefix", 1):uint() <= 128, "The prefix is too long")
+	r:take("address.flags", 1)
+	return text
+end
 
-		query.tree:append_text(string.format(" %d: %s", index, text))
-		query:expect(opcode == READ or opcode == WRITE, "An inquiry about an atomic")
+function bodies.addresses(r)
+	local count, texts = r:left() / ADDRESS_ENTRY, {}
+
+	r:expect(count >= 1 and count <= MAX_ADDRESSES and count % 1 == 0,
+		 "Not 1 to 8 whole addresses")
+	while r:left() > 0 do
+		texts[#texts + 1] = read_address(r)
 	end
+	r:name("addresses", table.concat(texts, ","))
 end
 
 function bodies.goodbye(r)
@@ -593,7 +667,9 @@ function bodies.goodbye(r)
 	r:expect(r:left() == 0, "A goodbye is not empty")
 end
 
-local FLAG_FIELDS = { message = "flags", reply = "reply" }
+-- The records that have flags: their field, and the bits that have a meaning.
+local FLAG_FIELDS = { message = "flags", congestion = "congestion", reply = "reply" }
+local KNOWN_FLAGS = { message = 0xff - FLAG.map, congestion = CONGESTION.full, reply = 0x1f }
 
 local function read_record(frame)
 	local size = 4 + frame:peek(4):range(2, 2):uint()
@@ -609,7 +685,7 @@ local function read_record(frame)
 		return r:name("optional", "Type=" .. type)
 	end
 	r:expect(kind, "Unknown type of record")
-	r:expect(flags == 0 or FLAG_FIELDS[kind], "Unknown flags")
+	r:expect(not has(flags, 0xff - (KNOWN_FLAGS[kind] or 0)), "Unknown flags")
 	bodies[kind](r, flags)
 end
 
@@ -620,12 +696,71 @@ local function read_records(r)
 end
 
 local function read_extended_frame(r)
-	local ack = r:take("ack", 8):uint64()
+	local summary = finish_ack(r, r:take("ack", 8):uint64())
 
 	if r:left() == 0 then
-		r:name("ack", tostring(ack))
+		r:name("ack", summary)
 	end
 	read_records(r)
+end
+
+-- Connecting: features, joins and TCP's opening
+
+-- Returns whether the four bytes of @range offer the extended protocol, and whether in a join.
+local function features_in(range)
+	local bits = range:tvb():raw(0, 3) == MAGIC and range:range(3, 1):uint() or 0
+	local extended = has(bits, FEATURE.extended)
+
+	return extended, extended and has(bits, FEATURE.join)
+end
+
+local function read_features(r)
+	local range = r:take("features", 4)
+	local extended, joins = features_in(range)
+
+	r.tree:add(f["features.extended"], range, extended)
+	r.tree:add(f["features.join"], range, joins)
+	return extended, joins
+end
+
+local function read_peer_addresses(r, size)
+	return { src = r:address("connect.src", size), dst = r:address("connect.dst", size) }
+end
+
+-- Makes the link a join. Returns a summary.
+local function begin_join(r, join)
+	r:expect(join.channel < MAX_CHANNELS + TEST_CHANNELS, "Unknown channel")
+	r:expect(TRANSPORTS[join.transport], "Unknown transport")
+	r.frame.join, r.frame.state.join = join, join
+	return string.format("to join %s → %s TOS=%d %s Channel=%d", tostring(join.src.value),
+			     tostring(join.dst.value), join.tos, TRANSPORTS[join.transport],
+			     join.channel)
+end
+
+local function read_tcp_join(r)
+	local join = read_peer_addresses(r, 16)
+
+	join.tos = r:take("connect.tos", 1):uint()
+	join.transport = r:take("connect.transport", 1):uint()
+	join.channel = r:take("connect.channel", 1):uint()
+	r:pull(1)
+	r:take("token", 8)
+	return begin_join(r, join)
+end
+
+local function read_opening(r)
+	local extended, joins = read_features(r)
+
+	r.frame.opens = true
+	-- An earlier stream between the same ports may have been a join.
+	r.frame.state.join = r.frame.state.answers
+	if not extended then
+		return r:name("opening", "of another protocol")
+	end
+	r.frame.state.protocol = "offered"
+	r:name("opening", joins and read_tcp_join(r) or nil)
+	r:expect(RECORDS[r:peek(1):uint()] == "greeting", "The opening has no greeting")
+	read_record(r)
 end
 
 -- The base protocol
@@ -714,7 +849,7 @@ local function read_header(r)
 end
 
 local function show_map(r, range)
-	name_congestion(r, list_ports(r, range, 0, {}))
+	name_congestion(r, "Ports", list_ports(r, f.congested, range, 0, {}))
 end
 
 local function begin_base_payload(r, header)
@@ -763,27 +898,14 @@ local function read_base_frame(r)
 	continue_payload(r)
 end
 
-local function read_features(r)
-	local features = r:take("features", 4)
-	local extended = features:tvb():raw(0, 3) == MAGIC and
-			 has(features:range(3, 1):uint(), 0x01)
-
-	r.tree:add(f["features.extended"], features, extended)
-	return extended
-end
-
 -- On TCP.
 local function read_base_message(r)
 	local header = read_header(r)
 
 	r:expect(header.len <= MAX_PAYLOAD, "Longer than 1 MiB")
 	if header.flags == FLAG.map and header.len >= 4 and header.len <= MAX_OPENING and
-	   r:peek(4):tvb():raw() == MAGIC .. "\1" then
-		r:name("opening")
-		read_features(r)
-		r:expect(RECORDS[r:peek(1):uint()] == "greeting", "The opening has no greeting")
-		r.frame.state.protocol = "offered"
-		return read_record(r)
+	   r:peek(3):tvb():raw() == MAGIC then
+		return read_opening(r)
 	end
 	begin_base_payload(r, header)
 	continue_payload(r)
@@ -797,7 +919,7 @@ local function is_usual(frame)
 		return false
 	elseif header.flags == FLAG.map then
 		return header.number == UInt64(0) and not header.has_ports and
-		       (header.is_map or frame.state.protocol == "offered")
+		       (header.is_map or frame.opens)
 	end
 	return header.number ~= UInt64(0) and header.has_ports and
 	       not has(header.flags, 0xff - FLAG.ack_wanted - FLAG.resent - FLAG.has_size -
@@ -805,10 +927,10 @@ local function is_usual(frame)
 end
 
 -- What has been learnt from the file so far; see rds.init().
-local streams, queue_pairs, requests, packets
+local streams, tcp_joins, queue_pairs, requests, packets
 
 function rds.init()
-	streams, queue_pairs, requests, packets = {}, {}, {}, {}
+	streams, tcp_joins, queue_pairs, requests, packets = {}, {}, {}, {}, {}
 end
 
 -- These name a direction. The InfiniBand dissector overwrites pinfo.src, but not net_src.
@@ -824,7 +946,8 @@ end
 --
 -- A direction's protocol is "offered" between its opening and the next frame, and nil while
 -- it is not known where frames start. It is @claimed once a frame has been recognised.
--- The next @skip bytes end a frame that the capture cut short.
+-- The next @skip bytes end a frame that the capture cut short. Only the opening of the end that
+-- dials shows a join, so the other direction is told which one it @answers.
 
 local function try_base(tvb, at, pinfo)
 	if tvb:len() - at < HEADER then
@@ -854,11 +977,12 @@ local function is_extended(tvb, at, pinfo)
 end
 
 -- Patterns that make the search quick, and how far into a frame each one starts: a base header
--- from the last byte of its number, a message or a reply, and an ack.
+-- from the last byte of its number, a message, a reply, and an ack.
 local LANDMARKS = {
 	{ "[^\0]........\0[\0-\16]......[\0-\127]\0\0\0\0\0", 7, "base", is_base },
-	{ "[\2\7]...[^\0].......\0[\0-\16]", 0, "extended", is_extended },
-	{ "\5\0\0\8", 0, "extended", is_extended },
+	{ "\2...[^\0].......\0[\0-\16]", 0, "extended", is_extended },
+	{ "\7...[^\0]...............\0[\0-\16]", 0, "extended", is_extended },
+	{ "\5\0\0\20", 0, "extended", is_extended },
 }
 
 -- Returns the offset of the first frame that can be recognised, and its protocol.
@@ -937,7 +1061,7 @@ local function step_search(tvb, at, pinfo, tree, state)
 	end
 	size = protocol and size or tvb:reported_len() - at
 	if size > 0 then
-		announce(read(read_remainder, tvb, at, size, pinfo, tree, {}))
+		announce(read(read_remainder, tvb, at, size, pinfo, tree, { join = state.join }))
 	end
 	return size, { claimed = true, protocol = protocol }
 end
@@ -957,6 +1081,9 @@ local function step_frame(tvb, at, pinfo, tree, state)
 			   size or math.huge, pinfo, tree, state)
 
 	announce(frame)
+	if frame.opens and not pinfo.visited then
+		tcp_joins[forth(pinfo, pinfo.src_port, pinfo.dst_port)] = frame.join
+	end
 	if frame.malformed or not size then
 		return there, { claimed = true }
 	end
@@ -971,7 +1098,11 @@ local function state_for_step(pinfo, stream)
 
 	packets[pinfo.number] = states
 	if not pinfo.visited then
-		states[step] = streams[stream] or {}
+		local state = copy(streams[stream] or {})
+
+		state.answers = tcp_joins[back(pinfo, pinfo.dst_port, pinfo.src_port)]
+		state.join = tcp_joins[stream] or state.answers
+		states[step] = state
 	end
 	return states[step] or {}, step
 end
@@ -1045,27 +1176,32 @@ local get = {
 }
 
 local function read_handshake(r, kind, address_size)
-	local suffix = address_size == 4 and "" or "6"
-
-	r:take("connect.src" .. suffix, address_size)
-	r:take("connect.dst" .. suffix, address_size)
+	local peer = read_peer_addresses(r, address_size)
+	local _, has_join_bit = features_in(r:peek(HANDSHAKE):range(HANDSHAKE - 4, 4))
+	local joins = has_join_bit and kind == "request"
 	local version = r:take("connect.version", 2):uint()
+
 	r:take("connect.minors", 2)
-	local tos = r:take("connect.tos", 1):uint()
-	r:pull(3)
-	r:take("ack", 8)
+	peer.tos, peer.transport = r:take("connect.tos", 1):uint(), RDMA
+	peer.channel = (joins and r:take("connect.channel", 1) or r:pull(1)):uint()
+	r:pull(2)
+	r:take(joins and "token" or "ack", 8)
 	r:take("connect.credits", 4)
 	r.frame.extended = read_features(r)
-	r:name(kind, string.format("Version=%d.%d TOS=%d%s", bit.rshift(version, 8), version % 256,
-				   tos, r.frame.extended and " extended" or ""))
+	r:name(kind, joins and begin_join(r, peer) or
+		     string.format("Version=%d.%d TOS=%d%s", bit.rshift(version, 8), version % 256,
+				   peer.tos, r.frame.extended and " extended" or ""))
 end
 
--- Returns whether it offers the extended protocol.
-local function show_handshake(tvb, pinfo, tree, kind, address_size)
-	local frame = read(function(r) read_handshake(r, kind, address_size) end, tvb, 0,
-			   2 * address_size + HANDSHAKE, pinfo, tree, {})
+-- Returns whether it offers the extended protocol. A request's join is noted in @request.
+local function show_handshake(tvb, pinfo, tree, kind, request)
+	local size = request.address_size
+	local frame = read(function(r) read_handshake(r, kind, size) end, tvb, 0,
+			   2 * size + HANDSHAKE, pinfo, tree,
+			   { join = kind == "accept" and request.join or nil })
 
 	announce(frame)
+	request.join = frame.state.join
 	return frame.extended
 end
 
@@ -1084,16 +1220,16 @@ local function learn_request(pinfo)
 	return requests[key]
 end
 
-local function new_direction(protocol)
-	return { state = { protocol = protocol }, sent = {} }
+local function new_direction(protocol, join)
+	return { state = { protocol = protocol, join = join }, sent = {} }
 end
 
 local function learn_link(pinfo, request, extended)
 	local protocol = request.address_size and (extended and "extended" or "base") or nil
 
 	request.accepted = true
-	queue_pairs[forth(pinfo, request.queue_pair)] = new_direction(protocol)
-	queue_pairs[back(pinfo, get.accept_queue_pair())] = new_direction(protocol)
+	queue_pairs[forth(pinfo, request.queue_pair)] = new_direction(protocol, request.join)
+	queue_pairs[back(pinfo, get.accept_queue_pair())] = new_direction(protocol, request.join)
 end
 
 local function dissect_private_data(tvb, pinfo, tree)
@@ -1111,7 +1247,7 @@ local function dissect_private_data(tvb, pinfo, tree)
 	end
 	if request.address_size then
 		extended = show_handshake(tvb, pinfo, tree, accepts and "accept" or "request",
-					  request.address_size)
+					  request)
 	end
 	if accepts and not request.accepted then
 		learn_link(pinfo, request, extended)
