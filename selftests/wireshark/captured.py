@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from vm.pair import IPV4, IPV6
+from vm.pair import IPV4, IPV6, Setup
 
 from . import pcap, plan, tshark
 from .plan import payload
@@ -47,6 +47,13 @@ class Capture:
     def message(self, text: bytes) -> Unit:
         found = [unit for unit in self.units if unit.payload() == text]
         holds(f"there is a message {text!r}", found)
+        return found[0]
+
+    def reply(self, text: bytes) -> Unit:
+        """A message that has not arrived when its link breaks goes again with a new number."""
+        numbers = {unit["number"] for unit in self.units if unit.payload() == text}
+        found = [unit for unit in self.find("reply", B) if unit["number"] in numbers]
+        holds(f"there is a reply to {text!r}", found)
         return found[0]
 
 
@@ -116,18 +123,48 @@ def opening(capture: Capture) -> None:
 
 
 def greetings(capture: Capture) -> None:
+    rdma = capture.transport == "rdma"
     first = capture.find("greeting", A)[0]
-    same("the first greeting", (first.numbers("greeting.your_incarnation"),
-                                first.flag("greeting.runs.transfers"),
-                                first.flag("greeting.runs.inquiries")),
-         ([0], capture.transport == "tcp", capture.transport == "rdma"))
+    same("the first greeting", [first.numbers(f"greeting.{name}") for name in (
+        "your_incarnation", "delivered", "last_reply", "epoch")], 4 * [[0]])
+    same("its options", (first["greeting.frame_limit"], first.flag("greeting.direct"),
+                         len(first.numbers("token")), first["greeting.unknown"]),
+         ("32768" if rdma else "", rdma, 1, ""))
+    behind = [unit for unit in capture.units[capture.units.index(first) + 1:]
+              if unit.source == A and unit["kind"] not in ("", "ack", "part", "repeat")]
+    same("what follows it", [(unit["kind"], unit.flag("congestion.full")) for unit in behind[:3]],
+         [("congestion", False), ("congestion", True), ("addresses", False)])
+    same("b's channels", capture.find("greeting", B)[0].numbers("greeting.channels"), [Setup.cpus])
+
+
+def reconnect(capture: Capture) -> None:
+    """The first stale key breaks the link, when the message "lost" is the last to have arrived."""
+    lost = capture.message(b"lost")
+    again = [unit for unit in capture.find("greeting", B) if unit.packet > lost.packet][0]
+    same("b's greeting", [again[f"greeting.{name}"] for name in ("your_incarnation", "delivered",
+                                                                 "epoch")],
+         [capture.find("greeting", A)[0]["greeting.incarnation"], lost["number"], "1"])
+    holds("b has saved its last reply, or has had it acknowledged",
+          again["greeting.last_reply"] in (lost["number"], "0"))
+
+
+def addresses(capture: Capture) -> None:
+    for source, field in ((A, "ip"), (B, "ip"), (IPV6["a"], "ip6"), (IPV6["b"], "ip6")):
+        unit = capture.find("addresses", source)[0]
+        same("the first address", unit.fields[f"address.{field}"][0], source)
+        same("its flags", [unit.flags(f"address.flags.{name}")[0]
+                           for name in (capture.transport, "added")], [True, False])
+
+
+def ack_bodies(capture: Capture) -> None:
+    windows = [window for unit in capture.units for window in unit.numbers("ack.window")]
+    holds("every window is at least 64 KiB", min(windows) >= 1 << 16)
+    replies = {int(unit["number"]) for unit in capture.find("reply", B)}
+    acked = {number for unit in capture.units if unit.source == A
+             for number in unit.numbers("ack.reply")}
+    same("acks of replies that b did not send", acked - replies - {0}, set())
     if capture.transport == "rdma":
-        again = capture.find("greeting", B)[-1]
-        same("the frame limit", first["greeting.frame_limit"], "32768")
-        same("after the reconnect", again["greeting.your_incarnation"],
-             first["greeting.incarnation"])
-        same("delivered", again["greeting.delivered"], capture.message(b"lost")["number"])
-        same("missed", again["greeting.missed"], capture.message(b"lost")["number"])
+        holds("the next frame acknowledges a reply", int(capture.reply(b"add")["number"]) in acked)
 
 
 def probes(capture: Capture) -> None:
@@ -150,49 +187,67 @@ def cookies(capture: Capture) -> None:
 
 
 def atomics(capture: Capture) -> None:
-    add, swap = (unit for unit in capture.find("operation", A) if unit["op.value"])
+    add, swap = ([unit for unit in capture.find("operation", A) if unit["op"] == opcode][0]
+                 for opcode in "23")
     names = ("op", "key", "op.address", "op.value", "op.compare")
     place = [capture.cookie & 0xFFFFFFFF, capture.cookie >> 32]
     same("ADD", [int(add[name], 0) for name in names], [2, *place, plan.ADDEND, 0])
     same("SWAP", [int(swap[name], 0) for name in names], [3, *place, plan.SWAP, plan.COMPARE])
     old = int.from_bytes(payload(plan.WINDOW)[:8], "little")
-    same("replies", [(unit["number"], unit.numbers("reply.old_value"))
-                     for unit in capture.find("reply", B) if unit.flag("reply.atomic")],
-         [(capture.message(b"add")["number"], [old]),
-          (capture.message(b"swap")["number"], [old + plan.ADDEND])])
+    same("old values", [capture.reply(text).numbers("reply.old_value")
+                        for text in (b"add", b"swap")], [[old], [old + plan.ADDEND]])
 
 
 def receipts(capture: Capture) -> None:
-    found, lost = capture.message(b"found"), capture.message(b"lost")
-    holds("both ask for one", found.flag("flags.receipt") and lost.flag("flags.receipt"))
-    same("receipts", [(unit["number"], unit.flag("reply.no_port"))
-                      for unit in capture.find("receipt", B)][1:3],
-         [(found["number"], False), (lost["number"], True)])
+    for text, flags in ((b"found", 0), (b"lost", 0x04)):
+        holds(f"{text!r} asks for one", capture.message(text).flag("flags.receipt"))
+        same(f"the reply to {text!r}", capture.reply(text).numbers("reply"), [flags])
 
 
 def port_probe(capture: Capture) -> None:
     probe, = capture.find("port probe", A)
     same("its port", probe.numbers("dstport"), [plan.SERVER])
-    same("its receipts", [unit.numbers("reply") for unit in capture.find("receipt", B)
-                          if unit["number"] == probe["number"]], [[0x08]])
+    same("its reply's flags", {unit["reply"] for unit in capture.find("reply", B)
+                               if unit["number"] == probe["number"]}, {"0x00"})
 
 
 def transfers(capture: Capture) -> None:
+    """On RDMA those before the refusal are posted. One that is sent again counts once."""
     key = capture.cookie & 0xFFFFFFFF
-    same("transfers", [[int(unit[name], 0) for name in ("op", "key", "op.len")]
-                       for unit in capture.find("operation", A) if not unit["op.value"]],
-         [[1, key, plan.WINDOW], [0, key, plan.READ], *2 * [[0, plan.STALE_KEY, 8]]])
-    same("the writer", capture.message(payload(plan.WINDOW)).source, A)
-    same("what was read from", capture.message(payload(plan.WINDOW)[:plan.READ]).source, B)
-    same("refusals", sum(unit.flag("reply.refused") and "refused" in unit.fields
-                         for unit in capture.find("reply", B)), 2)
+    tcp = capture.transport == "tcp"
+    expected = [(1, key, plan.WINDOW), (0, key, plan.READ)] if tcp else []
+    expected += [(0, plan.STALE_KEY, size) for size in plan.STALE_READS]
+    expected += [(1, key, plan.CARRIED_WRITE), (0, key, plan.CARRIED_READ)]
+    same("transfers", list(dict.fromkeys(
+        tuple(int(unit[name], 0) for name in ("op", "key", "op.len"))
+        for unit in capture.find("operation", A) if not unit["op.value"])), expected)
+    for write, read in [(plan.CARRIED_WRITE, plan.CARRIED_READ)] + tcp * [(plan.WINDOW, plan.READ)]:
+        same("the writer", capture.message(payload(write)).source, A)
+        same("what was read from", capture.message(payload(write)[:read]).source, B)
+    same("refusals", len({unit["number"] for unit in capture.find("reply", B)
+                          if unit.flag("reply.transfer_refused") and "refused" in unit.fields}),
+         len(plan.STALE_READS))
 
 
-def inquiries(capture: Capture) -> None:
-    same("inquiries", [(unit.numbers("key"), unit["op.len"])
-                       for unit in capture.find("inquiry", A)], [([plan.STALE_KEY], "8")])
-    same("verdicts", [unit["reply.bad_query"] for unit in capture.find("reply", B)
-                      if unit.flag("reply.inquiry")], ["0"])
+def join(capture: Capture) -> None:
+    """Either end may dial it. Joins that test the failed route have other addresses."""
+    own = {A: plan.OWN["a"], B: plan.OWN["b"]}
+    first = [unit for unit in capture.units if unit["features"]][0]
+    same("the first link", (first.source in own.values(), first.channel), (True, ""))
+    unit = [unit for unit in capture.units if unit.flag("features.join") and unit.source in own][0]
+    sender, receiver = own[unit.source], own[B if unit.source == A else A]
+    same("the join", [unit[f"connect.{name}"] for name in ("src", "dst", "tos", "channel")],
+         [sender, receiver, "0", "0"])
+    same("its token", unit["token"], capture.find("greeting", receiver)[0]["token"])
+    same("its transport", unit["join.transport"], "2" if capture.transport == "tcp" else "0")
+    same("messages on it", {(unit.source, unit.channel) for unit in capture.units
+                            if unit.payload() == b"after" and unit.source in own},
+         {(A, "0"), (B, "0")})
+    for added, source in own.items():
+        listed = capture.find("addresses", source)[0]
+        same(f"{source}'s addresses", (listed["address.ip"], listed.flags("address.flags.added")),
+             (f"{source},{added}", [False, True]))
+    same("problems", set(problems(capture.units)) - {"repeated"}, set())
 
 
 def two_passes(capture: Capture) -> None:
@@ -276,12 +331,14 @@ def other_service(capture: Capture) -> None:
 
 def cases_for(capture: Capture) -> dict[str, Callable[[Capture], None]]:
     extended, rdma = capture.peer == "extended", capture.transport == "rdma"
+    if capture.peer == plan.JOINED:
+        return {case.__name__: case for case in (join, two_passes)}
     cases = [messages, congestion, two_passes, mid_link, snapshot, damaged]
     cases += [connecting, other_service] if rdma else [opening]
     cases += [acks, cookies] if rdma or extended else []
     if extended:
-        cases += [greetings, packing, atomics, receipts, port_probe]
-        cases += [inquiries if rdma else transfers]
+        cases += [greetings, addresses, ack_bodies, packing, atomics, receipts, port_probe]
+        cases += [transfers, reconnect] if rdma else [transfers]
     else:
         cases += [checksums if rdma else probes]
     return {case.__name__: case for case in cases}

@@ -5,6 +5,9 @@ import random
 
 # Guest a has our modules. Guest b has them too; then too, but a offers no extensions; then stock.
 PEERS = ("extended", "base", "stock")
+# In this capture, a peer with the addresses of OWN loses its route and moves to the usual ones.
+JOINED = "joined"
+OWN = {"a": "198.51.100.1", "b": "198.51.100.2"}
 
 CLIENT, SERVER, NOBODY = 4000, 4001, 4999
 # One in each fragment of a base map.
@@ -18,6 +21,9 @@ WINDOW = 70001
 READ = 66000
 ADDEND, COMPARE, SWAP = 0x1122334455, 0x0102030405060708, 0x1112131415161718
 STALE_KEY = 0x00ABCDEF
+STALE_READS = (8, 16)
+# These follow a refusal, so they are carried on RDMA too. Each is more than a frame.
+CARRIED_WRITE, CARRIED_READ = 40001, 33000
 
 
 def payload(size: int) -> bytes:
