@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A burst of WRITEs, each to a slot of its own, of which one has a key that was released.
  *
- * The refusal breaks the link, so any of them may be dropped. But the bad one must not succeed
- * or change a byte, no other may be blamed, and one that succeeds must have brought all its
- * bytes and its message. And the bad one must be reported as refused at least once.
+ * The adapter's refusal breaks the link, and what was in doubt is sent again. The bad WRITE must be
+ * reported as refused, change no byte and bring no message. Every other must succeed, and bring
+ * all its bytes and its message, once and in order.
  */
-#include "common/wait.h"
 #include "block.h"
 #include "control.h"
 #include "lane.h"
@@ -14,19 +13,10 @@
 #define BURST		32
 /* Odd, so that the slots have many alignments. */
 #define SLOT_SIZE	3001
-/* The first of these meets the adapter's refusal, and the others the modules' inquiries. */
+/* The first of these meets the adapter's refusal, and the others that of the other host's CPU. */
 #define ROUNDS_IN_A_ROW	4
-/* Some adapters, such as irdma, name the refused transfer only if no other is outstanding. So in
- * each cycle, the second row starts with a bad WRITE alone.
- */
-#define CYCLE_ROUNDS	(2 * ROUNDS_IN_A_ROW)
 
 #define SLOT_BIT(slot)	(UINT64_C(1) << (slot))
-
-struct counts {
-	uint64_t refused;
-	uint64_t dropped;
-};
 
 static size_t bad_slot(const struct test *test)
 {
@@ -53,24 +43,7 @@ static void send_write(struct test *test, size_t slot, uint64_t cookie)
 	test_send_number(test, slot, &transfer);
 }
 
-static void count_status(struct counts *counts, int status)
-{
-	counts->refused += status == RDS_RDMA_REMOTE_ERROR;
-	counts->dropped += status == RDS_RDMA_DROPPED;
-}
-
-static void try_alone(struct test *test, uint64_t stale, struct counts *counts)
-{
-	int status;
-
-	send_write(test, bad_slot(test), stale);
-	status = test_await_status(test).status;
-	if (status != RDS_RDMA_REMOTE_ERROR && status != RDS_RDMA_DROPPED)
-		die("the status of a lone WRITE with a bad key is: %s", rds_strstatus(status));
-	count_status(counts, status);
-}
-
-static void send_round(struct test *test, struct counts *counts)
+static void send_burst(struct test *test)
 {
 	uint64_t stale = control_get(), good = control_get();
 
@@ -79,16 +52,13 @@ static void send_round(struct test *test, struct counts *counts)
 
 		block_fill(&block);
 	}
-	if (test->rounds % CYCLE_ROUNDS == ROUNDS_IN_A_ROW + 1)
-		try_alone(test, stale, counts);
 	for (size_t slot = 0; slot < BURST; slot++)
 		send_write(test, slot, slot == bad_slot(test) ? stale : good);
 }
 
-/* Returns a bit for each slot whose WRITE succeeded. */
-static uint64_t check_statuses(struct test *test, struct counts *counts)
+static void check_statuses(struct test *test)
 {
-	uint64_t seen = 0, succeeded = 0;
+	uint64_t seen = 0;
 
 	for (int i = 0; i < BURST; i++) {
 		struct rds_completion_event done = test_await_status(test);
@@ -98,38 +68,27 @@ static uint64_t check_statuses(struct test *test, struct counts *counts)
 		if (slot >= BURST || seen & SLOT_BIT(slot))
 			die("a status came twice, or for no WRITE: its token is %" PRIu64,
 			    done.token);
-		if (done.status != due && done.status != RDS_RDMA_DROPPED)
+		if (done.status != due)
 			die("WRITE %zu of a burst had the bad key, and the status of WRITE %zu is: %s",
 			    bad_slot(test), (size_t)slot, rds_strstatus(done.status));
 		seen |= SLOT_BIT(slot);
-		if (done.status == RDS_RDMA_SUCCESS)
-			succeeded |= SLOT_BIT(slot);
-		count_status(counts, done.status);
 	}
-	return succeeded;
 }
 
 void bad_key_issue(struct test *test)
 {
-	uint64_t resets = lane_count_resets(), deadline = test->deadline;
-	struct counts counts = {};
+	uint64_t resets = lane_count_resets();
 
 	while (test_next_round(test)) {
-		send_round(test, &counts);
-		control_put(check_statuses(test, &counts));
+		send_burst(test);
+		check_statuses(test);
 		test_send_number(test, BURST, NULL);
-		if (!counts.refused && test->rounds == CYCLE_ROUNDS)
-			die("no bad key was reported as refused in %d rounds: each WRITE with one was dropped",
-			    CYCLE_ROUNDS);
-		/* Even a short run must not pass without a refusal. */
-		test->deadline = counts.refused ? deadline : NEVER;
-		if (counts.refused && test->rounds % ROUNDS_IN_A_ROW == 0)
-			test_outwait_inquiries(test);
+		if (test->rounds % ROUNDS_IN_A_ROW == 0)
+			test_await_posting(test);
 	}
-	test_summarize(test,
-		       "%" PRIu64 " bursts; %" PRIu64 " WRITEs refused, %" PRIu64 " dropped; %"
+	test_summarize(test, "%" PRIu64 " WRITEs refused, and %" PRIu64 " beside them succeeded; %"
 		       PRIu64 " resets",
-		       test->rounds, counts.refused, counts.dropped, lane_count_resets() - resets);
+		       test->rounds, test->rounds * (BURST - 1), lane_count_resets() - resets);
 }
 
 /* Returns a bit for each slot whose message came. */
@@ -145,37 +104,26 @@ static uint64_t receive_burst(struct test *test)
 	return arrived;
 }
 
-/* A WRITE that was dropped may have brought any of its bytes, but no others. */
-static void check_dropped(const struct block *block)
-{
-	uint8_t sent[SLOT_SIZE];
-
-	block_fill(&(struct block){ block->number, sent, SLOT_SIZE });
-	for (size_t i = 0; i < SLOT_SIZE; i++)
-		if (block->data[i] != sent[i] && block->data[i] != GUARD_BYTE)
-			die("a dropped WRITE left a byte that it did not have, at %zu", i);
-}
-
-static void check_slot(const struct test *test, size_t slot, bool succeeded, bool arrived)
+static void check_slot(const struct test *test, size_t slot, bool arrived)
 {
 	struct block block = slot_of(test, slot);
 
-	if (slot == bad_slot(test) && guard_match(block.data, block.size) < block.size)
-		die("a WRITE with a released key changed the memory");
-	if (slot == bad_slot(test) && arrived)
-		die("the message of a WRITE with a released key was delivered");
-	if (succeeded && !arrived)
-		die("WRITE %zu of a burst succeeded, but its message was lost", slot);
-	if (arrived)
+	if (slot != bad_slot(test)) {
+		if (!arrived)
+			die("WRITE %zu of a burst succeeded, but its message was lost", slot);
 		block_check_data(&block, "WRITE");
-	else
-		check_dropped(&block);
+		return;
+	}
+	if (guard_match(block.data, block.size) < block.size)
+		die("a WRITE with a released key changed the memory");
+	if (arrived)
+		die("the message of a WRITE with a released key was delivered");
 }
 
 void bad_key_serve(struct test *test)
 {
 	struct block all = { .data = test->buffer, .size = BURST * SLOT_SIZE };
-	uint64_t cookie, arrived, succeeded;
+	uint64_t cookie, arrived;
 
 	while (test_next_round(test)) {
 		block_guard(&all);
@@ -186,11 +134,9 @@ void bad_key_serve(struct test *test)
 		control_put(cookie);
 
 		arrived = receive_burst(test);
-		succeeded = control_get();
 		test_unbind(test, cookie);
 		for (size_t slot = 0; slot < BURST; slot++)
-			check_slot(test, slot, succeeded & SLOT_BIT(slot),
-				   arrived & SLOT_BIT(slot));
+			check_slot(test, slot, arrived & SLOT_BIT(slot));
 		block_check_guards(&all, "burst");
 	}
 }

@@ -18,7 +18,7 @@
 #include "plan.h"
 
 /* "RDSqual" and a version, which must change whenever a test does. */
-#define GREETING	UINT64_C(0x5244537175616c02)
+#define GREETING	UINT64_C(0x5244537175616c03)
 #define MAX_TEXT	(16 << 20)
 #define REDIAL_DELAY	(200 * MSEC)
 #define DIAL_TIME	(3 * SEC)

@@ -233,6 +233,8 @@ void inventory_write_counters(FILE *out)
 		strcpy(peer, address_name(&plan.peer.address));
 		*strchrnul(peer, '%') = '\0';
 		write_output(out, SELF, "peer", "show", peer);
+		write_output(out, SELF, "route", "show", peer);
+		write_output(out, SELF, "channel", "show", peer);
 		write_output(out, SELF, "srq");
 	}
 }

@@ -19,10 +19,14 @@ struct lanes {
 	bool used[LANES];
 };
 
+static uint8_t our_transport(void)
+{
+	return plan.here.transport == RDS_VIA_RDMA ? RDS_TRANS_IB : RDS_TRANS_TCP;
+}
+
 static bool is_on_our_transport(const struct nlmsghdr *record, int type)
 {
-	return record_find(record, type) && record_number(record, type) ==
-	       (plan.here.transport == RDS_VIA_RDMA ? RDS_TRANS_IB : RDS_TRANS_TCP);
+	return record_find(record, type) && record_number(record, type) == our_transport();
 }
 
 /* A link with no socket and no message is not in use: an earlier run leaves one. */
@@ -126,13 +130,45 @@ void lane_reset(void)
 		      address_name(&plan.peer.address));
 }
 
-uint64_t lane_count_resets(void)
+bool lane_is_extended(void)
 {
 	struct records peers = kernel_dump(RDS_CMD_PEER_GET, "peers");
-	uint64_t resets = 0;
+	struct nlmsghdr *pattern = name_link(RDS_CMD_PEER_GET);
+
+	mnl_attr_put_u8(pattern, RDS_A_PEER_TRANSPORT, our_transport());
+	mnl_attr_put_u8(pattern, RDS_A_PEER_PROTOCOL, RDS_PROTOCOL_EXTENDED);
+	records_keep_like(&peers, pattern);
+	return control_least(peers.count > 0);
+}
+
+static uint64_t sum_over_peers(int type)
+{
+	struct records peers = kernel_dump(RDS_CMD_PEER_GET, "peers");
+	uint64_t sum = 0;
 
 	records_keep_like(&peers, name_link(RDS_CMD_PEER_GET));
 	for (size_t i = 0; i < peers.count; i++)
-		resets += record_number(peers.each[i], RDS_A_PEER_RESETS);
-	return resets;
+		sum += record_number(peers.each[i], type);
+	return sum;
+}
+
+uint64_t lane_count_resets(void)
+{
+	return sum_over_peers(RDS_A_PEER_RESETS);
+}
+
+uint64_t lane_count_moves(void)
+{
+	return sum_over_peers(RDS_A_PEER_MOVES);
+}
+
+bool lane_has_other_route(void)
+{
+	struct records routes = kernel_dump(RDS_CMD_ROUTE_GET, "routes");
+	struct nlmsghdr *pattern = name_link(RDS_CMD_ROUTE_GET);
+
+	mnl_attr_put_u8(pattern, RDS_A_PEER_TRANSPORT, our_transport());
+	mnl_attr_put_u8(pattern, RDS_A_PEER_ROUTE_TRANSPORT, our_transport());
+	records_keep_like(&routes, pattern);
+	return routes.count > 1;
 }

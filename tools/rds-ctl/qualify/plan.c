@@ -125,6 +125,6 @@ void plan_agree(void)
 	print_host(plan.leads ? &plan.here : &plan.peer);
 	print_host(plan.leads ? &plan.peer : &plan.here);
 	if (plan.here.transport != plan.peer.transport)
-		die("one address gets RDMA and the other TCP, so no message could pass between them");
+		die("one address gets RDMA and the other TCP, so their adapters cannot be tested together");
 	agree_on_lane();
 }

@@ -18,6 +18,16 @@
 #define MAX_DELAY_US	2000
 #define ROUNDS_IN_A_ROW	16
 
+/* Awaits the status of a WRITE. A link that breaks under it is no reason for it to fail. */
+static bool is_refused(struct test *test)
+{
+	int status = test_await_status(test).status;
+
+	if (status != RDS_RDMA_SUCCESS && status != RDS_RDMA_REMOTE_ERROR)
+		die("a WRITE neither succeeded nor was refused: %s", rds_strstatus(status));
+	return status == RDS_RDMA_REMOTE_ERROR;
+}
+
 /* The owner is told to go ahead once the queue is full and a WRITE of it has succeeded. */
 static void flood(struct test *test, const struct rds_transfer *transfer)
 {
@@ -34,7 +44,7 @@ static void flood(struct test *test, const struct rds_transfer *transfer)
 	do {
 		for (; !refused && pending < DEPTH; pending++)
 			test_send(test, NULL, 0, &extras);
-		refused |= test_await_status(test).status != RDS_RDMA_SUCCESS;
+		refused |= is_refused(test);
 		if (!refused && clock_now() >= deadline)
 			die("WRITEs still succeed, long after their key was to be released");
 	} while (--pending);
@@ -42,7 +52,7 @@ static void flood(struct test *test, const struct rds_transfer *transfer)
 	/* The owner says when the release has returned. */
 	control_get();
 	test_send(test, NULL, 0, &extras);
-	if (test_await_status(test).status == RDS_RDMA_SUCCESS)
+	if (!is_refused(test))
 		die("a WRITE succeeded that was sent after its key had been released");
 }
 
@@ -51,7 +61,7 @@ void revoke_flood(struct test *test)
 	uint64_t resets = lane_count_resets();
 
 	memset(test->buffer, (uint8_t)~GUARD_BYTE, WRITE_SIZE);
-	test_outwait_inquiries(test);
+	test_await_posting(test);
 	while (test_next_round(test)) {
 		struct rds_transfer transfer = {
 			.op = RDS_OP_WRITE,
@@ -65,7 +75,7 @@ void revoke_flood(struct test *test)
 		flood(test, &transfer);
 		test_send_number(test, test->rounds, NULL);
 		if (test->rounds % ROUNDS_IN_A_ROW == 0)
-			test_outwait_inquiries(test);
+			test_await_posting(test);
 	}
 	test_summarize(test, "no byte landed after %" PRIu64 " releases; %" PRIu64 " broke the link",
 		       test->rounds, lane_count_resets() - resets);

@@ -23,6 +23,8 @@
 #define NEEDS_KEYS	0x1
 #define BREAKS_LINK	0x2
 #define NEEDS_ROOT	0x4
+/* Its transfers must survive the link, which they do only in the extended protocol. */
+#define NEEDS_REPLAY	0x8
 
 static const struct entry {
 	const char *topic;
@@ -42,8 +44,8 @@ static const struct entry {
 	{ "timing", "message-stream", time_messages, drain_messages, 1, 0 },
 	{ "timing", "write-stream", time_writes, offer_window, 1, NEEDS_KEYS },
 	{ "timing", "read-stream", time_reads, offer_window, 1, NEEDS_KEYS },
-	{ "verify", "bad-key", bad_key_issue, bad_key_serve, 4, NEEDS_KEYS | BREAKS_LINK },
-	{ "verify", "revoke", revoke_flood, revoke_serve, 5, NEEDS_KEYS | BREAKS_LINK },
+	{ "verify", "bad-key", bad_key_issue, bad_key_serve, 4, NEEDS_REPLAY | BREAKS_LINK },
+	{ "verify", "revoke", revoke_flood, revoke_serve, 5, NEEDS_REPLAY | BREAKS_LINK },
 	{ "verify", "resets", resets_send, resets_receive, 4, BREAKS_LINK | NEEDS_ROOT },
 };
 
@@ -209,6 +211,8 @@ static const char *find_obstacle(const struct entry *entry, const struct tally *
 		return "it needs messages to work";
 	if (entry->flags && (plan.here.stock || plan.peer.stock))
 		return "it needs our modules on both hosts";
+	if (entry->flags & NEEDS_REPLAY && !lane_is_extended())
+		return "it needs the extended protocol: set net.rds.extensions to 1 on both hosts";
 	if (entry->flags & NEEDS_ROOT && !(plan.here.root && plan.peer.root))
 		return "it needs root on both hosts";
 	if (entry->flags & BREAKS_LINK && !plan.tos_given && lane_is_shared())
@@ -236,8 +240,23 @@ static void run_entry(const struct entry *entry, uint64_t time, struct tally *ta
 	}
 }
 
+/* The tests' sockets keep to their transport, but another port can stand in for the tested one. */
+static void judge_route(uint64_t moves_before, struct tally *tally)
+{
+	struct finding finding;
+
+	if (control_least(lane_count_moves() == moves_before || !lane_has_other_route()))
+		return;
+	finding = finding_new("lane", "route", "moved", "some tests may have used another port");
+	finding_blame(&finding, LEVEL_WARNING, "`rds-ctl peer` says why traffic moved");
+	finding_print(&finding);
+	tally->skipped++;
+}
+
 void suite_run(struct tally *tally)
 {
+	bool has_routes = !plan.here.stock && !plan.peer.stock;
+	uint64_t moves = has_routes ? lane_count_moves() : 0;
 	unsigned int total = 0, done = 0;
 
 	outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
@@ -253,4 +272,6 @@ void suite_run(struct tally *tally)
 		run_entry(&entries[i], plan.time / total * entries[i].weight / 2, tally);
 		done += entries[i].weight;
 	}
+	if (has_routes)
+		judge_route(moves, tally);
 }

@@ -20,7 +20,7 @@
 #define INBOX_BATCH	8
 /* How soon a part that waits notices that the other has failed. */
 #define PEER_CHECK_TIME	(100 * MSEC)
-#define USUAL_INQUIRY_MS 5000
+#define USUAL_CARRY_MS	5000
 
 #define HELLO		UINT64_MAX
 #define GOODBYE		(UINT64_MAX - 1)
@@ -55,7 +55,8 @@ void test_open(struct test *test, uint64_t time)
 	struct rds_limits limits = {};
 	union rds_address name;
 
-	test->fd = socket_open_bound(&plan.here.address, RDS_VIA_ANY, 0);
+	/* With the default transport, TCP would stand in for an adapter that does not work. */
+	test->fd = socket_open_bound(&plan.here.address, plan.here.transport, 0);
 	if (plan.tos && rds_set_tos(test->fd, plan.tos))
 		die("cannot use tos %d: %s", plan.tos, rds_strerror(errno));
 	test->inbox = rds_inbox_new(test->fd, MAX_SIZE, INBOX_BATCH);
@@ -85,12 +86,12 @@ bool test_next_round(struct test *test)
 	return more;
 }
 
-/* For a while after a refusal, the modules ask about each key before they use it, and so keep bad
- * keys from the adapter. This waits until they have stopped, if the test has the time.
+/* For a while after a refusal, the modules carry all transfers in messages, and so keep bad keys
+ * from the adapter. This waits until they post transfers again, if the test has the time.
  */
-void test_outwait_inquiries(const struct test *test)
+void test_await_posting(const struct test *test)
 {
-	uint64_t ms = USUAL_INQUIRY_MS, end;
+	uint64_t ms = USUAL_CARRY_MS, end;
 	char text[32];
 
 	if (file_read(text, sizeof(text), "/proc/sys/net/rds/key_inquiry_ms"))

@@ -47,7 +47,7 @@ void test_open(struct test *test, uint64_t time);
 void test_close(struct test *test);
 /* The active part decides for both. There is always a first round. */
 bool test_next_round(struct test *test);
-void test_outwait_inquiries(const struct test *test);
+void test_await_posting(const struct test *test);
 __printf(2, 3) void test_summarize(struct test *test, const char *format, ...);
 
 void test_send(struct test *test, const void *data, size_t size, const struct rds_extras *extras);
