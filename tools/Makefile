@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Builds the programs into OUT. They need only the C library, and rds-ctl libmnl.
-# Without that, rds-info --prometheus lacks the metrics of each peer and socket.
+# Without that, rds-info lacks -p, and the metrics of each peer and socket.
 # librds is linked in, from the folder LIB where lib/Makefile has built it.
 
 OUT ?= $(abspath ../build/bin)
@@ -31,7 +31,7 @@ $(OUT)/rds-info: override CPPFLAGS += -DHAVE_MNL
 # An rds-info from before rds-ctl could be built lacks libmnl.
 $(OUT)/rds-info: $(OUT)/rds-ctl
 else
-LEFT_OUT := rds-info/dumps.c
+LEFT_OUT := rds-info/dumps.c rds-info/paths.c
 BUILT := $(filter-out %/rds-ctl,$(TARGETS))
 all: $(BUILT)
 	@echo 'rds-ctl is not built: install libmnl-dev (or libmnl-devel), and run make again' >&2

@@ -12,8 +12,6 @@
 /* The most that the kernel puts into one part of a dump. */
 #define REPLY_SIZE	32768
 
-#define TOO_OLD "the rds module that is loaded is older than this program"
-
 struct answer {
 	bool complete;
 	int error;
@@ -161,7 +159,7 @@ uint32_t kernel_group(const char *name)
 			if (!strcmp(attr_name(nest_find(group, CTRL_ATTR_MCAST_GRP_NAME)), name))
 				return attr_number(nest_find(group, CTRL_ATTR_MCAST_GRP_ID));
 	}
-	die("cannot listen for events: " TOO_OLD);
+	die("cannot listen for events: the netlink family of RDS has no group '%s'", name);
 }
 
 static struct records ask(struct nlmsghdr *request, uint16_t flags, const char *action,
@@ -169,8 +167,6 @@ static struct records ask(struct nlmsghdr *request, uint16_t flags, const char *
 {
 	struct answer answer = exchange(request, kernel_family(), flags);
 
-	if (answer.error == EOPNOTSUPP && !answer.text)
-		answer.text = TOO_OLD;
 	if (answer.error == EPERM && !answer.text)
 		answer.text = "changes need CAP_NET_ADMIN, so run this as root";
 	if (answer.error && answer.text)

@@ -116,6 +116,27 @@ uint64_t record_number(const struct nlmsghdr *record, int type)
 	return attr_number(record_find(record, type));
 }
 
+/* All zeroes if it is absent. */
+struct in6_addr record_address(const struct nlmsghdr *record, int type)
+{
+	const struct nlattr *attr = record_find(record, type);
+	struct in6_addr address = {};
+
+	if (attr && mnl_attr_get_payload_len(attr) == sizeof(address))
+		memcpy(&address, mnl_attr_get_payload(attr), sizeof(address));
+	return address;
+}
+
+/* Whether it has both attributes, with the same value. */
+bool record_values_match(const struct nlmsghdr *record, int type, int other_type)
+{
+	const struct nlattr *a = record_find(record, type), *b = record_find(record, other_type);
+
+	return a && b && a->nla_len == b->nla_len &&
+	       !memcmp(mnl_attr_get_payload(a), mnl_attr_get_payload(b),
+		       mnl_attr_get_payload_len(a));
+}
+
 /* The only name that a record can lack is that of the default zone. */
 const char *attr_name(const struct nlattr *attr)
 {

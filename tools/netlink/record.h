@@ -6,6 +6,7 @@
 #include <libmnl/libmnl.h>
 #include <linux/genetlink.h>
 #include <linux/rds_netlink.h>
+#include <netinet/in.h>
 
 /* What people call the zone that the kernel does not name. */
 #define DEFAULT_ZONE "default"
@@ -30,6 +31,8 @@ const struct nlattr *record_next(const struct nlmsghdr *record, int type,
 const struct nlattr *record_find(const struct nlmsghdr *record, int type);
 const struct nlattr *nest_find(const struct nlattr *nest, int type);
 uint64_t record_number(const struct nlmsghdr *record, int type);
+struct in6_addr record_address(const struct nlmsghdr *record, int type);
+bool record_values_match(const struct nlmsghdr *record, int type, int other_type);
 uint64_t attr_number(const struct nlattr *attr);
 const char *attr_name(const struct nlattr *attr);
 

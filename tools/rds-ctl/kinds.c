@@ -11,9 +11,6 @@
 #include "netns.h"
 #include "table.h"
 
-/* What SO_RDS_TRANSPORT reads on a loopback address. <linux/rds.h> has no name for it. */
-#define TRANS_LOOPBACK 3
-
 /* Rounded down, in the largest unit of which there are two. */
 struct short_text age_format(uint64_t ms)
 {
@@ -51,18 +48,6 @@ void note_interface(const struct nlmsghdr *record, int scope_type)
 		note("on %s", inert_word(interface_format(record, scope).text).text);
 }
 
-/* A value that is newer than this program is shown as a number. */
-struct short_text word_format(const char * const *words, size_t count, uint64_t value)
-{
-	struct short_text word;
-
-	if (value < count && words[value])
-		snprintf(word.text, sizeof(word.text), "%s", words[value]);
-	else
-		snprintf(word.text, sizeof(word.text), "%" PRIu64, value);
-	return word;
-}
-
 static void format_name(const struct field *field, struct cell *cell)
 {
 	cell_add(cell, "%s", attr_name(field->attr));
@@ -97,17 +82,31 @@ const struct kind kind_interface = { .print_json = print_interface };
 
 static void format_transport(const struct field *field, struct cell *cell)
 {
-	static const enum rds_via vias[] = {
-		[RDS_TRANS_IB] = RDS_VIA_RDMA,
-		[RDS_TRANS_TCP] = RDS_VIA_TCP,
-		[TRANS_LOOPBACK] = RDS_VIA_LOOPBACK,
-	};
-	uint64_t type = attr_number(field->attr);
-
-	cell_add(cell, "%s", rds_transport_name(type < ARRAY_SIZE(vias) ? vias[type] : 0));
+	cell_add(cell, "%s", transport_name(field->attr));
 }
 
 const struct kind kind_transport = { .format = format_transport };
+
+static void format_link_state(const struct field *field, struct cell *cell)
+{
+	cell_add(cell, "%s", link_state_name(field->attr).text);
+}
+
+const struct kind kind_link_state = { .format = format_link_state };
+
+static void format_protocol(const struct field *field, struct cell *cell)
+{
+	cell_add(cell, "%s", protocol_name(field->attr).text);
+}
+
+const struct kind kind_protocol = { .format = format_protocol };
+
+static void format_cause(const struct field *field, struct cell *cell)
+{
+	cell_add(cell, "%s", cause_name(field->attr).text);
+}
+
+const struct kind kind_cause = { .format = format_cause };
 
 static void format_number(const struct field *field, struct cell *cell)
 {

@@ -3,10 +3,11 @@
 #ifndef RDS_CTL_KINDS_H
 #define RDS_CTL_KINDS_H
 
+#include "netlink/names.h"
 #include "column.h"
 
 extern const struct kind kind_name, kind_address, kind_interface, kind_user, kind_transport;
-extern const struct kind kind_number, kind_age;
+extern const struct kind kind_number, kind_age, kind_link_state, kind_protocol, kind_cause;
 /* Absent: no limit. */
 extern const struct kind kind_size;
 /* A string in JSON, since many parsers round numbers to 53 bits. */
@@ -15,12 +16,7 @@ extern const struct kind kind_token;
 extern const struct kind kind_present, kind_absent;
 extern const struct kind kind_access, kind_networks;
 
-struct short_text {
-	char text[32];
-};
-
 struct short_text age_format(uint64_t ms);
-struct short_text word_format(const char * const *words, size_t count, uint64_t value);
 void note_interface(const struct nlmsghdr *record, int scope_type);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* rds-ctl: checks a host, shows what RDS is doing on it, and sets zones and receive queues. */
+/* rds-ctl: checks a host, shows what RDS is doing on it, and sets routes, zones and queues. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -24,15 +24,19 @@ static const struct option long_options[] = {
 
 static noreturn void exit_with_help(FILE *stream, int status)
 {
-	fputs("Usage: rds-ctl [OPTION]... check|qualify|socket|peer|monitor|zone|srq|region [COMMAND]\n"
-	      "Show what RDS is doing, and control its links, protection zones and receive queues.\n\n"
+	fputs("Usage: rds-ctl [OPTION]... OBJECT [COMMAND]\n"
+	      "Show what RDS is doing, and control its links, routes, zones and receive queues.\n\n"
 	      "  check      (why RDS will not work on this host, and what to do)\n"
 	      "  qualify PEER [local ADDRESS] [tos N] [port N] [time SECONDS] [wait SECONDS]\n"
 	      "          [archive FILE]    (test two hosts' adapters: run it on both)\n"
 	      "  socket show [local ADDRESS] [port N] [pid N]\n"
 	      "  peer show [ADDRESS] [local ADDRESS] [tos N]\n"
 	      "  peer reset ADDRESS [local ADDRESS] [tos N]\n"
-	      "  monitor    (a line whenever a link changes)\n"
+	      "  route add ADDRESS    (offer an address of this host to peers, for more routes)\n"
+	      "  route del ADDRESS\n"
+	      "  route show [ADDRESS] [local ADDRESS] [tos N]\n"
+	      "  channel show [ADDRESS] [local ADDRESS] [tos N]\n"
+	      "  monitor    (a line whenever a link changes, or traffic moves to another route)\n"
 	      "  zone add NAME tos N owner USER|UID [budget SIZE] [peer ADDRESS[/PREFIX]]...\n"
 	      "  zone del NAME\n"
 	      "  zone show [NAME]\n"
@@ -131,8 +135,9 @@ static int run_command(const struct options *options)
 		const char *name;
 		struct table (*run)(void);
 	} listings[] = {
-		{ "socket", socket_command }, { "peer", peer_command }, { "zone", zone_command },
-		{ "srq", srq_command }, { "region", region_command },
+		{ "socket", socket_command }, { "peer", peer_command }, { "route", route_command },
+		{ "channel", channel_command }, { "zone", zone_command }, { "srq", srq_command },
+		{ "region", region_command },
 	};
 	static const struct {
 		const char *name;
@@ -152,7 +157,7 @@ static int run_command(const struct options *options)
 	for (size_t i = 0; i < ARRAY_SIZE(reports); i++)
 		if (is_chosen(reports[i].name))
 			return run_report(reports[i].run, options);
-	word_unexpected("check, qualify, socket, peer, monitor, zone, srq or region");
+	word_unexpected("check, qualify, socket, peer, route, channel, monitor, zone, srq or region");
 }
 
 int main(int argc, char **argv)

@@ -8,6 +8,8 @@
 
 struct table socket_command(void);
 struct table peer_command(void);
+struct table route_command(void);
+struct table channel_command(void);
 struct table zone_command(void);
 struct table srq_command(void);
 struct table region_command(void);
@@ -17,6 +19,8 @@ int check_command(bool json);
 int qualify_command(bool json);
 int monitor_command(bool json);
 
+/* Puts the remaining words, which choose peers, into @choice. */
+const char *peer_take_choice(struct nlmsghdr *choice, const char *what);
 void peer_print_members(const struct nlmsghdr *peer);
 void peer_print_change(const struct nlmsghdr *peer);
 

@@ -3,57 +3,10 @@
 #include <stdio.h>
 
 #include "netlink/kernel.h"
+#include "netlink/route.h"
 #include "netns.h"
 #include "objects.h"
 #include "words.h"
-
-static const char * const states[] = {
-	[RDS_LINK_IDLE] = "idle",
-	[RDS_LINK_CONNECTING] = "connecting",
-	[RDS_LINK_UP] = "up",
-};
-
-static const char * const protocols[] = {
-	[RDS_PROTOCOL_BASE] = "base",
-	[RDS_PROTOCOL_EXTENDED] = "extended",
-};
-
-static const char * const causes[] = {
-	[RDS_CAUSE_FAULT] = "fault",
-	[RDS_CAUSE_HANGUP] = "hangup",
-	[RDS_CAUSE_SILENCE] = "silence",
-	[RDS_CAUSE_REJECTED] = "rejected",
-	[RDS_CAUSE_UNREACHABLE] = "unreachable",
-	[RDS_CAUSE_REPLACED] = "replaced",
-	[RDS_CAUSE_ADMIN] = "admin",
-	[RDS_CAUSE_CANCEL] = "cancel",
-	[RDS_CAUSE_PROTOCOL] = "protocol",
-	[RDS_CAUSE_BAD_KEY] = "bad-key",
-	[RDS_CAUSE_PEER_BAD_KEY] = "peer-bad-key",
-	[RDS_CAUSE_REMOVED] = "removed",
-	[RDS_CAUSE_IDLE] = "idle",
-};
-
-#define WORD(words, attr) (word_format(words, ARRAY_SIZE(words), attr_number(attr)).text)
-
-static void format_state(const struct field *field, struct cell *cell)
-{
-	cell_add(cell, "%s", WORD(states, field->attr));
-}
-
-static void format_protocol(const struct field *field, struct cell *cell)
-{
-	cell_add(cell, "%s", WORD(protocols, field->attr));
-}
-
-static void format_cause(const struct field *field, struct cell *cell)
-{
-	cell_add(cell, "%s", WORD(causes, field->attr));
-}
-
-static const struct kind kind_state = { .format = format_state };
-static const struct kind kind_protocol = { .format = format_protocol };
-static const struct kind kind_cause = { .format = format_cause };
 
 #define JSON .only = ONLY_JSON
 
@@ -63,7 +16,7 @@ static const struct column columns[] = {
 	{ "interface", IF_ANY(RDS_A_PEER_SCOPE), .kind = &kind_interface, JSON, .sorts = true },
 	{ "tos", RDS_A_PEER_TOS, &kind_number, .sorts = true },
 	{ "transport", RDS_A_PEER_TRANSPORT, &kind_transport, .heading = "via", .sorts = true },
-	{ "state", RDS_A_PEER_STATE, .kind = &kind_state },
+	{ "state", RDS_A_PEER_STATE, .kind = &kind_link_state },
 	{ "state_age_ms", RDS_A_PEER_STATE_AGE, &kind_age, .heading = "age" },
 	{ "protocol", IF_ANY(RDS_A_PEER_PROTOCOL), .kind = &kind_protocol },
 	{ "unsent", RDS_A_PEER_UNSENT, .kind = &kind_number },
@@ -82,6 +35,13 @@ static const struct column columns[] = {
 	{ "refused_age_ms", IF_ANY(RDS_A_PEER_REFUSED_AGE), .kind = &kind_age, JSON },
 	{ "refused_port", IF_ANY(RDS_A_PEER_REFUSED_PORT), .kind = &kind_number, JSON },
 	{ "refused_token", IF_ANY(RDS_A_PEER_REFUSED_TOKEN), .kind = &kind_token, JSON },
+	{ "channels", RDS_A_PEER_CHANNELS, &kind_number, JSON },
+	{ "moves", RDS_A_PEER_MOVES, &kind_number, JSON },
+	{ "move_cause", IF_ANY(RDS_A_PEER_MOVE_CAUSE), .kind = &kind_cause, JSON },
+	{ "move_age_ms", IF_ANY(RDS_A_PEER_MOVE_AGE), .kind = &kind_age, JSON },
+	{ "route_local", IF_ANY(RDS_A_PEER_ROUTE_LOCAL), .kind = &kind_address, JSON },
+	{ "route_remote", IF_ANY(RDS_A_PEER_ROUTE_REMOTE), .kind = &kind_address, JSON },
+	{ "route_transport", IF_ANY(RDS_A_PEER_ROUTE_TRANSPORT), .kind = &kind_transport, JSON },
 	{}
 };
 
@@ -93,9 +53,9 @@ static void note_causes(const struct nlmsghdr *peer)
 	if (reset)
 		note("last reset %s ago: %s",
 		     age_format(record_number(peer, RDS_A_PEER_RESET_AGE)).text,
-		     WORD(causes, reset));
+		     cause_name(reset).text);
 	if (failure)
-		note("last attempt failed: %s", WORD(causes, failure));
+		note("last attempt failed: %s", cause_name(failure).text);
 }
 
 static void note_refusals(const struct nlmsghdr *peer)
@@ -112,6 +72,26 @@ static void note_refusals(const struct nlmsghdr *peer)
 		printf(", with token %" PRIu64, attr_number(token));
 }
 
+/* A peer that has only ever had one channel, on its primary route, gets no note. */
+static void note_channels(const struct nlmsghdr *peer)
+{
+	const struct nlattr *cause = record_find(peer, RDS_A_PEER_MOVE_CAUSE);
+	uint64_t channels = record_number(peer, RDS_A_PEER_CHANNELS);
+
+	if (record_is_rerouted(peer))
+		note("route: from %s to %s over %s",
+		     host_format(record_find(peer, RDS_A_PEER_ROUTE_LOCAL)).text,
+		     host_format(record_find(peer, RDS_A_PEER_ROUTE_REMOTE)).text,
+		     transport_name(record_find(peer, RDS_A_PEER_ROUTE_TRANSPORT)));
+	if (channels > 1)
+		note("channels: %" PRIu64, channels);
+	if (cause)
+		note("moves: %" PRIu64 ", the last %s ago: %s",
+		     record_number(peer, RDS_A_PEER_MOVES),
+		     age_format(record_number(peer, RDS_A_PEER_MOVE_AGE)).text,
+		     cause_name(cause).text);
+}
+
 static void add_notes(const struct nlmsghdr *peer)
 {
 	uint64_t congested = record_number(peer, RDS_A_PEER_CONGESTED);
@@ -121,6 +101,7 @@ static void add_notes(const struct nlmsghdr *peer)
 		note("congested ports: %" PRIu64, congested);
 	note_causes(peer);
 	note_refusals(peer);
+	note_channels(peer);
 }
 
 void peer_print_members(const struct nlmsghdr *peer)
@@ -136,20 +117,21 @@ void peer_print_change(const struct nlmsghdr *peer)
 	printf("%s local %s tos %" PRIu64 ": %s",
 	       host_format(record_find(peer, RDS_A_PEER_ADDRESS)).text,
 	       host_format(record_find(peer, RDS_A_PEER_LOCAL)).text,
-	       record_number(peer, RDS_A_PEER_TOS), WORD(states, state));
+	       record_number(peer, RDS_A_PEER_TOS), link_state_name(state).text);
 	notes_start_with("; ");
 	note_interface(peer, RDS_A_PEER_SCOPE);
 	if (attr_number(state) == RDS_LINK_UP) {
-		note("%s", WORD(protocols, record_find(peer, RDS_A_PEER_PROTOCOL)));
-		return;
+		note("%s", protocol_name(record_find(peer, RDS_A_PEER_PROTOCOL)).text);
+	} else {
+		note_causes(peer);
+		if (record_number(peer, RDS_A_PEER_RESET_CAUSE) == RDS_CAUSE_BAD_KEY)
+			note_refusals(peer);
 	}
-	note_causes(peer);
-	if (record_number(peer, RDS_A_PEER_RESET_CAUSE) == RDS_CAUSE_BAD_KEY)
-		note_refusals(peer);
+	note_channels(peer);
 }
 
 /* Returns the peer's address as it was given, or NULL. */
-static const char *take_choice(struct nlmsghdr *choice, const char *what)
+const char *peer_take_choice(struct nlmsghdr *choice, const char *what)
 {
 	const char *address = NULL;
 
@@ -173,7 +155,7 @@ static struct table show_peers(void)
 	struct nlmsghdr *pattern = kernel_request(RDS_CMD_PEER_GET);
 	struct records peers;
 
-	take_choice(pattern, "peer show");
+	peer_take_choice(pattern, "peer show");
 	peers = netns_dump(RDS_CMD_PEER_GET, "peers");
 	records_keep_like(&peers, pattern);
 	return (struct table){ columns, peers, add_notes };
@@ -182,7 +164,7 @@ static struct table show_peers(void)
 static struct table reset_peers(void)
 {
 	struct nlmsghdr *request = kernel_request(RDS_CMD_PEER_RESET);
-	const char *address = take_choice(request, "peer reset");
+	const char *address = peer_take_choice(request, "peer reset");
 
 	if (!address)
 		misuse("peer reset needs the peer's address");

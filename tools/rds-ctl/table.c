@@ -31,23 +31,41 @@ void note(const char *format, ...)
 	va_end(args);
 }
 
+/* qsort_r() is not stable, so each row takes its old position along. */
+struct numbered_row {
+	struct nlmsghdr *record;
+	size_t position;
+};
+
 static int compare_rows(const void *a, const void *b, void *data)
 {
-	const struct nlmsghdr * const *first = a, * const *second = b;
+	const struct numbered_row *first = a, *second = b;
 	const struct table *table = data;
 	int order = 0;
 
 	for (const struct column *column = table->columns; column->key && !order; column++)
 		if (column->sorts)
-			order = column_compare(column, *first, *second);
-	return order;
+			order = column_compare(column, first->record, second->record);
+	if (order)
+		return order;
+	return (first->position > second->position) - (first->position < second->position);
 }
 
+/* Rows that compare as equal stay in their order. */
 void table_sort(struct table *table)
 {
-	if (table->rows.count)
-		qsort_r(table->rows.each, table->rows.count, sizeof(*table->rows.each),
-			compare_rows, table);
+	size_t count = table->rows.count;
+	struct numbered_row *rows;
+
+	if (!count)
+		return;
+	rows = allocate(count, sizeof(*rows));
+	for (size_t i = 0; i < count; i++)
+		rows[i] = (struct numbered_row){ table->rows.each[i], i };
+	qsort_r(rows, count, sizeof(*rows), compare_rows, table);
+	for (size_t i = 0; i < count; i++)
+		table->rows.each[i] = rows[i].record;
+	free(rows);
 }
 
 static_assert(sizeof(struct inert_text) >= sizeof(struct cell), "a list of peers must fit");

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <string.h>
-
 #include "common/address.h"
 #include "netlink/kernel.h"
+#include "netlink/names.h"
+#include "netlink/route.h"
 #include "dumps.h"
 #include "metrics.h"
 
@@ -28,6 +28,16 @@ static const struct figure peer_figures[] = {
 	FIGURE(PEER_RESENT, "peer_resent_messages_total", "Messages sent again."),
 	FIGURE(PEER_RESETS, "peer_resets_total", "Links that were up and ended."),
 	FIGURE(PEER_REFUSALS, "peer_refusals_total", "Transfers and atomics whose key it refused."),
+	FIGURE(PEER_CHANNELS, "peer_channels", "Channels that have a link."),
+	FIGURE(PEER_MOVES, "peer_moves_total", "Times that a channel came up on another route."),
+	{}
+};
+
+static const struct figure channel_figures[] = {
+	FIGURE(PEER_UNSENT, "channel_unsent_messages", "Messages that wait to be transmitted."),
+	FIGURE(PEER_UNACKED, "channel_unacked_messages", "Messages that wait for their ack."),
+	FIGURE(PEER_TX_BYTES, "channel_sent_bytes_total", "Payload sent."),
+	FIGURE(PEER_RX_BYTES, "channel_received_bytes_total", "Payload received."),
 	{}
 };
 
@@ -59,6 +69,39 @@ static const struct metric peer_extended = {
 	.name = "peer_extended", .help = "Whether its latest link had the extended protocol."
 };
 
+static const struct metric peer_rerouted = {
+	.name = "peer_rerouted", .help = "Whether it is up on a route other than its primary."
+};
+
+static const struct metric peer_move_age = {
+	.name = "peer_move_age_seconds", .help = "The time since its last move, with the cause.",
+	.in_milliseconds = true
+};
+
+static const struct metric route_usable = {
+	.name = "route_usable", .help = "Whether it works, or is not known not to."
+};
+
+static const struct metric route_failed = {
+	.name = "route_failed", .help = "Whether its last link or attempt failed."
+};
+
+static const struct metric route_channels = {
+	.name = "route_channels", .help = "Channels that have a link on it."
+};
+
+static const struct metric added_addresses = {
+	.name = "added_addresses", .help = "Addresses that rds-ctl route add has added."
+};
+
+static const struct metric channel_up = {
+	.name = "channel_up", .help = "Whether it has a link."
+};
+
+static const struct metric channel_direct = {
+	.name = "channel_direct", .help = "Whether it has a link on which adapters run transfers."
+};
+
 static const struct metric socket_congested = {
 	.name = "socket_congested", .help = "Whether senders to it are being stopped."
 };
@@ -75,14 +118,12 @@ static const struct metric sockets_waiting = {
 	.name = "sockets_waiting", .help = "Sockets that a congested port has stopped."
 };
 
-static void label_address(struct labels *labels, const char *name, const struct nlattr *attr,
+static void label_address(struct labels *labels, const char *name, struct in6_addr mapped,
 			  uint32_t scope)
 {
-	union rds_address address = { .v6.sin6_family = AF_INET6 };
-	struct in6_addr *ip = &address.v6.sin6_addr;
+	union rds_address address = { .v6 = { .sin6_family = AF_INET6, .sin6_addr = mapped } };
+	const struct in6_addr *ip = &mapped;
 
-	if (attr && mnl_attr_get_payload_len(attr) == sizeof(*ip))
-		memcpy(ip, mnl_attr_get_payload(attr), sizeof(*ip));
 	if (IN6_IS_ADDR_LINKLOCAL(ip))
 		address.v6.sin6_scope_id = scope;
 	if (IN6_IS_ADDR_V4MAPPED(ip))
@@ -101,24 +142,60 @@ static void set_figures(const struct figure *figure, const struct nlmsghdr *reco
 		metric_set(&figure->metric, labels, record_number(record, figure->type));
 }
 
-static void collect_peer(const struct nlmsghdr *record)
+static struct labels labels_of_peer(const struct nlmsghdr *record)
 {
-	bool on_tcp = record_number(record, RDS_A_PEER_TRANSPORT) == RDS_TRANS_TCP;
-	const struct nlattr *protocol = record_find(record, RDS_A_PEER_PROTOCOL);
 	uint32_t scope = record_number(record, RDS_A_PEER_SCOPE);
-	uint64_t state = record_number(record, RDS_A_PEER_STATE);
 	struct labels labels = {};
 
-	label_address(&labels, "local", record_find(record, RDS_A_PEER_LOCAL), scope);
-	label_address(&labels, "remote", record_find(record, RDS_A_PEER_ADDRESS), scope);
-	labels_add(&labels, "transport", rds_transport_name(on_tcp ? RDS_VIA_TCP : RDS_VIA_RDMA));
+	label_address(&labels, "local", record_address(record, RDS_A_PEER_LOCAL), scope);
+	label_address(&labels, "remote", record_address(record, RDS_A_PEER_ADDRESS), scope);
+	labels_add(&labels, "transport", transport_name(record_find(record, RDS_A_PEER_TRANSPORT)));
 	labels_add_number(&labels, "tos", record_number(record, RDS_A_PEER_TOS));
+	return labels;
+}
+
+static void collect_peer(const struct nlmsghdr *record)
+{
+	const struct nlattr *protocol = record_find(record, RDS_A_PEER_PROTOCOL);
+	const struct nlattr *cause = record_find(record, RDS_A_PEER_MOVE_CAUSE);
+	uint64_t state = record_number(record, RDS_A_PEER_STATE);
+	struct labels labels = labels_of_peer(record);
 
 	metric_set(&peer_up, &labels, state == RDS_LINK_UP);
 	metric_set(&peer_connecting, &labels, state == RDS_LINK_CONNECTING);
 	if (protocol)
 		metric_set(&peer_extended, &labels, attr_number(protocol) == RDS_PROTOCOL_EXTENDED);
+	metric_set(&peer_rerouted, &labels, record_is_rerouted(record));
 	set_figures(peer_figures, record, &labels);
+	if (!cause)
+		return;
+	labels_add(&labels, "cause", cause_name(cause).text);
+	metric_set(&peer_move_age, &labels, record_number(record, RDS_A_PEER_MOVE_AGE));
+}
+
+static void collect_route(const struct nlmsghdr *record)
+{
+	uint64_t state = record_number(record, RDS_A_PEER_ROUTE_STATE);
+	struct labels labels = labels_of_peer(record);
+
+	label_address(&labels, "from", record_address(record, RDS_A_PEER_ROUTE_LOCAL), 0);
+	label_address(&labels, "to", record_address(record, RDS_A_PEER_ROUTE_REMOTE), 0);
+	labels_add(&labels, "over",
+		   transport_name(record_find(record, RDS_A_PEER_ROUTE_TRANSPORT)));
+	metric_set(&route_usable, &labels, state == RDS_ROUTE_USABLE);
+	metric_set(&route_failed, &labels, state == RDS_ROUTE_FAILED);
+	metric_set(&route_channels, &labels, record_number(record, RDS_A_PEER_CHANNELS));
+}
+
+/* Its route is no label, or each move would start its counters anew. */
+static void collect_channel(const struct nlmsghdr *record)
+{
+	struct labels labels = labels_of_peer(record);
+
+	labels_add_number(&labels, "channel", record_number(record, RDS_A_PEER_CHANNEL));
+	metric_set(&channel_up, &labels, record_number(record, RDS_A_PEER_STATE) == RDS_LINK_UP);
+	metric_set(&channel_direct, &labels, !!record_find(record, RDS_A_PEER_DIRECT));
+	set_figures(channel_figures, record, &labels);
 }
 
 /* Clients come and go on ports of chance, so a socket with nothing to tell gets no series. */
@@ -136,7 +213,7 @@ static void collect_socket(const struct nlmsghdr *record)
 	    !record_number(record, RDS_A_SOCKET_RECV_MESSAGES))
 		return;
 
-	label_address(&labels, "local", record_find(record, RDS_A_SOCKET_ADDRESS),
+	label_address(&labels, "local", record_address(record, RDS_A_SOCKET_ADDRESS),
 		      record_number(record, RDS_A_SOCKET_SCOPE));
 	labels_add_number(&labels, "port", record_number(record, RDS_A_SOCKET_PORT));
 	metric_set(&socket_congested, &labels, congested);
@@ -144,14 +221,22 @@ static void collect_socket(const struct nlmsghdr *record)
 	set_figures(socket_figures, record, &labels);
 }
 
+static void collect_each(uint8_t command, const char *what,
+			 void (*collect)(const struct nlmsghdr *record))
+{
+	struct records records = kernel_dump(command, what);
+
+	for (size_t i = 0; i < records.count; i++)
+		collect(records.each[i]);
+}
+
 /* The caller's own socket is always in the dump, so the sums are there even when they are 0. */
 void dumps_collect(void)
 {
-	struct records peers = kernel_dump(RDS_CMD_PEER_GET, "the peers");
-	struct records sockets = kernel_dump(RDS_CMD_SOCKET_GET, "the sockets");
-
-	for (size_t i = 0; i < peers.count; i++)
-		collect_peer(peers.each[i]);
-	for (size_t i = 0; i < sockets.count; i++)
-		collect_socket(sockets.each[i]);
+	collect_each(RDS_CMD_PEER_GET, "the peers", collect_peer);
+	collect_each(RDS_CMD_ROUTE_GET, "the routes", collect_route);
+	collect_each(RDS_CMD_CHANNEL_GET, "the channels", collect_channel);
+	collect_each(RDS_CMD_SOCKET_GET, "the sockets", collect_socket);
+	metric_set(&added_addresses, NULL,
+		   kernel_dump(RDS_CMD_ADDRESS_GET, "the added addresses").count);
 }

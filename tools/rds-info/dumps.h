@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The metrics of each peer and socket, which only our modules give, by netlink. */
+/* The metrics of peers, routes, channels and sockets, which only our modules give, by netlink. */
 #ifndef INFO_DUMPS_H
 #define INFO_DUMPS_H
 

@@ -7,6 +7,7 @@
 #include "common/snapshot.h"
 #include "common/util.h"
 #include "listing.h"
+#include "paths.h"
 
 /* Goes by the first column, which is the local address. */
 static bool is_ipv6_entry(const struct section *section, const struct row *row)
@@ -38,7 +39,7 @@ static void add_rows(struct listing *listing, const struct snapshot *snapshot,
  * stock module leaves unbound sockets, and the addresses of queued messages,
  * out of the other. A kernel without IPv6 has only the IPv4 form.
  */
-struct listing listing_read(const struct section *section, int fd, bool with_ipv6)
+static struct listing read_info(const struct section *section, int fd, bool with_ipv6)
 {
 	struct listing listing = { .section = section };
 	struct snapshot ipv4 = {}, ipv6 = {};
@@ -62,5 +63,15 @@ struct listing listing_read(const struct section *section, int fd, bool with_ipv
 	}
 	free(ipv4.records);
 	free(ipv6.records);
+	return listing;
+}
+
+struct listing listing_read(const struct section *section, int fd, bool with_ipv6)
+{
+	struct listing listing = { .section = section };
+
+	if (section->options[FORM_IPV4])
+		return read_info(section, fd, with_ipv6);
+	paths_read(&listing, fd, with_ipv6);
 	return listing;
 }

@@ -16,11 +16,17 @@ struct row {
 struct listing {
 	const struct section *section;
 	int error;		/* an errno, and then there are no rows */
+	const char *obstacle;	/* or this says why there are none */
 	struct row *rows;
 	size_t count;
 	size_t hidden;		/* IPv6 entries that were not asked for */
 };
 
 struct listing listing_read(const struct section *section, int fd, bool with_ipv6);
+
+static inline bool listing_failed(const struct listing *listing)
+{
+	return listing->error || listing->obstacle;
+}
 
 #endif

@@ -24,7 +24,9 @@ static void explain_error(const struct listing *listing)
 {
 	const struct section *section = listing->section;
 
-	if (listing->error != ENOPROTOOPT || !section->module)
+	if (listing->obstacle)
+		notice("cannot read the %s: %s", section->title, listing->obstacle);
+	else if (listing->error != ENOPROTOOPT || !section->module)
 		notice("cannot read the %s: %s", section->title, strerror(listing->error));
 	else if (options.any_chosen)
 		notice("no %s, since that transport is not loaded: run `modprobe %s`",
@@ -36,7 +38,7 @@ static void explain_omissions(const struct listing *listings, size_t count)
 	size_t hidden = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (listings[i].error)
+		if (listing_failed(&listings[i]))
 			explain_error(&listings[i]);
 		hidden += listings[i].hidden;
 	}
@@ -68,7 +70,7 @@ static void show_sections(void)
 	/* All before any output, so that a slow reader does not spread them in time. */
 	fd = socket_open(RDS_VIA_ANY);
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
-		if (options.chosen[i] || !options.any_chosen)
+		if (options.chosen[i] || (!options.any_chosen && !sections[i].only_if_chosen))
 			listings[count++] = listing_read(&sections[i], fd,
 							 options.ipv6 || options.json);
 	}

@@ -22,7 +22,7 @@ static const struct option long_options[] = {
 static noreturn void usage(FILE *stream, int status)
 {
 	fputs("Usage: rds-info [OPTION]...\n"
-	      "Show the state of RDS in this network namespace: the chosen sections, or all.\n\n",
+	      "Show the state of RDS in this network namespace: the chosen sections, or all but -p.\n\n",
 	      stream);
 	for (size_t i = 0; i < SECTION_COUNT; i++)
 		fprintf(stream, "  -%c      %s\n", sections[i].letter, sections[i].title);

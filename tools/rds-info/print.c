@@ -9,6 +9,14 @@
 /* The longest IPv6 address without an IPv4 one inside. */
 #define WIDE_ADDRESS	39
 
+/* A number that the record lacks shows as 0, as it does in the classic tables. */
+static struct cell shown_cell(const struct column *column, const struct row *row)
+{
+	if (column->kind != KIND_NUMBER && column->fields[row->form].offset >= row->size)
+		return (struct cell){ "-" };
+	return cell_of(column, row);
+}
+
 /* Without a row, it prints the headings. */
 static void print_columns(const struct section *section, const struct row *row,
 			  bool wide)
@@ -20,7 +28,8 @@ static void print_columns(const struct section *section, const struct row *row,
 		if (column->heading)
 			printf("%s%*s", column == section->columns ? "" : " ",
 			       widened ? WIDE_ADDRESS : column->width,
-			       row ? inert_word(cell_of(column, row).text).text : column->heading);
+			       row ? inert_word(shown_cell(column, row).text).text :
+				     column->heading);
 	}
 }
 
@@ -38,7 +47,7 @@ static void print_details(const struct section *section, const struct row *row)
 
 void print_table(const struct listing *listing, bool wide, bool verbose)
 {
-	if (listing->error)
+	if (listing_failed(listing))
 		return;
 	printf("\n%s:\n", listing->section->title);
 	print_columns(listing->section, NULL, wide);
@@ -69,7 +78,7 @@ static void print_member(const struct column *column, const struct row *row)
 
 void print_json(const struct listing *listing)
 {
-	if (listing->error) {
+	if (listing_failed(listing)) {
 		json_string(listing->section->key, NULL);
 		return;
 	}

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "common/socket.h"
+#include "paths.h"
 #include "sections.h"
 
 #define FIELD(type, member) \
@@ -15,6 +16,7 @@
 
 #define IB(member)		BOTH(rdma_connection, member)
 #define TCP(member)		BOTH(tcp_socket, member)
+#define PATH(member)		.fields = { [FORM_IPV6] = FIELD(path, member) }
 
 static_assert(sizeof(struct rds6_info_rdma_connection) <= RECORD_ROOM,
 	      "the largest record");
@@ -91,6 +93,19 @@ static const struct column message_columns[] = {
 	{}
 };
 
+static const struct column path_columns[] = {
+	{ "local_addr", KIND_ADDRESS, PATH(local), SHOWN("LocalAddr", 15) },
+	{ "remote_addr", KIND_ADDRESS, PATH(remote), SHOWN("RemoteAddr", 15) },
+	{ "tos", KIND_NUMBER, PATH(tos), SHOWN("Tos", 4) },
+	{ "transport", KIND_TEXT, PATH(transport), SHOWN("Via", 4) },
+	{ "path", KIND_NUMBER, PATH(channel), SHOWN("Path", 4) },
+	{ "state", KIND_TEXT, PATH(state), SHOWN("State", 10) },
+	{ "route_local", KIND_ADDRESS, PATH(route_local), SHOWN("FromAddr", 15) },
+	{ "route_remote", KIND_ADDRESS, PATH(route_remote), SHOWN("ToAddr", 15) },
+	{ "route_transport", KIND_TEXT, PATH(route_transport), SHOWN("Over", 4) },
+	{}
+};
+
 const struct section sections[SECTION_COUNT] = {
 	{ 'I', "ib_connections", "RDS IB Connections", "rds_rdma",
 	  OPTIONS(IB_CONNECTIONS), .columns = ib_columns },
@@ -108,6 +123,7 @@ const struct section sections[SECTION_COUNT] = {
 	  OPTIONS(SEND_MESSAGES), .columns = message_columns },
 	{ 't', "retransmit_queue", "Retransmit Message Queue",
 	  OPTIONS(RETRANS_MESSAGES), .columns = message_columns },
+	{ 'p', "paths", "RDS Paths", .columns = path_columns, .only_if_chosen = true },
 };
 
 /* Returns NULL if none has that letter. */

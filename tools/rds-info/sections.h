@@ -8,7 +8,7 @@
 
 /* Holds every field that we know of, in any record. */
 #define RECORD_ROOM	128
-#define SECTION_COUNT	8
+#define SECTION_COUNT	9
 
 /* Each kind of record comes in two forms. The second lists IPv4 entries too. */
 enum form { FORM_IPV4, FORM_IPV6, FORMS };
@@ -34,9 +34,10 @@ struct section {
 	const char *key;
 	const char *title;
 	const char *module;	/* the transport that has these records, or NULL */
-	int options[FORMS];	/* 0 if there is no such form */
+	int options[FORMS];	/* 0 if there is no such form; the paths have neither */
 	bool ipv4_says_more;	/* so take IPv4 entries from that form in any case */
 	const struct column *columns;
+	bool only_if_chosen;	/* the classic output does not have it */
 };
 
 extern const struct section sections[SECTION_COUNT];

@@ -70,9 +70,6 @@ static bool send_probe(const struct exchange *exchange)
 
 	if (!rds_send(exchange->fd, exchange->port, NULL, 0, &extras, MSG_DONTWAIT))
 		return true;
-	/* The ping has been accepted, so the address is not what is wrong. */
-	if (errno == EINVAL)
-		die("the rds module that is loaded is too old for --port: load the one that came with this program");
 	if (errno != ENOBUFS)
 		explain_send_error(exchange);
 	return false;

@@ -328,7 +328,7 @@ const char *status_meaning(int status)
 		{ RDS_RDMA_REMOTE_ERROR,
 		  "the peer refused access; check that both sides use the same --transport" },
 		{ RDS_RDMA_CANCELED, "it was cancelled" },
-		{ RDS_RDMA_DROPPED, "the connection broke" },
+		{ RDS_RDMA_DROPPED, "the peer restarted, or a link with the base protocol broke" },
 		{ RDS_RDMA_UNSUPPORTED,
 		  "UNSUPPORTED, since over TCP both hosts need these modules, not stock, and net.rds.extensions=1; or use --transport rdma"
 		},
