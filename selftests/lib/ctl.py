@@ -3,6 +3,7 @@
 
 import ctypes
 import errno
+import fcntl
 import json
 import mmap
 import os
@@ -17,11 +18,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .cases import PATIENCE, SOL_RDS, Row, check, run, undo
+from .cases import PATIENCE, SIOCRDSSETTOS, SO_RDS_TRANSPORT, SOL_RDS, Row, check, run, undo
 
 GET_MR, FREE_MR, REGION_ADD, REGION_FREE, REGION_SHARE, WINDOW_BIND = 2, 3, 64, 65, 66, 67
 READ, WRITE, ATOMIC, INVALIDATE = 0x10000, 0x20000, 0x40000, 0x04
 CLONE_NEWNET = 0x40000000
+TRANS_IB = 0
 
 PAGE = mmap.PAGESIZE
 NOBODY = pwd.getpwnam("nobody").pw_uid
@@ -30,6 +32,9 @@ NOTE = r"^    (?=[a-z])"
 HEADINGS = {
     "socket": "ADDRESS PORT VIA UNACKED SEND-Q UNREAD RECV-Q PINNED KEYS STATE PROCESS",
     "peer": "ADDRESS LOCAL TOS VIA STATE AGE PROTOCOL UNSENT UNACKED TX RX RESENT RESETS",
+    "route": "ADDRESS LOCAL TOS VIA FROM TO OVER STATE CHANNELS",
+    "channel": "ADDRESS LOCAL TOS VIA CHANNEL STATE AGE FROM TO OVER DIRECT UNSENT UNACKED TX RX "
+               "RESENT",
     "zone": "NAME TOS OWNER BUDGET PINNED SOCKETS PEERS",
     "srq": "DEVICE ZONE SHARED LINKS SIZE DEPTH LIMIT BUFFERS POSTED CLOSED EVENTS RETIRED",
     "region": "ADDRESS PORT ZONE OWNER BYTES WINDOWS CLASSIC ID HANDLE ACCESS PID",
@@ -91,6 +96,17 @@ def refused(words: str, error: int) -> str:
     match = re.fullmatch(rf"rds-ctl: cannot .+?: (.+) \({os.strerror(error)}\)\n", line)
     check(f"{words} gives a reason and {errno.errorcode[error]}", match, line)
     return match[1] if match else ""
+
+
+def bound_to_rdma(address: str, port: int, tos: int) -> socket.socket:
+    """An IPv4 socket that has chosen RDMA, so that its peer never falls back on TCP."""
+    sock = undo.enter_context(socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET))
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    sock.setsockopt(SOL_RDS, SO_RDS_TRANSPORT, TRANS_IB)
+    sock.bind((address, port))
+    fcntl.ioctl(sock, SIOCRDSSETTOS, bytes([tos]))
+    sock.settimeout(PATIENCE)
+    return sock
 
 
 def option(sock: socket.socket, name: int, *fields: int) -> int:

@@ -1,6 +1,6 @@
 #!/usr/bin/python3 -B
 # SPDX-License-Identifier: GPL-2.0
-"""The lists of sockets and peers, and the monitor, in what one host can stage for itself."""
+"""The lists of sockets, peers, routes and channels, and the monitor, as one host can stage them."""
 
 import errno
 import os
@@ -20,6 +20,7 @@ from lib.ctl import (AS_NOBODY, NOBODY, PAGE, Monitor, acting_as, add_region, ag
 from lib.genl import Family, attribute, number
 
 SOCKET_GET, PEER_GET, PEER_RESET, PEER_CHANGED = range(7, 11)
+ADDRESS_ADD, ADDRESS_DEL, ADDRESS_GET, ROUTE_GET, CHANNEL_GET = range(11, 16)
 PEER_ADDRESS, PEER_LOCAL, PEER_TOS = 1, 4, 6
 PR_SET_NAME, MAX_AWAITED = 15, 8
 PORT, TOS, LOOPBACK = 24300, 251, "127.0.0.1"
@@ -144,10 +145,14 @@ def case_unreachable() -> None:
         "address": f"{ABSENT}.1", "local": ISLAND, "tos": 0, "transport": "tcp",
         "state": "connecting", "unsent": 2, "unacked": 0, "congested_ports": 0, "tx_messages": 0,
         "tx_bytes": 0, "rx_messages": 0, "rx_bytes": 0, "resent": 0, "resets": 0,
-        "failure": "unreachable", "refusals": 0})
+        "failure": "unreachable", "refusals": 0, "channels": 0, "moves": 0})
     same("its table", ageless(table("peer")),
          [f"{ABSENT}.1 {ISLAND} 0 tcp connecting AGE - 2 0 0 0 0 0",
           "+ last attempt failed: unreachable"])
+    same("its channel", ageless(table("channel")),
+         [f"{ABSENT}.1 {ISLAND} 0 tcp 0 connecting AGE - - - no 2 0 0 0 0"])
+    same("its path", run("rds-info -p").stdout.splitlines()[-1].split(),
+         [ISLAND, f"{ABSENT}.1", "0", "tcp", "0", "connecting", "-", "-", "-"])
     same("the sockets", table("socket"), [f"{ISLAND} {PORT} tcp 2 4K 0 0 0 0 full {me()}"])
     same("its events in the other namespace", [line for line in at_home.lines() if ABSENT in line],
          [])
@@ -163,7 +168,8 @@ def case_link_local() -> None:
     sock = undo.enter_context(socket.socket(socket.AF_INET6, plain.type, 0, plain.detach()))
     sock.bind(("fe80::1", PORT, 0, scope))
     sock.sendto(b"", ("fe80::2", PORT, 0, scope))
-    for words, address in (("socket", "fe80::1"), ("peer", "fe80::2")):
+    for words, address in (("socket", "fe80::1"), ("peer", "fe80::2"), ("route", "fe80::2"),
+                           ("channel", "fe80::2")):
         await_row(words, address=address, interface="near")
         same("the first note", table(words)[1], "+ on near")
 
@@ -185,9 +191,11 @@ def case_long_dumps() -> None:
     same("the sockets", [(row["port"], row["inode"], row["processes"]) for row in listed("socket")],
          [(PORT + index, os.fstat(each.fileno()).st_ino, [process])
           for process in [holder()] for index, each in enumerate(socks)])
-    same("the peers", [(row["address"], row["unsent"]) for row in listed("peer")],
-         [(host, 1) for host in hosts])
-    for command in (SOCKET_GET, PEER_GET):
+    for words in ("peer", "channel"):
+        same(f"the {words}s", [(row["address"], row["unsent"]) for row in listed(words)],
+             [(host, 1) for host in hosts])
+    same("the routes", [row["route_remote"] for row in listed("route")], hosts)
+    for command in (SOCKET_GET, PEER_GET, CHANNEL_GET):
         answer = Family().dump(command)
         check("over 32 KiB", len(answer.records) == count and answer.parts > 4, answer.parts)
 
@@ -214,7 +222,13 @@ def case_malformed() -> None:
         answer = family.ask(PEER_RESET, body)
         check(f"a reset with {what} is refused", answer.error in (errno.EINVAL, errno.ERANGE),
               answer)
-    for command in (SOCKET_GET, PEER_GET, PEER_CHANGED):
+    for what, body in {"no address": b"", "a short address": attribute(PEER_LOCAL, bytes(4)),
+                       "an unknown attribute": number(99, "I", 0)}.items():
+        for command in (ADDRESS_ADD, ADDRESS_DEL):
+            answer = family.ask(command, body)
+            check(f"command {command} with {what} is refused",
+                  answer.error in (errno.EINVAL, errno.ERANGE), answer)
+    for command in (SOCKET_GET, PEER_GET, PEER_CHANGED, ADDRESS_GET, ROUTE_GET, CHANNEL_GET):
         same(f"the errno of command {command}", family.ask(command).error, errno.EOPNOTSUPP)
     for nobody in ("::", "0.0.0.0"):
         refused(f"peer reset {nobody}", errno.ENOENT)

@@ -3,7 +3,7 @@
 """Stages the troubles of docs/runbook.md, and checks that rds-ctl names the culprit.
 
 The client is on host a, and the server on b. Each case has peers that are new to both hosts,
-so every total is known.
+so every total is known. No peer changes its route; tools-route.py has those that do.
 """
 
 import errno
@@ -25,8 +25,8 @@ sys.path[0] = str(Path(__file__).resolve().parent.parent)
 from lib.cases import (A4, B4, IFACE, PEER_STOCK, SOL_RDS, STOCK, Case, Row, Skip, bound, check,
                        run, undo)
 from lib.ctl import (AS_NOBODY, FREE_MR, INVALIDATE, MEMORY, PAGE, Monitor, ageless, await_row,
-                     ctl, fails, holder, listed, memory, option, refused, register, same,
-                     socket_row, table, without_ages)
+                     bound_to_rdma, ctl, fails, holder, listed, memory, option, refused, register,
+                     same, socket_row, table, without_ages)
 from lib.duet import ON_A, meet, run_on_both, until
 
 CLIENT, SERVER = 24200, 24201
@@ -58,7 +58,9 @@ class Way:
         self.show_peer, self.show_socket = f"peer show {self.name}", f"socket show port {self.port}"
 
     def open(self, port: int) -> socket.socket:
-        return bound(self.here, port, tcp=self.transport == "tcp", tos=self.tos)
+        if self.transport == "rdma":
+            return bound_to_rdma(self.here, port, self.tos)
+        return bound(self.here, port, tcp=True)
 
     def greet(self) -> None:
         """One byte each way, acknowledged."""
@@ -79,7 +81,10 @@ class Way:
         return {"address": self.there, "local": self.here, "tos": self.tos,
                 "transport": self.transport, "state": "up", "protocol": "extended", "unsent": 0,
                 "unacked": 0, "congested_ports": 0, "tx_messages": 1, "tx_bytes": 1,
-                "rx_messages": 1, "rx_bytes": 1, "resent": 0, "resets": 0, "refusals": 0, **more}
+                "rx_messages": 1, "rx_bytes": 1, "resent": 0, "resets": 0, "refusals": 0,
+                "channels": int(more.get("state", "up") == "up"), "moves": 0,
+                "route_local": self.here, "route_remote": self.there,
+                "route_transport": self.transport, **more}
 
     def expect_peer(self, **more: object) -> Row:
         row = await_row(self.show_peer, **more)

@@ -93,9 +93,24 @@ def case_one() -> None:
     await_true("the reset is counted", lambda: listed(f"-n {NAME} peer")[0]["resets"])
 
 
+def case_added_address() -> None:
+    spaces, address = Namespaces(), "198.51.100.1"
+    run(f"ip -n {NAME} address add {address}/24 dev blue0")
+    ctl(f"-n {NAME} route add {address}")
+    same("the added addresses", listed(f"-a route show local {address}"),
+         [{"netns": spaces.blue, "local": address, "state": "added"}])
+    for words in ("route", "channel"):
+        same(f"the {words}s", [(row["netns"], row["interface"], row["route_local"])
+                               for row in listed(f"-a {words} show fe80::2")],
+             [(spaces.blue, "blue0", "fe80::1")])
+    ctl(f"-n {NAME} route del {address}")
+    same("what is left", listed(f"-a route show local {address}"), [])
+
+
 def case_bad_input() -> None:
     for words, message in (("-a -n 1 peer", "not both"),
                            ("-a peer reset 192.0.2.9", "expected show with --all-netns"),
+                           ("-a route add 192.0.2.9", "expected show with --all-netns"),
                            ("-a monitor", "only for the show commands"),
                            ("-n 1 check", "ip netns exec"),
                            ("-n ../x peer", "takes a name from `ip netns` or a pid")):

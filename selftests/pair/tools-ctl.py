@@ -97,7 +97,8 @@ def case_bad_input() -> None:
     add = f"zone add x tos {TOS} owner root"
     delete_later("x")
     for words, message in (
-            ("zones", "expected check, qualify, socket, peer, monitor, zone, srq or region, not 'zones'"),
+            ("zones", "expected check, qualify, socket, peer, route, channel, monitor, zone, srq "
+                      "or region, not 'zones'"),
             ("zone set", "expected add, del or show, not 'set'"),
             ("zone del", "zone del needs a value"),
             ("zone del x y", "expected nothing more, not 'y'"),
@@ -133,6 +134,14 @@ def case_bad_input() -> None:
             ("peer reset ::1 ::2", "expected local or tos, not '::2'"),
             ("peer show tos 256", "tos takes a number from 0 to 255"),
             ("peer show local", "local needs a value"),
+            ("route list", "expected add, del or show, not 'list'"),
+            ("route add", "route add needs an address of this host"),
+            ("route add 192.0.2.0/24", "route add takes an IPv4 or IPv6 address"),
+            ("route del eth0", "route del takes an IPv4 or IPv6 address, not 'eth0'"),
+            ("route del ::1 ::2", "expected nothing more, not '::2'"),
+            ("route show ::1 ::2", "expected local or tos, not '::2'"),
+            ("channel reset", "expected show, not 'reset'"),
+            ("channel show tos 1 tos 2", "tos is given twice"),
             ("monitor all", "expected nothing more, not 'all'"),
             ("--json check all", "expected nothing more, not 'all'"),
             ("region del", "expected show, not 'del'")):
@@ -465,7 +474,7 @@ def case_missing_modules() -> None:
 def case_stock_modules() -> None:
     if not STOCK:
         raise Skip("host a does not have the stock modules")
-    for words in ("region", "socket", "peer", "monitor",
+    for words in ("region", "socket", "peer", "route", "channel", "monitor",
                   f"--json zone add db tos {TOS} owner root"):
         fails(words, "the rds module that is loaded is the stock one")
 

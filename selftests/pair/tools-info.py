@@ -53,6 +53,10 @@ SECTIONS = {
     "receive_queue": Section("r", "Receive Message Queue:", MESSAGES),
     "send_queue": Section("s", "Send Message Queue:", MESSAGES),
     "retransmit_queue": Section("t", "Retransmit Message Queue:", MESSAGES),
+    "paths": Section(
+        "p", "RDS Paths:",
+        f"{ADDRESSES} Tos:4:tos Via:4:transport Path:4:path State:10:state"
+        " FromAddr:15:route_local ToAddr:15:route_remote Over:4:route_transport"),
 }
 DETAILS = ("send_wr", "recv_wr", "send_sge", "rdma_mr_max", "rdma_mr_size", "cache_allocs")
 
@@ -125,12 +129,12 @@ def case_usage() -> None:
 
 def case_order() -> None:
     titles = [section.title for section in SECTIONS.values()]
-    for flags, wanted in (("", titles), ("-tkI", [titles[0], titles[3], titles[7]])):
+    for flags, wanted in (("", titles[:-1]), ("-tkI", [titles[0], titles[3], titles[7]])):
         parts = run(f"rds-info {flags}").stdout.split("\n\n")
         check(f"the sections are {wanted}", [part.strip().partition("\n")[0] for part in parts]
               == wanted, parts)
     members = list(json.loads(run("rds-info --json").stdout))
-    check("the JSON has every section", members == ["ok", "error", *SECTIONS], members)
+    check("the JSON has all but the paths", members == ["ok", "error", *SECTIONS][:-1], members)
 
 
 def case_ib_connections() -> None:
@@ -185,6 +189,21 @@ def case_connections() -> None:
     ping(sock, B4)
     after = [str(int(row[name]) + 1) for name in ("next_tx", "next_rx")]
     expect("connections", path(A4, B4, tos=TOS, next_tx=after[0], next_rx=after[1]))
+
+
+def case_paths() -> None:
+    if STOCK:
+        result = run("rds-info -p --json")
+        check("the section is null, and stderr says why", "stock one" in result.stderr
+              and json.loads(result.stdout)["paths"] is None, result)
+        return
+    wanted = []
+    for own, peer, tos, transport in ((A4, B4, TOS, "rdma"), (A6, B6, 0, "rdma"),
+                                      (A_TCP, B_TCP, 0, "tcp")):
+        ping(bound(own, tos=tos), peer)
+        wanted.append(path(own, peer, tos=tos, transport=transport, path=0, state="up",
+                           route_local=own, route_remote=peer, route_transport=transport))
+    expect("paths", *wanted)
 
 
 def case_receive_queue() -> None:

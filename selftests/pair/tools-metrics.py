@@ -165,7 +165,13 @@ def case_peers() -> None:
     before = scrape()
     for each in (peer, labels(local=A6, remote=B6, transport="rdma", tos=TOS)):
         expect(before, each, peer_up=1, peer_connecting=0, peer_congested_ports=0,
-               peer_extended=os.environ["RDS_B_MODULES"] == "ours")
+               peer_extended=os.environ["RDS_B_MODULES"] == "ours", peer_rerouted=0)
+    route = labels(local=A_TCP, remote=B_TCP, transport="tcp", tos=0,
+                   **{"from": A_TCP, "to": B_TCP, "over": "tcp"})
+    channel = labels(local=A_TCP, remote=B_TCP, transport="tcp", tos=0, channel=0)
+    expect(before, route, route_usable=1, route_failed=0)
+    expect(before, channel, channel_up=1, channel_direct=0)
+    expect(before, added_addresses=0)
 
     run(f"tc filter add dev {IFACE} ingress protocol ip u32 match ip src {B_TCP} action drop")
     undo.callback(run, f"tc filter del dev {IFACE} ingress")

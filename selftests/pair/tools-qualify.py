@@ -26,6 +26,8 @@ TIMINGS = ("bind", "round-trip", "message-stream", "write-stream", "read-stream"
 FILES = ("settings.txt", "counters-before.txt", "counters-after.txt", "kernel-log.txt")
 # The lane that it takes if that is free.
 FIRST_LANE = 16
+# No other program has a link there, which would keep its protocol.
+BASE_LANE = 229
 
 
 class Qualify(Program):
@@ -129,8 +131,26 @@ def case_pass_beside_other_traffic() -> None:
                        ("local/settings.txt", os.uname().release),
                        ("local/settings.txt", "/sys/module/rds_rdma/parameters/use_srq: "),
                        ("peer/counters-before.txt", "conn_reset: "),
+                       ("local/counters-after.txt", "OVER  STATE"),
+                       ("local/counters-after.txt", "OVER  DIRECT"),
                        ("peer/counters-after.txt", "hw_counters/sent_pkts: ")):
         check(f"{name} has '{text}'", text in files[name], files[name])
+
+
+def case_base_protocol() -> None:
+    """With host b's extensions off, a link that breaks may drop good transfers."""
+    need_our_modules()
+    if not ON_A:
+        setting = Path("/proc/sys/net/rds/extensions")
+        undo.callback(setting.write_text, setting.read_text())
+        setting.write_text("0")
+    qualify = Qualify(PEER, f"time 1 tos {BASE_LANE}")
+    qualify.follow()
+    lines = qualify.finish(1, "incomplete")
+    has(lines, "ok verify writes: passed", 2)
+    for name in ("bad-key", "revoke"):
+        has(lines, f"warning verify {name}: skipped")
+    has(lines, "it needs the extended protocol", 2)
 
 
 def case_tcp() -> None:
@@ -145,7 +165,8 @@ def case_tcp() -> None:
 
 
 def case_outage() -> None:
-    """Host a drops all RoCE packets. Host b starts second, and sets the patience of both."""
+    """Host a drops all RoCE packets, and TCP must not stand in. Host b starts second, and sets
+    the patience of both."""
     need_our_modules()
     if ON_A:
         run(f"tc filter add dev {IFACE} ingress pref 77 protocol ipv6 u32 "
