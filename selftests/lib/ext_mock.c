@@ -84,12 +84,13 @@ void ext_mock_take_greeting(struct ext_mock *mock)
 
 void ext_mock_greet(struct ext_mock *mock)
 {
-	struct frame *greeting = frame_new(), *map = frame_new();
+	struct frame *greeting = frame_new(), *maps = frame_new();
 
 	add_greeting(greeting, mock->ours);
-	add_map(map, 0, 0);
+	add_empty_maps(maps);
 	ext_mock_open(mock, greeting);
-	ext_mock_send(mock, map);
+	if (!mock->tests_route)
+		ext_mock_send(mock, maps);
 	ext_mock_take_greeting(mock);
 }
 

@@ -15,6 +15,7 @@ struct ext_mock {
 	struct mock *rdma;		/* one of these two is NULL */
 	struct tcp_mock *tcp;
 	struct greeting ours;		/* for the next link */
+	bool tests_route;		/* its channel is 16 or 17, and so has no maps */
 	uint64_t sent;			/* the last number used */
 
 	/* The rest starts over with each link. */
@@ -39,7 +40,7 @@ void ext_mock_open(struct ext_mock *mock, const struct frame *greeting);
 /* Reads the other end's, and brings the next one's epoch up to date. */
 void ext_mock_take_greeting(struct ext_mock *mock);
 
-/* On a new link, sends @ours and a map without ports, and takes the other end's greeting. */
+/* On a new link, sends @ours and two empty maps, and takes the other end's greeting. */
 void ext_mock_greet(struct ext_mock *mock);
 void ext_mock_link(struct ext_mock *mock);
 

@@ -78,6 +78,12 @@ void add_map(struct frame *frame, int flags, int port)
 		add_map_word(frame, port / 64, port % 64);
 }
 
+void add_empty_maps(struct frame *frame)
+{
+	add_map(frame, 0, 0);
+	add_map(frame, MAP_OF_FULL, 0);
+}
+
 void add_address(struct frame *frame, union addr addr, int prefix_len, int flags)
 {
 	struct in6_addr host = addr_as_ipv6(addr);

@@ -82,6 +82,7 @@ void add_ack(struct frame *frame, struct ack ack);
 
 /* A map with the one @port in it, or with none if that is 0. */
 void add_map(struct frame *frame, int flags, int port);
+void add_empty_maps(struct frame *frame);
 void add_map_word(struct frame *frame, int index, int bit);
 
 /* One entry of an addresses record. */

@@ -4,7 +4,7 @@
 
 #define UNKNOWN_OPTION 200
 
-TEST_F(ext, a_link_starts_with_the_greeting_the_map_and_the_addresses)
+TEST_F(ext, a_link_starts_with_the_greeting_the_maps_and_the_addresses)
 {
 	struct ext_mock *mock = &self->mock;
 	struct in6_addr own = addr_as_ipv6(self->sock.to);
@@ -24,9 +24,11 @@ TEST_F(ext, a_link_starts_with_the_greeting_the_map_and_the_addresses)
 	EXPECT_LE(mock->theirs.channels, 16);
 	EXPECT_EQ(rdma, mock->theirs.posted);
 
-	record = ext_mock_expect(mock, CONGESTION);
-	EXPECT_EQ(0, record->bytes[1]);
-	EXPECT_EQ(RECORD_HEAD, record->len);
+	for (int flags = 0; flags <= MAP_OF_FULL; flags++) {
+		record = ext_mock_expect(mock, CONGESTION);
+		EXPECT_EQ(flags, record->bytes[1]);
+		EXPECT_EQ(RECORD_HEAD, record->len);
+	}
 
 	record = ext_mock_expect(mock, ADDRESSES);
 	EXPECT_EQ(0, (record->len - RECORD_HEAD) % ADDRESS_LEN);
@@ -116,6 +118,14 @@ static const char *spoil(struct greeting *greeting, struct frame *options, int k
 		frame_add_number(options, 7, 1);
 		frame_add_number(options, 1, 7);
 		return "a token of the wrong size";
+	case 7:
+		frame_add_number(options, OPTION_CHANNELS, 1);
+		frame_add_number(options, 1, 1);
+		frame_add_number(options, 0, 1);
+		return "no channels";
+	case 8:
+		greeting->channels = 17;
+		return "too many channels";
 	}
 	return NULL;
 }

@@ -7,6 +7,8 @@
 #define FEATURES_OFFSET 28
 
 /* 0 to 15 carry messages, and the next two test routes. */
+#define TEST_BY_LOWER 16
+#define TEST_BY_HIGHER 17
 #define NO_SUCH_CHANNEL 18
 
 /* The prefix of an IPv4 network of 256, in its mapped form. */
@@ -58,8 +60,9 @@ static bool join_over_tcp(struct ext_mock *mock, struct join join)
 	struct frame *start = join_opening(mock, join);
 	char byte;
 
+	if (!mock->tests_route)
+		add_empty_maps(start);
 	/* The mock has no RDMA port to offer here, so a does not try to return to one. */
-	add_map(start, 0, 0);
 	add_record(start, ADDRESSES, 0, ADDRESS_LEN);
 	add_address(start, mock->sock->name, PREFIX_LEN, ADDRESS_TCP);
 	mock->tcp->fd = dial_from_join_port(join.route);
@@ -105,6 +108,7 @@ static struct ext_mock expect_join(const struct ext_mock *first, struct join joi
 	else
 		mock = ext_mock_on_rdma((void *)pages(sizeof(*mock.rdma)), first->sock);
 	mock.ours.channels = first->ours.channels;
+	mock.tests_route = join.channel >= TEST_BY_LOWER;
 	if (!join.channel) {
 		mock.ours = first->ours;
 		mock.ours.delivered = first->ack.number;
@@ -166,6 +170,22 @@ TEST_F(joined, the_right_token_opens_a_channel_with_numbers_of_its_own)
 	}
 	meet();
 	ext_exchange(first);
+}
+
+TEST_F(joined, a_channel_that_tests_a_route_takes_no_message_and_no_map)
+{
+	struct frame *bad[] = { frame_new(), frame_new() };
+	struct join join = link_up(&self->mock);
+
+	join.channel = variant->lower == B ? TEST_BY_LOWER : TEST_BY_HIGHER;
+	add_message(bad[0], &self->sock, 1, 6, "astray");
+	add_map(bad[1], 0, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+		struct ext_mock test = expect_join(&self->mock, join, true);
+
+		ext_expect_drop(&test, bad[i], ext_mock_send);
+		ext_exchange(&self->mock);
+	}
 }
 
 TEST_F(joined, a_wrong_token_is_refused)
