@@ -173,7 +173,7 @@ static bool is_full(struct ext_mock *mock)
 	return map_has_port(mock->full, addr_port(mock->sock->to));
 }
 
-TEST_F(ext, a_port_is_full_from_1_mib_past_its_buffer_until_it_is_back_within_it)
+TEST_F(ext, a_port_is_full_from_1_mib_past_its_buffer_until_it_is_back_at_it)
 {
 	struct ext_mock *mock = &self->mock;
 	int port = addr_port(self->sock.to);
@@ -184,18 +184,18 @@ TEST_F(ext, a_port_is_full_from_1_mib_past_its_buffer_until_it_is_back_within_it
 	ext_link_up(mock);
 	if (on(A)) {
 		meet();
-		discard(&self->sock, MIB / CHUNK);
+		discard(&self->sock, MIB / CHUNK - 1);
 		meet();
 		meet();
-		discard(&self->sock, 2);
+		discard(&self->sock, 1);
 		return;
 	}
-	feed(mock, BUFFER + MIB);
+	feed(mock, BUFFER + MIB - CHUNK);
 	EXPECT_FALSE(is_full(mock));
 	EXPECT_TRUE(map_has_port(mock->congested, port));
 	feed(mock, CHUNK);
 	EXPECT_TRUE(is_full(mock));
-	EXPECT_GE(mock->their_ack.window, LEAST_WINDOW);
+	EXPECT_EQ(LEAST_WINDOW, mock->their_ack.window);
 
 	announce("the next link says so too");
 	ext_mock_relink(mock);

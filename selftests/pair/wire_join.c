@@ -264,15 +264,20 @@ static struct join tokenless(const struct sock *sock)
 	return (struct join){ .route = sock, .transport = RDS_TRANS_TCP };
 }
 
-TEST_F(ext_rdma, a_join_over_tcp_needs_no_token_only_while_channel_0_has_no_link)
+TEST_F(ext_rdma, a_join_over_tcp_without_a_token_is_refused_while_channel_0_is_up)
+{
+	bind_by_default(&self->sock);
+	link_up(&self->mock);
+	expect_refused(&self->mock, tokenless(&self->sock));
+}
+
+TEST_F(ext_rdma, a_join_over_tcp_needs_no_token_for_channel_0_once_that_is_down)
 {
 	struct join join = tokenless(&self->sock);
 	struct ext_mock next;
 
 	bind_by_default(&self->sock);
 	link_up(&self->mock);
-	expect_refused(&self->mock, join);
-
 	if (on(B))
 		mock_hang_up(&self->rdma);
 	else
