@@ -71,6 +71,19 @@ static inline bool rds_addr_is_link_local(const struct rds_addr *addr)
 	return (addr->ip.s6_addr32[0] & htonl(0xffc00000)) == htonl(0xfe800000);
 }
 
+/* Whether it can be one end of a route: a unicast address that needs no scope, and not loopback. */
+static inline bool rds_addr_is_routable(const struct rds_addr *addr)
+{
+	__be32 v4 = rds_addr_v4(addr);
+
+	if (rds_addr_is_loopback(addr))
+		return false;
+	if (rds_addr_is_v4(addr))
+		return !ipv4_is_zeronet(v4) && !ipv4_is_multicast(v4) && !ipv4_is_lbcast(v4);
+	return !ipv6_addr_any(&addr->ip) && !ipv6_addr_is_multicast(&addr->ip) &&
+	       !rds_addr_is_link_local(addr);
+}
+
 static inline void rds_addr_set_v4(struct rds_addr *addr, __be32 ip)
 {
 	ipv6_addr_set_v4mapped(ip, &addr->ip);

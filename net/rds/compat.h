@@ -98,6 +98,11 @@
 } while (0)
 #endif
 
+/* Before this, Soft-RoCE sends what is fenced behind a READ that it has wrongly called complete;
+ * see rds_ib_sendq_needs_witness(). Its requester and its completer were then two tasks.
+ */
+#define RDS_SOFT_ROCE_FENCES_READS	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 10, 0))
+
 /* Without MMU notifiers nothing enters the pin cache. The kernel then has no interval trees
  * either, and no stubs for them.
  */

@@ -64,6 +64,10 @@ struct rds_counters {
 	u64 send_drop_bad_key;
 	u64 peer_event_drop;
 	u64 send_drop_linger;
+	u64 send_carried;
+	u64 send_held;
+	u64 route_moves;
+	u64 join_refused;
 };
 
 #define rds_count_add(rn, name, n)	this_cpu_add((*(rn)->counters).name, n)

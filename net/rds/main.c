@@ -68,15 +68,18 @@ static int __init rds_init(void)
 	int err;
 
 	rds_settings_init();
-	err = rds_peer_owners_init();
+	err = rds_channel_owners_init();
 	if (err)
 		return err;
 	err = register_pernet_subsys(&rds_net_ops);
 	if (err)
 		goto exit_owners;
-	err = rds_sysctl_init();
+	err = rds_notifiers_init();
 	if (err)
 		goto unregister_pernet;
+	err = rds_sysctl_init();
+	if (err)
+		goto exit_notifiers;
 	err = rds_netlink_init();
 	if (err)
 		goto exit_sysctl;
@@ -89,10 +92,12 @@ exit_netlink:
 	rds_netlink_exit();
 exit_sysctl:
 	rds_sysctl_exit();
+exit_notifiers:
+	rds_notifiers_exit();
 unregister_pernet:
 	unregister_pernet_subsys(&rds_net_ops);
 exit_owners:
-	rds_peer_owners_exit();
+	rds_channel_owners_exit();
 	return err;
 }
 
@@ -101,8 +106,9 @@ static void __exit rds_exit(void)
 	rds_family_exit();
 	rds_netlink_exit();
 	rds_sysctl_exit();
+	rds_notifiers_exit();
 	unregister_pernet_subsys(&rds_net_ops);
-	rds_peer_owners_exit();
+	rds_channel_owners_exit();
 }
 
 module_init(rds_init);

@@ -11,19 +11,22 @@
 #include "addr.h"
 #include "record.h"
 
-enum rds_message_place {
-	RDS_MESSAGE_LOOSE,	/* on neither of a peer's queues */
-	RDS_MESSAGE_UNSENT,
-	RDS_MESSAGE_UNACKED,
+/* Where an outgoing message is. Only in the last two states has it a number. */
+enum rds_message_state {
+	RDS_MESSAGE_LOOSE,	/* not yet queued, or retired */
+	RDS_MESSAGE_QUEUED,	/* in its flow, waiting for its turn */
+	RDS_MESSAGE_HELD,	/* in its flow, set aside because its port is full */
+	RDS_MESSAGE_SENT,	/* on the present link, and not yet done with */
+	RDS_MESSAGE_IN_DOUBT,	/* its link has closed; the next one decides */
 };
 
 /* The queue that @node is on holds one reference. A link takes its own while it
  * frames the message or runs its transfer, and so does a reader that peeks. The
  * last one may be dropped under a spinlock.
  *
- * @header and the payload's bytes never change once the message is queued. An
- * outgoing message's @sender_node is under its socket's lock, its chunks are the
- * sending link's, and all else that changes is under its peer's lock.
+ * The payload's bytes never change once the message is queued, nor does @header but for its
+ * number. An outgoing message's @sender_node is under its socket's lock, its chunks are the
+ * sending link's, and all else that changes is under the lock of its flow's channel.
  */
 struct rds_message {
 	struct list_head node;
@@ -35,18 +38,20 @@ struct rds_message {
 			struct list_head sender_node;
 			struct sock *sender;	/* held; NULL if no socket waits for it */
 			struct rds_peer *peer;
-			struct rds_transfer *transfer;	/* each until its outcome */
+			struct rds_flow *flow;		/* until it is settled */
+			struct rds_transfer *transfer;	/* each until it is reported */
 			struct rds_transfer *atomic;
 			struct rds_report *receipt;	/* on the message itself */
 			struct ubuf_info *zerocopy;	/* until it is settled */
-			u64 doubt;	/* its operations may have run if this arrived */
+			u32 restarts;	/* of the other host, when this was queued */
 			struct rds_tokens *tokens;	/* to cancel it by, or NULL */
-			struct rds_destination *destination;	/* it is charged to */
 		};
 		struct {		/* for a socket here */
 			struct rds_addr source;
 			u8 tos;
 			bool ends_window;	/* its arrival used up a key */
+			bool carried;		/* the CPU ran its transfer, not an adapter */
+			bool on_fabric;		/* from a host that an adapter would serve */
 			u32 grace;		/* jiffies that its READ may yet take */
 			/* These two are only compared, as it arrives. */
 			const struct rds_transport *via;	/* NULL: this host */
@@ -64,10 +69,11 @@ struct rds_message {
 	bool knock;			/* RDS_REPORT_PROBE: silent, but with none */
 	bool transmitted;		/* on some link, at least in part */
 	bool canceled;			/* a link may yet be using the sender's memory */
-	bool doomed;			/* one of its operations has failed */
+	bool failed;			/* its reply has said so, or is lost */
 	bool asked;			/* it waits for a receipt from the other end */
-	bool acked;			/* but its receipt was lost with that link */
-	u8 place;
+	bool arrived;			/* it was acknowledged, but still waits for more */
+	bool keeps_number;		/* it may have arrived, and no greeting can tell */
+	u8 state;			/* an enum rds_message_state */
 	u16 nr_chunks;			/* 0: the payload is in @bytes */
 	union {
 		DECLARE_FLEX_ARRAY(u8, bytes);

@@ -6,6 +6,7 @@
 #include <linux/hashtable.h>
 #include <linux/llist.h>
 #include <linux/mutex.h>
+#include <linux/rds_netlink.h>
 #include <linux/rhashtable-types.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
@@ -37,6 +38,9 @@ struct rds_net {
 
 	struct mutex zones_lock;	/* comes after lock_sock(), and before the others here */
 	struct list_head zones;
+	DECLARE_BITMAP(zone_lanes, U8_MAX + 1);	/* by TOS; may be read without the lock */
+
+	struct rhltable keys;		/* the windows of RDMA sockets; read under RCU */
 
 	struct rhashtable peer_index;	/* read under RCU */
 	struct mutex peers_lock;	/* covers this group, and watching the peers */
@@ -50,6 +54,16 @@ struct rds_net {
 	unsigned int nr_tombstones;
 	struct list_head watchers;
 	struct delayed_work watch_round;
+
+	spinlock_t fallback_lock;	/* covers these two */
+	const struct rds_transport *fallback;	/* TCP, for the routes of RDMA peers; or NULL */
+	unsigned int nr_fallback_links;
+
+	atomic_t address_changes;	/* counts what may have changed a home's addresses */
+	int address_changes_told;	/* to the peers; only peer/notifier.c's work uses it */
+	struct mutex added_lock;	/* covers these two; nests inside a home's scan lock */
+	struct in6_addr added[2 * RDS_MAX_ADDED_ADDRESSES];
+	unsigned int nr_added;
 
 	spinlock_t turns_lock;		/* covers these turns, and the shares' */
 	struct rds_turns common_turns;

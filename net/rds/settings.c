@@ -3,6 +3,7 @@
 #include <linux/mm.h>
 #include <linux/sizes.h>
 
+#include "record.h"
 #include "settings.h"
 
 struct rds_settings rds_settings __read_mostly = {
@@ -12,6 +13,7 @@ struct rds_settings rds_settings __read_mostly = {
 	.max_unacked_bytes = SZ_16M,
 	.ping_enable = 1,
 	.extensions = 1,
+	.max_channels = RDS_MAX_CHANNELS,
 	.key_inquiry_ms = 5000,
 	.peer_down_ms = 3000,
 	.link_idle_ms = 60000,

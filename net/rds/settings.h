@@ -11,6 +11,7 @@ struct rds_settings {
 	int max_unacked_bytes;
 	int ping_enable;
 	int extensions;
+	int max_channels;
 	int key_inquiry_ms;
 	int peer_down_ms;
 	int link_idle_ms;

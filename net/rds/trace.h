@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Tracepoints for messages, ports and keys; peer/state_trace.h has those for links.
+/* Tracepoints for messages, ports and keys; channel/state_trace.h has those for links.
  * docs/tracing.md says when each fires.
  */
 #undef TRACE_SYSTEM

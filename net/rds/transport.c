@@ -4,7 +4,7 @@
 #include <linux/kmod.h>
 #include <linux/module.h>
 
-#include "transport.h"
+#include "channel/link.h"
 
 /* Its sockets reach only this host, which takes no link. */
 static const struct rds_transport rds_loopback = {
@@ -22,6 +22,7 @@ static void rds_transport_set(unsigned int type,
 	mutex_lock(&rds_transports_lock);
 	WRITE_ONCE(rds_transports[type], transport);
 	mutex_unlock(&rds_transports_lock);
+	rds_addresses_changed(NULL);
 }
 
 void rds_transport_register(const struct rds_transport *transport)
@@ -62,6 +63,17 @@ const struct rds_transport *rds_transport_load(unsigned int type)
 bool rds_transport_is_loaded(unsigned int type)
 {
 	return READ_ONCE(rds_transports[type]);
+}
+
+/* A reference would make an unload fail now and then, so this holds it up instead. */
+bool rds_transport_serves(unsigned int type, struct net *net, const struct rds_addr *addr)
+{
+	bool serves;
+
+	mutex_lock(&rds_transports_lock);
+	serves = rds_transports[type] && !rds_transports[type]->check_address(net, addr);
+	mutex_unlock(&rds_transports_lock);
+	return serves;
 }
 
 void rds_transport_put(const struct rds_transport *transport)

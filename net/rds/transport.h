@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the core asks of a transport. peer/link.h has the calls the other way. */
+/* What the core asks of a transport. channel/link.h has the calls the other way. */
 #ifndef RDS_TRANSPORT_H
 #define RDS_TRANSPORT_H
 
@@ -21,14 +21,13 @@ union rds_link_info {
 	struct rds6_info_rdma_connection ib;
 };
 
-/* A peer's owner makes the calls from @create to @close, so for one link they never
+/* A channel's owner makes the calls from @create to @close, so for one link they never
  * overlap. They may sleep but never wait for the network. A bound socket holds a
  * reference to @owner.
  */
 struct rds_transport {
 	const char *name;
 	u8 type;
-	u32 runs;			/* RDS_RUNS_*: what its messages can carry */
 	bool yields;			/* a link heeds its @yielding when kicked */
 	struct module *owner;
 	const struct rds_key_ops *keys;	/* NULL: only the CPU serves its keys */
@@ -46,7 +45,7 @@ struct rds_transport {
 	int (*accept)(struct rds_link *link);
 	/* Takes the step that rds_link_progress() asked for. */
 	int (*advance)(struct rds_link *link);
-	/* Optional. After rds_peer_call_back() for a link that seems to be up: find out. */
+	/* Optional. The other end has asked for a link, though this one seems to be up. */
 	void (*doubt)(struct rds_link *link);
 	/* Ends a link in any state. Afterwards no call comes up from it, and it
 	 * has let go of its messages and transfers.
@@ -61,7 +60,7 @@ struct rds_transport {
 	void (*kick)(struct rds_link *link, bool push);
 	/* Optional. The same, for a caller that holds no lock and can sleep. */
 	void (*transmit)(struct rds_link *link, bool push);
-	/* With RDS_RUNS_INQUIRIES, by the receiver: would the adapter run that transfer? */
+	/* With @keys, by the receiver: would the link's adapter run that transfer? */
 	bool (*allows)(struct rds_link *link, const struct rds_operation *op);
 	/* Fills in all but the addresses. Runs like @kick. */
 	void (*describe)(struct rds_link *link, union rds_link_info *info);
@@ -74,6 +73,7 @@ const struct rds_transport *rds_transport_load(unsigned int type);
 int rds_transport_attach(const struct rds_transport *transport, struct net *net);
 void rds_transport_detach(const struct rds_transport *transport, struct net *net);
 bool rds_transport_is_loaded(unsigned int type);
+bool rds_transport_serves(unsigned int type, struct net *net, const struct rds_addr *addr);
 const struct rds_transport *rds_transport_choose(struct net *net,
 						 const struct rds_addr *addr);
 void rds_transport_put(const struct rds_transport *transport);

@@ -3,6 +3,7 @@
 #include <linux/bitops.h>
 #include <linux/errno.h>
 #include <linux/export.h>
+#include <linux/rds.h>
 #include <linux/string.h>
 #include <net/checksum.h>
 
@@ -180,6 +181,13 @@ u32 rds_wire_put_handshake(void *to, bool v4,
 	if (handshake->extended)
 		wire->features = cpu_to_be32(RDS_FEATURES_MAGIC |
 					     RDS_FEATURE_EXTENDED);
+	if (handshake->join) {
+		wire->version = cpu_to_be16(RDS_VERSION_JOIN);
+		wire->minors = 0;
+		wire->channel = handshake->channel;
+		wire->token = cpu_to_be64(handshake->token);
+		wire->features |= cpu_to_be32(RDS_FEATURE_JOIN);
+	}
 	return 2 * size + sizeof(*wire);
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_handshake);
@@ -210,6 +218,11 @@ int rds_wire_get_handshake(const void *from, u32 size, bool v4,
 	handshake->tos = wire->tos;
 	handshake->extended = (features & RDS_FEATURE_EXTENDED) &&
 			      (features & ~RDS_FEATURES_MASK) == RDS_FEATURES_MAGIC;
+	handshake->join = handshake->extended && (features & RDS_FEATURE_JOIN) &&
+			  handshake->version == RDS_VERSION_JOIN;
+	handshake->transport = RDS_TRANS_IB;
+	handshake->channel = handshake->join ? wire->channel : 0;
+	handshake->token = handshake->join ? be64_to_cpu(wire->token) : 0;
 	return 0;
 }
 EXPORT_SYMBOL_GPL(rds_wire_get_handshake);
@@ -221,6 +234,8 @@ u16 rds_wire_agree_version(const struct rds_handshake *request)
 {
 	unsigned int major = request->version >> 8;
 
+	if (request->join)
+		return RDS_VERSION_4_1;
 	if (request->version == RDS_VERSION_3_1)
 		return RDS_VERSION_3_1;
 	if (major == 4 && (request->minors & BIT(1)))

@@ -44,7 +44,7 @@ struct rds_header {
 static inline bool rds_header_is_knock(const struct rds_header *header)
 {
 	return (header->flags & RDS_FLAG_SILENT) && (header->flags & RDS_FLAG_RECEIPT) &&
-	       !header->len;
+	       !header->len && !header->used_key;
 }
 
 /* The base protocol. On RDMA a frame is this header and one fragment; on TCP it is
@@ -114,18 +114,21 @@ static inline bool rds_header_is_probe_or_answer(const struct rds_header *header
 #define RDS_VERSION_3_1		0x0301
 #define RDS_VERSION_4_0		0x0400
 #define RDS_VERSION_4_1		0x0401
+#define RDS_VERSION_JOIN	0xff00		/* which every other RDS rejects */
 #define RDS_MINORS_KNOWN	0x0003
 
 #define RDS_FEATURES_MAGIC	0x52445800	/* "RDX", then eight feature bits */
 #define RDS_FEATURES_MASK	0xff
-#define RDS_FEATURE_EXTENDED	0x01
+#define RDS_FEATURE_EXTENDED	0x02		/* 0x01 was an earlier protocol's */
+#define RDS_FEATURE_JOIN	0x04
 
 struct rds_wire_handshake {
 	__be16 version;
 	__be16 minors;
 	u8 tos;
-	u8 reserved[3];
-	__be64 ack;
+	u8 channel;		/* 0 except in a join */
+	u8 reserved[2];
+	__be64 token;		/* the same, since stock reads it as an ack */
 	__be32 credits;
 	__be32 features;
 } __packed;
@@ -133,6 +136,7 @@ struct rds_wire_handshake {
 #define RDS_HANDSHAKE_MAX	(2 * sizeof(struct in6_addr) + \
 				 sizeof(struct rds_wire_handshake))
 
+/* The addresses are those of the peer, also in a join that takes another route. */
 struct rds_handshake {
 	struct in6_addr source;		/* v4-mapped for IPv4 */
 	struct in6_addr destination;
@@ -140,6 +144,10 @@ struct rds_handshake {
 	u16 minors;
 	u8 tos;
 	bool extended;
+	bool join;
+	u8 transport;			/* these three are a join's */
+	u8 channel;
+	u64 token;
 };
 
 static inline u8 rds_service_level(u8 tos)

@@ -126,6 +126,10 @@ static const struct rds_counter rds_own_counters[] = {
 	RDS_COUNTED(send_drop_bad_key),
 	RDS_COUNTED(peer_event_drop),
 	RDS_COUNTED(send_drop_linger),
+	RDS_COUNTED(send_carried),
+	RDS_COUNTED(send_held),
+	RDS_COUNTED(route_moves),
+	RDS_COUNTED(join_refused),
 	{}
 };
 

@@ -22,30 +22,33 @@ void rds_snapshot_peers(struct rds_snapshot *snap,
 }
 
 /* Messages can flow before the owner has heard that they can. */
-static u8 rds_info_peer_flags(const struct rds_peer *peer)
+static u8 rds_info_channel_flags(const struct rds_channel *channel)
 {
 	const struct rds_link *link;
 	u8 flags = 0;
 
 	rcu_read_lock();
-	link = rcu_dereference(peer->link);
+	link = rcu_dereference(channel->link);
 	if (link && !READ_ONCE(link->open))
 		flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
 	else if (link)
 		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED |
-			(READ_ONCE(peer->backlog) ? RDS_INFO_CONNECTION_FLAG_SENDING : 0);
+			(READ_ONCE(channel->backlog) ? RDS_INFO_CONNECTION_FLAG_SENDING : 0);
 	rcu_read_unlock();
 	return flags;
 }
 
+/* A peer has one record, with the numbers of its channel 0. */
 static void rds_info_peer(struct rds_snapshot *snap, struct rds_peer *peer)
 {
+	const char *transport = peer->id.transport == RDS_TRANS_IB ? "infiniband" : "tcp";
+	const struct rds_channel *channel = &peer->first;
 	struct rds6_info_connection v6 = {
-		.next_tx_seq = READ_ONCE(peer->next_seq),
-		.next_rx_seq = READ_ONCE(peer->expected),
+		.next_tx_seq = READ_ONCE(channel->next_seq) + READ_ONCE(channel->nr_unnumbered),
+		.next_rx_seq = READ_ONCE(channel->expected),
 		.laddr = peer->id.local.ip,
 		.faddr = peer->id.remote.ip,
-		.flags = rds_info_peer_flags(peer),
+		.flags = rds_info_channel_flags(channel),
 	};
 	struct rds_info_connection v4 = {
 		.next_tx_seq = v6.next_tx_seq,
@@ -56,8 +59,8 @@ static void rds_info_peer(struct rds_snapshot *snap, struct rds_peer *peer)
 		.tos = peer->id.tos,
 	};
 
-	strscpy(v6.transport, peer->transport->name, sizeof(v6.transport));
-	strscpy(v4.transport, peer->transport->name, sizeof(v4.transport));
+	strscpy(v6.transport, transport, sizeof(v6.transport));
+	strscpy(v4.transport, transport, sizeof(v4.transport));
 	rds_snapshot_add_either(snap, &peer->id.local, &v4, &v6);
 }
 
@@ -66,35 +69,39 @@ void rds_info_peers(struct rds_snapshot *snap)
 	rds_snapshot_peers(snap, rds_info_peer);
 }
 
-/* Returns false, and leaves @info zeroed, if no link is up. */
-static bool rds_info_describe(struct rds_peer *peer, union rds_link_info *info)
+/* Returns false, and leaves @info zeroed, if @channel has no open link of that @type. */
+static bool rds_info_describe(struct rds_channel *channel, unsigned int type,
+			      union rds_link_info *info, struct rds_route_id *route)
 {
 	struct rds_link *link;
 	bool up;
 
 	memset(info, 0, sizeof(*info));
 	rcu_read_lock();
-	link = rcu_dereference(peer->link);
-	up = link && READ_ONCE(link->open);
-	if (up)
-		peer->transport->describe(link, info);
+	link = rcu_dereference(channel->link);
+	up = link && READ_ONCE(link->open) && link->route.transport == type;
+	if (up) {
+		link->transport->describe(link, info);
+		*route = link->route;
+	}
 	rcu_read_unlock();
 	return up;
 }
 
-static void rds_info_stream(struct rds_snapshot *snap, struct rds_peer *peer)
+static void rds_info_stream(struct rds_snapshot *snap, struct rds_channel *channel)
 {
 	struct rds_info_tcp_socket v4;
+	struct rds_route_id route;
 	union rds_link_info v6;
 
-	if (peer->id.transport != RDS_TRANS_TCP || !rds_info_describe(peer, &v6))
+	if (!rds_info_describe(channel, RDS_TRANS_TCP, &v6, &route))
 		return;
-	v6.tcp.local_addr = peer->id.local.ip;
-	v6.tcp.peer_addr = peer->id.remote.ip;
+	v6.tcp.local_addr = route.local.ip;
+	v6.tcp.peer_addr = route.remote.ip;
 	v4 = (struct rds_info_tcp_socket) {
-		.local_addr = rds_addr_v4(&peer->id.local),
+		.local_addr = rds_addr_v4(&route.local),
 		.local_port = v6.tcp.local_port,
-		.peer_addr = rds_addr_v4(&peer->id.remote),
+		.peer_addr = rds_addr_v4(&route.remote),
 		.peer_port = v6.tcp.peer_port,
 		.hdr_rem = v6.tcp.hdr_rem,
 		.data_rem = v6.tcp.data_rem,
@@ -102,25 +109,34 @@ static void rds_info_stream(struct rds_snapshot *snap, struct rds_peer *peer)
 		.last_expected_una = v6.tcp.last_expected_una,
 		.last_seen_una = v6.tcp.last_seen_una,
 	};
-	rds_snapshot_add_either(snap, &peer->id.local, &v4, &v6.tcp);
+	rds_snapshot_add_either(snap, &route.local, &v4, &v6.tcp);
+}
+
+static void rds_info_peer_streams(struct rds_snapshot *snap, struct rds_peer *peer)
+{
+	struct rds_channel *channel;
+
+	rds_for_each_channel(channel, peer)
+		rds_info_stream(snap, channel);
 }
 
 void rds_info_streams(struct rds_snapshot *snap)
 {
-	rds_snapshot_peers(snap, rds_info_stream);
+	rds_snapshot_peers(snap, rds_info_peer_streams);
 }
 
 /* After the addresses, the two forms are alike. */
-static void rds_info_qp(struct rds_snapshot *snap, struct rds_peer *peer)
+static void rds_info_qp(struct rds_snapshot *snap, struct rds_channel *channel)
 {
 	const size_t v4_rest = offsetof(struct rds_info_rdma_connection, src_gid);
 	const size_t v6_rest = offsetof(struct rds6_info_rdma_connection, src_gid);
+	const struct rds_peer *peer = channel->peer;
 	struct rds_info_rdma_connection v4;
+	struct rds_route_id route;
 	union rds_link_info v6;
 
-	if (peer->id.transport != RDS_TRANS_IB)
+	if (!rds_info_describe(channel, RDS_TRANS_IB, &v6, &route) && channel->index)
 		return;
-	rds_info_describe(peer, &v6);
 	v6.ib.src_addr = peer->id.local.ip;
 	v6.ib.dst_addr = peer->id.remote.ip;
 	v6.ib.tos = peer->id.tos;
@@ -131,7 +147,17 @@ static void rds_info_qp(struct rds_snapshot *snap, struct rds_peer *peer)
 	rds_snapshot_add_either(snap, &peer->id.local, &v4, &v6.ib);
 }
 
+static void rds_info_peer_qps(struct rds_snapshot *snap, struct rds_peer *peer)
+{
+	struct rds_channel *channel;
+
+	if (peer->id.transport != RDS_TRANS_IB)
+		return;
+	rds_for_each_channel(channel, peer)
+		rds_info_qp(snap, channel);
+}
+
 void rds_info_qps(struct rds_snapshot *snap)
 {
-	rds_snapshot_peers(snap, rds_info_qp);
+	rds_snapshot_peers(snap, rds_info_peer_qps);
 }

@@ -35,6 +35,10 @@ static const struct nla_policy rds_reset_policy[] = {
 	[RDS_A_PEER_TOS]	= { .type = NLA_U8 },
 };
 
+static const struct nla_policy rds_address_policy[] = {
+	[RDS_A_PEER_LOCAL]	= NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
+};
+
 static const struct genl_ops rds_commands[] = {
 	{
 		.cmd = RDS_CMD_ZONE_ADD,
@@ -60,12 +64,27 @@ static const struct genl_ops rds_commands[] = {
 		.policy = rds_reset_policy,
 		.maxattr = RDS_A_PEER_TOS,
 		.flags = GENL_UNS_ADMIN_PERM,
+	}, {
+		.cmd = RDS_CMD_ADDRESS_ADD,
+		.doit = rds_address_add_doit,
+		.policy = rds_address_policy,
+		.maxattr = RDS_A_PEER_LOCAL,
+		.flags = GENL_UNS_ADMIN_PERM,
+	}, {
+		.cmd = RDS_CMD_ADDRESS_DEL,
+		.doit = rds_address_del_doit,
+		.policy = rds_address_policy,
+		.maxattr = RDS_A_PEER_LOCAL,
+		.flags = GENL_UNS_ADMIN_PERM,
 	},
 	{ .cmd = RDS_CMD_ZONE_GET, .dumpit = rds_zone_dumpit },
 	{ .cmd = RDS_CMD_SRQ_GET, .dumpit = rds_srq_dumpit },
 	{ .cmd = RDS_CMD_REGION_GET, .dumpit = rds_region_dumpit },
 	{ .cmd = RDS_CMD_SOCKET_GET, .dumpit = rds_socket_dumpit },
 	{ .cmd = RDS_CMD_PEER_GET, .dumpit = rds_peer_dumpit },
+	{ .cmd = RDS_CMD_ADDRESS_GET, .dumpit = rds_address_dumpit },
+	{ .cmd = RDS_CMD_ROUTE_GET, .dumpit = rds_route_dumpit },
+	{ .cmd = RDS_CMD_CHANNEL_GET, .dumpit = rds_channel_dumpit },
 };
 
 #define RDS_PEERS_GROUP	0

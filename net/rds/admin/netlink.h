@@ -8,7 +8,7 @@
 #include <net/sock.h>
 
 #include "fabric.h"
-#include "netns.h"
+#include "channel/link.h"
 
 /* netlink.c */
 extern const struct nla_policy rds_prefix_policy[RDS_A_PEER_PREFIX + 1];
@@ -47,5 +47,17 @@ int rds_socket_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 /* peers.c */
 int rds_peer_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_peer_reset_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_peer_put_id(struct sk_buff *skb, const struct rds_peer_id *id);
+int rds_peer_put_age(struct sk_buff *skb, int type, u64 then);
+int rds_peer_put_route(struct sk_buff *skb, const struct rds_route_id *route);
+int rds_peer_put_traffic(struct sk_buff *skb, struct rds_peer *peer, struct rds_channel *only);
+int rds_channel_put_route(struct sk_buff *skb, struct rds_channel *channel);
+
+/* routes.c */
+int rds_route_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+int rds_channel_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+int rds_address_add_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_address_del_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_address_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 
 #endif

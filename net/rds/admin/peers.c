@@ -1,21 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Peers over netlink: listing them, announcing their changes, and resetting their links. */
 #include "admin/netlink.h"
-#include "peer/congestion.h"
+#include "peer/peer.h"
 
-/* What was under the peer's lock. */
-struct rds_peer_view {
-	struct rds_journal journal;
-	unsigned int queued;
+/* The sums over some channels. */
+struct rds_traffic_view {
+	unsigned int unsent;
+	unsigned int unacked;
+	unsigned int congested;
+	struct rds_traffic sent;
+	struct rds_traffic received;
+	u64 resent;
 };
 
-static void rds_peer_look(struct rds_peer *peer, struct rds_peer_view *view)
+static void rds_traffic_view_add(struct rds_traffic_view *view, struct rds_channel *channel)
 {
-	spin_lock(&peer->lock);
-	/* The receiver counts without the lock, and a stale count is harmless. */
-	view->journal = data_race(peer->journal);
-	view->queued = peer->nr_messages + peer->nr_pongs + peer->nr_unowned;
-	spin_unlock(&peer->lock);
+	const struct rds_channel_journal *journal = &channel->journal;
+
+	spin_lock(&channel->lock);
+	view->unsent += channel->nr_messages + channel->nr_pongs + channel->nr_unowned -
+			channel->nr_unacked;
+	view->unacked += channel->nr_unacked;
+	view->sent.messages += journal->sent.messages;
+	view->sent.bytes += journal->sent.bytes;
+	view->resent += journal->resent;
+	spin_unlock(&channel->lock);
+
+	view->received.messages += READ_ONCE(journal->received.messages);
+	view->received.bytes += READ_ONCE(journal->received.bytes);
+	view->congested = max(view->congested, rds_channel_count_congested(channel));
 }
 
 static int rds_peer_put_u64(struct sk_buff *skb, int type, u64 value)
@@ -23,12 +36,12 @@ static int rds_peer_put_u64(struct sk_buff *skb, int type, u64 value)
 	return nla_put_u64_64bit(skb, type, value, RDS_A_PEER_PAD);
 }
 
-static int rds_peer_put_age(struct sk_buff *skb, int type, u64 then)
+int rds_peer_put_age(struct sk_buff *skb, int type, u64 then)
 {
 	return rds_peer_put_u64(skb, type, jiffies64_to_msecs(get_jiffies_64() - then));
 }
 
-static int rds_peer_put_id(struct sk_buff *skb, const struct rds_peer_id *id)
+int rds_peer_put_id(struct sk_buff *skb, const struct rds_peer_id *id)
 {
 	u32 scope = id->remote.scope ?: id->local.scope;
 
@@ -39,9 +52,49 @@ static int rds_peer_put_id(struct sk_buff *skb, const struct rds_peer_id *id)
 	       nla_put_u8(skb, RDS_A_PEER_TRANSPORT, id->transport);
 }
 
-static int rds_peer_put_state(struct sk_buff *skb, const struct rds_journal *journal)
+int rds_peer_put_route(struct sk_buff *skb, const struct rds_route_id *route)
 {
-	u8 protocol = journal->extended ? RDS_PROTOCOL_EXTENDED : RDS_PROTOCOL_BASE;
+	return nla_put_in6_addr(skb, RDS_A_PEER_ROUTE_LOCAL, &route->local.ip) ?:
+	       nla_put_in6_addr(skb, RDS_A_PEER_ROUTE_REMOTE, &route->remote.ip) ?:
+	       nla_put_u8(skb, RDS_A_PEER_ROUTE_TRANSPORT, route->transport);
+}
+
+/* That of the channel's latest link, if it has had one. */
+int rds_channel_put_route(struct sk_buff *skb, struct rds_channel *channel)
+{
+	int err = 0;
+
+	spin_lock(&channel->peer->lock);
+	if (channel->journal.has_route)
+		err = rds_peer_put_route(skb, &channel->journal.route);
+	spin_unlock(&channel->peer->lock);
+	return err;
+}
+
+/* Of one channel, or with NULL of all. */
+int rds_peer_put_traffic(struct sk_buff *skb, struct rds_peer *peer, struct rds_channel *only)
+{
+	struct rds_traffic_view view = {};
+	struct rds_channel *channel;
+
+	rds_for_each_channel(channel, peer)
+		if (!only || channel == only)
+			rds_traffic_view_add(&view, channel);
+
+	return nla_put_u32(skb, RDS_A_PEER_CONGESTED, view.congested) ?:
+	       nla_put_u32(skb, RDS_A_PEER_UNSENT, view.unsent) ?:
+	       nla_put_u32(skb, RDS_A_PEER_UNACKED, view.unacked) ?:
+	       rds_peer_put_u64(skb, RDS_A_PEER_TX_MESSAGES, view.sent.messages) ?:
+	       rds_peer_put_u64(skb, RDS_A_PEER_TX_BYTES, view.sent.bytes) ?:
+	       rds_peer_put_u64(skb, RDS_A_PEER_RX_MESSAGES, view.received.messages) ?:
+	       rds_peer_put_u64(skb, RDS_A_PEER_RX_BYTES, view.received.bytes) ?:
+	       rds_peer_put_u64(skb, RDS_A_PEER_RESENT, view.resent);
+}
+
+static int rds_peer_put_state(struct sk_buff *skb, const struct rds_peer_journal *journal,
+			      bool extended)
+{
+	u8 protocol = extended ? RDS_PROTOCOL_EXTENDED : RDS_PROTOCOL_BASE;
 
 	return nla_put_u8(skb, RDS_A_PEER_STATE, journal->state) ?:
 	       rds_peer_put_age(skb, RDS_A_PEER_STATE_AGE, journal->state_at) ?:
@@ -49,20 +102,17 @@ static int rds_peer_put_state(struct sk_buff *skb, const struct rds_journal *jou
 	       (journal->failure ? nla_put_u8(skb, RDS_A_PEER_FAILURE, journal->failure) : 0);
 }
 
-static int rds_peer_put_traffic(struct sk_buff *skb, const struct rds_peer_view *view)
+static int rds_peer_put_moves(struct sk_buff *skb, const struct rds_peer_journal *journal)
 {
-	const struct rds_journal *journal = &view->journal;
+	int err = rds_peer_put_u64(skb, RDS_A_PEER_MOVES, journal->moves);
 
-	return nla_put_u32(skb, RDS_A_PEER_UNSENT, view->queued - journal->unacked) ?:
-	       nla_put_u32(skb, RDS_A_PEER_UNACKED, journal->unacked) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_TX_MESSAGES, journal->sent.messages) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_TX_BYTES, journal->sent.bytes) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_RX_MESSAGES, journal->received.messages) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_RX_BYTES, journal->received.bytes) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_RESENT, journal->resent);
+	if (err || !journal->moves)
+		return err;
+	return nla_put_u8(skb, RDS_A_PEER_MOVE_CAUSE, journal->move_cause) ?:
+	       rds_peer_put_age(skb, RDS_A_PEER_MOVE_AGE, journal->move_at);
 }
 
-static int rds_peer_put_resets(struct sk_buff *skb, const struct rds_journal *journal)
+static int rds_peer_put_resets(struct sk_buff *skb, const struct rds_peer_journal *journal)
 {
 	int err = rds_peer_put_u64(skb, RDS_A_PEER_RESETS, journal->resets);
 
@@ -73,7 +123,7 @@ static int rds_peer_put_resets(struct sk_buff *skb, const struct rds_journal *jo
 }
 
 /* A token is often a pointer, so it is not for everyone. */
-static int rds_peer_put_refusals(struct sk_buff *skb, const struct rds_journal *journal,
+static int rds_peer_put_refusals(struct sk_buff *skb, const struct rds_peer_journal *journal,
 				 bool with_token)
 {
 	int err = rds_peer_put_u64(skb, RDS_A_PEER_REFUSALS, journal->refusals);
@@ -89,15 +139,24 @@ static int rds_peer_put_refusals(struct sk_buff *skb, const struct rds_journal *
 
 static int rds_peer_describe(struct sk_buff *skb, struct rds_peer *peer, bool with_token)
 {
-	struct rds_peer_view view;
+	struct rds_peer_journal journal;
+	unsigned int nr_up;
+	bool extended;
 
-	rds_peer_look(peer, &view);
+	spin_lock(&peer->lock);
+	journal = peer->journal;
+	extended = peer->extended;
+	nr_up = peer->nr_up;
+	spin_unlock(&peer->lock);
+
 	return rds_peer_put_id(skb, &peer->id) ?:
-	       rds_peer_put_state(skb, &view.journal) ?:
-	       nla_put_u32(skb, RDS_A_PEER_CONGESTED, rds_peer_count_congested(peer)) ?:
-	       rds_peer_put_traffic(skb, &view) ?:
-	       rds_peer_put_resets(skb, &view.journal) ?:
-	       rds_peer_put_refusals(skb, &view.journal, with_token);
+	       rds_peer_put_state(skb, &journal, extended) ?:
+	       rds_peer_put_traffic(skb, peer, NULL) ?:
+	       rds_peer_put_resets(skb, &journal) ?:
+	       rds_peer_put_refusals(skb, &journal, with_token) ?:
+	       nla_put_u8(skb, RDS_A_PEER_CHANNELS, nr_up) ?:
+	       rds_peer_put_moves(skb, &journal) ?:
+	       rds_channel_put_route(skb, &peer->first);
 }
 
 static int rds_peer_dump(struct sk_buff *skb, struct netlink_callback *cb, struct rds_peer *peer,

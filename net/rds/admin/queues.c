@@ -91,20 +91,23 @@ void rds_info_unread(struct rds_snapshot *snap)
 	rds_snapshot_sockets(snap, rds_info_inbox);
 }
 
-static void rds_info_queue(struct rds_snapshot *snap, struct rds_peer *peer,
-			   struct list_head *queue)
+static bool rds_info_outgoing(struct rds_channel *channel, struct rds_message *msg, void *snap)
 {
-	struct rds_message *msg;
+	const struct rds_peer_id *id = &channel->peer->id;
 
-	spin_lock(&peer->lock);
-	list_for_each_entry(msg, queue, node)
-		rds_info_message(snap, msg, &peer->id.local, &peer->id.remote, peer->id.tos);
-	spin_unlock(&peer->lock);
+	rds_info_message(snap, msg, &id->local, &id->remote, id->tos);
+	return false;
 }
 
 static void rds_info_peer_unsent(struct rds_snapshot *snap, struct rds_peer *peer)
 {
-	rds_info_queue(snap, peer, &peer->unsent);
+	struct rds_channel *channel;
+
+	rds_for_each_channel(channel, peer) {
+		spin_lock(&channel->lock);
+		rds_channel_visit_unsent(channel, rds_info_outgoing, snap);
+		spin_unlock(&channel->lock);
+	}
 }
 
 void rds_info_unsent(struct rds_snapshot *snap)
@@ -114,7 +117,15 @@ void rds_info_unsent(struct rds_snapshot *snap)
 
 static void rds_info_peer_unacked(struct rds_snapshot *snap, struct rds_peer *peer)
 {
-	rds_info_queue(snap, peer, &peer->unacked);
+	struct rds_channel *channel;
+	struct rds_message *msg;
+
+	rds_for_each_channel(channel, peer) {
+		spin_lock(&channel->lock);
+		list_for_each_entry(msg, &channel->unacked, node)
+			rds_info_outgoing(channel, msg, snap);
+		spin_unlock(&channel->lock);
+	}
 }
 
 void rds_info_unacked(struct rds_snapshot *snap)

@@ -4,10 +4,12 @@
 #include <net/net_namespace.h>
 
 #include "admin/admin.h"
+#include "record.h"
 #include "settings.h"
 
 /* A region's list of pages is one allocation, which must stay below 2 GiB. */
 static int rds_most_region_mib = SZ_1M - 1;
+static int rds_most_channels = RDS_MAX_CHANNELS;
 
 /* @min and @max point to the limits; NULL is none. */
 #define RDS_SYSCTL(name, min, max) {			\
@@ -29,6 +31,7 @@ static struct ctl_table rds_sysctls[] = {
 	RDS_SYSCTL(max_unacked_bytes, NULL, NULL),
 	RDS_SYSCTL(ping_enable, NULL, NULL),
 	RDS_SYSCTL(extensions, SYSCTL_ZERO, SYSCTL_ONE),
+	RDS_SYSCTL(max_channels, SYSCTL_ONE, &rds_most_channels),
 	RDS_SYSCTL(key_inquiry_ms, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(peer_down_ms, SYSCTL_ONE_THOUSAND, NULL),
 	RDS_SYSCTL(link_idle_ms, SYSCTL_ONE_HUNDRED, NULL),

@@ -6,7 +6,7 @@
 
 #include "admin/admin.h"
 #include "admin/netlink.h"
-#include "peer/link.h"
+#include "channel/link.h"
 #include "socket/sock.h"
 
 #define RDS_NAME_CHARACTERS \
@@ -102,6 +102,8 @@ static int rds_zone_install(struct rds_net *rn, struct rds_zone *zone,
 	}
 	refcount_set(&zone->refs, 1);
 	list_add_tail(&zone->node, &rn->zones);
+	set_bit(zone->tos, rn->zone_lanes);
+	rds_addresses_changed(rn->net);
 	rds_peers_reset(rn->net, &(struct rds_peer_filter) { .tos = &zone->tos }, RDS_CAUSE_ADMIN);
 	return 0;
 }
@@ -148,6 +150,8 @@ static int rds_zone_remove(struct rds_net *rn, struct rds_zone *zone,
 		return rds_refuse(extack, -EBUSY, "the zone still has sockets");
 
 	zone->transport->fabric->del_zone(rn->net, zone);
+	clear_bit(zone->tos, rn->zone_lanes);
+	rds_addresses_changed(rn->net);
 	rds_zone_free(zone);
 	return 0;
 }

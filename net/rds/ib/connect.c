@@ -9,6 +9,7 @@
 #include <rdma/ib_cache.h>
 
 #include "ib/device.h"
+#include "ib/driver.h"
 #include "ib/link.h"
 
 #define RDS_IB_RESOLVE_MS	5000
@@ -69,6 +70,7 @@ static void rds_ib_link_event(struct rds_ib_link *link, struct rdma_cm_event *ev
 		link->route_known = true;
 		fallthrough;
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		rds_link_answered(&link->core);
 		rds_link_progress(&link->core);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
@@ -96,11 +98,11 @@ static void rds_ib_name_to_addr(const struct sockaddr_storage *from, int ifindex
 		rds_addr_set_v6(addr, &name->v6.sin6_addr, ifindex);
 }
 
-/* A request must name the very addresses that it was sent between, and come from another
- * host. Its version becomes the one to answer with.
+/* A request must come from another host, and unless it is a join, name the very addresses that it
+ * was sent between. Its version becomes the one to answer with.
  */
 static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_param *param,
-			       struct rds_handshake *request, struct rds_peer_id *peer)
+			       struct rds_handshake *request, struct rds_route_id *route)
 {
 	const struct rdma_addr *ends = &id->route.addr;
 	bool v4 = ends->src_addr.ss_family == AF_INET;
@@ -109,13 +111,14 @@ static int rds_ib_read_request(struct rdma_cm_id *id, const struct rdma_conn_par
 				   v4, request))
 		return -EPROTO;
 
-	*peer = (struct rds_peer_id) { .tos = request->tos, .transport = RDS_TRANS_IB };
-	rds_ib_name_to_addr(&ends->src_addr, ends->dev_addr.bound_dev_if, &peer->local);
-	rds_ib_name_to_addr(&ends->dst_addr, ends->dev_addr.bound_dev_if, &peer->remote);
-	if (!ipv6_addr_equal(&request->destination, &peer->local.ip) ||
-	    !ipv6_addr_equal(&request->source, &peer->remote.ip) ||
-	    rds_addr_is_v4(&peer->local) != v4 || rds_addr_is_v4(&peer->remote) != v4 ||
-	    rds_addr_is_local(ends->dev_addr.net, &peer->remote) || rds_ib_is_in_vrf(id))
+	route->transport = RDS_TRANS_IB;
+	rds_ib_name_to_addr(&ends->src_addr, ends->dev_addr.bound_dev_if, &route->local);
+	rds_ib_name_to_addr(&ends->dst_addr, ends->dev_addr.bound_dev_if, &route->remote);
+	if (rds_addr_is_v4(&route->local) != v4 || rds_addr_is_v4(&route->remote) != v4 ||
+	    rds_addr_is_local(ends->dev_addr.net, &route->remote) || rds_ib_is_in_vrf(id))
+		return -EADDRNOTAVAIL;
+	if (!request->join && (!ipv6_addr_equal(&request->destination, &route->local.ip) ||
+			       !ipv6_addr_equal(&request->source, &route->remote.ip)))
 		return -EADDRNOTAVAIL;
 	request->version = rds_wire_agree_version(request);
 	return request->version ? 0 : -EPROTONOSUPPORT;
@@ -173,14 +176,26 @@ static int rds_ib_check_interface(struct rdma_cm_id *id, const struct rds_peer_i
 
 static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_param *param)
 {
+	struct net *net = id->route.addr.dev_addr.net;
 	struct rds_handshake request;
+	struct rds_route_id route;
 	struct rds_ib_link *link;
 	struct rds_peer_id peer;
 	struct rds_link *core;
 	int err;
 
-	err = rds_ib_read_request(id, param, &request, &peer) ?: rds_ib_admit_request(id, &peer) ?:
-	      rds_ib_check_interface(id, &peer);
+	err = rds_ib_read_request(id, param, &request, &route);
+	if (err)
+		return err;
+	peer = (struct rds_peer_id) {
+		.local = { request.destination, route.local.scope },
+		.remote = { request.source, route.remote.scope },
+		.tos = request.tos,
+		.transport = RDS_TRANS_IB,
+	};
+	err = rds_ib_admit_request(id, &peer);
+	if (!err && !request.join)
+		err = rds_ib_check_interface(id, &peer);
 	if (err)
 		return err;
 	core = rds_ib_link_create();
@@ -196,7 +211,10 @@ static int rds_ib_request_event(struct rdma_cm_id *id, const struct rdma_conn_pa
 	core->extended = request.extended;
 	id->context = link;
 
-	err = rds_link_offer(core, id->route.addr.dev_addr.net, &peer, &rds_ib_transport);
+	if (request.join)
+		err = rds_link_join(core, net, &request, &route, &rds_ib_transport);
+	else
+		err = rds_link_offer(core, net, &peer, &rds_ib_transport);
 	if (err)
 		rds_ib_link_free(core);
 	return err;
@@ -234,20 +252,10 @@ static int rds_ib_shake_hands(struct rds_ib_link *link,
 					  struct rdma_conn_param *param))
 {
 	const struct ib_device_attr *limits = &link->id->device->attrs;
-	const struct rds_peer_id *peer = link->core.id;
-	struct rds_handshake handshake = {
-		.source = peer->local.ip,
-		.destination = peer->remote.ip,
-		.version = link->version,
-		.minors = RDS_MINORS_KNOWN,
-		.tos = peer->tos,
-		.extended = link->core.extended,
-	};
+	struct rds_handshake handshake;
 	u8 data[RDS_HANDSHAKE_MAX];
 	struct rdma_conn_param param = {
 		.private_data = data,
-		.private_data_len = rds_wire_put_handshake(data, rds_ib_is_v4(link),
-							   &handshake),
 		.initiator_depth = min_t(int, link->initiator_depth,
 					 limits->max_qp_init_rd_atom),
 		.responder_resources = min_t(int, link->responder_resources,
@@ -257,6 +265,14 @@ static int rds_ib_shake_hands(struct rds_ib_link *link,
 	};
 	int err;
 
+	rds_link_handshake(&link->core, &handshake);
+	handshake.version = link->version;
+	handshake.minors = RDS_MINORS_KNOWN;
+	handshake.join = link->core.joins && link->dialed;
+	param.private_data_len = rds_wire_put_handshake(data, rds_ib_is_v4(link), &handshake);
+
+	link->core.carries_reads = rds_ib_is_soft_roce(link->id->device) &&
+				   !RDS_SOFT_ROCE_FENCES_READS;
 	link->core.repeat_time = rds_ib_repeat_time(link);
 	rdma_set_min_rnr_timer(link->id, RDS_IB_RNR_TIMER);
 	err = rds_ib_link_build(link);
@@ -269,8 +285,8 @@ static int rds_ib_shake_hands(struct rds_ib_link *link,
 	return err;
 }
 
-/* Even one interface can be over two adapters, as a bond is that has no active slave. This asks
- * the connection manager, which its own handler may not.
+/* Returns 0 if the link is on the adapter that has the keys of the peer's local address, and
+ * -EXDEV if it is on another. This asks the connection manager, which its own handler may not.
  */
 static int rds_ib_check_adapter(struct rds_ib_link *link)
 {
@@ -282,21 +298,29 @@ static int rds_ib_check_adapter(struct rds_ib_link *link)
 		return PTR_ERR(domain);
 	same = domain->ib == link->id->device;
 	rds_ib_domain_put(domain);
-	if (same)
-		return 0;
-	ibdev_warn_ratelimited(link->id->device,
-			       "RDS refused a link to %pISc, whose keys are on another adapter\n",
-			       &link->id->route.addr.src_addr);
-	return -EHOSTUNREACH;
+	return same ? 0 : -EXDEV;
 }
 
+/* Even one interface can be over two adapters, as a bond is that has no active slave. Only the
+ * extended protocol can tell the other end not to post transfers there.
+ */
 int rds_ib_accept(struct rds_link *core)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
+	int err = rds_ib_check_adapter(link);
+
+	core->has_keys = !err;
+	if (err == -EXDEV && !core->extended) {
+		ibdev_warn_ratelimited(link->id->device,
+				       "RDS refused a link to %pISc, whose keys are on another adapter\n",
+				       &link->id->route.addr.src_addr);
+		return -EHOSTUNREACH;
+	}
+	if (err && err != -EXDEV && !core->joins)
+		return err;
 
 	rdma_set_ack_timeout(link->id, RDS_IB_ACK_TIMEOUT);
-	return rds_ib_check_adapter(link) ?: rds_ib_link_join_domain(link) ?:
-	       rds_ib_shake_hands(link, rdma_accept);
+	return rds_ib_link_join_domain(link) ?: rds_ib_shake_hands(link, rdma_accept);
 }
 
 int rds_ib_dial(struct rds_link *core)
@@ -324,8 +348,8 @@ int rds_ib_dial(struct rds_link *core)
 	/* On RoCE the route is made from this, and so the other end's time-out follows it too. */
 	rdma_set_ack_timeout(id, RDS_IB_ACK_TIMEOUT);
 
-	rds_addr_to_sockaddr(&core->id->local, 0, &from);
-	rds_addr_to_sockaddr(&core->id->remote, rds_ib_port(rds_ib_is_v4(link)), &to);
+	rds_addr_to_sockaddr(&core->route.local, 0, &from);
+	rds_addr_to_sockaddr(&core->route.remote, rds_ib_port(rds_ib_is_v4(link)), &to);
 
 	/* The connection manager warns if the adapter's removal is reported in mid-call. */
 	rdma_lock_handler(id);
@@ -355,5 +379,7 @@ int rds_ib_advance(struct rds_link *core)
 		return rds_ib_ask_route(link);
 	if (core->id->tos)
 		link->id->route.path_rec->sl = rds_service_level(core->id->tos);
+	core->has_keys = rds_addr_equal(&core->route.local, &core->id->local) ||
+			 !rds_ib_check_adapter(link);
 	return rds_ib_shake_hands(link, rdma_connect_locked);
 }

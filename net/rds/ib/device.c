@@ -140,6 +140,32 @@ static const char *rds_ib_device_flaw(const struct ib_device *ib)
 	return NULL;
 }
 
+static struct ib_client rds_ib_client;
+
+/* An address gets its GID some time after the interface has got the address. */
+static void rds_ib_device_event(struct ib_event_handler *handler, struct ib_event *event)
+{
+	if (event->event == IB_EVENT_GID_CHANGE || event->event == IB_EVENT_PORT_ACTIVE ||
+	    event->event == IB_EVENT_PORT_ERR)
+		rds_addresses_changed(NULL);
+}
+
+static int rds_ib_adapter_add(struct ib_device *ib)
+{
+	struct ib_event_handler *handler = kzalloc_obj(*handler);
+	int err = handler ? rds_ib_domains_add_adapter(ib) : -ENOMEM;
+
+	if (err) {
+		kfree(handler);
+		return err;
+	}
+	INIT_IB_EVENT_HANDLER(handler, ib, rds_ib_device_event);
+	ib_register_event_handler(handler);
+	ib_set_client_data(ib, &rds_ib_client, handler);
+	rds_addresses_changed(NULL);
+	return 0;
+}
+
 /* The caller tells nobody of a refusal, and the device's addresses would quietly get TCP. */
 static int rds_ib_device_add(struct ib_device *ib)
 {
@@ -152,18 +178,21 @@ static int rds_ib_device_add(struct ib_device *ib)
 			return 0;
 		return -EOPNOTSUPP;
 	}
-	err = rds_ib_domains_add_adapter(ib);
+	err = rds_ib_adapter_add(ib);
 	if (err)
 		ibdev_warn(ib, "not used by RDS: error %d. Reload rds_rdma to try again\n", err);
 	return err;
 }
 
-static void rds_ib_device_remove(struct ib_device *ib, void *data)
+static void rds_ib_device_remove(struct ib_device *ib, void *handler)
 {
-	if (ib->node_type == RDMA_NODE_RNIC)
+	if (ib->node_type == RDMA_NODE_RNIC) {
 		rds_ib_listeners_forget_iwarp();
-	else
-		rds_ib_domains_remove_adapter(ib);
+		return;
+	}
+	ib_unregister_event_handler(handler);
+	kfree(handler);
+	rds_ib_domains_remove_adapter(ib);
 }
 
 static struct ib_client rds_ib_client = {

@@ -233,6 +233,7 @@ static void rds_ib_adapter_forget(struct ib_device *ib)
 	LIST_HEAD(unlisted);
 
 	xa_erase(&rds_ib_adapters, ib->index);
+	rds_addresses_changed(NULL);
 	list_for_each_entry(in, &rds_ib_nets, node)
 		rds_ib_domains_unlist(in, ib, NULL, &unlisted);
 	rds_ib_domains_destroy(&unlisted);

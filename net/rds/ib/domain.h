@@ -9,7 +9,7 @@
 #include "ib/control.h"
 #include "ib/key.h"
 #include "ib/netns.h"
-#include "peer/link.h"
+#include "channel/link.h"
 
 /* A reference keeps only this struct. @net, @ib, @pd and @zone can be used by a link for as
  * long as it is on @links, and by others under either lock while it is not @removed.

@@ -4,8 +4,8 @@
 #include "ib/frame.h"
 
 static_assert(sizeof(struct rds_wire_base) + RDS_BASE_FRAGMENT <= RDS_IB_MIN_STAGING);
-static_assert(sizeof(struct rds_wire_frame) + RDS_GREETING_SIZE + RDS_CONGESTION_MAX +
-	      RDS_INQUIRY_MAX + RDS_GOODBYE_SIZE <= RDS_IB_MIN_STAGING);
+static_assert(sizeof(struct rds_wire_ack) + RDS_GREETING_MAX + RDS_CONGESTION_MAX <=
+	      RDS_IB_MIN_STAGING);
 static_assert(RDS_IB_MIN_STAGING <= RDS_MIN_FRAME_LIMIT);
 
 /* Every frame starts with staged bytes, so the first piece is ready for them. */

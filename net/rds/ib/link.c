@@ -24,6 +24,8 @@ static bool rds_ib_poll_batch(struct rds_ib_link *link)
 	struct ib_wc wcs[RDS_IB_POLL_BATCH];
 	int i, count = ib_poll_cq(link->cq, ARRAY_SIZE(wcs), wcs);
 
+	if (count > 0)
+		rds_link_heard(&link->core);
 	for (i = 0; i < count; i++)
 		wcs[i].wr_cqe->done(link->cq, &wcs[i]);
 	rds_ib_recv_end_batch(link);
@@ -43,7 +45,6 @@ static void rds_ib_poll(struct work_struct *work)
 
 	do {
 		more = rds_ib_poll_batch(link);
-		rds_link_fail_condemned(&link->core);
 		rds_ib_kick(&link->core, false);
 		rds_link_end_batch(&link->core);
 	} while (more && --rounds);

@@ -7,9 +7,9 @@
 
 #include "ib/netns.h"
 #include "ib/sendq.h"
-#include "peer/link.h"
+#include "channel/link.h"
 
-/* Lock order: @lock, then the peer's. */
+/* Lock order: @lock, then the channel's. */
 struct rds_ib_sender {
 	spinlock_t lock;		/* covers all of this */
 	bool running;			/* from establishment to the first error */
@@ -20,8 +20,12 @@ struct rds_ib_sender {
 	struct rds_parcel parcel;
 	struct rds_ib_cursor cursor;
 	bool fence;
+	unsigned int nr_operations;	/* of those that it carries, begun so far */
 	bool begun;			/* its header is in a frame */
 	u32 framed;			/* bytes of its payload */
+
+	struct rds_message *reply;	/* held; it is in frames in part */
+	u32 reply_framed;
 
 	/* Numbers of messages. */
 	u64 last_read;			/* with a READ */
@@ -34,7 +38,7 @@ struct rds_ib_sender {
 	bool reminder_due;		/* ask a base peer for an ack */
 };
 
-/* The peer's owner builds and dismantles it. In between, @poll is its receiver,
+/* The channel's owner builds and dismantles it. In between, @poll is its receiver,
  * and callbacks only leave a note and queue either of them.
  */
 struct rds_ib_link {
@@ -62,7 +66,6 @@ struct rds_ib_link {
 	/* The receiver's. */
 	struct work_struct poll;
 	struct ib_recv_wr *spent;	/* buffers to post again */
-	bool greeted;
 	bool deaf;			/* after a bad frame, none counts */
 	bool broken;			/* after a failed request, none counts */
 	struct rds_message *culprit;	/* held; its transfer broke the link */

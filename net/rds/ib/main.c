@@ -11,7 +11,6 @@ struct workqueue_struct *rds_ib_wq;
 const struct rds_transport rds_ib_transport = {
 	.name = "infiniband",
 	.type = RDS_TRANS_IB,
-	.runs = RDS_RUNS_ATOMICS | RDS_RUNS_INQUIRIES,
 	.owner = THIS_MODULE,
 	.keys = &rds_ib_key_ops,
 	.fabric = &rds_ib_fabric_ops,

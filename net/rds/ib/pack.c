@@ -17,11 +17,6 @@
 /* What one more message can take of a frame, beside its payload. */
 #define RDS_IB_HEADS_MAX	(RDS_RECORD_HEAD_MAX + RDS_MESSAGE_HEAD_MAX)
 
-static bool rds_ib_needs_frame(const struct rds_parcel *parcel)
-{
-	return !parcel->msg->silent || parcel->msg->knock || parcel->carried.count;
-}
-
 static void rds_ib_begin_transfer(struct rds_ib_sender *sender,
 				  const struct rds_transfer *transfer)
 {
@@ -48,6 +43,7 @@ static bool rds_ib_take_message(struct rds_ib_link *link, u32 max_len)
 		return false;
 
 	sender->framed = 0;
+	sender->nr_operations = 0;
 	if (sender->parcel.transfer)
 		rds_ib_begin_transfer(sender, sender->parcel.transfer);
 	return true;
@@ -72,7 +68,8 @@ static bool rds_ib_message_is_ready(struct rds_ib_link *link, u32 max_len)
 				return false;
 			rds_ib_sendq_add_rdma(&sender->queue, sender->parcel.msg, &sender->cursor);
 		}
-		if (rds_ib_needs_frame(&sender->parcel))
+		/* After a break, a silent message tells whether its transfer has run. */
+		if (link->core.extended || !sender->parcel.msg->silent)
 			return true;
 		rds_ib_end_message(sender);
 	}
@@ -104,7 +101,8 @@ static bool rds_ib_pack_map(struct rds_ib_link *link, struct rds_ib_frame *frame
 	struct rds_ib_sender *sender = &link->sender;
 	const u8 *map = (const u8 *)link->core.local_map;
 
-	if (!sender->map_left && !sender->begun && rds_flag_lower(&link->core.map_due))
+	if (!sender->map_left && !sender->begun &&
+	    rds_link_lower(&link->core, RDS_UPDATE_CONGESTED))
 		sender->map_left = RDS_MAP_BYTES;
 	if (!sender->map_left)
 		return false;
@@ -160,56 +158,88 @@ static bool rds_ib_pack_base(struct rds_ib_link *link, struct rds_ib_frame *fram
 	    !rds_ib_pack_reminder(&link->sender, &header) &&
 	    !rds_ib_pack_bare_ack(link))
 		return false;
-	rds_wire_put_base(wire, &header, rds_link_take_ack(&link->core));
+	rds_wire_put_base(wire, &header, rds_link_make_ack(&link->core).seq);
 	return true;
 }
 
 /* The extended protocol */
 
-static void rds_ib_pack_news(struct rds_ib_link *link, struct rds_ib_frame *frame)
+static void rds_ib_pack_updates(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
 	struct rds_ib_sender *sender = &link->sender;
 
 	if (sender->greeting_due)
-		rds_wire_put_greeting(rds_ib_frame_stage(frame, RDS_GREETING_SIZE),
-				      &sender->greeting);
+		rds_ib_frame_stage(frame, rds_wire_put_greeting(rds_ib_frame_end(frame),
+								&sender->greeting));
 	sender->greeting_due = false;
 
-	if (rds_flag_lower(&link->core.map_due))
-		rds_ib_frame_stage(frame, rds_wire_put_congestion(rds_ib_frame_end(frame),
-								  link->core.local_map));
-	rds_ib_frame_stage(frame, rds_link_inquire(&link->core, rds_ib_frame_end(frame)));
-	if (rds_flag_lower(&link->core.goodbye_due))
-		rds_wire_put_goodbye(rds_ib_frame_stage(frame, RDS_GOODBYE_SIZE));
+	while (rds_link_has_updates(&link->core) && rds_ib_frame_room(frame) >= RDS_CONGESTION_MAX)
+		rds_ib_frame_stage(frame, rds_link_put_update(&link->core, rds_ib_frame_end(frame)));
 }
 
-/* No transfer is answered here, so a reply has one word at most. */
-static void rds_ib_pack_replies(struct rds_ib_link *link, struct rds_ib_frame *frame)
+/* Adds one record of a reply, if there is one. It passes messages, but does not split one. */
+static bool rds_ib_pack_reply(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
-	struct rds_message *reply;
+	struct rds_ib_sender *sender = &link->sender;
+	bool first = !sender->reply;
+	void *head;
+	u32 len;
 
-	while (!link->sender.begun && rds_ib_frame_room(frame) >= RDS_REPLY_HEAD + sizeof(u64) &&
-	       (reply = rds_link_next_reply(&link->core))) {
-		rds_wire_put_reply(rds_ib_frame_stage(frame, RDS_REPLY_HEAD), &reply->header,
-				   reply->header.len);
-		rds_ib_frame_add_payload(frame, reply, 0);
-		rds_message_put(reply);
+	if (first && !sender->begun && !(sender->parcel.msg && sender->nr_operations)) {
+		sender->reply = rds_link_next_reply(&link->core);
+		sender->reply_framed = 0;
 	}
+	if (!sender->reply)
+		return false;
+
+	head = rds_ib_frame_stage(frame, first ? RDS_REPLY_HEAD : RDS_RECORD_SIZE(0));
+	len = rds_ib_frame_add_payload(frame, sender->reply, sender->reply_framed);
+	if (first)
+		rds_wire_put_reply(head, &sender->reply->header, len);
+	else
+		rds_wire_put_more(head, len);
+
+	sender->reply_framed += len;
+	if (sender->reply_framed == sender->reply->header.len) {
+		rds_message_put(sender->reply);
+		sender->reply = NULL;
+	}
+	return true;
 }
 
-static void rds_ib_pack_record(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
+/* Adds one record of the operations that the message carries, if any is left. */
+static bool rds_ib_pack_operation(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
+{
+	struct rds_parcel *parcel = &sender->parcel;
+	u32 head, len = 0;
+
+	if (parcel->written)
+		len = min_t(size_t, iov_iter_count(&parcel->data),
+			    rds_ib_frame_room(frame) - RDS_RECORD_HEAD_MAX);
+	if (parcel->written && sender->nr_operations)
+		head = rds_wire_put_more(rds_ib_frame_end(frame), len);
+	else if (sender->nr_operations < parcel->carried.count)
+		head = rds_wire_put_operation(rds_ib_frame_end(frame),
+					      &parcel->carried.ops[sender->nr_operations++], len);
+	else
+		return false;
+
+	rds_ib_frame_stage(frame, head);
+	if (len)
+		rds_parcel_copy_written(parcel, rds_ib_frame_stage(frame, len), len);
+	return true;
+}
+
+static void rds_ib_pack_message(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
 {
 	const struct rds_parcel *parcel = &sender->parcel;
 	void *head;
 
 	if (sender->begun) {
-		head = rds_ib_frame_stage(frame, sizeof(struct rds_wire_record));
+		head = rds_ib_frame_stage(frame, RDS_RECORD_SIZE(0));
 		rds_wire_put_more(head, rds_ib_pack_payload(sender, frame));
 		return;
 	}
-	if (parcel->carried.count)
-		rds_ib_frame_stage(frame, rds_wire_put_operation(rds_ib_frame_end(frame),
-								 parcel->carried.ops, 0));
 	head = rds_ib_frame_stage(frame, rds_wire_message_head(&parcel->header));
 	rds_wire_put_message(head, &parcel->header, rds_ib_pack_payload(sender, frame));
 }
@@ -217,14 +247,19 @@ static void rds_ib_pack_record(struct rds_ib_sender *sender, struct rds_ib_frame
 /* Only a frame's first message is split. Any other waits for the next frame
  * rather than leave a sliver of itself for it.
  */
-static void rds_ib_pack_messages(struct rds_ib_link *link, struct rds_ib_frame *frame)
+static void rds_ib_pack_records(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
 	unsigned int count = 0;
 	u32 room;
 
-	while ((room = rds_ib_frame_room(frame)) > RDS_IB_HEADS_MAX &&
-	       rds_ib_message_is_ready(link, count ? room - RDS_IB_HEADS_MAX : U32_MAX)) {
-		rds_ib_pack_record(&link->sender, frame);
+	while ((room = rds_ib_frame_room(frame)) > RDS_IB_HEADS_MAX) {
+		if (rds_ib_pack_reply(link, frame))
+			continue;
+		if (!rds_ib_message_is_ready(link, count ? room - RDS_IB_HEADS_MAX : U32_MAX))
+			break;
+		if (rds_ib_pack_operation(&link->sender, frame))
+			continue;
+		rds_ib_pack_message(&link->sender, frame);
 		count++;
 	}
 	if (count > 1)
@@ -233,14 +268,15 @@ static void rds_ib_pack_messages(struct rds_ib_link *link, struct rds_ib_frame *
 
 static bool rds_ib_pack_extended(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
-	struct rds_wire_frame *head = rds_ib_frame_stage(frame, sizeof(*head));
+	struct rds_wire_ack *head = rds_ib_frame_stage(frame, sizeof(*head));
+	struct rds_ack ack;
 
-	rds_ib_pack_news(link, frame);
-	rds_ib_pack_replies(link, frame);
-	rds_ib_pack_messages(link, frame);
+	rds_ib_pack_updates(link, frame);
+	rds_ib_pack_records(link, frame);
 	if (frame->size == sizeof(*head) && !rds_ib_pack_bare_ack(link))
 		return false;
-	head->ack = cpu_to_be64(rds_link_take_ack(&link->core));
+	ack = rds_link_make_ack(&link->core);
+	rds_wire_fill_ack(head, &ack);
 	return true;
 }
 
@@ -248,10 +284,9 @@ static bool rds_ib_has_urgent_work(const struct rds_ib_link *link)
 {
 	const struct rds_ib_sender *sender = &link->sender;
 
-	return sender->parcel.msg || sender->greeting_due || sender->map_left ||
-	       sender->reminder_due || atomic_read(&link->core.map_due) ||
-	       atomic_read(&link->core.ack_due) || atomic_read(&link->core.goodbye_due) ||
-	       rds_link_has_replies(&link->core);
+	return sender->parcel.msg || sender->reply || sender->greeting_due || sender->map_left ||
+	       sender->reminder_due || rds_link_has_updates(&link->core) ||
+	       atomic_read(&link->core.ack_due) || rds_link_has_replies(&link->core);
 }
 
 /* With @hold, messages are no reason for a frame until they would fill it. */

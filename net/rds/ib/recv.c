@@ -52,28 +52,27 @@ static int rds_ib_recv_base(struct rds_link *core, const void *frame, u32 size)
 /* The greeting comes first. */
 static int rds_ib_recv_record(struct rds_ib_link *link, const struct rds_record *record)
 {
-	if (link->greeted)
+	if (link->core.greeted)
 		return rds_link_take_record(&link->core, record, record->size);
 	if (record->type != RDS_RECORD_GREETING)
 		return -EPROTO;
 
-	link->greeted = true;
 	rds_ib_send_set_limit(link, record->greeting.frame_limit);
-	rds_link_greeted(&link->core, &record->greeting);
-	return 0;
+	return rds_link_greeted(&link->core, &record->greeting);
 }
 
 static int rds_ib_recv_extended(struct rds_ib_link *link, const void *frame, u32 size)
 {
-	const struct rds_wire_frame *head = frame;
-	u32 at = sizeof(*head);
+	u32 at = sizeof(struct rds_wire_ack);
+	struct rds_ack ack;
 	int err;
 
 	if (size < at)
 		return -EPROTO;
 	if (size == at)
 		rds_count(link->core.rn, ib_ack_received);
-	err = rds_link_acked(&link->core, be64_to_cpu(head->ack));
+	ack = rds_wire_read_ack(frame);
+	err = rds_link_take_ack(&link->core, &ack);
 
 	while (!err && at < size) {
 		struct rds_record record;

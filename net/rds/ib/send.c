@@ -72,7 +72,10 @@ void rds_ib_send_start(struct rds_ib_link *link)
 	if (link->core.established || READ_ONCE(link->core.failed))
 		return;
 	rds_link_greeting(&link->core, &sender->greeting);
-	rds_link_established(&link->core);
+	if (rds_link_established(&link->core)) {
+		rds_link_fail(&link->core, RDS_CAUSE_REJECTED);
+		return;
+	}
 
 	spin_lock(&sender->lock);
 	sender->greeting.frame_limit = RDS_IB_FRAME_LIMIT;
@@ -103,6 +106,8 @@ void rds_ib_send_destroy(struct rds_ib_link *link)
 	rds_ib_sendq_destroy(&link->sender.queue);
 	if (link->sender.parcel.msg)
 		rds_message_put(link->sender.parcel.msg);
+	if (link->sender.reply)
+		rds_message_put(link->sender.reply);
 	if (!link->culprit)
 		return;
 	rds_link_transfer_done(&link->core, link->culprit, link->culprit_status);
@@ -204,13 +209,13 @@ static void rds_ib_send_failed(struct rds_ib_link *link, struct rds_ib_slot *slo
 	if (status == RDS_RDMA_DROPPED)
 		return;
 
+	if (status == RDS_RDMA_REMOTE_ERROR)
+		rds_link_refused(&link->core);
 	if (rds_ib_blames_exactly(sq->ib)) {
 		if (status == RDS_RDMA_REMOTE_ERROR)
 			rds_ib_send_retire(link, slot->end.slot - 1);
 	} else if (status == RDS_RDMA_REMOTE_ERROR) {
 		slot = error == IB_WC_REM_ACCESS_ERR ? rds_ib_sole_transfer(sq) : NULL;
-		if (!slot)
-			rds_link_refused_some(&link->core);
 	} else {
 		slot = NULL;
 	}
@@ -255,7 +260,8 @@ static void rds_ib_send_ticked(struct rds_ib_link *link)
 	sender->reminder_due = heartbeat && !core->extended && sender->last_framed &&
 			       rds_link_has_unacked(core);
 	rds_ib_send(link, false, heartbeat);
-	if (waiting)
+	rds_link_check_silence(core, sender->queue.in_flight);
+	if (waiting || sender->queue.in_flight)
 		rds_ib_tick_soon(link);
 }
 

@@ -20,7 +20,9 @@
 
 static void rds_window_free(struct kref *refs)
 {
-	kfree(container_of(refs, struct rds_window, refs));
+	struct rds_window *win = container_of(refs, struct rds_window, refs);
+
+	kfree_rcu(win, rcu);
 }
 
 void rds_window_put(struct rds_window *win)
@@ -33,6 +35,7 @@ void rds_window_revoke(struct rds_window *win)
 {
 	struct rds_region *region = win->region;
 
+	rds_key_index_remove(win);
 	down_write(&win->use);
 	win->region = NULL;
 	up_write(&win->use);

@@ -73,6 +73,29 @@ int rds_scatter_pin(struct rds_scatter *scatter, struct rds_pin_cache *cache, bo
 	return 0;
 }
 
+static u64 rds_run_start(const struct bio_vec *run)
+{
+	return PFN_PHYS(page_to_pfn(run->bv_page)) + run->bv_offset;
+}
+
+/* Whether two pinned scatters share a byte. It compares every run with every other. */
+bool rds_scatters_overlap(const struct rds_scatter *a, const struct rds_scatter *b)
+{
+	unsigned int i, j;
+
+	for (i = 0; i < a->nr_runs; i++) {
+		u64 start = rds_run_start(&a->runs[i]), end = start + a->runs[i].bv_len;
+
+		for (j = 0; j < b->nr_runs; j++) {
+			u64 other = rds_run_start(&b->runs[j]);
+
+			if (other < end && start < other + b->runs[j].bv_len)
+				return true;
+		}
+	}
+	return false;
+}
+
 /* May sleep, and may be repeated. */
 void rds_scatter_unpin(struct rds_scatter *scatter)
 {

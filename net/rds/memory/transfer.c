@@ -48,6 +48,7 @@ static struct rds_transfer *rds_transfer_alloc(u64 cookie, u64 offset)
 
 	if (!transfer)
 		return NULL;
+	INIT_LIST_HEAD(&transfer->flow_node);
 	/* An address that wraps must not come round into the window. */
 	if (check_add_overflow((u64)rds_cookie_base(cookie), offset, &addr))
 		addr = U64_MAX;
@@ -150,30 +151,6 @@ struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,
 	return iter;
 }
 
-/* No adapter is going to run it. A WRITE will be sent from a copy, because TCP can hold
- * on to pages for longer than we can wait before giving them back to the application.
- */
-int rds_transfer_carry(struct rds_transfer *transfer)
-{
-	transfer->carried = true;
-	if (!rds_transfer_writes(transfer))
-		return 0;
-	transfer->written = rds_message_alloc(transfer->op.len, GFP_KERNEL_ACCOUNT);
-	return transfer->written ? 0 : -ENOMEM;
-}
-
-/* Makes that copy, when its turn has come: a READ ahead of it may be filling @local.
- * Once rds_transfer_is_staged(), this call has done with @transfer.
- */
-void rds_transfer_stage(struct rds_transfer *transfer)
-{
-	struct iov_iter iter;
-
-	rds_message_fill(transfer->written, rds_transfer_iter(transfer, &iter));
-	/* Pairs with the acquire in rds_transfer_is_staged(). */
-	smp_store_release(&transfer->staged, true);
-}
-
 /* May sleep, and may be repeated. */
 void rds_transfer_unpin(struct rds_transfer *transfer)
 {
@@ -187,8 +164,6 @@ void rds_transfer_unpin(struct rds_transfer *transfer)
 void rds_transfer_free(struct rds_transfer *transfer)
 {
 	rds_transfer_unpin(transfer);
-	if (transfer->written)
-		rds_message_put(transfer->written);
 	kfree(transfer->report);
 	kfree(transfer);
 }

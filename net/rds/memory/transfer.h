@@ -11,20 +11,18 @@
 #include "operation.h"
 #include "report.h"
 
-/* Its message owns it until @status is known. */
+/* Its message owns it until it is reported. What changes is under the lock of its channel. */
 struct rds_transfer {
 	struct rds_operation op;
 	struct rds_scatter local;	/* for an atomic, where the old value goes */
 	struct rds_user *payer;		/* for @local; its socket holds it. NULL if exempt */
-	bool fence;			/* later WRITEs wait for this READ, even if carried */
+	bool fence;			/* later WRITEs from its buffer wait for this READ */
 	bool carried;			/* it travels in its message, to the other CPU */
-	bool staged;			/* @written is filled */
-	u8 query;			/* its place in an inquiry: see peer/inquiry.c */
-	bool condemned;			/* by the reply to that */
-	struct rds_message *written;	/* a carried WRITE's copy of @local */
+	bool copying;			/* a link is reading @local, and will clear this */
+	bool finished;			/* @status is final */
+	struct list_head flow_node;	/* empty unless it is running */
 	u64 token;			/* the sender's name for it */
 	struct rds_report *report;	/* NULL if nobody wants one */
-	struct rds_transfer *next;	/* its atomic, which finished first */
 	int status;			/* RDS_RDMA_SUCCESS and so on */
 
 	/* Under its socket's lock, from when it is queued for another host. */
@@ -37,8 +35,6 @@ struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool 
 struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomic_args *args,
 						bool recverr);
 int rds_transfer_pin(struct rds_transfer *transfer, struct rds_pin_cache *cache);
-int rds_transfer_carry(struct rds_transfer *transfer);
-void rds_transfer_stage(struct rds_transfer *transfer);
 struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,
 				   struct iov_iter *iter);
 void rds_transfer_unpin(struct rds_transfer *transfer);
@@ -49,10 +45,10 @@ static inline bool rds_transfer_writes(const struct rds_transfer *transfer)
 	return transfer->op.opcode == RDS_OP_WRITE;
 }
 
-static inline bool rds_transfer_is_staged(const struct rds_transfer *transfer)
+/* @transfer may be NULL. */
+static inline bool rds_transfer_is_open(const struct rds_transfer *transfer)
 {
-	/* Pairs with the release in rds_transfer_stage(). */
-	return !transfer->written || smp_load_acquire(&transfer->staged);
+	return transfer && !transfer->finished;
 }
 
 #endif

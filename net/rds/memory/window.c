@@ -70,6 +70,7 @@ static u64 rds_window_random_cookie(const struct rds_span *span)
 	return rds_cookie(get_random_u32(), (get_random_u32() & PAGE_MASK) | span->offset);
 }
 
+/* Returns NULL if the window has to do without. */
 static struct rds_key *rds_window_get_key(const struct rds_window_spec *spec)
 {
 	struct rds_key *key;
@@ -77,9 +78,10 @@ static struct rds_key *rds_window_get_key(const struct rds_window_spec *spec)
 	if (!rds_user_charge_key(spec->region->key_payer, spec->key.span.len))
 		return ERR_PTR(-EAGAIN);
 	key = spec->adapter->bind(&spec->key);
-	if (IS_ERR(key))
-		rds_user_uncharge_key(spec->region->key_payer, spec->key.span.len);
-	return key;
+	if (!IS_ERR(key))
+		return key;
+	rds_user_uncharge_key(spec->region->key_payer, spec->key.span.len);
+	return key == ERR_PTR(-ENODEV) && spec->survives_adapter ? NULL : key;
 }
 
 static struct rds_window *rds_window_create(const struct rds_window_spec *spec)
@@ -155,6 +157,7 @@ int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *sp
 
 	for (attempt = 0; attempt < RDS_KEY_ATTEMPTS; attempt++) {
 		struct rds_window *win = rds_window_create(spec);
+		int err;
 
 		/* Keys that the application has released must not keep it from a new one. */
 		if (win == ERR_PTR(-EAGAIN) && !attempt) {
@@ -164,10 +167,13 @@ int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *sp
 		if (IS_ERR(win))
 			return PTR_ERR(win);
 		*cookie = win->cookie;
-		if (rds_window_publish(set, win))
+		err = spec->index ? rds_key_index_add(spec->index, set, win) : 0;
+		if (!err && rds_window_publish(set, win))
 			return 0;
 		rds_window_mark_unused(win);
 		rds_window_revoke(win);
+		if (err)
+			return err;
 	}
 	return -EAGAIN;
 }

@@ -4,6 +4,7 @@
 #define RDS_MEMORY_WINDOW_H
 
 #include <linux/mutex.h>
+#include <linux/rhashtable.h>
 #include <linux/rwsem.h>
 #include <linux/uio.h>
 #include <linux/workqueue.h>
@@ -41,6 +42,13 @@ struct rds_window {
 	bool use_once;
 	struct rds_key *key;		/* NULL if only the CPU serves it */
 
+	/* Those who find it by the index may read these, and the fields above, under RCU. */
+	struct rhltable *index;		/* NULL if it is in none */
+	struct rhlist_head index_node;
+	u32 index_key;
+	struct rds_window_set *set;
+	struct rcu_head rcu;
+
 	/* Under the set's lock. */
 	struct rb_node live_node;
 	struct rds_handle *handle;	/* only while it is live; NULL if classic */
@@ -56,6 +64,8 @@ struct rds_window {
 struct rds_window_spec {
 	struct rds_key_spec key;
 	const struct rds_key_ops *adapter;	/* NULL if there is none */
+	struct rhltable *index;			/* with an adapter: to be found by its key */
+	bool survives_adapter;			/* if that has died, the CPU alone serves it */
 	struct rds_region *region;
 	struct rds_handle *handle;		/* in use; the window takes that over */
 	u64 flags;				/* only RDS_RDMA_USE_ONCE counts */
@@ -73,6 +83,12 @@ bool rds_window_release(struct rds_window_set *set, u64 cookie);
 void rds_window_withdraw(struct rds_window_set *set, u64 cookie);
 bool rds_window_release_and_tell(struct rds_window_set *set, u64 cookie, struct rds_report *report);
 bool rds_window_used(struct rds_window_set *set, u32 key, unsigned long grace);
+
+/* index.c */
+int rds_key_index_init(struct rhltable *index);
+int rds_key_index_add(struct rhltable *index, struct rds_window_set *set, struct rds_window *win);
+void rds_key_index_remove(struct rds_window *win);
+struct rhlist_head *rds_key_index_find(struct rhltable *index, u32 key);
 
 /* reaper.c */
 void rds_window_put(struct rds_window *win);

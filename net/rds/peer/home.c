@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Local addresses, and which of their ports are congested.
+/* Local addresses, and which of their ports are congested or full.
  *
  * An update always states the whole map as it is when the frame is built. So
  * changes merge, none can be lost or reordered, and a new link starts with one.
@@ -7,7 +7,14 @@
 #include <linux/slab.h>
 
 #include "counters.h"
-#include "peer/congestion.h"
+#include "peer/peer.h"
+
+static void rds_home_free(struct rds_home *home)
+{
+	kfree(home->maps[RDS_MAP_CONGESTED]);
+	kfree(home->maps[RDS_MAP_FULL]);
+	kfree(home);
+}
 
 static struct rds_home *rds_home_alloc(struct rds_net *rn,
 				       const struct rds_addr *addr)
@@ -16,22 +23,22 @@ static struct rds_home *rds_home_alloc(struct rds_net *rn,
 
 	if (!home)
 		return NULL;
-	home->map = kzalloc(RDS_MAP_BYTES, GFP_KERNEL_ACCOUNT);
-	if (!home->map) {
-		kfree(home);
+	home->maps[RDS_MAP_CONGESTED] = kzalloc(RDS_MAP_BYTES, GFP_KERNEL_ACCOUNT);
+	home->maps[RDS_MAP_FULL] = kzalloc(RDS_MAP_BYTES, GFP_KERNEL_ACCOUNT);
+	if (!home->maps[RDS_MAP_CONGESTED] || !home->maps[RDS_MAP_FULL]) {
+		rds_home_free(home);
 		return NULL;
 	}
 	refcount_set(&home->refs, 1);
 	home->rn = rn;
 	home->addr = *addr;
 	INIT_LIST_HEAD(&home->peers);
+	mutex_init(&home->scan_lock);
+	spin_lock_init(&home->lock);
+	home->addresses.count = 1;
+	home->addresses.list[0] = (struct rds_address) { .ip = addr->ip, .prefix_len = 128 };
+	home->scanned = atomic_read(&rn->address_changes) - 1;
 	return home;
-}
-
-static void rds_home_free(struct rds_home *home)
-{
-	kfree(home->map);
-	kfree(home);
 }
 
 /* Returns the home of @addr. If there is none, @fresh becomes it. */
@@ -81,27 +88,24 @@ void rds_home_put(struct rds_home *home)
 }
 
 /* Follow with rds_home_announce(), once the socket's lock is dropped. */
-void rds_home_mark(struct rds_home *home, u16 port, bool congested)
+void rds_home_mark(struct rds_home *home, enum rds_map_kind kind, u16 port, bool set)
 {
-	if (congested)
-		set_bit_le(port, home->map);
+	if (set)
+		set_bit_le(port, home->maps[kind]);
 	else
-		clear_bit_le(port, home->map);
+		clear_bit_le(port, home->maps[kind]);
 }
 
-void rds_home_announce(struct rds_home *home)
+void rds_home_announce(struct rds_home *home, enum rds_map_kind kind)
 {
+	enum rds_update update = kind == RDS_MAP_FULL ? RDS_UPDATE_FULL : RDS_UPDATE_CONGESTED;
+	struct rds_channel *channel;
 	struct rds_peer *peer;
 
 	rcu_read_lock();
-	list_for_each_entry_rcu(peer, &home->peers, home_node) {
-		struct rds_link *link = rcu_dereference(peer->link);
-
-		if (!link)
-			continue;
-		rds_count(home->rn, cong_update_queued);
-		atomic_set_release(&link->map_due, 1);
-		peer->transport->kick(link, false);
-	}
+	list_for_each_entry_rcu(peer, &home->peers, home_node)
+		rds_for_each_channel(channel, peer)
+			if (rds_channel_announce(channel, update) && kind == RDS_MAP_CONGESTED)
+				rds_count(home->rn, cong_update_queued);
 	rcu_read_unlock();
 }

@@ -2,7 +2,7 @@
 /* A peer whose address has moved to this host, as a service's does when it fails over.
  *
  * No link can reach it any more, so its queued messages are delivered here. To them the move is
- * a restart of the peer, and rds_peer_drop_stale() has the rules for that.
+ * a restart of the peer, with the rules of channel/replay.c.
  *
  * A port can be bound only after its address has arrived. So a message waits a while for its
  * socket, but it never stays behind a newer message to the same port.
@@ -29,28 +29,46 @@ bool rds_peer_has_moved_here(struct rds_peer *peer)
 	return false;
 }
 
-/* Delivers what is queued for @port. The mutex keeps one caller from overtaking another. */
-static void rds_peer_deliver_here(struct rds_peer *peer, int port)
+/* The messages that leave a channel. */
+struct rds_move {
+	int port;
+	struct list_head dropped;
+	struct list_head taken;
+};
+
+static bool rds_channel_sort_moved(struct rds_channel *channel, struct rds_message *msg, void *arg)
 {
-	struct rds_message *msg, *next;
-	LIST_HEAD(dropped);
-	LIST_HEAD(taken);
+	struct rds_move *move = arg;
 
-	mutex_lock(&peer->moved_lock);
-	spin_lock(&peer->lock);
-	rds_peer_drop_stale(peer, &dropped);
-	list_for_each_entry_safe(msg, next, &peer->unsent, node) {
-		if (!msg->sender)
-			rds_peer_retire(peer, msg, RDS_RDMA_DROPPED, &dropped);
-		else if (port == RDS_ALL_PORTS || msg->header.dport == port)
-			rds_peer_retire(peer, msg, RDS_RDMA_SUCCESS, &taken);
+	if (rds_message_has_operation(msg)) {
+		rds_count(channel->peer->rn, send_drop_restart);
+		rds_message_drop(msg, RDS_DROP_RESTART, &move->dropped);
+	} else if (!msg->sender) {
+		rds_message_retire(msg, RDS_RDMA_DROPPED, &move->dropped);
+	} else if (move->port == RDS_ALL_PORTS || msg->header.dport == move->port) {
+		rds_message_retire(msg, RDS_RDMA_SUCCESS, &move->taken);
 	}
-	rds_peer_unlock_and_settle(peer, &dropped);
+	return false;
+}
 
-	list_for_each_entry(msg, &taken, node)
+/* Delivers what is queued for @port. The mutex keeps one caller from overtaking another. */
+static void rds_channel_deliver_here(struct rds_channel *channel, int port)
+{
+	struct rds_move move = { .port = port };
+	struct rds_message *msg;
+
+	INIT_LIST_HEAD(&move.dropped);
+	INIT_LIST_HEAD(&move.taken);
+	mutex_lock(&channel->peer->moved_lock);
+	spin_lock(&channel->lock);
+	rds_channel_drop_in_doubt(channel, &move.dropped);
+	rds_channel_visit_unsent(channel, rds_channel_sort_moved, &move);
+	rds_channel_unlock_and_settle(channel, &move.dropped);
+
+	list_for_each_entry(msg, &move.taken, node)
 		rds_sock_deliver_moved(msg);
-	rds_sock_settle(&taken);
-	mutex_unlock(&peer->moved_lock);
+	rds_sock_settle(&move.taken);
+	mutex_unlock(&channel->peer->moved_lock);
 }
 
 static bool rds_peer_port_is_bound(struct rds_peer *peer, u16 port)
@@ -63,50 +81,62 @@ static bool rds_peer_port_is_bound(struct rds_peer *peer, u16 port)
  */
 bool rds_peer_make_way(struct rds_peer *peer, u16 port)
 {
-	struct rds_link *link;
+	struct rds_channel *channel;
+	bool has_messages = false;
 
 	/* Whatever a link took from now on would be lost with it. */
 	rcu_read_lock();
-	link = rcu_dereference(peer->link);
-	if (link)
-		rds_link_fail(link, RDS_CAUSE_REMOVED);
+	rds_for_each_channel(channel, peer) {
+		struct rds_link *link = rcu_dereference(channel->link);
+
+		if (link)
+			rds_link_fail(link, RDS_CAUSE_REMOVED);
+		has_messages |= READ_ONCE(channel->nr_messages);
+	}
 	rcu_read_unlock();
 
-	if (READ_ONCE(peer->nr_messages) && !rds_peer_port_is_bound(peer, port))
+	if (has_messages && !rds_peer_port_is_bound(peer, port))
 		return false;
-	rds_peer_deliver_here(peer, port);
+	/* From the last, since a channel that gets no link hands its flows to channel 0. */
+	for (int index = READ_ONCE(peer->nr_channels) - 1; index >= 0; index--) {
+		channel = rds_peer_channel(peer, index);
+		if (channel)
+			rds_channel_deliver_here(channel, port);
+	}
 	return true;
 }
 
-/* Finds a port that has both a queued message and a socket. */
-static bool rds_peer_find_bound_port(struct rds_peer *peer, u16 *port)
+static bool rds_channel_note_bound_port(struct rds_channel *channel, struct rds_message *msg,
+					void *port)
 {
-	struct rds_message *msg;
-	bool found = false;
+	*(u16 *)port = msg->header.dport;
+	return rds_peer_port_is_bound(channel->peer, msg->header.dport);
+}
 
-	spin_lock(&peer->lock);
-	list_for_each_entry(msg, &peer->unsent, node) {
-		*port = msg->header.dport;
-		found = rds_peer_port_is_bound(peer, *port);
-		if (found)
-			break;
-	}
-	spin_unlock(&peer->lock);
+/* Finds a port that has both a queued message and a socket. */
+static bool rds_channel_find_bound_port(struct rds_channel *channel, u16 *port)
+{
+	bool found;
+
+	spin_lock(&channel->lock);
+	found = rds_channel_visit_unsent(channel, rds_channel_note_bound_port, port);
+	spin_unlock(&channel->lock);
 	return found;
 }
 
 /* By the owner, in place of dialling. Returns true if messages are left waiting for sockets. */
-bool rds_peer_follow_move(struct rds_peer *peer)
+bool rds_channel_follow_move(struct rds_channel *channel)
 {
 	u16 port;
 
-	if (!peer->moved_at)
-		peer->moved_at = jiffies ?: 1;
-	if (time_is_before_jiffies(peer->moved_at + RDS_BIND_TIME) || !READ_ONCE(peer->nr_messages))
-		rds_peer_deliver_here(peer, RDS_ALL_PORTS);
-	while (rds_peer_find_bound_port(peer, &port)) {
-		rds_peer_deliver_here(peer, port);
+	if (!channel->moved_at)
+		channel->moved_at = jiffies ?: 1;
+	if (time_is_before_jiffies(channel->moved_at + RDS_BIND_TIME) ||
+	    !READ_ONCE(channel->nr_messages))
+		rds_channel_deliver_here(channel, RDS_ALL_PORTS);
+	while (rds_channel_find_bound_port(channel, &port)) {
+		rds_channel_deliver_here(channel, port);
 		cond_resched();
 	}
-	return READ_ONCE(peer->nr_messages);
+	return READ_ONCE(channel->nr_messages);
 }

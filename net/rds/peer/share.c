@@ -79,7 +79,7 @@ static void rds_peer_give_up_turn(struct rds_peer *peer)
 	}
 	list_del(&next->turn_node);
 	next->turn = RDS_TURN_GRANTED;
-	rds_peer_post(next, RDS_EVENT_TURN);
+	rds_channel_post(&next->first, RDS_EVENT_TURN);
 }
 
 /* Returns whether the peer was waiting for one of its old turns. */
@@ -136,7 +136,20 @@ void rds_share_note_user(struct rds_peer *peer, kuid_t user)
 	if (uid_eq(peer->share->user, user) || peer->turns == common)
 		return;
 	if (rds_peer_set_turns(peer, common))
-		rds_peer_post(peer, RDS_EVENT_TURN);
+		rds_channel_post(&peer->first, RDS_EVENT_TURN);
+}
+
+/* Whether the @user who pays for @peer has so few that one more, on the off chance, is no burden. */
+bool rds_share_can_spare(struct rds_peer *peer, kuid_t *user)
+{
+	bool can;
+
+	mutex_lock(&peer->rn->peers_lock);
+	can = peer->share && peer->share->nr_peers < RDS_MAX_PEERS / 16;
+	if (can)
+		*user = peer->share->user;
+	mutex_unlock(&peer->rn->peers_lock);
+	return can;
 }
 
 static void rds_peer_ask_for_turn(struct rds_peer *peer)
@@ -148,7 +161,7 @@ static void rds_peer_ask_for_turn(struct rds_peer *peer)
 		peer->turn = RDS_TURN_GRANTED;
 		return;
 	}
-	list_add(&peer->turn_node, peer->attempts ? turns->waiting.prev : &turns->waiting);
+	list_add(&peer->turn_node, peer->first.attempts ? turns->waiting.prev : &turns->waiting);
 	peer->turn = RDS_TURN_AWAITED;
 }
 
@@ -159,7 +172,7 @@ bool rds_peer_take_turn(struct rds_peer *peer)
 {
 	bool granted;
 
-	if (peer->ever_connected)
+	if (READ_ONCE(peer->ever_connected))
 		return true;
 	spin_lock(&peer->rn->turns_lock);
 	if (peer->turn == RDS_TURN_USED)

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The peers of a namespace: how they come to be, are found, and go. */
-#include <linux/random.h>
 #include <linux/rhashtable.h>
-#include <linux/slab.h>
 
-#include "peer/congestion.h"
 #include "peer/peer.h"
 
 static const struct rhashtable_params rds_peer_params = {
@@ -26,49 +23,6 @@ struct rds_peer *rds_peer_find(struct rds_net *rn, const struct rds_peer_id *id)
 	return peer;
 }
 
-static struct rds_peer *rds_peer_alloc(struct rds_net *rn,
-				       const struct rds_peer_id *id,
-				       const struct rds_transport *transport)
-{
-	struct rds_peer *peer = kzalloc_obj(*peer);
-
-	if (!peer)
-		return NULL;
-	peer->home = rds_home_get(rn, &id->local);
-	if (!peer->home) {
-		kfree(peer);
-		return NULL;
-	}
-	peer->id = *id;
-	peer->rn = rn;
-	peer->transport = transport;
-	peer->incarnation = get_random_u64() ?: 1;
-	/* The base protocol cannot say that we restarted. Numbering from the
-	 * clock puts us above whatever the other end remembers of us.
-	 */
-	peer->next_seq = ktime_get_real_ns() ?: 1;
-	peer->journal.state_at = get_jiffies_64();
-	peer->remote_as_of = rt_genid_ipv4(rn->net) - 1;
-	rds_tombstone_restore(peer);
-	mutex_init(&peer->moved_lock);
-	spin_lock_init(&peer->lock);
-	INIT_LIST_HEAD(&peer->idle_node);
-	INIT_LIST_HEAD(&peer->offers);
-	INIT_LIST_HEAD(&peer->unsent);
-	INIT_LIST_HEAD(&peer->unacked);
-	refcount_set(&peer->refs, 2);
-	rds_peer_init_owner(peer);
-	return peer;
-}
-
-static void rds_peer_free(struct rds_peer *peer)
-{
-	rds_peer_purge(peer);
-	rds_home_put(peer->home);
-	kfree(peer->remote_map);
-	kfree_rcu(peer, rcu);
-}
-
 void rds_peer_put(struct rds_peer *peer)
 {
 	if (refcount_dec_and_test(&peer->refs))
@@ -86,8 +40,8 @@ void rds_peer_note_idle(struct rds_peer *peer)
 
 static bool rds_peer_is_dormant(struct rds_peer *peer)
 {
-	return READ_ONCE(peer->state) == RDS_PEER_IDLE && !READ_ONCE(peer->events) &&
-	       !READ_ONCE(peer->nr_messages) && refcount_read(&peer->refs) == 1;
+	return READ_ONCE(peer->first.state) == RDS_CHANNEL_IDLE && !READ_ONCE(peer->first.events) &&
+	       refcount_read(&peer->refs) == 1;
 }
 
 /* Returns true if a peer is about to go. One that has been used since it was listed stays, and
@@ -104,7 +58,7 @@ static bool rds_peers_evict(struct rds_net *rn, kuid_t user)
 		if (!rds_share_may_evict(peer, user))
 			continue;
 		list_del_init(&peer->idle_node);
-		rds_peer_post(peer, RDS_EVENT_EVICT);
+		rds_channel_post(&peer->first, RDS_EVENT_EVICT);
 		if (dormant)
 			return true;
 	}
@@ -121,10 +75,11 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn, const struct rds_peer_i
 				    rn->net->ns.inum, from_kuid(&init_user_ns, user));
 		return NULL;
 	}
-	peer = rds_peer_alloc(rn, id, transport);
+	peer = rds_peer_alloc(rn, id);
 	if (!peer)
 		return NULL;
-	if (!rds_share_join(peer, user))
+	peer->transport = transport;
+	if (!rds_tombstone_restore(peer) || !rds_share_join(peer, user))
 		goto free;
 	if (rhashtable_insert_fast(&rn->peer_index, &peer->index_node, rds_peer_params))
 		goto leave_share;
@@ -136,7 +91,7 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn, const struct rds_peer_i
 	list_add_rcu(&peer->home_node, &peer->home->peers);
 	rn->nr_peers++;
 	/* The owner then sees to it even if the caller queues nothing. */
-	rds_peer_post(peer, RDS_EVENT_WANTED);
+	rds_channel_post(&peer->first, RDS_EVENT_WANTED);
 	return peer;
 
 leave_share:
@@ -146,7 +101,9 @@ free:
 	return NULL;
 }
 
-/* Finds or makes a peer for @user. Returns NULL when out of memory or room. */
+/* Finds or makes a peer for @user. @transport is that of @id, or NULL if the caller has only the
+ * fallback. Returns NULL when out of memory or room.
+ */
 struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *id,
 				 const struct rds_transport *transport, kuid_t user)
 {
@@ -158,8 +115,19 @@ struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *i
 		peer = rds_peer_add(rn, id, transport, user);
 	else if (!READ_ONCE(peer->ever_connected))
 		rds_share_note_user(peer, user);
+	if (peer && transport)
+		WRITE_ONCE(peer->transport, transport);
 	mutex_unlock(&rn->peers_lock);
 	return peer;
+}
+
+/* The same, for a peer that has been found. It changes nothing if that is being stopped. */
+void rds_peer_adopt_transport(struct rds_peer *peer, const struct rds_transport *transport)
+{
+	mutex_lock(&peer->rn->peers_lock);
+	if (peer->share)
+		WRITE_ONCE(peer->transport, transport);
+	mutex_unlock(&peer->rn->peers_lock);
 }
 
 static void rds_peer_unlist(struct rds_peer *peer)
@@ -175,33 +143,30 @@ static void rds_peer_unlist(struct rds_peer *peer)
 	rn->nr_peers--;
 }
 
-/* Queueing takes a reference, so once this has succeeded nothing can be queued. */
-static bool rds_peer_claim_unused(struct rds_peer *peer)
-{
-	bool unused;
-
-	spin_lock(&peer->lock);
-	unused = !peer->nr_messages && refcount_dec_if_one(&peer->refs);
-	spin_unlock(&peer->lock);
-	return unused;
-}
-
-/* For the owner: frees an idle peer that no one uses, and says whether it did. */
+/* For the owner of channel 0: frees an idle peer that no one uses, and says whether it did. */
 bool rds_peer_forget(struct rds_peer *peer)
 {
 	struct rds_net *rn = peer->rn;
+	struct rds_channel *channel;
 	bool unused;
 
 	mutex_lock(&rn->peers_lock);
-	unused = rds_peer_claim_unused(peer);
+	unused = refcount_dec_if_one(&peer->refs);
 	if (unused && !rds_tombstone_save(peer)) {
-		/* A sender that has missed it meanwhile looks again, under the mutex. */
+		/* A sender that has missed it meanwhile looks again, under the mutex. Another
+		 * channel's owner that has missed it needs an event.
+		 */
 		refcount_set(&peer->refs, 1);
+		rds_peer_post(peer, RDS_EVENT_DRAINED);
 		unused = false;
 	}
 	if (unused) {
 		rds_peer_unlist(peer);
-		cancel_delayed_work(&peer->owner);
+		cancel_delayed_work(&peer->first.owner);
+		/* With no reference to be had, these return at once. */
+		rds_for_any_channel(channel, peer)
+			if (channel->index)
+				cancel_delayed_work_sync(&channel->owner);
 		rds_peer_free(peer);
 	}
 	mutex_unlock(&rn->peers_lock);
@@ -219,13 +184,15 @@ static bool rds_peer_matches(const struct rds_peer *peer, const struct rds_peer_
 bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter, int cause)
 {
 	struct rds_net *rn = rds_net(net);
+	struct rds_channel *channel;
 	struct rds_peer *peer;
 	bool found = false;
 
 	mutex_lock(&rn->peers_lock);
 	list_for_each_entry(peer, &rn->peers, net_node) {
 		if (rds_peer_matches(peer, filter)) {
-			rds_peer_reset(peer, cause);
+			rds_for_each_channel(channel, peer)
+				rds_channel_reset(channel, cause);
 			found = true;
 		}
 	}
@@ -234,23 +201,26 @@ bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter, int 
 }
 EXPORT_SYMBOL_GPL(rds_peers_reset);
 
+/* A peer that has only ever had the fallback goes with that. */
 void rds_peers_stop(struct net *net, const struct rds_transport *transport)
 {
 	struct rds_net *rn = rds_net(net);
+	const struct rds_transport *fallback = READ_ONCE(rn->fallback);
 	struct rds_peer *peer, *next;
 	LIST_HEAD(stopping);
 
 	rds_sock_stop_lingering(rn, transport);
+	rds_peers_withdraw_fallback(rn, transport);
 
 	mutex_lock(&rn->peers_lock);
 	list_for_each_entry_safe(peer, next, &rn->peers, net_node) {
-		if (peer->transport != transport)
+		if ((peer->transport ?: fallback) != transport)
 			continue;
 		rds_peer_unlist(peer);
 		list_add(&peer->net_node, &stopping);
 		/* One more reference keeps its owner from forgetting it. */
 		refcount_inc(&peer->refs);
-		rds_peer_post(peer, RDS_EVENT_STOP);
+		rds_peer_begin_stop(peer);
 	}
 	rds_tombstones_clear(rn, transport->type);
 	mutex_unlock(&rn->peers_lock);
@@ -271,6 +241,8 @@ int rds_peers_net_init(struct rds_net *rn)
 	INIT_LIST_HEAD(&rn->peers);
 	INIT_LIST_HEAD(&rn->idle_peers);
 	INIT_LIST_HEAD(&rn->shares);
+	spin_lock_init(&rn->fallback_lock);
+	mutex_init(&rn->added_lock);
 	spin_lock_init(&rn->turns_lock);
 	INIT_LIST_HEAD(&rn->common_turns.waiting);
 	spin_lock_init(&rn->homes_lock);

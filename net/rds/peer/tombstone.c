@@ -4,17 +4,18 @@
  * The other end may still hold messages for us. If it met a new incarnation here, it would take
  * that for a restart and drop them; if it met the old one with nothing remembered, they could
  * arrive twice. So once it may have heard our incarnation, the few numbers that delivery needs
- * outlast the peer, and the next peer for the same addresses starts from them.
+ * outlast the peer, and the next peer for the same addresses starts from them. Its saved replies
+ * do not.
  */
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
 
 #include "peer/peer.h"
 
-/* 16 MiB in a namespace. Beyond it the oldest goes, and to that host we have restarted. */
+/* Some 24 MiB in a namespace. Beyond it the oldest goes, and to that host we have restarted. */
 #define RDS_MAX_TOMBSTONES	131072
 
-/* All of it is under rn->peers_lock. The numbers are those of struct rds_peer. */
+/* All of it is under rn->peers_lock. The numbers are those of the peer and its channels. */
 struct rds_tombstone {
 	struct rds_peer_id id;
 	bool ever_connected;
@@ -26,10 +27,14 @@ struct rds_tombstone {
 	};
 	u64 incarnation;
 	u64 remote_incarnation;
-	u64 next_seq;
-	u64 expected;
-	u64 delivered;
-	u64 missed;
+	unsigned int nr_channels;
+	struct rds_channel_numbers {
+		u64 next_seq;		/* 0 if the channel did not exist */
+		u64 remote_incarnation;
+		u64 expected;
+		u64 delivered;
+		u32 epoch;
+	} channels[];
 };
 
 static const struct rhashtable_params rds_tombstone_params = {
@@ -53,12 +58,13 @@ static void rds_tombstone_free(struct rds_net *rn, struct rds_tombstone *stone)
 bool rds_tombstone_save(const struct rds_peer *peer)
 {
 	struct rds_net *rn = peer->rn;
+	const struct rds_channel *channel;
 	struct rds_tombstone *stone;
 
 	lockdep_assert_held(&rn->peers_lock);
 	if (!peer->ever_connected && !peer->greeting_sent)
 		return true;
-	stone = kmalloc_obj(*stone);
+	stone = kzalloc(struct_size(stone, channels, peer->nr_channels), GFP_KERNEL);
 	if (!stone)
 		return false;
 	*stone = (struct rds_tombstone) {
@@ -67,11 +73,16 @@ bool rds_tombstone_save(const struct rds_peer *peer)
 		.incarnation = peer->incarnation,
 		.remote_incarnation = peer->remote_incarnation,
 		.remote_generation = peer->stock.generation,
-		.next_seq = peer->next_seq,
-		.expected = peer->expected,
-		.delivered = peer->delivered,
-		.missed = peer->missed,
+		.nr_channels = peer->nr_channels,
 	};
+	rds_for_each_channel(channel, peer)
+		stone->channels[channel->index] = (struct rds_channel_numbers) {
+			.next_seq = channel->next_seq,
+			.remote_incarnation = channel->remote_incarnation,
+			.expected = channel->expected,
+			.delivered = channel->delivered,
+			.epoch = channel->epoch,
+		};
 	if (rhashtable_insert_fast(&rn->tombstone_index, &stone->index_node,
 				   rds_tombstone_params)) {
 		kfree(stone);
@@ -89,23 +100,39 @@ static struct rds_tombstone *rds_tombstone_find(const struct rds_peer *peer)
 	return rhashtable_lookup_fast(&peer->rn->tombstone_index, &peer->id, rds_tombstone_params);
 }
 
-/* For a new peer, before anyone can find it. Follow with rds_tombstone_remove() once they can. */
-void rds_tombstone_restore(struct rds_peer *peer)
+/* For a new peer, before anyone can find it. Follow with rds_tombstone_remove() once they can.
+ * Returns false if there is no memory.
+ */
+bool rds_tombstone_restore(struct rds_peer *peer)
 {
 	const struct rds_tombstone *stone = rds_tombstone_find(peer);
+	unsigned int i;
 
 	if (!stone)
-		return;
+		return true;
 	peer->greeting_sent = true;
 	peer->ever_connected = stone->ever_connected;
 	peer->stock.lanes_settled = stone->ever_connected;
 	peer->incarnation = stone->incarnation;
 	peer->remote_incarnation = stone->remote_incarnation;
 	peer->stock.generation = stone->remote_generation;
-	peer->next_seq = stone->next_seq;
-	peer->expected = stone->expected;
-	peer->delivered = stone->delivered;
-	peer->missed = stone->missed;
+
+	for (i = 0; i < stone->nr_channels; i++) {
+		const struct rds_channel_numbers *numbers = &stone->channels[i];
+		struct rds_channel *channel;
+
+		if (!numbers->next_seq)
+			continue;
+		channel = rds_peer_obtain_channel(peer, i);
+		if (!channel)
+			return false;
+		channel->next_seq = numbers->next_seq;
+		channel->remote_incarnation = numbers->remote_incarnation;
+		channel->expected = numbers->expected;
+		channel->delivered = numbers->delivered;
+		channel->epoch = numbers->epoch;
+	}
+	return true;
 }
 
 void rds_tombstone_remove(const struct rds_peer *peer)
@@ -134,7 +161,11 @@ int rds_tombstones_net_init(struct rds_net *rn)
 	return rhashtable_init(&rn->tombstone_index, &rds_tombstone_params);
 }
 
+/* RDMA peers that only had the fallback leave theirs until now. */
 void rds_tombstones_net_exit(struct rds_net *rn)
 {
+	mutex_lock(&rn->peers_lock);
+	rds_tombstones_clear(rn, RDS_TRANS_IB);
+	mutex_unlock(&rn->peers_lock);
 	rhashtable_destroy(&rn->tombstone_index);
 }

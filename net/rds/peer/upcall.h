@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* All that peers know of what is above them. socket/ implements these, and admin/ the
- * last. They are called with no spinlock held and may sleep.
+ * last. Unless it says otherwise, each is called with no spinlock held and may sleep.
  */
 #ifndef RDS_PEER_UPCALL_H
 #define RDS_PEER_UPCALL_H
@@ -14,6 +14,8 @@ struct rds_peer;
 struct rds_delivery {
 	struct sock *sk;	/* held, and yet to be woken */
 	bool last_chance;	/* what is not admitted now is lost */
+	bool has_window;	/* the sender stops for a full port */
+	u32 room;		/* that the last delivery left, until its port is full */
 };
 
 struct rds_message *rds_sock_alloc_message(struct rds_net *rn, const struct rds_addr *to,
@@ -34,6 +36,8 @@ int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 void rds_sock_settle(struct list_head *messages);
 /* The address that an outgoing message is for is now this host's. It is settled next. */
 void rds_sock_deliver_moved(struct rds_message *msg);
+/* A message of @sk is held for a full port, and so has left room. It must not sleep. */
+void rds_sock_note_held(struct sock *sk);
 /* An operation has its status ahead of its message, and has been taken off it. */
 void rds_sock_report(struct sock *sk, struct rds_transfer *transfer);
 
@@ -43,7 +47,7 @@ void rds_sock_stop_lingering(struct rds_net *rn, const struct rds_transport *tra
 /* Ports that are no longer congested, as RDS_CONG_MONITOR_MASK() bits. */
 void rds_sock_ports_cleared(struct rds_net *rn, u64 mask);
 
-/* The state in its journal has changed. */
+/* The state in its journal has changed, or a channel has moved. */
 void rds_admin_peer_changed(struct rds_peer *peer);
 
 #endif

@@ -44,7 +44,7 @@ static void rds_watcher_tell(struct rds_watcher *watcher, const struct rds_peer 
 
 static void rds_watch_judge(struct rds_peer *peer, enum rds_verdict verdict, bool restarted)
 {
-	bool extended = READ_ONCE(peer->remote_incarnation);
+	bool extended = READ_ONCE(peer->extended);
 	struct rds_watch *watch = &peer->watch;
 	struct rds_watcher *watcher;
 
@@ -73,17 +73,18 @@ void rds_watch_new_link(struct rds_peer *peer, bool restarted)
 /* One is out at a time. Without the memory for it, the next round tries again. */
 static void rds_watch_beat(struct rds_peer *peer)
 {
+	struct rds_channel *channel = &peer->first;
 	struct rds_message *beat;
 
-	beat = READ_ONCE(peer->nr_unowned) ? NULL : rds_message_alloc(0, GFP_KERNEL);
+	beat = READ_ONCE(channel->nr_unowned) ? NULL : rds_message_alloc(0, GFP_KERNEL);
 	if (beat) {
 		beat->outgoing = true;
 		beat->header.sport = RDS_PORT_PROBE;
 		beat->header.dport = RDS_PORT_PROBE;
 		beat->header.flags = RDS_FLAG_ACK_WANTED;
-		rds_peer_queue(peer, beat);
+		rds_flow_queue(&channel->own, beat);
 	}
-	rds_peer_kick(peer);
+	rds_channel_kick(channel);
 }
 
 /* A host that never answered is not dialled for a watcher's sake: any user can name one. */
@@ -140,8 +141,8 @@ static void rds_watch_join(struct rds_peer *peer)
 		return;
 	WRITE_ONCE(watch->heard, false);
 	watch->silence_ms = 0;
-	watch->verdict = READ_ONCE(peer->state) == RDS_PEER_UP ? RDS_VERDICT_UP : RDS_VERDICT_NONE;
-	watch->extended = READ_ONCE(peer->remote_incarnation);
+	watch->verdict = READ_ONCE(peer->nr_up) ? RDS_VERDICT_UP : RDS_VERDICT_NONE;
+	watch->extended = READ_ONCE(peer->extended);
 }
 
 static void rds_watch_leave(struct rds_watch *watch)

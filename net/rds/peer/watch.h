@@ -3,7 +3,7 @@
 #ifndef RDS_PEER_WATCH_H
 #define RDS_PEER_WATCH_H
 
-#include "peer/link.h"
+#include "channel/link.h"
 
 struct rds_cmsg_peer_event;
 

@@ -3,7 +3,7 @@
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
-#include "peer/congestion.h"
+#include "peer/peer.h"
 #include "peer/upcall.h"
 #include "socket/sock.h"
 
@@ -58,6 +58,12 @@ static int rds_port_claim_any(struct rds_sock *rs)
 	return err;
 }
 
+static void rds_sock_count_flexible(struct rds_sock *rs, struct rds_home *home, int change)
+{
+	if (!rs->chose_transport && rs->transport->type == RDS_TRANS_IB)
+		atomic_add(change, &home->nr_flexible);
+}
+
 static int rds_bind_to(struct rds_sock *rs, const struct rds_endpoint *name)
 {
 	struct rds_home *home;
@@ -76,6 +82,7 @@ static int rds_bind_to(struct rds_sock *rs, const struct rds_endpoint *name)
 	err = name->port ? rds_port_claim(rs, name->port) : rds_port_claim_any(rs);
 	if (err)
 		goto detach;
+	rds_sock_count_flexible(rs, home, 1);
 	/* Whoever sees the socket bound also sees its name and transport. */
 	smp_store_release(&rs->home, home);
 	rds_inbox_review(rs);
@@ -134,6 +141,13 @@ void rds_unbind(struct rds_sock *rs)
 	if (rs->home)
 		rhashtable_remove_fast(&rs->rn->ports, &rs->port_node,
 				       rds_port_params);
+}
+
+/* A bound socket has no more use for links. */
+void rds_sock_leave_transport(struct rds_sock *rs)
+{
+	rds_sock_count_flexible(rs, rs->home, -1);
+	rds_transport_detach(rs->transport, rs->rn->net);
 }
 
 bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port)

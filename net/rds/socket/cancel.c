@@ -5,87 +5,110 @@
 #include "peer/peer.h"
 #include "socket/sock.h"
 
+/* Breaking an extended link only makes the other sockets pause, so that need not wait long. */
+#define RDS_CANCEL_PATIENCE_EXTENDED	(HZ / 10)
+
+/* What a visit to some messages has found. */
+struct rds_visit {
+	struct list_head withdrawn;
+	bool canceled;
+	bool transmitted;	/* one that is canceled had been */
+	bool on_base_link;	/* one that is still in use is */
+};
+
 /* Returns whether @msg is still the link's. */
-typedef bool (*rds_outbox_visitor)(struct rds_peer *peer, struct rds_message *msg,
-				   struct list_head *withdrawn);
+typedef bool (*rds_outbox_visitor)(struct rds_message *msg, struct rds_visit *visit);
 
 /* Moves each message of @from to the front of @to, newest first, and calls
- * @visit on it with no lock held. The lists are the caller's own, but a message
+ * @visitor on it with no lock held. The lists are the caller's own, but a message
  * can be settled at any time, so they too are under the socket's lock.
  *
- * A peer outlives the settling of its messages, so it is safe to hold here. Those that
- * @visit withdraws are settled together, so that they are reported oldest first.
- *
- * Returns -ENOENT if none is canceled, and -EALREADY if one that is had been transmitted.
+ * Those that @visitor withdraws are settled together, so that they are reported oldest first.
  */
-static int rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
-			    struct list_head *to, rds_outbox_visitor visit)
+static struct rds_visit rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
+					 struct list_head *to, rds_outbox_visitor visitor)
 {
-	bool transmitted = false, canceled = false;
-	LIST_HEAD(withdrawn);
+	struct rds_visit visit = {};
 
+	INIT_LIST_HEAD(&visit.withdrawn);
 	spin_lock(&rs->lock);
 	while (!list_empty(from)) {
 		struct rds_message *msg;
-		struct rds_peer *peer;
 		bool keep;
 
 		msg = rds_message_get(list_last_entry(from, struct rds_message, sender_node));
-		peer = msg->peer;
-		refcount_inc(&peer->refs);
+		rds_sndbuf_hold_flow(rs, msg->flow);
 		list_move(&msg->sender_node, to);
 		spin_unlock(&rs->lock);
 
-		keep = visit(peer, msg, &withdrawn);
-		transmitted |= msg->canceled && msg->transmitted;
-		canceled |= msg->canceled;
-		rds_peer_put(peer);
+		keep = visitor(msg, &visit);
 		cond_resched();
 
 		spin_lock(&rs->lock);
 		if (!keep && !list_empty(&msg->sender_node))
 			list_move(&msg->sender_node, &rs->outbox.messages);
+		rds_sndbuf_put_flow(rs, msg->flow);
 		rds_message_put(msg);
 	}
 	spin_unlock(&rs->lock);
-	rds_sock_settle(&withdrawn);
-	if (transmitted)
-		return -EALREADY;
-	return canceled ? 0 : -ENOENT;
+	rds_sock_settle(&visit.withdrawn);
+	return visit;
 }
 
-static bool rds_outbox_transmit(struct rds_peer *peer, struct rds_message *msg,
-				struct list_head *withdrawn)
+static bool rds_outbox_cancel_one(struct rds_message *msg, struct rds_visit *visit)
 {
-	if (READ_ONCE(msg->place) == RDS_MESSAGE_UNSENT)
-		rds_peer_transmit(peer, true);
+	struct rds_channel *channel = rds_flow_lock(msg->flow);
+	bool was_stalled = msg->flow->stalled;
+	bool in_use = rds_message_cancel(msg, channel, &visit->withdrawn);
+	/* What was behind it may have been waiting for it, or for the window that it took. */
+	bool unblocked = channel->backlog && !in_use && !msg->flow->stalled &&
+			 (was_stalled || msg->transmitted);
+
+	visit->canceled |= msg->canceled;
+	visit->transmitted |= msg->canceled && msg->transmitted;
+	visit->on_base_link |= in_use && channel->declines;
+	spin_unlock(&channel->lock);
+	if (unblocked)
+		rds_channel_post(channel, RDS_EVENT_WANTED);
+	return in_use;
+}
+
+static bool rds_outbox_transmit(struct rds_message *msg, struct rds_visit *visit)
+{
+	if (READ_ONCE(msg->state) == RDS_MESSAGE_QUEUED)
+		rds_channel_transmit(READ_ONCE(msg->flow->channel), true);
 	return true;
 }
 
-static bool rds_outbox_break_link(struct rds_peer *peer, struct rds_message *msg,
-				  struct list_head *withdrawn)
+static bool rds_outbox_break_link(struct rds_message *msg, struct rds_visit *visit)
 {
-	rds_peer_reset(peer, RDS_CAUSE_CANCEL);
+	if (READ_ONCE(msg->state) == RDS_MESSAGE_SENT)
+		rds_channel_reset(READ_ONCE(msg->flow->channel), RDS_CAUSE_CANCEL);
 	return true;
 }
 
 /* The newest go first, or a link could send a message whose predecessor is gone.
  * On return the links have let go of their buffers. They normally do so within a
  * round trip; if not, closing them makes them, and that waits for no peer.
+ *
+ * Returns -ENOENT if none is canceled, and -EALREADY if one that is had been transmitted.
  */
 static int rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
 {
+	struct rds_visit visit;
 	LIST_HEAD(posted);
 	LIST_HEAD(stuck);
-	int result;
 
-	result = rds_outbox_visit(rs, messages, &posted, rds_peer_cancel);
+	visit = rds_outbox_visit(rs, messages, &posted, rds_outbox_cancel_one);
 	if (!wait_event_timeout(rs->outbox.released, rds_outbox_is_empty(rs, &posted),
-				RDS_CANCEL_PATIENCE)) {
+				visit.on_base_link ? RDS_CANCEL_PATIENCE :
+						     RDS_CANCEL_PATIENCE_EXTENDED)) {
 		rds_outbox_visit(rs, &posted, &stuck, rds_outbox_break_link);
 		wait_event(rs->outbox.released, rds_outbox_is_empty(rs, &stuck));
 	}
-	return result;
+	if (visit.transmitted)
+		return -EALREADY;
+	return visit.canceled ? 0 : -ENOENT;
 }
 
 static bool rds_message_is_for(const struct rds_message *msg, const struct rds_endpoint *to)

@@ -112,25 +112,17 @@ int rds_send_take_payload(struct rds_send *send, struct msghdr *mh, size_t len,
 }
 
 /* On every transport the message follows the transfer's data, and tells the key's owner so. */
-static int rds_send_attach_transfer(struct rds_send *send)
-{
-	struct rds_transfer *transfer = send->extras.transfer;
-	bool carried = send->peer && !send->rs->transport->keys;
-
-	send->msg->header.used_key = transfer->op.key;
-	send->msg->header.flags |= RDS_FLAG_FINISHED;
-	return carried ? rds_transfer_carry(transfer) : 0;
-}
-
-static int rds_send_attach_operations(struct rds_send *send, const struct rds_control *control)
+static void rds_send_attach_operations(struct rds_send *send, const struct rds_control *control)
 {
 	struct rds_extras *extras = &send->extras;
 
 	send->msg->silent = !send->msg->header.len &&
 			    (!extras->transfer || (control->transfer.flags & RDS_RDMA_SILENT)) &&
 			    (!extras->atomic || (control->atomic.flags & RDS_RDMA_SILENT));
-	return (extras->transfer ? rds_send_attach_transfer(send) : 0) ?:
-	       (extras->atomic ? rds_transfer_carry(extras->atomic) : 0);
+	if (!extras->transfer)
+		return;
+	send->msg->header.used_key = extras->transfer->op.key;
+	send->msg->header.flags |= RDS_FLAG_FINISHED;
 }
 
 /* Stock asks only for a live key, and passes on any address with it. */
@@ -147,8 +139,10 @@ int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 	struct rds_sock *rs = send->rs;
 	int err = 0;
 
-	if (send->extras.transfer || send->extras.atomic)
-		return rds_send_attach_operations(send, control);
+	if (send->extras.transfer || send->extras.atomic) {
+		rds_send_attach_operations(send, control);
+		return 0;
+	}
 	if (rds_control_has(control, RDS_CMSG_RDMA_DEST)) {
 		header->cookie = control->cookie;
 		return rds_send_check_cookie(rs, header->cookie);

@@ -4,7 +4,7 @@
  * be missed.
  */
 #include "counters.h"
-#include "peer/congestion.h"
+#include "peer/peer.h"
 #include "socket/sock.h"
 
 static bool rds_is_congested(struct rds_sock *rs, struct rds_peer *peer,

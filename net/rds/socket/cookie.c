@@ -53,19 +53,16 @@ int rds_cookie_free(struct rds_sock *rs, const struct rds_free_mr_args *args)
 	return 0;
 }
 
-/* Another host must have come by the socket's own transport, so that TCP is no way in
- * to what was meant for a fabric. And the CPU keeps zones apart as an adapter would.
+/* A socket that chose its transport keeps its keys to that, or for RDMA to the hosts that have
+ * been met there. So TCP is no way in to what was meant for a fabric. And the CPU keeps zones
+ * apart as an adapter would.
  */
 static bool rds_cookie_is_open_to(const struct rds_sock *rs, const struct rds_message *msg)
 {
-	return (!msg->via || msg->via == rs->transport) && msg->zone == READ_ONCE(rs->zone);
-}
-
-/* Only after an adapter's transfer. After the CPU's, it would bring back old bytes. */
-static void rds_cookie_sync(struct rds_sock *rs, const struct rds_message *msg)
-{
-	if (msg->header.used_key && msg->via && msg->via->keys)
-		rds_window_sync(&rs->windows, msg->header.used_key, RDS_FOR_CPU);
+	if (msg->zone != READ_ONCE(rs->zone))
+		return false;
+	return !msg->via || msg->via == rs->transport || !rs->chose_transport ||
+	       (msg->on_fabric && rs->transport->keys);
 }
 
 /* @msg has arrived behind a transfer. Returns true if that released a window. */
@@ -73,27 +70,62 @@ bool rds_cookie_used(struct rds_sock *rs, const struct rds_message *msg)
 {
 	if (!rds_cookie_is_open_to(rs, msg))
 		return false;
-	rds_cookie_sync(rs, msg);
+	/* After the CPU's transfer, this would bring back old bytes. */
+	if (msg->via && !msg->carried)
+		rds_window_sync(&rs->windows, msg->header.used_key, RDS_FOR_CPU);
 	return rds_window_used(&rs->windows, msg->header.used_key, msg->grace);
 }
 
-/* Has the CPU run @op, or with no @data only check it, and returns its status. Only a
- * key of the socket that the message is for works.
+/* The socket at @addr in @zone that has a window for the key and address of @op, held; or NULL. */
+static struct rds_sock *rds_sock_lookup_key(struct rds_net *rn, const struct rds_addr *addr,
+					    const struct rds_zone *zone,
+					    const struct rds_operation *op)
+{
+	struct rds_sock *found = NULL;
+	struct rhlist_head *position;
+	struct rds_window *win;
+
+	rcu_read_lock();
+	rhl_for_each_entry_rcu(win, position, rds_key_index_find(&rn->keys, op->key), index_node) {
+		struct rds_sock *rs = container_of(win->set, struct rds_sock, windows);
+
+		if (op->addr - rds_cookie_base(win->cookie) < win->span.len &&
+		    rds_addr_equal(&rs->name.addr, addr) && rs->zone == zone &&
+		    refcount_inc_not_zero(&rs->sk.sk_refcnt)) {
+			found = rs;
+			break;
+		}
+	}
+	rcu_read_unlock();
+	return found;
+}
+
+/* Consumes the reference to @rs, which may be NULL. */
+static int rds_sock_access(struct rds_sock *rs, const struct rds_message *msg,
+			   const struct rds_operation *op, struct iov_iter *data)
+{
+	int status = RDS_RDMA_REMOTE_ERROR;
+
+	if (!rs)
+		return status;
+	if (rds_cookie_is_open_to(rs, msg))
+		status = rds_window_access(&rs->windows, op, data);
+	sock_put(&rs->sk);
+	return status;
+}
+
+/* Has the CPU run @op, or with no @data only check it, and returns its status. A key of the
+ * socket that the message is for works. For a transfer that an adapter could have run, so does
+ * any that the adapter would take.
  */
 int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 		     const struct rds_message *msg, const struct rds_operation *op,
 		     struct iov_iter *data)
 {
 	struct rds_endpoint owner = { .addr = *to, .port = msg->header.dport };
-	struct rds_sock *rs = rds_sock_lookup(rn, &owner);
-	int status = RDS_RDMA_REMOTE_ERROR;
+	int status = rds_sock_access(rds_sock_lookup(rn, &owner), msg, op, data);
 
-	if (!rs)
+	if (status == RDS_RDMA_SUCCESS || !msg->on_fabric || rds_operation_is_atomic(op))
 		return status;
-	if (rds_cookie_is_open_to(rs, msg)) {
-		rds_cookie_sync(rs, msg);
-		status = rds_window_access(&rs->windows, op, data);
-	}
-	sock_put(&rs->sk);
-	return status;
+	return rds_sock_access(rds_sock_lookup_key(rn, to, msg->zone, op), msg, op, data);
 }

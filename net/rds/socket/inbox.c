@@ -3,9 +3,13 @@
  *
  * A full inbox never discards. It marks its port congested, which stops senders,
  * and goes on taking what they had already sent. So does one in a full memory cgroup.
+ *
+ * If that takes it well past its limit, it marks its port full as well. Hosts that speak the
+ * extended protocol then hold back what they have queued for it. The window in their acks shrinks
+ * as the inbox nears that point, so little is under way by then.
  */
 #include "counters.h"
-#include "peer/congestion.h"
+#include "peer/peer.h"
 #include "socket/memory.h"
 #include "trace.h"
 
@@ -15,9 +19,11 @@
  * will not bring again, may go as far past that.
  */
 #define RDS_INBOX_OVERRUN	SZ_256M
+/* A port is full when it is past its limit by as much again, and at least by this. */
+#define RDS_INBOX_MIN_SLACK	SZ_1M
 
 /* Clearing waits for half the limit, so that the mark does not flutter. */
-static bool rds_inbox_is_full(const struct rds_sock *rs)
+static bool rds_inbox_is_congested(const struct rds_sock *rs)
 {
 	size_t payload = rds_sock_receive_limit(rs);
 	size_t memory = rds_memory_limit(payload);
@@ -28,24 +34,45 @@ static bool rds_inbox_is_full(const struct rds_sock *rs)
 	return inbox->payload > payload || inbox->memory > memory;
 }
 
-/* Every change of the inbox ends here. */
+static size_t rds_inbox_slack(const struct rds_sock *rs)
+{
+	return max_t(size_t, rds_sock_receive_limit(rs), RDS_INBOX_MIN_SLACK);
+}
+
+/* The bytes that it can take before it is @slack past its limit. */
+static size_t rds_inbox_room(const struct rds_sock *rs, size_t slack)
+{
+	size_t limit = rds_sock_receive_limit(rs);
+	size_t payload = limit + slack, memory = rds_memory_limit(limit) + slack;
+
+	return min(payload - min(payload, rs->inbox.payload), memory - min(memory, rs->inbox.memory));
+}
+
+/* Every change of the inbox ends here. A full port clears when it is back at its limit. */
 static void rds_inbox_unlock(struct rds_sock *rs)
 	__releases(&rs->lock)
 {
 	bool short_of_memory = rds_cgroup_update(rs);
-	bool congested = rds_inbox_is_full(rs) || (short_of_memory && rds_sock_is_bound(rs));
+	bool congested = rds_inbox_is_congested(rs) || (short_of_memory && rds_sock_is_bound(rs));
+	bool was_congested = rs->inbox.congested, was_full = rs->inbox.full;
+	bool full = congested && !rds_inbox_room(rs, was_full ? 1 : rds_inbox_slack(rs));
 
-	if (congested == rs->inbox.congested) {
-		spin_unlock(&rs->lock);
-		return;
+	if (congested != was_congested) {
+		WRITE_ONCE(rs->inbox.congested, congested);
+		trace_rds_port_congestion(&rs->name, congested, rs->inbox.payload);
+		rds_home_mark(rs->home, RDS_MAP_CONGESTED, rs->name.port, congested);
 	}
-	WRITE_ONCE(rs->inbox.congested, congested);
-	trace_rds_port_congestion(&rs->name, congested, rs->inbox.payload);
-	rds_home_mark(rs->home, rs->name.port, congested);
+	if (full != was_full) {
+		rs->inbox.full = full;
+		rds_home_mark(rs->home, RDS_MAP_FULL, rs->name.port, full);
+	}
 	spin_unlock(&rs->lock);
 
-	rds_home_announce(rs->home);
-	if (!congested)
+	if (full != was_full)
+		rds_home_announce(rs->home, RDS_MAP_FULL);
+	if (congested != was_congested)
+		rds_home_announce(rs->home, RDS_MAP_CONGESTED);
+	if (was_congested && !congested)
 		rds_sock_ports_cleared(rs->rn, RDS_CONG_MONITOR_MASK(rs->name.port));
 }
 
@@ -65,14 +92,23 @@ static void rds_inbox_charge(struct rds_sock *rs, const struct rds_message *msg)
 	rs->inbox.memory += msg->truesize;
 }
 
-static bool rds_inbox_is_overrun(const struct rds_sock *rs, bool last_chance)
+/* Every peer that keeps to its window may have all of that, and a message more, under way. */
+static bool rds_inbox_is_overrun(const struct rds_sock *rs, const struct rds_delivery *delivery)
 {
-	return READ_ONCE(rs->inbox.memory) > rds_memory_limit(rds_sock_receive_limit(rs)) +
-					     (last_chance ? 2 : 1) * RDS_INBOX_OVERRUN;
+	size_t limit = rds_sock_receive_limit(rs);
+	u64 allowed = (u64)rds_memory_limit(limit) + RDS_INBOX_OVERRUN;
+
+	if (delivery->last_chance)
+		allowed += RDS_INBOX_OVERRUN;
+	if (delivery->has_window)
+		allowed += (u64)READ_ONCE(rs->rn->nr_peers) *
+			   (limit + rds_inbox_slack(rs) + RDS_MAX_PAYLOAD);
+	return READ_ONCE(rs->inbox.memory) > allowed;
 }
 
 /* Returns false, and leaves @msg to the caller, if the socket has closed. */
-static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg)
+static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg,
+			  struct rds_delivery *delivery)
 {
 	bool open;
 
@@ -89,6 +125,7 @@ static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg)
 		trace_rds_message_deliver(&msg->source, &rs->name.addr, &msg->header);
 		list_add_tail(&msg->node, &rs->inbox.messages);
 		rds_inbox_charge(rs, msg);
+		delivery->room = min_t(size_t, rds_inbox_room(rs, rds_inbox_slack(rs)), S32_MAX);
 	}
 	rds_inbox_unlock(rs);
 	return open;
@@ -140,7 +177,7 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 
 	if (rs && READ_ONCE(rs->trace))
 		msg->begun = ktime_get_ns();
-	return !rs || !rds_inbox_is_overrun(rs, delivery->last_chance);
+	return !rs || !rds_inbox_is_overrun(rs, delivery);
 }
 
 /* Consumes @msg. With no socket on its port it is discarded, and this returns false. */
@@ -149,7 +186,7 @@ bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 {
 	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, msg->header.dport);
 
-	if (rs && rds_inbox_add(rs, msg)) {
+	if (rs && rds_inbox_add(rs, msg, delivery)) {
 		rds_count(rn, recv_queued);
 		return true;
 	}

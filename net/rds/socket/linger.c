@@ -18,7 +18,7 @@ static void rds_linger_give_up(struct rds_sock *rs)
 	rds_count_add(rs->rn, send_drop_linger, READ_ONCE(rs->outbox.count));
 	rds_outbox_cancel(rs, NULL);
 	if (rs->home)
-		rds_transport_detach(rs->transport, rs->rn->net);
+		rds_sock_leave_transport(rs);
 }
 
 /* The socket's last message has been settled. */

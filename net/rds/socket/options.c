@@ -4,7 +4,7 @@
 #include <linux/uaccess.h>
 #include <asm/ioctls.h>
 
-#include "peer/link.h"
+#include "channel/link.h"
 #include "socket/memory.h"
 
 static int rds_option_exact(void *to, size_t size, sockptr_t value, unsigned int len)
@@ -210,6 +210,7 @@ static int rds_preset_transport(struct rds_sock *rs, sockptr_t value,
 		return -EINVAL;
 
 	rs->transport = rds_transport_load(type);
+	rs->chose_transport = rs->transport;
 	return rs->transport ? 0 : -ENOPROTOOPT;
 }
 

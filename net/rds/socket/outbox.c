@@ -213,16 +213,11 @@ static void rds_outbox_end_operation(struct rds_sock *rs, struct rds_transfer *t
 	spin_unlock(&rs->lock);
 }
 
-/* Takes over operations that went to another host, and have their status. */
+/* Takes over an operation that went to another host, and has its status. */
 void rds_sock_report(struct sock *sk, struct rds_transfer *transfer)
 {
-	struct rds_transfer *next;
-
-	for (; transfer; transfer = next) {
-		next = transfer->next;
-		rds_outbox_end_operation(rds_sk(sk), transfer);
-		rds_transfer_free(transfer);
-	}
+	rds_outbox_end_operation(rds_sk(sk), transfer);
+	rds_transfer_free(transfer);
 }
 
 static bool rds_outbox_has_ended(struct rds_sock *rs, u64 last)

@@ -90,10 +90,12 @@ static int rds_send_route(struct rds_send *send)
 		return -ENETUNREACH;
 	if (rs->zone && !rds_zone_admits(rs->zone, &id.remote.ip))
 		return -EACCES;
-	if (send->peer && READ_ONCE(send->peer->ever_connected))
+	if (send->peer && READ_ONCE(send->peer->ever_connected) && READ_ONCE(send->peer->transport))
 		return 0;
 
-	/* A peer that has yet to answer may be waiting for its turn among another user's. */
+	/* A peer that has yet to answer may be waiting for its turn among another user's. One that
+	 * the other host has made over TCP does not know of this transport yet.
+	 */
 	rds_send_put_peer(send);
 	send->peer = rds_peer_obtain(rs->rn, &id, rs->transport, rs->user->uid);
 	return send->peer ? 0 : -ENOMEM;
@@ -109,8 +111,9 @@ void rds_sock_request_link(struct rds_sock *rs, const struct rds_endpoint *to)
 	if (!rs->transport->keys || rds_addr_is_v4(&to->addr) != rds_addr_is_v4(&rs->name.addr) ||
 	    rds_addr_scopes_differ(&rs->name.addr, &to->addr))
 		return;
-	if (!rds_send_route(&send) && send.peer && READ_ONCE(send.peer->state) == RDS_PEER_IDLE)
-		rds_peer_post(send.peer, RDS_EVENT_CALLED);
+	if (!rds_send_route(&send) && send.peer &&
+	    READ_ONCE(send.peer->first.state) == RDS_CHANNEL_IDLE)
+		rds_channel_post(&send.peer->first, RDS_EVENT_CALLED);
 	rds_send_put_peer(&send);
 }
 
@@ -155,7 +158,7 @@ static bool rds_send_would_vanish(const struct rds_send *send)
 {
 	const struct rds_message *msg = send->msg;
 
-	return rds_peer_declines(send->peer, msg) && !msg->receipt &&
+	return rds_channel_declines(&send->peer->first, msg) && !msg->receipt &&
 	       !(msg->transfer && msg->transfer->report) && !(msg->atomic && msg->atomic->report);
 }
 
@@ -180,8 +183,7 @@ static int rds_send_commit_remote(struct rds_send *send)
 		return err;
 
 	rds_send_count_operations(send);
-	rds_peer_queue(send->peer, msg);
-	rds_peer_transmit(send->peer, false);
+	rds_channel_transmit(rds_flow_queue(msg->flow, msg), false);
 	return 0;
 }
 

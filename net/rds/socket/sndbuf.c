@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The send buffer. Each destination host may take all of SO_SNDBUF, so that an absent host holds
  * up no message for a live one. All hosts together may take RDS_SNDBUF_HOSTS times as much.
+ * Messages that are held for a full port count only towards that total, so that a port which is
+ * not read holds up no message for the host's other ports.
  *
  * poll() cannot know where the next message will go. If it said "writable" while any host has
  * room, a program that waits for a full one would spin. If it said so only while all have room,
@@ -15,6 +17,7 @@
  * after another had got room, since any send clears @has_news.
  */
 #include "memory/transfer.h"
+#include "peer/peer.h"
 #include "socket/sock.h"
 
 #define RDS_SNDBUF_HOSTS	16
@@ -42,7 +45,14 @@ static bool rds_total_reaches(const struct rds_sock *rs, unsigned int part)
 static bool rds_destination_reaches(const struct rds_sock *rs,
 				    const struct rds_destination *destination, unsigned int part)
 {
-	return rds_usage_reaches(&destination->usage, rds_sock_send_limit(rs), 1, part);
+	const struct rds_send_usage *held = &destination->flow.held_usage;
+	struct rds_send_usage usage = {
+		.payload = destination->usage.payload - READ_ONCE(held->payload),
+		.memory = destination->usage.memory - READ_ONCE(held->memory),
+		.pinned = destination->usage.pinned - READ_ONCE(held->pinned),
+	};
+
+	return rds_usage_reaches(&usage, rds_sock_send_limit(rs), 1, part);
 }
 
 static struct rds_destination *rds_destination_of(const struct rb_node *node)
@@ -180,6 +190,17 @@ static void rds_destination_charge_operation(struct rds_sock *rs,
 	rds_destination_charge(rs, destination, rds_operation_usage(transfer));
 }
 
+static void rds_destination_init(struct rds_destination *destination, struct rds_sock *rs,
+				 struct rds_peer *peer)
+{
+	refcount_inc(&peer->refs);
+	destination->addr = peer->id.remote;
+	destination->peer = peer;
+	destination->users = 0;
+	destination->usage = (struct rds_send_usage) {};
+	rds_flow_init(&destination->flow, &peer->first, &rs->sk, rds_sock_is_flexible(rs));
+}
+
 /* Charges @msg and its operations, for which there is room. Returns false, having done nothing,
  * if that needs a new destination and none has been preallocated.
  */
@@ -192,10 +213,10 @@ bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rd
 		if (!sndbuf->preallocated)
 			return false;
 		swap(destination, sndbuf->preallocated);
-		*destination = (struct rds_destination) { .addr = *to };
+		rds_destination_init(destination, rs, msg->peer);
 		rb_add(&destination->node, &sndbuf->destinations, rds_destination_is_before);
 	}
-	msg->destination = destination;
+	msg->flow = &destination->flow;
 	rds_destination_charge(rs, destination, rds_message_usage(msg));
 	rds_destination_charge_operation(rs, destination, msg->transfer);
 	rds_destination_charge_operation(rs, destination, msg->atomic);
@@ -205,6 +226,26 @@ bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rd
 	if (rds_destination_reaches(rs, destination, 2) || rds_total_reaches(rs, 2))
 		msg->header.flags |= RDS_FLAG_ACK_WANTED;
 	return true;
+}
+
+/* Keeps the flow of a message that is still charged, and its peer, beyond that message. */
+void rds_sndbuf_hold_flow(struct rds_sock *rs, struct rds_flow *flow)
+{
+	lockdep_assert_held(&rs->lock);
+	container_of(flow, struct rds_destination, flow)->users++;
+}
+
+void rds_sndbuf_put_flow(struct rds_sock *rs, struct rds_flow *flow)
+{
+	struct rds_destination *destination = container_of(flow, struct rds_destination, flow);
+
+	lockdep_assert_held(&rs->lock);
+	if (--destination->users)
+		return;
+	rb_erase(&destination->node, &rs->sndbuf.destinations);
+	rds_peer_put(destination->peer);
+	swap(destination, rs->sndbuf.preallocated);
+	kfree(destination);
 }
 
 /* Returns true if a writer may have been waiting for this. */
@@ -229,23 +270,25 @@ static bool rds_destination_credit(struct rds_sock *rs, struct rds_destination *
 		wake = true;
 		sndbuf->has_news = sndbuf->has_several_hosts;
 	}
-	if (!--destination->users) {
-		rb_erase(&destination->node, &sndbuf->destinations);
-		swap(destination, sndbuf->preallocated);
-		kfree(destination);
-	}
+	rds_sndbuf_put_flow(rs, &destination->flow);
 	return wake;
 }
 
 /* These two return true if writers are to be woken. */
 bool rds_sndbuf_credit_message(struct rds_sock *rs, struct rds_message *msg)
 {
-	return rds_destination_credit(rs, msg->destination, rds_message_usage(msg));
+	return rds_destination_credit(rs, container_of(msg->flow, struct rds_destination, flow),
+				      rds_message_usage(msg));
 }
 
 bool rds_sndbuf_credit_operation(struct rds_sock *rs, struct rds_transfer *transfer)
 {
 	return rds_destination_credit(rs, transfer->destination, rds_operation_usage(transfer));
+}
+
+void rds_sock_note_held(struct sock *sk)
+{
+	rds_sock_wake(rds_sk(sk), EPOLLOUT | EPOLLWRNORM);
 }
 
 void rds_sndbuf_init(struct rds_sock *rs)

@@ -7,24 +7,21 @@
 #include <linux/timer.h>
 
 #include "addr.h"
+#include "channel/flow.h"
 
 struct rds_message;
 struct rds_sock;
 struct rds_transfer;
 
-/* What unacknowledged messages and their operations take. */
-struct rds_send_usage {
-	size_t payload;		/* in bytes */
-	size_t memory;		/* in bytes, with the overhead */
-	size_t pinned;		/* in pages */
-};
-
 /* One host's part of a socket's send buffer. Each message and each operation that is charged to
- * it counts as a user, and it goes with the last. The socket's lock covers all of it.
+ * it counts as a user, and it goes with the last. It holds @peer. The socket's lock covers all of
+ * it but @flow.
  */
 struct rds_destination {
 	struct rb_node node;
 	struct rds_addr addr;
+	struct rds_peer *peer;
+	struct rds_flow flow;
 	unsigned int users;
 	struct rds_send_usage usage;
 	bool awaited;		/* a send has found it full, or has filled it */
@@ -56,6 +53,8 @@ bool rds_sndbuf_poll(struct rds_sock *rs);
 void rds_sndbuf_plan_retry(struct rds_sock *rs);
 void rds_sndbuf_note_send(struct rds_sock *rs, const struct rds_addr *to);
 bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rds_message *msg);
+void rds_sndbuf_hold_flow(struct rds_sock *rs, struct rds_flow *flow);
+void rds_sndbuf_put_flow(struct rds_sock *rs, struct rds_flow *flow);
 bool rds_sndbuf_credit_message(struct rds_sock *rs, struct rds_message *msg);
 bool rds_sndbuf_credit_operation(struct rds_sock *rs, struct rds_transfer *transfer);
 

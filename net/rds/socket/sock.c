@@ -6,7 +6,7 @@
 #include <linux/poll.h>
 #include <linux/rhashtable.h>
 
-#include "peer/congestion.h"
+#include "peer/peer.h"
 #include "settings.h"
 #include "socket/memory.h"
 
@@ -222,6 +222,8 @@ static const struct net_proto_family rds_family = {
 
 int rds_sockets_net_init(struct rds_net *rn)
 {
+	int err;
+
 	mutex_init(&rn->sockets_lock);
 	INIT_LIST_HEAD(&rn->sockets);
 	mutex_init(&rn->zones_lock);
@@ -231,7 +233,14 @@ int rds_sockets_net_init(struct rds_net *rn)
 	init_waitqueue_head(&rn->port_cleared);
 	rds_linger_net_init(rn);
 	rds_zerocopy_net_init(rn);
-	return rds_ports_init(rn);
+
+	err = rds_key_index_init(&rn->keys);
+	if (err)
+		return err;
+	err = rds_ports_init(rn);
+	if (err)
+		rhltable_destroy(&rn->keys);
+	return err;
 }
 
 void rds_sockets_net_exit(struct rds_net *rn)
@@ -239,6 +248,7 @@ void rds_sockets_net_exit(struct rds_net *rn)
 	rds_zerocopy_net_exit(rn);
 	rds_linger_net_exit(rn);
 	rhashtable_destroy(&rn->ports);
+	rhltable_destroy(&rn->keys);
 }
 
 int rds_family_init(void)

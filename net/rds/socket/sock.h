@@ -48,6 +48,7 @@ struct rds_inbox {
 	size_t payload;
 	size_t memory;
 	bool congested;
+	bool full;
 };
 
 /* The congested ports that a socket has met, and what it is owed; masks are by port modulo 64. */
@@ -99,6 +100,7 @@ struct rds_sock {
 	struct rds_endpoint name;
 	struct rhash_head port_node;
 	const struct rds_transport *transport;
+	bool chose_transport;		/* with SO_RDS_TRANSPORT */
 
 	/* Set under lock_sock() and rn->zones_lock, until its first send or registration. */
 	u8 tos;
@@ -149,6 +151,12 @@ static inline bool rds_sock_is_readable(const struct rds_sock *rs)
 {
 	return !list_empty(&rs->inbox.messages) || READ_ONCE(rs->outbox.statuses.count) ||
 	       READ_ONCE(rs->refusals.cleared) || READ_ONCE(rs->monitor.count);
+}
+
+/* Whether the socket's messages and keys may cross to the other transport. Its lane is fixed. */
+static inline bool rds_sock_is_flexible(const struct rds_sock *rs)
+{
+	return !rs->chose_transport && !READ_ONCE(rs->zone);
 }
 
 /* The socket is bound, and its lane is fixed. */
@@ -210,6 +218,7 @@ int rds_getname(struct socket *sock, struct sockaddr *name, int peer);
 int rds_ports_init(struct rds_net *rn);
 int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len);
 void rds_unbind(struct rds_sock *rs);
+void rds_sock_leave_transport(struct rds_sock *rs);
 struct rds_sock *rds_sock_lookup(struct rds_net *rn,
 				 const struct rds_endpoint *name);
 

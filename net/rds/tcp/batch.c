@@ -38,27 +38,40 @@ void rds_tcp_batch_lend(struct rds_tcp_batch *batch, struct bio_vec piece,
 	batch->zerocopy[batch->count++] = zerocopy;
 }
 
-void rds_tcp_batch_copy(struct rds_tcp_batch *batch, const void *data, u32 len)
+/* Appends up to *@len bytes for the caller to fill in, and cuts that to what it has appended.
+ * Returns NULL if the batch has an error.
+ */
+void *rds_tcp_batch_reserve(struct rds_tcp_batch *batch, u32 *len)
 {
 	struct page_frag *spare = &batch->spare;
+	struct bio_vec piece;
 
-	while (len && !batch->error) {
-		struct bio_vec piece;
+	if (!batch->error && (!spare->page || spare->offset == spare->size) &&
+	    !skb_page_frag_refill(1, spare, GFP_KERNEL))
+		batch->error = -ENOMEM;
+	if (batch->error)
+		return NULL;
 
-		if ((!spare->page || spare->offset == spare->size) &&
-		    !skb_page_frag_refill(1, spare, GFP_KERNEL)) {
-			batch->error = -ENOMEM;
+	*len = min_t(u32, *len, spare->size - spare->offset);
+	piece.bv_page = spare->page;
+	piece.bv_offset = spare->offset;
+	piece.bv_len = *len;
+	rds_tcp_batch_lend(batch, piece, NULL);
+	spare->offset += *len;
+	return page_address(piece.bv_page) + piece.bv_offset;
+}
+
+void rds_tcp_batch_copy(struct rds_tcp_batch *batch, const void *data, u32 len)
+{
+	while (len) {
+		u32 step = len;
+		void *to = rds_tcp_batch_reserve(batch, &step);
+
+		if (!to)
 			return;
-		}
-		piece.bv_page = spare->page;
-		piece.bv_offset = spare->offset;
-		piece.bv_len = min_t(u32, len, spare->size - spare->offset);
-		memcpy(page_address(piece.bv_page) + piece.bv_offset, data, piece.bv_len);
-		rds_tcp_batch_lend(batch, piece, NULL);
-
-		spare->offset += piece.bv_len;
-		data += piece.bv_len;
-		len -= piece.bv_len;
+		memcpy(to, data, step);
+		data += step;
+		len -= step;
 	}
 }
 

@@ -28,6 +28,7 @@ struct rds_tcp_batch {
 };
 
 bool rds_tcp_batch_has_room(const struct rds_tcp_batch *batch);
+void *rds_tcp_batch_reserve(struct rds_tcp_batch *batch, u32 *len);
 void rds_tcp_batch_copy(struct rds_tcp_batch *batch, const void *data, u32 len);
 void rds_tcp_batch_lend(struct rds_tcp_batch *batch, struct bio_vec piece,
 			struct ubuf_info *zerocopy);

@@ -3,7 +3,7 @@
  *
  * A message has been carried when TCP has acknowledged its last byte. Marks say which
  * byte that is. It has been confirmed when a later probe is answered: the other end
- * reads in order, so it has then read the message. peer/kept.c holds it in between.
+ * reads in order, so it has then read the message. channel/kept.c holds it in between.
  *
  * One probe is out at a time. It goes a tick after the messages, or sooner if they are
  * many. The first goes even without any, since it also says that we use one stream.

@@ -3,6 +3,7 @@
  *
  * Only the lower address opens a stream that carries RDS. The higher one asks for
  * that by a call: a stream on which nothing is sent, and which the other end closes.
+ * Either end may open a join, which only the extended protocol has.
  *
  * Each end starts with a frame of its own: our opening, or a congestion map. No
  * message goes until the other end's has arrived. That says which protocol it speaks,
@@ -36,8 +37,10 @@ static void rds_tcp_poll(struct work_struct *work)
 		return;
 	}
 	/* The first frame offers what the other end's may then take back. */
-	if (!link->sender.started)
+	if (!link->sender.started) {
+		rds_link_answered(core);
 		rds_tcp_send_polled(link);
+	}
 
 	ended = rds_tcp_stream_has_ended(link->sock);
 	rds_tcp_recv(link);
@@ -149,11 +152,13 @@ int rds_tcp_link_dial(struct rds_link *core)
 	struct rds_tcp_link *link = rds_tcp_link(core);
 	struct socket *sock;
 
-	sock = rds_tcp_stream_dial(core->rn->net, core->id, rds_tcp_stock_lane(link));
+	sock = rds_tcp_stream_dial(core->rn->net, &core->route.local, &core->route.remote,
+				   core->joins ? RDS_TCP_JOIN_LANE : rds_tcp_stock_lane(link));
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	link->sock = sock;
-	link->calling = !rds_peer_id_is_lower(core->id);
+	link->dialed = true;
+	link->calling = !core->joins && !rds_peer_id_is_lower(core->id);
 	rds_tcp_link_start(link);
 	return 0;
 }
@@ -167,15 +172,15 @@ int rds_tcp_link_accept(struct rds_link *core)
 /* By the receiver, on the other end's first frame. A base peer at the higher address
  * calls only when it sends, so not for what it had queued when a link broke.
  */
-void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
+int rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 {
 	struct rds_link *core = &link->core;
 
 	core->extended = extended;
 	core->redial = !extended && rds_peer_id_is_lower(core->id);
-	if (!extended)
+	if (!extended && !core->joins)
 		rds_tcp_stock_established(link);
-	rds_link_established(core);
+	return rds_link_established(core);
 }
 
 /* A call means that the other end has lost the link, unless it was a health check or
@@ -186,7 +191,7 @@ void rds_tcp_link_doubt(struct rds_link *core)
 {
 	if (!core->extended)
 		atomic_set(&rds_tcp_link(core)->stock.called, 1);
-	atomic_set_release(&core->map_due, 1);
+	rds_link_raise(core, RDS_UPDATE_CONGESTED);
 	rds_tcp_kick(core, false);
 }
 

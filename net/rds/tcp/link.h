@@ -12,6 +12,8 @@
 #define RDS_TCP_MARKS	32
 /* How long a stream may stay silent before it is closed. */
 #define RDS_TCP_LOBBY_TIME	(3 * HZ)
+/* A join comes from a port that names this lane, which none of our calls does. */
+#define RDS_TCP_JOIN_LANE	5
 
 struct rds_tcp_link;
 
@@ -45,7 +47,7 @@ enum rds_tcp_lanes {
 };
 
 /* For a base peer, which may have several lanes and a generation: see tcp/stock.c. The
- * receiver writes all of this. The peer's owner also raises @called, when the other end calls.
+ * receiver writes all of this. The channel's owner also raises @called, when the other end calls.
  */
 struct rds_tcp_stock {
 	enum rds_tcp_lanes lanes;
@@ -72,7 +74,7 @@ static inline bool rds_tcp_stock_holds_messages(const struct rds_tcp_stock *stoc
 	return rds_tcp_stock_holds_probes(stock) || READ_ONCE(stock->awaits_generation);
 }
 
-/* Lock order: @lock, the stream's socket lock, the peer's lock. */
+/* Lock order: @lock, the stream's socket lock, the channel's lock. */
 struct rds_tcp_sender {
 	struct mutex lock;		/* covers all of this */
 	bool started;			/* the first frame is in the batch */
@@ -85,7 +87,7 @@ struct rds_tcp_sender {
 	unsigned int nr_operations;	/* of those that it carries, packed so far */
 	struct rds_message *payload;	/* held; it is going into the batch */
 	u32 packed;			/* of that */
-	u32 record_left;		/* of that, before the next head */
+	u32 record_left;		/* of that or of a WRITE, before the next head */
 	u64 packing;			/* the number of the message that it is of, or 0 */
 	u64 last_packed;
 	unsigned int nr_packed;		/* messages in this batch */
@@ -111,7 +113,7 @@ struct rds_tcp_receiver {
 	u8 usual[64];
 };
 
-/* It starts in the lobby, or is dialled by the peer's owner. After that @poll is its
+/* It starts in the lobby, or is dialled by the channel's owner. After that @poll is its
  * receiver, and a sender too. The socket's wait queue only queues @poll.
  */
 struct rds_tcp_link {
@@ -122,6 +124,7 @@ struct rds_tcp_link {
 	__be16 local_port;
 	__be16 remote_port;
 	u32 acked;			/* by TCP, when we last looked */
+	bool dialed;			/* by us */
 	bool calling;			/* it only asks the other end to dial */
 	spinlock_t poll_lock;		/* orders queueing @poll against this: */
 	bool polled;			/* from dial or accept until close */
@@ -130,6 +133,7 @@ struct rds_tcp_link {
 	struct list_head lobby_node;
 	struct rds_peer_id id;
 	unsigned long deadline;
+	bool may_be_call;		/* it is one, unless it opens with a join */
 	bool put_off;			/* it has spoken, and waits for its peer */
 
 	struct work_struct poll;
@@ -165,7 +169,7 @@ void rds_tcp_link_doubt(struct rds_link *core);
 void rds_tcp_link_describe(struct rds_link *core, union rds_link_info *info);
 void rds_tcp_link_close(struct rds_link *core);
 void rds_tcp_link_free(struct rds_link *core);
-void rds_tcp_link_established(struct rds_tcp_link *link, bool extended);
+int rds_tcp_link_established(struct rds_tcp_link *link, bool extended);
 void rds_tcp_kick(struct rds_link *core, bool push);
 void rds_tcp_tick_soon(struct rds_tcp_link *link);
 

@@ -5,6 +5,9 @@
  * address waits here until its first header has arrived; only then is it offered to
  * its peer, where it replaces the link. So a health check or a port scan disturbs
  * nothing. One that stays silent is closed after a while, or to make room.
+ *
+ * A join can come from either address. From a higher one it is told from a call by its port, so
+ * that few calls have to wait here.
  */
 #include "counters.h"
 #include "tcp/link.h"
@@ -13,6 +16,8 @@
 #define RDS_TCP_ACCEPT_BATCH	32
 /* For deadlines, and to try again after running out of memory or of peers. */
 #define RDS_TCP_LOBBY_TICK	(HZ / 10)
+/* A join's opening follows TCP's handshake at once, however long the round trip. */
+#define RDS_TCP_JOIN_TIME	(HZ / 2)
 
 static void rds_tcp_lobby_wake(struct rds_tcp_lobby *lobby)
 {
@@ -75,19 +80,48 @@ static void rds_tcp_visitor_free(struct rds_tcp_link *link)
 	rds_tcp_link_free(&link->core);
 }
 
-/* Returns 0 if the stream starts like RDS, and -EAGAIN if it is too early to say. */
-static int rds_tcp_visitor_check(struct rds_tcp_link *link)
+static bool rds_tcp_stream_may_join(struct socket *sock)
 {
-	bool ended = rds_tcp_stream_has_ended(link->sock);
-	struct rds_wire_base wire;
-	struct kvec vec = { &wire, sizeof(wire) };
+	return ntohs(inet_sk(sock->sk)->inet_dport) % RDS_TCP_LANES == RDS_TCP_JOIN_LANE;
+}
+
+/* Returns 0 if the stream starts like RDS, and -EAGAIN if it is too early to say. Sets
+ * @handshake->join if it is a join.
+ */
+static int rds_tcp_visitor_check(struct rds_tcp_link *link, struct rds_handshake *handshake)
+{
+	struct {
+		struct rds_wire_base header;
+		u8 payload[sizeof(__be32) + sizeof(struct rds_wire_join)];
+	} start;
+	int too_early = rds_tcp_stream_has_ended(link->sock) ? -ECONNRESET : -EAGAIN;
+	struct kvec vec = { &start, sizeof(start) };
 	struct rds_header header;
 	struct msghdr mh = {};
+	int err, size;
 
-	if (kernel_recvmsg(link->sock, &mh, &vec, 1, sizeof(wire),
-			   MSG_PEEK | MSG_DONTWAIT) != sizeof(wire))
-		return ended ? -ECONNRESET : -EAGAIN;
-	return rds_wire_get_stream(&wire, &header);
+	handshake->join = false;
+	size = kernel_recvmsg(link->sock, &mh, &vec, 1, sizeof(start), MSG_PEEK | MSG_DONTWAIT);
+	if (size < (int)sizeof(start.header))
+		return too_early;
+	err = rds_wire_get_stream(&start.header, &header);
+	if (err || !rds_header_may_open(&header) || header.len < sizeof(start.payload))
+		return err;
+	if (size < sizeof(start))
+		return rds_tcp_stream_may_join(link->sock) ? too_early : 0;
+	rds_wire_get_join(start.payload, sizeof(start.payload), handshake);
+	return 0;
+}
+
+/* Takes @link out of the lobby, for good. */
+static void rds_tcp_lobby_join(struct rds_tcp_net *tn, struct rds_tcp_link *link,
+			       const struct rds_handshake *join)
+{
+	struct rds_route_id route = rds_primary_route(&link->id);
+
+	rds_tcp_lobby_remove(&tn->lobby, link);
+	if (rds_link_join(&link->core, tn->net, join, &route, &rds_tcp_transport))
+		rds_tcp_visitor_free(link);
 }
 
 static bool rds_tcp_visitor_is_behind(struct rds_tcp_lobby *lobby, struct rds_tcp_link *link)
@@ -137,13 +171,22 @@ static void rds_tcp_lobby_free_lane(struct rds_tcp_net *tn, struct rds_tcp_link 
 static void rds_tcp_lobby_judge(struct rds_tcp_net *tn, struct rds_tcp_link *link)
 {
 	bool crowded = tn->lobby.nr_visitors > RDS_TCP_MAX_VISITORS;
-	int err = rds_tcp_visitor_check(link);
+	struct rds_handshake handshake;
+	int err = rds_tcp_visitor_check(link, &handshake);
 
 	if (err == -EAGAIN && (crowded || time_is_before_eq_jiffies(link->deadline))) {
 		rds_tcp_stream_abort(link->sock);
-		err = rds_tcp_visitor_check(link);
+		err = rds_tcp_visitor_check(link, &handshake);
 		if (err && link->core.yielding)
 			rds_tcp_lobby_free_lane(tn, link);
+	}
+	if (handshake.join && !link->core.yielding) {
+		rds_tcp_lobby_join(tn, link, &handshake);
+		return;
+	}
+	if (link->may_be_call && err != -EAGAIN) {
+		rds_peer_call_back(tn->net, &link->id, &rds_tcp_transport);
+		err = -ECONNRESET;
 	}
 	err = err ?: rds_tcp_lobby_offer(tn, link);
 	if (!err || (err == -EAGAIN && !crowded))
@@ -157,6 +200,7 @@ static void rds_tcp_lobby_judge(struct rds_tcp_net *tn, struct rds_tcp_link *lin
 
 static int rds_tcp_lobby_accept(struct rds_tcp_net *tn)
 {
+	struct rds_tcp_link *link;
 	struct rds_peer_id id;
 	struct socket *sock;
 
@@ -169,11 +213,15 @@ static int rds_tcp_lobby_accept(struct rds_tcp_net *tn)
 	/* Messages for this host never take a stream. */
 	if (rds_addr_is_local(tn->net, &id.remote)) {
 		rds_tcp_stream_close(sock);
-	} else if (rds_peer_id_is_lower(&id)) {
+	} else if (rds_peer_id_is_lower(&id) && !rds_tcp_stream_may_join(sock)) {
 		rds_tcp_stream_close(sock);
 		rds_peer_call_back(tn->net, &id, &rds_tcp_transport);
 	} else {
-		rds_tcp_lobby_add(&tn->lobby, sock, &id);
+		link = rds_tcp_lobby_add(&tn->lobby, sock, &id);
+		if (link && rds_peer_id_is_lower(&id)) {
+			link->may_be_call = true;
+			link->deadline = jiffies + RDS_TCP_JOIN_TIME;
+		}
 	}
 	return 0;
 }
@@ -212,7 +260,7 @@ void rds_tcp_lobby_dial_spares(struct net *net, const struct rds_peer_id *id,
 
 	mutex_lock(&lobby->lock);
 	for (lane = 0; lane < count && lobby->open; lane++) {
-		struct socket *sock = rds_tcp_stream_dial(net, id, lane);
+		struct socket *sock = rds_tcp_stream_dial(net, &id->local, &id->remote, lane);
 		struct rds_tcp_link *link;
 
 		link = IS_ERR(sock) ? NULL : rds_tcp_lobby_add(lobby, sock, id);

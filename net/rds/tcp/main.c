@@ -25,7 +25,6 @@ static int rds_tcp_check_address(struct net *net, const struct rds_addr *addr)
 const struct rds_transport rds_tcp_transport = {
 	.name = "tcp",
 	.type = RDS_TRANS_TCP,
-	.runs = RDS_RUNS_ATOMICS | RDS_RUNS_TRANSFERS,
 	.yields = true,
 	.owner = THIS_MODULE,
 	.check_address = rds_tcp_check_address,
@@ -95,6 +94,8 @@ static int __net_init rds_tcp_net_init(struct net *net)
 	}
 	if (err)
 		unregister_net_sysctl_table(tn->sysctls);
+	else
+		rds_peers_set_fallback(net, &rds_tcp_transport);
 	return err;
 }
 

@@ -108,7 +108,7 @@ static bool rds_tcp_pack_map(struct rds_tcp_link *link)
 {
 	struct rds_header header = { .flags = RDS_FLAG_MAP, .len = RDS_MAP_BYTES };
 
-	if (!rds_flag_lower(&link->core.map_due))
+	if (!rds_link_lower(&link->core, RDS_UPDATE_CONGESTED))
 		return false;
 	rds_tcp_pack_header(&link->sender, &header);
 	rds_tcp_batch_copy(&link->sender.batch, link->core.local_map, RDS_MAP_BYTES);
@@ -160,15 +160,31 @@ static u32 rds_tcp_put_reply(struct rds_tcp_sender *sender, struct rds_message *
 				  rds_tcp_begin_payload(sender, reply, RDS_TCP_RECORD_PAYLOAD));
 }
 
+/* Returns how much of a WRITE's data goes behind the head that the caller now adds. */
+static u32 rds_tcp_begin_written(struct rds_tcp_sender *sender)
+{
+	sender->record_left = min_t(size_t, iov_iter_count(&sender->parcel.data),
+				    RDS_TCP_RECORD_PAYLOAD);
+	return sender->record_left;
+}
+
+static void rds_tcp_pack_written(struct rds_tcp_sender *sender)
+{
+	u32 len = sender->record_left;
+	void *to = rds_tcp_batch_reserve(&sender->batch, &len);
+
+	if (!to)
+		return;
+	rds_parcel_copy_written(&sender->parcel, to, len);
+	sender->record_left -= len;
+}
+
 static u32 rds_tcp_put_operation(struct rds_tcp_sender *sender, void *head)
 {
-	struct rds_request *carried = &sender->parcel.carried;
-	u32 payload = 0;
+	struct rds_parcel *parcel = &sender->parcel;
 
-	if (carried->written)
-		payload = rds_tcp_begin_payload(sender, carried->written, RDS_TCP_RECORD_PAYLOAD);
-	carried->written = NULL;
-	return rds_wire_put_operation(head, &carried->ops[sender->nr_operations++], payload);
+	return rds_wire_put_operation(head, &parcel->carried.ops[sender->nr_operations++],
+				      parcel->written ? rds_tcp_begin_written(sender) : 0);
 }
 
 /* The last message of a stream's burst asks for the ack that ends the wait. */
@@ -194,6 +210,8 @@ static u32 rds_tcp_put_next(struct rds_tcp_link *link, void *head)
 
 	if (sender->payload)
 		return rds_tcp_put_more(sender, head);
+	if (sender->parcel.written)
+		return rds_wire_put_more(head, rds_tcp_begin_written(sender));
 	if (!sender->parcel.msg) {
 		reply = rds_link_next_reply(&link->core);
 		if (reply)
@@ -206,7 +224,7 @@ static u32 rds_tcp_put_next(struct rds_tcp_link *link, void *head)
 	return rds_tcp_put_message(link, head);
 }
 
-static void rds_tcp_pack_congestion(struct rds_tcp_link *link)
+static void rds_tcp_pack_update(struct rds_tcp_link *link)
 {
 	struct rds_tcp_batch *batch = &link->sender.batch;
 	void *record = kvmalloc(RDS_CONGESTION_MAX, GFP_KERNEL);
@@ -215,7 +233,7 @@ static void rds_tcp_pack_congestion(struct rds_tcp_link *link)
 		batch->error = -ENOMEM;
 		return;
 	}
-	rds_tcp_batch_copy(batch, record, rds_wire_put_congestion(record, link->core.local_map));
+	rds_tcp_batch_copy(batch, record, rds_link_put_update(&link->core, record));
 	kvfree(record);
 }
 
@@ -223,16 +241,19 @@ static bool rds_tcp_pack_extended(struct rds_tcp_link *link)
 {
 	struct rds_link *core = &link->core;
 	u8 head[RDS_RECORD_HEAD_MAX];
+	struct rds_ack ack;
 	u32 size;
 
-	if (rds_flag_lower(&core->map_due))
-		rds_tcp_pack_congestion(link);
-	if (atomic_read(&core->ack_due) || rds_link_owes_ack(core))
-		size = rds_wire_put_ack(head, rds_link_take_ack(core));
-	else if (rds_flag_lower(&core->goodbye_due))
-		size = rds_wire_put_goodbye(head);
-	else
+	if (rds_link_has_updates(core)) {
+		rds_tcp_pack_update(link);
+		return true;
+	}
+	if (atomic_read(&core->ack_due) || rds_link_owes_ack(core)) {
+		ack = rds_link_make_ack(core);
+		size = rds_wire_put_ack(head, &ack);
+	} else {
 		size = rds_tcp_put_next(link, head);
+	}
 	rds_tcp_batch_copy(&link->sender.batch, head, size);
 	return size;
 }
@@ -240,8 +261,10 @@ static bool rds_tcp_pack_extended(struct rds_tcp_link *link)
 void rds_tcp_pack_first(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
-	struct rds_wire_opening opening;
+	u8 opening[sizeof(struct rds_wire_base) + RDS_OPENING_MAX];
 	struct rds_greeting greeting;
+	struct rds_handshake join;
+	u32 size;
 
 	sender->batch.position = READ_ONCE(tcp_sk(link->sock->sk)->write_seq);
 	/* A dial that was refused has greeted nobody, and so must leave no tombstone. */
@@ -252,8 +275,10 @@ void rds_tcp_pack_first(struct rds_tcp_link *link)
 		return;
 	}
 	rds_link_greeting(&link->core, &greeting);
-	rds_wire_put_opening(&opening, &greeting);
-	rds_tcp_batch_copy(&sender->batch, &opening, sizeof(opening));
+	rds_link_handshake(&link->core, &join);
+	size = rds_wire_put_opening(opening, link->core.joins && link->dialed ? &join : NULL,
+				    &greeting);
+	rds_tcp_batch_copy(&sender->batch, opening, size);
 }
 
 static bool rds_tcp_pack_step(struct rds_tcp_link *link)
@@ -262,6 +287,10 @@ static bool rds_tcp_pack_step(struct rds_tcp_link *link)
 
 	if (sender->payload && (sender->record_left || !sender->payload->header.len)) {
 		rds_tcp_pack_payload(sender);
+		return true;
+	}
+	if (sender->parcel.written && sender->record_left) {
+		rds_tcp_pack_written(sender);
 		return true;
 	}
 	return link->core.extended ? rds_tcp_pack_extended(link) : rds_tcp_pack_base(link);

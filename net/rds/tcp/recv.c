@@ -100,16 +100,21 @@ static int rds_tcp_parse_opening(struct rds_tcp_link *link)
 	struct rds_tcp_receiver *receiver = &link->receiver;
 	u32 skip = sizeof(struct rds_wire_base);
 	struct rds_greeting greeting;
+	bool extended;
 	int err;
 
-	err = rds_wire_get_opening(receiver->head + skip, receiver->have - skip, &greeting);
+	err = rds_wire_get_opening(receiver->head + skip, receiver->have - skip,
+				   link->core.joins && !link->dialed, &greeting);
 	if (err && err != -ENOMSG)
 		return err;
-	rds_tcp_link_established(link, !err);
+	extended = !err;
+
+	err = rds_tcp_link_established(link, extended);
+	if (!err && extended)
+		err = rds_link_greeted(&link->core, &greeting);
 	if (!err)
-		rds_link_greeted(&link->core, &greeting);
-	rds_tcp_next_head(link, 0);
-	return 0;
+		rds_tcp_next_head(link, 0);
+	return err;
 }
 
 static int rds_tcp_parse_first(struct rds_tcp_link *link)
@@ -124,9 +129,8 @@ static int rds_tcp_parse_first(struct rds_tcp_link *link)
 	if (link->core.extended && rds_header_may_open(&header))
 		return rds_tcp_extend_head(receiver, receiver->have + header.len,
 					   rds_tcp_parse_opening);
-	rds_tcp_link_established(link, false);
 	receiver->parse = rds_tcp_parse_header;
-	return 0;
+	return rds_tcp_link_established(link, false);
 }
 
 void rds_tcp_recv_init(struct rds_tcp_link *link)

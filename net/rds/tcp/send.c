@@ -21,11 +21,10 @@ static bool rds_tcp_has_urgent_work(const struct rds_tcp_link *link)
 	const struct rds_tcp_sender *sender = &link->sender;
 	const struct rds_link *core = &link->core;
 
-	if (sender->payload || sender->parcel.msg || atomic_read(&core->map_due))
+	if (sender->payload || sender->parcel.msg || rds_link_has_updates(core))
 		return true;
 	if (core->extended)
-		return atomic_read(&core->ack_due) || atomic_read(&core->goodbye_due) ||
-		       rds_link_has_replies(core);
+		return atomic_read(&core->ack_due) || rds_link_has_replies(core);
 	return sender->ledger.probe_due || sender->ledger.notice_due;
 }
 
@@ -105,7 +104,7 @@ static void rds_tcp_send_pending(struct rds_tcp_link *link)
 		rds_tcp_ledger_update(link);
 	/* Short of memory, TCP may refuse a write and never say when to try again. */
 	if (sender->blocked || rds_tcp_stream_has_unacked(link->sock) ||
-	    (core->extended && rds_link_owes_ack(core)))
+	    (core->extended && (rds_link_owes_ack(core) || rds_link_is_waiting(core))))
 		rds_tcp_tick_soon(link);
 }
 
@@ -126,13 +125,25 @@ static void rds_tcp_check_silence(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
 	u32 acked = rds_tcp_stream_acked(link->sock);
+	bool due = rds_tcp_stream_has_unacked(link->sock) &&
+		   !rds_tcp_stream_is_held_back(link->sock);
 
-	if (acked != sender->acked_at_tick || !rds_tcp_stream_has_unacked(link->sock) ||
-	    rds_tcp_stream_is_held_back(link->sock))
+	if (acked != sender->acked_at_tick)
+		rds_link_heard(&link->core);
+	rds_link_check_silence(&link->core, due);
+
+	if (acked != sender->acked_at_tick || !due)
 		sender->silent_ticks = 0;
 	else if (++sender->silent_ticks > RDS_TCP_SILENCE / RDS_TCP_TICK)
 		rds_link_fail(&link->core, RDS_CAUSE_SILENCE);
 	sender->acked_at_tick = acked;
+}
+
+/* Keepalives take half a minute to find a dead route, which matters if there is another. */
+static bool rds_tcp_needs_heartbeat(struct rds_tcp_link *link)
+{
+	return rds_link_is_waiting(&link->core) && !rds_tcp_stream_has_unacked(link->sock) &&
+	       rds_link_has_alternative(&link->core);
 }
 
 /* What has waited for company long enough becomes due. The link is polled next. */
@@ -145,7 +156,7 @@ void rds_tcp_send_ticked(struct rds_tcp_link *link)
 		rds_tcp_check_silence(link);
 		if (!link->core.extended)
 			rds_tcp_ledger_tick(link);
-		else if (rds_link_owes_ack(&link->core))
+		else if (rds_link_owes_ack(&link->core) || rds_tcp_needs_heartbeat(link))
 			atomic_set(&link->core.ack_due, 1);
 	}
 	mutex_unlock(&sender->lock);
@@ -165,6 +176,4 @@ void rds_tcp_send_destroy(struct rds_tcp_link *link)
 	if (sender->parcel.msg)
 		rds_message_put(sender->parcel.msg);
 	net_zcopy_put(sender->parcel.zerocopy);
-	if (sender->parcel.carried.written)
-		rds_message_put(sender->parcel.carried.written);
 }

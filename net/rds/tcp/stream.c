@@ -131,10 +131,10 @@ static struct socket *rds_tcp_stream_bind_lane(struct net *net, const struct rds
 	return rds_tcp_stream_bind(net, addr, 0);
 }
 
-struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id,
-				   unsigned int lane)
+struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_addr *from,
+				   const struct rds_addr *to, unsigned int lane)
 {
-	struct socket *sock = rds_tcp_stream_bind_lane(net, &id->local, lane);
+	struct socket *sock = rds_tcp_stream_bind_lane(net, from, lane);
 	union rds_sockaddr name;
 	int err, len;
 
@@ -142,7 +142,7 @@ struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id
 		return sock;
 	rds_tcp_stream_tune(sock->sk);
 
-	len = rds_addr_to_sockaddr(&id->remote, RDS_TCP_PORT, &name);
+	len = rds_addr_to_sockaddr(to, RDS_TCP_PORT, &name);
 	err = kernel_connect(sock, (struct sockaddr_unsized *)&name, len, O_NONBLOCK);
 	if (err && err != -EINPROGRESS) {
 		rds_tcp_stream_close(sock);

@@ -5,12 +5,12 @@
 
 #include <net/tcp.h>
 
-#include "peer/link.h"
+#include "channel/link.h"
 
 struct socket *rds_tcp_stream_listen(struct net *net);
 struct socket *rds_tcp_stream_accept(struct socket *listener, struct rds_peer_id *id);
-struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_peer_id *id,
-				   unsigned int lane);
+struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_addr *from,
+				   const struct rds_addr *to, unsigned int lane);
 void rds_tcp_stream_abort(struct socket *sock);
 void rds_tcp_stream_close(struct socket *sock);
 

@@ -3,4 +3,4 @@
 #include "peer/peer.h"
 
 #define CREATE_TRACE_POINTS
-#include "peer/state_trace.h"
+#include "channel/state_trace.h"

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A link is one attempt to reach a peer, and these are the calls that its
+/* A link is one attempt to connect a channel over a route, and these are the calls that its
  * transport makes on it. A link that has failed is never used again.
  *
  * The transport has one receiver per link, which may sleep; while a link is being
- * opened or closed, that is the peer's owner. It serialises its senders, which need
+ * opened or closed, that is the channel's owner. It serialises its senders, which need
  * not be able to sleep. The calls are grouped by who makes them.
  */
-#ifndef RDS_PEER_LINK_H
-#define RDS_PEER_LINK_H
+#ifndef RDS_CHANNEL_LINK_H
+#define RDS_CHANNEL_LINK_H
 
 #include <linux/rds_netlink.h>
 
@@ -25,21 +25,32 @@ struct rds_peer_id {
 	u16 zero;
 };
 
+/* The two addresses that a link runs between, and its transport. */
+struct rds_route_id {
+	struct rds_addr local;
+	struct rds_addr remote;
+	u32 transport;
+};
+
+static inline struct rds_route_id rds_primary_route(const struct rds_peer_id *id)
+{
+	return (struct rds_route_id) { id->local, id->remote, id->transport };
+}
+
 /* Whether this host has the lower address, and so the stream or request that counts. */
 static inline bool rds_peer_id_is_lower(const struct rds_peer_id *id)
 {
 	return ipv6_addr_cmp(&id->local.ip, &id->remote.ip) < 0;
 }
 
-/* The operations that have arrived ahead of their message. */
+/* The operations that travel ahead of a message: a transfer, then an atomic; or either. */
 struct rds_request {
 	unsigned int count;
-	struct rds_operation ops[2];	/* a transfer, then an atomic; or either */
-	struct rds_message *written;
+	struct rds_operation ops[2];
 };
 
 /* What TCP links have found out about a stock peer; see tcp/stock.c. It belongs to the peer,
- * since a link can break at any point. The receiver of the current link writes it.
+ * since a link can break at any point. The receiver of channel 0's link writes it.
  */
 struct rds_stock_peer {
 	u32 generation;		/* stands for an incarnation; 0 if none is known */
@@ -48,23 +59,36 @@ struct rds_stock_peer {
 	bool on_trial;		/* one spare stream is out, to see whether it has more lanes */
 };
 
-/* Embedded in the transport's own object, zeroed. The peer's owner closes it. The
+/* The records that say how things stand, in the order in which they go. */
+enum rds_update {
+	RDS_UPDATE_CONGESTED,
+	RDS_UPDATE_FULL,
+	RDS_UPDATE_ADDRESSES,
+	RDS_UPDATE_GOODBYE,
+};
+
+/* Embedded in the transport's own object, zeroed. The channel's owner closes it. The
  * owner holds a reference until then, as does a caller of the transport's transmit.
- * The link holds one to @peer.
+ * The link holds one to the channel's peer.
  */
 struct rds_link {
 	/* Set before the transport's dial or accept is called. */
-	struct rds_peer *peer;
+	struct rds_channel *channel;
 	struct rds_net *rn;
+	const struct rds_transport *transport;
 	const struct rds_peer_id *id;
-	const __le64 *local_map;
+	struct rds_route_id route;
+	bool joins;		/* it is not channel 0's on the primary route */
+	const __le64 *local_map;	/* of congested ports */
 	struct rds_stock_peer *stock;
 	refcount_t refs;
-	struct list_head offer_node;	/* under the peer's lock */
+	struct list_head offer_node;	/* under the channel's lock */
 
 	/* Set by the transport before the link is established. */
 	bool extended;		/* what we offer, and then what was agreed */
 	bool redial;		/* the other end will not say if it needs a new link */
+	bool has_keys;		/* it is on the adapter under the peer's local address */
+	bool carries_reads;	/* its adapter is not to be trusted with them */
 	const struct rds_zone *zone;	/* whose keys work over it; not held */
 	unsigned long repeat_time;	/* jiffies for which the other adapter may repeat a READ */
 
@@ -74,38 +98,44 @@ struct rds_link {
 	atomic_t cause;
 	bool yielding;		/* take no new message, finish up, and then fail */
 	bool outlived;		/* the other end still had it after that */
-	atomic_t map_due;
+	bool refused;		/* the other adapter has refused a transfer */
+	unsigned long updates;	/* the enum rds_update that are due, as bits */
 	atomic_t ack_due;
-	atomic_t goodbye_due;
 
-	/* Under the peer's lock. */
+	/* Anyone may write these, and a lost update only delays the verdict on silence. */
+	unsigned long answered_at;	/* the latest sign of life while connecting, or 0 */
+	unsigned long silent_since;	/* an answer has been due, or 0 */
+	unsigned long slowest;		/* the longest recent wait for one, in jiffies */
+
+	/* Under the channel's lock. */
 	bool open;		/* messages may go out */
-	bool goodbye_heard;	/* it is to be closed once they are acknowledged */
+	bool direct;		/* transfers may be posted */
+	bool goodbye_heard;	/* it is to be closed once the messages are acknowledged */
 	u64 progress;		/* when the owner last looked whether it was idle */
-	u64 refused;		/* the message whose transfer was refused, or 0 */
-	u64 inquired;		/* suspects up to this number were asked about; by a sender */
-	u64 cleared;		/* and up to this one, answered for */
-	u64 last_condemned;	/* by an answer, or 0; only the receiver writes it */
 	u64 last_sent;
 	u64 acked;
+	u32 window;
 	int unrequested_packets;	/* sent since an ack was last asked for */
 	s64 unrequested_bytes;
-	u32 replies_due;	/* the weight of those that we wait for */
-	u32 replies_queued;	/* and of those in @replies */
-	struct list_head replies;
-	unsigned int receipts_due;	/* these are not in @replies_due */
-	unsigned int fences;	/* fenced READs among those that we wait for */
+	u32 replies_due;	/* the weight of those to messages that this link has sent */
+	u64 last_saved;		/* replies up to this number are for earlier links' messages */
+	u64 replies_acked;
 
 	/* The senders'. */
 	u64 ack_sent;
-	struct list_head kept;	/* see peer/kept.c */
+	u64 replied_sent;
+	struct list_head kept;	/* see channel/kept.c */
 	size_t kept_memory;
 
 	/* The receiver's. */
 	bool established;
+	bool greeted;
 	atomic64_t received;	/* the ack to send; only ever from this link */
+	atomic64_t replied;	/* the same for replies */
+	u32 room;		/* the least that a socket had left, since the last ack */
 	atomic_t probe_answered;
-	struct rds_request request;
+	struct rds_request request;	/* has arrived ahead of its message */
+	struct rds_message *written;	/* the data of a WRITE in that */
 	u64 sighted;		/* when part of the next header came, or 0 */
 	struct rds_message *partial;
 	u32 filled;
@@ -120,13 +150,18 @@ struct rds_parcel {
 	struct rds_header header;
 	/* For the adapter. It stays until rds_link_transfer_done(), or close. */
 	const struct rds_transfer *transfer;
-	struct rds_request carried;		/* @written is held */
+	struct rds_request carried;
+	/* A carried WRITE, until rds_parcel_copy_written() has given all of @data. */
+	struct rds_transfer *written;
+	struct iov_iter data;
 };
 
 /* When the other end gets in touch. These may sleep. */
 int rds_link_offer(struct rds_link *link, struct net *net,
 		   const struct rds_peer_id *id,
 		   const struct rds_transport *transport);
+int rds_link_join(struct rds_link *link, struct net *net, const struct rds_handshake *join,
+		  const struct rds_route_id *route, const struct rds_transport *transport);
 void rds_peer_call_back(struct net *net, const struct rds_peer_id *id,
 			const struct rds_transport *transport);
 
@@ -138,32 +173,47 @@ void rds_link_progress(struct rds_link *link);
 void rds_link_fail(struct rds_link *link, int cause);
 int rds_cause_of(int err);
 
+/* The other host exists, so an attempt that has been slow so far deserves more time. */
+static inline void rds_link_answered(struct rds_link *link)
+{
+	WRITE_ONCE(link->answered_at, jiffies | 1);
+}
+
+/* From any context that may take a spinlock. */
+void rds_link_handshake(struct rds_link *link, struct rds_handshake *ours);
+void rds_link_heard(struct rds_link *link);
+bool rds_link_has_alternative(struct rds_link *link);
+void rds_link_check_silence(struct rds_link *link, bool answer_due);
+
 /* By the receiver. -EAGAIN means that nothing has changed, and that the same call
  * may work later. After any other error it must pass up nothing more that it reads.
  */
 void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours);
-void rds_link_established(struct rds_link *link);
-void rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs);
+int rds_link_established(struct rds_link *link);
+int rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs);
 u32 rds_link_take_generation(struct rds_link *link, u32 theirs);
-int rds_link_acked(struct rds_link *link, u64 ack);
+int rds_link_acked(struct rds_link *link, u64 seq);
+int rds_link_take_ack(struct rds_link *link, const struct rds_ack *ack);
 int rds_link_begin(struct rds_link *link, const struct rds_header *header);
 int rds_link_take_record(struct rds_link *link, const struct rds_record *record,
 			 u32 present);
 int rds_link_append(struct rds_link *link, const void *data, u32 size);
 void *rds_link_room(struct rds_link *link, u32 *size);
 int rds_link_filled(struct rds_link *link, u32 size);
-void rds_link_refused_some(struct rds_link *link);
-void rds_link_fail_condemned(struct rds_link *link);
+void rds_link_refused(struct rds_link *link);
 void rds_link_end_batch(struct rds_link *link);
 void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg,
 			    int status);
 
 /* By a sender. */
 bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel);
+void rds_parcel_copy_written(struct rds_parcel *parcel, void *to, u32 len);
 struct rds_message *rds_link_next_reply(struct rds_link *link);
-u32 rds_link_inquire(struct rds_link *link, void *to);
+u32 rds_link_put_update(struct rds_link *link, void *to);
+struct rds_ack rds_link_make_ack(struct rds_link *link);
 size_t rds_link_backlog(const struct rds_link *link);
 bool rds_link_has_unacked(const struct rds_link *link);
+bool rds_link_has_replies(const struct rds_link *link);
 bool rds_link_is_waiting(const struct rds_link *link);
 
 /* What the answer to a probe will prove. */
@@ -177,11 +227,6 @@ void rds_link_carried(struct rds_link *link, u64 seq);
 bool rds_link_probe(struct rds_link *link, struct rds_probe *probe);
 void rds_link_confirmed(struct rds_link *link, const struct rds_probe *probe);
 
-static inline bool rds_link_has_replies(const struct rds_link *link)
-{
-	return READ_ONCE(link->replies_queued);
-}
-
 /* The payload bytes still to come of the message being received. */
 static inline u32 rds_link_missing(const struct rds_link *link)
 {
@@ -194,17 +239,29 @@ static inline bool rds_flag_lower(atomic_t *due)
 	return atomic_read(due) && atomic_xchg(due, 0);
 }
 
-/* The ack for a frame that is about to go out. */
-static inline u64 rds_link_take_ack(struct rds_link *link)
+/* Follow with a kick. */
+static inline void rds_link_raise(struct rds_link *link, enum rds_update update)
 {
-	rds_flag_lower(&link->ack_due);
-	link->ack_sent = atomic64_read(&link->received);
-	return link->ack_sent;
+	/* Whoever lowers it must see what has changed. */
+	smp_mb__before_atomic();
+	set_bit(update, &link->updates);
+}
+
+static inline bool rds_link_lower(struct rds_link *link, enum rds_update update)
+{
+	return test_bit(update, &link->updates) && test_and_clear_bit(update, &link->updates);
+}
+
+/* The base protocol has only the first. */
+static inline bool rds_link_has_updates(const struct rds_link *link)
+{
+	return READ_ONCE(link->updates) & (link->extended ? ~0UL : BIT(RDS_UPDATE_CONGESTED));
 }
 
 static inline bool rds_link_owes_ack(const struct rds_link *link)
 {
-	return link->ack_sent != atomic64_read(&link->received);
+	return link->ack_sent != atomic64_read(&link->received) ||
+	       link->replied_sent != atomic64_read(&link->replied);
 }
 
 /* A member that is NULL matches any peer. */
@@ -217,6 +274,12 @@ struct rds_peer_filter {
 
 /* Drops the links of the peers that match, and says if any do. No message is lost. */
 bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter, int cause);
+
+/* A port, address or adapter has come or gone in @net, or with NULL in any. From any context. */
+void rds_addresses_changed(struct net *net);
+
+/* Lets the RDMA peers of @net take routes over @transport, until rds_peers_stop(). */
+void rds_peers_set_fallback(struct net *net, const struct rds_transport *transport);
 
 /* When a transport leaves @net, after its last offer or call there. Its kick may
  * still be running, until an RCU grace period has passed.

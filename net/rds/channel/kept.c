@@ -41,19 +41,19 @@ static void rds_link_keep(struct rds_link *link, struct rds_message *msg)
 /* The other end's TCP has everything up to number @seq. */
 void rds_link_carried(struct rds_link *link, u64 seq)
 {
-	struct rds_peer *peer = link->peer;
+	struct rds_channel *channel = link->channel;
 	struct rds_message *msg, *next;
 	LIST_HEAD(retired);
 
-	spin_lock(&peer->lock);
-	peer->progressed = true;
-	rds_watch_hear(&peer->watch);
-	list_for_each_entry_safe(msg, next, &peer->unacked, node) {
+	spin_lock(&channel->lock);
+	channel->progressed = true;
+	rds_watch_hear(&channel->peer->watch);
+	list_for_each_entry_safe(msg, next, &channel->unacked, node) {
 		if (msg->header.seq > seq)
 			break;
-		rds_peer_retire(peer, msg, RDS_RDMA_SUCCESS, &retired);
+		rds_message_retire(msg, RDS_RDMA_SUCCESS, &retired);
 	}
-	spin_unlock(&peer->lock);
+	spin_unlock(&channel->lock);
 
 	list_for_each_entry(msg, &retired, node)
 		if (!msg->canceled)
@@ -69,17 +69,15 @@ EXPORT_SYMBOL_GPL(rds_link_carried);
  */
 bool rds_link_probe(struct rds_link *link, struct rds_probe *probe)
 {
-	struct rds_peer *peer = link->peer;
+	struct rds_channel *channel = link->channel;
 	struct rds_message *next;
-	bool all_resent;
 
-	spin_lock(&peer->lock);
-	next = list_first_entry_or_null(&peer->unsent, struct rds_message, node);
-	all_resent = !next || !next->transmitted;
-	probe->sent = (next ? next->header.seq : peer->next_seq) - 1;
-	probe->expected = READ_ONCE(peer->expected);
-	spin_unlock(&peer->lock);
-	return all_resent;
+	spin_lock(&channel->lock);
+	next = list_first_entry_or_null(&channel->in_doubt, struct rds_message, node);
+	probe->sent = (next ? next->header.seq : channel->next_seq) - 1;
+	probe->expected = READ_ONCE(channel->expected);
+	spin_unlock(&channel->lock);
+	return !next;
 }
 EXPORT_SYMBOL_GPL(rds_link_probe);
 
@@ -90,21 +88,18 @@ void rds_link_confirmed(struct rds_link *link, const struct rds_probe *probe)
 
 	while ((twin = rds_link_oldest_kept(link)) && twin->header.seq <= probe->sent)
 		rds_link_forget(link, twin);
-	WRITE_ONCE(link->peer->settled, probe->expected);
+	WRITE_ONCE(link->channel->settled, probe->expected);
 }
 EXPORT_SYMBOL_GPL(rds_link_confirmed);
 
 /* @link is closed. What it kept is older than what it had not got carried. */
 void rds_link_restore_kept(struct rds_link *link)
 {
-	struct rds_peer *peer = link->peer;
 	struct rds_message *twin;
 
-	lockdep_assert_held(&peer->lock);
-	list_for_each_entry(twin, &link->kept, node) {
-		twin->place = RDS_MESSAGE_UNACKED;
-		(*rds_peer_tally(peer, twin))++;
-		peer->journal.unacked++;
+	while ((twin = rds_link_oldest_kept(link))) {
+		list_del(&twin->node);
+		twin->flow = &link->channel->own;
+		rds_message_set_state(twin, RDS_MESSAGE_IN_DOUBT);
 	}
-	list_splice_init(&link->kept, &peer->unacked);
 }

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Our replies to the other end's messages. Each is saved until it is acknowledged, and sent again
+ * on every new link, since its operation must not run a second time.
+ *
+ * Replies go ahead of the messages that are queued, so two hosts that both wait for them still
+ * get on.
+ */
+#include "channel/channel.h"
+
+/* The sender keeps to the window, but its ack for the last ones may come behind its next request. */
+#define RDS_REPLIES_MAX	(3 * RDS_REPLY_WINDOW)
+
+bool rds_channel_has_reply_room(const struct rds_channel *channel, u32 len)
+{
+	return READ_ONCE(channel->replies_weight) + RDS_WEIGHT(len) <= RDS_REPLIES_MAX;
+}
+
+/* Takes over the reference to @reply. The receiver kicks after its batch. */
+void rds_channel_save_reply(struct rds_channel *channel, struct rds_message *reply)
+{
+	spin_lock(&channel->lock);
+	list_add_tail(&reply->node, &channel->replies_unsent);
+	WRITE_ONCE(channel->replies_weight,
+		   channel->replies_weight + RDS_WEIGHT(reply->header.len));
+	spin_unlock(&channel->lock);
+}
+
+/* For a greeting, so none has been sent. Returns 0 if none is saved. */
+u64 rds_channel_last_reply(struct rds_channel *channel)
+{
+	u64 seq = 0;
+
+	spin_lock(&channel->lock);
+	if (!list_empty(&channel->replies_unsent))
+		seq = list_last_entry(&channel->replies_unsent, struct rds_message, node)->header.seq;
+	spin_unlock(&channel->lock);
+	return seq;
+}
+
+/* Until the greeting has come, the saved ones may be for an earlier life of the other end. */
+bool rds_link_has_replies(const struct rds_link *link)
+{
+	/* Pairs with the release in rds_link_greeted(). */
+	return !list_empty(&link->channel->replies_unsent) && smp_load_acquire(&link->greeted);
+}
+EXPORT_SYMBOL_GPL(rds_link_has_replies);
+
+/* The next reply to send, with a reference; or NULL. */
+struct rds_message *rds_link_next_reply(struct rds_link *link)
+{
+	struct rds_channel *channel = link->channel;
+	struct rds_message *reply;
+
+	if (!rds_link_has_replies(link))
+		return NULL;
+	spin_lock(&channel->lock);
+	reply = list_first_entry_or_null(&channel->replies_unsent, struct rds_message, node);
+	if (reply) {
+		list_move_tail(&reply->node, &channel->replies_sent);
+		rds_message_get(reply);
+	}
+	spin_unlock(&channel->lock);
+	return reply;
+}
+EXPORT_SYMBOL_GPL(rds_link_next_reply);
+
+static void rds_channel_forget_replies(struct rds_channel *channel, u64 last)
+{
+	struct rds_message *reply, *next;
+
+	lockdep_assert_held(&channel->lock);
+	list_for_each_entry_safe(reply, next, &channel->replies_sent, node) {
+		if (reply->header.seq > last)
+			break;
+		WRITE_ONCE(channel->replies_weight,
+			   channel->replies_weight - RDS_WEIGHT(reply->header.len));
+		list_del(&reply->node);
+		rds_message_put(reply);
+	}
+}
+
+/* The other end has the replies up to number @replied. */
+void rds_link_forget_replies(struct rds_link *link, u64 replied)
+{
+	spin_lock(&link->channel->lock);
+	link->replies_acked = replied;
+	rds_channel_forget_replies(link->channel, replied);
+	spin_unlock(&link->channel->lock);
+}
+
+/* Whoever asked for them has gone. */
+void rds_channel_drop_replies(struct rds_channel *channel)
+{
+	spin_lock(&channel->lock);
+	list_splice_tail_init(&channel->replies_unsent, &channel->replies_sent);
+	rds_channel_forget_replies(channel, U64_MAX);
+	spin_unlock(&channel->lock);
+}

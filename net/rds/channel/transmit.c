@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which message a link sends next. It gets its number only now, so that until then others can
+ * pass it, and its flow can still change channels.
+ */
+#include <linux/rds_ext.h>
+#include <linux/skbuff.h>
+
+#include "counters.h"
+#include "memory/transfer.h"
+#include "peer/peer.h"
+#include "settings.h"
+
+static bool rds_link_may_serve(struct rds_link *link, struct rds_flow *flow)
+{
+	struct rds_channel *channel = link->channel;
+
+	if (flow->may_fall_back || link->route.transport == link->id->transport)
+		return !flow->draining;
+	if (!channel->awaits_own_transport) {
+		WRITE_ONCE(channel->awaits_own_transport, true);
+		rds_channel_post(channel, RDS_EVENT_ROUTES);
+	}
+	return false;
+}
+
+/* Returns the first message of @flow that is not for a full port, or NULL. */
+static struct rds_message *rds_flow_first(struct rds_flow *flow)
+{
+	struct rds_channel *channel = flow->channel;
+	struct rds_message *msg;
+	unsigned int held = 0;
+
+	while ((msg = list_first_entry_or_null(&flow->queue, struct rds_message, node)) &&
+	       rds_channel_has_port(channel, RDS_MAP_FULL, msg->header.dport)) {
+		flow->held_ports |= RDS_CONG_MONITOR_MASK(msg->header.dport);
+		rds_message_set_state(msg, RDS_MESSAGE_HELD);
+		held++;
+	}
+	if (held && flow->sender) {
+		rds_count_add(channel->peer->rn, send_held, held);
+		rds_sock_note_held(flow->sender);
+	}
+	return msg;
+}
+
+/* Returns the message whose turn it is, with its operations in @parcel; or NULL. */
+static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
+					   struct rds_parcel *parcel)
+{
+	struct rds_channel *channel = link->channel;
+	struct rds_message *msg;
+	struct rds_flow *flow;
+
+	msg = list_first_entry_or_null(&channel->in_doubt, struct rds_message, node);
+	if (msg) {
+		if (msg->header.len > max_len || !rds_link_load_operations(link, msg, parcel))
+			return NULL;
+		return msg;
+	}
+
+	while ((flow = list_first_entry_or_null(&channel->ready, struct rds_flow, ready_node))) {
+		if (!rds_link_may_serve(link, flow)) {
+			rds_flow_stall(flow, true);
+			continue;
+		}
+		msg = rds_flow_first(flow);
+		if (!msg)
+			continue;
+		if (msg->header.len > max_len)
+			return NULL;
+		if (rds_link_load_operations(link, msg, parcel)) {
+			list_move_tail(&flow->ready_node, &channel->ready);
+			return msg;
+		}
+		rds_flow_stall(flow, true);
+	}
+	return NULL;
+}
+
+/* A base peer acknowledges only on request. An extended one must do so before the window closes. */
+static bool rds_link_needs_ack(struct rds_link *link, u32 len)
+{
+	u32 window = READ_ONCE(link->window);
+
+	if (link->extended) {
+		link->unrequested_bytes = min_t(s64, link->unrequested_bytes + RDS_WEIGHT(len),
+						link->channel->in_flight);
+		return link->unrequested_bytes >= window / 2 || link->channel->in_flight >= window;
+	}
+	link->unrequested_bytes += len;
+	return ++link->unrequested_packets > READ_ONCE(rds_settings.max_unacked_packets) ||
+	       link->unrequested_bytes >= READ_ONCE(rds_settings.max_unacked_bytes);
+}
+
+/* Numbers @msg, unless it has kept its number, and makes the @header that it goes with. */
+static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
+			     struct rds_header *header)
+{
+	struct rds_channel *channel = link->channel;
+	bool in_doubt = msg->state == RDS_MESSAGE_IN_DOUBT;
+	struct rds_flow *flow = msg->flow;
+
+	if (!in_doubt)
+		msg->header.seq = channel->next_seq++;
+	link->last_sent = msg->header.seq;
+	rds_message_set_state(msg, RDS_MESSAGE_SENT);
+
+	*header = msg->header;
+	if (msg->silent)
+		header->flags |= RDS_FLAG_SILENT;
+	if (msg->asked)
+		header->flags |= RDS_FLAG_RECEIPT;
+	if (in_doubt)
+		header->flags |= RDS_FLAG_RESENT | RDS_FLAG_ACK_WANTED;
+	/* The flow can move once this one is acknowledged. */
+	if (flow->next_channel && !in_doubt) {
+		flow->draining = true;
+		header->flags |= RDS_FLAG_ACK_WANTED;
+	}
+	if (rds_link_needs_ack(link, header->len))
+		header->flags |= RDS_FLAG_ACK_WANTED;
+	if (header->flags & RDS_FLAG_ACK_WANTED) {
+		rds_count(link->rn, send_ack_required);
+		link->unrequested_packets = 0;
+		link->unrequested_bytes = 0;
+	}
+
+	if (msg->transmitted) {
+		rds_count(link->rn, send_resent);
+		channel->journal.resent++;
+	} else {
+		rds_traffic_add(&channel->journal.sent, header->len);
+	}
+	msg->transmitted = true;
+}
+
+static bool rds_link_may_send(const struct rds_link *link)
+{
+	if (!link->open || READ_ONCE(link->failed))
+		return false;
+	return !link->extended || link->channel->in_flight < READ_ONCE(link->window);
+}
+
+/* Hands the link the next message, unless it is longer than @max_len. */
+bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel)
+{
+	struct rds_channel *channel = link->channel;
+	struct rds_message *msg = NULL;
+
+	spin_lock(&channel->lock);
+	if (rds_link_may_send(link))
+		msg = rds_link_choose(link, max_len, parcel);
+	if (msg) {
+		rds_link_take_on(link, msg, &parcel->header);
+		trace_rds_message_transmit(&link->id->local, &link->id->remote, &parcel->header);
+		parcel->msg = rds_message_get(msg);
+		parcel->zerocopy = msg->zerocopy;
+		if (parcel->zerocopy)
+			net_zcopy_get(parcel->zerocopy);
+	}
+	spin_unlock(&channel->lock);
+	return msg;
+}
+EXPORT_SYMBOL_GPL(rds_link_next);
+
+/* Not 0 if rds_link_next() may have something. Whoever adds to it kicks after. */
+size_t rds_link_backlog(const struct rds_link *link)
+{
+	return READ_ONCE(link->channel->backlog);
+}
+EXPORT_SYMBOL_GPL(rds_link_backlog);
+
+bool rds_link_has_unacked(const struct rds_link *link)
+{
+	return !list_empty(&link->channel->unacked);
+}
+EXPORT_SYMBOL_GPL(rds_link_has_unacked);
+
+/* Would somebody wait for ever if the other end had silently died? */
+bool rds_link_is_waiting(const struct rds_link *link)
+{
+	return rds_link_has_unacked(link) || rds_link_backlog(link) ||
+	       rds_channel_knows_congestion(link->channel) || rds_link_is_our_test(link);
+}
+EXPORT_SYMBOL_GPL(rds_link_is_waiting);

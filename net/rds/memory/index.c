@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The windows of a namespace's RDMA sockets, by key.
+ *
+ * An adapter takes any key of its zone, whichever socket the message behind the transfer is for.
+ * When the CPU runs a transfer in the adapter's place, it must find the same ones. Two adapters
+ * can make the same key, so the index allows that.
+ */
+#include "memory/window.h"
+
+static const struct rhashtable_params rds_key_index_params = {
+	.key_len = sizeof(u32),
+	.key_offset = offsetof(struct rds_window, index_key),
+	.head_offset = offsetof(struct rds_window, index_node),
+	.automatic_shrinking = true,
+};
+
+int rds_key_index_init(struct rhltable *index)
+{
+	return rhltable_init(index, &rds_key_index_params);
+}
+
+/* Returns 0 or -ENOMEM. */
+int rds_key_index_add(struct rhltable *index, struct rds_window_set *set, struct rds_window *win)
+{
+	win->set = set;
+	win->index_key = rds_cookie_key(win->cookie);
+	if (rhltable_insert(index, &win->index_node, rds_key_index_params))
+		return -ENOMEM;
+	win->index = index;
+	return 0;
+}
+
+void rds_key_index_remove(struct rds_window *win)
+{
+	if (win->index)
+		rhltable_remove(win->index, &win->index_node, rds_key_index_params);
+}
+
+/* Under RCU. A window that it gives may have been released. */
+struct rhlist_head *rds_key_index_find(struct rhltable *index, u32 key)
+{
+	return rhltable_lookup(index, &key, rds_key_index_params);
+}
