@@ -13,8 +13,8 @@ CFLAGS := -std=gnu11 -O1 -g -fno-strict-aliasing -Wall -Werror \
 CPPFLAGS := -D_GNU_SOURCE -I. -I$(RDS) -I$(OUT)/include -I../../include/uapi \
 	-include shim/kernel.h -MMD -MP
 
-fuzzed := wire record message peer/receive peer/records peer/serve peer/congestion \
-	tcp/recv ib/recv
+fuzzed := wire record message tcp/recv ib/recv peer/route \
+	$(addprefix channel/,receive records serve replies greeting congestion)
 targets := $(addprefix $(OUT)/,$(basename $(wildcard *.c)))
 objects := $(fuzzed:%=$(OUT)/obj/rds/%.o) \
 	$(patsubst %.c,$(OUT)/obj/%.o,$(wildcard lib/*.c shim/*.c))

@@ -26,7 +26,7 @@ struct step {
 
 struct model {
 	struct sender sender;
-	__le64 map[RDS_MAP_WORDS];
+	__le64 maps[RDS_NR_MAPS][RDS_MAP_WORDS];
 	struct outcome expected;
 };
 
@@ -55,8 +55,22 @@ static void expect_message(struct model *model, struct rds_header header)
 	model->expected.ack = header.seq;
 }
 
+/* Odd ports have no socket. */
+static void expect_reply(struct model *model, const struct rds_header *header, bool duplicate)
+{
+	struct rds_header reply = { .seq = header->seq };
+
+	if (duplicate)
+		reply.flags = RDS_REPLY_DUPLICATE;
+	else if (header->dport & 1)
+		reply.flags = RDS_REPLY_NO_PORT;
+	if (header->flags & RDS_FLAG_RECEIPT)
+		digest_add_header(&model->expected.replies, &reply);
+}
+
 static void send_planned_message(struct model *model, const struct step *step, bool twice)
 {
+	u8 flags = RDS_BASE_FLAGS | (model->sender.extended ? RDS_FLAG_RECEIPT : 0);
 	struct rds_header header = {
 		.seq = model->expected.ack + 1,
 		.cookie = step->cookie,
@@ -64,14 +78,17 @@ static void send_planned_message(struct model *model, const struct step *step, b
 		.len = step->len % (BIT(step->len_bits % (ilog2(RDS_MAX_PAYLOAD) + 1)) + 1),
 		.sport = step->sport,
 		.dport = MAX(step->dport, RDS_PORT_PROBE + 1),
-		.flags = step->flags & RDS_BASE_FLAGS,
+		.flags = step->flags & flags,
 	};
 
 	send_message(&model->sender, &header, payload_of(&header));
 	expect_message(model, header);
+	expect_reply(model, &header, false);
+	if (!twice)
+		return;
 	header.flags |= RDS_FLAG_RESENT;
-	if (twice)
-		send_message(&model->sender, &header, payload_of(&header));
+	send_message(&model->sender, &header, payload_of(&header));
+	expect_reply(model, &header, true);
 }
 
 static void take_step(struct model *model, const struct step *step)
@@ -79,8 +96,10 @@ static void take_step(struct model *model, const struct step *step)
 	enum action action = step->action % NR_ACTIONS;
 
 	if (action == TOGGLE_PORT) {
-		((u8 *)model->map)[step->dport / 8] ^= BIT(step->dport % 8);
-		send_map(&model->sender, model->map);
+		enum rds_map_kind kind = model->sender.extended ? step->flags % RDS_NR_MAPS : 0;
+
+		((u8 *)model->maps[kind])[step->dport / 8] ^= BIT(step->dport % 8);
+		send_map(&model->sender, kind, model->maps[kind]);
 	} else {
 		send_planned_message(model, step, action == SEND_TWICE);
 	}
@@ -92,24 +111,31 @@ static void check_arrival(struct model *model)
 	struct outcome outcome = sender->tcp ? receive_stream(sender->data, sender->size, ROUGH) :
 					       receive_frames(sender->data, sender->size, ROUGH);
 
-	if (!bitmap_empty((const u8 *)model->map, RDS_MAP_BYTES * 8))
-		digest_add(&model->expected.map, model->map, RDS_MAP_BYTES);
+	for (int kind = 0; kind < RDS_NR_MAPS; kind++) {
+		if (!bitmap_empty((const u8 *)model->maps[kind], RDS_MAP_BYTES * 8))
+			digest_add(&model->expected.maps[kind], model->maps[kind], RDS_MAP_BYTES);
+		assert(outcome.maps[kind] == model->expected.maps[kind]);
+	}
 	assert(!outcome.failed);
 	assert(outcome.messages == model->expected.messages);
 	assert(outcome.ack == model->expected.ack);
-	assert(outcome.map == model->expected.map);
+	assert(outcome.replies == model->expected.replies);
 }
 
 void fuzz(const u8 *data, u32 size)
 {
 	const struct plan *plan = (const void *)data;
 	struct model model = {};
+	struct link_setup setup;
 	u32 nr_steps;
 
 	if (size < sizeof(*plan))
 		return;
 	nr_steps = min((size - sizeof(*plan)) / sizeof(struct step), MAX_STEPS);
-	model.sender = sender_open(plan->tcp & 1, plan->setup.extended & 1, plan->setup.dice);
+	setup = plan->setup;
+	/* The channels above these carry no messages. */
+	setup.channel %= RDS_MAX_CHANNELS;
+	model.sender = sender_open(plan->tcp & 1, setup);
 	/* The largest step adds a little over 2 MiB. */
 	for (u32 i = 0; i < nr_steps && model.sender.size < RDS_MAX_PAYLOAD; i++)
 		take_step(&model, (const struct step *)(plan + 1) + i);
@@ -120,12 +146,13 @@ static void add_plan(u32 protocol, u32 len)
 {
 	struct {
 		struct plan plan;
-		struct step steps[5];
+		struct step steps[6];
 	} __packed seed = {
-		{ protocol & 1, { protocol >> 1, len } },
+		{ protocol & 1, { protocol >> 1, 0, len } },
 		{
 			{ TOGGLE_PORT, .dport = 4000 },
-			{ SEND_TWICE, .len_bits = 8, .len = 100, .cookie = 1 },
+			{ SEND_TWICE, RDS_FLAG_RECEIPT, .len_bits = 8, .len = 100, .cookie = 1 },
+			{ TOGGLE_PORT, RDS_MAP_FULL, .dport = 4001 },
 			{ TOGGLE_PORT, .dport = 65535 },
 			{ TOGGLE_PORT, .dport = 4000 },
 			{ SEND, .len_bits = ilog2(2 * len - 1), .len = len, .used_key = 1 },

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What is said first: RDMA's private data, and TCP's opening. */
+/* What is said first: RDMA's private data, and TCP's opening, each with or without a join. */
 #include "lib/fuzz.h"
+
+struct opening {
+	const struct rds_handshake *join;	/* or NULL */
+	struct rds_greeting greeting;
+};
 
 static u32 put_v4(void *to, const void *handshake)
 {
@@ -12,10 +17,11 @@ static u32 put_v6(void *to, const void *handshake)
 	return rds_wire_put_handshake(to, false, handshake);
 }
 
-static u32 put_opening(void *to, const void *greeting)
+static u32 put_opening(void *to, const void *what)
 {
-	rds_wire_put_opening(to, greeting);
-	return sizeof(struct rds_wire_opening);
+	const struct opening *opening = what;
+
+	return rds_wire_put_opening(to, opening->join, &opening->greeting);
 }
 
 static bool same_handshake(const struct rds_handshake *a, const struct rds_handshake *b)
@@ -23,7 +29,8 @@ static bool same_handshake(const struct rds_handshake *a, const struct rds_hands
 	return IN6_ARE_ADDR_EQUAL(&a->source, &b->source) &&
 	       IN6_ARE_ADDR_EQUAL(&a->destination, &b->destination) &&
 	       a->version == b->version && a->minors == b->minors && a->tos == b->tos &&
-	       a->extended == b->extended;
+	       a->extended == b->extended && a->join == b->join && a->transport == b->transport &&
+	       a->channel == b->channel && a->token == b->token;
 }
 
 static void check_version(const struct rds_handshake *request)
@@ -32,7 +39,22 @@ static void check_version(const struct rds_handshake *request)
 
 	assert(!version || version == RDS_VERSION_3_1 || version == RDS_VERSION_4_0 ||
 	       version == RDS_VERSION_4_1);
-	assert(version != RDS_VERSION_4_1 || (request->minors & BIT(1)));
+	if (request->version == RDS_VERSION_JOIN)
+		assert(version == (request->join ? RDS_VERSION_4_1 : 0));
+	else
+		assert(version != RDS_VERSION_4_1 || (request->minors & BIT(1)));
+}
+
+static void check_features(const struct rds_handshake *handshake, const u8 *data)
+{
+	const u8 *features = data + offsetof(struct rds_wire_handshake, features);
+	bool join = handshake->join;
+
+	assert(handshake->extended == (!memcmp(features, "RDX", 3) && (features[3] & 2)));
+	assert(join == (handshake->extended && (features[3] & 4) && data[0] == 255 && !data[1]));
+	assert(handshake->transport == RDS_TRANS_IB);
+	assert(handshake->channel == (join ? data[5] : 0));
+	assert(handshake->token == (join ? get_unaligned_be64(data + 8) : 0));
 }
 
 static void check_private_data(const u8 *data, u32 size, bool v4)
@@ -47,58 +69,94 @@ static void check_private_data(const u8 *data, u32 size, bool v4)
 		return;
 	assert(!v4 || (ipv6_addr_v4mapped(&handshake.source) &&
 		       ipv6_addr_v4mapped(&handshake.destination)));
-	assert(handshake.extended ==
-	       (!memcmp(data + needed - 4, "RDX", 3) && (data[needed - 1] & 1)));
+	check_features(&handshake, data + addresses);
 	check_version(&handshake);
 
 	assert(encode_checked(v4 ? put_v4 : put_v6, &handshake, wire, sizeof(wire)) == needed);
-	assert(!memcmp(wire, data, addresses + offsetof(struct rds_wire_handshake, reserved)));
+	/* A join is sent with no minor versions. */
+	if (handshake.join)
+		handshake.minors = 0;
+	assert(!memcmp(wire, data, addresses + sizeof(__be16)));
 	assert(!rds_wire_get_handshake(wire, needed, v4, &again));
 	assert(same_handshake(&handshake, &again));
 }
 
-static void check_opening(const u8 *data, u32 size)
+static void check_opening_round_trip(const struct opening *opening)
 {
-	bool has_magic = size >= 4 && get_unaligned_be32(data) == RDS_OPENING_MAGIC;
-	struct rds_greeting greeting, again;
-	int err = rds_wire_get_opening(data, size, &greeting);
-	struct rds_wire_opening wire;
+	u8 wire[sizeof(struct rds_wire_base) + RDS_OPENING_MAX];
+	u32 size = encode_checked(put_opening, opening, wire, sizeof(wire));
+	const u8 *payload = wire + sizeof(struct rds_wire_base);
+	struct rds_greeting greeting;
+	struct rds_handshake join;
 	struct rds_header header;
 
-	assert(has_magic ? !err || err == -EPROTO : err == -ENOMSG);
+	assert(!rds_wire_get_stream((void *)wire, &header) && rds_header_may_open(&header));
+	assert(payload + header.len == wire + size);
+	assert(rds_wire_get_join(payload, header.len, &join) == !!opening->join);
+	assert(!opening->join || same_handshake(opening->join, &join));
+	assert(!rds_wire_get_opening(payload, header.len, opening->join, &greeting));
+	assert(same_greeting(&opening->greeting, &greeting));
+}
+
+/* The listener reads a join first, and the link's receiver then expects that or none. */
+static void check_opening(const u8 *data, u32 size, bool expects_join)
+{
+	u32 magic = size >= 4 ? get_unaligned_be32(data) : 0;
+	struct rds_handshake join;
+	bool has_join = rds_wire_get_join(data, size, &join);
+	struct opening opening = { has_join ? &join : NULL };
+	int err = rds_wire_get_opening(data, size, expects_join, &opening.greeting);
+
+	assert(has_join == (magic == RDS_JOIN_MAGIC && size >= 4 + sizeof(struct rds_wire_join)));
+	if (magic == RDS_OPENING_MAGIC || magic == RDS_JOIN_MAGIC)
+		assert(err == -EPROTO || (!err && has_join == expects_join));
+	else
+		assert(err == -ENOMSG);
 	if (err)
 		return;
-	assert(data[4] == RDS_RECORD_GREETING);
-	assert(greeting.incarnation && greeting.frame_limit >= RDS_MIN_FRAME_LIMIT);
-
-	encode_checked(put_opening, &greeting, &wire, sizeof(wire));
-	assert(!rds_wire_get_stream(&wire.header, &header) && rds_header_may_open(&header));
-	assert(sizeof(wire.header) + header.len == sizeof(wire));
-	assert(!rds_wire_get_opening(&wire.header + 1, header.len, &again));
-	assert(!memcmp(&greeting, &again, sizeof(again)));
+	assert(data[4 + (has_join ? sizeof(struct rds_wire_join) : 0)] == RDS_RECORD_GREETING);
+	assert(opening.greeting.incarnation && opening.greeting.frame_limit >= RDS_MIN_FRAME_LIMIT);
+	check_opening_round_trip(&opening);
 }
 
 void fuzz(const u8 *data, u32 size)
 {
 	check_private_data(data, size, true);
 	check_private_data(data, size, false);
-	check_opening(data, size);
+	check_opening(data, size, true);
+	check_opening(data, size, false);
+}
+
+static void add_handshake(const struct rds_handshake *handshake)
+{
+	struct opening opening = {
+		handshake->join ? handshake : NULL,
+		{ 1, 2, 3, 4, 5, SZ_32K, 6, RDS_MAX_CHANNELS, true },
+	};
+	u8 wire[sizeof(struct rds_wire_base) + RDS_OPENING_MAX];
+	u32 skip = sizeof(struct rds_wire_base);
+
+	add_seed(wire, put_v4(wire, handshake));
+	add_seed(wire, put_v6(wire, handshake));
+	check_opening_round_trip(&opening);
+	add_seed(wire + skip, put_opening(wire, &opening) - skip);
 }
 
 void make_seeds(void)
 {
-	struct rds_greeting greeting = { 1, 2, 3, 4, RDS_MIN_FRAME_LIMIT, RDS_RUNS_ATOMICS };
-	struct rds_handshake handshake = {
+	add_handshake(&(struct rds_handshake) {
 		.source = IN6ADDR_LOOPBACK_INIT,
 		.version = RDS_VERSION_4_1,
 		.minors = RDS_MINORS_KNOWN,
 		.extended = true,
-	};
-	struct rds_wire_opening opening;
-	u8 wire[RDS_HANDSHAKE_MAX];
-
-	add_seed(wire, put_v4(wire, &handshake));
-	add_seed(wire, put_v6(wire, &handshake));
-	rds_wire_put_opening(&opening, &greeting);
-	add_seed(&opening.header + 1, sizeof(opening) - sizeof(opening.header));
+	});
+	add_handshake(&(struct rds_handshake) {
+		.destination = IN6ADDR_LOOPBACK_INIT,
+		.tos = 1,
+		.extended = true,
+		.join = true,
+		.transport = RDS_TRANS_TCP,
+		.channel = RDS_MAX_CHANNELS,
+		.token = 0x1122334455667788,
+	});
 }

@@ -13,7 +13,8 @@ static const __le64 *expand_map(const struct rds_record *record, __le64 *map)
 
 static u32 put_congestion(void *to, const struct rds_record *record)
 {
-	return rds_wire_put_congestion(to, expand_map(record, (__le64[RDS_MAP_WORDS]) {}));
+	return rds_wire_put_congestion(to, record->map,
+				       expand_map(record, (__le64[RDS_MAP_WORDS]) {}));
 }
 
 static bool same_map(const struct rds_record *a, const struct rds_record *b)
@@ -23,14 +24,12 @@ static bool same_map(const struct rds_record *a, const struct rds_record *b)
 	return !memcmp(expand_map(a, maps[0]), expand_map(b, maps[1]), RDS_MAP_BYTES);
 }
 
-static u32 put_inquiry(void *to, const struct rds_record *record)
+static u32 put_addresses(void *to, const struct rds_record *record)
 {
-	struct rds_operation op;
-	u32 size = 0;
+	struct rds_addresses addresses;
 
-	for (u32 i = 0; rds_wire_get_query(record, i, &op); i++)
-		size = rds_wire_put_query(to, i, &op);
-	return size;
+	rds_wire_get_addresses(record, &addresses);
+	return rds_wire_put_addresses(to, &addresses);
 }
 
 static u32 put_head(void *to, const void *what)
@@ -47,13 +46,13 @@ static u32 put_head(void *to, const void *what)
 	case RDS_RECORD_CONGESTION:
 		return put_congestion(to, record);
 	case RDS_RECORD_ACK:
-		return rds_wire_put_ack(to, record->ack);
+		return rds_wire_put_ack(to, &record->ack);
 	case RDS_RECORD_OPERATION:
 		return rds_wire_put_operation(to, &record->operation, record->size);
 	case RDS_RECORD_REPLY:
 		return rds_wire_put_reply(to, &record->header, record->size);
-	case RDS_RECORD_INQUIRY:
-		return put_inquiry(to, record);
+	case RDS_RECORD_ADDRESSES:
+		return put_addresses(to, record);
 	case RDS_RECORD_GOODBYE:
 		return rds_wire_put_goodbye(to);
 	default:
@@ -80,21 +79,33 @@ static bool same_record(const struct rds_record *a, const struct rds_record *b)
 		return false;
 	switch (a->type) {
 	case RDS_RECORD_GREETING:
-		return !memcmp(&a->greeting, &b->greeting, sizeof(a->greeting));
+		return same_greeting(&a->greeting, &b->greeting);
 	case RDS_RECORD_MESSAGE:
 	case RDS_RECORD_REPLY:
 		return same_header(&a->header, &b->header);
 	case RDS_RECORD_CONGESTION:
-		return same_map(a, b);
+		return a->map == b->map && same_map(a, b);
 	case RDS_RECORD_ACK:
-		return a->ack == b->ack;
+		return a->ack.seq == b->ack.seq && a->ack.replied == b->ack.replied &&
+		       a->ack.window == b->ack.window;
 	case RDS_RECORD_OPERATION:
 		return same_operation(&a->operation, &b->operation);
-	case RDS_RECORD_INQUIRY:
-		return a->size == b->size;
+	case RDS_RECORD_ADDRESSES:
+		return a->size == b->size && !memcmp(a->data, b->data, a->size);
 	default:
 		return true;
 	}
+}
+
+static bool addresses_are_within_limits(const struct rds_record *record)
+{
+	struct rds_addresses addresses;
+
+	rds_wire_get_addresses(record, &addresses);
+	for (u32 i = 0; i < addresses.count; i++)
+		if (addresses.list[i].prefix_len > 128)
+			return false;
+	return addresses.count && addresses.count <= RDS_MAX_ADDRESSES;
 }
 
 static bool is_within_limits(const struct rds_record *record)
@@ -104,16 +115,21 @@ static bool is_within_limits(const struct rds_record *record)
 	switch (record->type) {
 	case RDS_RECORD_GREETING:
 		return record->greeting.incarnation &&
-		       record->greeting.frame_limit >= RDS_MIN_FRAME_LIMIT;
+		       record->greeting.frame_limit >= RDS_MIN_FRAME_LIMIT &&
+		       record->greeting.channels && record->greeting.channels <= RDS_MAX_CHANNELS;
 	case RDS_RECORD_MESSAGE:
-	case RDS_RECORD_REPLY:
 		return record->size <= record->header.len;
+	case RDS_RECORD_REPLY:
+		return record->size <= record->header.len &&
+		       !(record->header.flags & ~RDS_REPLY_FLAGS);
+	case RDS_RECORD_CONGESTION:
+		return record->map < RDS_NR_MAPS;
 	case RDS_RECORD_OPERATION:
 		return op->opcode < RDS_NR_OPCODES && op->len <= RDS_MAX_PAYLOAD &&
 		       (!rds_operation_is_atomic(op) || op->len == sizeof(u64)) &&
 		       record->size <= (op->opcode == RDS_OP_WRITE ? op->len : 0);
-	case RDS_RECORD_INQUIRY:
-		return record->size && RDS_RECORD_SIZE(record->size) <= RDS_INQUIRY_MAX;
+	case RDS_RECORD_ADDRESSES:
+		return addresses_are_within_limits(record);
 	case RDS_RECORD_GOODBYE:
 		return !record->size;
 	default:
@@ -125,7 +141,9 @@ static u32 longest_head(enum rds_record_type type)
 {
 	if (type == RDS_RECORD_CONGESTION)
 		return RDS_CONGESTION_MAX;
-	return type == RDS_RECORD_INQUIRY ? RDS_INQUIRY_MAX : RDS_RECORD_HEAD_MAX;
+	if (type == RDS_RECORD_ADDRESSES)
+		return RDS_RECORD_SIZE(RDS_MAX_ADDRESSES * sizeof(struct rds_wire_address));
+	return type == RDS_RECORD_GREETING ? RDS_GREETING_MAX : RDS_RECORD_HEAD_MAX;
 }
 
 static void check_round_trip(const struct rds_record *record, const u8 *data, u32 length)
@@ -137,8 +155,14 @@ static void check_round_trip(const struct rds_record *record, const u8 *data, u3
 
 	assert(rds_wire_get_record(wire, size, &again) == size);
 	assert(same_record(record, &again));
-	/* Two encodings of a record differ in length, so no bit may be lost from this one. */
-	assert(size != length || !memcmp(wire, data, head));
+	/* A greeting's options may come in any order. Two encodings of any other record differ
+	 * in length, so no bit may be lost from this one.
+	 */
+	if (record->type == RDS_RECORD_GREETING)
+		assert(!memcmp(wire + RDS_RECORD_SIZE(0), data + RDS_RECORD_SIZE(0),
+			       sizeof(struct rds_wire_greeting)));
+	else
+		assert(size != length || !memcmp(wire, data, head));
 	assert(record->type != RDS_RECORD_MESSAGE ||
 	       head == rds_wire_message_head(&record->header));
 }
@@ -188,23 +212,54 @@ static void add_operation(struct rds_operation op, u32 payload)
 	add_record((struct rds_record) { RDS_RECORD_OPERATION, NULL, payload, .operation = op });
 }
 
+/* An unknown option is skipped, and those that are absent have their defaults. */
+static void add_unknown_option(void)
+{
+	struct {
+		struct rds_wire_record head;
+		struct rds_wire_greeting body;
+		u8 options[7];
+	} __packed wire = {
+		{ RDS_RECORD_GREETING, 0, cpu_to_be16(sizeof(wire) - sizeof(wire.head)) },
+		{ .incarnation = cpu_to_be64(1) },
+		{ 200, 3, RDS_GREETING_CHANNELS, 1, 2, RDS_GREETING_DIRECT, 0 },
+	};
+	struct rds_greeting expected = {
+		.incarnation = 1,
+		.frame_limit = RDS_MIN_FRAME_LIMIT,
+		.channels = 1,
+		.direct = true,
+	};
+	struct rds_record record;
+
+	assert(rds_wire_get_record(&wire, sizeof(wire), &record) == sizeof(wire));
+	assert(same_greeting(&record.greeting, &expected));
+	add_seed(&wire, sizeof(wire));
+}
+
 void make_seeds(void)
 {
 	struct rds_wire_map_word words[] = { { 0, 1 }, { cpu_to_be16(RDS_MAP_WORDS - 1), 2 } };
-	struct rds_greeting greeting = { 1, 2, 3, 4, RDS_MIN_FRAME_LIMIT, RDS_RUNS_ATOMICS };
+	struct rds_greeting greeting = { 1, 2, 3, 4, 5, SZ_32K, 6, RDS_MAX_CHANNELS, true };
 	struct rds_header full = { 1, 2, 3, 100, 4000, 4001, RDS_FLAG_RESENT };
-	struct rds_wire_operation queries[] = { { RDS_OP_READ, 1, 2, 3 }, { RDS_OP_WRITE } };
+	struct rds_wire_address addresses[RDS_MAX_ADDRESSES] = { { { 1 }, 128, RDS_ADDRESS_TCP } };
+	struct rds_record map = { RDS_RECORD_CONGESTION, words, sizeof(words) };
+	struct rds_header refusal = { .seq = 1, .cookie = 2, .flags = RDS_REPLY_FLAGS };
 	struct rds_header bare = { .seq = 1, .len = 8 };
 
 	add_record((struct rds_record) { RDS_RECORD_GREETING, .greeting = greeting });
 	add_record((struct rds_record) { RDS_RECORD_MESSAGE, .size = 60, .header = full });
 	add_record((struct rds_record) { RDS_RECORD_MESSAGE, .size = 8, .header = bare });
 	add_record((struct rds_record) { RDS_RECORD_REPLY, .size = 8, .header = bare });
+	add_record((struct rds_record) { RDS_RECORD_REPLY, .header = refusal });
 	add_record((struct rds_record) { RDS_RECORD_MORE, .size = 5 });
-	add_record((struct rds_record) { RDS_RECORD_ACK, .ack = 7 });
+	add_record((struct rds_record) { RDS_RECORD_ACK, .ack = { 7, 8, 9 } });
 	add_record((struct rds_record) { RDS_RECORD_GOODBYE });
-	add_record((struct rds_record) { RDS_RECORD_CONGESTION, words, sizeof(words) });
-	add_record((struct rds_record) { RDS_RECORD_INQUIRY, queries, sizeof(queries) });
+	for (map.map = 0; map.map < RDS_NR_MAPS; map.map++)
+		add_record(map);
+	add_record((struct rds_record) { RDS_RECORD_ADDRESSES, addresses, sizeof(*addresses) });
+	add_record((struct rds_record) { RDS_RECORD_ADDRESSES, addresses, sizeof(addresses) });
+	add_unknown_option();
 	add_operation((struct rds_operation) { 1, 2, RDS_MAX_PAYLOAD, RDS_OP_READ }, 0);
 	add_operation((struct rds_operation) { 1, 2, 16, RDS_OP_WRITE }, 16);
 	add_operation((struct rds_operation) { 1, 2, 8, RDS_OP_SWAP, 3, 4, 5, 6 }, 0);

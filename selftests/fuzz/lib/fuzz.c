@@ -75,6 +75,23 @@ bool same_header(const struct rds_header *a, const struct rds_header *b)
 	       a->flags == b->flags;
 }
 
+bool same_greeting(const struct rds_greeting *a, const struct rds_greeting *b)
+{
+	return a->incarnation == b->incarnation && a->your_incarnation == b->your_incarnation &&
+	       a->delivered == b->delivered && a->last_reply == b->last_reply &&
+	       a->epoch == b->epoch && a->frame_limit == b->frame_limit && a->token == b->token &&
+	       a->channels == b->channels && a->direct == b->direct;
+}
+
+struct rds_address make_address(u8 subnet, u8 host, u8 flags)
+{
+	return (struct rds_address) {
+		.ip.s6_addr = { [10] = 0xff, 0xff, 10, 0, subnet, host },
+		.prefix_len = 96 + 24,
+		.flags = flags,
+	};
+}
+
 /* A byte that is left out keeps what was there, and that differs between the passes. */
 u32 encode_checked(u32 (*encode)(void *to, const void *what), const void *what,
 		   void *to, u32 most)

@@ -23,6 +23,10 @@ void digest_add(u64 *digest, const void *data, size_t size);
 void digest_add_number(u64 *digest, u64 number);
 
 bool same_header(const struct rds_header *a, const struct rds_header *b);
+bool same_greeting(const struct rds_greeting *a, const struct rds_greeting *b);
+
+/* 10.0.@subnet.@host/24 */
+struct rds_address make_address(u8 subnet, u8 host, u8 flags);
 
 /* Runs @encode into @to, which has room for @most bytes, and returns the size that it
  * claims. It must write all of those bytes, and no other.

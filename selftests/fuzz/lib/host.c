@@ -7,25 +7,28 @@
 #include "ib/link.h"
 #include "ib/pool.h"
 #include "lib/host.h"
-#include "peer/congestion.h"
+#include "lib/peer.h"
 #include "settings.h"
 #include "tcp/link.h"
 
 /* As if we had sent messages up to this number. */
 #define LAST_SENT	1000
+/* After this weight of replies the link sends no more, which keeps an input quick. */
+#define SEND_BUDGET	SZ_4M
 
 struct rds_settings rds_settings = { .ping_enable = 1 };
 
 static struct host {
-	struct rds_counters counters;
-	struct rds_net net;
+	struct lone_peer lone;
 	struct rds_transport transport;
-	struct rds_peer peer;
+	struct rds_channel *channel;
 	struct rds_link *link;
 	struct outcome outcome;
 	enum weather weather;
 	u32 dice;
 	bool retry_due;
+	int error;		/* that ended the link */
+	u32 weight_sent;
 } host;
 
 static bool is_tcp(void)
@@ -41,7 +44,7 @@ static bool heap_refuses(bool has_fallback)
 /* Only a base stream is read on after a failure, and only if that was for want of memory. */
 static void check_link_is_live(void)
 {
-	assert(host.link->open);
+	assert(host.link->open && !rds_channel_tests_routes(host.channel));
 	assert(!host.link->failed || (is_tcp() && !host.link->extended && host.weather == STARVED));
 }
 
@@ -90,6 +93,7 @@ bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 
 	check_link_is_live();
 	assert(msg->header.dport > RDS_PORT_PROBE && !(msg->header.flags & ~flags));
+	delivery->room = msg->header.sport * SZ_1K;
 	consume(&host.outcome.messages, msg);
 	return found;
 }
@@ -102,13 +106,13 @@ static void operate_on(void *piece, size_t size, unsigned int direction)
 		memset(piece, 'r', size);
 }
 
-/* Even keys are good. */
 bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port)
 {
 	digest_add_number(&host.outcome.effects, port);
 	return port % 2;
 }
 
+/* Even keys are good. */
 int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 		     const struct rds_message *msg, const struct rds_operation *op,
 		     struct iov_iter *data)
@@ -117,7 +121,7 @@ int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 			 op->compare, op->compare_mask };
 
 	check_link_is_live();
-	assert(host.link->extended && (is_tcp() || rds_operation_is_atomic(op)));
+	assert(host.link->extended);
 	assert(data ? data->count == op->len : op->opcode == RDS_OP_READ);
 	digest_add(&host.outcome.effects, fields, sizeof(fields));
 	if (op->key & 1)
@@ -133,8 +137,8 @@ int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 static bool adapter_allows(struct rds_link *link, const struct rds_operation *op)
 {
 	check_link_is_live();
-	assert(!is_tcp() && !rds_operation_is_atomic(op));
-	return !(op->key & 1);
+	assert(!is_tcp() && !rds_operation_is_atomic(op) && !(op->key & 1));
+	return !(op->key & 2);
 }
 
 void rds_sock_ports_cleared(struct rds_net *rn, u64 mask)
@@ -142,26 +146,62 @@ void rds_sock_ports_cleared(struct rds_net *rn, u64 mask)
 	digest_add_number(&host.outcome.effects, mask);
 }
 
-void rds_peer_open(struct rds_peer *peer, struct rds_link *link,
-		   const struct rds_greeting *theirs, bool restarted)
+void rds_channel_resume_flows(struct rds_channel *channel, u64 cleared_ports)
+{
+	lockdep_assert_held(&channel->lock);
+	digest_add_number(&host.outcome.effects, ~cleared_ports);
+}
+
+void rds_link_open(struct rds_link *link, const struct rds_greeting *theirs)
 {
 	/* Only a new generation opens a link for a second time. */
-	assert(link->open == (restarted && !theirs) && link->extended == !!theirs);
-	digest_add_number(&host.outcome.effects, restarted);
+	assert(!link->open || (!theirs && host.lone.peer.restarts));
+	assert(link->extended == !!theirs && (theirs || !link->joins));
+	assert(!host.channel->index || theirs->incarnation == KNOWN_INCARNATION);
+	digest_add_number(&host.outcome.effects, host.lone.peer.restarts);
 	link->open = true;
 }
 
-void rds_peer_queue(struct rds_peer *peer, struct rds_message *pong)
+struct rds_channel *rds_flow_queue(struct rds_flow *flow, struct rds_message *pong)
 {
 	check_link_is_live();
 	assert(!pong->header.len && !pong->header.sport && pong->header.dport);
 	consume(&host.outcome.effects, pong);
+	return host.channel;
+}
+
+static void check_reply(const struct rds_header *reply)
+{
+	assert(host.link->extended && !(reply->flags & ~RDS_REPLY_FLAGS));
+	assert(!reply->len || !(reply->flags & (RDS_REPLY_TRANSFER_REFUSED | RDS_REPLY_DUPLICATE)));
+	assert(!(reply->flags & RDS_REPLY_DUPLICATE) || reply->flags == RDS_REPLY_DUPLICATE);
+}
+
+static void send_replies(u32 budget)
+{
+	while (host.weight_sent < budget && rds_link_has_replies(host.link)) {
+		struct rds_message *reply = rds_link_next_reply(host.link);
+
+		check_reply(&reply->header);
+		host.weight_sent += RDS_WEIGHT(reply->header.len);
+		consume(&host.outcome.replies, reply);
+	}
 }
 
 int rds_link_acked(struct rds_link *link, u64 ack)
 {
 	digest_add_number(&host.outcome.effects, ack);
 	return ack > LAST_SENT ? -EPROTO : 0;
+}
+
+/* Replies go out just before an ack is read, so that it has some to cover. */
+int rds_link_take_ack(struct rds_link *link, const struct rds_ack *ack)
+{
+	send_replies(SEND_BUDGET);
+	rds_link_forget_replies(link, ack->replied);
+	digest_add_number(&host.outcome.effects, host.channel->replies_weight);
+	digest_add_number(&host.outcome.effects, ack->window);
+	return rds_link_acked(link, ack->seq);
 }
 
 int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
@@ -173,6 +213,7 @@ int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
 
 int rds_cause_of(int err)
 {
+	host.error = err;
 	return RDS_CAUSE_UNKNOWN;
 }
 
@@ -181,11 +222,11 @@ void rds_link_fail(struct rds_link *link, int cause)
 	link->failed = true;
 }
 
-void rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
+int rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 {
 	assert(!link->core.established && (link->core.extended || !extended));
 	link->core.extended = extended;
-	rds_link_established(&link->core);
+	return rds_link_established(&link->core);
 }
 
 void rds_tcp_stock_take_probe(struct rds_tcp_link *link, const struct rds_header *header,
@@ -212,62 +253,126 @@ int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_rec
 }
 
 void rds_sock_end_delivery(struct rds_delivery *delivery) {}
-void rds_link_post(struct rds_link *link, enum rds_peer_event event) {}
+void rds_link_post(struct rds_link *link, enum rds_channel_event event) {}
 void rds_watch_new_link(struct rds_peer *peer, bool restarted) {}
-void rds_peer_kick(struct rds_peer *peer) {}
+void rds_channel_kick(struct rds_channel *channel) {}
 void rds_link_take_goodbye(struct rds_link *link) {}
 void rds_ib_send_start(struct rds_ib_link *link) {}
 void rds_ib_tick_soon(struct rds_ib_link *link) {}
 
+static void open_channel(unsigned int index)
+{
+	static struct rds_channel other;
+	struct rds_peer *peer = &host.lone.peer;
+
+	host.channel = index ? &other : &peer->first;
+	*host.channel = (struct rds_channel) { .peer = peer, .index = index };
+	INIT_LIST_HEAD(&host.channel->replies_sent);
+	INIT_LIST_HEAD(&host.channel->replies_unsent);
+	if (index)
+		peer->remote_incarnation = KNOWN_INCARNATION;
+}
+
 static void open_host(struct rds_link *link, u8 type, const struct link_setup *setup,
 		      enum weather weather)
 {
+	u8 up = RDS_ADDRESS_RDMA | RDS_ADDRESS_TCP | RDS_ADDRESS_CARRIER;
+	struct rds_addresses local = { 3, {
+		make_address(0, 1, up),
+		make_address(0, 11, up),
+		make_address(1, 1, up | RDS_ADDRESS_ADDED),
+	} };
+	struct rds_address remote = make_address(0, 2, 0);
+
 	heap = (struct heap) { weather == CALM ? 0 : 0xff, heap_refuses };
 	host = (struct host) {
-		.net.counters = &host.counters,
-		.transport.type = type,
-		.transport.runs = RDS_RUNS_ATOMICS,
-		.transport.allows = adapter_allows,
-		.peer = { .rn = &host.net, .transport = &host.transport },
+		.transport = { .type = type, .allows = adapter_allows },
 		.link = link,
 		.weather = weather,
 		.dice = setup->dice,
 	};
-	host.transport.runs |= is_tcp() ? RDS_RUNS_TRANSFERS : RDS_RUNS_INQUIRIES;
-	link->peer = &host.peer;
-	link->rn = &host.net;
-	link->id = &host.peer.id;
-	link->extended = setup->extended & 1;
-	INIT_LIST_HEAD(&link->replies);
+	lone_peer_init(&host.lone, type, &local, &remote.ip);
+	link->joins = setup->flags & LINK_JOINS;
+	open_channel(link->joins ? setup->channel % RDS_NR_CHANNELS : 0);
+	link->channel = host.channel;
+	link->rn = &host.lone.rn;
+	link->transport = &host.transport;
+	link->id = &host.lone.peer.id;
+	link->route = rds_primary_route(link->id);
+	link->room = RDS_INITIAL_WINDOW;
+	link->extended = setup_is_extended(setup);
+	link->has_keys = !is_tcp();
 }
 
-static void close_map(struct rds_peer *peer)
+static void close_map(enum rds_map_kind kind)
 {
 	static const __le64 clear[RDS_MAP_WORDS];
-	bool congested = peer->remote_map && memcmp(peer->remote_map, clear, sizeof(clear));
+	struct rds_port_map *map = &host.channel->maps[kind];
 
-	assert(peer->remote_congested == congested);
-	if (congested)
-		digest_add(&host.outcome.map, peer->remote_map, RDS_MAP_BYTES);
-	kfree(peer->remote_map);
+	assert(map->any == (map->words && memcmp(map->words, clear, sizeof(clear))));
+	assert(!map->any || kind == RDS_MAP_CONGESTED || host.link->extended);
+	assert(!map->any || !rds_channel_tests_routes(host.channel));
+	if (map->any)
+		digest_add(&host.outcome.maps[kind], map->words, RDS_MAP_BYTES);
+	kfree(map->words);
+}
+
+static void close_replies(void)
+{
+	assert(host.channel->replies_weight <= 3 * RDS_REPLY_WINDOW);
+	send_replies(U32_MAX);
+	rds_channel_drop_replies(host.channel);
+	assert(!host.channel->replies_weight);
+}
+
+static void close_routes(struct rds_peer *peer)
+{
+	if (!peer->routes)
+		return;
+	check_routes(peer);
+	for (u32 i = 0; i < peer->routes->count; i++) {
+		const struct rds_route *route = &peer->routes->list[i];
+
+		digest_add(&host.outcome.routes, &route->id, sizeof(route->id));
+		digest_add_number(&host.outcome.routes, route->down_there);
+	}
+	rds_peer_forget_routes(peer);
+}
+
+/* A link ends for a bad frame, which is counted; for a refused join; or for want of memory. */
+static void check_failure(void)
+{
+	const struct rds_counters *counters = &host.lone.counters;
+
+	assert(counters->recv_drop_bad_frame == (host.error == -EPROTO));
+	assert(counters->recv_drop_bad_checksum == (host.error == -EBADMSG));
+	if (host.error == -ECONNREFUSED)
+		assert(host.link->joins && !host.link->open);
+	else if (host.error == -ECONNRESET)
+		assert(host.channel->index && !host.link->open);
+	else if (host.error != -EPROTO && host.error != -EBADMSG)
+		assert(!host.link->failed || host.weather == STARVED);
+	assert(!host.error || host.link->failed);
 }
 
 static struct outcome close_host(void)
 {
 	struct rds_link *link = host.link;
-	u64 nr_bad = host.counters.recv_drop_bad_frame + host.counters.recv_drop_bad_checksum;
+	struct rds_ack ack = rds_link_make_ack(link);
 
-	assert(nr_bad == link->failed || (host.weather == STARVED && !nr_bad));
-	assert(link->replies_queued <= RDS_REPLY_WINDOW + RDS_MAX_PAYLOAD + SZ_1K);
-	while (rds_link_has_replies(link))
-		consume(&host.outcome.effects, rds_link_next_reply(link));
+	check_failure();
+	close_replies();
 	if (link->partial)
 		rds_message_put(link->partial);
-	rds_link_stop_serving(link);
-	close_map(&host.peer);
+	rds_link_clear_request(link);
+	close_map(RDS_MAP_CONGESTED);
+	close_map(RDS_MAP_FULL);
+	close_routes(&host.lone.peer);
 	assert(!heap.nr_blocks);
 
-	host.outcome.ack = link->received;
+	assert(ack.window >= RDS_MIN_WINDOW && ack.seq == host.channel->delivered);
+	digest_add_number(&host.outcome.effects, ack.window);
+	host.outcome.ack = ack.seq;
 	host.outcome.failed = link->failed;
 	return host.outcome;
 }
@@ -289,6 +394,7 @@ struct outcome receive_stream(const u8 *data, u32 size, enum weather weather)
 	struct rds_tcp_link link = { .sock = &(struct socket) { &(struct sock) {} } };
 
 	open_host(&link.core, RDS_TRANS_TCP, (const void *)data, weather);
+	link.dialed = ((const struct link_setup *)data)->flags & LINK_DIALED;
 	rds_tcp_recv_init(&link);
 	for (u32 at = sizeof(struct link_setup), step; at < size; at += step) {
 		step = weather == CALM ? size - at : roll_size(&host.dice, size - at);
@@ -313,7 +419,7 @@ struct outcome receive_frames(const u8 *data, u32 size, enum weather weather)
 	struct rds_ib_link link = { .pool = &(struct rds_ib_pool) { .pd = &(struct ib_pd) {} } };
 
 	open_host(&link.core, RDS_TRANS_IB, (const void *)data, weather);
-	rds_link_established(&link.core);
+	assert(!rds_link_established(&link.core));
 	for (u32 at = sizeof(struct link_setup), step; at + sizeof(__be16) <= size; at += step) {
 		step = get_unaligned_be16(data + at);
 		at += sizeof(__be16);

@@ -30,7 +30,7 @@ static void start_frame(struct sender *sender)
 	sender->size += sizeof(__be16);
 	sender->frame = sender->size;
 	if (sender->extended)
-		append(sender, &(struct rds_wire_frame) {}, sizeof(struct rds_wire_frame));
+		append(sender, &(struct rds_wire_ack) {}, sizeof(struct rds_wire_ack));
 }
 
 static void *start_record(struct sender *sender)
@@ -40,29 +40,45 @@ static void *start_record(struct sender *sender)
 	return tail(sender);
 }
 
-static void send_greeting(struct sender *sender)
+/* Only the end that dials sends a join, and on RDMA that is not in a frame. */
+static void send_greeting(struct sender *sender, const struct link_setup *setup)
 {
-	struct rds_greeting greeting = { .incarnation = 1, .frame_limit = RDS_MIN_FRAME_LIMIT };
+	bool joins = (setup->flags & (LINK_JOINS | LINK_DIALED)) == LINK_JOINS;
+	struct rds_handshake join = { .channel = setup->channel, .token = 2 };
+	struct rds_greeting greeting = {
+		.incarnation = KNOWN_INCARNATION,
+		.frame_limit = sender->tcp ? 0 : RDS_MIN_FRAME_LIMIT,
+		.token = 3,
+		.channels = 2,
+		.direct = !sender->tcp,
+	};
 
 	if (sender->tcp) {
-		rds_wire_put_opening(tail(sender), &greeting);
-		advance(sender, sizeof(struct rds_wire_opening));
+		advance(sender,
+			rds_wire_put_opening(tail(sender), joins ? &join : NULL, &greeting));
 	} else {
 		start_frame(sender);
 		advance(sender, rds_wire_put_greeting(tail(sender), &greeting));
 	}
 }
 
-struct sender sender_open(bool tcp, bool extended, u32 dice)
+struct sender sender_open(bool tcp, struct link_setup setup)
 {
 	static u8 buffer[SENDER_ROOM];
-	struct link_setup setup = { extended, dice };
-	struct sender sender = { tcp, extended, dice, buffer, sizeof(setup) };
+	bool extended = setup_is_extended(&setup);
+	struct sender sender = { tcp, extended, setup.dice, buffer, sizeof(setup) };
 
 	memcpy(buffer, &setup, sizeof(setup));
 	if (extended)
-		send_greeting(&sender);
+		send_greeting(&sender, &setup);
 	return sender;
+}
+
+static void send_ack(struct sender *sender, u64 replied)
+{
+	struct rds_ack ack = { .seq = 1, .replied = replied, .window = RDS_INITIAL_WINDOW };
+
+	advance(sender, rds_wire_put_ack(start_record(sender), &ack));
 }
 
 static void send_fragments(struct sender *sender, const struct rds_header *header,
@@ -92,7 +108,7 @@ static void send_rest(struct sender *sender, const u8 *payload, u32 left)
 {
 	for (u32 step; left; left -= step, payload += step) {
 		if (!roll(&sender->dice, 8))
-			advance(sender, rds_wire_put_ack(start_record(sender), 1));
+			send_ack(sender, roll(&sender->dice, 4));
 		step = roll_piece(sender, left);
 		advance(sender, rds_wire_put_more(start_record(sender), step));
 		append(sender, payload, step);
@@ -122,12 +138,12 @@ void send_message(struct sender *sender, const struct rds_header *header, const 
 	}
 }
 
-void send_map(struct sender *sender, const __le64 *map)
+void send_map(struct sender *sender, enum rds_map_kind kind, const __le64 *map)
 {
 	struct rds_header header = { .len = RDS_MAP_BYTES, .flags = RDS_FLAG_MAP };
 
 	if (sender->extended)
-		advance(sender, rds_wire_put_congestion(start_record(sender), map));
+		advance(sender, rds_wire_put_congestion(start_record(sender), kind, map));
 	else
 		send_message(sender, &header, (const u8 *)map);
 }
@@ -169,9 +185,28 @@ static void send_large_message(struct sender *sender)
 /* The first is too long for the usual head of TCP's receiver. */
 static void send_maps(struct sender *sender)
 {
-	send_map(sender, (__le64[RDS_MAP_WORDS]) { 1, 2, 3, 4, 5, 6, 7, [62] = 1 });
-	if (sender->extended)
-		send_map(sender, (__le64[RDS_MAP_WORDS]) { [62] = 2 });
+	for (int kind = 0; kind < (sender->extended ? RDS_NR_MAPS : 1); kind++) {
+		send_map(sender, kind, (__le64[RDS_MAP_WORDS]) { 1, 2, 3, 4, 5, 6, 7, [62] = 1 });
+		if (sender->extended)
+			send_map(sender, kind, (__le64[RDS_MAP_WORDS]) { [62] = 2 });
+	}
+}
+
+/* The second list replaces the first, with a port down and another address. */
+static void send_addresses(struct sender *sender)
+{
+	u8 up = RDS_ADDRESS_RDMA | RDS_ADDRESS_TCP;
+	struct rds_addresses addresses = { 2, {
+		make_address(0, 2, up),
+		make_address(0, 12, up),
+		make_address(1, 2, up | RDS_ADDRESS_ADDED),
+	} };
+
+	advance(sender, rds_wire_put_addresses(start_record(sender), &addresses));
+	addresses.list[1].flags = 0;
+	addresses.count++;
+	advance(sender, rds_wire_put_addresses(start_record(sender), &addresses));
+	advance(sender, rds_wire_put_goodbye(start_record(sender)));
 }
 
 static void send_operation(struct sender *sender, enum rds_opcode opcode, u32 len)
@@ -188,8 +223,7 @@ static void send_operations(struct sender *sender)
 	struct rds_header header = { .seq = 1, .len = 8, .dport = 4001 };
 
 	for (int opcode = RDS_OP_READ; opcode <= RDS_OP_WRITE; opcode++) {
-		if (sender->tcp)
-			send_operation(sender, opcode, 60);
+		send_operation(sender, opcode, 60);
 		send_operation(sender, RDS_OP_ADD + opcode, sizeof(u64));
 		send_message(sender, &header, zeroes);
 	}
@@ -197,29 +231,74 @@ static void send_operations(struct sender *sender)
 	send_message(sender, &(struct rds_header) { .seq = 2, .flags = RDS_FLAG_SILENT }, zeroes);
 	advance(sender, rds_wire_put_reply(start_record(sender), &header, 0));
 	send_rest(sender, zeroes, header.len);
-	if (!sender->tcp)
-		advance(sender, rds_wire_put_query(start_record(sender), 0,
-						   &(struct rds_operation) { .key = 1, .len = 8 }));
+	send_ack(sender, 1);
 }
 
-static void add_link_seed(bool tcp, bool extended, void (*send)(struct sender *sender))
+/* A message, its duplicate, and a port probe. */
+static void send_receipts(struct sender *sender)
 {
-	struct sender sender = sender_open(tcp, extended, 1);
+	static const struct rds_header headers[] = {
+		{ .seq = 1, .len = 8, .dport = 4001, .flags = RDS_FLAG_RECEIPT },
+		{ .seq = 1, .len = 8, .dport = 4001, .flags = RDS_FLAG_RECEIPT | RDS_FLAG_RESENT },
+		{ .seq = 2, .dport = 4002, .flags = RDS_FLAG_RECEIPT | RDS_FLAG_SILENT },
+	};
+
+	for (u32 i = 0; i < ARRAY_SIZE(headers); i++)
+		send_message(sender, &headers[i], zeroes);
+	send_ack(sender, 2);
+}
+
+/* The replies to these are all that a host saves. */
+static void send_large_reads(struct sender *sender)
+{
+	for (u64 seq = 1; seq < 3 * RDS_REPLY_WINDOW / RDS_MAX_PAYLOAD; seq++) {
+		struct rds_header header = { .seq = seq, .flags = RDS_FLAG_SILENT };
+
+		send_operation(sender, RDS_OP_READ, RDS_MAX_PAYLOAD);
+		send_message(sender, &header, zeroes);
+	}
+}
+
+static struct outcome receive_sent(const struct sender *sender)
+{
+	return (sender->tcp ? receive_stream : receive_frames)(sender->data, sender->size, CALM);
+}
+
+/* This is no seed, since the inputs made from it would be slow. */
+static void check_reply_limit(bool tcp)
+{
+	struct sender sender = sender_open(tcp, (struct link_setup) { LINK_EXTENDED });
+
+	send_large_reads(&sender);
+	assert(!receive_sent(&sender).failed);
+	send_large_reads(&sender);
+	assert(receive_sent(&sender).failed);
+}
+
+static void add_link_seed(bool tcp, u8 flags, u8 channel, void (*send)(struct sender *sender))
+{
+	struct sender sender = sender_open(tcp, (struct link_setup) { flags, channel, 1 });
 
 	send(&sender);
 	add_seed(sender.data, sender.size);
 	add_seed(sender.data, sender.size - 1);
-	assert(!(tcp ? receive_stream : receive_frames)(sender.data, sender.size, CALM).failed);
+	assert(!receive_sent(&sender).failed);
 }
 
 void add_link_seeds(bool tcp)
 {
-	for (int extended = 0; extended <= 1; extended++) {
-		add_link_seed(tcp, extended, send_small_messages);
-		add_link_seed(tcp, extended, send_large_message);
-		add_link_seed(tcp, extended, send_maps);
+	for (u8 flags = 0; flags <= LINK_EXTENDED; flags++) {
+		add_link_seed(tcp, flags, 0, send_small_messages);
+		add_link_seed(tcp, flags, 0, send_large_message);
+		add_link_seed(tcp, flags, 0, send_maps);
 	}
-	add_link_seed(tcp, true, send_operations);
+	add_link_seed(tcp, LINK_EXTENDED, 0, send_operations);
+	add_link_seed(tcp, LINK_EXTENDED, 0, send_receipts);
+	add_link_seed(tcp, LINK_EXTENDED, 0, send_addresses);
+	add_link_seed(tcp, LINK_JOINS, 1, send_small_messages);
+	add_link_seed(tcp, LINK_JOINS | LINK_DIALED, 0, send_receipts);
+	add_link_seed(tcp, LINK_JOINS, RDS_MAX_CHANNELS, send_addresses);
 	if (tcp)
-		add_link_seed(true, false, send_generations);
+		add_link_seed(true, 0, 0, send_generations);
+	check_reply_limit(tcp);
 }

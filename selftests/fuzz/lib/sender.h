@@ -17,11 +17,12 @@ struct sender {
 	u32 frame;	/* where the open one starts */
 };
 
-struct sender sender_open(bool tcp, bool extended, u32 dice);
+struct sender sender_open(bool tcp, struct link_setup setup);
 void send_message(struct sender *sender, const struct rds_header *header, const u8 *payload);
-void send_map(struct sender *sender, const __le64 *map);
+/* The base protocol has only the map of congested ports. */
+void send_map(struct sender *sender, enum rds_map_kind kind, const __le64 *map);
 
-/* Adds seeds with messages, maps, operations and replies, each also a byte short. */
+/* Adds seeds with messages, maps, operations, replies and addresses, each also a byte short. */
 void add_link_seeds(bool tcp);
 
 #endif

@@ -35,12 +35,18 @@ typedef __s64 s64;
 #define __rcu
 #define __releases(...)
 #define EXPORT_SYMBOL_GPL(...)
+#define __acquires(...)
 
+#define U8_MAX			UINT8_MAX
 #define U32_MAX			UINT32_MAX
+#define U64_MAX			UINT64_MAX
+#define BITS_PER_BYTE		8
 #define SZ_1K			1024
 #define SZ_4K			(4 * SZ_1K)
 #define SZ_16K			(16 * SZ_1K)
 #define SZ_32K			(32 * SZ_1K)
+#define SZ_64K			(64 * SZ_1K)
+#define SZ_256K			(256 * SZ_1K)
 #define SZ_1M			(SZ_1K * SZ_1K)
 #define SZ_4M			(4 * SZ_1M)
 
@@ -57,6 +63,8 @@ typedef __s64 s64;
 #define IS_ERR(pointer)		((unsigned long)(pointer) >= -4095UL)
 #define min			MIN
 #define min_t(type, a, b)	MIN((type)(a), (type)(b))
+#define max			MAX
+#define max_t(type, a, b)	MAX((type)(a), (type)(b))
 #define ilog2(n)		(63 - __builtin_clzll(n))
 
 /* For what is compiled, but that no input should reach. */
@@ -97,7 +105,10 @@ typedef __s64 s64;
 #define this_cpu_add(x, n)	((x) += (n))
 #define spin_lock(lock)		assert(!atomic_xchg(lock, 1))
 #define spin_unlock(lock)	assert(atomic_xchg(lock, 0))
+#define lockdep_assert_held(lock) assert(*(lock))
+#define smp_mb__before_atomic()	/* there is one thread */
 #define ktime_get_ns()		1
+#define jiffies			1
 
 /* No tracepoint is on. */
 #define RDS_TRACE_H
@@ -106,7 +117,6 @@ typedef __s64 s64;
 struct completion {};
 
 #define complete(done)	((void)(done))
-#define U8_MAX		UINT8_MAX
 
 #define atomic_long_t	long
 
@@ -117,6 +127,7 @@ struct mutex {};	/* none is taken */
 struct rcu_head {};
 struct rhash_head {};
 struct rhashtable {};
+struct rhltable {};
 struct work_struct {};
 #define wait_queue_entry_t	int
 #define wait_queue_head_t	int
@@ -140,7 +151,15 @@ struct list_head {
 	struct list_head *next, *prev;
 };
 
+#define list_empty(list)		((list)->next == (list))
 #define list_first_entry(list, type, m)	container_of((list)->next, type, m)
+#define list_last_entry(list, type, m)	container_of((list)->prev, type, m)
+#define list_first_entry_or_null(list, type, m) \
+	(list_empty(list) ? NULL : list_first_entry(list, type, m))
+#define list_for_each_entry_safe(entry, later, list, m) \
+	for (entry = list_first_entry(list, typeof(*entry), m); \
+	     &entry->m != (list) && (later = list_first_entry(&entry->m, typeof(*entry), m)); \
+	     entry = later)
 
 static inline void list_join(struct list_head *first, struct list_head *second)
 {
@@ -157,11 +176,26 @@ static inline void list_add_tail(struct list_head *node, struct list_head *list)
 	list_join(node, list);
 }
 
+static inline void list_move_tail(struct list_head *node, struct list_head *list)
+{
+	list_del(node);
+	list_add_tail(node, list);
+}
+
+static inline void list_splice_tail_init(struct list_head *from, struct list_head *to)
+{
+	while (!list_empty(from))
+		list_move_tail(from->next, to);
+}
+
 /* Bitmaps are bytes here, which makes them little-endian too. */
 #define DECLARE_BITMAP(name, bits)	u8 name[(bits) / 8]
 #define test_bit_le(bit, map)		isset((const u8 *)(map), bit)
 #define set_bit_le(bit, map)		setbit((u8 *)(map), bit)
 #define clear_bit_le(bit, map)		clrbit((u8 *)(map), bit)
+#define test_bit			test_bit_le
+#define set_bit				set_bit_le
+#define test_and_clear_bit		not_shimmed
 #define __set_bit			set_bit_le
 #define bitmap_copy(to, from, bits)	memcpy(to, from, (bits) / 8)
 #define for_each_andnot_bit(bit, in, not_in, bits) \

@@ -29,6 +29,7 @@ void *kmalloc(size_t size, gfp_t gfp);
 void *kzalloc(size_t size, gfp_t gfp);
 void *kvmalloc(size_t size, gfp_t gfp);
 void kfree(void *block);
+#define kzalloc_obj(object)	kzalloc(sizeof(object), GFP_KERNEL)
 #define kvfree			kfree
 
 struct page {
@@ -71,6 +72,7 @@ struct iov_iter {
 	(*(iter) = (struct iov_iter) { way, pieces, NULL, nr, size })
 #define iov_iter_bvec(iter, way, pieces, nr, size) \
 	(*(iter) = (struct iov_iter) { way, NULL, pieces, nr, size })
+#define iov_iter_count(iter)	((iter)->count)
 #define iov_iter_get_pages2	not_shimmed
 #define iov_iter_npages		not_shimmed
 #define copy_from_iter		not_shimmed

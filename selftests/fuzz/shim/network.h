@@ -9,14 +9,20 @@ struct net;
 struct ubuf_info;
 
 #define ipv6_addr_v4mapped		IN6_IS_ADDR_V4MAPPED
-#define ipv6_addr_cmp			not_shimmed
-#define ipv6_addr_equal			not_shimmed
+#define ipv6_addr_any			IN6_IS_ADDR_UNSPECIFIED
+#define ipv6_addr_loopback		IN6_IS_ADDR_LOOPBACK
+#define ipv6_addr_is_multicast		IN6_IS_ADDR_MULTICAST
+#define ipv6_addr_cmp(a, b)		memcmp(a, b, sizeof(struct in6_addr))
+#define ipv6_addr_equal(a, b)		(!ipv6_addr_cmp(a, b))
+#define ipv4_is_zeronet(ip)		(!(ip))
+#define ipv4_is_loopback(ip)		(ntohl(ip) >> 24 == IN_LOOPBACKNET)
+#define ipv4_is_multicast(ip)		IN_MULTICAST(ntohl(ip))
+#define ipv4_is_lbcast(ip)		((ip) == INADDR_BROADCAST)
 #define ipv6_addr_hash			not_shimmed
 #define ipv6_mod_enabled		not_shimmed
-#define ipv6_addr_loopback		not_shimmed
-#define ipv4_is_loopback		not_shimmed
 #define ipv6_addr_set_v4mapped(...)	abort()
 
+bool ipv6_prefix_equal(const struct in6_addr *a, const struct in6_addr *b, unsigned int bits);
 __sum16 ip_compute_csum(const void *data, int size);
 
 struct sk_buff {

@@ -59,6 +59,15 @@ bool bitmap_empty(const u8 *map, u32 bits)
 	return !map[0] && !memcmp(map, map + 1, bits / 8 - 1);
 }
 
+bool ipv6_prefix_equal(const struct in6_addr *a, const struct in6_addr *b, unsigned int bits)
+{
+	unsigned int whole = bits / 8, rest = bits % 8;
+
+	assert(bits <= 128);
+	return !memcmp(a, b, whole) &&
+	       (!rest || !((a->s6_addr[whole] ^ b->s6_addr[whole]) >> (8 - rest)));
+}
+
 __sum16 ip_compute_csum(const void *data, int size)
 {
 	u32 sum = 0;
