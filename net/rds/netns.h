@@ -55,6 +55,8 @@ struct rds_net {
 	struct list_head watchers;
 	struct delayed_work watch_round;
 
+	atomic_long_t parked_replies;	/* the weight of those saved by channels with no link */
+
 	spinlock_t fallback_lock;	/* covers these two */
 	const struct rds_transport *fallback;	/* TCP, for the routes of RDMA peers; or NULL */
 	unsigned int nr_fallback_links;

@@ -89,6 +89,7 @@ struct rds_channel {
 	unsigned int timeouts;		/* of attempts, since a link came up */
 	unsigned int attempts_owed;	/* to make even with nothing to send */
 	bool several_streams;		/* until a link comes up to stay */
+	bool join_failed;		/* since channel 0 has had a base link */
 	int addresses_as_of;		/* the scan of local addresses that its link announces */
 	int remote_changes;		/* the peer's count, when the last attempt began */
 	struct rds_link __rcu *link;
@@ -128,6 +129,7 @@ struct rds_channel {
 	struct list_head replies_sent;
 	struct list_head replies_unsent;
 	u32 replies_weight;
+	u32 replies_parked;		/* of that, what is counted in the namespace */
 
 	/* Only the receiver of the current link writes these; in between, the owner. */
 	u64 remote_incarnation;		/* 0 if unknown */
@@ -262,6 +264,8 @@ bool rds_channel_has_reply_room(const struct rds_channel *channel, u32 len);
 void rds_channel_save_reply(struct rds_channel *channel, struct rds_message *reply);
 u64 rds_channel_last_reply(struct rds_channel *channel);
 void rds_link_forget_replies(struct rds_link *link, u64 replied);
+void rds_channel_park_replies(struct rds_channel *channel);
+void rds_channel_unpark_replies(struct rds_channel *channel);
 void rds_channel_drop_replies(struct rds_channel *channel);
 
 /* congestion.c */

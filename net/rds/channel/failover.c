@@ -62,16 +62,21 @@ static struct rds_route *rds_channel_best_route(struct rds_channel *channel)
 	return best;
 }
 
-/* When all have failed they take turns. So does the primary one even if it is down, since the
- * other end cannot tell us that it is back.
+/* When none is usable they take turns. So do those that were down at the other end, since with no
+ * link it cannot tell us that they are back. The primary one always has a turn.
  */
 static struct rds_route *rds_peer_next_route(struct rds_peer *peer)
 {
-	struct rds_route *route, *next = READ_ONCE(peer->transport) ? peer->routes->list : NULL;
+	struct rds_route *route, *next = NULL;
 
-	rds_for_each_route(route, peer)
-		if (rds_route_is_open(peer, route) && (!next || route->failed_at < next->failed_at))
+	rds_for_each_route(route, peer) {
+		bool possible = route->id.transport == peer->id.transport ?
+				!!READ_ONCE(peer->transport) : rds_peer_may_fall_back(peer);
+
+		if (possible && (!route->down_here || route == peer->routes->list) &&
+		    (!next || route->failed_at < next->failed_at))
 			next = route;
+	}
 	return next;
 }
 
@@ -116,7 +121,7 @@ bool rds_channel_has_route_to_test(struct rds_channel *channel)
 	if (channel->index != rds_peer_test_index(peer))
 		return false;
 	spin_lock(&peer->lock);
-	has = peer->remote_token && rds_peer_route_to_test(peer);
+	has = peer->extended && rds_peer_route_to_test(peer);
 	spin_unlock(&peer->lock);
 	return has;
 }
@@ -237,6 +242,8 @@ void rds_link_came_up(struct rds_link *link)
 
 static bool rds_link_end_blames_route(const struct rds_link *link, int cause)
 {
+	const struct rds_channel *channel = link->channel;
+
 	switch (cause) {
 	case RDS_CAUSE_SILENCE:
 	case RDS_CAUSE_UNREACHABLE:
@@ -248,8 +255,8 @@ static bool rds_link_end_blames_route(const struct rds_link *link, int cause)
 	case RDS_CAUSE_FAULT:
 	case RDS_CAUSE_PROTOCOL:
 		return rds_link_is_our_test(link) ||
-		       (!link->greeted && !link->channel->index &&
-			link->channel->attempts >= RDS_REFUSALS);
+		       (!link->greeted && channel->attempts >= RDS_REFUSALS &&
+			(!channel->index || rds_channel_is_up(&channel->peer->first)));
 	default:
 		return false;
 	}

@@ -48,7 +48,7 @@ void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours)
 		.delivered = channel->delivered,
 		.last_reply = rds_channel_last_reply(channel),
 		.epoch = channel->epoch,
-		.token = peer->token,
+		.token = link->anonymous ? 0 : peer->token,
 		.channels = rds_peer_channels_wanted(peer),
 		.direct = link->has_keys,
 	};
@@ -104,6 +104,7 @@ int rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs)
 		WRITE_ONCE(channel->expected, 0);
 
 	rds_channel_meet(channel, theirs->incarnation);
+	rds_channel_unpark_replies(channel);
 	rds_link_open(link, theirs);
 	/* Pairs with the acquire in rds_link_has_replies(). */
 	smp_store_release(&link->greeted, true);

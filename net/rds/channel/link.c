@@ -139,6 +139,7 @@ void rds_link_attach(struct rds_link *link, struct rds_channel *channel,
 	link->local_map = peer->home->maps[RDS_MAP_CONGESTED];
 	link->stock = &peer->stock;
 	link->window = RDS_INITIAL_WINDOW;
+	link->window_sent = RDS_INITIAL_WINDOW;
 	link->room = RDS_INITIAL_WINDOW;
 	link->updates = BIT(RDS_UPDATE_ADDRESSES);
 	if (!rds_channel_tests_routes(channel))

@@ -79,6 +79,7 @@ struct rds_link {
 	const struct rds_peer_id *id;
 	struct rds_route_id route;
 	bool joins;		/* it is not channel 0's on the primary route */
+	bool anonymous;		/* a join with no token, which any process there could make */
 	const __le64 *local_map;	/* of congested ports */
 	struct rds_stock_peer *stock;
 	refcount_t refs;
@@ -124,6 +125,7 @@ struct rds_link {
 	/* The senders'. */
 	u64 ack_sent;
 	u64 replied_sent;
+	u32 window_sent;
 	struct list_head kept;	/* see channel/kept.c */
 	size_t kept_memory;
 
@@ -133,6 +135,7 @@ struct rds_link {
 	atomic64_t received;	/* the ack to send; only ever from this link */
 	atomic64_t replied;	/* the same for replies */
 	u32 room;		/* the least that a socket had left, since the last ack */
+	u32 unacked_weight;	/* of the messages since then */
 	atomic_t probe_answered;
 	struct rds_request request;	/* has arrived ahead of its message */
 	struct rds_message *written;	/* the data of a WRITE in that */

@@ -107,6 +107,7 @@ static void rds_channel_drop_link(struct rds_channel *channel, int cause)
 	link->transport->close(link);
 	if (link->established)
 		channel->link_lost = jiffies;
+	channel->join_failed = !link->greeted && !READ_ONCE(channel->peer->extended);
 
 	/* The other end may hang up over a refused transfer before our adapter reports it. */
 	cause = link->refused ? RDS_CAUSE_BAD_KEY : atomic_read(&link->cause) ?: RDS_CAUSE_FAULT;
@@ -291,17 +292,24 @@ static enum rds_channel_state rds_channel_follow(struct rds_channel *channel)
 	return rds_channel_go_idle(channel);
 }
 
-/* A base link on channel 0 means that the other host has changed its modules, unless it is due to
- * this host's setting. In that case one attempt finds out.
+/* A base link on channel 0 means that the other host has changed its modules, or only that a
+ * setting has changed. If messages are in doubt, one join finds out which.
  */
 static bool rds_channel_is_orphaned(const struct rds_channel *channel)
 {
-	return rds_channel_is_extra(channel) && !READ_ONCE(channel->peer->extended) &&
-	       (READ_ONCE(rds_settings.extensions) || channel->attempts);
+	const struct rds_peer *peer = channel->peer;
+
+	return rds_channel_is_extra(channel) && !READ_ONCE(peer->extended) &&
+	       (channel->join_failed || list_empty(&channel->in_doubt) ||
+		READ_ONCE(peer->stock.generation));
 }
 
 static enum rds_channel_state rds_channel_abandon(struct rds_channel *channel)
 {
+	/* Stock 7.3 may be holding that stream, and then takes no other until its link ends. */
+	if (channel->join_failed && channel->peer->id.transport == RDS_TRANS_TCP)
+		rds_channel_reset(&channel->peer->first, RDS_CAUSE_REPLACED);
+	channel->join_failed = false;
 	rds_channel_evacuate(channel, true);
 	rds_channel_clear_maps(channel);
 	channel->attempts_owed = 0;
@@ -687,19 +695,21 @@ static void rds_channel_run(struct rds_channel *channel)
 				   max_t(long, channel->deadline - jiffies, 0));
 }
 
+static void rds_channel_own_first(struct work_struct *work)
+{
+	rds_channel_run(container_of(work, struct rds_channel, owner.work));
+}
+
 /* While any other owner runs, it keeps that of channel 0 from freeing the peer. Whoever stops the
  * peer waits for it, so its reference is never the last.
  */
-static void rds_channel_own(struct work_struct *work)
+static void rds_channel_own_other(struct work_struct *work)
 {
 	struct rds_channel *channel = container_of(work, struct rds_channel, owner.work);
-	struct rds_peer *peer = channel->peer;
 
-	if (!channel->index) {
+	if (refcount_inc_not_zero(&channel->peer->refs)) {
 		rds_channel_run(channel);
-	} else if (refcount_inc_not_zero(&peer->refs)) {
-		rds_channel_run(channel);
-		refcount_dec(&peer->refs);
+		refcount_dec(&channel->peer->refs);
 	}
 }
 
@@ -716,7 +726,11 @@ void rds_channel_init(struct rds_channel *channel, struct rds_peer *peer, unsign
 	 */
 	channel->next_seq = ktime_get_real_ns() ?: 1;
 	init_completion(&channel->stopped);
-	INIT_DELAYED_WORK(&channel->owner, rds_channel_own);
+	/* Channel 0's owner waits for the others, so lockdep must see two classes. */
+	if (index)
+		INIT_DELAYED_WORK(&channel->owner, rds_channel_own_other);
+	else
+		INIT_DELAYED_WORK(&channel->owner, rds_channel_own_first);
 	spin_lock_init(&channel->lock);
 	INIT_LIST_HEAD(&channel->offers);
 	INIT_LIST_HEAD(&channel->flows);

@@ -104,6 +104,13 @@ static void rds_link_trace_drop(struct rds_link *link, const struct rds_message 
 	trace_rds_message_drop(&link->id->remote, &link->id->local, &msg->header, reason);
 }
 
+static void rds_link_use_window(struct rds_link *link, u32 len)
+{
+	if (READ_ONCE(link->ack_sent) == atomic64_read(&link->received))
+		link->unacked_weight = 0;
+	link->unacked_weight += RDS_WEIGHT(len);
+}
+
 static void rds_link_acknowledge(struct rds_link *link, const struct rds_header *header)
 {
 	struct rds_channel *channel = link->channel;
@@ -112,10 +119,15 @@ static void rds_link_acknowledge(struct rds_link *link, const struct rds_header 
 	if (!link->extended && !atomic64_read(&link->received))
 		WRITE_ONCE(channel->settled, header->seq);
 	channel->delivered = header->seq;
+	if (link->extended)
+		rds_link_use_window(link, header->len);
 	rds_watch_hear(&channel->peer->watch);
 	atomic64_set(&link->received, header->seq);
 	if (header->flags & RDS_FLAG_ACK_WANTED) {
 		rds_count(link->rn, recv_ack_required);
+		atomic_set_release(&link->ack_due, 1);
+	} else if (link->unacked_weight >= READ_ONCE(link->window_sent) / 2) {
+		/* The sender may not yet have known how small the window is. */
 		atomic_set_release(&link->ack_due, 1);
 	}
 }
@@ -231,7 +243,7 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 
 	link->partial->via = link->transport;
 	link->partial->on_fabric = link->route.transport == RDS_TRANS_IB ||
-				   READ_ONCE(link->channel->peer->met_on_rdma);
+				   (!link->anonymous && READ_ONCE(link->channel->peer->met_on_rdma));
 	link->partial->zone = link->zone;
 	link->partial->sighted = link->sighted;
 	link->partial->grace = header->flags & RDS_FLAG_FINISHED ? 0 : link->repeat_time;
@@ -299,6 +311,7 @@ struct rds_ack rds_link_make_ack(struct rds_link *link)
 	ack.window = max_t(u32, READ_ONCE(link->room) / channels, RDS_MIN_WINDOW);
 	WRITE_ONCE(link->ack_sent, ack.seq);
 	link->replied_sent = ack.replied;
+	WRITE_ONCE(link->window_sent, ack.window);
 	return ack;
 }
 EXPORT_SYMBOL_GPL(rds_link_make_ack);

@@ -60,6 +60,7 @@ void rds_link_rewind(struct rds_link *link)
 	WRITE_ONCE(channel->declines, 0);
 	WRITE_ONCE(channel->awaits_own_transport, false);
 	rds_channel_unlock_and_settle(channel, &retired);
+	rds_channel_park_replies(channel);
 }
 
 static void rds_message_drop_stale(struct rds_message *msg, struct list_head *retired)

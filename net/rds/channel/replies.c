@@ -5,10 +5,12 @@
  * Replies go ahead of the messages that are queued, so two hosts that both wait for them still
  * get on.
  */
-#include "channel/channel.h"
+#include "peer/peer.h"
 
 /* The sender keeps to the window, but its ack for the last ones may come behind its next request. */
 #define RDS_REPLIES_MAX	(3 * RDS_REPLY_WINDOW)
+/* For all the channels of a namespace that have no link, whose other ends may never come back. */
+#define RDS_PARKED_MAX	SZ_256M
 
 bool rds_channel_has_reply_room(const struct rds_channel *channel, u32 len)
 {
@@ -88,9 +90,29 @@ void rds_link_forget_replies(struct rds_link *link, u64 replied)
 	spin_unlock(&link->channel->lock);
 }
 
+/* By the receiver of a link that has been greeted, or between links by the owner. */
+void rds_channel_unpark_replies(struct rds_channel *channel)
+{
+	if (channel->replies_parked)
+		atomic_long_sub(channel->replies_parked, &channel->peer->rn->parked_replies);
+	channel->replies_parked = 0;
+}
+
+/* The link has closed. If the replies cannot be kept, their operations will be reported as dropped. */
+void rds_channel_park_replies(struct rds_channel *channel)
+{
+	rds_channel_unpark_replies(channel);
+	channel->replies_parked = channel->replies_weight;
+	if (channel->replies_parked &&
+	    atomic_long_add_return(channel->replies_parked, &channel->peer->rn->parked_replies) >
+	    RDS_PARKED_MAX)
+		rds_channel_drop_replies(channel);
+}
+
 /* Whoever asked for them has gone. */
 void rds_channel_drop_replies(struct rds_channel *channel)
 {
+	rds_channel_unpark_replies(channel);
 	spin_lock(&channel->lock);
 	list_splice_tail_init(&channel->replies_unsent, &channel->replies_sent);
 	rds_channel_forget_replies(channel, U64_MAX);

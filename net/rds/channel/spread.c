@@ -169,16 +169,16 @@ void rds_channel_move_drained(struct rds_channel *channel)
 }
 
 /* By the owner of a channel that gets no link. Its flows go to channel 0, but for those with
- * messages in doubt. If it is @for_good, no greeting will ever settle those, so they are dropped.
+ * messages in doubt. If it is @for_good or the other host has restarted, no greeting will ever
+ * settle those, so they are dropped.
  */
 void rds_channel_evacuate(struct rds_channel *channel, bool for_good)
 {
 	LIST_HEAD(retired);
 
-	if (for_good) {
-		spin_lock(&channel->lock);
+	spin_lock(&channel->lock);
+	if (for_good || channel->restarts != READ_ONCE(channel->peer->restarts))
 		rds_channel_drop_in_doubt(channel, &retired);
-		rds_channel_unlock_and_settle(channel, &retired);
-	}
+	rds_channel_unlock_and_settle(channel, &retired);
 	rds_channel_move_flows(channel, &channel->peer->first, true);
 }

@@ -10,12 +10,13 @@
 #include "peer/peer.h"
 #include "settings.h"
 
+/* A socket that has chosen its transport keeps to it. */
 static bool rds_link_may_serve(struct rds_link *link, struct rds_flow *flow)
 {
 	struct rds_channel *channel = link->channel;
 
 	if (flow->may_fall_back || link->route.transport == link->id->transport)
-		return !flow->draining;
+		return true;
 	if (!channel->awaits_own_transport) {
 		WRITE_ONCE(channel->awaits_own_transport, true);
 		rds_channel_post(channel, RDS_EVENT_ROUTES);
@@ -53,13 +54,14 @@ static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
 
 	msg = list_first_entry_or_null(&channel->in_doubt, struct rds_message, node);
 	if (msg) {
-		if (msg->header.len > max_len || !rds_link_load_operations(link, msg, parcel))
+		if (msg->header.len > max_len || !rds_link_may_serve(link, msg->flow) ||
+		    !rds_link_load_operations(link, msg, parcel))
 			return NULL;
 		return msg;
 	}
 
 	while ((flow = list_first_entry_or_null(&channel->ready, struct rds_flow, ready_node))) {
-		if (!rds_link_may_serve(link, flow)) {
+		if (flow->draining || !rds_link_may_serve(link, flow)) {
 			rds_flow_stall(flow, true);
 			continue;
 		}
@@ -180,6 +182,7 @@ EXPORT_SYMBOL_GPL(rds_link_has_unacked);
 bool rds_link_is_waiting(const struct rds_link *link)
 {
 	return rds_link_has_unacked(link) || rds_link_backlog(link) ||
+	       atomic64_read(&link->replied) < READ_ONCE(link->last_saved) ||
 	       rds_channel_knows_congestion(link->channel) || rds_link_is_our_test(link);
 }
 EXPORT_SYMBOL_GPL(rds_link_is_waiting);

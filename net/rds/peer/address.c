@@ -51,7 +51,6 @@ static void rds_scan_v4(struct rds_scan *scan, struct net_device *dev, rds_addre
 static void rds_scan_v6(struct rds_scan *scan, struct net_device *dev, rds_address_visitor visit)
 {
 #if IS_ENABLED(CONFIG_IPV6)
-	struct rds_address address = { .flags = rds_interface_flags(dev) };
 	struct inet6_dev *in6_dev = __in6_dev_get(dev);
 	const struct inet6_ifaddr *ifa;
 
@@ -59,8 +58,10 @@ static void rds_scan_v6(struct rds_scan *scan, struct net_device *dev, rds_addre
 		return;
 	read_lock_bh(&in6_dev->lock);
 	list_for_each_entry(ifa, &in6_dev->addr_list, if_list) {
-		address.ip = ifa->addr;
-		address.prefix_len = ifa->prefix_len;
+		struct rds_address address = { ifa->addr, ifa->prefix_len, rds_interface_flags(dev) };
+
+		if ((READ_ONCE(ifa->flags) & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) == IFA_F_TENTATIVE)
+			address.flags |= RDS_ADDRESS_TENTATIVE;
 		visit(scan, dev, &address);
 	}
 	read_unlock_bh(&in6_dev->lock);
@@ -144,6 +145,11 @@ static void rds_scan_transports(const struct rds_home *home, struct rds_address 
 {
 	struct rds_addr addr = { .ip = address->ip, .scope = home->addr.scope };
 	struct net *net = home->rn->net;
+
+	/* No event says when it has become usable. */
+	if ((address->flags & RDS_ADDRESS_TENTATIVE) && (address->flags & RDS_ADDRESS_CARRIER))
+		rds_addresses_recheck();
+	address->flags &= ~RDS_ADDRESS_TENTATIVE;
 
 	if ((address->flags & RDS_ADDRESS_CARRIER) && rds_transport_serves(RDS_TRANS_IB, net, &addr))
 		address->flags |= RDS_ADDRESS_RDMA;

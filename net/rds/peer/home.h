@@ -5,10 +5,12 @@
 #ifndef RDS_PEER_HOME_H
 #define RDS_PEER_HOME_H
 
+#include "addr.h"
 #include "netns.h"
 #include "record.h"
 
-/* A flag of a local address, beside those of record.h. It does not travel. */
+/* Flags of a local address, beside those of record.h. They do not travel. */
+#define RDS_ADDRESS_TENTATIVE	0x40	/* IPv6 is still looking for a duplicate */
 #define RDS_ADDRESS_CARRIER	0x80
 
 /* A local address in use. Each socket bound to it and each peer reached from it
@@ -48,5 +50,6 @@ int rds_address_del(struct rds_net *rn, const struct in6_addr *ip);
 /* notifier.c */
 int rds_notifiers_init(void);
 void rds_notifiers_exit(void);
+void rds_addresses_recheck(void);
 
 #endif

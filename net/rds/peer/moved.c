@@ -9,6 +9,7 @@
  */
 #include <linux/rds.h>
 
+#include "counters.h"
 #include "peer/peer.h"
 
 #define RDS_BIND_TIME	(10 * HZ)

@@ -8,6 +8,8 @@
 
 #include "peer/peer.h"
 
+#define RDS_RECHECK_TIME	(HZ / 2)
+
 static atomic_t rds_changed_everywhere;
 
 static void rds_net_tell_channels(struct rds_net *rn)
@@ -57,6 +59,19 @@ void rds_addresses_changed(struct net *net)
 }
 EXPORT_SYMBOL_GPL(rds_addresses_changed);
 
+static void rds_recheck(struct work_struct *work)
+{
+	rds_addresses_changed(NULL);
+}
+
+static DECLARE_DELAYED_WORK(rds_recheck_work, rds_recheck);
+
+/* Has the addresses scanned again in a while. */
+void rds_addresses_recheck(void)
+{
+	queue_delayed_work(system_dfl_wq, &rds_recheck_work, RDS_RECHECK_TIME);
+}
+
 static int rds_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	if (event == NETDEV_UP || event == NETDEV_DOWN || event == NETDEV_CHANGE)
@@ -98,10 +113,12 @@ int __init rds_notifiers_init(void)
 	return 0;
 }
 
+/* The transports have left, so nothing scans any more. */
 void rds_notifiers_exit(void)
 {
 	unregister_inet6addr_notifier(&rds_inet6addr_notifier);
 	unregister_inetaddr_notifier(&rds_inetaddr_notifier);
 	unregister_netdevice_notifier(&rds_netdev_notifier);
+	cancel_delayed_work_sync(&rds_recheck_work);
 	cancel_work_sync(&rds_tell_work);
 }

@@ -55,14 +55,20 @@ static bool rds_join_is_possible(struct rds_net *rn, const struct rds_handshake 
 	       (route->transport == RDS_TRANS_IB || !test_bit(id->tos, rn->zone_lanes));
 }
 
+static bool rds_route_has_own_addresses(const struct rds_route_id *route,
+					const struct rds_peer_id *id)
+{
+	return rds_addr_equal(&route->local, &id->local) &&
+	       rds_addr_equal(&route->remote, &id->remote);
+}
+
 /* TCP's own handshake has shown that such a join does come from the peer's address. */
-static bool rds_join_needs_no_token(const struct rds_handshake *join, const struct rds_peer_id *id,
-				    const struct rds_route_id *route)
+static bool rds_join_may_be_anonymous(const struct rds_handshake *join,
+				      const struct rds_peer_id *id, const struct rds_route_id *route)
 {
 	return !join->channel && id->transport == RDS_TRANS_IB &&
 	       route->transport == RDS_TRANS_TCP && READ_ONCE(rds_settings.extensions) &&
-	       rds_addr_equal(&route->local, &id->local) &&
-	       rds_addr_equal(&route->remote, &id->remote);
+	       rds_route_has_own_addresses(route, id);
 }
 
 /* The link may be dead without our knowing, and then a later join will get through. */
@@ -74,17 +80,29 @@ static void rds_channel_question(struct rds_channel *channel)
 	spin_unlock(&channel->lock);
 }
 
-static bool rds_peer_admits_join(struct rds_peer *peer, const struct rds_handshake *join,
-				 const struct rds_route_id *route)
+/* An anonymous link is told no token. Its host must still be able to test the primary route, and
+ * that shows no less than a request for channel 0 would.
+ */
+static bool rds_peer_admits_join(struct rds_peer *peer, struct rds_link *link,
+				 const struct rds_handshake *join, const struct rds_route_id *route)
 {
+	struct rds_channel *channel;
+
+	if (join->channel < RDS_MAX_CHANNELS && !rds_peer_channel(peer, join->channel) &&
+	    join->channel >= rds_peer_channels_wanted(peer))
+		return false;
 	if (join->token == peer->token)
 		return rds_home_offers(peer->home, &route->local.ip);
-	if (!rds_join_needs_no_token(join, &peer->id, route))
+	if (join->channel >= RDS_MAX_CHANNELS)
+		return route->transport == RDS_TRANS_IB && rds_route_has_own_addresses(route, &peer->id);
+	if (!rds_join_may_be_anonymous(join, &peer->id, route))
 		return false;
-	if (!rds_channel_is_up(&peer->first))
-		return true;
-	rds_channel_question(&peer->first);
-	return false;
+
+	link->anonymous = !READ_ONCE(peer->nr_up);
+	rds_for_each_channel(channel, peer)
+		if (rds_channel_is_up(channel))
+			rds_channel_question(channel);
+	return link->anonymous;
 }
 
 static int rds_peer_take_join(struct rds_peer *peer, struct rds_link *link, unsigned int index,
@@ -121,10 +139,10 @@ int rds_link_join(struct rds_link *link, struct net *net, const struct rds_hands
 	rds_addr_set_v6(&id.local, &join->destination, route->local.scope);
 	rds_addr_set_v6(&id.remote, &join->source, route->remote.scope);
 	if (rds_join_is_possible(rn, join, &id, route))
-		peer = rds_join_needs_no_token(join, &id, route) ?
+		peer = rds_join_may_be_anonymous(join, &id, route) ?
 		       rds_peer_obtain(rn, &id, NULL, RDS_REMOTE_USER) : rds_peer_find(rn, &id);
 	if (peer) {
-		if (rds_peer_admits_join(peer, join, route))
+		if (rds_peer_admits_join(peer, link, join, route))
 			err = rds_peer_take_join(peer, link, join->channel, route, transport);
 		rds_peer_put(peer);
 	}

@@ -35,18 +35,25 @@ struct rds_peer *rds_peer_alloc(struct rds_net *rn, const struct rds_peer_id *id
 	return peer;
 }
 
-/* No owner of its channels runs any more, unless that is the caller. */
+/* Lets go of all that it has in its namespace. Nobody uses the peer any more. */
+void rds_peer_release(struct rds_peer *peer)
+{
+	struct rds_channel *channel;
+
+	rds_for_any_channel(channel, peer)
+		rds_channel_destroy(channel);
+	kfree(peer->routes);
+	rds_home_put(peer->home);
+}
+
+/* After that, and when no owner of its channels runs any more, unless that is the caller. */
 void rds_peer_free(struct rds_peer *peer)
 {
 	struct rds_channel *channel;
 
-	rds_for_any_channel(channel, peer) {
-		rds_channel_destroy(channel);
+	rds_for_any_channel(channel, peer)
 		if (channel->index)
 			kfree_rcu(channel, rcu);
-	}
-	kfree(peer->routes);
-	rds_home_put(peer->home);
 	kfree_rcu(peer, rcu);
 }
 

@@ -120,6 +120,7 @@ bool rds_peer_forget(struct rds_peer *peer);
 
 /* peer.c */
 struct rds_peer *rds_peer_alloc(struct rds_net *rn, const struct rds_peer_id *id);
+void rds_peer_release(struct rds_peer *peer);
 void rds_peer_free(struct rds_peer *peer);
 struct rds_channel *rds_peer_obtain_channel(struct rds_peer *peer, unsigned int index);
 void rds_peer_post(struct rds_peer *peer, enum rds_channel_event event);

@@ -55,7 +55,7 @@ static enum rds_pairing rds_pairing_of(const struct rds_addresses *local, unsign
 }
 
 /* The other end must not make this host dial itself, or leave the subnet unasked. */
-static bool rds_peer_accepts_address(const struct rds_peer *peer,
+static bool rds_peer_accepts_address(const struct rds_peer *peer, const struct rds_addresses *local,
 				     const struct rds_addresses *remote, unsigned int index)
 {
 	const struct rds_address *address = &remote->list[index];
@@ -67,7 +67,18 @@ static bool rds_peer_accepts_address(const struct rds_peer *peer,
 	    !rds_addr_is_routable(&addr) || rds_addr_is_local(peer->rn->net, &addr))
 		return false;
 	return (address->flags & RDS_ADDRESS_ADDED) ||
-	       ipv6_prefix_equal(&addr.ip, &peer->id.remote.ip, remote->list[0].prefix_len);
+	       ipv6_prefix_equal(&addr.ip, &peer->id.remote.ip,
+				 max(remote->list[0].prefix_len, local->list[0].prefix_len));
+}
+
+static bool rds_addresses_include(const struct rds_addresses *addresses, const struct in6_addr *ip)
+{
+	unsigned int i;
+
+	for (i = 0; i < addresses->count; i++)
+		if (ipv6_addr_equal(&addresses->list[i].ip, ip))
+			return true;
+	return false;
 }
 
 static void rds_routes_add(struct rds_routes *routes, const struct rds_peer *peer,
@@ -107,7 +118,10 @@ static void rds_routes_add_kind(struct rds_routes *routes, const struct rds_peer
 		if (transport == RDS_TRANS_TCP && kind != RDS_PAIR_OWN &&
 		    !((local->list[i].flags | remote->list[j].flags) & RDS_ADDRESS_ADDED))
 			continue;
-		if (rds_peer_accepts_address(peer, remote, j))
+		/* The other end would not accept an address of ours that it has too. */
+		if (i && rds_addresses_include(remote, &local->list[i].ip))
+			continue;
+		if (rds_peer_accepts_address(peer, local, remote, j))
 			rds_routes_add(routes, peer, transport, &local->list[i], &remote->list[j]);
 	}
 }

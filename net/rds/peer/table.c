@@ -25,8 +25,10 @@ struct rds_peer *rds_peer_find(struct rds_net *rn, const struct rds_peer_id *id)
 
 void rds_peer_put(struct rds_peer *peer)
 {
-	if (refcount_dec_and_test(&peer->refs))
-		rds_peer_free(peer);
+	if (!refcount_dec_and_test(&peer->refs))
+		return;
+	rds_peer_release(peer);
+	rds_peer_free(peer);
 }
 
 /* By the owner, for a peer that has had a link. Any other goes by itself when it can. */
@@ -97,6 +99,7 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn, const struct rds_peer_i
 leave_share:
 	rds_share_leave(peer);
 free:
+	rds_peer_release(peer);
 	rds_peer_free(peer);
 	return NULL;
 }
@@ -162,15 +165,19 @@ bool rds_peer_forget(struct rds_peer *peer)
 	}
 	if (unused) {
 		rds_peer_unlist(peer);
-		cancel_delayed_work(&peer->first.owner);
-		/* With no reference to be had, these return at once. */
-		rds_for_any_channel(channel, peer)
-			if (channel->index)
-				cancel_delayed_work_sync(&channel->owner);
-		rds_peer_free(peer);
+		rds_peer_release(peer);
 	}
 	mutex_unlock(&rn->peers_lock);
-	return unused;
+	if (!unused)
+		return false;
+
+	/* The namespace may go now. With no reference to be had, the others touch nothing of it. */
+	cancel_delayed_work(&peer->first.owner);
+	rds_for_any_channel(channel, peer)
+		if (channel->index)
+			cancel_delayed_work_sync(&channel->owner);
+	rds_peer_free(peer);
+	return true;
 }
 
 static bool rds_peer_matches(const struct rds_peer *peer, const struct rds_peer_filter *filter)

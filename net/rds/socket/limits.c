@@ -16,6 +16,8 @@ static int rds_limits_fill(struct rds_sock *rs, struct rds_limits *limits)
 
 	if (window < 0)
 		return window;
+	if (!window && rds_sock_has_spare_route(rs))
+		window = region;
 	*limits = (struct rds_limits) {
 		.features = RDS_FEATURES,
 		.max_message = min_t(size_t, rds_sock_send_limit(rs), RDS_MAX_PAYLOAD),

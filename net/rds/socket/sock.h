@@ -11,6 +11,7 @@
 #include "memory/window.h"
 #include "message.h"
 #include "netns.h"
+#include "peer/home.h"
 #include "peer/watch.h"
 #include "report.h"
 #include "socket/cgroup.h"
@@ -157,6 +158,13 @@ static inline bool rds_sock_is_readable(const struct rds_sock *rs)
 static inline bool rds_sock_is_flexible(const struct rds_sock *rs)
 {
 	return !rs->chose_transport && !READ_ONCE(rs->zone);
+}
+
+/* Whether peers may reach the bound socket even if the adapter under its address has gone. */
+static inline bool rds_sock_has_spare_route(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->home->has_spare_rdma) ||
+	       (READ_ONCE(rs->home->has_spare_tcp) && rds_sock_is_flexible(rs));
 }
 
 /* The socket is bound, and its lane is fixed. */

@@ -4,7 +4,6 @@
  */
 #include <linux/uaccess.h>
 
-#include "peer/home.h"
 #include "socket/memory.h"
 
 #define RDS_WINDOW_FLAGS	(RDS_ACCESS_ALL | RDS_RDMA_USE_ONCE | RDS_RDMA_INVALIDATE | \
@@ -22,8 +21,7 @@ int rds_sock_open_window(struct rds_sock *rs, struct rds_window_spec *spec, u64 
 
 	spec->adapter = rs->transport->keys;
 	spec->index = spec->adapter ? &rs->rn->keys : NULL;
-	spec->survives_adapter = READ_ONCE(rs->home->has_spare_rdma) ||
-				 (READ_ONCE(rs->home->has_spare_tcp) && rds_sock_is_flexible(rs));
+	spec->survives_adapter = rds_sock_has_spare_route(rs);
 	spec->key.net = rs->rn->net;
 	spec->key.addr = &rs->name.addr;
 	spec->key.zone = rs->zone;

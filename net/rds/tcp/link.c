@@ -178,6 +178,8 @@ int rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 
 	core->extended = extended;
 	core->redial = !extended && rds_peer_id_is_lower(core->id);
+	if (extended)
+		core->delivery.last_chance = false;
 	if (!extended && !core->joins)
 		rds_tcp_stock_established(link);
 	return rds_link_established(core);

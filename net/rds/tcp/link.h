@@ -111,6 +111,7 @@ struct rds_tcp_receiver {
 	u32 missing;			/* of the whole payload, after the last poll */
 	int error;			/* with -EAGAIN, it tries again later */
 	u8 usual[64];
+	struct rds_greeting greeting;	/* the other end's, until it counts */
 };
 
 /* It starts in the lobby, or is dialled by the channel's owner. After that @poll is its

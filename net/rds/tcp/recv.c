@@ -79,6 +79,14 @@ static int rds_tcp_parse_record(struct rds_tcp_link *link)
 	length = rds_wire_get_record(receiver->head, U32_MAX, &record);
 	if (length < 0)
 		return length;
+	/* The dialler greets before it is accepted, and may have had a whole other link since. It
+	 * sends a record only after our opening, which shows that it has not.
+	 */
+	if (!link->core.greeted) {
+		err = rds_link_greeted(&link->core, &receiver->greeting);
+		if (err)
+			return err;
+	}
 	to_come = length - receiver->have;
 	err = rds_link_take_record(&link->core, &record, record.size - to_come);
 	if (!err)
@@ -99,19 +107,18 @@ static int rds_tcp_parse_opening(struct rds_tcp_link *link)
 {
 	struct rds_tcp_receiver *receiver = &link->receiver;
 	u32 skip = sizeof(struct rds_wire_base);
-	struct rds_greeting greeting;
 	bool extended;
 	int err;
 
 	err = rds_wire_get_opening(receiver->head + skip, receiver->have - skip,
-				   link->core.joins && !link->dialed, &greeting);
+				   link->core.joins && !link->dialed, &receiver->greeting);
 	if (err && err != -ENOMSG)
 		return err;
 	extended = !err;
 
 	err = rds_tcp_link_established(link, extended);
-	if (!err && extended)
-		err = rds_link_greeted(&link->core, &greeting);
+	if (!err && extended && link->dialed)
+		err = rds_link_greeted(&link->core, &receiver->greeting);
 	if (!err)
 		rds_tcp_next_head(link, 0);
 	return err;
