@@ -7,12 +7,12 @@ enum fate { QUEUED, LEFT_WITH_SENDER, LOST };
 
 static enum fate arrive(struct rds_sim_host *host, size_t past_limit, bool last_chance)
 {
-	struct rds_link *link = rds_test_link(host->peer);
-	struct rds_sock *rs = rds_sk(host->sock->sk);
+	struct rds_link *link = rds_test_link(&host->peer->first);
+	struct rds_sock *rs = rds_sim_sock(host, 0);
 	size_t imagined = rds_memory_limit(rds_sock_receive_limit(rs)) + past_limit;
 	struct rds_record record = {
 		.type = RDS_RECORD_MESSAGE,
-		.header = { .seq = host->peer->delivered + 1, .dport = rs->name.port },
+		.header = { .seq = link->channel->delivered + 1, .dport = rs->name.port },
 	};
 	struct msghdr mh = {};
 	int err;
@@ -23,23 +23,24 @@ static enum fate arrive(struct rds_sim_host *host, size_t past_limit, bool last_
 	rds_link_end_batch(link);
 	rs->inbox.memory -= imagined;
 
-	if (!kernel_recvmsg(host->sock, &mh, NULL, 0, 0, MSG_DONTWAIT))
+	if (!kernel_recvmsg(host->sockets[0].sock, &mh, NULL, 0, 0, MSG_DONTWAIT))
 		return QUEUED;
 	return err == -EAGAIN ? LEFT_WITH_SENDER : LOST;
 }
 
-static struct rds_sim_host *linked_host(struct rds_sim *sim)
+static struct rds_sim_host *linked_host(struct rds_sim *sim, enum rds_sim_protocol protocol)
 {
+	sim->protocol = protocol;
 	rds_sim_begin(sim);
 	rds_sim_send(&sim->hosts[1]);
 	rds_sim_heal(sim);
-	KUNIT_ASSERT_EQ(sim->test, sim->hosts[0].peer->state, RDS_PEER_UP);
+	KUNIT_ASSERT_EQ(sim->test, sim->hosts[0].peer->first.state, RDS_CHANNEL_UP);
 	return &sim->hosts[0];
 }
 
 static void what_can_come_again_is_refused_past_256_mib(struct kunit *test)
 {
-	struct rds_sim_host *host = linked_host(test->priv);
+	struct rds_sim_host *host = linked_host(test->priv, RDS_SIM_BASE);
 
 	KUNIT_EXPECT_EQ(test, arrive(host, SZ_256M + 1, false), LEFT_WITH_SENDER);
 	KUNIT_EXPECT_EQ(test, arrive(host, SZ_256M, false), QUEUED);
@@ -47,15 +48,28 @@ static void what_can_come_again_is_refused_past_256_mib(struct kunit *test)
 
 static void what_cannot_is_taken_up_to_512_mib(struct kunit *test)
 {
-	struct rds_sim_host *host = linked_host(test->priv);
+	struct rds_sim_host *host = linked_host(test->priv, RDS_SIM_BASE);
 
 	KUNIT_EXPECT_EQ(test, arrive(host, SZ_512M + 1, true), LOST);
 	KUNIT_EXPECT_EQ(test, arrive(host, SZ_512M, true), QUEUED);
 }
 
+/* Each peer may have filled the buffer and as much again, and have one more message under way. */
+static void senders_that_keep_to_a_window_get_room_for_it(struct kunit *test)
+{
+	struct rds_sim_host *host = linked_host(test->priv, RDS_SIM_EXTENDED);
+	size_t limit = rds_sock_receive_limit(rds_sim_sock(host, 0));
+	size_t window = limit + max_t(size_t, limit, SZ_1M) + RDS_MAX_PAYLOAD;
+	size_t allowed = SZ_256M + host->peer->rn->nr_peers * window;
+
+	KUNIT_EXPECT_EQ(test, arrive(host, allowed + 1, false), LEFT_WITH_SENDER);
+	KUNIT_EXPECT_EQ(test, arrive(host, allowed, false), QUEUED);
+}
+
 static struct kunit_case rds_overrun_cases[] = {
 	KUNIT_CASE(what_can_come_again_is_refused_past_256_mib),
 	KUNIT_CASE(what_cannot_is_taken_up_to_512_mib),
+	KUNIT_CASE(senders_that_keep_to_a_window_get_room_for_it),
 	{}
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Holding a peer's owner still. Its work item is disabled, so events only gather and its
+/* Holding a channel's owner still. Its work item is disabled, so events only gather and its
  * timer is never armed. For one run it is enabled, and it disables itself as that starts.
  *
  * The real clock is left with one way in: a deadline that a run has just set can pass before
@@ -9,6 +9,7 @@
 
 /* 198.51.100.1, which is reserved for documentation. Nothing is ever sent to it. */
 #define RDS_TEST_ADDRESS	0xc6336401
+#define RDS_TEST_PREFIX		(96 + 24)
 
 static work_func_t real_owner;
 static DECLARE_COMPLETION(owner_ran);
@@ -26,14 +27,54 @@ void rds_test_stay_on_cpu(void)
 	set_cpus_allowed_ptr(current, cpumask_of(raw_smp_processor_id()));
 }
 
+struct rds_addr rds_test_address(bool lower, unsigned int port)
+{
+	struct rds_addr addr = {};
+
+	rds_addr_set_v4(&addr, htonl(RDS_TEST_ADDRESS + 2 * port + !lower));
+	return addr;
+}
+
+/* As a host tells them to its peer. @down has a bit for each port that is. */
+struct rds_addresses rds_test_addresses(bool lower, unsigned int nr_ports, unsigned long down)
+{
+	struct rds_addresses addresses = { .count = nr_ports };
+	unsigned int port;
+
+	for (port = 0; port < nr_ports; port++) {
+		addresses.list[port].ip = rds_test_address(lower, port).ip;
+		addresses.list[port].prefix_len = RDS_TEST_PREFIX;
+		addresses.list[port].flags = down & BIT(port) ? 0 : RDS_ADDRESS_RDMA;
+	}
+	return addresses;
+}
+
+/* They pass for the result of a scan, until the namespace's count of changes rises again. */
+void rds_test_set_addresses(struct rds_home *home, const struct rds_addresses *addresses)
+{
+	mutex_lock(&home->scan_lock);
+	spin_lock(&home->lock);
+	home->addresses = *addresses;
+	spin_unlock(&home->lock);
+	WRITE_ONCE(home->scanned, atomic_read(&home->rn->address_changes));
+	mutex_unlock(&home->scan_lock);
+}
+
 /* The two values of @lower give the two ends of one link. */
 struct rds_peer_id rds_test_peer_id(bool lower, u8 transport)
 {
-	struct rds_peer_id id = { .transport = transport };
+	return (struct rds_peer_id) {
+		.local = rds_test_address(lower, 0),
+		.remote = rds_test_address(!lower, 0),
+		.transport = transport,
+	};
+}
 
-	rds_addr_set_v4(&id.local, htonl(RDS_TEST_ADDRESS + !lower));
-	rds_addr_set_v4(&id.remote, htonl(RDS_TEST_ADDRESS + lower));
-	return id;
+static void hold_owner(struct rds_channel *channel)
+{
+	disable_delayed_work_sync(&channel->owner);
+	real_owner = channel->owner.work.func;
+	channel->owner.work.func = own_once;
 }
 
 /* A new, idle peer with a reference, or NULL. It must be the only one of @transport. */
@@ -44,31 +85,55 @@ struct rds_peer *rds_test_peer(const struct rds_peer_id *id,
 
 	if (!peer)
 		return NULL;
-	disable_delayed_work_sync(&peer->owner);
-	real_owner = peer->owner.work.func;
-	peer->owner.work.func = own_once;
+	hold_owner(&peer->first);
 	/* Its first run may have been canceled. */
-	if (peer->events)
-		rds_test_run_owner(peer, false);
+	if (peer->first.events)
+		rds_test_run_owner(&peer->first, false);
 	return peer;
 }
 
-/* The owner deals with all that is pending, and with its deadline if that is to be @overdue. */
-void rds_test_run_owner(struct rds_peer *peer, bool overdue)
+/* Returns that channel, held, or NULL. One that the peer made for itself would run free, so a test
+ * must ask for each before the peer can need it.
+ */
+struct rds_channel *rds_test_channel(struct rds_peer *peer, unsigned int index)
 {
-	if (peer->deadline)
-		peer->deadline = (overdue ? jiffies - HZ : jiffies + RDS_TEST_NEVER) | 1;
-	enable_delayed_work(&peer->owner);
-	schedule_delayed_work(&peer->owner, 0);
+	struct rds_channel *channel = rds_peer_obtain_channel(peer, index);
+
+	if (channel && channel->owner.work.func != own_once)
+		hold_owner(channel);
+	return channel;
+}
+
+/* The owner deals with all that is pending, and with its deadline if that is to be @overdue. */
+void rds_test_run_owner(struct rds_channel *channel, bool overdue)
+{
+	if (channel->deadline)
+		channel->deadline = (overdue ? jiffies - HZ : jiffies + RDS_TEST_NEVER) | 1;
+	enable_delayed_work(&channel->owner);
+	schedule_delayed_work(&channel->owner, 0);
 	wait_for_completion(&owner_ran);
 }
 
-/* Lets the owner go, to be stopped as any other is. Drops the reference. */
+/* Lets the owners go, to be stopped as any others are. Drops the reference. */
 void rds_test_stop_peer(struct rds_peer *peer)
 {
-	flush_work(&peer->owner.work);
-	peer->owner.work.func = real_owner;
-	enable_delayed_work(&peer->owner);
+	struct rds_channel *channel;
+
+	/* Owners that are let go run together, and a test's transport has no locks. */
+	rds_for_any_channel(channel, peer) {
+		if (channel->index && (rds_test_link(channel) || channel->nr_offers)) {
+			rds_channel_post(channel, RDS_EVENT_STOP);
+			rds_test_run_owner(channel, false);
+		}
+	}
+	rds_for_any_channel(channel, peer) {
+		if (channel->owner.work.func != own_once)
+			continue;
+		flush_work(&channel->owner.work);
+		channel->owner.work.func = real_owner;
+		set_bit(RDS_EVENT_STOP, &channel->events);
+		enable_delayed_work(&channel->owner);
+	}
 	rds_peers_stop(&init_net, peer->transport);
 	rds_peer_put(peer);
 }

@@ -1,21 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The simulator's applications, which hold RDS to its promise:
+/* The simulator's judge, which holds RDS to its promise:
  *
- * - A message arrives intact, at most once, and after all earlier ones that do.
- * - It is transmitted to only one life of its receiver.
- * - It is settled once. Then it has arrived, unless it was canceled, or was transmitted to a
- *   life that has ended.
+ * - A message arrives intact, at most once, and after all earlier ones between the same two sockets
+ *   that do. Only one that was canceled may be passed, by way of another channel.
+ * - While it may have arrived at one life of its receiver, it is transmitted to no other.
+ * - It is settled once, and so is each of its operations. They fail only for a bad key, a cancel
+ *   or a restart; or if the other host has freed its peer with their reply unacknowledged.
+ * - A full port holds up no message for another.
  * - When the network works and nothing is left to do, all are settled and no port is congested.
+ *
+ * effect.c judges what the operations have done.
  */
-#include <linux/rds_ext.h>
-
-#include "peer/congestion.h"
-#include "socket/sock.h"
 #include "test/sim.h"
-
-#define SIM_PORT	2
-#define SIM_BUSY_PORT	3	/* has no socket, and is congested at will */
-#define SIM_MAX_LEN	(3 * RDS_SIM_PIECE)
 
 /* Only the first failure is reported, since the others follow from it. */
 bool rds_sim_check(struct rds_sim *sim, bool holds, const char *format, ...)
@@ -32,182 +28,199 @@ bool rds_sim_check(struct rds_sim *sim, bool holds, const char *format, ...)
 	return false;
 }
 
-static bool check_message(struct rds_sim_host *sender, unsigned int number, bool holds,
-			  const char *or_else)
+bool rds_sim_check_message(struct rds_sim_host *sender, unsigned int number, bool holds,
+			   const char *or_else)
 {
 	return rds_sim_check(sender->sim, holds, "message %u of host %td %s", number,
 			     sender - sender->sim->hosts, or_else);
 }
 
-/* The transport is not registered, so that no other socket can come by it. */
-int rds_sim_open_socket(struct rds_sim_host *host)
-{
-	union rds_sockaddr name;
-	int len = rds_addr_to_sockaddr(&host->id.local, SIM_PORT, &name);
-	int err = sock_create_kern(&init_net, PF_RDS, SOCK_SEQPACKET, 0, &host->sock);
-
-	if (err)
-		return err;
-	rds_sk(host->sock->sk)->transport = &host->transport;
-	return kernel_bind(host->sock, (struct sockaddr_unsized *)&name, len);
-}
-
-void rds_sim_clear_fates(struct rds_sim_host *host)
-{
-	memset(host->fates, 0, sizeof(host->fates));
-	host->nr_sent = 0;
-	host->next_to_arrive = 0;
-}
-
 /* A payload starts with its number, and takes one to three frames. Returns its length. */
-static size_t make_payload(u8 *payload, unsigned int number)
+size_t rds_sim_make_payload(u8 *payload, unsigned int number)
 {
-	size_t i, len = 1 + (11 + 13 * number) % SIM_MAX_LEN;
+	size_t i, len = 1 + (11 + 13 * number) % RDS_SIM_MAX_LEN;
 
 	for (i = 0; i < len; i++)
 		payload[i] = number + 37 * i;
 	return len;
 }
 
-/* Each message asks for a status, which shows when and how it was settled. */
-bool rds_sim_send(struct rds_sim_host *host)
+void rds_sim_clear_fates(struct rds_sim_host *host)
 {
-	struct {
-		struct cmsghdr head;
-		struct rds_asend_args args;
-	} control = {
-		{ CMSG_LEN(sizeof(control.args)), SOL_RDS, RDS_CMSG_ASYNC_SEND },
-		{ .user_token = host->nr_sent, .flags = RDS_SEND_NOTIFY_ME },
-	};
-	union rds_sockaddr to;
-	struct msghdr mh = {
-		.msg_name = &to,
-		.msg_namelen = rds_addr_to_sockaddr(&host->id.remote, SIM_PORT, &to),
-		.msg_control = &control,
-		.msg_controllen = sizeof(control),
-		.msg_flags = MSG_DONTWAIT,
-	};
-	u8 payload[SIM_MAX_LEN];
-	struct kvec vec = { payload, make_payload(payload, host->nr_sent) };
-	int sent;
-
-	if (host->nr_sent == RDS_SIM_MESSAGES)
-		return false;
-	sent = kernel_sendmsg(host->sock, &mh, &vec, 1, vec.iov_len);
-	check_message(host, host->nr_sent++, sent == vec.iov_len, "was not accepted");
-	return true;
+	host->nr_sent = 0;
+	memset(host->next_to_arrive, 0, sizeof(host->next_to_arrive));
+	memset(host->memory->windows, 0, sizeof(host->memory->windows));
 }
 
-bool rds_sim_cancel(struct rds_sim_host *host)
+/* Returns the message's number. */
+unsigned int rds_sim_note_sent(struct rds_sim_host *host, const struct rds_sim_send *send)
 {
-	struct rds_sock *rs = rds_sk(host->sock->sk);
-	unsigned int i;
-
-	if (list_empty(&rs->outbox.messages))
-		return false;
-	for (i = 0; i < host->nr_sent; i++)
-		host->fates[i].canceled = true;
-	rds_outbox_cancel(rs, NULL);
-	return true;
+	host->fates[host->nr_sent] = (struct rds_sim_fate) {
+		.send = *send,
+		.restarts = host->peer->restarts,
+		.status = {
+			[RDS_SIM_OF_MESSAGE] = RDS_SIM_PENDING,
+			[RDS_SIM_OF_TRANSFER] = send->transfer ? RDS_SIM_PENDING : RDS_RDMA_SUCCESS,
+			[RDS_SIM_OF_ATOMIC] = send->atomic ? RDS_SIM_PENDING : RDS_RDMA_SUCCESS,
+		},
+	};
+	return host->nr_sent++;
 }
 
-bool rds_sim_flip_congestion(struct rds_sim_host *host)
+static bool is_settled(const struct rds_sim_fate *fate)
 {
-	struct rds_home *home = rds_sk(host->sock->sk)->home;
+	unsigned int part;
 
-	host->congested = !host->congested;
-	rds_home_mark(home, SIM_BUSY_PORT, host->congested);
-	rds_home_announce(home);
+	for (part = 0; part < RDS_SIM_PARTS; part++)
+		if (fate->status[part] == RDS_SIM_PENDING)
+			return false;
 	return true;
 }
 
 void rds_sim_note_transmitted(struct rds_sim_host *host, const struct rds_message *msg,
 			      unsigned int life)
 {
-	unsigned int number = msg->bytes[0];
+	unsigned int number = (u32)msg->receipt->token / RDS_SIM_PARTS;
 	struct rds_sim_fate *fate = &host->fates[number];
 
-	check_message(host, number, !fate->settled, "was transmitted after it was settled");
-	check_message(host, number, !fate->sent_to || fate->sent_to == life,
-		      "was replayed after a restart");
+	rds_sim_check_message(host, number, fate->status[RDS_SIM_OF_MESSAGE] == RDS_SIM_PENDING,
+			      "was transmitted after it was settled");
+	rds_sim_check_message(host, number,
+			      !fate->sent_to || fate->sent_to == life || fate->returned,
+			      "was replayed after a restart");
 	fate->sent_to = life;
+	fate->channel = host->sim->channel;
+	fate->returned = false;
 }
 
-static void note_settled(struct rds_sim_host *host, unsigned int number, int status)
+/* That @life of the other host has greeted on the present channel. */
+void rds_sim_note_greeted(struct rds_sim_host *host, unsigned int life)
 {
+	struct rds_sim_fate *fate;
+
+	for (fate = host->fates; fate < host->fates + host->nr_sent; fate++)
+		if (fate->sent_to == life && fate->channel == host->sim->channel)
+			fate->returned = !fate->delivered;
+}
+
+/* The other host has freed a peer that had saved replies. */
+void rds_sim_note_replies_forgotten(struct rds_sim_host *host)
+{
+	struct rds_sim_fate *fate;
+
+	for (fate = host->fates; fate < host->fates + host->nr_sent; fate++)
+		if (fate->sent_to && (rds_sim_has_operation(&fate->send) || fate->send.receipt))
+			fate->reply_forgotten = true;
+}
+
+/* An operation is dropped even unsent, since its key is of the life that has ended. */
+static bool met_restart(const struct rds_sim_host *host, const struct rds_sim_fate *fate)
+{
+	if (fate->sent_to && fate->sent_to != host->other->life)
+		return true;
+	return rds_sim_has_operation(&fate->send) && host->other->life > 1 &&
+	       fate->restarts != host->peer->restarts;
+}
+
+/* A bad key is refused for the first operation, and what is behind that is dropped. */
+static int status_by_key(const struct rds_sim_send *send, enum rds_sim_part part)
+{
+	if (send->key != RDS_SIM_BAD_KEY)
+		return RDS_RDMA_SUCCESS;
+	if (part == (send->transfer ? RDS_SIM_OF_TRANSFER : RDS_SIM_OF_ATOMIC))
+		return RDS_RDMA_REMOTE_ERROR;
+	return RDS_RDMA_DROPPED;
+}
+
+static bool may_end_with(const struct rds_sim_host *host, const struct rds_sim_fate *fate,
+			 enum rds_sim_part part, int status)
+{
+	if (status == status_by_key(&fate->send, part))
+		return true;
+	if (status == RDS_RDMA_DROPPED)
+		return met_restart(host, fate) || fate->reply_forgotten;
+	return status == RDS_RDMA_CANCELED && fate->canceled;
+}
+
+void rds_sim_note_status(struct rds_sim_host *host, u64 token, int status)
+{
+	static const char *const names[] = { "", "'s transfer", "'s atomic" };
+	unsigned int number = (u32)token / RDS_SIM_PARTS, part = (u32)token % RDS_SIM_PARTS;
 	struct rds_sim_fate *fate = &host->fates[number];
 
-	check_message(host, number, !fate->settled, "was settled twice");
-	fate->settled = true;
-	if (status == RDS_RDMA_SUCCESS)
-		check_message(host, number, fate->delivered, "succeeded, but has not arrived");
-	else if (status == RDS_RDMA_DROPPED)
-		check_message(host, number, fate->sent_to && fate->sent_to != host->other->life,
-			      "was dropped, though no restart touched it");
-	else
-		check_message(host, number, status == RDS_RDMA_CANCELED && fate->canceled,
-			      "failed for no reason");
+	rds_sim_check_message(host, number, fate->status[part] == RDS_SIM_PENDING,
+			      "was settled twice");
+	fate->status[part] = status;
+	rds_sim_check(host->sim, may_end_with(host, fate, part, status),
+		      "message %u%s of host %td got status %d for no reason", number, names[part],
+		      host - host->sim->hosts, status);
+	if (part == RDS_SIM_OF_MESSAGE && status == RDS_RDMA_SUCCESS)
+		rds_sim_check_message(host, number, fate->delivered || fate->send.silent,
+				      "succeeded, but has not arrived");
 }
 
-static void note_arrived(struct rds_sim_host *sender, const u8 *payload, size_t len)
+/* At the other host's socket @to. */
+void rds_sim_note_arrived(struct rds_sim_host *sender, unsigned int to, const u8 *payload,
+			  size_t len)
 {
-	unsigned int number = payload[0];
-	u8 sent[SIM_MAX_LEN];
+	unsigned int number = payload[0], *next;
+	struct rds_sim_fate *fate;
+	u8 sent[RDS_SIM_MAX_LEN];
 
-	if (!check_message(sender, number, number < sender->nr_sent &&
-			   len == make_payload(sent, number) && !memcmp(payload, sent, len),
-			   "arrived damaged"))
+	if (!rds_sim_check_message(sender, number, number < sender->nr_sent &&
+				   len == rds_sim_make_payload(sent, number) &&
+				   !memcmp(payload, sent, len), "arrived damaged"))
 		return;
-	check_message(sender, number, !sender->fates[number].delivered, "arrived twice");
-	check_message(sender, number, number >= sender->next_to_arrive, "was overtaken");
-	sender->fates[number].delivered = true;
-	sender->next_to_arrive = number + 1;
+	fate = &sender->fates[number];
+	rds_sim_check_message(sender, number, fate->send.to == to, "arrived at another socket");
+	rds_sim_check_message(sender, number, fate->send.key != RDS_SIM_BAD_KEY,
+			      "arrived in spite of its key");
+	rds_sim_check_message(sender, number, !fate->delivered, "arrived twice");
+	fate->delivered = true;
+
+	next = &sender->next_to_arrive[fate->send.from][to];
+	if (number >= *next)
+		*next = number + 1;
+	else
+		rds_sim_check_message(sender, number, fate->canceled &&
+				      (sender->sim->features & RDS_SIM_SPREADING), "was overtaken");
 }
 
-static bool read_status(struct rds_sim_host *host)
+/* Whether a message for a port that is not full is yet to be settled. */
+bool rds_sim_waits_for_open_port(const struct rds_sim_host *host)
 {
-	struct rds_sock *rs = rds_sk(host->sock->sk);
-	struct rds_rdma_notify report;
+	const struct rds_sim_fate *fate;
 
-	/* recvmsg() would give it only to a buffer in user space. */
-	if (!rs->outbox.statuses.count ||
-	    !rds_outbox_peek_reports(rs, &rs->outbox.statuses, &report, 1))
-		return false;
-	rds_outbox_consume_reports(rs, &rs->outbox.statuses, 1);
-	note_settled(host, report.user_token, report.status);
-	return true;
+	for (fate = host->fates; fate < host->fates + host->nr_sent; fate++)
+		if (!is_settled(fate) && !host->other->sockets[fate->send.to].full)
+			return true;
+	return false;
 }
 
-static bool read_message(struct rds_sim_host *host)
+static bool counts_nothing(const struct rds_channel *channel)
 {
-	u8 payload[SIM_MAX_LEN + 1] = {};
-	struct kvec vec = { payload, sizeof(payload) };
-	struct msghdr mh = {};
-	int len = kernel_recvmsg(host->sock, &mh, &vec, 1, vec.iov_len, MSG_DONTWAIT);
-
-	if (len < 0)
-		return false;
-	note_arrived(host->other, payload, len);
-	return true;
-}
-
-/* After every move, so that a broken promise is put down to the move that broke it. */
-void rds_sim_read(struct rds_sim_host *host)
-{
-	while (read_status(host) || read_message(host))
-		;
+	return !channel->nr_messages && !channel->nr_flows && !channel->nr_unnumbered &&
+	       !channel->nr_unacked && !channel->backlog && !channel->in_flight && !channel->load;
 }
 
 void rds_sim_check_finished(struct rds_sim_host *host)
 {
-	struct rds_send_usage *total = &rds_sk(host->sock->sk)->sndbuf.total;
-	struct rds_peer *peer = host->peer;
+	struct rds_channel *channel;
 	unsigned int i;
 
 	for (i = 0; i < host->nr_sent; i++)
-		check_message(host, i, host->fates[i].settled, "hangs");
-	rds_sim_check(host->sim, !total->payload && !total->memory && !peer->nr_messages &&
-		      !peer->backlog, "a settled message is still counted");
-	rds_sim_check(host->sim, !rds_peer_is_congested(peer, SIM_BUSY_PORT),
-		      "a port that has cleared still seems congested");
+		rds_sim_check_message(host, i, is_settled(&host->fates[i]), "hangs");
+	for (i = 0; i < RDS_SIM_SOCKETS; i++) {
+		const struct rds_send_usage *total = &rds_sim_sock(host, i)->sndbuf.total;
+
+		rds_sim_check(host->sim, !total->payload && !total->memory && !total->pinned,
+			      "a socket still counts a settled message");
+	}
+	rds_for_each_channel(channel, host->peer) {
+		rds_sim_check(host->sim, counts_nothing(channel),
+			      "a channel still counts a settled message");
+		rds_sim_check(host->sim, !rds_channel_knows_congestion(channel),
+			      "a port that has cleared still seems congested or full");
+	}
+	rds_sim_check_effects(host);
 }

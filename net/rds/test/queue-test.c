@@ -1,20 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What becomes of a transfer when its link breaks. The test plays the transport,
- * so it can break the link at moments that a real one is hard to catch at.
+/* When an operation starts, and what becomes of it when its link breaks. The test plays the
+ * transport, so it can break the link at moments that a real one is hard to catch at.
  */
-#include <kunit/test.h>
-#include <linux/rds_ext.h>
-
-#include "memory/transfer.h"
-#include "peer/peer.h"
-#include "socket/sock.h"
+#include "settings.h"
+#include "test/owner.h"
+#include "test/sender.h"
 
 #define NO_REPORT	(-1)
+#define BUFFER_LEN	8
 
-enum how_far { NOT_POSTED, POSTED, ACKED, COMPLETED, REFUSED, BEHIND_REFUSED };
-/* The middle three count up: the greeting has neither message, the first, both. */
-enum next_link { BASE, NOT_DELIVERED, AHEAD_DELIVERED, DELIVERED, RESTARTED };
-enum then_sent { NOTHING, PLAIN, WITH_TRANSFER };
+enum how_far { QUEUED, SENT, ACKED, COMPLETED, REFUSED, BEHIND_REFUSED };
+
+/* What the next link's greeting says. */
+enum next_link {
+	BASE,		/* there is none */
+	UNDELIVERED,
+	DELIVERED,
+	SAVED,		/* delivered, and its reply follows */
+	OTHER_EPOCH,
+	RESTARTED,
+};
+
+enum then_sent { NOTHING, PLAIN, POSTED, CARRIED };
+
+/* Without any of these it is a WRITE, and the first link is an extended one that can post it. */
+enum circumstance {
+	READS		= BIT(0),
+	ATOMIC		= BIT(1),
+	INDIRECT	= BIT(2),	/* the first link must carry it */
+	ON_BASE		= BIT(3),	/* the first link is a base one */
+	CANCELED	= BIT(4),
+	BAD_KEY		= BIT(5),	/* says the saved reply */
+	OTHER_BUFFER	= BIT(6),
+};
 
 static const struct break_case {
 	const char *name;
@@ -22,262 +40,488 @@ static const struct break_case {
 	enum next_link next_link;
 	int report;
 	enum then_sent then_sent;
-	bool read;
-	bool canceled;
-	bool carried;
+	unsigned int given;
 } break_cases[] = {
-	{ "not posted", NOT_POSTED, NOT_DELIVERED, NO_REPORT, WITH_TRANSFER },
-	{ "not posted, peer restarted", NOT_POSTED, RESTARTED, RDS_RDMA_DROPPED, NOTHING },
-	{ "posted", POSTED, NOT_DELIVERED, RDS_RDMA_DROPPED, NOTHING },
-	{ "posted, canceled", POSTED, BASE, RDS_RDMA_CANCELED, NOTHING, .canceled = true },
-	{ "WRITE acked", ACKED, BASE, RDS_RDMA_SUCCESS, NOTHING },
-	{ "READ acked", ACKED, BASE, RDS_RDMA_DROPPED, NOTHING, .read = true },
-	{ "completed, base peer", COMPLETED, BASE, RDS_RDMA_SUCCESS, PLAIN },
-	{ "completed, undelivered", COMPLETED, NOT_DELIVERED, RDS_RDMA_SUCCESS, PLAIN },
-	{ "completed, delivered", COMPLETED, DELIVERED, RDS_RDMA_SUCCESS, NOTHING },
-	{ "completed, peer restarted", COMPLETED, RESTARTED, RDS_RDMA_SUCCESS, NOTHING },
-	{ "refused", REFUSED, NOT_DELIVERED, RDS_RDMA_REMOTE_ERROR, NOTHING },
-	{ "behind, undelivered", BEHIND_REFUSED, NOT_DELIVERED, NO_REPORT, WITH_TRANSFER },
-	{ "behind a repeated READ", BEHIND_REFUSED, AHEAD_DELIVERED, RDS_RDMA_DROPPED, NOTHING },
-	{ "behind, delivered", BEHIND_REFUSED, DELIVERED, RDS_RDMA_DROPPED, NOTHING },
-	{ "behind, base peer", BEHIND_REFUSED, BASE, RDS_RDMA_DROPPED, NOTHING },
-	{ "behind, peer restarted", BEHIND_REFUSED, RESTARTED, RDS_RDMA_DROPPED, NOTHING },
-	{ "behind, canceled", BEHIND_REFUSED, NOT_DELIVERED, RDS_RDMA_CANCELED, NOTHING,
-	  .canceled = true },
-	{ "carried, undelivered", POSTED, AHEAD_DELIVERED, NO_REPORT, WITH_TRANSFER,
-	  .carried = true },
-	{ "carried, delivered", POSTED, DELIVERED, RDS_RDMA_DROPPED, NOTHING, .carried = true },
-	{ "carried, acked", ACKED, NOT_DELIVERED, RDS_RDMA_DROPPED, NOTHING, .carried = true },
-	{ "carried, peer restarted", POSTED, RESTARTED, RDS_RDMA_DROPPED, NOTHING,
-	  .carried = true },
-	{ "carried, base peer", POSTED, BASE, RDS_RDMA_DROPPED, NOTHING, .carried = true },
-	{ "carried, never sent, base peer", NOT_POSTED, BASE, RDS_RDMA_UNSUPPORTED, NOTHING,
-	  .carried = true },
+#define CASE(name, how_far, next_link, report, ...) \
+	{ name, how_far, next_link, RDS_RDMA_##report, __VA_ARGS__ }
+#define AGAIN(name, how_far, next_link, ...) \
+	{ name, how_far, next_link, NO_REPORT, __VA_ARGS__ }
+	AGAIN("queued", QUEUED, UNDELIVERED, POSTED),
+	AGAIN("queued, other epoch", QUEUED, OTHER_EPOCH, POSTED),
+	AGAIN("queued, base peer", QUEUED, BASE, POSTED),
+	CASE("queued, peer restarted", QUEUED, RESTARTED, DROPPED, NOTHING),
+
+	AGAIN("WRITE undelivered", SENT, UNDELIVERED, CARRIED),
+	AGAIN("READ undelivered", SENT, UNDELIVERED, CARRIED, READS),
+	CASE("WRITE delivered", SENT, DELIVERED, SUCCESS, NOTHING),
+	CASE("READ delivered", SENT, DELIVERED, SUCCESS, NOTHING, READS),
+	CASE("WRITE acked", ACKED, BASE, SUCCESS, NOTHING),
+	CASE("READ acked", ACKED, BASE, SUCCESS, NOTHING, READS),
+	CASE("posted, other epoch", SENT, OTHER_EPOCH, DROPPED, NOTHING),
+	CASE("posted, base peer", SENT, BASE, DROPPED, NOTHING),
+	CASE("posted, peer restarted", SENT, RESTARTED, DROPPED, NOTHING),
+	CASE("posted, canceled", SENT, UNDELIVERED, CANCELED, NOTHING, CANCELED),
+
+	CASE("completed, undelivered", COMPLETED, UNDELIVERED, SUCCESS, PLAIN),
+	CASE("completed, delivered", COMPLETED, DELIVERED, SUCCESS, NOTHING),
+	CASE("completed, other epoch", COMPLETED, OTHER_EPOCH, SUCCESS, PLAIN),
+	CASE("completed, base peer", COMPLETED, BASE, SUCCESS, PLAIN),
+	CASE("completed, peer restarted", COMPLETED, RESTARTED, SUCCESS, NOTHING),
+
+	AGAIN("refused", REFUSED, UNDELIVERED, CARRIED),
+	CASE("blamed, but delivered", REFUSED, DELIVERED, SUCCESS, NOTHING),
+	AGAIN("behind, undelivered", BEHIND_REFUSED, UNDELIVERED, CARRIED),
+	CASE("behind, delivered", BEHIND_REFUSED, DELIVERED, SUCCESS, NOTHING),
+	CASE("behind, base peer", BEHIND_REFUSED, BASE, DROPPED, NOTHING),
+	CASE("behind, peer restarted", BEHIND_REFUSED, RESTARTED, DROPPED, NOTHING),
+	CASE("behind, canceled", BEHIND_REFUSED, UNDELIVERED, CANCELED, NOTHING, CANCELED),
+
+	AGAIN("carried, undelivered", SENT, UNDELIVERED, CARRIED, INDIRECT),
+	CASE("carried, reply saved", SENT, SAVED, SUCCESS, NOTHING, INDIRECT),
+	CASE("carried, acked, reply saved", ACKED, SAVED, SUCCESS, NOTHING, INDIRECT),
+	CASE("carried, refusal saved", SENT, SAVED, REMOTE_ERROR, NOTHING, INDIRECT | BAD_KEY),
+	CASE("carried, reply lost", SENT, DELIVERED, DROPPED, NOTHING, INDIRECT),
+	CASE("carried, acked, other epoch", ACKED, OTHER_EPOCH, DROPPED, NOTHING, INDIRECT),
+	CASE("carried, base peer", SENT, BASE, DROPPED, NOTHING, INDIRECT),
+	CASE("carried, peer restarted", SENT, RESTARTED, DROPPED, NOTHING, INDIRECT),
+	CASE("carried, canceled", SENT, UNDELIVERED, CANCELED, NOTHING, INDIRECT | CANCELED),
+
+	AGAIN("atomic undelivered", SENT, UNDELIVERED, CARRIED, ATOMIC),
+	CASE("atomic, reply saved", SENT, SAVED, SUCCESS, NOTHING, ATOMIC),
+	CASE("atomic, refusal saved", SENT, SAVED, REMOTE_ERROR, NOTHING, ATOMIC | BAD_KEY),
+	CASE("atomic, other epoch", SENT, OTHER_EPOCH, DROPPED, NOTHING, ATOMIC),
+	CASE("atomic queued, base peer", QUEUED, BASE, UNSUPPORTED, NOTHING, ATOMIC),
+
+	CASE("base link, posted", SENT, BASE, DROPPED, NOTHING, ON_BASE),
+	CASE("base link, then a greeting", SENT, UNDELIVERED, DROPPED, NOTHING, ON_BASE),
+	CASE("base link, canceled", SENT, BASE, CANCELED, NOTHING, ON_BASE | CANCELED),
+	CASE("base link, WRITE acked", ACKED, BASE, SUCCESS, NOTHING, ON_BASE),
+	CASE("base link, READ acked", ACKED, BASE, DROPPED, NOTHING, ON_BASE | READS),
+	CASE("base link, completed", COMPLETED, BASE, SUCCESS, PLAIN, ON_BASE),
+	CASE("base link, refused", REFUSED, BASE, REMOTE_ERROR, NOTHING, ON_BASE),
+	CASE("base link, behind", BEHIND_REFUSED, BASE, DROPPED, NOTHING, ON_BASE),
 };
 
 KUNIT_ARRAY_PARAM_DESC(break, break_cases, name);
 
-struct rig {
-	struct socket *sock;
-	struct rds_peer peer;
-	struct rds_link links[2];
-	struct rds_greeting greeting;
+/* Whether a socket's second operation starts while its first is open. */
+static const struct pair_case {
+	const char *name;
+	unsigned int first;
+	unsigned int second;
+	enum then_sent then_sent;
+} pair_cases[] = {
+	{ "two WRITEs", 0, 0, POSTED },
+	{ "two READs", READS, READS, POSTED },
+	{ "a WRITE behind a READ", READS, OTHER_BUFFER, NOTHING },
+	{ "a READ behind a WRITE", 0, READS | OTHER_BUFFER, POSTED },
+	{ "a READ into a WRITE's buffer", 0, READS, NOTHING },
+	{ "a WRITE behind an atomic", ATOMIC, OTHER_BUFFER, NOTHING },
+	{ "an atomic behind a READ", READS, ATOMIC | OTHER_BUFFER, CARRIED },
+	{ "a carried WRITE behind a READ", INDIRECT | READS, OTHER_BUFFER, CARRIED },
+	{ "a carried WRITE from a READ's buffer", INDIRECT | READS, 0, NOTHING },
+	{ "a WRITE behind a READ on a base link", ON_BASE | READS, OTHER_BUFFER, POSTED },
 };
 
-static void ignore_kick(struct rds_link *link, bool push)
+KUNIT_ARRAY_PARAM_DESC(pair, pair_cases, name);
+
+struct rig {
+	struct socket *socks[2];
+	struct rds_peer *peer;
+	struct rds_link links[2];
+	struct rds_link *link;		/* the latest that was opened */
+	struct rds_greeting greeting;
+	u8 *buffers;
+};
+
+static void keep_link(struct rds_link *link)
 {
 }
 
-static const struct rds_transport idle_transport = { .kick = ignore_kick };
+static const struct rds_key_ops no_keys;
+static const struct rds_transport idle_transport = {
+	.type = RDS_TRANS_IB,
+	.keys = &no_keys,
+	.free = keep_link,
+};
 
 static int rig_init(struct kunit *test)
 {
 	struct rig *rig = kunit_kzalloc(test, sizeof(*rig), GFP_KERNEL);
-	struct rds_net *rn = rds_net(&init_net);
+	struct rds_peer_id id = rds_test_peer_id(true, RDS_TRANS_IB);
+	struct rds_route_id route = rds_primary_route(&id);
 	unsigned int i;
 
 	if (!rig)
 		return -ENOMEM;
-	rig->peer.rn = rn;
-	rig->peer.transport = &idle_transport;
-	rig->peer.next_seq = 100;
-	refcount_set(&rig->peer.refs, 1);
-	spin_lock_init(&rig->peer.lock);
-	INIT_LIST_HEAD(&rig->peer.unsent);
-	INIT_LIST_HEAD(&rig->peer.unacked);
-	for (i = 0; i < ARRAY_SIZE(rig->links); i++) {
-		rig->links[i].peer = &rig->peer;
-		rig->links[i].rn = rn;
-		rig->links[i].extended = true;
-		INIT_LIST_HEAD(&rig->links[i].kept);
-	}
-	rig->greeting.runs = RDS_RUNS_TRANSFERS | RDS_RUNS_RECEIPTS;
-	RCU_INIT_POINTER(rig->peer.link, &rig->links[0]);
-	rds_peer_open(&rig->peer, &rig->links[0], &rig->greeting, false);
+	rig->buffers = kunit_kzalloc(test, 2 * BUFFER_LEN, GFP_KERNEL);
+	rig->peer = rig->buffers ? rds_test_peer(&id, &idle_transport) : NULL;
+	if (!rig->peer)
+		return -ENOMEM;
+	for (i = 0; i < ARRAY_SIZE(rig->links); i++)
+		rds_link_attach(&rig->links[i], &rig->peer->first, &idle_transport, &route);
+	rig->greeting = (struct rds_greeting) {
+		.your_incarnation = rig->peer->incarnation,
+		.epoch = 1,
+	};
 
 	test->priv = rig;
-	return sock_create_kern(&init_net, PF_RDS, SOCK_SEQPACKET, 0, &rig->sock);
+	return sock_create_kern(&init_net, PF_RDS, SOCK_SEQPACKET, 0, &rig->socks[0]) ?:
+	       sock_create_kern(&init_net, PF_RDS, SOCK_SEQPACKET, 0, &rig->socks[1]);
 }
 
 static void rig_exit(struct kunit *test)
 {
 	struct rig *rig = test->priv;
+	struct rds_channel *channel;
+	unsigned int i;
 
-	if (!rig || !rig->sock)
+	if (!rig)
 		return;
-	rds_peer_rewind(&rig->peer, &rig->links[1]);
-	sock_no_linger(rig->sock->sk);
-	sock_release(rig->sock);
-	KUNIT_EXPECT_EQ(test, rig->peer.nr_messages, 0);
-	KUNIT_EXPECT_EQ(test, rig->peer.backlog, 0);
+	channel = &rig->peer->first;
+	if (rig->link)
+		rds_link_rewind(rig->link);
+	for (i = 0; i < ARRAY_SIZE(rig->socks) && rig->socks[i]; i++) {
+		sock_no_linger(rig->socks[i]->sk);
+		sock_release(rig->socks[i]);
+	}
+	KUNIT_EXPECT_EQ(test, channel->nr_messages, 0);
+	KUNIT_EXPECT_EQ(test, channel->backlog + channel->load + channel->in_flight, 0);
+	for (i = 0; i < ARRAY_SIZE(rig->links); i++)
+		rds_link_put(&rig->links[i]);
+	rds_test_stop_peer(rig->peer);
 }
 
-/* Returns the message, with a reference. */
-static struct rds_message *send_message(struct kunit *test, struct rds_transfer *transfer)
+/* Closes the last link, if there was one. Only ON_BASE and INDIRECT count. */
+static struct rds_link *open_link(struct rig *rig, unsigned int given)
 {
-	struct rds_message *msg = rds_message_alloc(0, GFP_KERNEL);
-	struct rig *rig = test->priv;
-	long timeout = 0;
+	if (rig->link)
+		rds_link_rewind(rig->link);
+	rig->link = &rig->links[!!rig->link];
+	rig->link->extended = !(given & ON_BASE);
+	rig->greeting.direct = !(given & INDIRECT);
+	rds_link_open(rig->link, rig->link->extended ? &rig->greeting : NULL);
+	return rig->link;
+}
 
-	KUNIT_ASSERT_NOT_NULL(test, msg);
-	msg->outgoing = true;
-	msg->peer = &rig->peer;
-	msg->transfer = transfer;
-	KUNIT_ASSERT_EQ(test, rds_outbox_add(rds_sk(rig->sock->sk), msg, &timeout), 0);
-	rds_peer_queue(&rig->peer, rds_message_get(msg));
+static void put_message(void *msg)
+{
+	rds_message_put(msg);
+}
+
+/* Returns @msg, which lasts until the case has ended. */
+static struct rds_message *send_from(struct kunit *test, unsigned int sock, struct rds_message *msg)
+{
+	struct rig *rig = test->priv;
+
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, put_message, msg), 0);
+	rds_test_send(test, rig->socks[sock], rig->peer, rds_message_get(msg));
 	return msg;
 }
 
-static struct rds_message *send_transfer(struct kunit *test, bool write, bool carried,
-					 bool reported)
+static struct rds_message *send_plain(struct kunit *test)
 {
-	struct rds_transfer *transfer = kzalloc_obj(*transfer);
-
-	KUNIT_ASSERT_NOT_NULL(test, transfer);
-	transfer->op.opcode = write ? RDS_OP_WRITE : RDS_OP_READ;
-	transfer->carried = carried;
-	transfer->report = reported ? rds_report_alloc(0) : NULL;
-	return send_message(test, transfer);
+	return send_from(test, 0, rds_test_message(test, 0));
 }
 
-static enum then_sent take_next(struct rds_link *link)
+static struct rds_message *make_operation(struct kunit *test, unsigned int given, bool reported)
 {
-	struct rds_parcel parcel;
-
-	if (!rds_link_next(link, U32_MAX, &parcel))
-		return NOTHING;
-	rds_message_put(parcel.msg);
-	return parcel.transfer || parcel.carried.count ? WITH_TRANSFER : PLAIN;
-}
-
-/* A READ goes ahead of the transfer under test. Returns the latter's number. */
-static u64 run_first_link(struct kunit *test, const struct break_case *c)
-{
-	struct rds_message *ahead = send_transfer(test, false, false, false);
-	struct rds_message *msg = send_transfer(test, !c->read, c->carried, true);
+	struct rds_operation op = { .opcode = RDS_OP_WRITE, .len = BUFFER_LEN };
+	struct rds_message *msg = rds_test_message(test, 0);
 	struct rig *rig = test->priv;
-	struct rds_link *link = &rig->links[0];
-	u64 seq = msg->header.seq;
+	struct rds_transfer *transfer;
+
+	if (given & (READS | ATOMIC))
+		op.opcode = given & ATOMIC ? RDS_OP_ADD : RDS_OP_READ;
+	transfer = rds_test_transfer(test, &op,
+				     rig->buffers + (given & OTHER_BUFFER ? BUFFER_LEN : 0));
+	transfer->report = reported ? rds_test_report(test, 0) : NULL;
+	*(given & ATOMIC ? &msg->atomic : &msg->transfer) = transfer;
+	return msg;
+}
+
+static struct rds_message *send_operation(struct kunit *test, unsigned int given, bool reported)
+{
+	return send_from(test, 0, make_operation(test, given, reported));
+}
+
+static struct rds_message *send_for_receipt(struct kunit *test)
+{
+	struct rds_message *msg = rds_test_message(test, 0);
+
+	msg->receipt = rds_test_report(test, 0);
+	msg->receipt->of_port = true;
+	return send_from(test, 0, msg);
+}
+
+/* Takes all that the link will send, and returns how @msg went. */
+static enum then_sent transmit(struct rds_link *link, const struct rds_message *msg)
+{
+	enum then_sent sent = NOTHING;
+	struct rds_parcel parcel;
+	u8 data[BUFFER_LEN];
+
+	while (rds_link_next(link, U32_MAX, &parcel)) {
+		if (parcel.written)
+			rds_parcel_copy_written(&parcel, data, sizeof(data));
+		if (parcel.msg == msg && parcel.carried.count)
+			sent = CARRIED;
+		else if (parcel.msg == msg)
+			sent = parcel.transfer ? POSTED : PLAIN;
+		rds_message_put(parcel.msg);
+	}
+	return sent;
+}
+
+static void reply(struct kunit *test, const struct rds_message *msg, u8 flags)
+{
+	struct rds_message *answer = rds_message_alloc(0, GFP_KERNEL);
+	struct rig *rig = test->priv;
+
+	KUNIT_ASSERT_NOT_NULL(test, answer);
+	answer->header.seq = msg->header.seq;
+	answer->header.flags = flags;
+	KUNIT_EXPECT_EQ(test, rds_link_take_reply(rig->link, answer), 0);
+}
+
+static int take_report(struct rig *rig)
+{
+	struct rds_rdma_notify report;
+
+	return rds_test_take_status(rig->socks[0], &report) ? report.status : NO_REPORT;
+}
+
+static bool cancel_must_wait(struct rds_message *msg)
+{
+	struct rds_channel *channel = rds_flow_lock(msg->flow);
 	LIST_HEAD(withdrawn);
+	bool in_use = rds_message_cancel(msg, channel, &withdrawn);
 
-	take_next(link);
-	if (c->how_far != NOT_POSTED)
-		take_next(link);
-	rds_link_transfer_done(link, ahead, c->how_far == BEHIND_REFUSED ?
-			       RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS);
-	if (c->how_far != BEHIND_REFUSED)
-		KUNIT_EXPECT_EQ(test, rds_link_acked(link, seq - (c->how_far != ACKED)), 0);
+	rds_channel_unlock_and_settle(channel, &withdrawn);
+	return in_use;
+}
 
-	if (c->canceled)
-		KUNIT_EXPECT_TRUE(test, rds_peer_cancel(&rig->peer, msg, &withdrawn));
+/* Returns the message under test. */
+static struct rds_message *run_first_link(struct kunit *test, const struct break_case *c)
+{
+	struct rds_link *link = open_link(test->priv, c->given);
+	struct rds_message *blamed = NULL, *msg;
+
+	if (c->how_far == BEHIND_REFUSED)
+		blamed = send_operation(test, 0, false);
+	msg = send_operation(test, c->given, true);
+	if (c->how_far == REFUSED)
+		blamed = msg;
+	if (c->how_far != QUEUED)
+		KUNIT_ASSERT_EQ(test, transmit(link, msg),
+				c->given & (INDIRECT | ATOMIC) ? CARRIED : POSTED);
+
+	if (c->how_far == ACKED)
+		KUNIT_EXPECT_EQ(test, rds_link_acked(link, msg->header.seq), 0);
+	if (c->given & CANCELED)
+		KUNIT_EXPECT_TRUE(test, cancel_must_wait(msg));
 	if (c->how_far == COMPLETED)
 		rds_link_transfer_done(link, msg, RDS_RDMA_SUCCESS);
-	if (c->how_far == REFUSED)
-		rds_link_transfer_done(link, msg, RDS_RDMA_REMOTE_ERROR);
-
-	rds_peer_rewind(&rig->peer, link);
-	rds_message_put(ahead);
-	rds_message_put(msg);
-	return seq;
+	if (blamed) {
+		rds_link_refused(link);
+		rds_link_transfer_done(link, blamed, RDS_RDMA_REMOTE_ERROR);
+	}
+	return msg;
 }
 
-static void a_transfer_is_reported_once_or_runs_once(struct kunit *test)
+static struct rds_link *open_next_link(struct rig *rig, enum next_link next, u64 seq)
+{
+	if (next == DELIVERED || next == SAVED)
+		rig->greeting.delivered = seq;
+	if (next == SAVED)
+		rig->greeting.last_reply = seq;
+	if (next == OTHER_EPOCH)
+		rig->greeting.epoch += 2;
+	if (next == RESTARTED) {
+		rig->greeting = (struct rds_greeting) {};
+		rig->peer->restarts++;
+	}
+	return open_link(rig, next == BASE ? ON_BASE : 0);
+}
+
+static void an_operation_is_reported_once_or_sent_again(struct kunit *test)
 {
 	const struct break_case *c = test->param_value;
+	struct rds_message *msg = run_first_link(test, c);
+	u8 refusal = c->given & ATOMIC ? RDS_REPLY_ATOMIC_REFUSED : RDS_REPLY_TRANSFER_REFUSED;
 	struct rig *rig = test->priv;
-	struct rds_sock *rs = rds_sk(rig->sock->sk);
-	struct rds_rdma_notify reports[2];
-	unsigned int count;
 
-	rig->greeting.delivered = run_first_link(test, c) - (DELIVERED - c->next_link);
-	rds_peer_open(&rig->peer, &rig->links[1], c->next_link == BASE ? NULL : &rig->greeting,
-		      c->next_link == RESTARTED);
-	KUNIT_EXPECT_EQ(test, take_next(&rig->links[1]), c->then_sent);
+	open_next_link(rig, c->next_link, msg->header.seq);
+	KUNIT_EXPECT_EQ(test, transmit(rig->link, msg), c->then_sent);
+	if (c->next_link == SAVED) {
+		KUNIT_EXPECT_EQ(test, take_report(rig), NO_REPORT);
+		reply(test, msg, c->given & BAD_KEY ? refusal : 0);
+	}
+	KUNIT_EXPECT_EQ(test, take_report(rig), c->report);
+	KUNIT_EXPECT_EQ(test, take_report(rig), NO_REPORT);
+}
 
-	count = rds_outbox_peek_reports(rs, &rs->outbox.statuses, reports, 2);
-	KUNIT_EXPECT_LE(test, count, 1);
-	KUNIT_EXPECT_EQ(test, count ? reports[0].status : NO_REPORT, c->report);
+static void an_operation_waits_only_for_its_own_socket(struct kunit *test)
+{
+	const struct pair_case *c = test->param_value;
+	struct rds_link *link = open_link(test->priv, c->first);
+	struct rds_message *msg;
+
+	send_operation(test, c->first, false);
+	msg = send_operation(test, c->second, false);
+	KUNIT_EXPECT_EQ(test, transmit(link, msg), c->then_sent);
+
+	msg = send_from(test, 1, make_operation(test, c->second, false));
+	KUNIT_EXPECT_NE(test, transmit(link, msg), NOTHING);
+}
+
+static void check_resent_number(struct kunit *test, enum next_link next)
+{
+	struct rds_link *link = open_link(test->priv, 0);
+	struct rds_message *msg = send_plain(test);
+	struct rds_parcel parcel;
+	u64 seq;
+
+	transmit(link, msg);
+	seq = msg->header.seq;
+	KUNIT_ASSERT_TRUE(test, rds_link_next(open_next_link(test->priv, next, seq), 0, &parcel));
+	KUNIT_EXPECT_EQ(test, parcel.header.seq, seq + (next == UNDELIVERED));
+	KUNIT_EXPECT_EQ(test, parcel.header.flags & RDS_FLAG_RESENT,
+			next == UNDELIVERED ? 0 : RDS_FLAG_RESENT);
+	rds_message_put(parcel.msg);
+}
+
+static void what_has_not_arrived_gets_a_new_number(struct kunit *test)
+{
+	check_resent_number(test, UNDELIVERED);
+}
+
+static void what_may_have_arrived_keeps_its_number(struct kunit *test)
+{
+	check_resent_number(test, OTHER_EPOCH);
+}
+
+static void transfers_are_carried_for_a_while_after_a_refusal(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct rds_link *link = open_link(rig, 0);
+	struct rds_message *msg = send_operation(test, 0, false);
+
+	rds_link_refused(link);
+	KUNIT_EXPECT_EQ(test, transmit(link, msg), CARRIED);
+	reply(test, msg, 0);
+
+	rig->peer->refused_at -= msecs_to_jiffies(READ_ONCE(rds_settings.key_inquiry_ms));
+	msg = send_operation(test, 0, false);
+	KUNIT_EXPECT_EQ(test, transmit(link, msg), POSTED);
 }
 
 static void an_ack_frees_only_what_this_link_sent(struct kunit *test)
 {
-	struct rds_message *msg = send_transfer(test, true, false, false);
 	struct rig *rig = test->priv;
+	struct rds_link *link = open_link(rig, 0);
+	struct rds_message *msg = send_plain(test);
 
-	KUNIT_EXPECT_EQ(test, rds_link_acked(&rig->links[0], msg->header.seq), -EPROTO);
-	KUNIT_EXPECT_EQ(test, rig->peer.nr_messages, 1);
-	rds_message_put(msg);
+	KUNIT_EXPECT_EQ(test, rds_link_acked(link, msg->header.seq), -EPROTO);
+	KUNIT_EXPECT_EQ(test, rig->peer->first.nr_messages, 1);
 }
 
 static void what_was_acked_behind_an_unfinished_read_is_not_resent(struct kunit *test)
 {
-	struct rds_message *read = send_transfer(test, false, false, false);
-	struct rds_message *plain = send_message(test, NULL);
-	struct rig *rig = test->priv;
+	struct rds_link *link = open_link(test->priv, ON_BASE);
+	struct rds_message *plain;
 
-	take_next(&rig->links[0]);
-	take_next(&rig->links[0]);
-	KUNIT_EXPECT_EQ(test, rds_link_acked(&rig->links[0], plain->header.seq), 0);
-	rds_peer_rewind(&rig->peer, &rig->links[0]);
-	rds_peer_open(&rig->peer, &rig->links[1], NULL, false);
-	KUNIT_EXPECT_EQ(test, take_next(&rig->links[1]), NOTHING);
-	rds_message_put(read);
-	rds_message_put(plain);
+	send_operation(test, READS, false);
+	plain = send_plain(test);
+	KUNIT_EXPECT_EQ(test, transmit(link, plain), PLAIN);
+	KUNIT_EXPECT_EQ(test, rds_link_acked(link, plain->header.seq), 0);
+	KUNIT_EXPECT_EQ(test, transmit(open_link(test->priv, ON_BASE), plain), NOTHING);
 }
 
-/* Returns its number. */
-static u64 send_for_receipt(struct kunit *test)
+static void check_acked_receipt(struct kunit *test, enum next_link next, int status)
 {
-	struct rds_message *msg = send_message(test, NULL);
-	u64 seq = msg->header.seq;
+	struct rig *rig = test->priv;
+	struct rds_link *link = open_link(rig, 0);
+	struct rds_message *msg = send_for_receipt(test);
 
-	msg->receipt = rds_report_alloc(0);
-	KUNIT_ASSERT_NOT_NULL(test, msg->receipt);
-	msg->receipt->of_port = true;
-	rds_message_put(msg);
-	return seq;
+	transmit(link, msg);
+	KUNIT_EXPECT_EQ(test, rds_link_acked(link, msg->header.seq), 0);
+	KUNIT_EXPECT_EQ(test, take_report(rig), NO_REPORT);
+	KUNIT_EXPECT_EQ(test, transmit(open_next_link(rig, next, msg->header.seq), msg), NOTHING);
+	if (next == SAVED)
+		reply(test, msg, RDS_REPLY_NO_PORT);
+	KUNIT_EXPECT_EQ(test, take_report(rig), status);
 }
 
 static void what_was_acked_without_its_receipt_is_not_resent(struct kunit *test)
 {
-	u64 seq = send_for_receipt(test);
-	struct rig *rig = test->priv;
-	struct rds_sock *rs = rds_sk(rig->sock->sk);
-	struct rds_rdma_notify report;
-
-	take_next(&rig->links[0]);
-	KUNIT_EXPECT_EQ(test, rds_link_acked(&rig->links[0], seq), 0);
-	rds_peer_rewind(&rig->peer, &rig->links[0]);
-	KUNIT_EXPECT_EQ(test, rs->outbox.statuses.count, 0);
-
-	rig->greeting.your_incarnation = rig->peer.incarnation + 1;
-	rds_peer_open(&rig->peer, &rig->links[1], &rig->greeting, false);
-	KUNIT_EXPECT_EQ(test, take_next(&rig->links[1]), NOTHING);
-	KUNIT_ASSERT_EQ(test, rds_outbox_peek_reports(rs, &rs->outbox.statuses, &report, 1), 1);
-	KUNIT_EXPECT_EQ(test, report.status, RDS_RDMA_DROPPED);
+	check_acked_receipt(test, OTHER_EPOCH, RDS_RDMA_DROPPED);
 }
 
-static void a_full_window_of_receipts_holds_back_the_next(struct kunit *test)
+static void a_receipt_outlives_its_link(struct kunit *test)
 {
-	struct rds_header receipt = { send_for_receipt(test), .flags = RDS_REPLY_TO_MESSAGE };
-	struct rig *rig = test->priv;
-	struct rds_link *link = &rig->links[1];
+	check_acked_receipt(test, SAVED, RDS_RDMA_NO_PORT);
+}
 
-	rds_peer_open(&rig->peer, link, &rig->greeting, false);
-	link->receipts_due = RDS_REPLY_WINDOW / RDS_RECEIPT_WEIGHT - 1;
-	send_for_receipt(test);
-	KUNIT_EXPECT_EQ(test, take_next(link), PLAIN);
-	KUNIT_EXPECT_EQ(test, take_next(link), NOTHING);
-	KUNIT_EXPECT_EQ(test, rds_link_take_receipt(link, &receipt), 0);
-	KUNIT_EXPECT_EQ(test, take_next(link), PLAIN);
+static void a_full_window_of_replies_holds_back_the_next(struct kunit *test)
+{
+	struct rds_link *link = open_link(test->priv, 0);
+	struct rds_message *first = send_for_receipt(test);
+	struct rds_message *second = send_for_receipt(test);
+
+	link->replies_due = RDS_REPLY_WINDOW - RDS_WEIGHT(0);
+	KUNIT_EXPECT_EQ(test, transmit(link, second), NOTHING);
+	reply(test, first, 0);
+	KUNIT_EXPECT_EQ(test, transmit(link, second), PLAIN);
+}
+
+static void saved_replies_hold_back_the_next(struct kunit *test)
+{
+	struct rds_link *link = open_link(test->priv, 0);
+	struct rds_message *first = send_for_receipt(test), *second;
+
+	transmit(link, first);
+	link = open_next_link(test->priv, SAVED, first->header.seq);
+	second = send_for_receipt(test);
+	KUNIT_EXPECT_EQ(test, transmit(link, second), NOTHING);
+	reply(test, first, 0);
+	KUNIT_EXPECT_EQ(test, transmit(link, second), PLAIN);
+}
+
+/* The ack announces less than the least, which must count as that. */
+static void the_message_that_closes_the_window_asks_for_an_ack(struct kunit *test)
+{
+	struct rds_link *link = open_link(test->priv, 0);
+	struct rds_message *next;
+	struct rds_parcel parcel;
+	struct rds_ack ack = {};
+
+	KUNIT_EXPECT_EQ(test, rds_link_take_ack(link, &ack), 0);
+	send_from(test, 0, rds_test_message(test, RDS_MIN_WINDOW - RDS_WEIGHT(0)));
+	next = send_plain(test);
+	KUNIT_ASSERT_TRUE(test, rds_link_next(link, U32_MAX, &parcel));
+	KUNIT_EXPECT_TRUE(test, parcel.header.flags & RDS_FLAG_ACK_WANTED);
+	rds_message_put(parcel.msg);
+	KUNIT_EXPECT_EQ(test, transmit(link, next), NOTHING);
+
+	ack.seq = parcel.header.seq;
+	KUNIT_EXPECT_EQ(test, rds_link_take_ack(link, &ack), 0);
+	KUNIT_EXPECT_EQ(test, transmit(link, next), PLAIN);
 }
 
 static struct kunit_case rds_queue_cases[] = {
-	KUNIT_CASE_PARAM(a_transfer_is_reported_once_or_runs_once, break_gen_params),
+	KUNIT_CASE_PARAM(an_operation_is_reported_once_or_sent_again, break_gen_params),
+	KUNIT_CASE_PARAM(an_operation_waits_only_for_its_own_socket, pair_gen_params),
+	KUNIT_CASE(what_has_not_arrived_gets_a_new_number),
+	KUNIT_CASE(what_may_have_arrived_keeps_its_number),
+	KUNIT_CASE(transfers_are_carried_for_a_while_after_a_refusal),
 	KUNIT_CASE(an_ack_frees_only_what_this_link_sent),
 	KUNIT_CASE(what_was_acked_behind_an_unfinished_read_is_not_resent),
 	KUNIT_CASE(what_was_acked_without_its_receipt_is_not_resent),
-	KUNIT_CASE(a_full_window_of_receipts_holds_back_the_next),
+	KUNIT_CASE(a_receipt_outlives_its_link),
+	KUNIT_CASE(a_full_window_of_replies_holds_back_the_next),
+	KUNIT_CASE(saved_replies_hold_back_the_next),
+	KUNIT_CASE(the_message_that_closes_the_window_asks_for_an_ack),
 	{}
 };
 

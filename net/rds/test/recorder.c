@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A transport that carries nothing, and writes down what its one peer's owner asks of it. */
+/* A transport that carries nothing, and writes down what its one peer's owners ask of it. */
 #include "test/recorder.h"
 
 struct fake_link {
@@ -28,12 +28,12 @@ static void note_call(const char *name)
 /* What the owner does at a deadline starts by making or closing a link. */
 static void notice_overrun(void)
 {
-	unsigned long deadline = rec->peer->deadline;
+	unsigned long deadline = rec->channel->deadline;
 
 	if (rec->overrun || !deadline || !time_in_range(deadline, rec->since, jiffies))
 		return;
 	rec->overrun = true;
-	rec->overrun_in = rec->peer->state;
+	rec->overrun_in = rec->channel->state;
 }
 
 static bool happens_once(bool *planned)
@@ -129,7 +129,10 @@ bool rds_test_recorder_init(struct rds_test_recorder *recorder, u8 type, bool lo
 	};
 	rec->transport.type = type;
 	rec->transport.yields = type == RDS_TRANS_TCP;
+	if (type != RDS_TRANS_TCP)
+		rec->transport.doubt = NULL;
 	rec->peer = rds_test_peer(&rec->id, &rec->transport);
+	rec->channel = rec->peer ? &rec->peer->first : NULL;
 	return rec->peer;
 }
 
@@ -149,5 +152,30 @@ void rds_test_recorder_offer(bool extended)
 	fake_link(link)->only_offered = true;
 	link->extended = extended;
 	if (rds_link_offer(link, &init_net, &rec->id, &rec->transport))
+		fake_free(link);
+}
+
+/* For the watched channel, between the two hosts' ports of that number. */
+void rds_test_recorder_join(unsigned int port)
+{
+	bool lower = rds_peer_id_is_lower(&rec->id);
+	struct rds_route_id route = {
+		.local = rds_test_address(lower, port),
+		.remote = rds_test_address(!lower, port),
+		.transport = rec->id.transport,
+	};
+	struct rds_handshake join = {
+		.source = rec->id.remote.ip,
+		.destination = rec->id.local.ip,
+		.transport = rec->id.transport,
+		.channel = rec->channel->index,
+		.token = rec->peer->token,
+	};
+	struct rds_link *link = alloc_link();
+
+	if (!link)
+		return;
+	fake_link(link)->only_offered = true;
+	if (rds_link_join(link, &init_net, &join, &route, &rec->transport))
 		fake_free(link);
 }

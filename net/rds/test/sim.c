@@ -3,22 +3,34 @@
 #include "test/sim.h"
 
 /* A healed network that is still busy after this many never comes to rest. */
-#define HEALING_STEPS	2000
+#define HEALING_STEPS	4000
+/* Routes are tested for as long as a link seems to be up, and only its goodbye may end that. */
+#define IDLE_STEPS	500
 
-static struct rds_sim_host *next_host(struct rds_sim_host *host)
+static void hold_channels(struct rds_sim_host *host)
 {
-	return host->other > host ? host->other : NULL;
+	static const unsigned int indexes[] = { 0, 1, RDS_MAX_CHANNELS, RDS_MAX_CHANNELS + 1 };
+	unsigned int i;
+
+	KUNIT_ASSERT_NOT_NULL(host->sim->test, host->peer);
+	for (i = 0; i < host->sim->nr_channels; i++) {
+		host->channels[i].core = rds_test_channel(host->peer, indexes[i]);
+		KUNIT_ASSERT_NOT_NULL(host->sim->test, host->channels[i].core);
+	}
 }
 
 static void start_host(struct rds_sim_host *host)
 {
+	struct rds_channel *channel;
+
 	host->life++;
 	host->peer = rds_test_peer(&host->id, &host->transport);
-	KUNIT_ASSERT_NOT_NULL(host->sim->test, host->peer);
-	host->peer->next_seq = RDS_SIM_FIRST_NUMBER;
+	hold_channels(host);
+	rds_for_each_channel(channel, host->peer)
+		channel->next_seq = RDS_SIM_FIRST_NUMBER;
 }
 
-/* Its socket stays, so that its messages can be seen to be settled. */
+/* Its sockets stay, so that their messages can be seen to be settled. */
 static void crash_host(struct rds_sim_host *host)
 {
 	rds_sim_unplug(host);
@@ -37,9 +49,14 @@ bool rds_sim_restart(struct rds_sim_host *host)
 	return true;
 }
 
+static bool has_link(struct rds_sim_host *host)
+{
+	return rds_test_link(rds_sim_channel(host)->core);
+}
+
 bool rds_sim_restart_noticed(struct rds_sim_host *host)
 {
-	if (!rds_test_link(host->other->peer) || !rds_sim_restart(host))
+	if (!has_link(host->other) || !rds_sim_restart(host))
 		return false;
 	rds_sim_break(host->other);
 	return true;
@@ -47,49 +64,75 @@ bool rds_sim_restart_noticed(struct rds_sim_host *host)
 
 bool rds_sim_break_both(struct rds_sim_host *host)
 {
-	if (!rds_test_link(host->other->peer) || !rds_sim_break_silently(host))
+	if (!has_link(host->other) || !rds_sim_break_silently(host))
 		return false;
 	rds_sim_break_silently(host->other);
 	return true;
 }
 
 /* An idle peer is freed, as by eviction or for never having had a link, and is then made anew.
- * That is no restart, so it excuses no loss.
+ * That is no restart, so it excuses the loss of nothing but its saved replies.
  */
 bool rds_sim_forget(struct rds_sim_host *host)
 {
-	struct rds_peer *peer = host->peer;
+	struct rds_channel *channel, *first = &host->peer->first;
+	bool had_replies = false;
 
-	if (peer->state != RDS_PEER_IDLE || peer->events)
+	if (first->state != RDS_CHANNEL_IDLE || first->events)
 		return false;
-	rds_peer_post(peer, RDS_EVENT_EVICT);
-	rds_peer_put(peer);
-	rds_test_run_owner(peer, false);
+	rds_for_each_channel(channel, host->peer)
+		had_replies |= !!channel->replies_weight;
+	rds_channel_post(first, RDS_EVENT_EVICT);
+	rds_peer_put(host->peer);
+	rds_test_run_owner(first, false);
 
 	host->peer = rds_peer_find(rds_net(&init_net), &host->id);
-	if (!host->peer)
-		host->peer = rds_test_peer(&host->id, &host->transport);
-	KUNIT_ASSERT_NOT_NULL(host->sim->test, host->peer);
+	if (host->peer)
+		return true;
+	if (had_replies)
+		rds_sim_note_replies_forgotten(host->other);
+	host->peer = rds_test_peer(&host->id, &host->transport);
+	hold_channels(host);
 	return true;
 }
 
 bool rds_sim_stall(struct rds_sim_host *host)
 {
-	if (host->stalled || kfifo_is_empty(&host->wire))
+	struct rds_sim_channel *channel = rds_sim_channel(host);
+
+	if (channel->stalled || kfifo_is_empty(&channel->wire))
 		return false;
-	host->stalled = true;
+	channel->stalled = true;
 	return true;
 }
 
-/* Makes @move, if it is possible, as the next step of the schedule. */
-bool rds_sim_make(struct rds_sim_host *host, rds_sim_move move)
+/* As if the channel's flows had kept it busy for a while. */
+bool rds_sim_crowd(struct rds_sim_host *host)
 {
+	struct rds_channel *channel = rds_sim_channel(host)->core;
+
+	if (channel->nr_flows < 2)
+		return false;
+	rds_channel_post(channel, RDS_EVENT_CROWDED);
+	return true;
+}
+
+/* @host has just done something. */
+void rds_sim_count_step(struct rds_sim_host *host)
+{
+	rds_sim_read(host);
+	if (host->sim->step < RDS_SIM_NOTED_STEPS)
+		__set_bit(host->sim->step, host->moved_at);
+	host->sim->step++;
+}
+
+/* Makes @move on that @channel, if it is possible, as the next step of the schedule. */
+bool rds_sim_make(struct rds_sim_host *host, unsigned int channel, rds_sim_move move)
+{
+	host->sim->channel = channel;
 	if (!move(host))
 		return false;
-	rds_sim_read(host);
-	if (host->sim->step < BITS_PER_TYPE(host->moved_at))
-		host->moved_at |= BIT_ULL(host->sim->step);
-	host->sim->step++;
+	rds_sim_count_step(host);
 	return true;
 }
 
@@ -100,57 +143,119 @@ bool rds_sim_pass_time(struct rds_sim *sim)
 {
 	struct rds_sim_host *host;
 	bool moved = false;
+	unsigned int i;
 
-	for (host = sim->hosts; host && !moved; host = next_host(host))
-		moved = rds_sim_make(host, rds_sim_request) || rds_sim_make(host, rds_sim_time_out);
-	for (host = sim->hosts; host; host = next_host(host)) {
-		moved |= host->stalled;
-		host->stalled = false;
+	for (i = 0; i < sim->nr_channels; i++)
+		rds_sim_for_each_host(host, sim)
+			moved = moved || rds_sim_make(host, i, rds_sim_request) ||
+				rds_sim_make(host, i, rds_sim_time_out);
+	for (i = 0; i < sim->nr_channels; i++) {
+		rds_sim_for_each_host(host, sim) {
+			moved |= host->channels[i].stalled;
+			host->channels[i].stalled = false;
+		}
 	}
 	return moved;
+}
+
+/* The last is left to rds_sim_pass_time() when moves are taken in turn. */
+static const rds_sim_move routine[] = {
+	rds_sim_run_owner, rds_sim_transmit, rds_sim_receive, rds_sim_complete, rds_sim_request,
+};
+
+/* Makes the move of a working network that @choice stands for, if it is possible. */
+bool rds_sim_try(struct rds_sim *sim, unsigned int choice, bool may_request)
+{
+	unsigned int nr_moves = ARRAY_SIZE(routine) - !may_request;
+
+	return rds_sim_make(&sim->hosts[choice % 2], choice / 2 / nr_moves % sim->nr_channels,
+			    routine[choice / 2 % nr_moves]);
 }
 
 /* One step on a network that works, with the hosts' moves taken in turn. */
 bool rds_sim_step_fairly(struct rds_sim *sim, unsigned int *turn)
 {
-	static const rds_sim_move moves[] = {
-		rds_sim_run_owner, rds_sim_transmit, rds_sim_receive,
-	};
 	unsigned int tries;
 
-	for (tries = 0; tries < 2 * ARRAY_SIZE(moves); tries++) {
-		unsigned int next = (*turn)++;
-
-		if (rds_sim_make(&sim->hosts[next % 2], moves[next / 2 % ARRAY_SIZE(moves)]))
+	for (tries = 0; tries < 2 * (ARRAY_SIZE(routine) - 1) * sim->nr_channels; tries++)
+		if (rds_sim_try(sim, (*turn)++, false))
 			return true;
-	}
 	return rds_sim_pass_time(sim);
+}
+
+static bool open_ports_are_served(struct rds_sim *sim)
+{
+	return !rds_sim_waits_for_open_port(&sim->hosts[0]) &&
+	       !rds_sim_waits_for_open_port(&sim->hosts[1]);
+}
+
+/* Leaves routes and ports as they are, and runs until only what is for full ports is left. */
+void rds_sim_serve_open_ports(struct rds_sim *sim)
+{
+	unsigned int turn = 0, limit = sim->step + HEALING_STEPS;
+
+	while (!sim->failed && !open_ports_are_served(sim))
+		rds_sim_check(sim, rds_sim_step_fairly(sim, &turn) && sim->step < limit,
+			      "a message for a port that is not full hangs");
+}
+
+static void close_idle_links(struct rds_sim *sim)
+{
+	struct rds_sim_host *host;
+	unsigned int i;
+
+	for (i = 0; i < sim->nr_channels; i++)
+		rds_sim_for_each_host(host, sim)
+			rds_sim_make(host, i, rds_sim_idle);
+}
+
+static void come_to_rest(struct rds_sim *sim)
+{
+	unsigned int turn = 0, steps;
+
+	for (steps = 1; !sim->failed && rds_sim_step_fairly(sim, &turn); steps++) {
+		rds_sim_check(sim, steps < HEALING_STEPS, "the hosts never come to rest");
+		if (sim->nr_channels > 1 && !(steps % IDLE_STEPS))
+			close_idle_links(sim);
+	}
 }
 
 void rds_sim_heal(struct rds_sim *sim)
 {
-	unsigned int turn = 0, limit = sim->step + HEALING_STEPS;
 	struct rds_sim_host *host;
+	unsigned int i;
 
-	for (host = sim->hosts; host; host = next_host(host))
+	rds_sim_repair_routes(sim);
+	if (sim->features & RDS_SIM_FLOW_CONTROL)
+		rds_sim_serve_open_ports(sim);
+	rds_sim_for_each_host(host, sim) {
 		if (host->congested)
-			rds_sim_make(host, rds_sim_flip_congestion);
-	while (!sim->failed && rds_sim_step_fairly(sim, &turn))
-		rds_sim_check(sim, sim->step < limit, "the hosts never come to rest");
-	for (host = sim->hosts; host; host = next_host(host))
+			rds_sim_make(host, 0, rds_sim_flip_congestion);
+		for (i = 0; i < RDS_SIM_SOCKETS; i++)
+			rds_sim_set_full(host, i, false);
+	}
+	come_to_rest(sim);
+	rds_sim_for_each_host(host, sim)
 		rds_sim_check_finished(host);
 }
 
 void rds_sim_begin(struct rds_sim *sim)
 {
+	bool has_ports = sim->features & (RDS_SIM_FAILOVER | RDS_SIM_SPREADING);
 	struct rds_sim_host *host;
+	unsigned int i;
 
 	sim->step = 0;
+	sim->channel = 0;
+	sim->nr_channels = has_ports ? RDS_SIM_CHANNELS : 1;
 	sim->nr_connections = 0;
-	for (host = sim->hosts; host; host = next_host(host)) {
-		host->moved_at = 0;
-		kfifo_reset(&host->wire);
+	rds_sim_for_each_host(host, sim) {
+		host->life = 0;
+		bitmap_zero(host->moved_at, RDS_SIM_NOTED_STEPS);
+		for (i = 0; i < RDS_SIM_CHANNELS; i++)
+			kfifo_reset(&host->channels[i].wire);
 		rds_sim_clear_fates(host);
+		rds_sim_set_addresses(host);
 		start_host(host);
 	}
 }
@@ -173,14 +278,14 @@ int rds_sim_init(struct kunit *test)
 	test->priv = sim;
 	sim->test = test;
 	rds_test_stay_on_cpu();
-	for (host = sim->hosts; host; host = next_host(host)) {
+	rds_sim_for_each_host(host, sim) {
 		bool lower = host == sim->hosts;
 
 		host->sim = sim;
 		host->other = &sim->hosts[lower];
 		host->id = rds_test_peer_id(lower, RDS_TRANS_IB);
 		rds_sim_plug_in(host);
-		err = err ?: rds_sim_open_socket(host);
+		err = err ?: rds_sim_open_sockets(host);
 	}
 	return err;
 }
@@ -192,10 +297,9 @@ void rds_sim_exit(struct kunit *test)
 
 	if (!sim)
 		return;
-	for (host = sim->hosts; host; host = next_host(host)) {
+	rds_sim_for_each_host(host, sim) {
 		if (host->peer)
 			crash_host(host);
-		if (host->sock)
-			sock_release(host->sock);
+		rds_sim_close_sockets(host);
 	}
 }

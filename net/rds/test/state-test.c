@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Every cell of the owner's table: a real peer is brought to the state and given the event.
+/* Every cell of the owner's table: a real channel is brought to the state and given the event.
  * What it must then do is written here as the next state and the calls to its transport.
  */
 #include <kunit/test.h>
@@ -7,10 +7,11 @@
 #include "test/recorder.h"
 
 /* Not a state: the peer has been forgotten. */
-#define RDS_PEER_GONE	RDS_PEER_NR_STATES
+#define RDS_CHANNEL_GONE	RDS_CHANNEL_NR_STATES
 
-/* Unless one of these says otherwise, the peer has the lower address, needs a link, has never
- * had one, and is held. Its transport is like TCP, and offers are of the extended protocol.
+/* Unless one of these says otherwise, the channel is channel 0 and needs a link. Its peer has the
+ * lower address, has never had a link, and is held. Its transport is like TCP, and offers are of
+ * the extended protocol.
  */
 enum circumstance {
 	RDMA		= BIT(0),	/* requests can cross, and links do not yield */
@@ -25,27 +26,40 @@ enum circumstance {
 	NO_MEMORY	= BIT(9),	/* for the next link */
 	START_FAILS	= BIT(10),	/* the next dial, accept or advance */
 	LONG_GONE	= BIT(11),	/* its need is a congested port, last heard of long ago */
+	BACKLOG		= BIT(12),
+	SECOND		= BIT(13),	/* it is channel 1, whose links are joins */
+	ORPHANED	= BIT(14),	/* channel 0 has met the base protocol */
+	/* These three happen just before the event. */
+	NEW_PORT	= BIT(15),	/* each host gets a second one */
+	PORT_DOWN	= BIT(16),	/* our first one */
+	OTHER_ROUTE	= BIT(17),	/* the offer comes between the second ones */
+	FAILOVER	= NEW_PORT | PORT_DOWN,
 };
 
 static const struct cell {
-	enum rds_peer_state state;
-	enum rds_peer_event event;
-	enum rds_peer_state next;
+	enum rds_channel_state state;
+	enum rds_channel_event event;
+	enum rds_channel_state next;
 	const char *calls;
 	unsigned int given;
 } cells[] = {
 #define CELL(state, event, next, ...) \
-	{ RDS_PEER_##state, RDS_EVENT_##event, RDS_PEER_##next, __VA_ARGS__ }
+	{ RDS_CHANNEL_##state, RDS_EVENT_##event, RDS_CHANNEL_##next, __VA_ARGS__ }
 	/* A cell that is not listed must change nothing. */
 	CELL(IDLE,	STOP,		STOPPED,	""),
 	CELL(IDLE,	OFFERED,	ACCEPTING,	"accept"),
 	CELL(IDLE,	OFFERED,	RESTING,	"accept close", START_FAILS),
+	CELL(IDLE,	OFFERED,	ACCEPTING,	"accept", RDMA | SECOND),
+	CELL(IDLE,	ROUTES,		IDLE,		"", RDMA | FAILOVER),
 	CELL(IDLE,	CALLED,		DIALING,	"create dial"),
 	CELL(IDLE,	CALLED,		DIALING,	"create dial", NO_NEED),
 	CELL(IDLE,	WANTED,		DIALING,	"create dial"),
 	CELL(IDLE,	WANTED,		IDLE,		"", NO_NEED),
 	CELL(IDLE,	WANTED,		RESTING,	"create", NO_MEMORY),
 	CELL(IDLE,	WANTED,		RESTING,	"create dial close", START_FAILS),
+	CELL(IDLE,	WANTED,		DIALING,	"create dial", RDMA | SECOND),
+	CELL(IDLE,	WANTED,		RESTING,	"", SECOND),
+	CELL(IDLE,	WANTED,		IDLE,		"", RDMA | SECOND | ORPHANED),
 	CELL(IDLE,	EVICT,		DIALING,	"create dial"),
 	CELL(IDLE,	EVICT,		IDLE,		"", NO_NEED | KNOWN),
 	CELL(IDLE,	EVICT,		GONE,		"", NO_NEED | KNOWN | UNUSED),
@@ -55,8 +69,10 @@ static const struct cell {
 
 	CELL(RESTING,	STOP,		STOPPED,	""),
 	CELL(RESTING,	OFFERED,	ACCEPTING,	"accept"),
+	CELL(RESTING,	ROUTES,		RESTING,	"", RDMA | FAILOVER),
 	CELL(RESTING,	CALLED,		DIALING,	"create dial"),
 	CELL(RESTING,	TURN,		DIALING,	"create dial"),
+	CELL(RESTING,	DRAINED,	RESTING,	""),
 	CELL(RESTING,	DEADLINE,	DIALING,	"create dial"),
 	CELL(RESTING,	DEADLINE,	IDLE,		"", NO_NEED),
 	CELL(RESTING,	DEADLINE,	IDLE,		"", LONG_GONE),
@@ -69,10 +85,17 @@ static const struct cell {
 	CELL(DIALING,	OFFERED,	DIALING,	"refuse", RDMA),
 	CELL(DIALING,	OFFERED,	ACCEPTING,	"close accept", RDMA | HIGHER),
 	CELL(DIALING,	OFFERED,	ACCEPTING,	"close accept", RDMA | BASE),
+	CELL(DIALING,	OFFERED,	DIALING,	"refuse", RDMA | SECOND),
+	CELL(DIALING,	OFFERED,	ACCEPTING,	"close accept", RDMA | SECOND | HIGHER),
+	CELL(DIALING,	OFFERED,	ACCEPTING,	"close accept", RDMA | OTHER_ROUTE),
 	CELL(DIALING,	PROGRESS,	DIALING,	"advance"),
 	CELL(DIALING,	PROGRESS,	RESTING,	"advance close", START_FAILS),
 	CELL(DIALING,	ESTABLISHED,	UP,		""),
+	CELL(DIALING,	ROUTES,		DIALING,	"idle kick", RDMA | NEW_PORT),
+	CELL(DIALING,	ROUTES,		DIALING,	"idle kick", RDMA | PORT_DOWN),
+	CELL(DIALING,	ROUTES,		RESTING,	"idle kick close", RDMA | FAILOVER),
 	CELL(DIALING,	CALLED,		DIALING,	""),
+	CELL(DIALING,	DRAINED,	DIALING,	""),
 	CELL(DIALING,	DEADLINE,	RESTING,	"close"),
 
 	CELL(ACCEPTING,	STOP,		STOPPED,	"close"),
@@ -82,7 +105,11 @@ static const struct cell {
 	CELL(ACCEPTING,	OFFERED,	ACCEPTING,	"close accept", RDMA),
 	CELL(ACCEPTING,	ESTABLISHED,	UP,		""),
 	CELL(ACCEPTING,	ESTABLISHED,	YIELDING,	"kick", TO_EMPTY),
+	CELL(ACCEPTING,	ROUTES,		ACCEPTING,	"idle kick", RDMA | NEW_PORT),
+	CELL(ACCEPTING,	ROUTES,		ACCEPTING,	"idle kick", RDMA | PORT_DOWN),
+	CELL(ACCEPTING,	ROUTES,		RESTING,	"idle kick close", RDMA | FAILOVER),
 	CELL(ACCEPTING,	CALLED,		ACCEPTING,	""),
+	CELL(ACCEPTING,	DRAINED,	ACCEPTING,	""),
 	CELL(ACCEPTING,	DEADLINE,	RESTING,	"close"),
 
 	CELL(UP,	STOP,		STOPPED,	"close"),
@@ -92,8 +119,17 @@ static const struct cell {
 	CELL(UP,	RESET,		RESTING,	"close"),
 	CELL(UP,	OFFERED,	YIELDING,	"kick"),
 	CELL(UP,	OFFERED,	ACCEPTING,	"close accept", RDMA),
+	CELL(UP,	OFFERED,	ACCEPTING,	"close accept", SECOND),
 	CELL(UP,	GOODBYE,	CLOSING,	""),
+	CELL(UP,	ROUTES,		UP,		"idle kick", RDMA | NEW_PORT),
+	CELL(UP,	ROUTES,		UP,		"idle kick", RDMA | PORT_DOWN),
+	CELL(UP,	ROUTES,		RESTING,	"idle kick close", RDMA | FAILOVER),
 	CELL(UP,	CALLED,		UP,		"doubt"),
+	CELL(UP,	CALLED,		UP,		"idle kick", RDMA),
+	CELL(UP,	WANTED,		UP,		""),
+	CELL(UP,	WANTED,		UP,		"idle kick", BACKLOG),
+	CELL(UP,	CROWDED,	UP,		""),
+	CELL(UP,	DRAINED,	UP,		""),
 	CELL(UP,	DEADLINE,	UP,		""),
 	CELL(UP,	DEADLINE,	CLOSING,	"idle kick", NO_NEED),
 
@@ -103,6 +139,7 @@ static const struct cell {
 	CELL(YIELDING,	FAILED,		ACCEPTING,	"close accept", OFFER_WAITS),
 	CELL(YIELDING,	RESET,		RESTING,	"close"),
 	CELL(YIELDING,	CALLED,		YIELDING,	""),
+	CELL(YIELDING,	DRAINED,	YIELDING,	""),
 	CELL(YIELDING,	DEADLINE,	RESTING,	"close"),
 	CELL(YIELDING,	DEADLINE,	ACCEPTING,	"close accept", OFFER_WAITS | NO_NEED),
 
@@ -111,16 +148,20 @@ static const struct cell {
 	CELL(CLOSING,	FAILED,		IDLE,		"close", NO_NEED | KNOWN),
 	CELL(CLOSING,	RESET,		RESTING,	"close"),
 	CELL(CLOSING,	OFFERED,	ACCEPTING,	"close accept"),
+	CELL(CLOSING,	ROUTES,		CLOSING,	"idle kick", RDMA | NEW_PORT),
+	CELL(CLOSING,	ROUTES,		CLOSING,	"idle kick", RDMA | PORT_DOWN),
+	CELL(CLOSING,	ROUTES,		RESTING,	"idle kick close", RDMA | FAILOVER),
 	CELL(CLOSING,	CALLED,		CLOSING,	""),
+	CELL(CLOSING,	DRAINED,	CLOSING,	""),
 	CELL(CLOSING,	DEADLINE,	RESTING,	"close"),
 };
 
 static struct rds_test_recorder rig;
 
 /* A state that has no deadline is tried with none passing. */
-static void give_event(enum rds_peer_event event, unsigned int given)
+static void give_event(enum rds_channel_event event, unsigned int given)
 {
-	struct rds_link *link = rds_test_link(rig.peer);
+	struct rds_link *link = rds_test_link(rig.channel);
 	bool of_link = event == RDS_EVENT_FAILED || event == RDS_EVENT_PROGRESS ||
 		       event == RDS_EVENT_ESTABLISHED || event == RDS_EVENT_GOODBYE;
 
@@ -128,71 +169,96 @@ static void give_event(enum rds_peer_event event, unsigned int given)
 		link->redial = given & REDIAL;
 		link->yielding |= !!(given & TO_EMPTY);
 	}
-	if (event == RDS_EVENT_OFFERED)
+	if (event == RDS_EVENT_OFFERED && (given & (SECOND | OTHER_ROUTE)))
+		rds_test_recorder_join(!!(given & OTHER_ROUTE));
+	else if (event == RDS_EVENT_OFFERED)
 		rds_test_recorder_offer(!(given & BASE));
 	else if (link && of_link)
 		rds_link_post(link, event);
 	else if (event != RDS_EVENT_DEADLINE)
-		rds_peer_post(rig.peer, event);
-	rds_test_run_owner(rig.peer, event == RDS_EVENT_DEADLINE);
+		rds_channel_post(rig.channel, event);
+	rds_test_run_owner(rig.channel, event == RDS_EVENT_DEADLINE);
 }
 
-static enum rds_peer_event event_towards(enum rds_peer_state goal)
+static enum rds_channel_event event_towards(enum rds_channel_state goal, unsigned int given)
 {
-	if (goal == RDS_PEER_STOPPED)
+	if (goal == RDS_CHANNEL_STOPPED)
 		return RDS_EVENT_STOP;
-	if (goal == RDS_PEER_ACCEPTING)
+	if (goal == RDS_CHANNEL_ACCEPTING)
 		return RDS_EVENT_OFFERED;
-	if (rig.peer->state == RDS_PEER_IDLE)
+	/* On TCP it would not dial, since channel 0 is not up. */
+	if ((given & (SECOND | RDMA)) == SECOND && rig.channel->state != RDS_CHANNEL_ACCEPTING)
+		return RDS_EVENT_OFFERED;
+	if (rig.channel->state == RDS_CHANNEL_IDLE)
 		return RDS_EVENT_WANTED;
-	if (rig.peer->state == RDS_PEER_RESTING)
+	if (rig.channel->state == RDS_CHANNEL_RESTING)
 		return RDS_EVENT_DEADLINE;
-	if (rig.peer->state == RDS_PEER_UP && goal == RDS_PEER_CLOSING)
+	if (rig.channel->state == RDS_CHANNEL_UP && goal == RDS_CHANNEL_CLOSING)
 		return RDS_EVENT_GOODBYE;
-	return goal == RDS_PEER_RESTING ? RDS_EVENT_FAILED : RDS_EVENT_ESTABLISHED;
+	return goal == RDS_CHANNEL_RESTING ? RDS_EVENT_FAILED : RDS_EVENT_ESTABLISHED;
 }
 
-/* A deadline can carry the peer past its goal, so this steers from wherever it is. */
-static bool reach(enum rds_peer_state goal, unsigned int given)
+/* A deadline can carry the channel past its goal, so this steers from wherever it is. */
+static bool reach(enum rds_channel_state goal, unsigned int given)
 {
 	unsigned int tries;
 
-	/* The one need that takes no socket, and that no number of attempts wears out. */
-	rig.peer->remote_congested = true;
-	rig.peer->link_lost = jiffies + RDS_TEST_NEVER;
-	for (tries = 0; tries < 100 && rig.peer->state != goal; tries++)
-		give_event(event_towards(goal),
-			   (given & REDIAL) | (goal == RDS_PEER_YIELDING ? TO_EMPTY : 0));
+	if (given & SECOND) {
+		struct rds_channel *second = rds_test_channel(rig.peer, 1);
 
-	rig.peer->remote_congested = !(given & NO_NEED);
+		if (!second)
+			return false;
+		rig.channel = second;
+		rig.peer->extended = !(given & ORPHANED);
+	}
+	/* The one need that takes no socket, and that no number of attempts wears out. */
+	rig.channel->maps[RDS_MAP_CONGESTED].any = true;
+	rig.channel->link_lost = jiffies + RDS_TEST_NEVER;
+	for (tries = 0; tries < 100 && rig.channel->state != goal; tries++)
+		give_event(event_towards(goal, given),
+			   (given & (REDIAL | SECOND)) |
+			   (goal == RDS_CHANNEL_YIELDING ? TO_EMPTY : 0));
+
+	rig.channel->maps[RDS_MAP_CONGESTED].any = !(given & NO_NEED);
 	rig.peer->ever_connected = given & KNOWN;
 	if (given & LONG_GONE)
-		rig.peer->link_lost = jiffies - 60 * HZ;
+		rig.channel->link_lost = jiffies - 60 * HZ;
 	if (given & OFFER_WAITS)
 		rds_test_recorder_offer(!(given & BASE));
-	return rig.peer->state == goal;
+	return rig.channel->state == goal;
 }
 
 static void tear_down(void)
 {
-	struct rds_link *offer;
-
 	/* A peer that is gone may have left a tombstone, which the next must not find. */
 	if (!rig.peer) {
 		rds_peers_stop(&init_net, &rig.transport);
 		return;
 	}
-	/* No real transport makes an offer after a stop, so the owner leaves it. */
-	while (rig.peer->state == RDS_PEER_STOPPED && (offer = rds_peer_take_offer(rig.peer)))
-		rds_link_put(offer);
 	rds_test_stop_peer(rig.peer);
 }
 
+static void change_ports(unsigned int given)
+{
+	unsigned int nr_ports = given & (NEW_PORT | OTHER_ROUTE) ? 2 : 1;
+	bool lower = !(given & HIGHER);
+	struct rds_addresses addresses = rds_test_addresses(!lower, nr_ports, 0);
+
+	rds_peer_set_remote_addresses(rig.peer, &addresses);
+	clear_bit(RDS_EVENT_ROUTES, &rig.channel->events);
+	addresses = rds_test_addresses(lower, nr_ports, !!(given & PORT_DOWN));
+	atomic_inc(&rig.peer->rn->address_changes);
+	rds_test_set_addresses(rig.peer->home, &addresses);
+}
+
 /* Returns the state that the event led to. Leaves rig.peer NULL if that is gone. */
-static enum rds_peer_state watch_event(const struct cell *cell)
+static enum rds_channel_state watch_event(const struct cell *cell)
 {
 	rig.no_memory = cell->given & NO_MEMORY;
 	rig.start_fails = cell->given & START_FAILS;
+	if (cell->given & (NEW_PORT | PORT_DOWN | OTHER_ROUTE))
+		change_ports(cell->given);
+	rig.channel->backlog = !!(cell->given & BACKLOG);
 	rds_test_recorder_clear();
 
 	if (cell->given & UNUSED)
@@ -201,29 +267,32 @@ static enum rds_peer_state watch_event(const struct cell *cell)
 	if (cell->given & UNUSED)
 		rig.peer = rds_peer_find(rds_net(&init_net), &rig.id);
 	if (!rig.peer)
-		return RDS_PEER_GONE;
-	return rig.overrun ? rig.overrun_in : rig.peer->state;
+		return RDS_CHANNEL_GONE;
+	return rig.overrun ? rig.overrun_in : rig.channel->state;
 }
 
-static bool must_have_deadline(const struct rds_peer *peer)
+static bool must_have_deadline(const struct rds_channel *channel)
 {
-	if (peer->state == RDS_PEER_IDLE)
-		return !peer->ever_connected;
-	return peer->state != RDS_PEER_STOPPED;
+	if (channel->state == RDS_CHANNEL_IDLE)
+		return !channel->index && !channel->peer->ever_connected;
+	return channel->state != RDS_CHANNEL_STOPPED;
 }
 
 static void check_peer(struct kunit *test, const struct cell *cell, bool empty, const char *name)
 {
 	unsigned long put_off = rig.since + RDS_TEST_NEVER;
-	struct rds_peer *peer = rig.peer;
+	struct rds_channel *channel = rig.channel;
 
-	KUNIT_EXPECT_EQ_MSG(test, !!peer->deadline, must_have_deadline(peer), "%s", name);
-	if (empty && peer->deadline)
-		KUNIT_EXPECT_TRUE_MSG(test, time_after_eq(peer->deadline, put_off),
+	KUNIT_EXPECT_EQ_MSG(test, !!channel->deadline, must_have_deadline(channel), "%s", name);
+	if (empty && channel->deadline)
+		KUNIT_EXPECT_TRUE_MSG(test, time_after_eq(channel->deadline, put_off),
 				      "%s: the deadline has moved", name);
 	if (!rig.overrun && !(cell->given & REDIAL))
-		KUNIT_EXPECT_EQ_MSG(test, !!peer->attempts_owed,
+		KUNIT_EXPECT_EQ_MSG(test, !!channel->attempts_owed,
 				    !empty && cell->event == RDS_EVENT_CALLED, "%s", name);
+	if (cell->event == RDS_EVENT_ROUTES && (cell->given & PORT_DOWN))
+		KUNIT_EXPECT_TRUE_MSG(test, rig.peer->routes && rig.peer->routes->list[0].down_here,
+				      "%s", name);
 }
 
 static void try_cell(struct kunit *test, const struct cell *cell, bool empty)
@@ -265,7 +334,7 @@ static void any_other_event_has_none(struct kunit *test)
 {
 	struct cell cell = { .calls = "" };
 
-	for (cell.state = 0; cell.state < RDS_PEER_NR_STATES; cell.state++) {
+	for (cell.state = 0; cell.state < RDS_CHANNEL_NR_STATES; cell.state++) {
 		cell.next = cell.state;
 		for (cell.event = 0; cell.event < RDS_NR_EVENTS; cell.event++)
 			if (!is_listed(&cell))
@@ -273,11 +342,67 @@ static void any_other_event_has_none(struct kunit *test)
 	}
 }
 
+/* Returns channel 1, which the peer may use but has not. */
+static struct rds_channel *reach_with_second(struct kunit *test, enum rds_channel_state state)
+{
+	struct rds_addresses addresses = rds_test_addresses(true, RDS_TEST_PORTS, 0);
+	struct rds_channel *second;
+
+	KUNIT_ASSERT_TRUE(test, rds_test_recorder_init(&rig, RDS_TRANS_TCP, true));
+	KUNIT_EXPECT_TRUE(test, reach(state, 0));
+	second = rds_test_channel(rig.peer, 1);
+	if (!second)
+		tear_down();
+	KUNIT_ASSERT_NOT_NULL(test, second);
+
+	/* With a port for each, two channels are wanted even on one CPU. */
+	rds_test_set_addresses(rig.peer->home, &addresses);
+	rig.peer->remote_channels = 2;
+	return second;
+}
+
+static void a_crowded_channel_calls_for_another(struct kunit *test)
+{
+	struct cell cell = { .event = RDS_EVENT_CROWDED };
+
+	for (cell.state = 0; cell.state < RDS_CHANNEL_NR_STATES; cell.state++) {
+		struct rds_channel *second = reach_with_second(test, cell.state);
+
+		rig.channel->nr_flows = 2;
+		give_event(cell.event, 0);
+		KUNIT_EXPECT_EQ_MSG(test, (bool)test_bit(RDS_EVENT_CALLED, &second->events),
+				    is_listed(&cell), "state %d", cell.state);
+		tear_down();
+	}
+}
+
+static void a_drained_flow_is_handed_over(struct kunit *test)
+{
+	struct sock *sender = kunit_kzalloc(test, sizeof(*sender), GFP_KERNEL);
+	struct cell cell = { .event = RDS_EVENT_DRAINED };
+	struct rds_flow flow;
+
+	KUNIT_ASSERT_NOT_NULL(test, sender);
+	for (cell.state = 0; cell.state < RDS_CHANNEL_NR_STATES; cell.state++) {
+		struct rds_channel *second = reach_with_second(test, cell.state);
+
+		rds_flow_init(&flow, rig.channel, sender, false);
+		flow.next_channel = second;
+		list_add(&flow.node, &rig.channel->flows);
+		rig.channel->nr_flows = 1;
+		give_event(cell.event, 0);
+		KUNIT_EXPECT_PTR_EQ_MSG(test, flow.channel, is_listed(&cell) ? second : rig.channel,
+					"state %d", cell.state);
+		list_del(&flow.node);
+		tear_down();
+	}
+}
+
 static void an_answer_that_comes_too_late_is_no_reset(struct kunit *test)
 {
 	KUNIT_ASSERT_TRUE(test, rds_test_recorder_init(&rig, RDS_TRANS_TCP, true));
-	if (reach(RDS_PEER_DIALING, 0)) {
-		rds_test_link(rig.peer)->established = true;
+	if (reach(RDS_CHANNEL_DIALING, 0)) {
+		rds_test_link(rig.channel)->established = true;
 		give_event(RDS_EVENT_DEADLINE, 0);
 	}
 	KUNIT_EXPECT_EQ(test, rig.peer->journal.failure, RDS_CAUSE_SILENCE);
@@ -294,6 +419,8 @@ static int state_init(struct kunit *test)
 static struct kunit_case rds_state_cases[] = {
 	KUNIT_CASE(a_listed_event_has_its_effect),
 	KUNIT_CASE(any_other_event_has_none),
+	KUNIT_CASE(a_crowded_channel_calls_for_another),
+	KUNIT_CASE(a_drained_flow_is_handed_over),
 	KUNIT_CASE(an_answer_that_comes_too_late_is_no_reset),
 	{}
 };

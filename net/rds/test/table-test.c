@@ -58,7 +58,7 @@ static void evict(struct kunit *test)
 	fill_table(0);
 	rds_peer_put(dormant);
 	KUNIT_EXPECT_TRUE(test, admits_newcomer(SOMEBODY));
-	rds_test_run_owner(dormant, false);
+	rds_test_run_owner(&dormant->first, false);
 	rig.peer = rds_peer_find(rds_net(&init_net), &rig.id);
 	imagine_peers(0);
 }
@@ -71,13 +71,21 @@ static void a_dormant_peer_gives_way(struct kunit *test)
 
 static void an_evicted_peer_comes_back_as_it_was(struct kunit *test)
 {
+	static const unsigned int indexes[] = { 0, 2 };
 	u64 incarnation = rig.peer->incarnation;
+	struct rds_channel *channel;
+	unsigned int i;
 
 	rig.peer->remote_incarnation = 2;
-	rig.peer->next_seq = 3;
-	rig.peer->expected = 6;
-	rig.peer->delivered = 5;
-	rig.peer->missed = 4;
+	for (i = 0; i < ARRAY_SIZE(indexes); i++) {
+		channel = rds_test_channel(rig.peer, indexes[i]);
+		KUNIT_ASSERT_NOT_NULL(test, channel);
+		channel->remote_incarnation = 10 * i + 2;
+		channel->next_seq = 10 * i + 3;
+		channel->epoch = 10 * i + 4;
+		channel->delivered = 10 * i + 5;
+		channel->expected = 10 * i + 6;
+	}
 	evict(test);
 	KUNIT_ASSERT_NULL(test, rig.peer);
 
@@ -85,10 +93,16 @@ static void an_evicted_peer_comes_back_as_it_was(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, rig.peer);
 	KUNIT_EXPECT_EQ(test, rig.peer->incarnation, incarnation);
 	KUNIT_EXPECT_EQ(test, rig.peer->remote_incarnation, 2);
-	KUNIT_EXPECT_EQ(test, rig.peer->next_seq, 3);
-	KUNIT_EXPECT_EQ(test, rig.peer->expected, 6);
-	KUNIT_EXPECT_EQ(test, rig.peer->delivered, 5);
-	KUNIT_EXPECT_EQ(test, rig.peer->missed, 4);
+	KUNIT_EXPECT_NULL(test, rds_peer_channel(rig.peer, 1));
+	for (i = 0; i < ARRAY_SIZE(indexes); i++) {
+		channel = rds_peer_channel(rig.peer, indexes[i]);
+		KUNIT_ASSERT_NOT_NULL(test, channel);
+		KUNIT_EXPECT_EQ(test, channel->remote_incarnation, 10 * i + 2);
+		KUNIT_EXPECT_EQ(test, channel->next_seq, 10 * i + 3);
+		KUNIT_EXPECT_EQ(test, channel->epoch, 10 * i + 4);
+		KUNIT_EXPECT_EQ(test, channel->delivered, 10 * i + 5);
+		KUNIT_EXPECT_EQ(test, channel->expected, 10 * i + 6);
+	}
 }
 
 static int table_init(struct kunit *test)

@@ -139,7 +139,7 @@ static void random_records_stay_inside_their_frame(struct kunit *test)
 
 		KUNIT_ASSERT_NOT_NULL(test, bytes);
 		prandom_bytes_state(&rng, bytes, size);
-		bytes[0] %= RDS_RECORD_REPLY + 2;
+		bytes[0] %= RDS_RECORD_ADDRESSES + 1;
 		bytes[1] &= round % 2 ? 0 : RDS_FLAG_HAS_COOKIE | RDS_FLAG_HAS_KEY;
 		bytes[2] = 0;
 		bytes[3] %= 64;
@@ -164,7 +164,7 @@ static void a_record_is_parsed_from_its_lead(struct kunit *test)
 	prandom_seed_state(&rng, RDS_TEST_SEED);
 	for (round = 0; round < RDS_TEST_ROUNDS; round++) {
 		struct rds_wire_record wire = {
-			.type = round % (RDS_RECORD_REPLY + 1),
+			.type = round % (RDS_RECORD_ADDRESSES + 1),
 			.size = cpu_to_be16(prandom_u32_state(&rng) % 200),
 		};
 		u32 lead = rds_wire_record_lead(&wire);
@@ -196,9 +196,74 @@ static void a_full_map_fits_its_record(struct kunit *test)
 
 	KUNIT_ASSERT_TRUE(test, map && bytes);
 	memset(map, 0xff, RDS_MAP_BYTES);
-	KUNIT_EXPECT_EQ(test, rds_wire_put_congestion(bytes, map), RDS_CONGESTION_MAX);
+	KUNIT_EXPECT_EQ(test, rds_wire_put_congestion(bytes, RDS_MAP_FULL, map),
+			RDS_CONGESTION_MAX);
 	KUNIT_EXPECT_EQ(test, rds_wire_get_record(bytes, RDS_CONGESTION_MAX, &record),
 			RDS_CONGESTION_MAX);
+}
+
+static void a_join_survives_the_rdma_handshake(struct kunit *test)
+{
+	static const u8 expected[] = {
+		10, 0, 0, 1, 10, 0, 0, 2, 0xff, 0, 0, 0, 3, 17, 0, 0,
+		1, 2, 3, 4, 5, 6, 7, 8, 0, 0, 0, 0, 0x52, 0x44, 0x58, 6,
+	};
+	struct rds_handshake got, join = {
+		.source.s6_addr = { [10] = 0xff, 0xff, 10, 0, 0, 1 },
+		.destination.s6_addr = { [10] = 0xff, 0xff, 10, 0, 0, 2 },
+		.tos = 3,
+		.extended = true,
+		.join = true,
+		.channel = 17,
+		.token = 0x0102030405060708,
+	};
+	u8 bytes[RDS_HANDSHAKE_MAX];
+
+	KUNIT_ASSERT_EQ(test, rds_wire_put_handshake(bytes, true, &join), sizeof(expected));
+	KUNIT_EXPECT_MEMEQ(test, bytes, expected, sizeof(expected));
+	KUNIT_ASSERT_EQ(test, rds_wire_get_handshake(bytes, sizeof(expected), true, &got), 0);
+	KUNIT_EXPECT_TRUE(test, got.join);
+	KUNIT_EXPECT_EQ(test, got.channel, join.channel);
+	KUNIT_EXPECT_EQ(test, got.token, join.token);
+
+	/* The feature bit of the earlier protocol offers nothing. */
+	bytes[sizeof(expected) - 1] = 1;
+	KUNIT_ASSERT_EQ(test, rds_wire_get_handshake(bytes, sizeof(expected), true, &got), 0);
+	KUNIT_EXPECT_FALSE(test, got.extended || got.join || got.channel || got.token);
+}
+
+static void a_join_survives_the_tcp_opening(struct kunit *test)
+{
+	struct rds_handshake got, join = {
+		.source.s6_addr = { 0xfd, [15] = 1 },
+		.destination.s6_addr = { 0xfd, [15] = 2 },
+		.tos = 3,
+		.transport = 2,
+		.channel = 5,
+		.token = 0x0102030405060708,
+	};
+	struct rds_greeting theirs, ours = { .incarnation = 7 };
+	u8 bytes[sizeof(struct rds_wire_base) + RDS_OPENING_MAX];
+	u8 *payload = bytes + sizeof(struct rds_wire_base);
+	u32 size = bytes + rds_wire_put_opening(bytes, &join, &ours) - payload;
+
+	KUNIT_EXPECT_MEMEQ(test, payload, "RDX\x06", 4);
+	KUNIT_ASSERT_TRUE(test, rds_wire_get_join(payload, size, &got));
+	KUNIT_EXPECT_MEMEQ(test, &got.source, &join.source, sizeof(join.source));
+	KUNIT_EXPECT_MEMEQ(test, &got.destination, &join.destination, sizeof(join.destination));
+	KUNIT_EXPECT_EQ(test, got.tos, join.tos);
+	KUNIT_EXPECT_EQ(test, got.transport, join.transport);
+	KUNIT_EXPECT_EQ(test, got.channel, join.channel);
+	KUNIT_EXPECT_EQ(test, got.token, join.token);
+	KUNIT_EXPECT_EQ(test, rds_wire_get_opening(payload, size, false, &theirs), -EPROTO);
+	KUNIT_ASSERT_EQ(test, rds_wire_get_opening(payload, size, true, &theirs), 0);
+	KUNIT_EXPECT_EQ(test, theirs.incarnation, ours.incarnation);
+
+	size = bytes + rds_wire_put_opening(bytes, NULL, &ours) - payload;
+	KUNIT_EXPECT_MEMEQ(test, payload, "RDX\x02", 4);
+	KUNIT_EXPECT_FALSE(test, rds_wire_get_join(payload, size, &got));
+	KUNIT_EXPECT_EQ(test, rds_wire_get_opening(payload, size, true, &theirs), -EPROTO);
+	KUNIT_EXPECT_EQ(test, rds_wire_get_opening(payload, size, false, &theirs), 0);
 }
 
 static const struct version_case {
@@ -234,6 +299,8 @@ static struct kunit_case rds_wire_cases[] = {
 	KUNIT_CASE(random_records_stay_inside_their_frame),
 	KUNIT_CASE(a_record_is_parsed_from_its_lead),
 	KUNIT_CASE(a_full_map_fits_its_record),
+	KUNIT_CASE(a_join_survives_the_rdma_handshake),
+	KUNIT_CASE(a_join_survives_the_tcp_opening),
 	KUNIT_CASE_PARAM(versions_are_agreed, version_gen_params),
 	{}
 };
