@@ -124,7 +124,7 @@ static void strike_at_each_step(struct rds_sim *sim, conversation begin, unsigne
 	struct rds_sim_host *victim;
 	const struct fault *fault;
 
-	rds_sim_for_each_host(victim, sim) {
+	for (victim = sim->hosts; victim; victim = rds_sim_next_host(victim)) {
 		if (!sim->failed)
 			rehearse(begin, victim, steps);
 		for (fault = faults; fault < faults + nr_faults && !sim->failed; fault++) {

@@ -143,13 +143,21 @@ bool rds_sim_transmit(struct rds_sim_host *host)
 
 /* Receiving */
 
-int rds_sim_take_greeting(struct rds_sim_link *link, const struct rds_greeting *theirs)
+static int take_greeting(struct rds_sim_link *link, const struct rds_greeting *theirs)
 {
 	int err = rds_link_greeted(&link->core, theirs);
 
 	if (!err)
 		rds_sim_note_greeted(link->host, link->remote_life);
 	return err;
+}
+
+/* As in tcp/recv.c, it counts only once the dialler has shown that it still has this link. */
+static int take_early_greeting(struct rds_sim_link *link)
+{
+	if (!link->early.incarnation || link->core.greeted)
+		return 0;
+	return take_greeting(link, &link->early);
 }
 
 static int take_ack(struct rds_sim_link *link, const struct rds_ack *ack)
@@ -186,7 +194,7 @@ static int take_records(struct rds_sim_link *link, struct rds_sim_frame *frame)
 
 	record->data = frame->payload;
 	if (record->type == RDS_RECORD_GREETING)
-		return rds_sim_take_greeting(link, &record->greeting) ?: take_updates(core, frame);
+		return take_greeting(link, &record->greeting) ?: take_updates(core, frame);
 	return take_updates(core, frame) ?: rds_link_take_record(core, record, record->size);
 }
 
@@ -198,7 +206,7 @@ void rds_sim_take_data(struct rds_sim_link *link, struct rds_sim_frame *frame)
 	if (!rds_sim_establish(link))
 		return;
 	link->announced = false;
-	err = take_ack(link, &frame->ack) ?: take_records(link, frame);
+	err = take_early_greeting(link) ?: take_ack(link, &frame->ack) ?: take_records(link, frame);
 	rds_link_end_batch(&link->core);
 
 	/* Only a greeting may be refused, as from a life that is not known. */

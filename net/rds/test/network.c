@@ -115,8 +115,8 @@ static int sim_accept(struct rds_link *core)
 	struct rds_sim_link *link = rds_sim_link(core);
 
 	send_handshake(link, RDS_SIM_ACCEPT);
-	if (greets_early(link->host) && rds_sim_establish(link))
-		return rds_sim_take_greeting(link, &link->early);
+	if (greets_early(link->host))
+		rds_sim_establish(link);
 	return 0;
 }
 

@@ -51,7 +51,6 @@ bool rds_sim_establish(struct rds_sim_link *link);
 void rds_sim_fail(struct rds_sim_link *link, int cause);
 
 /* frames.c */
-int rds_sim_take_greeting(struct rds_sim_link *link, const struct rds_greeting *theirs);
 void rds_sim_take_data(struct rds_sim_link *link, struct rds_sim_frame *frame);
 
 /* rdma.c */

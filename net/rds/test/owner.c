@@ -11,13 +11,15 @@
 #define RDS_TEST_ADDRESS	0xc6336401
 #define RDS_TEST_PREFIX		(96 + 24)
 
-static work_func_t real_owner;
+static work_func_t real_owners[2];	/* channel 0's, and that of the others */
 static DECLARE_COMPLETION(owner_ran);
 
 static void own_once(struct work_struct *work)
 {
-	disable_delayed_work(to_delayed_work(work));
-	real_owner(work);
+	struct rds_channel *channel = container_of(work, struct rds_channel, owner.work);
+
+	disable_delayed_work(&channel->owner);
+	real_owners[!!channel->index](work);
 	complete(&owner_ran);
 }
 
@@ -73,7 +75,7 @@ struct rds_peer_id rds_test_peer_id(bool lower, u8 transport)
 static void hold_owner(struct rds_channel *channel)
 {
 	disable_delayed_work_sync(&channel->owner);
-	real_owner = channel->owner.work.func;
+	real_owners[!!channel->index] = channel->owner.work.func;
 	channel->owner.work.func = own_once;
 }
 
@@ -130,7 +132,7 @@ void rds_test_stop_peer(struct rds_peer *peer)
 		if (channel->owner.work.func != own_once)
 			continue;
 		flush_work(&channel->owner.work);
-		channel->owner.work.func = real_owner;
+		channel->owner.work.func = real_owners[!!channel->index];
 		set_bit(RDS_EVENT_STOP, &channel->events);
 		enable_delayed_work(&channel->owner);
 	}

@@ -35,7 +35,7 @@ bool rds_sim_route_works(const struct rds_sim *sim, unsigned int route)
 {
 	const struct rds_sim_host *host;
 
-	rds_sim_for_each_host(host, sim)
+	for (host = sim->hosts; host; host = rds_sim_next_host(host))
 		if (host->ports_down & BIT(port_on_route(host, route)))
 			return false;
 	return !(sim->silent_routes & BIT(route));
@@ -70,6 +70,6 @@ void rds_sim_repair_routes(struct rds_sim *sim)
 	struct rds_sim_host *host;
 
 	sim->silent_routes = 0;
-	rds_sim_for_each_host(host, sim)
+	for (host = sim->hosts; host; host = rds_sim_next_host(host))
 		rds_sim_set_ports_down(host, 0);
 }

@@ -4,9 +4,6 @@
 
 #include "record.h"
 
-#define BE64(last)	0, 0, 0, 0, 0, 0, 0, last
-#define GREETING_BODY	BE64(1), BE64(2), BE64(3), BE64(4), 0, 0, 0, 5
-
 /* Compares what was written with @expected, and parses that. */
 static struct rds_record check_bytes(struct kunit *test, const u8 *written, u32 size,
 				     const u8 *expected, u32 expected_size)
@@ -22,7 +19,8 @@ static struct rds_record check_bytes(struct kunit *test, const u8 *written, u32 
 static void a_greeting_has_these_bytes(struct kunit *test)
 {
 	static const u8 expected[] = {
-		1, 0, 0, 57, GREETING_BODY, 1, 4, 0, 0, 0x80, 0, 2, 8, BE64(6), 3, 1, 7, 4, 0,
+		1, 0, 0, 57, [11] = 1, [19] = 2, [27] = 3, [35] = 4, [39] = 5,
+		1, 4, 0, 0, 0x80, 0, 2, 8, [55] = 6, 3, 1, 7, 4, 0,
 	};
 	struct rds_greeting got, greeting = {
 		.incarnation = 1,
@@ -44,7 +42,7 @@ static void a_greeting_has_these_bytes(struct kunit *test)
 
 static void absent_options_have_defaults_and_unknown_ones_are_skipped(struct kunit *test)
 {
-	static const u8 bytes[] = { 1, 0, 0, 40, GREETING_BODY, 99, 2, 4, 0 };
+	static const u8 bytes[] = { 1, 0, 0, 40, [11] = 1, [40] = 99, 2, 4, 0 };
 	struct rds_record record;
 
 	KUNIT_ASSERT_EQ(test, rds_wire_get_record(bytes, sizeof(bytes), &record), sizeof(bytes));
@@ -56,7 +54,7 @@ static void absent_options_have_defaults_and_unknown_ones_are_skipped(struct kun
 
 static void an_ack_has_these_bytes(struct kunit *test)
 {
-	static const u8 expected[] = { 5, 0, 0, 20, BE64(1), BE64(2), 0, 1, 0, 3 };
+	static const u8 expected[] = { 5, 0, 0, 20, [11] = 1, [19] = 2, 0, 1, 0, 3 };
 	struct rds_ack got, ack = { .seq = 1, .replied = 2, .window = 0x10003 };
 	u8 bytes[sizeof(expected)];
 
@@ -67,7 +65,7 @@ static void an_ack_has_these_bytes(struct kunit *test)
 
 static void a_reply_has_these_bytes(struct kunit *test)
 {
-	static const u8 expected[] = { 7, 0x14, 0, 20, BE64(1), BE64(2), 0, 0, 0, 3 };
+	static const u8 expected[] = { 7, 0x14, 0, 20, [11] = 1, [19] = 2, 0, 0, 0, 3 };
 	struct rds_header got, reply = {
 		.seq = 1,
 		.cookie = 2,
@@ -98,8 +96,8 @@ static void a_map_of_full_ports_has_these_bytes(struct kunit *test)
 static void addresses_have_these_bytes(struct kunit *test)
 {
 	static const u8 expected[] = {
-		8, 0, 0, 36, BE64(0), 0, 0, 0xff, 0xff, 10, 0, 0, 1, 120, 3,
-		BE64(0), 0, 0, 0xff, 0xff, 10, 0, 1, 1, 128, 4,
+		8, 0, 0, 36, [14] = 0xff, 0xff, 10, 0, 0, 1, 120, 3,
+		[32] = 0xff, 0xff, 10, 0, 1, 1, 128, 4,
 	};
 	static const struct rds_addresses addresses = {
 		.count = 2,
@@ -127,14 +125,14 @@ static const struct bad_record {
 } bad_records[] = {
 	{ "an unknown type", { 10 } },
 	{ "a greeting of incarnation 0", { 1, 0, 0, 36 } },
-	{ "a short greeting", { 1, 0, 0, 35, BE64(1) } },
-	{ "half the head of an option", { 1, 0, 0, 37, GREETING_BODY, 99 } },
-	{ "an option that overruns", { 1, 0, 0, 39, GREETING_BODY, 99, 2 } },
-	{ "a small frame limit", { 1, 0, 0, 42, GREETING_BODY, 1, 4, 0, 0, 0x3f, 0xff } },
-	{ "a short token", { 1, 0, 0, 42, GREETING_BODY, 2, 4 } },
-	{ "no channels", { 1, 0, 0, 39, GREETING_BODY, 3, 1, 0 } },
-	{ "17 channels", { 1, 0, 0, 39, GREETING_BODY, 3, 1, 17 } },
-	{ "a value for option 4", { 1, 0, 0, 39, GREETING_BODY, 4, 1, 1 } },
+	{ "a short greeting", { 1, 0, 0, 35, [11] = 1 } },
+	{ "half the head of an option", { 1, 0, 0, 37, [11] = 1, [40] = 99 } },
+	{ "an option that overruns", { 1, 0, 0, 39, [11] = 1, [40] = 99, 2 } },
+	{ "a small frame limit", { 1, 0, 0, 42, [11] = 1, [40] = 1, 4, 0, 0, 0x3f, 0xff } },
+	{ "a short token", { 1, 0, 0, 42, [11] = 1, [40] = 2, 4 } },
+	{ "no channels", { 1, 0, 0, 39, [11] = 1, [40] = 3, 1, 0 } },
+	{ "17 channels", { 1, 0, 0, 39, [11] = 1, [40] = 3, 1, 17 } },
+	{ "a value for option 4", { 1, 0, 0, 39, [11] = 1, [40] = 4, 1, 1 } },
 	{ "a third map", { 4, 2 } },
 	{ "a word of a map twice", { 4, 1, 0, 20 } },
 	{ "a short ack", { 5, 0, 0, 19 } },

@@ -57,15 +57,16 @@ static int route_of(struct rds_sim_host *host, unsigned int channel)
 	return link && link->open ? rds_sim_route_number(host, &link->route) : NO_ROUTE;
 }
 
-/* The lower host greets, hears nothing, and gives up. The higher one has transmitted to it. */
+/* The lower host greets, hears nothing, and gives up. The higher one has a message for it. */
 static void an_outage_at_first_contact_loses_nothing(struct kunit *test)
 {
 	struct rds_sim_host *lower = begin(test, RDS_SIM_EARLY_GREETING, 0), *higher = lower->other;
+	u64 incarnation = lower->peer->incarnation;
 
 	MAKE_MOVES(lower, rds_sim_send, rds_sim_run_owner, rds_sim_request);
-	MAKE_MOVES(higher, rds_sim_send, rds_sim_receive, rds_sim_run_owner, rds_sim_transmit,
-		   rds_sim_transmit);
+	MAKE_MOVES(higher, rds_sim_send, rds_sim_receive, rds_sim_run_owner, rds_sim_transmit);
 	MAKE_MOVES(lower, rds_sim_lose_frame, rds_sim_cancel, rds_sim_time_out, rds_sim_forget);
+	KUNIT_EXPECT_EQ(test, lower->peer->incarnation, incarnation);
 	rds_sim_end(lower->sim);
 	KUNIT_EXPECT_TRUE(test, higher->fates[0].delivered);
 }

@@ -146,11 +146,11 @@ bool rds_sim_pass_time(struct rds_sim *sim)
 	unsigned int i;
 
 	for (i = 0; i < sim->nr_channels; i++)
-		rds_sim_for_each_host(host, sim)
+		for (host = sim->hosts; host; host = rds_sim_next_host(host))
 			moved = moved || rds_sim_make(host, i, rds_sim_request) ||
 				rds_sim_make(host, i, rds_sim_time_out);
 	for (i = 0; i < sim->nr_channels; i++) {
-		rds_sim_for_each_host(host, sim) {
+		for (host = sim->hosts; host; host = rds_sim_next_host(host)) {
 			moved |= host->channels[i].stalled;
 			host->channels[i].stalled = false;
 		}
@@ -205,7 +205,7 @@ static void close_idle_links(struct rds_sim *sim)
 	unsigned int i;
 
 	for (i = 0; i < sim->nr_channels; i++)
-		rds_sim_for_each_host(host, sim)
+		for (host = sim->hosts; host; host = rds_sim_next_host(host))
 			rds_sim_make(host, i, rds_sim_idle);
 }
 
@@ -228,14 +228,14 @@ void rds_sim_heal(struct rds_sim *sim)
 	rds_sim_repair_routes(sim);
 	if (sim->features & RDS_SIM_FLOW_CONTROL)
 		rds_sim_serve_open_ports(sim);
-	rds_sim_for_each_host(host, sim) {
+	for (host = sim->hosts; host; host = rds_sim_next_host(host)) {
 		if (host->congested)
 			rds_sim_make(host, 0, rds_sim_flip_congestion);
 		for (i = 0; i < RDS_SIM_SOCKETS; i++)
 			rds_sim_set_full(host, i, false);
 	}
 	come_to_rest(sim);
-	rds_sim_for_each_host(host, sim)
+	for (host = sim->hosts; host; host = rds_sim_next_host(host))
 		rds_sim_check_finished(host);
 }
 
@@ -249,7 +249,7 @@ void rds_sim_begin(struct rds_sim *sim)
 	sim->channel = 0;
 	sim->nr_channels = has_ports ? RDS_SIM_CHANNELS : 1;
 	sim->nr_connections = 0;
-	rds_sim_for_each_host(host, sim) {
+	for (host = sim->hosts; host; host = rds_sim_next_host(host)) {
 		host->life = 0;
 		bitmap_zero(host->moved_at, RDS_SIM_NOTED_STEPS);
 		for (i = 0; i < RDS_SIM_CHANNELS; i++)
@@ -278,7 +278,7 @@ int rds_sim_init(struct kunit *test)
 	test->priv = sim;
 	sim->test = test;
 	rds_test_stay_on_cpu();
-	rds_sim_for_each_host(host, sim) {
+	for (host = sim->hosts; host; host = rds_sim_next_host(host)) {
 		bool lower = host == sim->hosts;
 
 		host->sim = sim;
@@ -297,7 +297,7 @@ void rds_sim_exit(struct kunit *test)
 
 	if (!sim)
 		return;
-	rds_sim_for_each_host(host, sim) {
+	for (host = sim->hosts; host; host = rds_sim_next_host(host)) {
 		if (host->peer)
 			crash_host(host);
 		rds_sim_close_sockets(host);

@@ -170,12 +170,14 @@ struct rds_sim {
 	bool failed;
 };
 
-#define rds_sim_for_each_host(host, sim) \
-	for (host = (sim)->hosts; host < (sim)->hosts + ARRAY_SIZE((sim)->hosts); host++)
-
 static inline bool rds_sim_is_lower(const struct rds_sim_host *host)
 {
 	return host == host->sim->hosts;
+}
+
+static inline struct rds_sim_host *rds_sim_next_host(const struct rds_sim_host *host)
+{
+	return host->other > host ? host->other : NULL;
 }
 
 static inline struct rds_sim_channel *rds_sim_channel(struct rds_sim_host *host)
