@@ -90,23 +90,32 @@ TEST_F(extended, a_refused_atomic_changes_nothing_and_keeps_the_link)
 	EXPECT_EQ(link, link_identity(sock));
 }
 
-/* An adapter lets a transfer reach any key of its address and zone, and the CPU does likewise. */
-TEST_F(extended, only_an_adapters_key_works_toward_another_socket)
+/* A message with an atomic has its transfer carried, which must reach what an adapter would. */
+TEST_F(extended, only_a_transfer_over_rdma_may_use_the_key_of_another_socket)
 {
 	const struct sock *sock = &self->sock;
 	struct sock not_the_owner = pair_open_beside(sock);
-	uint64_t *word = words(1), old = UNTOUCHED, link = link_identity(sock);
+	uint64_t *word = words(1), old = UNTOUCHED, link = link_identity(sock), forty = 40;
 	uint64_t cookie = share_words(sock, word, 1, 0);
+	struct transfer put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, cookie, &forty, WORD);
+	struct control control = {};
 
 	if (on(B)) {
-		EXPECT_EQ(over_tcp(sock) ? RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS,
+		EXPECT_EQ(RDS_RDMA_REMOTE_ERROR,
 			  atomic_run(&not_the_owner, atomic_add(cookie, &old, 1)));
-		EXPECT_EQ(over_tcp(sock) ? UNTOUCHED : 0, old);
-	} else if (!over_tcp(sock)) {
-		hear(&not_the_owner, "done");
+		put.token = 1;
+		control_add_transfer(&control, put);
+		control_add_atomic(&control, reported(atomic_add(cookie, &old, 2), 2));
+		must(send_with(&not_the_owner, "both", 4, &control, 0));
+		EXPECT_EQ(over_tcp(sock) ? RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS,
+			  transfer_status(&not_the_owner, 1));
+		EXPECT_EQ(over_tcp(sock) ? RDS_RDMA_DROPPED : RDS_RDMA_REMOTE_ERROR,
+			  transfer_status(&not_the_owner, 2));
 	}
+	meet();
 	greet(&not_the_owner);
-	EXPECT_EQ(on(A) && !over_tcp(sock), *word);
+	EXPECT_EQ(on(A) && !over_tcp(sock) ? 40 : 0, *word);
+	EXPECT_EQ(UNTOUCHED, old);
 	EXPECT_EQ(link, link_identity(sock));
 }
 

@@ -19,7 +19,8 @@ struct rds_send_usage {
  * the messages that no socket waits for.
  *
  * All of it is under the lock of @channel. That changes only under the old channel's lock, and
- * only while no message of the flow has a number, which is what keeps them in order.
+ * only while no message of the flow has a number, which is what keeps them in order. Nor does it
+ * while @canceled_seq is set, and so the socket keeps the flow for that too.
  */
 struct rds_flow {
 	struct rds_channel *channel;
@@ -46,6 +47,7 @@ struct rds_flow {
 	unsigned int nr_carried;
 
 	struct rds_channel *next_channel;	/* it is to move there, or NULL */
+	u64 canceled_seq;		/* a canceled message that may yet arrive, or 0 */
 	bool draining;			/* it has sent its last message on this one */
 };
 

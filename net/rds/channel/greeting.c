@@ -96,8 +96,11 @@ int rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs)
 
 	if (!channel->index)
 		restarted = rds_peer_meet(peer, theirs);
-	else if (theirs->incarnation != READ_ONCE(peer->remote_incarnation))
+	/* Pairs with the release in rds_peer_meet(). */
+	if (theirs->incarnation != smp_load_acquire(&peer->remote_incarnation)) {
+		rds_channel_post(&peer->first, RDS_EVENT_CALLED);
 		return -ECONNRESET;
+	}
 	if (link->route.transport == RDS_TRANS_IB)
 		WRITE_ONCE(peer->met_on_rdma, true);
 	if (restarted)

@@ -10,6 +10,20 @@
 #include "memory/transfer.h"
 #include "peer/peer.h"
 
+/* On another channel, later messages could overtake a canceled one, and a later WRITE be undone
+ * by it. So the flow stays where it is until a later message has got through.
+ */
+static void rds_flow_track_cancel(struct rds_flow *flow, const struct rds_message *msg, int status)
+{
+	if (msg->state != RDS_MESSAGE_SENT && msg->state != RDS_MESSAGE_IN_DOUBT)
+		return;
+	if (msg->canceled && READ_ONCE(flow->channel->peer->remote_channels) > 1)
+		WRITE_ONCE(flow->canceled_seq, max(flow->canceled_seq, msg->header.seq));
+	else if (flow->canceled_seq && status == RDS_RDMA_SUCCESS &&
+		 msg->header.seq > flow->canceled_seq && !msg->silent)
+		WRITE_ONCE(flow->canceled_seq, 0);
+}
+
 /* @status is for the message, and for any of its operations that has none of its own. */
 void rds_message_retire(struct rds_message *msg, int status, struct list_head *retired)
 {
@@ -26,6 +40,7 @@ void rds_message_retire(struct rds_message *msg, int status, struct list_head *r
 	if (msg->receipt && status != RDS_RDMA_SUCCESS)
 		msg->receipt->status = status;
 
+	rds_flow_track_cancel(flow, msg, status);
 	/* The flow may have been stalled by this very message. */
 	if (msg->state != RDS_MESSAGE_SENT)
 		rds_flow_stall(flow, false);
@@ -77,7 +92,7 @@ static struct rds_channel *rds_flow_lock_to_queue(struct rds_flow *flow,
 {
 	struct rds_channel *better, *channel = rds_flow_lock(flow);
 
-	if (flow->nr_messages || !flow->sender)
+	if (flow->nr_messages || !flow->sender || flow->canceled_seq)
 		return channel;
 	better = rds_channel_choose(channel->peer, msg);
 	if (better == channel)

@@ -145,10 +145,16 @@ static void rds_channel_move_flows(struct rds_channel *from, struct rds_channel 
 		rds_channel_visit_unsent(from, rds_channel_drop_if_stale, &retired);
 
 	list_for_each_entry_safe(flow, next, &from->flows, node) {
-		if (flow->sender && !flow->nr_numbered && (all || flow->next_channel == to)) {
-			rds_flow_move(flow, to);
-			moved = true;
+		if (!flow->sender || flow->nr_numbered || !(all || flow->next_channel == to))
+			continue;
+		if (flow->canceled_seq) {
+			flow->draining = false;
+			rds_flow_stall(flow, false);
+			rds_channel_post(from, RDS_EVENT_WANTED);
+			continue;
 		}
+		rds_flow_move(flow, to);
+		moved = true;
 	}
 	if (moved && to->declines)
 		rds_channel_visit_unsent(to, rds_channel_retire_if_declined, &retired);
@@ -174,11 +180,15 @@ void rds_channel_move_drained(struct rds_channel *channel)
  */
 void rds_channel_evacuate(struct rds_channel *channel, bool for_good)
 {
+	struct rds_flow *flow;
 	LIST_HEAD(retired);
 
 	spin_lock(&channel->lock);
-	if (for_good || channel->restarts != READ_ONCE(channel->peer->restarts))
+	if (for_good || channel->restarts != READ_ONCE(channel->peer->restarts)) {
 		rds_channel_drop_in_doubt(channel, &retired);
+		list_for_each_entry(flow, &channel->flows, node)
+			WRITE_ONCE(flow->canceled_seq, 0);
+	}
 	rds_channel_unlock_and_settle(channel, &retired);
 	rds_channel_move_flows(channel, &channel->peer->first, true);
 }

@@ -115,7 +115,7 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 	if (in_doubt)
 		header->flags |= RDS_FLAG_RESENT | RDS_FLAG_ACK_WANTED;
 	/* The flow can move once this one is acknowledged. */
-	if (flow->next_channel && !in_doubt) {
+	if (flow->next_channel && !in_doubt && !flow->canceled_seq) {
 		flow->draining = true;
 		header->flags |= RDS_FLAG_ACK_WANTED;
 	}

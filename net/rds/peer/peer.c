@@ -125,8 +125,10 @@ bool rds_peer_meet(struct rds_peer *peer, const struct rds_greeting *theirs)
 	/* Only stock has a generation, so the other host has changed its modules. */
 	if (peer->stock.generation)
 		restarted = true;
+	WRITE_ONCE(peer->restarts, peer->restarts + restarted);
 	WRITE_ONCE(peer->extended, true);
-	WRITE_ONCE(peer->remote_incarnation, theirs->incarnation);
+	/* Another channel that finds the new incarnation must also find the restart. */
+	smp_store_release(&peer->remote_incarnation, theirs->incarnation);
 	WRITE_ONCE(peer->remote_token, theirs->token);
 	WRITE_ONCE(peer->remote_channels, theirs->token ? theirs->channels : 1);
 	peer->journal.has_protocol = true;
@@ -138,7 +140,6 @@ bool rds_peer_meet(struct rds_peer *peer, const struct rds_greeting *theirs)
 	if (!restarted)
 		return false;
 
-	WRITE_ONCE(peer->restarts, peer->restarts + 1);
 	WRITE_ONCE(peer->met_on_rdma, false);
 	rds_peer_forget_routes(peer);
 	rds_for_any_channel(channel, peer)

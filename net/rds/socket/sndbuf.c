@@ -235,17 +235,35 @@ void rds_sndbuf_hold_flow(struct rds_sock *rs, struct rds_flow *flow)
 	container_of(flow, struct rds_destination, flow)->users++;
 }
 
+static void rds_destination_free(struct rds_sock *rs, struct rds_destination *destination)
+{
+	rb_erase(&destination->node, &rs->sndbuf.destinations);
+	rds_peer_put(destination->peer);
+	swap(destination, rs->sndbuf.preallocated);
+	kfree(destination);
+}
+
 void rds_sndbuf_put_flow(struct rds_sock *rs, struct rds_flow *flow)
 {
 	struct rds_destination *destination = container_of(flow, struct rds_destination, flow);
 
 	lockdep_assert_held(&rs->lock);
-	if (--destination->users)
-		return;
-	rb_erase(&destination->node, &rs->sndbuf.destinations);
-	rds_peer_put(destination->peer);
-	swap(destination, rs->sndbuf.preallocated);
-	kfree(destination);
+	if (!--destination->users && (rs->closed || !READ_ONCE(flow->canceled_seq)))
+		rds_destination_free(rs, destination);
+}
+
+/* Frees the destinations that are kept only so that later messages follow a canceled one. */
+void rds_sndbuf_trim(struct rds_sock *rs)
+{
+	struct rb_node *node, *next;
+
+	spin_lock(&rs->lock);
+	for (node = rb_first(&rs->sndbuf.destinations); node; node = next) {
+		next = rb_next(node);
+		if (!rds_destination_of(node)->users)
+			rds_destination_free(rs, rds_destination_of(node));
+	}
+	spin_unlock(&rs->lock);
 }
 
 /* Returns true if a writer may have been waiting for this. */
@@ -300,6 +318,7 @@ void rds_sndbuf_init(struct rds_sock *rs)
 void rds_sndbuf_close(struct rds_sock *rs)
 {
 	timer_delete_sync(&rs->sndbuf.retry_timer);
+	rds_sndbuf_trim(rs);
 }
 
 /* Each message held the socket, so no destination is in use. */

@@ -14,8 +14,8 @@ struct rds_sock;
 struct rds_transfer;
 
 /* One host's part of a socket's send buffer. Each message and each operation that is charged to
- * it counts as a user, and it goes with the last. It holds @peer. The socket's lock covers all of
- * it but @flow.
+ * it counts as a user, and it goes with the last, unless @flow remembers a cancel. It holds @peer.
+ * The socket's lock covers all of it but @flow.
  */
 struct rds_destination {
 	struct rb_node node;
@@ -43,6 +43,7 @@ struct rds_sndbuf {
 };
 
 void rds_sndbuf_init(struct rds_sock *rs);
+void rds_sndbuf_trim(struct rds_sock *rs);
 void rds_sndbuf_close(struct rds_sock *rs);
 void rds_sndbuf_destroy(struct rds_sock *rs);
 

@@ -39,18 +39,6 @@ static bool finds_cell(const struct history *history, const struct rds_sim_cell 
 	return mark <= RDS_SIM_MESSAGES && (history->writers & BIT_ULL(mark - 1));
 }
 
-/* A WRITE that was canceled can still be under way on one channel when the next takes another. */
-static u64 stragglers(const struct rds_sim_host *host, u64 writers)
-{
-	unsigned int number;
-	u64 late = 0;
-
-	for (number = 0; number < host->nr_sent; number++)
-		if (host->fates[number].status[RDS_SIM_OF_TRANSFER] == RDS_RDMA_CANCELED)
-			late |= BIT_ULL(number);
-	return host->sim->features & RDS_SIM_SPREADING ? writers & late : 0;
-}
-
 static void check_transfer(struct rds_sim_host *host, unsigned int number, struct history *history)
 {
 	const struct rds_sim_fate *fate = &host->fates[number];
@@ -63,7 +51,7 @@ static void check_transfer(struct rds_sim_host *host, unsigned int number, struc
 		return;
 	}
 	if (succeeded) {
-		history->writers = stragglers(host, history->writers);
+		history->writers = 0;
 		history->must_be_written = true;
 	}
 	if (may_have_run(fate))

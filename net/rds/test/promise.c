@@ -2,7 +2,7 @@
 /* The simulator's judge, which holds RDS to its promise:
  *
  * - A message arrives intact, at most once, and after all earlier ones between the same two sockets
- *   that do. Only one that was canceled may be passed, by way of another channel.
+ *   that do.
  * - While it may have arrived at one life of its receiver, it is transmitted to no other.
  * - It is settled once, and so is each of its operations. They fail only for a bad key, a cancel
  *   or a restart; or if the other host has freed its peer with their reply unacknowledged.
@@ -179,11 +179,8 @@ void rds_sim_note_arrived(struct rds_sim_host *sender, unsigned int to, const u8
 	fate->delivered = true;
 
 	next = &sender->next_to_arrive[fate->send.from][to];
-	if (number >= *next)
-		*next = number + 1;
-	else
-		rds_sim_check_message(sender, number, fate->canceled &&
-				      (sender->sim->features & RDS_SIM_SPREADING), "was overtaken");
+	rds_sim_check_message(sender, number, number >= *next, "was overtaken");
+	*next = number + 1;
 }
 
 /* Whether a message for a port that is not full is yet to be settled. */

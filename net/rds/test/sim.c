@@ -33,9 +33,14 @@ static void start_host(struct rds_sim_host *host)
 /* Its sockets stay, so that their messages can be seen to be settled. */
 static void crash_host(struct rds_sim_host *host)
 {
+	unsigned int i;
+
 	rds_sim_unplug(host);
 	rds_sim_cancel(host);
 	rds_test_stop_peer(host->peer);
+	for (i = 0; i < RDS_SIM_SOCKETS; i++)
+		if (host->sockets[i].sock)
+			rds_sndbuf_trim(rds_sim_sock(host, i));
 	host->peer = NULL;
 }
 
