@@ -462,6 +462,7 @@ TEST_F(pooled, a_region_outlives_its_adapter_but_a_bind_needs_one)
 	uint64_t cookie = window_bind(&owner, args);
 
 	user.to = owner.name;
+	owner.to = user.name;
 	device_remove();
 	EXPECT_EQ(ERANGE, refusal(&owner, window_of(pool, POOL, 1, ALL)));
 	EXPECT_EQ(ENODEV, refusal(&owner, replacing(cookie, args)));

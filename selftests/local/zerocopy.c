@@ -255,20 +255,22 @@ FIXTURE_VARIANT(overheard)
 FIXTURE_VARIANT_ADD(overheard, unread) { false };
 FIXTURE_VARIANT_ADD(overheard, in_qdisc) { true };
 
-static void greet_as_mock(struct tcp_mock *mock)
-{
-	struct frame *opening = opening_of((struct greeting){ .incarnation = INCARNATION });
-
-	tcp_write(mock->fd, opening->bytes, opening->len);
-	tcp_mock_read(mock);
-}
-
 static void acknowledge(struct tcp_mock *mock, uint64_t number)
 {
 	struct frame *ack = frame_new();
 
 	add_ack(ack, (struct ack){ .number = number, .window = FIRST_WINDOW });
 	tcp_write(mock->fd, ack->bytes, ack->len);
+}
+
+static void greet_as_mock(struct tcp_mock *mock)
+{
+	struct frame *opening = opening_of((struct greeting){ .incarnation = INCARNATION });
+
+	tcp_write(mock->fd, opening->bytes, opening->len);
+	tcp_mock_read(mock);
+	/* A dialler's greeting counts only once a record has followed it. */
+	acknowledge(mock, 0);
 }
 
 static uint64_t next_message_number(struct tcp_mock *mock)

@@ -90,7 +90,6 @@ struct rds_channel {
 	unsigned int attempts_owed;	/* to make even with nothing to send */
 	bool several_streams;		/* until a link comes up to stay */
 	bool join_failed;		/* since channel 0 has had a base link */
-	int addresses_as_of;		/* the scan of local addresses that its link announces */
 	int remote_changes;		/* the peer's count, when the last attempt began */
 	struct rds_link __rcu *link;
 	struct completion stopped;

@@ -164,6 +164,24 @@ static bool rds_link_port_is_down(struct rds_link *link)
 	return rds_channel_tests_routes(channel) || rds_channel_best_route(channel);
 }
 
+/* Nothing is sent from a port or an address that has gone. It could not arrive, and on Soft-RoCE
+ * the hang-up that would follow stops the device's connection manager.
+ */
+static void rds_link_announce_addresses(struct rds_link *link)
+{
+	u8 needed = link->route.transport == RDS_TRANS_IB ? RDS_ADDRESS_RDMA : RDS_ADDRESS_TCP;
+	struct rds_addresses local;
+	unsigned int i;
+
+	rds_peer_local_addresses(link->channel->peer, &local);
+	if (rds_addresses_hash(&local) == READ_ONCE(link->addresses_sent))
+		return;
+	for (i = 0; i < local.count; i++)
+		if (ipv6_addr_equal(&local.list[i].ip, &link->route.local.ip) &&
+		    (local.list[i].flags & needed))
+			rds_channel_announce(link->channel, RDS_UPDATE_ADDRESSES);
+}
+
 /* By the owner. Returns the cause for which @link is to be dropped, or 0 if it is to stay. */
 int rds_link_review_route(struct rds_link *link)
 {
@@ -175,10 +193,7 @@ int rds_link_review_route(struct rds_link *link)
 	if (link->route.transport != peer->id.transport && !READ_ONCE(peer->rn->fallback))
 		return RDS_CAUSE_REMOVED;
 	rds_peer_refresh_routes(peer);
-	if (channel->addresses_as_of != READ_ONCE(peer->home->scanned)) {
-		channel->addresses_as_of = READ_ONCE(peer->home->scanned);
-		rds_channel_announce(channel, RDS_UPDATE_ADDRESSES);
-	}
+	rds_link_announce_addresses(link);
 	if (!rds_home_offers(peer->home, &link->route.local.ip))
 		return RDS_CAUSE_PORT_DOWN;
 

@@ -126,6 +126,7 @@ struct rds_link {
 	u64 ack_sent;
 	u64 replied_sent;
 	u32 window_sent;
+	u32 addresses_sent;	/* their hash */
 	struct list_head kept;	/* see channel/kept.c */
 	size_t kept_memory;
 

@@ -267,7 +267,6 @@ static enum rds_channel_state rds_channel_connect(struct rds_channel *channel,
 {
 	int err;
 
-	channel->addresses_as_of = READ_ONCE(channel->peer->home->scanned);
 	channel->remote_changes = READ_ONCE(channel->peer->remote_changes);
 	rcu_assign_pointer(channel->link, link);
 	err = start(link);

@@ -88,6 +88,7 @@ u32 rds_link_put_update(struct rds_link *link, void *to)
 		return rds_wire_put_congestion(to, RDS_MAP_FULL, peer->home->maps[RDS_MAP_FULL]);
 	if (rds_link_lower(link, RDS_UPDATE_ADDRESSES)) {
 		rds_peer_local_addresses(peer, &addresses);
+		WRITE_ONCE(link->addresses_sent, rds_addresses_hash(&addresses));
 		return rds_wire_put_addresses(to, &addresses);
 	}
 	return rds_link_lower(link, RDS_UPDATE_GOODBYE) ? rds_wire_put_goodbye(to) : 0;

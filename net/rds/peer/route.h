@@ -3,6 +3,8 @@
 #ifndef RDS_PEER_ROUTE_H
 #define RDS_PEER_ROUTE_H
 
+#include <linux/jhash.h>
+
 #include "channel/link.h"
 
 #define RDS_MAX_ROUTES	16
@@ -32,6 +34,15 @@ struct rds_routes {
 static inline bool rds_route_id_equal(const struct rds_route_id *a, const struct rds_route_id *b)
 {
 	return !memcmp(a, b, sizeof(*a));
+}
+
+static inline u32 rds_addresses_hash(const struct rds_addresses *addresses)
+{
+	u32 hash = 0;
+
+	for (unsigned int i = 0; i < addresses->count; i++)
+		hash = jhash(&addresses->list[i], offsetofend(struct rds_address, flags), hash);
+	return hash;
 }
 
 void rds_peer_local_addresses(struct rds_peer *peer, struct rds_addresses *addresses);
