@@ -510,7 +510,7 @@ int rds_wire_get_opening(const void *payload, u32 size, bool join, struct rds_gr
 
 	if (magic != RDS_OPENING_MAGIC && magic != RDS_JOIN_MAGIC)
 		return -ENOMSG;
-	if (join != (magic == RDS_JOIN_MAGIC) || size < skip ||
+	if (magic != (join ? RDS_JOIN_MAGIC : RDS_OPENING_MAGIC) || size < skip ||
 	    rds_wire_get_record(payload + skip, size - skip, &record) < 0 ||
 	    record.type != RDS_RECORD_GREETING)
 		return -EPROTO;

@@ -18,6 +18,7 @@ static int rds_dump_of_peers(struct sk_buff *skb, struct netlink_callback *cb, u
 	struct rds_dump_position *position = (void *)cb->ctx;
 	struct rds_net *rn = rds_dump_net(cb);
 	struct rds_peer *peer;
+	int err;
 
 	mutex_lock(&rn->peers_lock);
 	list_for_each_entry(peer, &rn->peers, net_node) {
@@ -29,8 +30,10 @@ static int rds_dump_of_peers(struct sk_buff *skb, struct netlink_callback *cb, u
 		for (; position->index < most; position->index++) {
 			void *header = rds_dump_begin(skb, cb);
 
-			if (!header ||
-			    rds_dump_end(skb, header, describe(skb, peer, position->index)) == -EMSGSIZE)
+			if (!header)
+				goto unlock;
+			err = rds_dump_end(skb, header, describe(skb, peer, position->index));
+			if (err == -EMSGSIZE)
 				goto unlock;
 		}
 	}

@@ -11,7 +11,7 @@
 #include "peer/peer.h"
 
 /* More than one retransmission by an adapter, which takes 0.54 s. */
-#define RDS_SILENCE_TIME	(4 * HZ / 5)
+#define RDS_SILENCE_TIME	(4UL * HZ / 5)
 #define RDS_TEST_TIME		HZ
 #define RDS_TEST_MAX_DOUBLINGS	6U
 #define RDS_FLAP_MEMORY		(120 * HZ)
@@ -46,9 +46,14 @@ static bool rds_route_is_open(const struct rds_peer *peer, const struct rds_rout
 	       (route->id.transport == peer->id.transport || rds_peer_may_fall_back(peer));
 }
 
+static struct rds_route *rds_peer_route_at(struct rds_peer *peer, unsigned int index)
+{
+	lockdep_assert_held(&peer->lock);
+	return peer->routes && index < peer->routes->count ? &peer->routes->list[index] : NULL;
+}
+
 #define rds_for_each_route(route, peer) \
-	for (route = (peer)->routes->list; \
-	     route < (peer)->routes->list + (peer)->routes->count; route++)
+	for (unsigned int i__ = 0; (route = rds_peer_route_at(peer, i__)); i__++)
 
 /* The best that is open and has not failed; or NULL. */
 static struct rds_route *rds_channel_best_route(struct rds_channel *channel)
@@ -356,10 +361,9 @@ bool rds_link_has_alternative(struct rds_link *link)
 	bool has = false;
 
 	spin_lock(&peer->lock);
-	if (peer->routes)
-		rds_for_each_route(route, peer)
-			has |= rds_route_is_open(peer, route) &&
-			       !rds_route_id_equal(&route->id, &link->route);
+	rds_for_each_route(route, peer)
+		if (rds_route_is_open(peer, route) && !rds_route_id_equal(&route->id, &link->route))
+			has = true;
 	spin_unlock(&peer->lock);
 	return has;
 }
@@ -370,7 +374,7 @@ EXPORT_SYMBOL_GPL(rds_link_has_alternative);
  */
 void rds_link_check_silence(struct rds_link *link, bool answer_due)
 {
-	unsigned long patience = max_t(unsigned long, RDS_SILENCE_TIME, 2 * READ_ONCE(link->slowest));
+	unsigned long patience = max(RDS_SILENCE_TIME, 2 * READ_ONCE(link->slowest));
 	unsigned long since = READ_ONCE(link->silent_since);
 
 	if (!answer_due || !since)

@@ -145,9 +145,10 @@ static void rds_message_store_reply(struct rds_message *msg, struct rds_message 
 	if (reply->header.len)
 		rds_message_to_iter(reply, rds_transfer_iter(msg->transfer, &to),
 				    reply->header.len);
-	if (msg->atomic && rds_reply_ran_all(&reply->header))
-		WARN_ON_ONCE(copy_to_iter(&old_value, sizeof(old_value),
-					  rds_transfer_iter(msg->atomic, &to)) != sizeof(old_value));
+	if (!msg->atomic || !rds_reply_ran_all(&reply->header))
+		return;
+	rds_transfer_iter(msg->atomic, &to);
+	WARN_ON_ONCE(copy_to_iter(&old_value, sizeof(old_value), &to) != sizeof(old_value));
 }
 
 static void rds_message_finish_carried(struct rds_message *msg, struct rds_transfer *transfer,

@@ -230,6 +230,12 @@ int rds_link_expect(struct rds_link *link, const struct rds_header *header,
 	return 0;
 }
 
+static bool rds_link_is_on_fabric(const struct rds_link *link)
+{
+	return link->route.transport == RDS_TRANS_IB ||
+	       (!link->anonymous && READ_ONCE(link->channel->peer->met_on_rdma));
+}
+
 /* Starts a message or a base map. Follow with its payload, even if that is empty. */
 int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 {
@@ -242,8 +248,7 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 		return err;
 
 	link->partial->via = link->transport;
-	link->partial->on_fabric = link->route.transport == RDS_TRANS_IB ||
-				   (!link->anonymous && READ_ONCE(link->channel->peer->met_on_rdma));
+	link->partial->on_fabric = rds_link_is_on_fabric(link);
 	link->partial->zone = link->zone;
 	link->partial->sighted = link->sighted;
 	link->partial->grace = header->flags & RDS_FLAG_FINISHED ? 0 : link->repeat_time;

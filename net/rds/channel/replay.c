@@ -144,7 +144,7 @@ void rds_link_open(struct rds_link *link, const struct rds_greeting *theirs)
 		rds_channel_visit_unsent(channel, rds_channel_drop_if_stale, &retired);
 	}
 
-	/* What goes back to a flow is older than what that holds, and so must end up ahead of it. */
+	/* What goes back to a flow is older than what it holds, and must end up ahead. */
 	rds_channel_resume_flows(channel, U64_MAX);
 	if (knows_us)
 		link->last_saved = min(theirs->last_reply, channel->next_seq - 1);

@@ -7,7 +7,7 @@
  */
 #include "peer/peer.h"
 
-/* The sender keeps to the window, but its ack for the last ones may come behind its next request. */
+/* The sender keeps to the window, but its ack for some may come behind its next request. */
 #define RDS_REPLIES_MAX	(3 * RDS_REPLY_WINDOW)
 /* For all the channels of a namespace that have no link, whose other ends may never come back. */
 #define RDS_PARKED_MAX	SZ_256M
@@ -30,11 +30,12 @@ void rds_channel_save_reply(struct rds_channel *channel, struct rds_message *rep
 /* For a greeting, so none has been sent. Returns 0 if none is saved. */
 u64 rds_channel_last_reply(struct rds_channel *channel)
 {
+	struct list_head *saved = &channel->replies_unsent;
 	u64 seq = 0;
 
 	spin_lock(&channel->lock);
-	if (!list_empty(&channel->replies_unsent))
-		seq = list_last_entry(&channel->replies_unsent, struct rds_message, node)->header.seq;
+	if (!list_empty(saved))
+		seq = list_last_entry(saved, struct rds_message, node)->header.seq;
 	spin_unlock(&channel->lock);
 	return seq;
 }
@@ -98,7 +99,7 @@ void rds_channel_unpark_replies(struct rds_channel *channel)
 	channel->replies_parked = 0;
 }
 
-/* The link has closed. If the replies cannot be kept, their operations will be reported as dropped. */
+/* The link has closed. Operations whose replies cannot be kept will be reported as dropped. */
 void rds_channel_park_replies(struct rds_channel *channel)
 {
 	rds_channel_unpark_replies(channel);

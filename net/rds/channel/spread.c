@@ -64,8 +64,8 @@ void rds_channel_note_demand(struct rds_channel *channel)
 		return;
 
 	/* A burst that was followed by a pause is no demand. */
-	if (jiffies - demand->since < 2 * RDS_DEMAND_PERIOD && demand->crowded >= RDS_CROWDED_SENDS &&
-	    demand->crowded > demand->sends / 2)
+	if (jiffies - demand->since < 2 * RDS_DEMAND_PERIOD &&
+	    demand->crowded >= RDS_CROWDED_SENDS && demand->crowded > demand->sends / 2)
 		rds_channel_post(channel, RDS_EVENT_CROWDED);
 	*demand = (struct rds_demand) { .since = jiffies };
 }

@@ -174,7 +174,8 @@ static void rds_ib_pack_updates(struct rds_ib_link *link, struct rds_ib_frame *f
 	sender->greeting_due = false;
 
 	while (rds_link_has_updates(&link->core) && rds_ib_frame_room(frame) >= RDS_CONGESTION_MAX)
-		rds_ib_frame_stage(frame, rds_link_put_update(&link->core, rds_ib_frame_end(frame)));
+		rds_ib_frame_stage(frame,
+				   rds_link_put_update(&link->core, rds_ib_frame_end(frame)));
 }
 
 /* Adds one record of a reply, if there is one. It passes messages, but does not split one. */

@@ -58,9 +58,11 @@ static void rds_scan_v6(struct rds_scan *scan, struct net_device *dev, rds_addre
 		return;
 	read_lock_bh(&in6_dev->lock);
 	list_for_each_entry(ifa, &in6_dev->addr_list, if_list) {
-		struct rds_address address = { ifa->addr, ifa->prefix_len, rds_interface_flags(dev) };
+		struct rds_address address = { .ip = ifa->addr, .prefix_len = ifa->prefix_len };
+		u32 dad = READ_ONCE(ifa->flags) & (IFA_F_TENTATIVE | IFA_F_DADFAILED);
 
-		if ((READ_ONCE(ifa->flags) & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) == IFA_F_TENTATIVE)
+		address.flags = rds_interface_flags(dev);
+		if (dad == IFA_F_TENTATIVE)
 			address.flags |= RDS_ADDRESS_TENTATIVE;
 		visit(scan, dev, &address);
 	}
@@ -151,7 +153,8 @@ static void rds_scan_transports(const struct rds_home *home, struct rds_address 
 		rds_addresses_recheck();
 	address->flags &= ~RDS_ADDRESS_TENTATIVE;
 
-	if ((address->flags & RDS_ADDRESS_CARRIER) && rds_transport_serves(RDS_TRANS_IB, net, &addr))
+	if ((address->flags & RDS_ADDRESS_CARRIER) &&
+	    rds_transport_serves(RDS_TRANS_IB, net, &addr))
 		address->flags |= RDS_ADDRESS_RDMA;
 	if (rds_transport_serves(RDS_TRANS_TCP, net, &addr))
 		address->flags |= RDS_ADDRESS_TCP;

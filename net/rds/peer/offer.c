@@ -64,7 +64,8 @@ static bool rds_route_has_own_addresses(const struct rds_route_id *route,
 
 /* TCP's own handshake has shown that such a join does come from the peer's address. */
 static bool rds_join_may_be_anonymous(const struct rds_handshake *join,
-				      const struct rds_peer_id *id, const struct rds_route_id *route)
+				      const struct rds_peer_id *id,
+				      const struct rds_route_id *route)
 {
 	return !join->channel && id->transport == RDS_TRANS_IB &&
 	       route->transport == RDS_TRANS_TCP && READ_ONCE(rds_settings.extensions) &&
@@ -94,7 +95,8 @@ static bool rds_peer_admits_join(struct rds_peer *peer, struct rds_link *link,
 	if (join->token == peer->token)
 		return rds_home_offers(peer->home, &route->local.ip);
 	if (join->channel >= RDS_MAX_CHANNELS)
-		return route->transport == RDS_TRANS_IB && rds_route_has_own_addresses(route, &peer->id);
+		return route->transport == RDS_TRANS_IB &&
+		       rds_route_has_own_addresses(route, &peer->id);
 	if (!rds_join_may_be_anonymous(join, &peer->id, route))
 		return false;
 

@@ -89,10 +89,11 @@ static inline struct rds_channel *rds_peer_channel(const struct rds_peer *peer, 
 	return smp_load_acquire(&peer->channels[index]);
 }
 
-/* Returns the first channel from *@index up to @end, or NULL. */
+/* Returns the first channel from *@index on, or NULL. Only with @any may it test routes. */
 static inline struct rds_channel *rds_peer_next_channel(const struct rds_peer *peer,
-							unsigned int *index, unsigned int end)
+							unsigned int *index, bool any)
 {
+	unsigned int end = any ? RDS_NR_CHANNELS : READ_ONCE(peer->nr_channels);
 	struct rds_channel *channel = NULL;
 
 	while (!channel && *index < end)
@@ -100,12 +101,10 @@ static inline struct rds_channel *rds_peer_next_channel(const struct rds_peer *p
 	return channel;
 }
 
-/* The channels that carry messages; and those with the two that test routes. */
 #define rds_for_each_channel(channel, peer) \
-	for (unsigned int i__ = 0; \
-	     (channel = rds_peer_next_channel(peer, &i__, READ_ONCE((peer)->nr_channels)));)
+	for (unsigned int i__ = 0; (channel = rds_peer_next_channel(peer, &i__, false));)
 #define rds_for_any_channel(channel, peer) \
-	for (unsigned int i__ = 0; (channel = rds_peer_next_channel(peer, &i__, RDS_NR_CHANNELS));)
+	for (unsigned int i__ = 0; (channel = rds_peer_next_channel(peer, &i__, true));)
 
 /* table.c */
 int rds_peers_net_init(struct rds_net *rn);

@@ -139,7 +139,7 @@ void rds_share_note_user(struct rds_peer *peer, kuid_t user)
 		rds_channel_post(&peer->first, RDS_EVENT_TURN);
 }
 
-/* Whether the @user who pays for @peer has so few that one more, on the off chance, is no burden. */
+/* Whether the @user who pays for @peer has so few that one more is no burden. */
 bool rds_share_can_spare(struct rds_peer *peer, kuid_t *user)
 {
 	bool can;

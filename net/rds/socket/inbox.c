@@ -45,7 +45,9 @@ static size_t rds_inbox_room(const struct rds_sock *rs, size_t slack)
 	size_t limit = rds_sock_receive_limit(rs);
 	size_t payload = limit + slack, memory = rds_memory_limit(limit) + slack;
 
-	return min(payload - min(payload, rs->inbox.payload), memory - min(memory, rs->inbox.memory));
+	if (rs->inbox.payload >= payload || rs->inbox.memory >= memory)
+		return 0;
+	return min(payload - rs->inbox.payload, memory - rs->inbox.memory);
 }
 
 /* Every change of the inbox ends here. A full port clears when it is back at its limit. */
