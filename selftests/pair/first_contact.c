@@ -25,7 +25,7 @@ static void drop_answers(void)
 TEST_F(on_tcp, an_outage_after_one_greeting_loses_no_message)
 {
 	struct sock sock;
-	uint64_t sent;
+	uint64_t greeted;
 
 	skip_if_any_stock("has no greeting");
 	sock = pair_open_spare(A);
@@ -40,9 +40,11 @@ TEST_F(on_tcp, an_outage_after_one_greeting_loses_no_message)
 		hear(&sock, "the first word");
 	} else {
 		meet();
-		sent = counter("send_frames");
+		greeted = counter("link_up_extended");
 		must(send_reported(&sock, "the first word", 1));
-		wait_until(link_is_up(&sock) && counter("send_frames") > sent);
+		wait_until(counter("link_up_extended") > greeted);
+		/* Host a has not heard the answer, so its greeting does not count yet. */
+		EXPECT_FALSE(link_is_up(&sock));
 		meet();
 		meet();
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&sock, 1));

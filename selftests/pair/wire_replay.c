@@ -304,10 +304,9 @@ TEST_F(ext, in_another_epoch_an_operation_is_dropped)
 	ext_exchange(mock);
 }
 
-TEST_F(ext_rdma, a_posted_write_that_was_not_delivered_goes_again_carried)
+TEST_F(ext_rdma, a_write_that_has_completed_is_not_repeated_with_its_message)
 {
 	struct ext_mock *mock = &self->mock;
-	struct frame *carried = frame_new();
 	char *page = pages(PAGE);
 	uint64_t cookie;
 
@@ -317,6 +316,7 @@ TEST_F(ext_rdma, a_posted_write_that_was_not_delivered_goes_again_carried)
 		memcpy(page, "written", 7);
 		EXPECT_EQ(RDS_RDMA_SUCCESS,
 			  transfer_run(&self->sock, transfer_of(WRITE, learn(), page, 7)));
+		meet();
 		return;
 	}
 	cookie = mock_lend(&self->rdma, page);
@@ -324,10 +324,13 @@ TEST_F(ext_rdma, a_posted_write_that_was_not_delivered_goes_again_carried)
 	ext_mock_hear(mock, "done");
 	EXPECT_STREQ("written", page);
 
+	meet();
+	memset(page, 0, PAGE);
+
+	/* The greeting says that the message has not arrived. */
 	ext_mock_relink(mock);
-	add_transfer(carried, OP_WRITE, cookie, 7, "written");
-	frame_expect_start(ext_mock_expect(mock, OPERATION), carried, "the WRITE");
-	ext_mock_reply(mock, (struct reply){ .sequence = ext_mock_hear(mock, "done").sequence });
+	ext_mock_hear(mock, "done");
+	EXPECT_STREQ("", page);
 }
 
 TEST_HARNESS_MAIN

@@ -103,7 +103,6 @@ static int rds_zone_install(struct rds_net *rn, struct rds_zone *zone,
 	refcount_set(&zone->refs, 1);
 	list_add_tail(&zone->node, &rn->zones);
 	set_bit(zone->tos, rn->zone_lanes);
-	rds_addresses_changed(rn->net);
 	rds_peers_reset(rn->net, &(struct rds_peer_filter) { .tos = &zone->tos }, RDS_CAUSE_ADMIN);
 	return 0;
 }
@@ -151,7 +150,6 @@ static int rds_zone_remove(struct rds_net *rn, struct rds_zone *zone,
 
 	zone->transport->fabric->del_zone(rn->net, zone);
 	clear_bit(zone->tos, rn->zone_lanes);
-	rds_addresses_changed(rn->net);
 	rds_zone_free(zone);
 	return 0;
 }

@@ -187,11 +187,15 @@ void rds_message_set_state(struct rds_message *msg, enum rds_message_state state
 		rds_channel_post(flow->channel, RDS_EVENT_DRAINED);
 }
 
-/* Puts @msg back at the front of its flow's queue. */
+/* Puts @msg back at the front of its flow's queue, and gives that the next turn. */
 void rds_message_requeue(struct rds_message *msg)
 {
+	struct rds_flow *flow = msg->flow;
+
 	rds_message_set_state(msg, RDS_MESSAGE_QUEUED);
-	list_move(&msg->node, &msg->flow->queue);
+	list_move(&msg->node, &flow->queue);
+	if (!list_empty(&flow->ready_node))
+		list_move(&flow->ready_node, &flow->channel->ready);
 }
 
 /* Those whose ports are still full will be set aside again. */

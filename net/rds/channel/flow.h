@@ -34,6 +34,7 @@ struct rds_flow {
 	struct list_head queue;		/* oldest first */
 	size_t backlog;			/* about the bytes that @queue will take */
 	struct list_head ready_node;	/* empty if @queue is, or if the flow is stalled */
+	size_t served;			/* bytes, in its present turn */
 	bool stalled;			/* the head of @queue waits for an event */
 
 	struct list_head held;		/* for full ports; older than those in @queue */

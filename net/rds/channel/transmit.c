@@ -3,12 +3,15 @@
  * pass it, and its flow can still change channels.
  */
 #include <linux/rds_ext.h>
-#include <linux/skbuff.h>
+#include <net/sock.h>
 
 #include "counters.h"
 #include "memory/transfer.h"
 #include "peer/peer.h"
 #include "settings.h"
+
+/* A flow's turn lasts for so many bytes. Runs from one socket cost less at both ends. */
+#define RDS_FLOW_QUANTUM	SZ_64K
 
 /* A socket that has chosen its transport keeps to it. */
 static bool rds_link_may_serve(struct rds_link *link, struct rds_flow *flow)
@@ -44,6 +47,16 @@ static struct rds_message *rds_flow_first(struct rds_flow *flow)
 	return msg;
 }
 
+/* A closed socket keeps its turn, so that its successor on the same port does not overtake it. */
+static void rds_flow_use_turn(struct rds_flow *flow, const struct rds_message *msg)
+{
+	flow->served += RDS_WEIGHT(msg->header.len) + (msg->transfer ? msg->transfer->op.len : 0);
+	if (flow->served < RDS_FLOW_QUANTUM || (flow->sender && sock_flag(flow->sender, SOCK_DEAD)))
+		return;
+	flow->served = 0;
+	list_move_tail(&flow->ready_node, &flow->channel->ready);
+}
+
 /* Returns the message whose turn it is, with its operations in @parcel; or NULL. */
 static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
 					   struct rds_parcel *parcel)
@@ -71,7 +84,7 @@ static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
 		if (msg->header.len > max_len)
 			return NULL;
 		if (rds_link_load_operations(link, msg, parcel)) {
-			list_move_tail(&flow->ready_node, &channel->ready);
+			rds_flow_use_turn(flow, msg);
 			return msg;
 		}
 		rds_flow_stall(flow, true);

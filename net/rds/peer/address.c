@@ -4,7 +4,7 @@
  * Besides a home's own, they are the addresses in its subnet on other interfaces, which need no
  * set-up, and those that an administrator has added. No other network is ever offered.
  *
- * peer/notifier.c only counts a change and wakes the channels. Their owners then scan.
+ * A scan is due when peer/notifier.c has counted a change. Whoever needs the list first makes it.
  */
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
@@ -180,8 +180,11 @@ static void rds_home_rescan(struct rds_home *home)
 	for (i = 0; i < all->count; i++)
 		rds_scan_transports(home, &all->list[i]);
 
+	if (rds_addresses_hash(all) == rds_addresses_hash(&home->addresses))
+		return;
 	spin_lock(&home->lock);
 	home->addresses = *all;
+	WRITE_ONCE(home->version, home->version + 1);
 	spin_unlock(&home->lock);
 }
 
@@ -195,7 +198,7 @@ void rds_home_scan(struct rds_home *home)
 	changes = atomic_read(&home->rn->address_changes);
 	if (home->scanned != changes && maybe_get_net(net)) {
 		rds_home_rescan(home);
-		WRITE_ONCE(home->scanned, changes);
+		home->scanned = changes;
 		put_net(net);
 	}
 	mutex_unlock(&home->scan_lock);

@@ -87,7 +87,7 @@ void rds_peers_withdraw_fallback(struct rds_net *rn, const struct rds_transport 
 bool rds_peer_may_fall_back(const struct rds_peer *peer)
 {
 	return peer->id.transport == RDS_TRANS_IB && atomic_read(&peer->home->nr_flexible) &&
-	       READ_ONCE(peer->rn->fallback) && !test_bit(peer->id.tos, peer->rn->zone_lanes);
+	       READ_ONCE(peer->rn->fallback) && !rds_peer_is_in_zone(peer);
 }
 
 static struct rds_peer_id rds_peer_tcp_id(const struct rds_peer *peer)

@@ -87,6 +87,31 @@ void rds_home_put(struct rds_home *home)
 	rds_home_free(home);
 }
 
+/* For a walk that may sleep. Returns the next home with a reference, or NULL, and drops that of
+ * @previous. The walk starts with NULL and a @bucket of 0.
+ */
+struct rds_home *rds_home_next(struct rds_net *rn, struct rds_home *previous, unsigned int *bucket)
+{
+	struct rds_home *home = NULL;
+	struct hlist_node *node;
+
+	spin_lock_bh(&rn->homes_lock);
+	node = previous ? previous->node.next : rn->homes[0].first;
+	while (!home && (node || *bucket < HASH_SIZE(rn->homes) - 1)) {
+		if (!node)
+			node = rn->homes[++*bucket].first;
+		else if (refcount_inc_not_zero(&hlist_entry(node, struct rds_home, node)->refs))
+			home = hlist_entry(node, struct rds_home, node);
+		else
+			node = node->next;
+	}
+	spin_unlock_bh(&rn->homes_lock);
+
+	if (previous)
+		rds_home_put(previous);
+	return home;
+}
+
 /* Follow with rds_home_announce(), once the socket's lock is dropped. */
 void rds_home_mark(struct rds_home *home, enum rds_map_kind kind, u16 port, bool set)
 {

@@ -33,10 +33,13 @@ struct rds_home {
 	spinlock_t lock;		/* covers @addresses */
 	struct rds_addresses addresses;
 	int scanned;			/* rn->address_changes, when the last scan began */
+	unsigned int version;		/* counts the changes that scans have found */
+	unsigned int version_told;	/* to its peers; only peer/notifier.c's work uses it */
 };
 
 /* home.c */
 struct rds_home *rds_home_get(struct rds_net *rn, const struct rds_addr *addr);
+struct rds_home *rds_home_next(struct rds_net *rn, struct rds_home *previous, unsigned int *bucket);
 void rds_home_put(struct rds_home *home);
 void rds_home_mark(struct rds_home *home, enum rds_map_kind kind, u16 port, bool set);
 void rds_home_announce(struct rds_home *home, enum rds_map_kind kind);

@@ -12,24 +12,38 @@
 
 static atomic_t rds_changed_everywhere;
 
+static void rds_home_tell_channels(struct rds_home *home)
+{
+	struct rds_peer *peer;
+	unsigned int version;
+
+	if (list_empty(&home->peers))
+		return;
+	rds_home_scan(home);
+	version = READ_ONCE(home->version);
+	if (home->version_told == version)
+		return;
+	home->version_told = version;
+
+	mutex_lock(&home->rn->peers_lock);
+	list_for_each_entry(peer, &home->peers, home_node)
+		if (READ_ONCE(peer->routes))
+			rds_peer_post(peer, RDS_EVENT_ROUTES);
+	mutex_unlock(&home->rn->peers_lock);
+}
+
+/* Most changes, such as a container's new interface, concern no home and so wake no channel. */
 static void rds_net_tell_channels(struct rds_net *rn)
 {
 	int changes = atomic_read(&rn->address_changes);
-	struct rds_channel *channel;
-	struct rds_peer *peer;
+	struct rds_home *home = NULL;
+	unsigned int bucket = 0;
 
 	if (rn->address_changes_told == changes)
 		return;
 	rn->address_changes_told = changes;
-
-	mutex_lock(&rn->peers_lock);
-	list_for_each_entry(peer, &rn->peers, net_node) {
-		if (!READ_ONCE(peer->routes))
-			continue;
-		rds_for_any_channel(channel, peer)
-			rds_channel_post(channel, RDS_EVENT_ROUTES);
-	}
-	mutex_unlock(&rn->peers_lock);
+	while ((home = rds_home_next(rn, home, &bucket)))
+		rds_home_tell_channels(home);
 }
 
 /* One work item serves all namespaces, so that none of them has to stop it when it goes. */

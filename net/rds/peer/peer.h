@@ -82,6 +82,11 @@ struct rds_peer {
 	struct rds_channel first;
 };
 
+static inline bool rds_peer_is_in_zone(const struct rds_peer *peer)
+{
+	return test_bit(peer->id.tos, peer->rn->zone_lanes);
+}
+
 /* Returns NULL if it has not been needed yet. */
 static inline struct rds_channel *rds_peer_channel(const struct rds_peer *peer, unsigned int index)
 {

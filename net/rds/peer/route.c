@@ -21,7 +21,7 @@ enum rds_pairing {
 /* The home's addresses, with the flags that hold for this peer. */
 void rds_peer_local_addresses(struct rds_peer *peer, struct rds_addresses *addresses)
 {
-	bool is_zone = test_bit(peer->id.tos, peer->rn->zone_lanes);
+	bool is_zone = rds_peer_is_in_zone(peer);
 	unsigned int i;
 
 	spin_lock(&peer->home->lock);
@@ -132,7 +132,8 @@ static void rds_routes_build(struct rds_routes *routes, struct rds_peer *peer)
 	struct rds_addresses local;
 	enum rds_pairing kind;
 
-	routes->scanned = READ_ONCE(peer->home->scanned);
+	routes->version = READ_ONCE(peer->home->version);
+	routes->is_zone = rds_peer_is_in_zone(peer);
 	rds_peer_local_addresses(peer, &local);
 	for (kind = 0; kind < RDS_PAIR_NONE; kind++) {
 		/* An RDMA peer keeps places for TCP. */
@@ -246,7 +247,8 @@ void rds_peer_refresh_routes(struct rds_peer *peer)
 
 	rds_home_scan(peer->home);
 	spin_lock(&peer->lock);
-	stale = peer->routes && peer->routes->scanned != READ_ONCE(peer->home->scanned);
+	stale = peer->routes && (peer->routes->version != READ_ONCE(peer->home->version) ||
+				 peer->routes->is_zone != rds_peer_is_in_zone(peer));
 	spin_unlock(&peer->lock);
 	if (stale)
 		rds_peer_rebuild_routes(peer, NULL);

@@ -23,7 +23,8 @@ struct rds_route {
  */
 struct rds_routes {
 	struct rds_addresses remote;
-	int scanned;		/* the home's, when it was built */
+	unsigned int version;	/* of the home's addresses, when it was built */
+	bool is_zone;		/* the peer's lane was one then */
 	unsigned int flaps;	/* recent moves to a worse route */
 	u64 flapped_at;		/* in jiffies */
 	unsigned int nr_best;	/* the first so many are equally good, and share the channels */

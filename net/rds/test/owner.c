@@ -57,8 +57,9 @@ void rds_test_set_addresses(struct rds_home *home, const struct rds_addresses *a
 	mutex_lock(&home->scan_lock);
 	spin_lock(&home->lock);
 	home->addresses = *addresses;
+	WRITE_ONCE(home->version, home->version + 1);
 	spin_unlock(&home->lock);
-	WRITE_ONCE(home->scanned, atomic_read(&home->rn->address_changes));
+	home->scanned = atomic_read(&home->rn->address_changes);
 	mutex_unlock(&home->scan_lock);
 }
 
