@@ -12,6 +12,8 @@
 
 /* More than one retransmission by an adapter, which takes 0.54 s. */
 #define RDS_SILENCE_TIME	(4UL * HZ / 5)
+/* On a slow path, so many times the longest recent wait: a READ and its message take two. */
+#define RDS_SILENCE_WAITS	4
 #define RDS_TEST_TIME		HZ
 #define RDS_TEST_MAX_DOUBLINGS	6U
 #define RDS_FLAP_MEMORY		(120 * HZ)
@@ -238,7 +240,8 @@ void rds_link_came_up(struct rds_link *link)
 	struct rds_peer *peer = channel->peer;
 	struct rds_route *route, *present, *before;
 
-	WRITE_ONCE(link->slowest, jiffies - channel->attempted);
+	/* A handshake takes at least two round trips for whoever dials. */
+	WRITE_ONCE(link->slowest, (jiffies - channel->attempted) / 2);
 	spin_lock(&peer->lock);
 	present = rds_routes_find(peer->routes, &link->route);
 	if (present)
@@ -374,8 +377,8 @@ EXPORT_SYMBOL_GPL(rds_link_has_alternative);
  */
 void rds_link_check_silence(struct rds_link *link, bool answer_due)
 {
-	unsigned long patience = max(RDS_SILENCE_TIME, 2 * READ_ONCE(link->slowest));
-	unsigned long since = READ_ONCE(link->silent_since);
+	unsigned long slowest = READ_ONCE(link->slowest), since = READ_ONCE(link->silent_since);
+	unsigned long patience = max(RDS_SILENCE_TIME, RDS_SILENCE_WAITS * slowest);
 
 	if (!answer_due || !since)
 		WRITE_ONCE(link->silent_since, answer_due ? jiffies ?: 1 : 0);
