@@ -21,7 +21,7 @@ struct rds_scan {
 	const struct rds_home *home;
 	struct rds_addresses own;	/* the home's, and then those in its subnet */
 	struct rds_addresses added;
-	int ifindex;			/* of the home's address, or 0 */
+	int ifindex;			/* that has the home's address, or last had it */
 	int last_ifindex;		/* that has given an address in the subnet */
 };
 
@@ -162,16 +162,17 @@ static void rds_scan_transports(const struct rds_home *home, struct rds_address 
 
 static void rds_home_rescan(struct rds_home *home)
 {
-	struct rds_scan scan = { .home = home, .own.count = 1 };
+	struct rds_scan scan = { .home = home, .own.count = 1, .ifindex = home->ifindex };
 	struct rds_addresses *all = &scan.own;
 	unsigned int i;
 
-	/* If the home's address has gone, its subnet is still the one that it had. */
+	/* If the home's address has gone, its subnet and port are still those that it had. */
 	all->list[0] = home->addresses.list[0];
 	all->list[0].flags = 0;
 	rds_scan_list_added(&scan);
 	rds_scan_interfaces(&scan, rds_scan_known);
 	rds_scan_interfaces(&scan, rds_scan_subnet);
+	home->ifindex = scan.ifindex;
 
 	for (i = 0; i < scan.added.count; i++) {
 		scan.added.list[i].flags |= RDS_ADDRESS_ADDED;

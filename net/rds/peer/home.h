@@ -32,6 +32,7 @@ struct rds_home {
 	struct mutex scan_lock;		/* held for a scan, and so to change the rest */
 	spinlock_t lock;		/* covers @addresses */
 	struct rds_addresses addresses;
+	int ifindex;			/* where @addr was last seen, or 0 */
 	int scanned;			/* rn->address_changes, when the last scan began */
 	unsigned int version;		/* counts the changes that scans have found */
 	unsigned int version_told;	/* to its peers; only peer/notifier.c's work uses it */
