@@ -20,7 +20,8 @@ SLOW = ("pair/bond", "pair/failover_tcp", "pair/route", "pair/route_delay", "pai
 WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/linger", "local/pool",
                  "local/random_caller", "local/region", "local/setup", "local/sndbuf",
                  "local/stale", "local/transfer", "local/window", "local/window_race",
-                 "local/zerocopy", "pair/fabric", "pair/failure", "pair/message", "pair/reset")
+                 "local/zerocopy", "pair/bystander", "pair/channel", "pair/fabric", "pair/failover",
+                 "pair/failure", "pair/message", "pair/replay", "pair/reset")
 # What every peer must get right.
 WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
               "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")

@@ -30,7 +30,7 @@ def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
         yield "no transparent huge pages"
     if setup.adapter:
         yield "imitated adapter|refuses no shared queue|has no shared (receive )?queue"
-        yield "READs need no proof|limit (of Soft-RoCE )?is known|irdma does not say"
+        yield "READs need no proof|limit (of Soft-RoCE )?is known"
     else:
         yield "imitates no adapter|cannot connect after it has moved"
     if setup.adapter != "irdma":
