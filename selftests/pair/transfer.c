@@ -47,6 +47,8 @@ TEST_F(pair, a_region_mapped_by_a_message_is_read_and_written)
 		char *region = unaligned_region(sizes[i]);
 		uint64_t cookie;
 
+		/* b's adapter may report the next cookie ahead of the last write. */
+		meet();
 		if (on(B)) {
 			read_then_write(sock, cookie_receive(sock), sizes[i]);
 			continue;

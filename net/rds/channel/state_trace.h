@@ -119,8 +119,9 @@ TRACE_EVENT(rds_link_end,
 		__entry->established = established;
 		__entry->cause = cause;
 	),
-	TP_printk(RDS_TRACE_PEER_FORMAT " established=%d cause=%s channel=%u", RDS_TRACE_PEER_VALUES,
-		  __entry->established, rds_show(__entry->cause, RDS_CAUSE_NAMES), __entry->channel)
+	TP_printk(RDS_TRACE_PEER_FORMAT " established=%d cause=%s channel=%u",
+		  RDS_TRACE_PEER_VALUES, __entry->established,
+		  rds_show(__entry->cause, RDS_CAUSE_NAMES), __entry->channel)
 );
 
 TRACE_EVENT(rds_channel_move,

@@ -56,6 +56,7 @@ typedef __s64 s64;
 #define BIT_ULL(n)		(1ULL << (n))
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define sizeof_field(type, ...)	sizeof(((type *)0)->__VA_ARGS__)
+#define offsetofend(type, m)	(offsetof(type, m) + sizeof_field(type, m))
 #define container_of(p, type, m) ((type *)((char *)(p) - offsetof(type, m)))
 #define DECLARE_FLEX_ARRAY(type, name)	type name[0]
 #define ERR_PTR(err)		((void *)(long)(err))

@@ -19,6 +19,7 @@ struct ubuf_info;
 #define ipv4_is_multicast(ip)		IN_MULTICAST(ntohl(ip))
 #define ipv4_is_lbcast(ip)		((ip) == INADDR_BROADCAST)
 #define ipv6_addr_hash			not_shimmed
+#define jhash				not_shimmed
 #define ipv6_mod_enabled		not_shimmed
 #define ipv6_addr_set_v4mapped(...)	abort()
 
