@@ -55,6 +55,7 @@ static void tell(struct rds_peer *from, struct rds_peer *to)
 static bool are_acceptable(const struct rds_addresses *addresses,
 			   const struct rds_addresses *others)
 {
+	u8 prefix_len = max(addresses->list[0].prefix_len, others->list[0].prefix_len);
 	struct rds_addr first = { addresses->list[0].ip };
 
 	for (u32 i = 1; i < addresses->count; i++) {
@@ -65,7 +66,7 @@ static bool are_acceptable(const struct rds_addresses *addresses,
 		    has_address(others, &addr.ip))
 			return false;
 		if (!(addresses->list[i].flags & RDS_ADDRESS_ADDED) &&
-		    !ipv6_prefix_equal(&addr.ip, &first.ip, addresses->list[0].prefix_len))
+		    !ipv6_prefix_equal(&addr.ip, &first.ip, prefix_len))
 			return false;
 	}
 	return !has_address(others, &first.ip);

@@ -254,6 +254,7 @@ int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_rec
 
 void rds_sock_end_delivery(struct rds_delivery *delivery) {}
 void rds_link_post(struct rds_link *link, enum rds_channel_event event) {}
+void rds_channel_post(struct rds_channel *channel, enum rds_channel_event event) {}
 void rds_watch_new_link(struct rds_peer *peer, bool restarted) {}
 void rds_channel_kick(struct rds_channel *channel) {}
 void rds_link_take_goodbye(struct rds_link *link) {}

@@ -66,6 +66,7 @@ void check_routes(struct rds_peer *peer)
 bool rds_peer_meet(struct rds_peer *peer, const struct rds_greeting *theirs)
 {
 	assert(theirs->incarnation && theirs->channels && theirs->channels <= RDS_MAX_CHANNELS);
+	peer->remote_incarnation = theirs->incarnation;
 	return false;
 }
 

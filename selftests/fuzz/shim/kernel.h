@@ -49,6 +49,7 @@ typedef __s64 s64;
 #define SZ_256K			(256 * SZ_1K)
 #define SZ_1M			(SZ_1K * SZ_1K)
 #define SZ_4M			(4 * SZ_1M)
+#define SZ_256M			(256 * SZ_1M)
 
 #undef static_assert
 #define static_assert(claim)	_Static_assert(claim, #claim)
@@ -95,6 +96,8 @@ typedef __s64 s64;
 #define atomic_set(p, value)	(*(p) = (value))
 #define atomic_xchg(p, value)	__atomic_exchange_n(p, value, __ATOMIC_RELAXED)
 #define atomic_dec(p)		(--*(p))
+#define atomic_long_sub(n, p)	(*(p) -= (n))
+#define atomic_long_add_return(n, p) (*(p) += (n))
 #define atomic_set_release	atomic_set
 #define atomic64_read		atomic_read
 #define atomic64_set		atomic_set
