@@ -1395,9 +1395,10 @@ end
 local roce = Proto("rds_roce", "Reliable Datagram Sockets, connecting and cut packets on RoCE")
 local transport_header = Field.new("infiniband.bth")
 
--- The InfiniBand dissector offers nothing of a packet that the capture has cut short.
+-- The InfiniBand dissector offers nothing of a packet that the capture has cut short, nor of
+-- one that another heuristic has taken, as happens to a link's first frame in a second pass.
 function roce.dissector(tvb, pinfo, tree)
-	local header = tvb:len() < tvb:reported_len() and transport_header()
+	local header = transport_header()
 	local start = header and header.offset + TRANSPORT_HEADER
 
 	if start and start < tvb:len() and not pinfo.private.rds_announced then
