@@ -14,11 +14,14 @@ NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl", "pair/tools
 FAULTS = ("pair/adapter", "pair/chaos", "pair/dead", "pair/first_contact", "pair/idle",
           "pair/moved", "pair/outage", "pair/overload", "pair/race", "pair/restart", "pair/share",
           "pair/srq", "pair/storm", "pair/wire_tcp_loss")
+# These wait out many more, and no brief run has them. pair/chaos cuts routes too.
+SLOW = ("pair/bond", "pair/failover_tcp", "pair/route", "pair/route_delay", "pair/route_flap")
 # These need its fault injection or Soft-iWARP, or turn on lifetimes and locks.
 WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/linger", "local/pool",
                  "local/random_caller", "local/region", "local/setup", "local/sndbuf",
                  "local/stale", "local/transfer", "local/window", "local/window_race",
-                 "local/zerocopy", "pair/fabric", "pair/failure", "pair/message", "pair/reset")
+                 "local/zerocopy", "pair/bystander", "pair/channel", "pair/fabric", "pair/failover",
+                 "pair/failure", "pair/message", "pair/replay", "pair/reset")
 # What every peer must get right.
 WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
               "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
@@ -46,10 +49,16 @@ BOUNCING = "bnxt_re"
 WITH_BOUNCE_BUFFERS = ("pair/hardware", "pair/message", "pair/transfer")
 # It gets a boot of its own, in which guest a has IPv6 off.
 WITHOUT_IPV6 = "pair/no_ipv6"
+# The other programs take any modules but stock for the present ones.
+WITH_RELEASED = "pair/released"
 
 
 def is_run(program: str, stage: Stage, setup: Setup, brief: bool) -> bool:
     stock = "stock" in setup.modules
+    if "released" in setup.modules or program == WITH_RELEASED:
+        return "released" in setup.modules and program == WITH_RELEASED
+    if brief and program in SLOW:
+        return False
     if setup.bounce and program not in WITH_BOUNCE_BUFFERS:
         return False
     if setup.adapter:

@@ -20,6 +20,8 @@ int rds_sock_open_window(struct rds_sock *rs, struct rds_window_spec *spec, u64 
 	int err;
 
 	spec->adapter = rs->transport->keys;
+	spec->index = spec->adapter ? &rs->rn->keys : NULL;
+	spec->survives_adapter = rds_sock_has_spare_route(rs);
 	spec->key.net = rs->rn->net;
 	spec->key.addr = &rs->name.addr;
 	spec->key.zone = rs->zone;
