@@ -5,6 +5,7 @@
  */
 #include <fcntl.h>
 
+#include "lib/atomic.h"
 #include "lib/ctl.h"
 #include "lib/loan.h"
 #include "lib/pair.h"
@@ -47,6 +48,42 @@ TEST_F(imitated, links_reset_under_load_draw_no_warning)
 	}
 	load_end(&load);
 	EXPECT_EQ(warnings, kernel_warnings());
+}
+
+/* With bounce buffers, the adapter and the CPU each have their own copy of the window. */
+TEST_F(imitated, the_cpu_finds_what_a_silent_write_has_left)
+{
+	const struct sock *sock = &self->sock;
+	uint64_t *word = words(1), old;
+	uint64_t cookie = on(A) ? lend(sock, word, sizeof(*word), 0) : borrow(sock);
+
+	if (on(A))
+		hear(sock, "done");
+	else
+		ASSERT_EQ(0, transfer_run(sock, transfer_of(WRITE, cookie, word, sizeof(*word))));
+	meet();
+	if (on(B)) {
+		*word = 5;
+		ASSERT_EQ(0, reach(sock, WRITE, cookie, 0, word, sizeof(*word)));
+		ASSERT_EQ(0, reach_add(sock, cookie, 0, &old, 1));
+		EXPECT_EQ(5, old);
+	}
+	meet();
+}
+
+TEST_F(imitated, an_atomic_keeps_what_the_owner_has_added)
+{
+	const struct sock *sock = &self->sock;
+	uint64_t *word = words(1), old;
+	uint64_t cookie = on(A) ? lend(sock, word, sizeof(*word), 0) : borrow(sock);
+
+	__atomic_fetch_add(word, 5, __ATOMIC_SEQ_CST);
+	meet();
+	if (on(B)) {
+		ASSERT_EQ(0, reach_add(sock, cookie, 0, &old, 1));
+		EXPECT_EQ(5, old);
+	}
+	meet();
 }
 
 /* More than the longest page list that any driver mishandles. */

@@ -50,7 +50,7 @@ void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours)
 		.epoch = channel->epoch,
 		.token = link->anonymous ? 0 : peer->token,
 		.channels = rds_peer_channels_wanted(peer),
-		.direct = link->has_keys,
+		.direct = link->allows_posting,
 	};
 }
 EXPORT_SYMBOL_GPL(rds_link_greeting);

@@ -88,7 +88,7 @@ struct rds_link {
 	/* Set by the transport before the link is established. */
 	bool extended;		/* what we offer, and then what was agreed */
 	bool redial;		/* the other end will not say if it needs a new link */
-	bool has_keys;		/* it is on the adapter under the peer's local address */
+	bool allows_posting;	/* the other end may post transfers to its adapter */
 	bool carries_reads;	/* its adapter is not to be trusted with them */
 	const struct rds_zone *zone;	/* whose keys work over it; not held */
 	unsigned long repeat_time;	/* jiffies for which the other adapter may repeat a READ */

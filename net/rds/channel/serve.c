@@ -66,7 +66,7 @@ static bool rds_link_run_transfer(struct rds_link *link, const struct rds_messag
 		return false;
 	}
 	/* The sender would break the link by posting a transfer with this key. */
-	if (link->has_keys && !link->transport->allows(link, op))
+	if (link->allows_posting && !link->transport->allows(link, op))
 		reply->header.flags |= RDS_REPLY_CPU_ONLY;
 	return true;
 }

@@ -278,6 +278,11 @@ static int rds_ib_shake_hands(struct rds_ib_link *link,
 	err = rds_ib_link_build(link);
 	if (err)
 		return err;
+	/* The CPU would not see what a silent WRITE has left in a bounce buffer, and fetching that
+	 * could undo the application's own stores. So it runs all transfers itself.
+	 */
+	if (rds_ib_sendq_needs_sync(&link->sender.queue))
+		link->core.allows_posting = false;
 
 	rdma_lock_handler(link->id);
 	err = send(link->id, &param);
@@ -309,7 +314,7 @@ int rds_ib_accept(struct rds_link *core)
 	struct rds_ib_link *link = rds_ib_link(core);
 	int err = rds_ib_check_adapter(link);
 
-	core->has_keys = !err;
+	core->allows_posting = !err;
 	if (err == -EXDEV && !core->extended) {
 		ibdev_warn_ratelimited(link->id->device,
 				       "RDS refused a link to %pISc, whose keys are on another adapter\n",
@@ -379,7 +384,7 @@ int rds_ib_advance(struct rds_link *core)
 		return rds_ib_ask_route(link);
 	if (core->id->tos)
 		link->id->route.path_rec->sl = rds_service_level(core->id->tos);
-	core->has_keys = rds_addr_equal(&core->route.local, &core->id->local) ||
-			 !rds_ib_check_adapter(link);
+	core->allows_posting = rds_addr_equal(&core->route.local, &core->id->local) ||
+			       !rds_ib_check_adapter(link);
 	return rds_ib_shake_hands(link, rdma_connect_locked);
 }

@@ -17,10 +17,8 @@ static bool rds_ib_dma_needs_sync(const struct rds_ib_dma *dma)
 	struct scatterlist *sg;
 	unsigned int i;
 
-	if (ib_uses_virt_dma(dma->ib))
-		return false;
 	for_each_sgtable_dma_sg(&dma->sgt, sg, i)
-		if (dma_need_sync(dma->ib->dma_device, sg_dma_address(sg)))
+		if (rds_ib_dma_address_needs_sync(dma->ib, sg_dma_address(sg)))
 			return true;
 	return false;
 }

@@ -25,6 +25,11 @@ struct rds_ib_dma {
 /* An application may have any number of windows and transfers on the same memory. */
 #define RDS_IB_DMA_ATTRS	DMA_ATTR_DEBUGGING_IGNORE_CACHELINES
 
+static inline bool rds_ib_dma_address_needs_sync(struct ib_device *ib, u64 addr)
+{
+	return !ib_uses_virt_dma(ib) && dma_need_sync(ib->dma_device, addr);
+}
+
 void rds_ib_dma_init(struct rds_ib_dma *dma, struct ib_device *ib);
 int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool written);
 int rds_ib_dma_fill_mr(struct rds_ib_dma *dma, struct ib_mr *mr);

@@ -99,6 +99,12 @@ void rds_ib_sendq_destroy(struct rds_ib_sendq *sq)
 	kfree(sq->slots);
 }
 
+/* Whether the adapter and the CPU each have their own view of memory. */
+bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq)
+{
+	return rds_ib_dma_address_needs_sync(sq->ib, sq->stages[0].dma);
+}
+
 /* Room for two requests: one of a transfer, and the frame that is being built. */
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
 {
@@ -275,8 +281,7 @@ static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec
 		.held = held,
 	};
 	sq->head.mapped += run->bv_len;
-	if (direction == DMA_FROM_DEVICE && !ib_uses_virt_dma(sq->ib) &&
-	    dma_need_sync(sq->ib->dma_device, dma))
+	if (direction == DMA_FROM_DEVICE && rds_ib_dma_address_needs_sync(sq->ib, dma))
 		sq->unsynced_reads = sq->head.mapping;
 	rds_ib_sendq_add_sge(sq, dma, run->bv_len);
 }

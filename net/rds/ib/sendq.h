@@ -92,6 +92,7 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 		      void (*done)(struct ib_cq *cq, struct ib_wc *wc));
 void rds_ib_sendq_destroy(struct rds_ib_sendq *sq);
 
+bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq);
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq);
 bool rds_ib_sendq_can_start(const struct rds_ib_sendq *sq, const struct rds_transfer *transfer);
 bool rds_ib_sendq_needs_witness(struct rds_ib_sendq *sq);

@@ -30,10 +30,6 @@ static bool rds_window_run(struct rds_window *win, const struct rds_operation *o
 		return false;
 	if (!data)
 		return rds_cpu_fits(op, &win->span, offset);
-	/* What the adapter wrote for a silent transfer may still be in a bounce buffer. */
-	if (win->key && op->opcode != RDS_OP_WRITE && !READ_ONCE(win->key->cpu_is_current) &&
-	    rds_cpu_fits(op, &win->span, offset))
-		win->key->ops->sync(win->key, offset, op->len, RDS_FOR_CPU);
 	if (!rds_cpu_run(op, &win->span, offset, data))
 		return false;
 	/* A message that follows syncs the other way, and must find this there. But no more

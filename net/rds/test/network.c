@@ -61,7 +61,7 @@ static void make_greeting(struct rds_sim_link *link, struct rds_greeting *greeti
 {
 	struct rds_sim_host *host = link->host;
 
-	link->core.has_keys = !greets_early(host) &&
+	link->core.allows_posting = !greets_early(host) &&
 			      rds_addr_equal(&link->core.route.local, &host->id.local);
 	rds_link_greeting(&link->core, greeting);
 	greeting->channels = host->sim->features & RDS_SIM_SPREADING ? 2 : 1;

@@ -47,7 +47,7 @@ void rds_sim_take_transfer(struct rds_sim_link *link, const struct rds_sim_frame
 	struct rds_sim_frame answer = { .kind = RDS_SIM_ANSWER };
 	void *bytes = translate(link->host, op);
 
-	rds_sim_check(link->host->sim, link->core.has_keys,
+	rds_sim_check(link->host->sim, link->core.allows_posting,
 		      "a transfer was posted to an adapter that has no keys");
 	if (!bytes) {
 		answer.kind = RDS_SIM_REFUSAL;
