@@ -47,7 +47,7 @@ TEST_F(pair, a_region_mapped_by_a_message_is_read_and_written)
 		char *region = unaligned_region(sizes[i]);
 		uint64_t cookie;
 
-		/* b's adapter may report the next cookie ahead of the last write. */
+		/* The answer to a message may come ahead of its transfer's status. */
 		meet();
 		if (on(B)) {
 			read_then_write(sock, cookie_receive(sock), sizes[i]);
@@ -57,6 +57,27 @@ TEST_F(pair, a_region_mapped_by_a_message_is_read_and_written)
 		await_read_then_write(sock, region, sizes[i]);
 		EXPECT_ERRNO(0, region_free(sock, cookie, 0));
 	}
+}
+
+TEST_F(lending, a_read_has_finished_when_its_message_arrives)
+{
+	const struct sock *sock = &self->sock;
+	char *region = unaligned_region(MIB), *copy = pages(MIB);
+
+	if (on(A)) {
+		lend(sock, region, MIB, 0);
+		hear(sock, "done");
+		hear(sock, "behind it");
+	} else {
+		must(transfer_start(sock, transfer_of(FENCED_READ, borrow(sock), copy, MIB)));
+		say(sock, "behind it");
+	}
+	meet();
+	if (on(B)) {
+		EXPECT_EQ(0, memcmp(copy + MIB - PAGE, region + MIB - PAGE, PAGE));
+		EXPECT_TRUE(has_pattern(copy, MIB, 1));
+	}
+	meet();
 }
 
 TEST_F(lending, a_whole_mib_moves_at_any_alignment)

@@ -219,6 +219,7 @@ bool rds_channel_retire_if_declined(struct rds_channel *channel, struct rds_mess
 				    void *retired);
 struct rds_channel *rds_flow_queue(struct rds_flow *flow, struct rds_message *msg);
 void rds_message_retire(struct rds_message *msg, int status, struct list_head *retired);
+void rds_message_complete(struct rds_message *msg, struct list_head *retired);
 void rds_message_drop(struct rds_message *msg, enum rds_drop reason, struct list_head *retired);
 void rds_channel_unlock_and_settle(struct rds_channel *channel, struct list_head *retired)
 	__releases(&channel->lock);

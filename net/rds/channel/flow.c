@@ -174,6 +174,10 @@ void rds_message_set_state(struct rds_message *msg, enum rds_message_state state
 		rds_flow_attach(flow);
 	if (msg->state != RDS_MESSAGE_LOOSE)
 		list_del(&msg->node);
+	if (msg == flow->deferred && (state == RDS_MESSAGE_LOOSE || state == RDS_MESSAGE_QUEUED)) {
+		flow->deferred = NULL;
+		flow->stalled = false;
+	}
 	rds_message_count(msg, -1);
 	WRITE_ONCE(msg->state, state);
 	rds_message_count(msg, 1);

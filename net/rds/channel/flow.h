@@ -6,6 +6,7 @@
 #include <linux/list.h>
 
 struct rds_channel;
+struct rds_message;
 struct sock;
 
 /* What unacknowledged messages and their operations take. */
@@ -46,6 +47,7 @@ struct rds_flow {
 	unsigned int nr_posted_reads;
 	unsigned int nr_posted_writes;
 	unsigned int nr_carried;
+	struct rds_message *deferred;	/* only its READ has gone; all behind it wait */
 
 	struct rds_channel *next_channel;	/* it is to move there, or NULL */
 	u64 canceled_seq;		/* a canceled message that may yet arrive, or 0 */

@@ -16,6 +16,10 @@
  *
  * - nothing is posted while a carried operation is open, since the adapter would overtake it;
  * - a WRITE waits for an earlier operation that is yet to fill its buffer.
+ *
+ * A program that asks for no status learns that its READ has finished from the answer to its
+ * message, and that answer could overtake the reply with the data. So if such a READ is carried,
+ * the message first goes as a silent one, and goes again when the data is here.
  */
 #include "counters.h"
 #include "memory/transfer.h"
@@ -165,21 +169,23 @@ static void rds_flow_start_operation(struct rds_flow *flow, struct rds_transfer 
 bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,
 			      struct rds_parcel *parcel)
 {
-	struct rds_transfer *transfer = msg->transfer;
-	bool replied_to;
+	struct rds_transfer *transfer = rds_transfer_is_open(msg->transfer) ? msg->transfer : NULL;
+	struct rds_transfer *atomic = rds_transfer_is_open(msg->atomic) ? msg->atomic : NULL;
+	bool deferred, replied_to;
 
 	lockdep_assert_held(&link->channel->lock);
 	parcel->transfer = NULL;
 	parcel->written = NULL;
 	parcel->carried.count = 0;
-	if (!transfer && !msg->atomic && !msg->receipt)
+	if (!transfer && !atomic && !msg->receipt)
 		return true;
 
 	if (transfer)
 		transfer->carried = rds_link_must_carry(link, msg);
-	if (msg->atomic)
-		msg->atomic->carried = true;
-	msg->asked = link->extended && msg->receipt && msg->receipt->of_port &&
+	if (atomic)
+		atomic->carried = true;
+	deferred = rds_is_carried(transfer) && transfer->unreported_read && !msg->silent;
+	msg->asked = link->extended && msg->receipt && msg->receipt->of_port && !deferred &&
 		     (msg->knock || !msg->silent);
 	replied_to = rds_message_awaits_reply(msg);
 	if (replied_to && !rds_link_has_reply_room(link))
@@ -189,8 +195,10 @@ bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,
 
 	if (transfer)
 		rds_flow_start_operation(msg->flow, transfer, parcel);
-	if (msg->atomic)
-		rds_flow_start_operation(msg->flow, msg->atomic, parcel);
+	if (atomic)
+		rds_flow_start_operation(msg->flow, atomic, parcel);
+	if (deferred)
+		msg->flow->deferred = msg;
 	if (rds_is_carried(transfer)) {
 		rds_count(link->rn, send_carried);
 		link->replies_due += rds_operation_yield(&transfer->op);

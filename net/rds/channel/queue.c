@@ -48,6 +48,17 @@ void rds_message_retire(struct rds_message *msg, int status, struct list_head *r
 	list_add_tail(&msg->node, retired);
 }
 
+/* @msg has been acknowledged, and waits for nothing more. */
+void rds_message_complete(struct rds_message *msg, struct list_head *retired)
+{
+	if (msg == msg->flow->deferred && !msg->failed && !msg->canceled) {
+		msg->arrived = false;
+		rds_message_requeue(msg);
+		return;
+	}
+	rds_message_retire(msg, msg->failed ? RDS_RDMA_DROPPED : RDS_RDMA_SUCCESS, retired);
+}
+
 /* Gives up on @msg, which may or may not have arrived. */
 void rds_message_drop(struct rds_message *msg, enum rds_drop reason, struct list_head *retired)
 {
@@ -135,7 +146,7 @@ void rds_link_retire_acked(struct rds_link *link, struct list_head *retired)
 	list_for_each_entry_safe(msg, next, &link->channel->unacked, node) {
 		if (msg->header.seq > link->acked || rds_message_is_open(msg))
 			break;
-		rds_message_retire(msg, msg->failed ? RDS_RDMA_DROPPED : RDS_RDMA_SUCCESS, retired);
+		rds_message_complete(msg, retired);
 	}
 	rds_link_close_if_drained(link);
 }

@@ -34,7 +34,7 @@ static void rds_link_rewind_message(struct rds_link *link, struct rds_message *m
 		rds_message_finish_operation(msg, msg->transfer, RDS_RDMA_SUCCESS);
 
 	if (msg->canceled || (msg->arrived && !rds_message_is_open(msg)))
-		rds_message_retire(msg, msg->failed ? RDS_RDMA_DROPPED : RDS_RDMA_SUCCESS, retired);
+		rds_message_complete(msg, retired);
 	else if (!link->extended && msg->transfer)
 		rds_message_drop(msg, RDS_DROP_DOUBT, retired);
 	else

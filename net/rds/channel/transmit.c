@@ -74,7 +74,7 @@ static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
 	}
 
 	while ((flow = list_first_entry_or_null(&channel->ready, struct rds_flow, ready_node))) {
-		if (flow->draining || !rds_link_may_serve(link, flow)) {
+		if (flow->draining || flow->deferred || !rds_link_may_serve(link, flow)) {
 			rds_flow_stall(flow, true);
 			continue;
 		}
@@ -121,7 +121,7 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 	rds_message_set_state(msg, RDS_MESSAGE_SENT);
 
 	*header = msg->header;
-	if (msg->silent)
+	if (msg->silent || msg == flow->deferred)
 		header->flags |= RDS_FLAG_SILENT;
 	if (msg->asked)
 		header->flags |= RDS_FLAG_RECEIPT;
@@ -140,7 +140,8 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 		link->unrequested_bytes = 0;
 	}
 
-	if (msg->transmitted) {
+	/* A message that has waited for its READ goes for a second time by design. */
+	if (msg->transmitted && !(msg->transfer && msg->transfer->finished)) {
 		rds_count(link->rn, send_resent);
 		channel->journal.resent++;
 	} else {

@@ -94,6 +94,7 @@ struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool 
 		return ERR_PTR(-ENOMEM);
 	transfer->op.opcode = write ? RDS_OP_WRITE : RDS_OP_READ;
 	transfer->fence = !write && (args->flags & RDS_RDMA_FENCE);
+	transfer->unreported_read = !write && !(args->flags & RDS_RDMA_NOTIFY_ME);
 
 	err = rds_transfer_read_segments(transfer, args) ?:
 	      rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);

@@ -17,6 +17,7 @@ struct rds_transfer {
 	struct rds_scatter local;	/* for an atomic, where the old value goes */
 	struct rds_user *payer;		/* for @local; its socket holds it. NULL if exempt */
 	bool fence;			/* later WRITEs from its buffer wait for this READ */
+	bool unreported_read;		/* its sender will hear of no success */
 	bool carried;			/* it travels in its message, to the other CPU */
 	bool copying;			/* a link is reading @local, and will clear this */
 	bool finished;			/* @status is final */

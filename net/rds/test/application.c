@@ -162,6 +162,8 @@ static void send_composed(struct rds_sim_host *host, const struct rds_sim_send *
 	msg->receipt->of_port = send->receipt;
 	if (send->transfer)
 		msg->transfer = make_transfer(host, send, number);
+	if (send->unreported)
+		msg->transfer->unreported_read = true;
 	if (send->atomic)
 		msg->atomic = make_atomic(host, send, number);
 	rds_test_send(test, host->sockets[send->from].sock, host->peer, msg);

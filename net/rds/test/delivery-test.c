@@ -163,6 +163,7 @@ static void choose_operations(struct rds_sim_send *send, struct rnd_state *rando
 		return;
 	send->key = key <= RDS_SIM_BAD_KEY ? key : RDS_SIM_GOOD_KEY;
 	send->silent = !roll(random, 4);
+	send->unreported = send->transfer == RDS_SIM_READ && !roll(random, 3);
 }
 
 static void send_at_random(struct rds_sim_host *host, struct rnd_state *random)

@@ -177,6 +177,9 @@ void rds_sim_note_arrived(struct rds_sim_host *sender, unsigned int to, const u8
 			      "arrived in spite of its key");
 	rds_sim_check_message(sender, number, !fate->delivered, "arrived twice");
 	fate->delivered = true;
+	rds_sim_check_message(sender, number, !fate->send.unreported ||
+			      memchr_inv(&sender->memory->buffers[number].transfer, number + 1,
+					 sizeof(struct rds_sim_cell)), "overtook its READ");
 
 	next = &sender->next_to_arrive[fate->send.from][to];
 	rds_sim_check_message(sender, number, number >= *next, "was overtaken");

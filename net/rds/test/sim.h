@@ -92,6 +92,7 @@ struct rds_sim_send {
 	enum rds_sim_key key;		/* these two count only with one of those */
 	bool silent;
 	bool receipt;
+	bool unreported;		/* its READ is run as if it had asked for no status */
 };
 
 /* The parts of a send that each get a status. */
