@@ -37,6 +37,7 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make test-packages           as root: the packages and the instructions, on a clean Debian
   make test-debian13 [T=...]   as root: make demo and make test, on a clean Debian 13
   make soak [SECONDS=n] [FAULTS=n] [SEED=n]   random faults under traffic, by default for an hour
+  make simulate [SEEDS=n] [SEED=n]   that many schedules in each random case of the simulator
   make shell                   a prompt in a guest
   make bench [ARGS=--help]     ours compared with stock RDS, raw verbs and plain TCP
   make lint                    checkpatch, sparse, W=1, shellcheck, mypy and luacheck
@@ -80,7 +81,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: help modules lib tools examples selftests local32 setup demo test test-all test-debug
 .PHONY: test-adapters test-stock test-kernels test-manual test-wireshark coverage soak shell bench lint fuzz clean
 .PHONY: install uninstall install-modules uninstall-modules deb test-install test-arm64 test-configs
-.PHONY: rpm test-packages test-debian13 test-released
+.PHONY: rpm test-packages test-debian13 test-released simulate
 .SILENT:
 
 help:
@@ -223,6 +224,12 @@ soak: setup
 	$(call vm,,$(OURS)) --timeout $$(($(SECONDS) + 15 * $(or $(FAULTS),0) + 900)) --exec \
 		"RDS_SECONDS=$(SECONDS) RDS_FAULTS=$(or $(FAULTS),0) \
 		RDS_SEED=$(or $(SEED),$$(date +%s)) /stage/selftests/pair/chaos"
+
+simulate: SEEDS ?= 1500
+simulate:
+	$(INSTALL) tests debug
+	selftests/vm/run --kernel debug --timeout $$((2 * $(SEEDS) + 300)) \
+		--exec '/stage/inside/simulate $(or $(SEED),1) $(SEEDS)'
 
 shell: setup
 	$(call vm,7.3,$(OURS)) --shell

@@ -302,7 +302,7 @@ static void open_host(struct rds_link *link, u8 type, const struct link_setup *s
 	link->route = rds_primary_route(link->id);
 	link->room = RDS_INITIAL_WINDOW;
 	link->extended = setup_is_extended(setup);
-	link->has_keys = !is_tcp();
+	link->allows_posting = !is_tcp();
 }
 
 static void close_map(enum rds_map_kind kind)
