@@ -32,6 +32,16 @@ def meet() -> None:
     check("the other host goes on", _partner.recv(1), "its case has failed")
 
 
+def exchange_a_byte(sock: socket.socket, to: tuple[object, ...]) -> None:
+    """Host a sends one to the other's socket, which answers with one."""
+    meet()
+    if ON_A:
+        sock.sendto(b"?", to)
+    sock.recv(1)
+    if not ON_A:
+        sock.sendto(b"!", to)
+
+
 def new_folder() -> Path:
     return Path(undo.enter_context(tempfile.TemporaryDirectory()))
 

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host.h"
+#include "link.h"
 #include "routes.h"
 
 #include <linux/genetlink.h>
@@ -227,4 +227,16 @@ void first_cable_offer(void)
 void first_cable_withdraw(void)
 {
 	change_address(RDS_CMD_ADDRESS_DEL);
+}
+
+struct sock single_channel_on_cable(enum cable_subnet subnet, int transport)
+{
+	struct sock sock;
+
+	skip_if_any_stock("has only one route");
+	cable_begin(subnet);
+	sysctl_set(MAX_CHANNELS, 1);
+	sock = cable_open(transport);
+	greet(&sock);
+	return sock;
 }

@@ -3,11 +3,14 @@
 #ifndef LIB_ROUTES_H
 #define LIB_ROUTES_H
 
-#include "sock.h"
+#include "cable.h"
 
 #include <linux/rds_netlink.h>
 
 #define MAX_CHANNELS "/proc/sys/net/rds/max_channels"
+
+/* Begins a case on the second cable, with a link that is up and a limit of one channel. */
+struct sock single_channel_on_cable(enum cable_subnet subnet, int transport);
 
 struct route {
 	struct in6_addr local;

@@ -30,11 +30,7 @@ FIXTURE_VARIANT_ADD(two_ports, silence) { B, cable_drop_all, cable_drop_nothing 
 FIXTURE_SETUP(two_ports)
 {
 	pair_begin(_metadata);
-	skip_if_any_stock("has only one route");
-	cable_begin(SAME_SUBNET);
-	sysctl_set(MAX_CHANNELS, 1);
-	self->sock = cable_open(RDS_TRANS_NONE);
-	greet(&self->sock);
+	self->sock = single_channel_on_cable(SAME_SUBNET, RDS_TRANS_NONE);
 }
 
 FIXTURE_TEARDOWN(two_ports)

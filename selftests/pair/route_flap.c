@@ -11,14 +11,7 @@
 
 static struct sock link_on_cable(int transport, int family)
 {
-	struct sock sock;
-
-	skip_if_any_stock("has only one route");
-	cable_begin(SAME_SUBNET);
-	sysctl_set(MAX_CHANNELS, 1);
-	sock = cable_open(transport);
-	greet(&sock);
-	return sock;
+	return single_channel_on_cable(SAME_SUBNET, transport);
 }
 
 PAIR_FIXTURE(two_ports, link_on_cable)

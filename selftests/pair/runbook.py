@@ -27,7 +27,7 @@ from lib.cases import (A4, B4, IFACE, PEER_STOCK, SOL_RDS, STOCK, Case, Row, Ski
 from lib.ctl import (AS_NOBODY, FREE_MR, INVALIDATE, MEMORY, PAGE, Monitor, ageless, await_row,
                      bound_to_rdma, ctl, fails, holder, listed, memory, option, refused, register,
                      same, socket_row, table, without_ages)
-from lib.duet import ON_A, meet, run_on_both, until
+from lib.duet import ON_A, exchange_a_byte, meet, run_on_both, until
 
 CLIENT, SERVER = 24200, 24201
 # At the far end of the lanes and of the spare addresses that the other programs take in turn.
@@ -64,12 +64,7 @@ class Way:
 
     def greet(self) -> None:
         """One byte each way, acknowledged."""
-        meet()
-        if ON_A:
-            self.sock.sendto(b"?", self.to)
-        self.sock.recv(1)
-        if not ON_A:
-            self.sock.sendto(b"!", self.to)
+        exchange_a_byte(self.sock, self.to)
         await_row(self.show_peer, unsent=0, unacked=0)
         meet()
 

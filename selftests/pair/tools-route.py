@@ -22,7 +22,7 @@ from lib.cases import (A4, A_TCP, B4, B_TCP, IFACE, PEER_STOCK, STOCK, Case, Row
                        cases_in, check, run, undo)
 from lib.ctl import (AS_NOBODY, Monitor, ageless, await_row, ctl, fails, listed, new_namespace,
                      refused, same, table, without_ages)
-from lib.duet import ON_A, meet, run_on_both, until
+from lib.duet import ON_A, exchange_a_byte, meet, run_on_both, until
 
 PORT, ROCE_PORT, MAX_ADDED = 24400, 4791, 4
 # Near the far end of the lanes and of the spare addresses that the other programs take in turn.
@@ -60,12 +60,7 @@ class Peer:
 
     def greet(self) -> None:
         """One byte each way, acknowledged."""
-        meet()
-        if ON_A:
-            self.sock.sendto(b"?", self.to)
-        self.sock.recv(1)
-        if not ON_A:
-            self.sock.sendto(b"!", self.to)
+        exchange_a_byte(self.sock, self.to)
         await_row(f"peer show {self.name}", unsent=0, unacked=0)
         meet()
 

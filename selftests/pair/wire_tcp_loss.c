@@ -38,8 +38,7 @@ static uint64_t write_until_cut(struct tcp_mock *mock, uint64_t at_most)
 	uint64_t written = 0;
 
 	/* TCP's count must not include what was written before these. */
-	while (tcp_unacknowledged(mock->fd))
-		usleep(1000);
+	wait_until(!tcp_unacknowledged(mock->fd));
 	for (uint64_t i = 0; i < at_most; i++) {
 		ssize_t len;
 

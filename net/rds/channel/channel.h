@@ -145,6 +145,11 @@ static inline bool rds_channel_tests_routes(const struct rds_channel *channel)
 	return channel->index >= RDS_MAX_CHANNELS;
 }
 
+static inline bool rds_channel_is_extra(const struct rds_channel *channel)
+{
+	return channel->index && !rds_channel_tests_routes(channel);
+}
+
 static inline bool rds_channel_is_up(const struct rds_channel *channel)
 {
 	return READ_ONCE(channel->state) == RDS_CHANNEL_UP;
@@ -164,6 +169,13 @@ void rds_channel_init(struct rds_channel *channel, struct rds_peer *peer, unsign
 void rds_channel_destroy(struct rds_channel *channel);
 void rds_channel_post(struct rds_channel *channel, enum rds_channel_event event);
 void rds_link_post(struct rds_link *link, enum rds_channel_event event);
+
+/* attempt.c */
+struct rds_link *rds_channel_create_link(struct rds_channel *channel);
+unsigned long rds_link_connect_time(struct rds_link *link, enum rds_channel_state state);
+void rds_channel_count_attempt(struct rds_channel *channel);
+unsigned long rds_link_extra_time(const struct rds_link *link);
+unsigned long rds_channel_rest_time(struct rds_channel *channel);
 
 /* failover.c */
 int rds_channel_choose_route(struct rds_channel *channel, struct rds_route_id *route);

@@ -8,24 +8,11 @@
  * the other end dials. Any trouble takes one road: close the link, put what it had
  * not got acknowledged in doubt, rest, and dial again if there is a need.
  */
-#include <linux/random.h>
-
 #include "channel/state_trace.h"
 #include "counters.h"
 #include "peer/peer.h"
 #include "settings.h"
 
-/* The connection manager takes some 5 s to resend a lost packet, so starting over
- * is quicker. Now and then an attempt gets longer, in case all is merely slow; not
- * often, since that also delays the end of an outage.
- */
-#define RDS_CONNECT_TIME	HZ
-#define RDS_CONNECT_SPREAD	(HZ / 3)
-#define RDS_SLOW_CONNECT_TIME	(10 * HZ)
-#define RDS_SLOW_CONNECT_AFTER	10
-#define RDS_SLOW_CONNECT_EVERY	32
-/* For a peer that only answers, and so leaves it to the other end to start over. */
-#define RDS_ANSWER_TIME		(4 * HZ)
 /* How long a peer that never connected outlives its last message. */
 #define RDS_FORGET_TIME		HZ
 /* Answers to pings, and requests to call back, are worth only so many attempts. */
@@ -37,15 +24,10 @@
 #define RDS_GOODBYE_TIME	(5 * HZ)
 /* A host that has had no link for so long is not dialled just to learn of its congested ports. */
 #define RDS_CONGESTION_TIME	(15 * HZ)
-/* An attempt can fail at once. A turn that others wait for lasts this long all the same. */
-#define RDS_TURN_TIME		HZ
 /* The turn comes by an event, so this is only how often a peer sees whether it still needs one. */
 #define RDS_TURN_WAIT		(60 * HZ)
 /* How often the messages for an address that has moved here look for their sockets. */
 #define RDS_MOVED_POLL		(HZ / 10)
-
-/* Between the starts of two tests of routes. */
-#define RDS_TEST_REST		HZ
 
 /* Not a state: the action has freed the peer. */
 #define RDS_CHANNEL_GONE	RDS_CHANNEL_NR_STATES
@@ -164,31 +146,6 @@ static enum rds_channel_state rds_channel_go_idle(struct rds_channel *channel)
 	return RDS_CHANNEL_IDLE;
 }
 
-/* None at first; then random, under a ceiling that doubles, so that two ends
- * which keep crossing fall out of step. The attempt's own time counts towards it.
- */
-static unsigned long rds_channel_rest_time(struct rds_channel *channel)
-{
-	u64 ceiling = READ_ONCE(rds_settings.reconnect_min_delay_ms);
-	unsigned long pause;
-
-	if (!channel->attempts)
-		return 0;
-	ceiling = min_t(u64, ceiling << min(channel->attempts, 31U),
-			READ_ONCE(rds_settings.reconnect_max_delay_ms));
-	pause = msecs_to_jiffies(get_random_u32_below(ceiling) + 1);
-	if (rds_channel_tests_routes(channel))
-		pause = RDS_TEST_REST;
-	else if (rds_peer_turn_is_wanted(channel->peer))
-		pause = max_t(unsigned long, pause, RDS_TURN_TIME);
-	return pause - min(pause, jiffies - channel->attempted);
-}
-
-static bool rds_channel_is_extra(const struct rds_channel *channel)
-{
-	return channel->index && !rds_channel_tests_routes(channel);
-}
-
 /* A join fails if the other host has restarted, which only channel 0 can find out. */
 static void rds_channel_turn_to_first(struct rds_channel *channel)
 {
@@ -223,41 +180,14 @@ static enum rds_channel_state rds_channel_obey_reset(struct rds_channel *channel
 	return rds_channel_rest_after(channel, READ_ONCE(channel->reset_cause));
 }
 
-/* Each step of an attempt takes a round trip. If the last was slow, so will the next be. */
 static enum rds_channel_state rds_channel_give_up(struct rds_channel *channel)
 {
-	unsigned long answered_at = READ_ONCE(rds_channel_link(channel)->answered_at);
+	unsigned long more = rds_link_extra_time(rds_channel_link(channel));
 
-	if (answered_at && time_after(answered_at, channel->attempted + RDS_CONNECT_SPREAD)) {
-		unsigned long so_far = min(answered_at - channel->attempted, 2UL * HZ);
-		unsigned long deadline = answered_at + RDS_CONNECT_TIME + so_far;
-
-		if (time_is_after_jiffies(deadline))
-			return rds_channel_wait(channel, channel->state, deadline - jiffies);
-	}
+	if (more)
+		return rds_channel_wait(channel, channel->state, more);
 	channel->timeouts++;
 	return rds_channel_rest_after(channel, RDS_CAUSE_SILENCE);
-}
-
-/* The spread keeps the channels that lost a host together from all dialling it in step. */
-static unsigned long rds_channel_connect_time(struct rds_channel *channel,
-					      enum rds_channel_state state)
-{
-	/* One dead route of several must not keep the others waiting that long. */
-	if (channel->timeouts % RDS_SLOW_CONNECT_EVERY == RDS_SLOW_CONNECT_AFTER &&
-	    !rds_link_has_alternative(rds_channel_link(channel)))
-		return RDS_SLOW_CONNECT_TIME;
-	if (state == RDS_CHANNEL_ACCEPTING && !READ_ONCE(channel->nr_messages))
-		return RDS_ANSWER_TIME;
-	return RDS_CONNECT_TIME + get_random_u32_below(RDS_CONNECT_SPREAD);
-}
-
-static void rds_channel_count_attempt(struct rds_channel *channel)
-{
-	channel->attempts++;
-	channel->attempted = jiffies;
-	if (channel->attempts_owed)
-		channel->attempts_owed--;
 }
 
 static enum rds_channel_state rds_channel_connect(struct rds_channel *channel,
@@ -272,7 +202,7 @@ static enum rds_channel_state rds_channel_connect(struct rds_channel *channel,
 	err = start(link);
 	if (err)
 		return rds_channel_rest_after(channel, rds_cause_of(err));
-	return rds_channel_wait(channel, state, rds_channel_connect_time(channel, state));
+	return rds_channel_wait(channel, state, rds_link_connect_time(link, state));
 }
 
 static void rds_channel_clear_maps(struct rds_channel *channel)
@@ -313,37 +243,6 @@ static enum rds_channel_state rds_channel_abandon(struct rds_channel *channel)
 	rds_channel_clear_maps(channel);
 	channel->attempts_owed = 0;
 	return rds_channel_go_idle(channel);
-}
-
-/* Returns a link to dial, or an error. */
-static struct rds_link *rds_channel_create_link(struct rds_channel *channel)
-{
-	struct rds_peer *peer = channel->peer;
-	struct rds_route_id route, primary = rds_primary_route(&peer->id);
-	const struct rds_transport *transport;
-	struct rds_link *link;
-	int err;
-
-	err = rds_channel_choose_route(channel, &route);
-	if (err)
-		return ERR_PTR(err);
-	/* Stock would keep a second stream, so channel 0 must first have shown who is there. */
-	if (rds_channel_is_extra(channel) && route.transport == RDS_TRANS_TCP &&
-	    !rds_channel_is_up(&peer->first))
-		return ERR_PTR(-EAGAIN);
-
-	transport = rds_peer_get_transport(peer, route.transport);
-	if (!transport)
-		return ERR_PTR(-ENODEV);
-	link = transport->create();
-	if (!link) {
-		rds_peer_put_transport(peer, transport);
-		return ERR_PTR(-ENOMEM);
-	}
-	link->joins = channel->index || !rds_route_id_equal(&route, &primary);
-	link->extended = link->joins || READ_ONCE(rds_settings.extensions);
-	rds_link_attach(link, channel, transport, &route);
-	return link;
 }
 
 static enum rds_channel_state rds_channel_dial(struct rds_channel *channel)
