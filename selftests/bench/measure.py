@@ -47,14 +47,14 @@ class Plan:
 
     def turns(self) -> list[str]:
         """There and back, so that a drift in the host's speed favours nobody."""
-        busy = [name for name in self.contenders if self.rows_of(name) or self.allows_posting(name)]
+        busy = [name for name in self.contenders if self.rows_of(name) or self.has_keys(name)]
         return [name for number in range(self.rounds) for name in busy[::-1 if number % 2 else 1]]
 
     def rows_of(self, contender: str) -> list[str]:
         rows = self.mixed_rows if contender in MIXED else self.rows
         return [row for row in rows if workload_of(row, contender)]
 
-    def allows_posting(self, contender: str) -> bool:
+    def has_keys(self, contender: str) -> bool:
         return self.keys and contender in ("ours", "stock")
 
 
@@ -146,7 +146,7 @@ class Bench:
             self.sample(pair, contender, workload,
                         [row for row, its in zip(rows, workloads) if its == workload])
             publish()
-        if self.plan.allows_posting(contender):
+        if self.plan.has_keys(contender):
             self.attempt(contender, "memory",
                          lambda: sample_keys(pair, self.section, self.plan.counting, self.costs))
             publish()

@@ -247,6 +247,7 @@ bool rds_channel_drop_if_stale(struct rds_channel *channel, struct rds_message *
 			       void *retired);
 
 /* operation.c */
+bool rds_message_follows_its_read(const struct rds_message *msg);
 bool rds_message_awaits_reply(const struct rds_message *msg);
 bool rds_message_is_open(const struct rds_message *msg);
 bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,

@@ -47,6 +47,7 @@ struct rds_flow {
 	unsigned int nr_posted_reads;
 	unsigned int nr_posted_writes;
 	unsigned int nr_carried;
+	unsigned int nr_unreported_reads;	/* among those that are carried */
 	struct rds_message *deferred;	/* only its READ has gone; all behind it wait */
 
 	struct rds_channel *next_channel;	/* it is to move there, or NULL */

@@ -17,9 +17,10 @@
  * - nothing is posted while a carried operation is open, since the adapter would overtake it;
  * - a WRITE waits for an earlier operation that is yet to fill its buffer.
  *
- * A program that asks for no status learns that its READ has finished from the answer to its
- * message, and that answer could overtake the reply with the data. So if such a READ is carried,
- * the message first goes as a silent one, and goes again when the data is here.
+ * A program that asks for no status learns that its READ has finished from the answer to a
+ * message, and that answer could overtake the reply with the data. So while such a READ is
+ * carried, its flow sends only silent messages. The READ's own goes as a silent one, and goes again
+ * when the data is here.
  */
 #include "counters.h"
 #include "memory/transfer.h"
@@ -46,6 +47,15 @@ bool rds_message_is_open(const struct rds_message *msg)
 	       rds_transfer_is_open(msg->atomic);
 }
 
+/* Whether the READ of @msg has gone ahead and succeeded, so that only the message is left. */
+bool rds_message_follows_its_read(const struct rds_message *msg)
+{
+	const struct rds_transfer *transfer = msg->transfer;
+
+	return transfer && transfer->unreported_read && transfer->finished && !msg->silent &&
+	       !msg->failed;
+}
+
 static unsigned int *rds_flow_tally(struct rds_flow *flow, const struct rds_transfer *transfer)
 {
 	if (transfer->carried)
@@ -60,6 +70,7 @@ static void rds_flow_stop_operation(struct rds_flow *flow, struct rds_transfer *
 		return;
 	list_del_init(&transfer->flow_node);
 	(*rds_flow_tally(flow, transfer))--;
+	flow->nr_unreported_reads -= transfer->carried && transfer->unreported_read;
 	rds_flow_stall(flow, false);
 }
 
@@ -155,6 +166,7 @@ static void rds_flow_start_operation(struct rds_flow *flow, struct rds_transfer 
 		parcel->transfer = transfer;
 		return;
 	}
+	flow->nr_unreported_reads += transfer->unreported_read;
 	parcel->carried.ops[parcel->carried.count++] = transfer->op;
 	if (rds_transfer_writes(transfer) && transfer->op.len) {
 		transfer->copying = true;
@@ -177,6 +189,8 @@ bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,
 	parcel->transfer = NULL;
 	parcel->written = NULL;
 	parcel->carried.count = 0;
+	if (msg->flow->nr_unreported_reads && !msg->silent)
+		return false;
 	if (!transfer && !atomic && !msg->receipt)
 		return true;
 

@@ -145,7 +145,7 @@ static void rds_message_store_reply(struct rds_message *msg, struct rds_message 
 	if (reply->header.len)
 		rds_message_to_iter(reply, rds_transfer_iter(msg->transfer, &to),
 				    reply->header.len);
-	if (!msg->atomic || !rds_reply_ran_all(&reply->header))
+	if (!rds_transfer_is_open(msg->atomic) || !rds_reply_ran_all(&reply->header))
 		return;
 	rds_transfer_iter(msg->atomic, &to);
 	WARN_ON_ONCE(copy_to_iter(&old_value, sizeof(old_value), &to) != sizeof(old_value));
@@ -226,7 +226,7 @@ int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
 		rds_message_put(reply);
 		return PTR_ERR(msg);
 	}
-	if (msg && (reply->header.len || msg->atomic)) {
+	if (msg && (reply->header.len || rds_transfer_is_open(msg->atomic))) {
 		spin_unlock(&channel->lock);
 		rds_message_store_reply(msg, reply);
 		spin_lock(&channel->lock);

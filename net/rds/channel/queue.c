@@ -33,7 +33,7 @@ void rds_message_retire(struct rds_message *msg, int status, struct list_head *r
 	if (msg->canceled)
 		status = RDS_RDMA_CANCELED;
 	trace_rds_message_retire(&id->local, &id->remote, &msg->header, status);
-	if (rds_transfer_is_open(msg->transfer))
+	if (rds_transfer_is_open(msg->transfer) || rds_message_follows_its_read(msg))
 		rds_message_finish_operation(msg, msg->transfer, status);
 	if (rds_transfer_is_open(msg->atomic))
 		rds_message_finish_operation(msg, msg->atomic, status);

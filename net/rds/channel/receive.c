@@ -249,6 +249,7 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 
 	link->partial->via = link->transport;
 	link->partial->on_fabric = rds_link_is_on_fabric(link);
+	link->partial->carried = link->extended && !link->allows_posting;
 	link->partial->zone = link->zone;
 	link->partial->sighted = link->sighted;
 	link->partial->grace = header->flags & RDS_FLAG_FINISHED ? 0 : link->repeat_time;

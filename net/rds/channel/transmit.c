@@ -113,6 +113,7 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 {
 	struct rds_channel *channel = link->channel;
 	bool in_doubt = msg->state == RDS_MESSAGE_IN_DOUBT;
+	bool follows_read = rds_message_follows_its_read(msg);
 	struct rds_flow *flow = msg->flow;
 
 	if (!in_doubt)
@@ -127,6 +128,9 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 		header->flags |= RDS_FLAG_RECEIPT;
 	if (in_doubt)
 		header->flags |= RDS_FLAG_RESENT | RDS_FLAG_ACK_WANTED;
+	/* The READ's pages stay pinned until then. */
+	if (follows_read)
+		header->flags |= RDS_FLAG_ACK_WANTED;
 	/* The flow can move once this one is acknowledged. */
 	if (flow->next_channel && !in_doubt && !flow->canceled_seq) {
 		flow->draining = true;
@@ -140,8 +144,7 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 		link->unrequested_bytes = 0;
 	}
 
-	/* A message that has waited for its READ goes for a second time by design. */
-	if (msg->transmitted && !(msg->transfer && msg->transfer->finished)) {
+	if (msg->transmitted && !follows_read) {
 		rds_count(link->rn, send_resent);
 		channel->journal.resent++;
 	} else {

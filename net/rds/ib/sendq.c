@@ -99,10 +99,13 @@ void rds_ib_sendq_destroy(struct rds_ib_sendq *sq)
 	kfree(sq->slots);
 }
 
-/* Whether the adapter and the CPU each have their own view of memory. */
+/* Whether the adapter and the CPU can each have their own view of some memory. */
 bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq)
 {
-	return rds_ib_dma_address_needs_sync(sq->ib, sq->stages[0].dma);
+	if (ib_uses_virt_dma(sq->ib))
+		return false;
+	return dma_need_sync(sq->ib->dma_device, sq->stages[0].dma) ||
+	       dma_addressing_limited(sq->ib->dma_device);
 }
 
 /* Room for two requests: one of a transfer, and the frame that is being built. */

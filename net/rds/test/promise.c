@@ -159,6 +159,26 @@ void rds_sim_note_status(struct rds_sim_host *host, u64 token, int status)
 				      "succeeded, but has not arrived");
 }
 
+/* Whether an unreported READ of that message, or of an earlier one, is yet to fill its buffer. */
+static bool overtakes_read(const struct rds_sim_host *sender, unsigned int number)
+{
+	const struct rds_sim_send *send = &sender->fates[number].send;
+	unsigned int i;
+
+	for (i = 0; i <= number; i++) {
+		const struct rds_sim_fate *fate = &sender->fates[i];
+
+		if (fate->send.unreported && fate->send.from == send->from &&
+		    fate->send.to == send->to && fate->send.key != RDS_SIM_BAD_KEY &&
+		    !fate->canceled && !fate->reply_forgotten &&
+		    fate->status[RDS_SIM_OF_TRANSFER] == RDS_SIM_PENDING &&
+		    !memchr_inv(&sender->memory->buffers[i].transfer, i + 1,
+				sizeof(struct rds_sim_cell)))
+			return true;
+	}
+	return false;
+}
+
 /* At the other host's socket @to. */
 void rds_sim_note_arrived(struct rds_sim_host *sender, unsigned int to, const u8 *payload,
 			  size_t len)
@@ -177,9 +197,7 @@ void rds_sim_note_arrived(struct rds_sim_host *sender, unsigned int to, const u8
 			      "arrived in spite of its key");
 	rds_sim_check_message(sender, number, !fate->delivered, "arrived twice");
 	fate->delivered = true;
-	rds_sim_check_message(sender, number, !fate->send.unreported ||
-			      memchr_inv(&sender->memory->buffers[number].transfer, number + 1,
-					 sizeof(struct rds_sim_cell)), "overtook its READ");
+	rds_sim_check_message(sender, number, !overtakes_read(sender, number), "overtook a READ");
 
 	next = &sender->next_to_arrive[fate->send.from][to];
 	rds_sim_check_message(sender, number, number >= *next, "was overtaken");
