@@ -62,7 +62,7 @@ static void make_greeting(struct rds_sim_link *link, struct rds_greeting *greeti
 	struct rds_sim_host *host = link->host;
 
 	link->core.allows_posting = !greets_early(host) &&
-			      rds_addr_equal(&link->core.route.local, &host->id.local);
+				    rds_addr_equal(&link->core.route.local, &host->id.local);
 	rds_link_greeting(&link->core, greeting);
 	greeting->channels = host->sim->features & RDS_SIM_SPREADING ? 2 : 1;
 }
@@ -324,7 +324,6 @@ static void take_request(struct rds_sim_host *host, struct rds_sim_frame *frame)
 
 static void take_accept(struct rds_sim_link *link, const struct rds_sim_frame *frame)
 {
-	link->remote_life = frame->life;
 	link->core.extended = frame->extended;
 	send_handshake(link, RDS_SIM_READY);
 	rds_sim_establish(link);
@@ -334,6 +333,7 @@ static void take_accept(struct rds_sim_link *link, const struct rds_sim_frame *f
 
 static void take_frame(struct rds_sim_link *link, struct rds_sim_frame *frame)
 {
+	link->remote_life = frame->life;
 	switch (frame->kind) {
 	case RDS_SIM_ACCEPT:
 		take_accept(link, frame);

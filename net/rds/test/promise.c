@@ -13,6 +13,23 @@
  */
 #include "test/sim.h"
 
+static void print_fates(struct rds_sim_host *host)
+{
+	unsigned int i;
+
+	for (i = 0; i < host->nr_sent; i++) {
+		const struct rds_sim_fate *fate = &host->fates[i];
+		const struct rds_sim_send *send = &fate->send;
+
+		kunit_info(host->sim->test,
+			   "host %td, %u: %u to %u, transfer %d atomic %d key %d silent %d unreported %d; life %u delivered %d canceled %d; statuses %d %d %d\n",
+			   host - host->sim->hosts, i, send->from, send->to, send->transfer,
+			   send->atomic, send->key, send->silent, send->unreported, fate->sent_to,
+			   fate->delivered, fate->canceled, fate->status[RDS_SIM_OF_MESSAGE],
+			   fate->status[RDS_SIM_OF_TRANSFER], fate->status[RDS_SIM_OF_ATOMIC]);
+	}
+}
+
 /* Only the first failure is reported, since the others follow from it. */
 bool rds_sim_check(struct rds_sim *sim, bool holds, const char *format, ...)
 {
@@ -25,6 +42,8 @@ bool rds_sim_check(struct rds_sim *sim, bool holds, const char *format, ...)
 	va_start(args, format);
 	KUNIT_FAIL(sim->test, "%s, step %u: %pV", sim->schedule, sim->step, &what);
 	va_end(args);
+	print_fates(&sim->hosts[0]);
+	print_fates(&sim->hosts[1]);
 	return false;
 }
 
