@@ -86,6 +86,22 @@ TEST_F(imitated, an_atomic_keeps_what_the_owner_has_added)
 	meet();
 }
 
+TEST_F(imitated, a_release_keeps_what_the_owner_stored_after_the_message)
+{
+	const struct sock *sock = &self->sock;
+	uint64_t *word = words(1);
+	uint64_t cookie = on(A) ? lend(sock, word, sizeof(*word), 0) : borrow(sock);
+
+	if (on(B)) {
+		ASSERT_EQ(0, transfer_run(sock, transfer_of(WRITE, cookie, word, sizeof(*word))));
+		return;
+	}
+	hear(sock, "done");
+	*word = 5;
+	must(region_free(sock, cookie, 0));
+	EXPECT_EQ(5, *word);
+}
+
 /* More than the longest page list that any driver mishandles. */
 #define REGION_MIB 40
 #define SPOT 100

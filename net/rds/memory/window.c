@@ -249,6 +249,8 @@ bool rds_window_used(struct rds_window_set *set, u32 key, unsigned long grace)
 
 	spin_lock(&set->lock);
 	win = rds_window_find(set, key);
+	if (win && win->key)
+		WRITE_ONCE(win->key->cpu_is_current, true);
 	released = win && win->use_once;
 	if (released && grace && (win->access & RDS_ACCESS_READ))
 		win->grace_end = get_jiffies_64() + grace;
