@@ -50,7 +50,7 @@ struct rds_message {
 			struct rds_addr source;
 			u8 tos;
 			bool ends_window;	/* its arrival used up a key */
-			bool carried;		/* the CPU ran its transfer, not an adapter */
+			bool needs_sync;	/* its transfer may be in a bounce buffer */
 			bool on_fabric;		/* from a host that an adapter would serve */
 			u32 grace;		/* jiffies that its READ may yet take */
 			/* These two are only compared, as it arrives. */

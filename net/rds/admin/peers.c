@@ -17,14 +17,14 @@ static void rds_traffic_view_add(struct rds_traffic_view *view, struct rds_chann
 {
 	const struct rds_channel_journal *journal = &channel->journal;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	view->unsent += channel->nr_messages + channel->nr_pongs + channel->nr_unowned -
 			channel->nr_unacked;
 	view->unacked += channel->nr_unacked;
 	view->sent.messages += journal->sent.messages;
 	view->sent.bytes += journal->sent.bytes;
 	view->resent += journal->resent;
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 
 	view->received.messages += READ_ONCE(journal->received.messages);
 	view->received.bytes += READ_ONCE(journal->received.bytes);
@@ -64,10 +64,10 @@ int rds_channel_put_route(struct sk_buff *skb, struct rds_channel *channel)
 {
 	int err = 0;
 
-	spin_lock(&channel->peer->lock);
+	spin_lock_bh(&channel->peer->lock);
 	if (channel->journal.has_route)
 		err = rds_peer_put_route(skb, &channel->journal.route);
-	spin_unlock(&channel->peer->lock);
+	spin_unlock_bh(&channel->peer->lock);
 	return err;
 }
 
@@ -143,11 +143,11 @@ static int rds_peer_describe(struct sk_buff *skb, struct rds_peer *peer, bool wi
 	unsigned int nr_up;
 	bool extended;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	journal = peer->journal;
 	extended = peer->extended;
 	nr_up = peer->nr_up;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 
 	return rds_peer_put_id(skb, &peer->id) ?:
 	       rds_peer_put_state(skb, &journal, extended) ?:

@@ -80,10 +80,10 @@ static void rds_info_inbox(struct rds_snapshot *snap, struct rds_sock *rs)
 {
 	struct rds_message *msg;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	list_for_each_entry(msg, &rs->inbox.messages, node)
 		rds_info_message(snap, msg, &rs->name.addr, &msg->source, msg->tos);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 }
 
 void rds_info_unread(struct rds_snapshot *snap)
@@ -104,9 +104,9 @@ static void rds_info_peer_unsent(struct rds_snapshot *snap, struct rds_peer *pee
 	struct rds_channel *channel;
 
 	rds_for_each_channel(channel, peer) {
-		spin_lock(&channel->lock);
+		spin_lock_bh(&channel->lock);
 		rds_channel_visit_unsent(channel, rds_info_outgoing, snap);
-		spin_unlock(&channel->lock);
+		spin_unlock_bh(&channel->lock);
 	}
 }
 
@@ -121,10 +121,10 @@ static void rds_info_peer_unacked(struct rds_snapshot *snap, struct rds_peer *pe
 	struct rds_message *msg;
 
 	rds_for_each_channel(channel, peer) {
-		spin_lock(&channel->lock);
+		spin_lock_bh(&channel->lock);
 		list_for_each_entry(msg, &channel->unacked, node)
 			rds_info_outgoing(channel, msg, snap);
-		spin_unlock(&channel->lock);
+		spin_unlock_bh(&channel->lock);
 	}
 }
 

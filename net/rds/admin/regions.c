@@ -31,10 +31,10 @@ static int rds_region_dump_classic(struct sk_buff *skb, struct netlink_callback 
 	void *header;
 	u64 bytes;
 
-	spin_lock(&rs->windows.lock);
+	spin_lock_bh(&rs->windows.lock);
 	windows = rs->windows.nr_classic;
 	bytes = rs->windows.classic_bytes;
-	spin_unlock(&rs->windows.lock);
+	spin_unlock_bh(&rs->windows.lock);
 	if (!windows)
 		return 0;
 

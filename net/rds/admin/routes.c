@@ -61,7 +61,7 @@ static int rds_route_describe(struct sk_buff *skb, struct rds_peer *peer, unsign
 	u8 channels, state = RDS_ROUTE_USABLE;
 	bool exists;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	exists = index < (peer->routes ? peer->routes->count : 1);
 	if (exists && peer->routes)
 		route = peer->routes->list[index];
@@ -72,7 +72,7 @@ static int rds_route_describe(struct sk_buff *skb, struct rds_peer *peer, unsign
 	else if (route.failure)
 		state = RDS_ROUTE_FAILED;
 	channels = rds_peer_channels_on(peer, &route.id);
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	if (!exists)
 		return -ENOENT;
 
@@ -108,10 +108,10 @@ static int rds_channel_describe(struct sk_buff *skb, struct rds_peer *peer, unsi
 
 	if (!channel)
 		return -ENOENT;
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	state = channel->journal.state;
 	state_at = channel->journal.state_at;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 
 	return rds_peer_put_id(skb, &peer->id) ?:
 	       nla_put_u8(skb, RDS_A_PEER_CHANNEL, index) ?:

@@ -50,7 +50,7 @@ static int rds_socket_put_queues(struct sk_buff *skb, struct rds_sock *rs)
 {
 	int err;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	err = nla_put_u32(skb, RDS_A_SOCKET_SEND_MESSAGES, rs->outbox.count) ?:
 	      rds_socket_put_u64(skb, RDS_A_SOCKET_SEND_BYTES, rs->sndbuf.total.payload) ?:
 	      rds_socket_put_u64(skb, RDS_A_SOCKET_SEND_LIMIT, rds_sock_send_limit(rs)) ?:
@@ -61,7 +61,7 @@ static int rds_socket_put_queues(struct sk_buff *skb, struct rds_sock *rs)
 	      (rs->inbox.congested ? nla_put_flag(skb, RDS_A_SOCKET_CONGESTED) : 0);
 	if (!err && rds_sndbuf_is_full_for_some(rs))
 		err = nla_put_flag(skb, RDS_A_SOCKET_FULL);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return err;
 }
 
@@ -70,10 +70,10 @@ static int rds_socket_put_memory(struct sk_buff *skb, struct rds_sock *rs)
 	u64 pinned = PFN_PHYS(READ_ONCE(rs->sndbuf.total.pinned)) + READ_ONCE(rs->handles.bytes);
 	u32 keys;
 
-	spin_lock(&rs->windows.lock);
+	spin_lock_bh(&rs->windows.lock);
 	pinned += rs->windows.classic_bytes;
 	keys = rs->windows.nr_classic + rs->windows.nr_bound;
-	spin_unlock(&rs->windows.lock);
+	spin_unlock_bh(&rs->windows.lock);
 	return rds_socket_put_u64(skb, RDS_A_SOCKET_PINNED, pinned) ?:
 	       nla_put_u32(skb, RDS_A_SOCKET_KEYS, keys);
 }

@@ -101,13 +101,13 @@ static void rds_channel_write_map(struct rds_channel *channel, enum rds_map_kind
 	unsigned int i;
 	u64 cleared;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	for (i = 0; i < count; i++)
 		rds_map_update_write(&update, be16_to_cpu(words[i].index), words[i].ports);
 	cleared = rds_map_update_end(&update);
 	if (cleared && kind == RDS_MAP_FULL)
 		rds_channel_resume_flows(channel, cleared);
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 
 	if (cleared && kind == RDS_MAP_CONGESTED)
 		rds_sock_ports_cleared(channel->peer->rn, cleared);

@@ -127,9 +127,9 @@ bool rds_channel_has_route_to_test(struct rds_channel *channel)
 
 	if (channel->index != rds_peer_test_index(peer))
 		return false;
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	has = peer->extended && rds_peer_route_to_test(peer);
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	return has;
 }
 
@@ -145,7 +145,7 @@ int rds_channel_choose_route(struct rds_channel *channel, struct rds_route_id *i
 		rds_peer_consult_tcp(peer);
 
 	*id = rds_primary_route(&peer->id);
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	if (rds_channel_tests_routes(channel))
 		route = rds_peer_route_to_test(peer);
 	else if (peer->routes)
@@ -154,7 +154,7 @@ int rds_channel_choose_route(struct rds_channel *channel, struct rds_route_id *i
 		*id = route->id;
 	else if (peer->routes || rds_channel_tests_routes(channel))
 		err = -ENETUNREACH;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	return err;
 }
 
@@ -204,14 +204,14 @@ int rds_link_review_route(struct rds_link *link)
 	if (!rds_home_offers(peer->home, &link->route.local.ip))
 		return RDS_CAUSE_PORT_DOWN;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	if (rds_link_port_is_down(link))
 		cause = RDS_CAUSE_PORT_DOWN;
 	else if (!rds_channel_tests_routes(channel) && rds_channel_better_route(channel, true))
 		cause = RDS_CAUSE_BETTER_ROUTE;
 	else if (!rds_channel_tests_routes(channel))
 		has_untested = rds_channel_better_route(channel, false);
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 
 	tester = has_untested ? rds_peer_obtain_channel(peer, rds_peer_test_index(peer)) : NULL;
 	if (tester) {
@@ -242,7 +242,7 @@ void rds_link_came_up(struct rds_link *link)
 
 	/* A handshake takes at least two round trips for whoever dials. */
 	WRITE_ONCE(link->slowest, (jiffies - channel->attempted) / 2);
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	present = rds_routes_find(peer->routes, &link->route);
 	if (present)
 		present->failure = 0;
@@ -254,7 +254,7 @@ void rds_link_came_up(struct rds_link *link)
 		if (before && rds_route_rank(channel, before) < rds_route_rank(channel, present))
 			rds_routes_note_flap(peer->routes);
 	}
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 
 	if (rds_channel_tests_routes(channel))
 		return;
@@ -294,14 +294,14 @@ void rds_link_judge_route(struct rds_link *link, int cause)
 
 	if (!rds_link_end_blames_route(link, cause))
 		return;
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	route = rds_routes_find(peer->routes, &link->route);
 	if (route) {
 		route->failure = cause;
 		route->failed_at = get_jiffies_64();
 		route->proven = false;
 	}
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 
 	if (!route && !channel->index && link->answered_at && !READ_ONCE(peer->met_on_rdma) &&
 	    (channel->attempts <= RDS_REFUSALS || !(channel->attempts % RDS_ASK_TCP_EVERY)))
@@ -322,11 +322,11 @@ unsigned long rds_link_test_time_left(struct rds_link *link)
 		if (READ_ONCE(channel->awaits_own_transport))
 			return 0;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	routes = peer->routes;
 	if (routes && routes->flaps && get_jiffies_64() - routes->flapped_at < RDS_FLAP_MEMORY)
 		time <<= min(routes->flaps - 1, RDS_TEST_MAX_DOUBLINGS);
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	return time - min(time, lasted);
 }
 
@@ -335,11 +335,11 @@ void rds_link_pass_test(struct rds_link *link)
 	struct rds_peer *peer = link->channel->peer;
 	struct rds_route *route;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	route = rds_routes_find(peer->routes, &link->route);
 	if (route)
 		route->proven = true;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	rds_peer_post(peer, RDS_EVENT_ROUTES);
 }
 
@@ -363,11 +363,11 @@ bool rds_link_has_alternative(struct rds_link *link)
 	struct rds_route *route;
 	bool has = false;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	rds_for_each_route(route, peer)
 		if (rds_route_is_open(peer, route) && !rds_route_id_equal(&route->id, &link->route))
 			has = true;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	return has;
 }
 EXPORT_SYMBOL_GPL(rds_link_has_alternative);

@@ -36,10 +36,10 @@ struct rds_channel *rds_flow_lock(struct rds_flow *flow)
 	for (;;) {
 		struct rds_channel *channel = READ_ONCE(flow->channel);
 
-		spin_lock(&channel->lock);
+		spin_lock_bh(&channel->lock);
 		if (channel == READ_ONCE(flow->channel))
 			return channel;
-		spin_unlock(&channel->lock);
+		spin_unlock_bh(&channel->lock);
 	}
 }
 

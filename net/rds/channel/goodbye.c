@@ -33,7 +33,7 @@ bool rds_link_close_if_idle(struct rds_link *link)
 	u64 progress;
 	bool idle;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	progress = link->last_sent + atomic64_read(&link->received);
 	idle = progress == link->progress && !rds_link_is_needed(link);
 	link->progress = progress;
@@ -41,7 +41,7 @@ bool rds_link_close_if_idle(struct rds_link *link)
 		WRITE_ONCE(link->open, false);
 		rds_link_blame(link, RDS_CAUSE_IDLE);
 	}
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 
 	if (idle)
 		rds_channel_announce(channel, RDS_UPDATE_GOODBYE);
@@ -59,11 +59,11 @@ void rds_link_close_if_drained(struct rds_link *link)
 /* By the receiver. */
 void rds_link_take_goodbye(struct rds_link *link)
 {
-	spin_lock(&link->channel->lock);
+	spin_lock_bh(&link->channel->lock);
 	WRITE_ONCE(link->open, false);
 	link->goodbye_heard = true;
 	rds_link_blame(link, RDS_CAUSE_IDLE);
 	rds_link_close_if_drained(link);
-	spin_unlock(&link->channel->lock);
+	spin_unlock_bh(&link->channel->lock);
 	rds_link_post(link, RDS_EVENT_GOODBYE);
 }

@@ -29,9 +29,9 @@ void rds_link_handshake(struct rds_link *link, struct rds_handshake *ours)
 		.transport = peer->id.transport,
 		.channel = link->channel->index,
 	};
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	ours->token = peer->remote_token;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 }
 EXPORT_SYMBOL_GPL(rds_link_handshake);
 

@@ -45,7 +45,7 @@ void rds_link_carried(struct rds_link *link, u64 seq)
 	struct rds_message *msg, *next;
 	LIST_HEAD(retired);
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	channel->progressed = true;
 	rds_watch_hear(&channel->peer->watch);
 	list_for_each_entry_safe(msg, next, &channel->unacked, node) {
@@ -53,7 +53,7 @@ void rds_link_carried(struct rds_link *link, u64 seq)
 			break;
 		rds_message_retire(msg, RDS_RDMA_SUCCESS, &retired);
 	}
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 
 	list_for_each_entry(msg, &retired, node)
 		if (!msg->canceled)
@@ -72,11 +72,11 @@ bool rds_link_probe(struct rds_link *link, struct rds_probe *probe)
 	struct rds_channel *channel = link->channel;
 	struct rds_message *next;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	next = list_first_entry_or_null(&channel->in_doubt, struct rds_message, node);
 	probe->sent = (next ? next->header.seq : channel->next_seq) - 1;
 	probe->expected = READ_ONCE(channel->expected);
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	return !next;
 }
 EXPORT_SYMBOL_GPL(rds_link_probe);

@@ -156,7 +156,7 @@ bool rds_channel_add_offer(struct rds_channel *channel, struct rds_link *link,
 {
 	bool added;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	added = !channel->stopping && channel->nr_offers < RDS_MAX_OFFERS;
 	if (added) {
 		rds_link_attach(link, channel, transport, route);
@@ -164,7 +164,7 @@ bool rds_channel_add_offer(struct rds_channel *channel, struct rds_link *link,
 		WRITE_ONCE(channel->nr_offers, channel->nr_offers + 1);
 		rds_channel_post(channel, RDS_EVENT_OFFERED);
 	}
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	return added;
 }
 
@@ -172,12 +172,12 @@ struct rds_link *rds_channel_take_offer(struct rds_channel *channel)
 {
 	struct rds_link *offer;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	offer = list_first_entry_or_null(&channel->offers, struct rds_link, offer_node);
 	if (offer) {
 		list_del(&offer->offer_node);
 		WRITE_ONCE(channel->nr_offers, channel->nr_offers - 1);
 	}
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	return offer;
 }

@@ -2,9 +2,10 @@
 /* A link is one attempt to connect a channel over a route, and these are the calls that its
  * transport makes on it. A link that has failed is never used again.
  *
- * The transport has one receiver per link, which may sleep; while a link is being
- * opened or closed, that is the channel's owner. It serialises its senders, which need
- * not be able to sleep. The calls are grouped by who makes them.
+ * The transport has one receiver per link at a time. Plain messages and acks are received in
+ * softirq, and a worker takes over for whatever may sleep. While a link is being opened or closed,
+ * the receiver is the channel's owner. The transport serialises its senders, which need not be able
+ * to sleep. The calls are grouped by who makes them.
  */
 #ifndef RDS_CHANNEL_LINK_H
 #define RDS_CHANNEL_LINK_H
@@ -89,6 +90,7 @@ struct rds_link {
 	bool extended;		/* what we offer, and then what was agreed */
 	bool redial;		/* the other end will not say if it needs a new link */
 	bool allows_posting;	/* the other end may post transfers to its adapter */
+	bool needs_sync;	/* its adapter and the CPU each have their own view of memory */
 	bool carries_reads;	/* its adapter is not to be trusted with them */
 	const struct rds_zone *zone;	/* whose keys work over it; not held */
 	unsigned long repeat_time;	/* jiffies for which the other adapter may repeat a READ */
@@ -133,6 +135,7 @@ struct rds_link {
 	/* The receiver's. */
 	bool established;
 	bool greeted;
+	bool retire_due;	/* an ack has left messages for rds_link_catch_up() */
 	atomic64_t received;	/* the ack to send; only ever from this link */
 	atomic64_t replied;	/* the same for replies */
 	u32 room;		/* the least that a socket had left, since the last ack */
@@ -191,7 +194,14 @@ void rds_link_check_silence(struct rds_link *link, bool answer_due);
 
 /* By the receiver. -EAGAIN means that nothing has changed, and that the same call
  * may work later. After any other error it must pass up nothing more that it reads.
+ *
+ * A receiver that must not sleep asks rds_link_needs_worker() before and after its batch, and sets
+ * @delivery.nowait during it. On -EAGAIN it hands over to a worker. That clears the flag, and
+ * begins with rds_link_catch_up().
  */
+bool rds_link_needs_worker(const struct rds_link *link);
+void rds_link_catch_up(struct rds_link *link);
+bool rds_link_unpin_nowait(struct rds_message *msg);
 void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours);
 int rds_link_established(struct rds_link *link);
 int rds_link_greeted(struct rds_link *link, const struct rds_greeting *theirs);

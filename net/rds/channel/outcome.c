@@ -23,6 +23,15 @@ void rds_link_refused(struct rds_link *link)
 }
 EXPORT_SYMBOL_GPL(rds_link_refused);
 
+/* The adapter is done with the transfer of @msg. Returns true if its pages have been let go of, so
+ * that rds_link_transfer_done() will not sleep.
+ */
+bool rds_link_unpin_nowait(struct rds_message *msg)
+{
+	return rds_scatter_unpin_nowait(&msg->transfer->local);
+}
+EXPORT_SYMBOL_GPL(rds_link_unpin_nowait);
+
 /* The adapter is done with the transfer of @msg, which the caller holds. The status does not wait
  * for the ack, so the transfer leaves its message, which carries on as a plain one.
  */
@@ -35,7 +44,7 @@ void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg, int 
 	if (link->extended && status != RDS_RDMA_SUCCESS)
 		return;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	rds_message_finish_operation(msg, done, status);
 	channel->load -= done->op.len;
 	WRITE_ONCE(msg->transfer, NULL);
@@ -51,7 +60,7 @@ void rds_link_transfer_done(struct rds_link *link, struct rds_message *msg, int 
 			rds_message_retire(msg, RDS_RDMA_SUCCESS, &retired);
 	}
 	rds_link_retire_acked(link, &retired);
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 
 	rds_sock_report(msg->sender, done);
 	rds_sock_settle(&retired);
@@ -219,17 +228,17 @@ int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
 	struct rds_message *msg;
 	LIST_HEAD(retired);
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	msg = rds_link_match_reply(link, &reply->header);
 	if (IS_ERR(msg)) {
-		spin_unlock(&channel->lock);
+		spin_unlock_bh(&channel->lock);
 		rds_message_put(reply);
 		return PTR_ERR(msg);
 	}
 	if (msg && (reply->header.len || rds_transfer_is_open(msg->atomic))) {
-		spin_unlock(&channel->lock);
+		spin_unlock_bh(&channel->lock);
 		rds_message_store_reply(msg, reply);
-		spin_lock(&channel->lock);
+		spin_lock_bh(&channel->lock);
 	}
 	rds_link_conclude_reply(link, msg, &reply->header, &retired);
 	rds_channel_unlock_and_settle(channel, &retired);

@@ -107,7 +107,7 @@ static bool rds_channel_needs_link(struct rds_channel *channel)
 	if (rds_channel_tests_routes(channel))
 		return rds_channel_has_route_to_test(channel);
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	if (channel->progressed)
 		channel->attempts = 0;
 	channel->progressed = false;
@@ -116,7 +116,7 @@ static bool rds_channel_needs_link(struct rds_channel *channel)
 		 (!channel->index && READ_ONCE(channel->peer->watch.wants_link)) ||
 		 ((channel->nr_pongs || channel->nr_unowned) &&
 		  channel->attempts < RDS_COURTESY_ATTEMPTS);
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	return needed;
 }
 
@@ -464,9 +464,9 @@ static enum rds_channel_state rds_channel_stop(struct rds_channel *channel)
 {
 	struct rds_link *offer;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	channel->stopping = true;
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	while ((offer = rds_channel_take_offer(channel)))
 		rds_link_refuse(offer);
 	rds_channel_drop_link(channel, RDS_CAUSE_REMOVED);

@@ -71,7 +71,7 @@ void rds_message_drop(struct rds_message *msg, enum rds_drop reason, struct list
 void rds_channel_unlock_and_settle(struct rds_channel *channel, struct list_head *retired)
 	__releases(&channel->lock)
 {
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	if (!list_empty(retired))
 		rds_sock_settle(retired);
 }
@@ -109,7 +109,7 @@ static struct rds_channel *rds_flow_lock_to_queue(struct rds_flow *flow,
 	if (better == channel)
 		return channel;
 	WRITE_ONCE(flow->channel, better);
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	return rds_flow_lock(flow);
 }
 
@@ -146,10 +146,28 @@ void rds_link_retire_acked(struct rds_link *link, struct list_head *retired)
 	list_for_each_entry_safe(msg, next, &link->channel->unacked, node) {
 		if (msg->header.seq > link->acked || rds_message_is_open(msg))
 			break;
+		if (link->delivery.nowait && rds_message_has_operation(msg)) {
+			link->retire_due = true;
+			break;
+		}
 		rds_message_complete(msg, retired);
 	}
 	rds_link_close_if_drained(link);
 }
+
+/* Retires what the receiver could not while it was in softirq. */
+void rds_link_catch_up(struct rds_link *link)
+{
+	LIST_HEAD(retired);
+
+	if (!link->retire_due)
+		return;
+	link->retire_due = false;
+	spin_lock_bh(&link->channel->lock);
+	rds_link_retire_acked(link, &retired);
+	rds_channel_unlock_and_settle(link->channel, &retired);
+}
+EXPORT_SYMBOL_GPL(rds_link_catch_up);
 
 /* Returns -EPROTO, and does nothing, for a number not yet sent on this link. */
 int rds_link_acked(struct rds_link *link, u64 seq)
@@ -160,9 +178,9 @@ int rds_link_acked(struct rds_link *link, u64 seq)
 	if (seq <= link->acked)
 		return 0;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	if (seq > link->last_sent) {
-		spin_unlock(&channel->lock);
+		spin_unlock_bh(&channel->lock);
 		return -EPROTO;
 	}
 	WRITE_ONCE(link->acked, seq);

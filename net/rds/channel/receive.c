@@ -59,9 +59,9 @@ static int rds_link_answer_ping(struct rds_link *link, u16 port)
 	if (!rds_channel_answers(channel, port))
 		return 0;
 
-	pong = rds_message_alloc(0, GFP_KERNEL);
+	pong = rds_message_alloc(0, link->delivery.nowait ? GFP_ATOMIC : GFP_KERNEL);
 	if (!pong)
-		return -ENOMEM;
+		return link->delivery.nowait ? 0 : -ENOMEM;
 	pong->outgoing = true;
 	pong->header.dport = port;
 	rds_count(link->rn, send_pong);
@@ -221,7 +221,7 @@ int rds_link_expect(struct rds_link *link, const struct rds_header *header,
 		link->partial = rds_sock_alloc_message(link->rn, &link->id->local, header,
 						       &link->delivery);
 	else
-		link->partial = rds_message_alloc(header->len, GFP_KERNEL);
+		link->partial = rds_message_alloc(header->len, rds_delivery_gfp(&link->delivery));
 	if (!link->partial)
 		return -EAGAIN;
 	link->partial->header = *header;
@@ -236,11 +236,32 @@ static bool rds_link_is_on_fabric(const struct rds_link *link)
 	       (!link->anonymous && READ_ONCE(link->channel->peer->met_on_rdma));
 }
 
+/* A probe must get its answer even if memory is short, and so must a request for a receipt. */
+static bool rds_header_needs_worker(const struct rds_header *header)
+{
+	return header->flags == RDS_FLAG_MAP || (header->flags & RDS_FLAG_RECEIPT) ||
+	       header->sport == RDS_PORT_PROBE;
+}
+
+/* Whether what the receiver has to do next may sleep. */
+bool rds_link_needs_worker(const struct rds_link *link)
+{
+	if (!link->established || (link->extended && !link->greeted))
+		return true;
+	if (link->retire_due || link->request.count || (link->needs_sync && !link->extended))
+		return true;
+	return link->partial && (link->take != rds_link_take_message ||
+				 rds_header_needs_worker(&link->partial->header));
+}
+EXPORT_SYMBOL_GPL(rds_link_needs_worker);
+
 /* Starts a message or a base map. Follow with its payload, even if that is empty. */
 int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 {
 	int err;
 
+	if (link->delivery.nowait && rds_header_needs_worker(header))
+		return -EAGAIN;
 	if (header->flags == RDS_FLAG_MAP)
 		return rds_link_expect(link, header, rds_link_take_map);
 	err = rds_link_expect(link, header, rds_link_take_message);
@@ -249,7 +270,7 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 
 	link->partial->via = link->transport;
 	link->partial->on_fabric = rds_link_is_on_fabric(link);
-	link->partial->carried = link->extended && !link->allows_posting;
+	link->partial->needs_sync = link->needs_sync && !link->extended;
 	link->partial->zone = link->zone;
 	link->partial->sighted = link->sighted;
 	link->partial->grace = header->flags & RDS_FLAG_FINISHED ? 0 : link->repeat_time;
@@ -257,7 +278,8 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 	if (header->dport <= RDS_PORT_PROBE ||
 	    rds_sock_admit(link->rn, &link->id->local, link->partial, &link->delivery))
 		return 0;
-	rds_count(link->rn, recv_refused);
+	if (!link->delivery.nowait)
+		rds_count(link->rn, recv_refused);
 	if (link->delivery.last_chance) {
 		link->take = rds_link_discard;
 		return 0;

@@ -41,6 +41,10 @@ int rds_link_take_record(struct rds_link *link, const struct rds_record *record,
 {
 	int err;
 
+	if (link->delivery.nowait && record->type != RDS_RECORD_MESSAGE &&
+	    record->type != RDS_RECORD_MORE && record->type != RDS_RECORD_ACK)
+		return -EAGAIN;
+
 	switch (record->type) {
 	case RDS_RECORD_MESSAGE:
 	case RDS_RECORD_OPERATION:

@@ -49,7 +49,7 @@ void rds_link_rewind(struct rds_link *link)
 	LIST_HEAD(retired);
 	LIST_HEAD(newer);
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	list_splice_init(&channel->in_doubt, &newer);
 	rds_link_restore_kept(link);
 	list_for_each_entry_safe(msg, next, &channel->unacked, node)
@@ -137,7 +137,7 @@ void rds_link_open(struct rds_link *link, const struct rds_greeting *theirs)
 	u32 restarts = READ_ONCE(peer->restarts);
 	LIST_HEAD(retired);
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	if (channel->restarts != restarts) {
 		channel->restarts = restarts;
 		rds_channel_drop_in_doubt(channel, &retired);

@@ -20,11 +20,11 @@ bool rds_channel_has_reply_room(const struct rds_channel *channel, u32 len)
 /* Takes over the reference to @reply. The receiver kicks after its batch. */
 void rds_channel_save_reply(struct rds_channel *channel, struct rds_message *reply)
 {
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	list_add_tail(&reply->node, &channel->replies_unsent);
 	WRITE_ONCE(channel->replies_weight,
 		   channel->replies_weight + RDS_WEIGHT(reply->header.len));
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 }
 
 /* For a greeting, so none has been sent. Returns 0 if none is saved. */
@@ -33,10 +33,10 @@ u64 rds_channel_last_reply(struct rds_channel *channel)
 	struct list_head *saved = &channel->replies_unsent;
 	u64 seq = 0;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	if (!list_empty(saved))
 		seq = list_last_entry(saved, struct rds_message, node)->header.seq;
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	return seq;
 }
 
@@ -56,13 +56,13 @@ struct rds_message *rds_link_next_reply(struct rds_link *link)
 
 	if (!rds_link_has_replies(link))
 		return NULL;
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	reply = list_first_entry_or_null(&channel->replies_unsent, struct rds_message, node);
 	if (reply) {
 		list_move_tail(&reply->node, &channel->replies_sent);
 		rds_message_get(reply);
 	}
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	return reply;
 }
 EXPORT_SYMBOL_GPL(rds_link_next_reply);
@@ -85,10 +85,10 @@ static void rds_channel_forget_replies(struct rds_channel *channel, u64 last)
 /* The other end has the replies up to number @replied. */
 void rds_link_forget_replies(struct rds_link *link, u64 replied)
 {
-	spin_lock(&link->channel->lock);
+	spin_lock_bh(&link->channel->lock);
 	link->replies_acked = replied;
 	rds_channel_forget_replies(link->channel, replied);
-	spin_unlock(&link->channel->lock);
+	spin_unlock_bh(&link->channel->lock);
 }
 
 /* By the receiver of a link that has been greeted, or between links by the owner. */
@@ -114,8 +114,8 @@ void rds_channel_park_replies(struct rds_channel *channel)
 void rds_channel_drop_replies(struct rds_channel *channel)
 {
 	rds_channel_unpark_replies(channel);
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	list_splice_tail_init(&channel->replies_unsent, &channel->replies_sent);
 	rds_channel_forget_replies(channel, U64_MAX);
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 }

@@ -117,7 +117,6 @@ struct rds_message *rds_link_serve(struct rds_link *link, struct rds_message *ms
 			rds_link_run_atomic(link, msg, op, reply);
 			break;
 		}
-		msg->carried = true;
 		if (!rds_link_run_transfer(link, msg, op, reply))
 			break;
 	}

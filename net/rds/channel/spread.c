@@ -113,14 +113,14 @@ void rds_channel_spread(struct rds_channel *channel)
 	}
 
 	surplus = (flows - fewest) / 2;
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	list_for_each_entry(flow, &channel->flows, node) {
 		if (surplus && rds_flow_may_move(flow, other)) {
 			flow->next_channel = other;
 			surplus--;
 		}
 	}
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 }
 
 static void rds_channels_lock(struct rds_channel *a, struct rds_channel *b)
@@ -128,7 +128,7 @@ static void rds_channels_lock(struct rds_channel *a, struct rds_channel *b)
 {
 	if (a->index > b->index)
 		swap(a, b);
-	spin_lock(&a->lock);
+	spin_lock_bh(&a->lock);
 	spin_lock_nested(&b->lock, SINGLE_DEPTH_NESTING);
 }
 
@@ -183,7 +183,7 @@ void rds_channel_evacuate(struct rds_channel *channel, bool for_good)
 	struct rds_flow *flow;
 	LIST_HEAD(retired);
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	if (for_good || channel->restarts != READ_ONCE(channel->peer->restarts)) {
 		rds_channel_drop_in_doubt(channel, &retired);
 		list_for_each_entry(flow, &channel->flows, node)

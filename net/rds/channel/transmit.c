@@ -166,7 +166,7 @@ bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel
 	struct rds_channel *channel = link->channel;
 	struct rds_message *msg = NULL;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	if (rds_link_may_send(link))
 		msg = rds_link_choose(link, max_len, parcel);
 	if (msg) {
@@ -177,7 +177,7 @@ bool rds_link_next(struct rds_link *link, u32 max_len, struct rds_parcel *parcel
 		if (parcel->zerocopy)
 			net_zcopy_get(parcel->zerocopy);
 	}
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	return msg;
 }
 EXPORT_SYMBOL_GPL(rds_link_next);

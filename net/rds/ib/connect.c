@@ -281,7 +281,8 @@ static int rds_ib_shake_hands(struct rds_ib_link *link,
 	/* The CPU would not see what a silent WRITE has left in a bounce buffer, and fetching that
 	 * could undo the application's own stores. So it runs all transfers itself.
 	 */
-	if (rds_ib_sendq_needs_sync(&link->sender.queue))
+	link->core.needs_sync = rds_ib_sendq_needs_sync(&link->sender.queue);
+	if (link->core.needs_sync)
 		link->core.allows_posting = false;
 
 	rdma_lock_handler(link->id);

@@ -1,75 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A link's verbs objects: building them, polling them, and taking them down.
- *
- * The completion queue is polled here rather than by the RDMA core for two
- * reasons. Waking readers, posting buffers and sending acks are done once for a
- * batch of completions. And closing must empty the queue at moments of its own
- * choosing, with no other poller beside it, to get shared buffers back.
- */
-#include "counters.h"
+/* A link's verbs objects: building them, and taking them down. */
 #include "ib/driver.h"
 #include "ib/link.h"
 #include "ib/srq.h"
 
-#define RDS_IB_POLL_BATCH	8
-#define RDS_IB_POLL_ROUNDS	16	/* batches before others get a turn */
 /* Not every adapter says when a queue pair has taken its last shared buffer. */
 #define RDS_IB_LAST_RECEIVE_TIME (HZ / 20)
 #define RDS_IB_VERDICT_TIME	(HZ / 10)
 #define RDS_IB_REFUSAL_TIME	HZ
-
-/* Returns true if there may be more. */
-static bool rds_ib_poll_batch(struct rds_ib_link *link)
-{
-	struct ib_wc wcs[RDS_IB_POLL_BATCH];
-	int i, count = ib_poll_cq(link->cq, ARRAY_SIZE(wcs), wcs);
-
-	if (count > 0)
-		rds_link_heard(&link->core);
-	for (i = 0; i < count; i++)
-		wcs[i].wr_cqe->done(link->cq, &wcs[i]);
-	rds_ib_recv_end_batch(link);
-	return count == ARRAY_SIZE(wcs);
-}
-
-static void rds_ib_poll(struct work_struct *work)
-{
-	struct rds_ib_link *link = container_of(work, struct rds_ib_link, poll);
-	unsigned int rounds = RDS_IB_POLL_ROUNDS;
-	bool more;
-
-	if (READ_ONCE(link->closing))
-		return;
-	if (READ_ONCE(link->connected))
-		rds_ib_send_start(link);
-
-	do {
-		more = rds_ib_poll_batch(link);
-		rds_ib_kick(&link->core, false);
-		rds_link_end_batch(&link->core);
-	} while (more && --rounds);
-
-	if (more || ib_req_notify_cq(link->cq, IB_CQ_NEXT_COMP |
-				     IB_CQ_REPORT_MISSED_EVENTS) > 0)
-		queue_work(rds_ib_wq, &link->poll);
-}
-
-static void rds_ib_cq_ready(struct ib_cq *cq, void *context)
-{
-	struct rds_ib_link *link = context;
-
-	rds_count(link->core.rn, ib_evt_handler_call);
-	queue_work(rds_ib_wq, &link->poll);
-}
-
-/* A link that dialled is first polled now. Frames may have come earlier, but only
- * the accept says which protocol they are in.
- */
-void rds_ib_link_connected(struct rds_ib_link *link)
-{
-	WRITE_ONCE(link->connected, true);
-	queue_work(rds_ib_wq, &link->poll);
-}
 
 static void rds_ib_async_event(struct ib_event *event, void *context)
 {
@@ -104,7 +42,7 @@ struct rds_link *rds_ib_link_create(void)
 	if (!link)
 		return NULL;
 	init_completion(&link->last_receive);
-	INIT_WORK(&link->poll, rds_ib_poll);
+	rds_ib_poller_init(link);
 	INIT_DELAYED_WORK(&link->tick, rds_ib_tick);
 	spin_lock_init(&link->sender.lock);
 	return &link->core;
@@ -266,13 +204,6 @@ int rds_ib_link_build(struct rds_ib_link *link)
 	return err;
 }
 
-static void rds_ib_link_drain(struct rds_ib_link *link)
-{
-	while (rds_ib_poll_batch(link))
-		;
-	rds_link_end_batch(&link->core);
-}
-
 /* An adapter that refuses a transfer says so to the other end, and its host then disconnects.
  * Either host could lose that answer by closing too early, and the outcome would be unknown.
  * The one that refuses may hear of it first: Soft-RoCE answers only afterwards.
@@ -340,20 +271,14 @@ static void rds_ib_link_destroy_id(struct rds_ib_link *link)
 	rdma_destroy_id(link->id);
 }
 
-static void rds_ib_link_stop_work(struct rds_ib_link *link)
-{
-	cancel_work_sync(&link->poll);
-	cancel_delayed_work_sync(&link->tick);
-}
-
 void rds_ib_link_close(struct rds_link *core)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
 	bool may_have_lost = false;
 
-	WRITE_ONCE(link->closing, true);
-	rds_ib_link_stop_work(link);
+	rds_ib_poller_stop(link);
 	rds_ib_send_stop(link);
+	cancel_delayed_work_sync(&link->tick);
 
 	if (link->id && link->id->qp)
 		may_have_lost = rds_ib_link_destroy_qp(link);
@@ -368,6 +293,7 @@ void rds_ib_link_close(struct rds_link *core)
 	if (link->domain)
 		rds_ib_link_leave_domain(link);
 
-	/* Callbacks could queue the work, to no effect, until just now. */
-	rds_ib_link_stop_work(link);
+	/* These could be queued, to no effect, until just now. */
+	rds_ib_poller_exit(link);
+	cancel_delayed_work_sync(&link->tick);
 }

@@ -3,15 +3,18 @@
 #ifndef RDS_IB_LINK_H
 #define RDS_IB_LINK_H
 
+#include <linux/irq_poll.h>
 #include <rdma/rdma_cm.h>
 
 #include "ib/netns.h"
 #include "ib/sendq.h"
 #include "channel/link.h"
 
+#define RDS_IB_POLL_BATCH	8
+
 /* Lock order: @lock, then the channel's. */
 struct rds_ib_sender {
-	spinlock_t lock;		/* covers all of this */
+	spinlock_t lock;		/* covers all that follows */
 	bool running;			/* from establishment to the first error */
 	u32 frame_limit;
 	struct rds_ib_sendq queue;
@@ -38,7 +41,24 @@ struct rds_ib_sender {
 	bool reminder_due;		/* ask a base peer for an ack */
 };
 
-/* The channel's owner builds and dismantles it. In between, @poll is its receiver,
+/* Who receives for a link, and how far that has got. @softirq holds @lock while it runs, and does
+ * nothing while @in_worker is set. Lock order: @lock, then the sender's.
+ */
+struct rds_ib_poller {
+	struct irq_poll softirq;
+	struct work_struct worker;
+	spinlock_t lock;
+	bool in_worker;
+
+	/* The receiver's. */
+	struct ib_wc wcs[RDS_IB_POLL_BATCH];
+	unsigned int nr_wcs;
+	unsigned int next_wc;
+	bool unfinished;		/* that completion is left for @worker */
+	u32 parsed;			/* bytes of its frame that are done with */
+};
+
+/* The channel's owner builds and dismantles it. In between, @poller is its receiver,
  * and callbacks only leave a note and queue either of them.
  */
 struct rds_ib_link {
@@ -63,8 +83,9 @@ struct rds_ib_link {
 	struct completion last_receive;
 	bool closing;			/* the owner is the receiver now */
 
+	struct rds_ib_poller poller;
+
 	/* The receiver's. */
-	struct work_struct poll;
 	struct ib_recv_wr *spent;	/* buffers to post again */
 	bool deaf;			/* after a bad frame, none counts */
 	bool broken;			/* after a failed request, none counts */
@@ -111,11 +132,18 @@ int rds_ib_accept(struct rds_link *core);
 struct rds_link *rds_ib_link_create(void);
 int rds_ib_link_join_domain(struct rds_ib_link *link);
 int rds_ib_link_build(struct rds_ib_link *link);
-void rds_ib_link_connected(struct rds_ib_link *link);
 bool rds_ib_link_allows(struct rds_link *core, const struct rds_operation *op);
 void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info);
 void rds_ib_link_close(struct rds_link *core);
 void rds_ib_link_free(struct rds_link *core);
+
+/* poll.c */
+void rds_ib_poller_init(struct rds_ib_link *link);
+void rds_ib_poller_stop(struct rds_ib_link *link);
+void rds_ib_poller_exit(struct rds_ib_link *link);
+void rds_ib_cq_ready(struct ib_cq *cq, void *context);
+void rds_ib_link_connected(struct rds_ib_link *link);
+void rds_ib_link_drain(struct rds_ib_link *link);
 
 /* recv.c */
 void rds_ib_recv_done(struct ib_cq *cq, struct ib_wc *wc);

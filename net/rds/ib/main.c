@@ -5,7 +5,7 @@
 #include "ib/device.h"
 #include "ib/link.h"
 
-/* Runs a link's receiver on the CPU that took its interrupt. */
+/* Runs a link's worker on the CPU that took its interrupt. */
 struct workqueue_struct *rds_ib_wq;
 
 const struct rds_transport rds_ib_transport = {

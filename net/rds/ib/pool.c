@@ -106,9 +106,10 @@ static struct ib_recv_wr *rds_ib_pool_shed(struct rds_ib_pool *pool, struct ib_r
 }
 
 /* Takes back a @chain of buffers that have been read. */
-int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_recv_wr *chain)
+int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_recv_wr *chain,
+		       bool may_sleep)
 {
-	if (READ_ONCE(pool->nr_buffers) > READ_ONCE(pool->most))
+	if (may_sleep && rds_ib_pool_is_overfull(pool))
 		chain = rds_ib_pool_shed(pool, chain);
 	return chain ? rds_ib_pool_post(pool, qp, chain) : 0;
 }

@@ -42,10 +42,16 @@ struct rds_ib_pool {
 	bool broken;			/* says the adapter */
 };
 
+static inline bool rds_ib_pool_is_overfull(const struct rds_ib_pool *pool)
+{
+	return READ_ONCE(pool->nr_buffers) > READ_ONCE(pool->most);
+}
+
 struct rds_ib_pool *rds_ib_pool_alloc(struct ib_pd *pd, unsigned int size);
 void rds_ib_pool_free(struct rds_ib_pool *pool);
 int rds_ib_pool_add(struct rds_ib_pool *pool, struct ib_qp *qp, unsigned int count);
 int rds_ib_pool_fill_qp(struct rds_ib_pool *pool, struct ib_qp *qp);
-int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_recv_wr *chain);
+int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_recv_wr *chain,
+		       bool may_sleep);
 
 #endif

@@ -63,27 +63,35 @@ static int rds_ib_recv_record(struct rds_ib_link *link, const struct rds_record 
 
 static int rds_ib_recv_extended(struct rds_ib_link *link, const void *frame, u32 size)
 {
-	u32 at = sizeof(struct rds_wire_ack);
+	u32 at = link->poller.parsed;
 	struct rds_ack ack;
 	int err;
 
-	if (size < at)
-		return -EPROTO;
-	if (size == at)
-		rds_count(link->core.rn, ib_ack_received);
-	ack = rds_wire_read_ack(frame);
-	err = rds_link_take_ack(&link->core, &ack);
+	if (!at) {
+		at = sizeof(struct rds_wire_ack);
+		if (size < at)
+			return -EPROTO;
+		if (size == at)
+			rds_count(link->core.rn, ib_ack_received);
+		ack = rds_wire_read_ack(frame);
+		err = rds_link_take_ack(&link->core, &ack);
+		if (err)
+			return err;
+	}
 
-	while (!err && at < size) {
+	while (at < size) {
 		struct rds_record record;
 		int length = rds_wire_get_record(frame + at, size - at, &record);
 
 		if (length < 0)
 			return length;
+		link->poller.parsed = at;
 		err = rds_ib_recv_record(link, &record);
+		if (err)
+			return err;
 		at += length;
 	}
-	return err;
+	return 0;
 }
 
 static int rds_ib_recv_frame(struct rds_ib_link *link, struct rds_ib_buffer *buffer,
@@ -106,7 +114,6 @@ static int rds_ib_recv_frame(struct rds_ib_link *link, struct rds_ib_buffer *buf
 	if (!link->core.established)
 		return -ENOTCONN;
 
-	rds_count(link->core.rn, ib_rx_cq_event);
 	ib_dma_sync_single_for_cpu(ib, buffer->sge.addr, wc->byte_len, DMA_FROM_DEVICE);
 	if (link->core.extended)
 		err = rds_ib_recv_extended(link, buffer->data, wc->byte_len);
@@ -122,6 +129,13 @@ void rds_ib_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct rds_ib_link *link = cq->cq_context;
 	int err = link->deaf ? 0 : rds_ib_recv_frame(link, buffer, wc);
 
+	if (err == -EAGAIN && link->core.delivery.nowait) {
+		link->poller.unfinished = true;
+		return;
+	}
+	link->poller.parsed = 0;
+	if (wc->status == IB_WC_SUCCESS)
+		rds_count(link->core.rn, ib_rx_cq_event);
 	atomic_dec(&link->pool->posted);
 	buffer->wr.next = link->spent;
 	link->spent = &buffer->wr;
@@ -146,7 +160,8 @@ void rds_ib_recv_end_batch(struct rds_ib_link *link)
 	/* A dead queue pair would only flush its own buffers again. */
 	if (!link->pool->srq && READ_ONCE(link->core.failed))
 		return;
-	if (rds_ib_pool_return(link->pool, link->sender.queue.qp, spent))
+	if (rds_ib_pool_return(link->pool, link->sender.queue.qp, spent,
+			       !link->core.delivery.nowait))
 		rds_link_fail(&link->core, RDS_CAUSE_FAULT);
 	rds_ib_tick_soon(link);
 }

@@ -45,12 +45,12 @@ int rds_ib_send_request(struct rds_ib_link *link, struct ib_send_wr *wr,
 {
 	int err = -ENOTCONN;
 
-	spin_lock(&link->sender.lock);
+	spin_lock_bh(&link->sender.lock);
 	if (link->sender.running) {
 		err = rds_ib_sendq_post_request(&link->sender.queue, wr, request);
 		rds_ib_check_posted(link);
 	}
-	spin_unlock(&link->sender.lock);
+	spin_unlock_bh(&link->sender.lock);
 	return err;
 }
 
@@ -58,10 +58,10 @@ void rds_ib_kick(struct rds_link *core, bool push)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
 
-	spin_lock(&link->sender.lock);
+	spin_lock_bh(&link->sender.lock);
 	if (link->sender.running)
 		rds_ib_send(link, push, false);
-	spin_unlock(&link->sender.lock);
+	spin_unlock_bh(&link->sender.lock);
 }
 
 /* By the receiver, whenever it has proof that the link is up. It kicks next. */
@@ -77,27 +77,27 @@ void rds_ib_send_start(struct rds_ib_link *link)
 		return;
 	}
 
-	spin_lock(&sender->lock);
+	spin_lock_bh(&sender->lock);
 	sender->greeting.frame_limit = RDS_IB_FRAME_LIMIT;
 	sender->greeting_due = link->core.extended;
 	sender->frame_limit = link->core.extended ? RDS_MIN_FRAME_LIMIT :
 			      sizeof(struct rds_wire_base) + RDS_BASE_FRAGMENT;
 	sender->running = true;
-	spin_unlock(&sender->lock);
+	spin_unlock_bh(&sender->lock);
 }
 
 void rds_ib_send_set_limit(struct rds_ib_link *link, u32 frame_limit)
 {
-	spin_lock(&link->sender.lock);
+	spin_lock_bh(&link->sender.lock);
 	link->sender.frame_limit = min_t(u32, frame_limit, RDS_IB_FRAME_LIMIT);
-	spin_unlock(&link->sender.lock);
+	spin_unlock_bh(&link->sender.lock);
 }
 
 void rds_ib_send_stop(struct rds_ib_link *link)
 {
-	spin_lock(&link->sender.lock);
+	spin_lock_bh(&link->sender.lock);
 	link->sender.running = false;
-	spin_unlock(&link->sender.lock);
+	spin_unlock_bh(&link->sender.lock);
 }
 
 /* The queue pair is gone, so only now is a failed transfer's memory safe to free. */
@@ -114,8 +114,10 @@ void rds_ib_send_destroy(struct rds_ib_link *link)
 	rds_message_put(link->culprit);
 }
 
-/* Every request before position @end has succeeded. */
-static void rds_ib_send_retire(struct rds_ib_link *link, u32 end)
+/* Every request before position @end has succeeded. Returns false if it has stopped short, at a
+ * transfer that cannot end in softirq.
+ */
+static bool rds_ib_send_retire(struct rds_ib_link *link, u32 end)
 {
 	struct rds_ib_sendq *sq = &link->sender.queue;
 	struct rds_ib_mark tail = sq->tail;
@@ -125,6 +127,11 @@ static void rds_ib_send_retire(struct rds_ib_link *link, u32 end)
 		struct rds_ib_slot *slot = &sq->slots[tail.slot % RDS_IB_SLOTS];
 
 		rds_ib_sendq_unmap(sq, &tail, &slot->end);
+		if (slot->ends_transfer && link->core.delivery.nowait &&
+		    !rds_link_unpin_nowait(slot->msg)) {
+			tail.slot--;
+			break;
+		}
 		signaled += slot->signaled;
 		if (slot->ends_transfer)
 			rds_link_transfer_done(&link->core, slot->msg, RDS_RDMA_SUCCESS);
@@ -134,12 +141,13 @@ static void rds_ib_send_retire(struct rds_ib_link *link, u32 end)
 			rds_ib_request_finish(slot->request, 0);
 	}
 
-	spin_lock(&link->sender.lock);
+	spin_lock_bh(&link->sender.lock);
 	if ((s32)(tail.mapping - sq->unsynced_reads) > 0)
 		sq->unsynced_reads = tail.mapping;
 	sq->tail = tail;
 	sq->in_flight -= signaled;
-	spin_unlock(&link->sender.lock);
+	spin_unlock_bh(&link->sender.lock);
+	return tail.slot == end;
 }
 
 static int rds_ib_transfer_status(enum ib_wc_status status)
@@ -232,11 +240,14 @@ void rds_ib_send_done(struct ib_cq *cq, struct ib_wc *wc)
 
 	if (link->broken)
 		return;
-	rds_count(link->core.rn, ib_tx_cq_event);
 	if (wc->status == IB_WC_SUCCESS)
-		rds_ib_send_retire(link, slot->end.slot);
+		link->poller.unfinished = !rds_ib_send_retire(link, slot->end.slot);
+	else if (link->core.delivery.nowait)
+		link->poller.unfinished = true;
 	else
 		rds_ib_send_failed(link, slot, wc->status);
+	if (!link->poller.unfinished)
+		rds_count(link->core.rn, ib_tx_cq_event);
 }
 
 void rds_ib_tick_soon(struct rds_ib_link *link)
@@ -270,8 +281,8 @@ void rds_ib_tick(struct work_struct *work)
 {
 	struct rds_ib_link *link = container_of(work, struct rds_ib_link, tick.work);
 
-	spin_lock(&link->sender.lock);
+	spin_lock_bh(&link->sender.lock);
 	if (link->sender.running)
 		rds_ib_send_ticked(link);
-	spin_unlock(&link->sender.lock);
+	spin_unlock_bh(&link->sender.lock);
 }

@@ -11,11 +11,11 @@ static struct rds_window *rds_window_get(struct rds_window_set *set, u64 cookie)
 {
 	struct rds_window *win;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	win = rds_window_find(set, cookie);
 	if (win)
 		kref_get(&win->refs);
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 	return win;
 }
 

@@ -74,9 +74,9 @@ static void rds_pin_cache_unreserve(struct rds_pin_cache *cache, const struct rd
 {
 	if (entry->charged)
 		atomic_long_sub(entry->pin.nr_pages, &cache->user->cached);
-	spin_lock(&cache->lock);
+	spin_lock_bh(&cache->lock);
 	cache->nr_pages -= entry->pin.nr_pages;
-	spin_unlock(&cache->lock);
+	spin_unlock_bh(&cache->lock);
 }
 
 static void rds_entry_free(struct rds_entry *entry)
@@ -126,12 +126,12 @@ static bool rds_entry_invalidate(struct mmu_interval_notifier *watch,
 	struct rds_entry *entry = container_of(watch, struct rds_entry, watch);
 	struct rds_pin_cache *cache = entry->cache;
 
-	spin_lock(&cache->lock);
+	spin_lock_bh(&cache->lock);
 	mmu_interval_set_seq(watch, seq);
 	rds_entry_spoil(entry);
 	if (!list_empty(&entry->unused_node) && !cache->closed)
 		rds_entry_shelve(entry);
-	spin_unlock(&cache->lock);
+	spin_unlock_bh(&cache->lock);
 	return true;
 }
 
@@ -145,7 +145,7 @@ static bool rds_pin_cache_evict(struct rds_pin_cache *cache, bool pressed)
 	struct rds_entry *entry;
 	long left;
 
-	spin_lock(&cache->lock);
+	spin_lock_bh(&cache->lock);
 	entry = list_first_entry_or_null(&cache->unused, struct rds_entry, unused_node);
 	left = entry && entry->state == RDS_ENTRY_FRESH ? entry->expires - jiffies : 0;
 	if (left > 0 && !pressed) {
@@ -155,7 +155,7 @@ static bool rds_pin_cache_evict(struct rds_pin_cache *cache, bool pressed)
 		rds_entry_spoil(entry);
 		list_del_init(&entry->unused_node);
 	}
-	spin_unlock(&cache->lock);
+	spin_unlock_bh(&cache->lock);
 
 	if (entry)
 		rds_entry_free(entry);
@@ -185,14 +185,14 @@ static bool rds_pin_cache_reserve(struct rds_pin_cache *cache, struct rds_entry 
 
 	entry->charged = user_limit != RDS_NO_PIN_LIMIT;
 	do {
-		spin_lock(&cache->lock);
+		spin_lock_bh(&cache->lock);
 		fits = cache->nr_pages + nr_pages <= limit;
 		if (fits && entry->charged)
 			fits = rds_add_within(&cache->user->cached, nr_pages,
 					      user_limit / RDS_CACHE_USER_SHARES);
 		if (fits)
 			cache->nr_pages += nr_pages;
-		spin_unlock(&cache->lock);
+		spin_unlock_bh(&cache->lock);
 	} while (!fits && rds_pin_cache_evict(cache, true));
 	return fits;
 }
@@ -219,7 +219,7 @@ static struct rds_entry *rds_pin_cache_find(struct rds_pin_cache *cache,
 	struct interval_tree_node *node;
 	struct rds_entry *entry = NULL;
 
-	spin_lock(&cache->lock);
+	spin_lock_bh(&cache->lock);
 	node = interval_tree_iter_first(&cache->fresh, wanted->start, wanted->start);
 	while (node && !rds_entry_serves(rds_entry_of(node), wanted, exact))
 		node = interval_tree_iter_next(node, wanted->start, wanted->start);
@@ -228,7 +228,7 @@ static struct rds_entry *rds_pin_cache_find(struct rds_pin_cache *cache,
 		entry->users++;
 		list_del_init(&entry->unused_node);
 	}
-	spin_unlock(&cache->lock);
+	spin_unlock_bh(&cache->lock);
 	return entry;
 }
 
@@ -257,14 +257,14 @@ static int rds_entry_pin_watched(struct rds_entry *entry)
 	entry->fresh_node.start = entry->pin.start;
 	entry->fresh_node.last = entry->pin.start + entry->pin.nr_pages * PAGE_SIZE - 1;
 
-	spin_lock(&cache->lock);
+	spin_lock_bh(&cache->lock);
 	if (mmu_interval_read_retry(&entry->watch, seq)) {
 		entry->state = RDS_ENTRY_SPOILT;
 	} else {
 		entry->state = RDS_ENTRY_FRESH;
 		interval_tree_insert(&entry->fresh_node, &cache->fresh);
 	}
-	spin_unlock(&cache->lock);
+	spin_unlock_bh(&cache->lock);
 	return 0;
 }
 
@@ -327,13 +327,13 @@ static bool rds_entry_leave(struct rds_entry *entry)
 	struct rds_pin_cache *cache = entry->cache;
 	bool kept;
 
-	spin_lock(&cache->lock);
+	spin_lock_bh(&cache->lock);
 	kept = --entry->users || !cache->closed;
 	if (!kept)
 		rds_entry_spoil(entry);
 	else if (!entry->users)
 		rds_entry_shelve(entry);
-	spin_unlock(&cache->lock);
+	spin_unlock_bh(&cache->lock);
 	return kept;
 }
 
@@ -347,6 +347,30 @@ void rds_pin_put(struct rds_pin *pin)
 		rds_pin_dirty(pin);
 	if (!entry->cache || !rds_entry_leave(entry))
 		rds_entry_free(entry);
+}
+
+/* The same for a transfer's pin, in softirq. Returns false, having done nothing, if the pages
+ * would have to be marked dirty or the address space's notifier removed.
+ */
+bool rds_pin_put_nowait(struct rds_pin *pin)
+{
+	struct rds_entry *entry = container_of(pin, struct rds_entry, pin);
+	struct rds_pin_cache *cache = entry->cache;
+	bool done;
+
+	if (!cache) {
+		if (pin->writable)
+			return false;
+		rds_entry_free(entry);
+		return true;
+	}
+
+	spin_lock_bh(&cache->lock);
+	done = !cache->closed && !(pin->writable && entry->state == RDS_ENTRY_SPOILT);
+	if (done && !--entry->users)
+		rds_entry_shelve(entry);
+	spin_unlock_bh(&cache->lock);
+	return done;
 }
 
 struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn, struct rds_user *user)
@@ -368,9 +392,9 @@ struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn, struct rds_user *
 /* Entries that are still in use go with their last user. */
 void rds_pin_cache_close(struct rds_pin_cache *cache)
 {
-	spin_lock(&cache->lock);
+	spin_lock_bh(&cache->lock);
 	cache->closed = true;
-	spin_unlock(&cache->lock);
+	spin_unlock_bh(&cache->lock);
 
 	cancel_delayed_work_sync(&cache->sweeper);
 	rds_pin_cache_flush(cache);

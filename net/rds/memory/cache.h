@@ -19,5 +19,6 @@ void rds_pin_cache_close(struct rds_pin_cache *cache);
 struct rds_pin *rds_pin_get(struct rds_pin_cache *cache, const struct rds_iovec *range,
 			    unsigned int flags, struct rds_span *span);
 void rds_pin_put(struct rds_pin *pin);
+bool rds_pin_put_nowait(struct rds_pin *pin);
 
 #endif

@@ -104,7 +104,7 @@ static struct rds_window *rds_windows_next_due(struct rds_window_set *set, unsig
 	struct rds_window *win;
 	unsigned long grace;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	win = rds_windows_first_released(set);
 	grace = win ? rds_window_grace_left(win) : 0;
 	if (grace && set->nr_released <= spare) {
@@ -114,7 +114,7 @@ static struct rds_window *rds_windows_next_due(struct rds_window_set *set, unsig
 		list_del(&win->released_node);
 		WRITE_ONCE(set->nr_released, set->nr_released - 1);
 	}
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 	return win;
 }
 
@@ -168,11 +168,11 @@ void rds_windows_flush_region(struct rds_window_set *set, const struct rds_regio
 {
 	struct rds_window *win, *next;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	list_for_each_entry_safe(win, next, &set->graced, released_node)
 		if (win->region == region)
 			rds_window_make_due(set, win);
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 	rds_windows_reap(set);
 }
 

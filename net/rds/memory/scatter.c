@@ -96,6 +96,14 @@ bool rds_scatters_overlap(const struct rds_scatter *a, const struct rds_scatter 
 	return false;
 }
 
+/* Returns false if a pin is left, for which rds_scatter_unpin() may sleep. */
+bool rds_scatter_unpin_nowait(struct rds_scatter *scatter)
+{
+	while (scatter->nr_pins && rds_pin_put_nowait(scatter->pins[scatter->nr_pins - 1]))
+		scatter->nr_pins--;
+	return !scatter->nr_pins;
+}
+
 /* May sleep, and may be repeated. */
 void rds_scatter_unpin(struct rds_scatter *scatter)
 {

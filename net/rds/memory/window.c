@@ -56,9 +56,9 @@ bool rds_window_is_live(struct rds_window_set *set, u32 key)
 {
 	bool live;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	live = rds_window_find(set, key);
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 	return live;
 }
 
@@ -128,12 +128,12 @@ static bool rds_window_publish(struct rds_window_set *set, struct rds_window *wi
 {
 	bool added;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	added = rds_cookie_key(win->cookie) &&
 		!rb_find_add(&win->live_node, &set->live, rds_window_cmp);
 	if (added)
 		rds_windows_count(set, win, 1);
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 	return added;
 }
 
@@ -195,13 +195,13 @@ bool rds_window_release(struct rds_window_set *set, u64 cookie)
 {
 	struct rds_window *win;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	win = rds_window_find(set, cookie);
 	if (win)
 		rds_window_unpublish(set, win);
 	else
 		rds_windows_end_grace(set, cookie);
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 
 	rds_windows_reap(set);
 	return win;
@@ -212,11 +212,11 @@ void rds_window_withdraw(struct rds_window_set *set, u64 cookie)
 {
 	struct rds_window *win;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	win = rds_window_find(set, cookie);
 	if (win)
 		rds_window_mark_unused(win);
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 	rds_window_release(set, cookie);
 }
 
@@ -227,14 +227,14 @@ bool rds_window_release_and_tell(struct rds_window_set *set, u64 cookie, struct 
 {
 	struct rds_window *win;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	win = rds_window_find(set, cookie);
 	if (win) {
 		win->report = report;
 		rds_window_unpublish(set, win);
 		mod_delayed_work(system_dfl_wq, &set->reaper, 0);
 	}
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 	return win;
 }
 
@@ -247,7 +247,7 @@ bool rds_window_used(struct rds_window_set *set, u32 key, unsigned long grace)
 	struct rds_window *win;
 	bool released;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	win = rds_window_find(set, key);
 	if (win && win->key)
 		WRITE_ONCE(win->key->cpu_is_current, true);
@@ -256,7 +256,7 @@ bool rds_window_used(struct rds_window_set *set, u32 key, unsigned long grace)
 		win->grace_end = get_jiffies_64() + grace;
 	if (released && rds_window_unpublish(set, win))
 		mod_delayed_work(system_dfl_wq, &set->reaper, RDS_REAPER_DELAY);
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 	return released;
 }
 
@@ -278,10 +278,10 @@ void rds_windows_destroy(struct rds_window_set *set)
 	struct rds_window *win, *next;
 	struct rb_root live;
 
-	spin_lock(&set->lock);
+	spin_lock_bh(&set->lock);
 	live = set->live;
 	set->live = RB_ROOT;
-	spin_unlock(&set->lock);
+	spin_unlock_bh(&set->lock);
 
 	rbtree_postorder_for_each_entry_safe(win, next, &live, live_node)
 		rds_window_revoke(win);

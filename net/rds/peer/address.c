@@ -183,10 +183,10 @@ static void rds_home_rescan(struct rds_home *home)
 
 	if (rds_addresses_hash(all) == rds_addresses_hash(&home->addresses))
 		return;
-	spin_lock(&home->lock);
+	spin_lock_bh(&home->lock);
 	home->addresses = *all;
 	WRITE_ONCE(home->version, home->version + 1);
-	spin_unlock(&home->lock);
+	spin_unlock_bh(&home->lock);
 }
 
 /* Brings @home->addresses up to date, unless the namespace is on its way out. */
@@ -209,9 +209,9 @@ bool rds_home_offers(struct rds_home *home, const struct in6_addr *ip)
 {
 	bool offered;
 
-	spin_lock(&home->lock);
+	spin_lock_bh(&home->lock);
 	offered = rds_addresses_find(&home->addresses, ip);
-	spin_unlock(&home->lock);
+	spin_unlock_bh(&home->lock);
 	return offered;
 }
 

@@ -113,12 +113,12 @@ void rds_peer_consult_tcp(struct rds_peer *peer)
 	if (!tcp)
 		return;
 
-	spin_lock(&tcp->lock);
+	spin_lock_bh(&tcp->lock);
 	base = tcp->nr_up && !tcp->extended;
 	known = tcp->nr_up && tcp->routes;
 	if (known)
 		memcpy(&remote, &tcp->routes->remote, sizeof(remote));
-	spin_unlock(&tcp->lock);
+	spin_unlock_bh(&tcp->lock);
 	rds_peer_put(tcp);
 
 	if (base)

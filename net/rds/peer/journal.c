@@ -55,11 +55,11 @@ void rds_journal_state(struct rds_channel *channel)
 
 	if (state == channel->journal.state || rds_channel_tests_routes(channel))
 		return;
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	channel->journal.state = state;
 	channel->journal.state_at = get_jiffies_64();
 	changed = rds_journal_sum_states(peer);
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	if (changed)
 		rds_admin_peer_changed(peer);
 }
@@ -73,7 +73,7 @@ void rds_journal_route(struct rds_link *link)
 	struct rds_peer *peer = link->channel->peer;
 	bool announced_anyway;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	journal->has_route = true;
 	journal->route = link->route;
 	journal->left_for = 0;
@@ -83,7 +83,7 @@ void rds_journal_route(struct rds_link *link)
 		peer->journal.move_at = get_jiffies_64();
 	}
 	announced_anyway = peer->journal.state != RDS_LINK_UP;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	if (!moved)
 		return;
 
@@ -115,7 +115,7 @@ void rds_journal_end(struct rds_link *link, int cause)
 	if (cause == RDS_CAUSE_IDLE || rds_channel_tests_routes(channel))
 		return;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	if (!channel->journal.left_for)
 		channel->journal.left_for = cause;
 	if (rds_link_was_reset(link, cause)) {
@@ -126,7 +126,7 @@ void rds_journal_end(struct rds_link *link, int cause)
 	} else if (cause != RDS_CAUSE_REPLACED && journal->state != RDS_LINK_UP) {
 		journal->failure = cause;
 	}
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 }
 
 /* The other end has refused the key of an operation of @msg. */
@@ -134,10 +134,10 @@ void rds_journal_refusal(struct rds_peer *peer, const struct rds_message *msg, u
 {
 	struct rds_peer_journal *journal = &peer->journal;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	journal->refusals++;
 	journal->refusal_at = get_jiffies_64();
 	journal->refused_token = token;
 	journal->refused_port = msg->header.sport;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 }

@@ -61,7 +61,7 @@ static void rds_channel_deliver_here(struct rds_channel *channel, int port)
 	INIT_LIST_HEAD(&move.dropped);
 	INIT_LIST_HEAD(&move.taken);
 	mutex_lock(&channel->peer->moved_lock);
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	rds_channel_drop_in_doubt(channel, &move.dropped);
 	rds_channel_visit_unsent(channel, rds_channel_sort_moved, &move);
 	rds_channel_unlock_and_settle(channel, &move.dropped);
@@ -119,9 +119,9 @@ static bool rds_channel_find_bound_port(struct rds_channel *channel, u16 *port)
 {
 	bool found;
 
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	found = rds_channel_visit_unsent(channel, rds_channel_note_bound_port, port);
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	return found;
 }
 

@@ -75,10 +75,10 @@ static bool rds_join_may_be_anonymous(const struct rds_handshake *join,
 /* The link may be dead without our knowing, and then a later join will get through. */
 static void rds_channel_question(struct rds_channel *channel)
 {
-	spin_lock(&channel->lock);
+	spin_lock_bh(&channel->lock);
 	if (!channel->stopping)
 		rds_channel_post(channel, RDS_EVENT_CALLED);
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 }
 
 /* An anonymous link is told no token. Its host must still be able to test the primary route, and

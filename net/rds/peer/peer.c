@@ -69,7 +69,7 @@ struct rds_channel *rds_peer_obtain_channel(struct rds_peer *peer, unsigned int 
 		return NULL;
 	rds_channel_init(fresh, peer, index);
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	if (!peer->channels[index] && !peer->stopping) {
 		/* Whoever finds it must see it initialised. */
 		smp_store_release(&peer->channels[index], fresh);
@@ -77,7 +77,7 @@ struct rds_channel *rds_peer_obtain_channel(struct rds_peer *peer, unsigned int 
 			WRITE_ONCE(peer->nr_channels, max(peer->nr_channels, index + 1));
 	}
 	channel = peer->channels[index];
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 
 	if (channel != fresh)
 		kfree(fresh);
@@ -95,9 +95,9 @@ void rds_peer_post(struct rds_peer *peer, enum rds_channel_event event)
 
 void rds_peer_begin_stop(struct rds_peer *peer)
 {
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	peer->stopping = true;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	rds_peer_post(peer, RDS_EVENT_STOP);
 }
 
@@ -120,7 +120,7 @@ bool rds_peer_meet(struct rds_peer *peer, const struct rds_greeting *theirs)
 	struct rds_channel *channel;
 	bool restarted;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	restarted = peer->remote_incarnation && peer->remote_incarnation != theirs->incarnation;
 	/* Only stock has a generation, so the other host has changed its modules. */
 	if (peer->stock.generation)
@@ -132,7 +132,7 @@ bool rds_peer_meet(struct rds_peer *peer, const struct rds_greeting *theirs)
 	WRITE_ONCE(peer->remote_token, theirs->token);
 	WRITE_ONCE(peer->remote_channels, theirs->token ? theirs->channels : 1);
 	peer->journal.has_protocol = true;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 
 	peer->stock.generation = 0;
 	peer->stock.lacks_generation = false;
@@ -151,11 +151,11 @@ bool rds_peer_meet(struct rds_peer *peer, const struct rds_greeting *theirs)
 /* Channel 0 has a link of the base protocol, which knows no other channel or route. */
 void rds_peer_meet_base(struct rds_peer *peer)
 {
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	WRITE_ONCE(peer->extended, false);
 	WRITE_ONCE(peer->remote_channels, 1);
 	peer->journal.has_protocol = true;
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 
 	if (peer->id.transport == RDS_TRANS_IB)
 		WRITE_ONCE(peer->met_on_rdma, true);

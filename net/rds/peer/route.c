@@ -24,9 +24,9 @@ void rds_peer_local_addresses(struct rds_peer *peer, struct rds_addresses *addre
 	bool is_zone = rds_peer_is_in_zone(peer);
 	unsigned int i;
 
-	spin_lock(&peer->home->lock);
+	spin_lock_bh(&peer->home->lock);
 	*addresses = peer->home->addresses;
-	spin_unlock(&peer->home->lock);
+	spin_unlock_bh(&peer->home->lock);
 
 	for (i = 0; i < addresses->count; i++) {
 		u8 *flags = &addresses->list[i].flags;
@@ -205,7 +205,7 @@ static int rds_peer_rebuild_routes(struct rds_peer *peer, const struct rds_addre
 
 	if (!routes)
 		return -ENOMEM;
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	old = peer->routes;
 	if (remote || old) {
 		routes->remote = remote ? *remote : old->remote;
@@ -217,7 +217,7 @@ static int rds_peer_rebuild_routes(struct rds_peer *peer, const struct rds_addre
 		WRITE_ONCE(peer->remote_changes, peer->remote_changes + !!remote);
 		rds_peer_note_spare_routes(peer);
 	}
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	kfree(remote || old ? old : routes);
 	return 0;
 }
@@ -228,9 +228,9 @@ int rds_peer_set_remote_addresses(struct rds_peer *peer, const struct rds_addres
 	bool same;
 	int err;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	same = peer->routes && !memcmp(&peer->routes->remote, remote, sizeof(*remote));
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	if (same)
 		return 0;
 
@@ -246,10 +246,10 @@ void rds_peer_refresh_routes(struct rds_peer *peer)
 	bool stale;
 
 	rds_home_scan(peer->home);
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	stale = peer->routes && (peer->routes->version != READ_ONCE(peer->home->version) ||
 				 peer->routes->is_zone != rds_peer_is_in_zone(peer));
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	if (stale)
 		rds_peer_rebuild_routes(peer, NULL);
 }
@@ -258,9 +258,9 @@ void rds_peer_forget_routes(struct rds_peer *peer)
 {
 	struct rds_routes *old;
 
-	spin_lock(&peer->lock);
+	spin_lock_bh(&peer->lock);
 	old = peer->routes;
 	WRITE_ONCE(peer->routes, NULL);
-	spin_unlock(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	kfree(old);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* All that peers know of what is above them. socket/ implements these, and admin/ the
- * last. Unless it says otherwise, each is called with no spinlock held and may sleep.
+ * last. Those for plain messages do not sleep, so that a link can make them in softirq. Running
+ * an operation may sleep, and so may ending one whose pages are still pinned.
  */
 #ifndef RDS_PEER_UPCALL_H
 #define RDS_PEER_UPCALL_H
@@ -13,10 +14,17 @@ struct rds_peer;
 /* A run of deliveries to one socket costs one look-up and one wake-up. */
 struct rds_delivery {
 	struct sock *sk;	/* held, and yet to be woken */
+	bool nowait;		/* the receiver is in softirq */
 	bool last_chance;	/* what is not admitted now is lost */
 	bool has_window;	/* the sender stops for a full port */
 	u32 room;		/* that the last delivery left, until its port is full */
 };
+
+/* Softirq leaves the reserves alone, since a worker can try again. */
+static inline gfp_t rds_delivery_gfp(const struct rds_delivery *delivery)
+{
+	return delivery->nowait ? GFP_NOWAIT | __GFP_NOWARN : GFP_KERNEL;
+}
 
 struct rds_message *rds_sock_alloc_message(struct rds_net *rn, const struct rds_addr *to,
 					   const struct rds_header *header,

@@ -31,7 +31,7 @@ static struct rds_visit rds_outbox_visit(struct rds_sock *rs, struct list_head *
 	struct rds_visit visit = {};
 
 	INIT_LIST_HEAD(&visit.withdrawn);
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	while (!list_empty(from)) {
 		struct rds_message *msg;
 		bool keep;
@@ -39,18 +39,18 @@ static struct rds_visit rds_outbox_visit(struct rds_sock *rs, struct list_head *
 		msg = rds_message_get(list_last_entry(from, struct rds_message, sender_node));
 		rds_sndbuf_hold_flow(rs, msg->flow);
 		list_move(&msg->sender_node, to);
-		spin_unlock(&rs->lock);
+		spin_unlock_bh(&rs->lock);
 
 		keep = visitor(msg, &visit);
 		cond_resched();
 
-		spin_lock(&rs->lock);
+		spin_lock_bh(&rs->lock);
 		if (!keep && !list_empty(&msg->sender_node))
 			list_move(&msg->sender_node, &rs->outbox.messages);
 		rds_sndbuf_put_flow(rs, msg->flow);
 		rds_message_put(msg);
 	}
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	rds_sock_settle(&visit.withdrawn);
 	return visit;
 }
@@ -67,7 +67,7 @@ static bool rds_outbox_cancel_one(struct rds_message *msg, struct rds_visit *vis
 	visit->canceled |= msg->canceled;
 	visit->transmitted |= msg->canceled && msg->transmitted;
 	visit->on_base_link |= in_use && channel->declines;
-	spin_unlock(&channel->lock);
+	spin_unlock_bh(&channel->lock);
 	if (unblocked)
 		rds_channel_post(channel, RDS_EVENT_WANTED);
 	return in_use;
@@ -124,11 +124,11 @@ void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
 	LIST_HEAD(chosen);
 
 	mutex_lock(&rs->cancel_lock);
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node)
 		if (!to || rds_message_is_for(msg, to))
 			list_move_tail(&msg->sender_node, &chosen);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 
 	rds_outbox_withdraw(rs, &chosen);
 	mutex_unlock(&rs->cancel_lock);
@@ -141,9 +141,9 @@ int rds_outbox_cancel_token(struct rds_sock *rs, u64 token)
 	int result;
 
 	mutex_lock(&rs->cancel_lock);
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	rds_tokens_choose(rs, token, &chosen);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 
 	result = rds_outbox_withdraw(rs, &chosen);
 	mutex_unlock(&rs->cancel_lock);
@@ -156,9 +156,9 @@ void rds_outbox_push(struct rds_sock *rs)
 	LIST_HEAD(pushed);
 
 	rds_outbox_visit(rs, &rs->outbox.messages, &pushed, rds_outbox_transmit);
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	list_splice(&pushed, &rs->outbox.messages);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 }
 
 /* An operation only ever leaves its message, so reading without the peer's lock is safe. */
@@ -187,7 +187,7 @@ void rds_outbox_keep_plain(struct rds_sock *rs)
 	struct rds_message *msg, *next;
 	LIST_HEAD(chosen);
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	/* The sort is stable, so each destination's messages keep their order. */
 	list_sort(NULL, &rs->outbox.messages, rds_compare_destinations);
 	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node) {
@@ -197,7 +197,7 @@ void rds_outbox_keep_plain(struct rds_sock *rs)
 		if (follows || !rds_message_is_plain(msg))
 			list_move_tail(&msg->sender_node, &chosen);
 	}
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	rds_outbox_withdraw(rs, &chosen);
 
 	/* One that has just left its message may not have been unpinned yet. */

@@ -129,6 +129,23 @@ struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len)
 	return msg ?: rds_message_alloc(len, GFP_KERNEL);
 }
 
+/* The same in softirq. It fails wherever the other would have reclaimed or forced its charge. */
+struct rds_message *rds_cgroup_alloc_message_nowait(const struct rds_sock *rs, u32 len)
+{
+	struct mem_cgroup *usual, *memcg = rs->cgroup.memcg;
+	struct rds_message *msg;
+
+	if (!memcg)
+		return rds_message_alloc(len, GFP_NOWAIT | __GFP_NOWARN);
+	if (rds_memcg_would_stall(memcg, PFN_UP(len) + 1))
+		return NULL;
+
+	usual = set_active_memcg(memcg);
+	msg = rds_message_alloc(len, GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
+	set_active_memcg(usual);
+	return msg;
+}
+
 /* A full cgroup stays so until twice as much would fit, so that its ports do not flutter. */
 static bool rds_cgroup_has_drained(struct rds_cgroup *group)
 {

@@ -22,6 +22,7 @@ int rds_cgroup_join(struct rds_sock *rs);
 void rds_cgroup_leave(struct rds_sock *rs);
 bool rds_cgroup_update(struct rds_sock *rs);
 struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len);
+struct rds_message *rds_cgroup_alloc_message_nowait(const struct rds_sock *rs, u32 len);
 #else
 static inline int rds_cgroup_join(struct rds_sock *rs)
 {
@@ -40,6 +41,12 @@ static inline bool rds_cgroup_update(struct rds_sock *rs)
 static inline struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len)
 {
 	return rds_message_alloc(len, GFP_KERNEL);
+}
+
+static inline struct rds_message *rds_cgroup_alloc_message_nowait(const struct rds_sock *rs,
+								  u32 len)
+{
+	return rds_message_alloc(len, GFP_NOWAIT | __GFP_NOWARN);
 }
 #endif
 

@@ -16,11 +16,11 @@ static bool rds_is_congested(struct rds_sock *rs, struct rds_peer *peer,
 
 static void rds_congestion_await(struct rds_sock *rs, u16 port)
 {
-	spin_lock(&rs->rn->refused_lock);
+	spin_lock_bh(&rs->rn->refused_lock);
 	if (!rs->refusals.awaited)
 		list_add(&rs->refusals.node, &rs->rn->refused);
 	rs->refusals.awaited |= RDS_CONG_MONITOR_MASK(port);
-	spin_unlock(&rs->rn->refused_lock);
+	spin_unlock_bh(&rs->rn->refused_lock);
 }
 
 static void rds_congestion_note_obstacle(struct rds_sock *rs, const struct rds_endpoint *to)
@@ -29,13 +29,13 @@ static void rds_congestion_note_obstacle(struct rds_sock *rs, const struct rds_e
 	bool known = false;
 	unsigned int i;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	for (i = 0; i < RDS_MAX_AWAITED; i++)
 		known |= refusals->obstacles[i].port == to->port &&
 			 rds_addr_equal(&refusals->obstacles[i].addr, &to->addr);
 	if (!known)
 		refusals->obstacles[refusals->nr_obstacles++ % RDS_MAX_AWAITED] = *to;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 }
 
 static bool rds_congestion_still_stops(struct rds_sock *rs, const struct rds_endpoint *to)
@@ -55,9 +55,9 @@ unsigned int rds_congestion_list_obstacles(struct rds_sock *rs,
 {
 	unsigned int i, count = 0;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	memcpy(ports, rs->refusals.obstacles, sizeof(rs->refusals.obstacles));
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 
 	for (i = 0; i < RDS_MAX_AWAITED; i++)
 		if (ports[i].port && rds_congestion_still_stops(rs, &ports[i]))
@@ -93,12 +93,12 @@ static void rds_congestion_tell(struct rds_sock *rs, u64 cleared)
 	if (!rs->refusals.awaited)
 		list_del_init(&rs->refusals.node);
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	if (rs->refusals.monitor)
 		rs->refusals.cleared |= cleared;
 	else
 		WRITE_ONCE(rs->refusals.news, true);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM | EPOLLWRBAND | EPOLLOUT | EPOLLWRNORM);
 }
 
@@ -106,11 +106,11 @@ void rds_sock_ports_cleared(struct rds_net *rn, u64 mask)
 {
 	struct rds_sock *rs, *next;
 
-	spin_lock(&rn->refused_lock);
+	spin_lock_bh(&rn->refused_lock);
 	list_for_each_entry_safe(rs, next, &rn->refused, refusals.node)
 		if (rs->refusals.awaited & mask)
 			rds_congestion_tell(rs, rs->refusals.awaited & mask);
-	spin_unlock(&rn->refused_lock);
+	spin_unlock_bh(&rn->refused_lock);
 	wake_up_interruptible_all(&rn->port_cleared);
 }
 
@@ -118,30 +118,30 @@ u64 rds_congestion_take_cleared(struct rds_sock *rs, bool peek)
 {
 	u64 cleared;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	cleared = rs->refusals.cleared;
 	if (!peek)
 		rs->refusals.cleared = 0;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return cleared;
 }
 
 /* The reader's buffer was bad. */
 void rds_congestion_put_back(struct rds_sock *rs, u64 cleared)
 {
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	if (rs->refusals.monitor)
 		rs->refusals.cleared |= cleared;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
 }
 
 void rds_congestion_forget(struct rds_sock *rs)
 {
-	spin_lock(&rs->rn->refused_lock);
+	spin_lock_bh(&rs->rn->refused_lock);
 	list_del_init(&rs->refusals.node);
 	rs->refusals.awaited = 0;
-	spin_unlock(&rs->rn->refused_lock);
+	spin_unlock_bh(&rs->rn->refused_lock);
 }
 
 void rds_congestion_monitor(struct rds_sock *rs, bool on)
@@ -149,9 +149,9 @@ void rds_congestion_monitor(struct rds_sock *rs, bool on)
 	if (!on && READ_ONCE(rs->refusals.monitor))
 		rds_congestion_forget(rs);
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	WRITE_ONCE(rs->refusals.monitor, on);
 	if (!on)
 		rs->refusals.cleared = 0;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 }

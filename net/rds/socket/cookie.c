@@ -70,8 +70,7 @@ bool rds_cookie_used(struct rds_sock *rs, const struct rds_message *msg)
 {
 	if (!rds_cookie_is_open_to(rs, msg))
 		return false;
-	/* After the CPU's transfer, this would bring back old bytes. */
-	if (msg->via && !msg->carried)
+	if (msg->needs_sync)
 		rds_window_sync(&rs->windows, msg->header.used_key, RDS_FOR_CPU);
 	return rds_window_used(&rs->windows, msg->header.used_key, msg->grace);
 }

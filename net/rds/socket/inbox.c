@@ -68,7 +68,7 @@ static void rds_inbox_unlock(struct rds_sock *rs)
 		rs->inbox.full = full;
 		rds_home_mark(rs->home, RDS_MAP_FULL, rs->name.port, full);
 	}
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 
 	if (full != was_full)
 		rds_home_announce(rs->home, RDS_MAP_FULL);
@@ -81,7 +81,7 @@ static void rds_inbox_unlock(struct rds_sock *rs)
 /* The socket has been bound, or its cgroup has filled or drained. */
 void rds_inbox_review(struct rds_sock *rs)
 {
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	rds_inbox_unlock(rs);
 }
 
@@ -121,7 +121,7 @@ static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg,
 	if (READ_ONCE(rs->trace))
 		msg->queued = ktime_get_ns();
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	open = !rs->closed;
 	if (open) {
 		trace_rds_message_deliver(&msg->source, &rs->name.addr, &msg->header);
@@ -165,7 +165,9 @@ struct rds_message *rds_sock_alloc_message(struct rds_net *rn, const struct rds_
 	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, header->dport);
 
 	if (!rs)
-		return rds_message_alloc(header->len, GFP_KERNEL);
+		return rds_message_alloc(header->len, rds_delivery_gfp(delivery));
+	if (delivery->nowait)
+		return rds_cgroup_alloc_message_nowait(rs, header->len);
 	return rds_cgroup_alloc_message(rs, header->len);
 }
 
@@ -220,7 +222,7 @@ struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek)
 {
 	struct rds_message *msg;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	msg = list_first_entry_or_null(&rs->inbox.messages, struct rds_message, node);
 	if (msg && peek) {
 		rds_message_get(msg);
@@ -238,7 +240,7 @@ struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek)
 /* The reader's buffer was bad, which must not cost it the message. */
 void rds_inbox_put_back(struct rds_sock *rs, struct rds_message *msg)
 {
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	list_add(&msg->node, &rs->inbox.messages);
 	rds_inbox_charge(rs, msg);
 	rds_inbox_unlock(rs);

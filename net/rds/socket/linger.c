@@ -36,13 +36,13 @@ static bool rds_linger_charge(struct rds_sock *rs)
 	unsigned long bytes;
 	bool charged;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	bytes = sizeof(*rs) + rs->sndbuf.total.memory;
 	charged = rs->outbox.count &&
 		  rds_add_within(&rs->user->lingering, bytes, min_t(u64, limit, LONG_MAX));
 	if (charged)
 		rs->linger.charge = bytes;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return charged;
 }
 

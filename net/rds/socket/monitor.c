@@ -78,9 +78,9 @@ static void rds_monitor_changed(struct rds_watcher *watcher,
 	struct rds_news *news = rds_news_alloc(rs->cgroup.memcg);
 
 	news->event = *event;
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	rds_monitor_add(rs, news);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
 }
 
@@ -89,11 +89,11 @@ bool rds_monitor_peek(struct rds_sock *rs, struct rds_cmsg_peer_event *event)
 {
 	struct rds_news *news;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	news = rds_monitor_oldest(&rs->monitor);
 	if (news)
 		*event = news->event;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return news;
 }
 
@@ -102,11 +102,11 @@ void rds_monitor_consume(struct rds_sock *rs, const struct rds_cmsg_peer_event *
 {
 	struct rds_news *news;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	news = rds_monitor_oldest(&rs->monitor);
 	if (news && !memcmp(&news->event, event, sizeof(*event)))
 		rds_monitor_remove(&rs->monitor, news);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 }
 
 static void rds_monitor_start(struct rds_sock *rs)

@@ -65,9 +65,9 @@ struct rds_endpoint rds_sock_default_destination(struct rds_sock *rs)
 {
 	struct rds_endpoint destination;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	destination = rs->destination;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return destination;
 }
 
@@ -97,9 +97,9 @@ int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int len, int
 	if (rs->home && rds_addr_scopes_differ(&rs->name.addr, &to.addr)) {
 		err = -EINVAL;
 	} else {
-		spin_lock(&rs->lock);
+		spin_lock_bh(&rs->lock);
 		rs->destination = to;
-		spin_unlock(&rs->lock);
+		spin_unlock_bh(&rs->lock);
 	}
 	release_sock(&rs->sk);
 	return err;

@@ -37,9 +37,9 @@ static bool rds_outbox_check_room(struct rds_sock *rs, const struct rds_addr *to
 {
 	bool has_room;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	has_room = rds_outbox_has_room(rs, to);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return has_room;
 }
 
@@ -59,12 +59,12 @@ int rds_outbox_admit_local(struct rds_sock *rs, const struct rds_addr *to, long 
 {
 	bool has_room;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	rds_sndbuf_note_send(rs, to);
 	has_room = rds_outbox_has_room(rs, to);
 	if (!has_room)
 		rds_sndbuf_plan_retry(rs);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return has_room ? 0 : rds_outbox_wait(rs, to, timeout);
 }
 
@@ -74,9 +74,9 @@ static int rds_outbox_preallocate(struct rds_sock *rs)
 
 	if (!destination)
 		return -ENOMEM;
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	swap(destination, rs->sndbuf.preallocated);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	kfree(destination);
 	return 0;
 }
@@ -99,14 +99,14 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 		bool has_room;
 		int err;
 
-		spin_lock(&rs->lock);
+		spin_lock_bh(&rs->lock);
 		rds_sndbuf_note_send(rs, to);
 		has_room = rds_outbox_has_room(rs, to);
 		if (has_room && rds_sndbuf_charge(rs, to, msg))
 			break;
 		if (!has_room)
 			rds_sndbuf_plan_retry(rs);
-		spin_unlock(&rs->lock);
+		spin_unlock_bh(&rs->lock);
 
 		err = has_room ? rds_outbox_preallocate(rs) : rds_outbox_wait(rs, to, timeout);
 		if (err)
@@ -123,7 +123,7 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 	/* These reports wait for the ack. */
 	if (msg->receipt || msg->zerocopy)
 		msg->header.flags |= RDS_FLAG_ACK_WANTED;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return 0;
 }
 
@@ -132,16 +132,16 @@ int rds_outbox_unacked(struct rds_sock *rs)
 {
 	size_t bytes;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	bytes = max_t(size_t, rs->sndbuf.total.payload, rs->outbox.count);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return min_t(size_t, bytes, INT_MAX);
 }
 
 static void rds_outbox_unlock(struct rds_sock *rs, bool wake_writers)
 	__releases(&rs->lock)
 {
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	if (wake_writers)
 		rds_sock_wake(rs, EPOLLOUT | EPOLLWRNORM);
 }
@@ -151,9 +151,9 @@ bool rds_outbox_is_empty(struct rds_sock *rs, const struct list_head *list)
 {
 	bool empty;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	empty = list_empty(list);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return empty;
 }
 
@@ -178,9 +178,9 @@ void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
 {
 	bool wanted;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	wanted = rds_outbox_tell_locked(rs, queue, report);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	if (wanted)
 		rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
 }
@@ -202,15 +202,15 @@ void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer)
 /* Room comes before the status, and the status before the end of a fence. */
 static void rds_outbox_end_operation(struct rds_sock *rs, struct rds_transfer *transfer)
 {
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	rds_outbox_unlock(rs, rds_sndbuf_credit_operation(rs, transfer));
 	rds_outbox_report(rs, transfer);
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	list_del(&transfer->sender_node);
 	if (wq_has_sleeper(&rs->outbox.released))
 		wake_up_all(&rs->outbox.released);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 }
 
 /* Takes over an operation that went to another host, and has its status. */
@@ -225,10 +225,10 @@ static bool rds_outbox_has_ended(struct rds_sock *rs, u64 last)
 	struct rds_transfer *oldest;
 	bool ended;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	oldest = list_first_entry_or_null(&rs->outbox.operations, struct rds_transfer, sender_node);
 	ended = !oldest || oldest->number > last;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return ended;
 }
 
@@ -237,9 +237,9 @@ int rds_outbox_fence(struct rds_sock *rs, long *timeout)
 {
 	u64 last;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	last = rs->outbox.last_operation;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 
 	if (rds_outbox_has_ended(rs, last))
 		return 0;
@@ -255,7 +255,7 @@ unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *qu
 	struct rds_report *report;
 	unsigned int count = 0;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	list_for_each_entry(report, &queue->list, node) {
 		if (count == room)
 			break;
@@ -263,7 +263,7 @@ unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *qu
 		reports[count].user_token = report->token;
 		reports[count++].status = report->status;
 	}
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return count;
 }
 
@@ -272,7 +272,7 @@ void rds_outbox_consume_reports(struct rds_sock *rs, struct rds_reports *queue, 
 {
 	bool was_full;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	was_full = !rds_outbox_takes_reports(rs);
 	WRITE_ONCE(queue->count, queue->count - count);
 	while (count--) {
@@ -300,7 +300,7 @@ static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
 {
 	bool wake_writers = false;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	list_for_each_entry_from(msg, messages, node) {
 		if (msg->sender != &rs->sk)
 			break;

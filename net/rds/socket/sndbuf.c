@@ -257,13 +257,13 @@ void rds_sndbuf_trim(struct rds_sock *rs)
 {
 	struct rb_node *node, *next;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	for (node = rb_first(&rs->sndbuf.destinations); node; node = next) {
 		next = rb_next(node);
 		if (!rds_destination_of(node)->users)
 			rds_destination_free(rs, rds_destination_of(node));
 	}
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 }
 
 /* Returns true if a writer may have been waiting for this. */

@@ -45,7 +45,7 @@ static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wai
 
 	sock_poll_wait(file, sock, wait);
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	if (rds_sock_is_readable(rs) || rs->outbox.returns.count)
 		events |= EPOLLIN | EPOLLRDNORM;
 	if (READ_ONCE(rs->refusals.news))
@@ -54,7 +54,7 @@ static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wai
 		rds_congestion_heeded(rs);
 	if (rds_outbox_poll(rs) && !rds_allowance_is_awaited(rs))
 		events |= EPOLLOUT | EPOLLWRNORM;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return events;
 }
 
@@ -71,9 +71,9 @@ static int rds_release(struct socket *sock)
 	list_del(&rs->net_node);
 	mutex_unlock(&rs->rn->sockets_lock);
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	WRITE_ONCE(rs->closed, true);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 
 	rds_inbox_close(rs);
 	rds_cgroup_leave(rs);

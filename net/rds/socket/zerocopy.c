@@ -52,10 +52,10 @@ static void rds_zerocopy_finish(struct rds_zerocopy *zc)
 	struct rds_sock *rs = zc->rs;
 
 	mm_unaccount_pinned_pages(&zc->charge);
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	zc->unused = true;
 	rds_zerocopy_report_unused(rs);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
 	sock_put(&rs->sk);
 }
@@ -141,11 +141,11 @@ void rds_zerocopy_settle(struct ubuf_info *ubuf)
 	struct rds_zerocopy *zc = rds_zerocopy(ubuf);
 	struct rds_sock *rs = zc->rs;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	list_add_tail(&zc->settled_node, &rs->outbox.lent);
 	rs->outbox.zerocopy_settled++;
 	atomic_dec(&rs->outbox.zerocopy_unsettled);
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	if (refcount_dec_and_test(&ubuf->refcnt))
 		rds_zerocopy_finish(zc);
 }
@@ -154,9 +154,9 @@ static bool rds_zerocopy_has_reported(struct rds_sock *rs, u64 count)
 {
 	bool reported;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	reported = rs->outbox.zerocopy_reported >= count;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	return reported;
 }
 
@@ -168,9 +168,9 @@ void rds_zerocopy_wait(struct rds_sock *rs)
 	bool killable = !(current->flags & (PF_EXITING | PF_KTHREAD));
 	u64 settled;
 
-	spin_lock(&rs->lock);
+	spin_lock_bh(&rs->lock);
 	settled = rs->outbox.zerocopy_settled;
-	spin_unlock(&rs->lock);
+	spin_unlock_bh(&rs->lock);
 	wait_event_killable_timeout(rs->outbox.released, rds_zerocopy_has_reported(rs, settled),
 				    killable ? MAX_SCHEDULE_TIMEOUT : RDS_CANCEL_PATIENCE);
 }

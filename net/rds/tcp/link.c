@@ -59,12 +59,35 @@ static int rds_tcp_link_wake(wait_queue_entry_t *wait, unsigned int mode, int sy
 {
 	struct rds_tcp_link *link = container_of(wait, struct rds_tcp_link, wait);
 
-	if (key_to_poll(key) & EPOLLIN)
-		rds_count(link->core.rn, tcp_data_ready_calls);
 	if (key_to_poll(key) & EPOLLOUT)
 		rds_count(link->core.rn, tcp_write_space_calls);
 	queue_work(rds_tcp_wq, &link->poll);
 	return 0;
+}
+
+/* TCP calls this with the socket locked, mostly in softirq. */
+static void rds_tcp_link_data_ready(struct sock *sk)
+{
+	struct rds_tcp_link *link = sk->sk_user_data;
+
+	rds_count(link->core.rn, tcp_data_ready_calls);
+	WRITE_ONCE(link->acked, rds_tcp_stream_acked(link->sock));
+	if (!rds_tcp_recv_nowait(link) || rds_tcp_send_is_due(link))
+		queue_work(rds_tcp_wq, &link->poll);
+	else if (link->core.extended)
+		rds_tcp_tick_soon(link);
+}
+
+static void rds_tcp_link_set_data_ready(struct rds_tcp_link *link, bool ours)
+{
+	struct sock *sk = link->sock->sk;
+
+	lock_sock(sk);
+	if (ours)
+		link->usual_data_ready = sk->sk_data_ready;
+	sk->sk_user_data = ours ? link : NULL;
+	WRITE_ONCE(sk->sk_data_ready, ours ? rds_tcp_link_data_ready : link->usual_data_ready);
+	release_sock(sk);
 }
 
 /* Has the link polled, unless it is yet to start or has been closed. */
@@ -72,17 +95,17 @@ void rds_tcp_kick(struct rds_link *core, bool push)
 {
 	struct rds_tcp_link *link = rds_tcp_link(core);
 
-	spin_lock(&link->poll_lock);
+	spin_lock_bh(&link->poll_lock);
 	if (link->polled)
 		queue_work(rds_tcp_wq, &link->poll);
-	spin_unlock(&link->poll_lock);
+	spin_unlock_bh(&link->poll_lock);
 }
 
 static void rds_tcp_link_set_polled(struct rds_tcp_link *link, bool polled)
 {
-	spin_lock(&link->poll_lock);
+	spin_lock_bh(&link->poll_lock);
 	link->polled = polled;
-	spin_unlock(&link->poll_lock);
+	spin_unlock_bh(&link->poll_lock);
 }
 
 void rds_tcp_tick_soon(struct rds_tcp_link *link)
@@ -143,6 +166,7 @@ static void rds_tcp_link_start(struct rds_tcp_link *link)
 	link->local_port = inet->inet_sport;
 	link->remote_port = inet->inet_dport;
 	rds_tcp_link_watch(link, rds_tcp_link_wake);
+	rds_tcp_link_set_data_ready(link, true);
 	rds_tcp_link_set_polled(link, true);
 	rds_tcp_kick(&link->core, false);
 }
@@ -220,6 +244,8 @@ void rds_tcp_link_close(struct rds_link *core)
 
 	if (!link->sock)
 		return;
+	if (link->polled)
+		rds_tcp_link_set_data_ready(link, false);
 	rds_tcp_link_set_polled(link, false);
 	rds_tcp_link_unwatch(link);
 	cancel_work_sync(&link->poll);

@@ -114,8 +114,9 @@ struct rds_tcp_receiver {
 	struct rds_greeting greeting;	/* the other end's, until it counts */
 };
 
-/* It starts in the lobby, or is dialled by the channel's owner. After that @poll is its
- * receiver, and a sender too. The socket's wait queue only queues @poll.
+/* It starts in the lobby, or is dialled by the channel's owner. After that its receiver is
+ * whoever has the stream's socket lock: TCP's own receive path, or @poll for what may sleep. That
+ * is a sender too. The socket's wait queue only queues @poll.
  */
 struct rds_tcp_link {
 	struct rds_link core;
@@ -125,6 +126,7 @@ struct rds_tcp_link {
 	__be16 local_port;
 	__be16 remote_port;
 	u32 acked;			/* by TCP, when we last looked */
+	void (*usual_data_ready)(struct sock *sk);
 	bool dialed;			/* by us */
 	bool calling;			/* it only asks the other end to dial */
 	spinlock_t poll_lock;		/* orders queueing @poll against this: */
@@ -178,9 +180,11 @@ void rds_tcp_tick_soon(struct rds_tcp_link *link);
 void rds_tcp_recv_init(struct rds_tcp_link *link);
 void rds_tcp_recv_free_head(struct rds_tcp_link *link);
 void rds_tcp_recv(struct rds_tcp_link *link);
+bool rds_tcp_recv_nowait(struct rds_tcp_link *link);
 
 /* send.c */
 void rds_tcp_transmit(struct rds_link *core, bool push);
+bool rds_tcp_send_is_due(struct rds_tcp_link *link);
 void rds_tcp_send_polled(struct rds_tcp_link *link);
 void rds_tcp_send_ticked(struct rds_tcp_link *link);
 void rds_tcp_send_destroy(struct rds_tcp_link *link);

@@ -36,11 +36,13 @@ static void rds_tcp_next_head(struct rds_tcp_link *link, u32 payload)
 }
 
 /* The head turns out to have @want bytes in all, for @parse to read. */
-static int rds_tcp_extend_head(struct rds_tcp_receiver *receiver, u32 want,
+static int rds_tcp_extend_head(struct rds_tcp_link *link, u32 want,
 			       int (*parse)(struct rds_tcp_link *link))
 {
+	struct rds_tcp_receiver *receiver = &link->receiver;
+
 	if (want > sizeof(receiver->usual)) {
-		u8 *head = kvmalloc(want, GFP_KERNEL);
+		u8 *head = link->core.delivery.nowait ? NULL : kvmalloc(want, GFP_KERNEL);
 
 		if (!head)
 			return -EAGAIN;
@@ -60,8 +62,11 @@ static int rds_tcp_parse_header(struct rds_tcp_link *link)
 	err = rds_wire_get_stream(wire, &header);
 	if (err)
 		return err;
-	if (rds_header_is_probe_or_answer(&header))
+	if (rds_header_is_probe_or_answer(&header)) {
+		if (link->core.delivery.nowait)
+			return -EAGAIN;
 		rds_tcp_stock_take_probe(link, &header, rds_wire_get_generation(wire));
+	}
 	err = rds_link_begin(&link->core, &header);
 	if (err)
 		return err;
@@ -96,9 +101,7 @@ static int rds_tcp_parse_record(struct rds_tcp_link *link)
 
 static int rds_tcp_parse_type(struct rds_tcp_link *link)
 {
-	struct rds_tcp_receiver *receiver = &link->receiver;
-
-	return rds_tcp_extend_head(receiver, rds_wire_record_lead((void *)receiver->head),
+	return rds_tcp_extend_head(link, rds_wire_record_lead((void *)link->receiver.head),
 				   rds_tcp_parse_record);
 }
 
@@ -134,7 +137,7 @@ static int rds_tcp_parse_first(struct rds_tcp_link *link)
 	if (err)
 		return err;
 	if (link->core.extended && rds_header_may_open(&header))
-		return rds_tcp_extend_head(receiver, receiver->have + header.len,
+		return rds_tcp_extend_head(link, receiver->have + header.len,
 					   rds_tcp_parse_opening);
 	receiver->parse = rds_tcp_parse_header;
 	return rds_tcp_link_established(link, false);
@@ -205,24 +208,19 @@ static int rds_tcp_gather(read_descriptor_t *desc, struct sk_buff *skb, unsigned
 	return taken;
 }
 
-/* Takes all that TCP has, which cannot grow while the socket is locked. */
-void rds_tcp_recv(struct rds_tcp_link *link)
+/* Takes all that TCP has, which cannot grow while the caller has the socket locked. */
+static void rds_tcp_read(struct rds_tcp_link *link)
 {
 	struct rds_tcp_receiver *receiver = &link->receiver;
 	read_descriptor_t desc = { .arg.data = link, .count = 1 };
 	struct sock *sk = link->sock->sk;
 
-	if (receiver->error && receiver->error != -EAGAIN)
-		return;
-	receiver->error = 0;
 	rds_tcp_parse(link);
 	if (!receiver->error && !skb_queue_empty_lockless(&sk->sk_receive_queue)) {
-		lock_sock(sk);
 		tcp_read_sock(sk, &desc, rds_tcp_gather);
 		/* That never reads past urgent data, which no RDS sends. */
 		if (tcp_sk(sk)->urg_data)
 			receiver->error = -EPROTO;
-		release_sock(sk);
 	}
 	rds_link_end_batch(&link->core);
 
@@ -231,8 +229,35 @@ void rds_tcp_recv(struct rds_tcp_link *link)
 		link->core.sighted = ktime_get_ns();
 	if (receiver->error == -EPROTO)
 		rds_count(link->core.rn, recv_drop_bad_frame);
+	if (receiver->error && receiver->error != -EAGAIN)
+		rds_link_fail(&link->core, rds_cause_of(receiver->error));
+}
+
+/* The caller has the socket locked. Returns false if it has left something for rds_tcp_recv(). */
+bool rds_tcp_recv_nowait(struct rds_tcp_link *link)
+{
+	struct rds_link *core = &link->core;
+
+	if (link->receiver.error || rds_link_needs_worker(core) ||
+	    rds_tcp_stock_holds_messages(&link->stock))
+		return false;
+	core->delivery.nowait = true;
+	rds_tcp_read(link);
+	core->delivery.nowait = false;
+	return !link->receiver.error && !rds_link_needs_worker(core);
+}
+
+void rds_tcp_recv(struct rds_tcp_link *link)
+{
+	struct rds_tcp_receiver *receiver = &link->receiver;
+
+	lock_sock(link->sock->sk);
+	rds_link_catch_up(&link->core);
+	if (!receiver->error || receiver->error == -EAGAIN) {
+		receiver->error = 0;
+		rds_tcp_read(link);
+	}
 	if (receiver->error == -EAGAIN)
 		rds_tcp_tick_soon(link);
-	else if (receiver->error)
-		rds_link_fail(&link->core, rds_cause_of(receiver->error));
+	release_sock(link->sock->sk);
 }

@@ -36,6 +36,14 @@ static bool rds_tcp_has_work(const struct rds_tcp_link *link, bool push)
 	       rds_tcp_has_urgent_work(link);
 }
 
+/* By the receiver, which cannot send in softirq. Whether its batch may have given cause to. */
+bool rds_tcp_send_is_due(struct rds_tcp_link *link)
+{
+	const struct rds_link *core = &link->core;
+
+	return rds_link_backlog(core) || (core->extended && atomic_read(&core->ack_due));
+}
+
 /* Returns true if the batch is empty again. */
 static bool rds_tcp_write(struct rds_tcp_link *link)
 {

@@ -83,7 +83,7 @@ static void rds_tcp_stock_await_backlog(struct rds_tcp_link *link)
 	struct rds_tcp_stock *stock = &link->stock;
 
 	if (time_is_after_jiffies(stock->latest) &&
-	    (received != stock->received || link->receiver.error == -EAGAIN))
+	    (received != stock->received || READ_ONCE(link->receiver.error) == -EAGAIN))
 		stock->deadline = jiffies + RDS_TCP_PROBE_WAIT;
 	stock->received = received;
 }

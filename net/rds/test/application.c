@@ -210,7 +210,7 @@ static void begin_cancel(struct rds_sock *rs)
 		struct rds_channel *channel = rds_flow_lock(msg->flow);
 
 		rds_message_cancel(msg, channel, &withdrawn);
-		spin_unlock(&channel->lock);
+		spin_unlock_bh(&channel->lock);
 		rds_channel_post(channel, RDS_EVENT_WANTED);
 	}
 	rds_sock_settle(&withdrawn);

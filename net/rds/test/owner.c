@@ -55,10 +55,10 @@ struct rds_addresses rds_test_addresses(bool lower, unsigned int nr_ports, unsig
 void rds_test_set_addresses(struct rds_home *home, const struct rds_addresses *addresses)
 {
 	mutex_lock(&home->scan_lock);
-	spin_lock(&home->lock);
+	spin_lock_bh(&home->lock);
 	home->addresses = *addresses;
 	WRITE_ONCE(home->version, home->version + 1);
-	spin_unlock(&home->lock);
+	spin_unlock_bh(&home->lock);
 	home->scanned = atomic_read(&home->rn->address_changes);
 	mutex_unlock(&home->scan_lock);
 }
