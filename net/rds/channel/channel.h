@@ -119,6 +119,7 @@ struct rds_channel {
 	unsigned int nr_unowned;	/* twins (channel/kept.c), and heartbeats */
 	unsigned int nr_unnumbered;	/* of all three */
 	unsigned int nr_unacked;
+	bool streaming;			/* see rds_channel_note_demand() */
 	u64 next_seq;
 	u32 remote_epoch;		/* of the last link, or 0 if that was a base one */
 	u32 restarts;			/* of the peer's, those that it has acted on */
@@ -189,7 +190,7 @@ void rds_link_pass_test(struct rds_link *link);
 
 /* spread.c */
 struct rds_channel *rds_channel_choose(struct rds_peer *peer, const struct rds_message *msg);
-void rds_channel_note_demand(struct rds_channel *channel);
+void rds_channel_note_demand(struct rds_channel *channel, const struct rds_flow *flow);
 void rds_channel_spread(struct rds_channel *channel);
 void rds_channel_move_drained(struct rds_channel *channel);
 void rds_channel_evacuate(struct rds_channel *channel, bool for_good);

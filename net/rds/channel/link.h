@@ -226,6 +226,7 @@ struct rds_message *rds_link_next_reply(struct rds_link *link);
 u32 rds_link_put_update(struct rds_link *link, void *to);
 struct rds_ack rds_link_make_ack(struct rds_link *link);
 size_t rds_link_backlog(const struct rds_link *link);
+bool rds_link_is_streaming(const struct rds_link *link);
 bool rds_link_has_unacked(const struct rds_link *link);
 bool rds_link_has_replies(const struct rds_link *link);
 bool rds_link_is_waiting(const struct rds_link *link);

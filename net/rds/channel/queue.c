@@ -130,7 +130,7 @@ struct rds_channel *rds_flow_queue(struct rds_flow *flow, struct rds_message *ms
 	rds_message_set_state(msg, RDS_MESSAGE_QUEUED);
 	trace_rds_message_queue(&peer->id.local, &peer->id.remote, &msg->header);
 
-	rds_channel_note_demand(channel);
+	rds_channel_note_demand(channel, flow);
 	rds_channel_retire_if_declined(channel, msg, &retired);
 	rds_channel_unlock_and_settle(channel, &retired);
 	return channel;

@@ -12,6 +12,9 @@
 #define RDS_DEMAND_PERIOD	(3 * HZ / 10)
 #define RDS_CROWDED_SENDS	16
 #define RDS_CROWDED_LOAD	SZ_128K
+/* So many unacknowledged messages make a stream. */
+#define RDS_STREAM_OF_FLOW	3
+#define RDS_STREAM_OF_CHANNEL	32
 
 static unsigned int rds_peer_channel_limit(struct rds_peer *peer)
 {
@@ -52,12 +55,19 @@ struct rds_channel *rds_channel_choose(struct rds_peer *peer, const struct rds_m
 	return best;
 }
 
-/* A message has been queued. */
-void rds_channel_note_demand(struct rds_channel *channel)
+/* A message has been queued on @flow.
+ *
+ * Sharing frames saves work, but costs the first message a wait. So it is for a socket that sends
+ * without waiting for answers, and for a channel that has many messages under way. A few sockets
+ * that each wait for their answer get a frame at once.
+ */
+void rds_channel_note_demand(struct rds_channel *channel, const struct rds_flow *flow)
 {
 	struct rds_demand *demand = &channel->demand;
 
 	lockdep_assert_held(&channel->lock);
+	WRITE_ONCE(channel->streaming, flow->nr_messages >= RDS_STREAM_OF_FLOW ||
+				       channel->nr_unacked >= RDS_STREAM_OF_CHANNEL);
 	demand->sends++;
 	demand->crowded += channel->nr_flows > 1 && channel->load >= RDS_CROWDED_LOAD;
 	if (jiffies - demand->since < RDS_DEMAND_PERIOD)

@@ -189,6 +189,13 @@ size_t rds_link_backlog(const struct rds_link *link)
 }
 EXPORT_SYMBOL_GPL(rds_link_backlog);
 
+/* Whether messages may wait for others to share their frame. */
+bool rds_link_is_streaming(const struct rds_link *link)
+{
+	return link->extended && READ_ONCE(link->channel->streaming);
+}
+EXPORT_SYMBOL_GPL(rds_link_is_streaming);
+
 bool rds_link_has_unacked(const struct rds_link *link)
 {
 	return !list_empty(&link->channel->unacked);

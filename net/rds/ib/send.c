@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* When a link sends, and what follows from its send completions.
  *
- * Whoever has something to send does the sending, in its own context. On an idle
- * link a message goes at once and asks for no completion. If earlier messages are
- * still unacknowledged, this looks like a stream: the frame asks for a completion,
+ * Whoever has something to send does the sending, in its own context. Usually a
+ * message goes at once and asks for no completion. In a stream the frame asks for one,
  * and until that comes, further messages gather to share the next frame. So the
  * adapter sets the pace, and no message ever waits for a timer.
  */
@@ -25,9 +24,8 @@ static void rds_ib_check_posted(struct rds_ib_link *link)
 static void rds_ib_send(struct rds_ib_link *link, bool push, bool signal)
 {
 	struct rds_ib_sendq *sq = &link->sender.queue;
-	bool may_hold = link->core.extended && !push;
-	bool streaming = may_hold && rds_link_backlog(&link->core) &&
-			 rds_link_has_unacked(&link->core);
+	bool may_hold = !push && rds_link_is_streaming(&link->core);
+	bool streaming = may_hold && rds_link_backlog(&link->core);
 
 	while (rds_ib_has_work(link, may_hold && sq->in_flight) && rds_ib_pack(link))
 		;

@@ -94,7 +94,7 @@ struct rds_tcp_sender {
 	u32 message_start;		/* positions, of the last message */
 	u32 message_end;
 
-	bool streaming;			/* others were unacknowledged, so ask for an ack */
+	bool streaming;			/* so the last of a burst asks for an ack */
 	u64 paced;			/* messages gather until this is acknowledged */
 	u32 acked_at_tick;		/* by TCP */
 	unsigned int silent_ticks;

@@ -197,7 +197,6 @@ static u32 rds_tcp_put_message(struct rds_tcp_link *link, void *head)
 		header->flags |= RDS_FLAG_ACK_WANTED;
 		sender->paced = header->seq;
 	}
-	sender->streaming = true;
 	return rds_wire_put_message(head, header,
 				    rds_tcp_begin_message(sender, RDS_TCP_RECORD_PAYLOAD));
 }

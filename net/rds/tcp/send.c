@@ -2,8 +2,7 @@
 /* When a link sends.
  *
  * A socket that has a message does the sending itself, and the link's worker does
- * whatever is left. On an idle link a message goes at once. If earlier ones are still
- * unacknowledged, this looks like a stream: the message asks for an ack, and until that
+ * whatever is left. Usually a message goes at once. In a stream it asks for an ack, and until that
  * comes, further ones gather to share a write. So the other end sets the pace, and no
  * message ever waits for a timer. A base peer has no acks to set one with.
  */
@@ -30,7 +29,8 @@ static bool rds_tcp_has_urgent_work(const struct rds_tcp_link *link)
 
 static bool rds_tcp_has_work(const struct rds_tcp_link *link, bool push)
 {
-	bool gathering = !push && READ_ONCE(link->core.acked) < link->sender.paced;
+	bool gathering = !push && link->sender.streaming &&
+			 READ_ONCE(link->core.acked) < link->sender.paced;
 
 	return rds_link_backlog(&link->core) >= (gathering ? RDS_TCP_ENOUGH : 1) ||
 	       rds_tcp_has_urgent_work(link);
@@ -66,7 +66,7 @@ static void rds_tcp_send(struct rds_tcp_link *link, bool push)
 	unsigned int rounds = RDS_TCP_ROUNDS;
 
 	lockdep_assert_held(&sender->lock);
-	sender->streaming = rds_link_has_unacked(&link->core);
+	sender->streaming = rds_link_is_streaming(&link->core);
 	while (rds_tcp_has_work(link, push)) {
 		if (!push && !rounds--) {
 			rds_tcp_kick(&link->core, false);
