@@ -14,6 +14,7 @@
 
 /* Lock order: @lock, then the channel's. */
 struct rds_ib_sender {
+	atomic_t kicked;		/* by one who found @lock taken, and has left */
 	spinlock_t lock;		/* covers all that follows */
 	bool running;			/* from establishment to the first error */
 	u32 frame_limit;
@@ -143,6 +144,7 @@ void rds_ib_poller_stop(struct rds_ib_link *link);
 void rds_ib_poller_exit(struct rds_ib_link *link);
 void rds_ib_cq_ready(struct ib_cq *cq, void *context);
 void rds_ib_link_connected(struct rds_ib_link *link);
+void rds_ib_poll_soon(struct rds_ib_link *link);
 void rds_ib_link_drain(struct rds_ib_link *link);
 
 /* recv.c */

@@ -37,6 +37,28 @@ static void rds_ib_send(struct rds_ib_link *link, bool push, bool signal)
 	rds_ib_check_posted(link);
 }
 
+/* Sending for others is left to the softirq, which has a budget. */
+static void rds_ib_sender_unlock(struct rds_ib_link *link)
+	__releases(&link->sender.lock)
+{
+	spin_unlock_bh(&link->sender.lock);
+	/* Pairs with the barrier in rds_ib_sender_lock_or_leave(). */
+	smp_mb();
+	if (rds_flag_lower(&link->sender.kicked))
+		rds_ib_poll_soon(link);
+}
+
+/* Returns false if another has the lock. That one then sees to what the caller has queued. */
+static bool rds_ib_sender_lock_or_leave(struct rds_ib_sender *sender)
+{
+	if (spin_trylock_bh(&sender->lock))
+		return true;
+	atomic_set_release(&sender->kicked, 1);
+	/* Either we find the lock free, or its holder finds the flag. */
+	smp_mb();
+	return spin_trylock_bh(&sender->lock);
+}
+
 /* Returns 0 if @request will be finished; or else -ENOTCONN or -EBUSY. */
 int rds_ib_send_request(struct rds_ib_link *link, struct ib_send_wr *wr,
 			struct rds_ib_request *request)
@@ -48,7 +70,7 @@ int rds_ib_send_request(struct rds_ib_link *link, struct ib_send_wr *wr,
 		err = rds_ib_sendq_post_request(&link->sender.queue, wr, request);
 		rds_ib_check_posted(link);
 	}
-	spin_unlock_bh(&link->sender.lock);
+	rds_ib_sender_unlock(link);
 	return err;
 }
 
@@ -56,10 +78,13 @@ void rds_ib_kick(struct rds_link *core, bool push)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
 
-	spin_lock_bh(&link->sender.lock);
+	if (push)
+		spin_lock_bh(&link->sender.lock);
+	else if (!rds_ib_sender_lock_or_leave(&link->sender))
+		return;
 	if (link->sender.running)
 		rds_ib_send(link, push, false);
-	spin_unlock_bh(&link->sender.lock);
+	rds_ib_sender_unlock(link);
 }
 
 /* By the receiver, whenever it has proof that the link is up. It kicks next. */
@@ -81,21 +106,21 @@ void rds_ib_send_start(struct rds_ib_link *link)
 	sender->frame_limit = link->core.extended ? RDS_MIN_FRAME_LIMIT :
 			      sizeof(struct rds_wire_base) + RDS_BASE_FRAGMENT;
 	sender->running = true;
-	spin_unlock_bh(&sender->lock);
+	rds_ib_sender_unlock(link);
 }
 
 void rds_ib_send_set_limit(struct rds_ib_link *link, u32 frame_limit)
 {
 	spin_lock_bh(&link->sender.lock);
 	link->sender.frame_limit = min_t(u32, frame_limit, RDS_IB_FRAME_LIMIT);
-	spin_unlock_bh(&link->sender.lock);
+	rds_ib_sender_unlock(link);
 }
 
 void rds_ib_send_stop(struct rds_ib_link *link)
 {
 	spin_lock_bh(&link->sender.lock);
 	link->sender.running = false;
-	spin_unlock_bh(&link->sender.lock);
+	rds_ib_sender_unlock(link);
 }
 
 /* The queue pair is gone, so only now is a failed transfer's memory safe to free. */
@@ -144,7 +169,7 @@ static bool rds_ib_send_retire(struct rds_ib_link *link, u32 end)
 		sq->unsynced_reads = tail.mapping;
 	sq->tail = tail;
 	sq->in_flight -= signaled;
-	spin_unlock_bh(&link->sender.lock);
+	rds_ib_sender_unlock(link);
 	return tail.slot == end;
 }
 
@@ -282,5 +307,5 @@ void rds_ib_tick(struct work_struct *work)
 	spin_lock_bh(&link->sender.lock);
 	if (link->sender.running)
 		rds_ib_send_ticked(link);
-	spin_unlock_bh(&link->sender.lock);
+	rds_ib_sender_unlock(link);
 }

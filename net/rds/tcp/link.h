@@ -76,7 +76,8 @@ static inline bool rds_tcp_stock_holds_messages(const struct rds_tcp_stock *stoc
 
 /* Lock order: @lock, the stream's socket lock, the channel's lock. */
 struct rds_tcp_sender {
-	struct mutex lock;		/* covers all of this */
+	atomic_t kicked;		/* by one who found @lock taken, and has left */
+	struct mutex lock;		/* covers all that follows */
 	bool started;			/* the first frame is in the batch */
 	bool running;			/* the protocol is agreed */
 	bool stopped;			/* by an error, or by close */

@@ -78,19 +78,42 @@ static void rds_tcp_send(struct rds_tcp_link *link, bool push)
 	}
 }
 
+static void rds_tcp_sender_unlock(struct rds_tcp_link *link)
+{
+	mutex_unlock(&link->sender.lock);
+	/* Pairs with the barrier in rds_tcp_sender_lock_or_leave(). */
+	smp_mb();
+	if (rds_flag_lower(&link->sender.kicked))
+		rds_tcp_kick(&link->core, false);
+}
+
+/* Returns false if another has the lock. That one then sees to what the caller has queued. */
+static bool rds_tcp_sender_lock_or_leave(struct rds_tcp_sender *sender)
+{
+	if (mutex_trylock(&sender->lock))
+		return true;
+	atomic_set_release(&sender->kicked, 1);
+	/* Either we find the lock free, or its holder finds the flag. */
+	smp_mb();
+	return mutex_trylock(&sender->lock);
+}
+
 void rds_tcp_transmit(struct rds_link *core, bool push)
 {
 	struct rds_tcp_link *link = rds_tcp_link(core);
 	struct rds_tcp_sender *sender = &link->sender;
 
-	mutex_lock(&sender->lock);
+	if (push)
+		mutex_lock(&sender->lock);
+	else if (!rds_tcp_sender_lock_or_leave(sender))
+		return;
 	if (sender->running && !sender->stopped && !sender->blocked) {
 		rds_tcp_send(link, push);
 		if (!core->extended)
 			rds_tcp_ledger_update(link);
 		rds_tcp_tick_soon(link);
 	}
-	mutex_unlock(&sender->lock);
+	rds_tcp_sender_unlock(link);
 }
 
 static void rds_tcp_send_pending(struct rds_tcp_link *link)
@@ -122,7 +145,7 @@ void rds_tcp_send_polled(struct rds_tcp_link *link)
 	mutex_lock(&link->sender.lock);
 	if (!link->sender.stopped)
 		rds_tcp_send_pending(link);
-	mutex_unlock(&link->sender.lock);
+	rds_tcp_sender_unlock(link);
 }
 
 /* TCP would retry a dead host for a quarter of an hour, at longer and longer intervals,
@@ -167,7 +190,7 @@ void rds_tcp_send_ticked(struct rds_tcp_link *link)
 		else if (rds_link_owes_ack(&link->core) || rds_tcp_needs_heartbeat(link))
 			atomic_set(&link->core.ack_due, 1);
 	}
-	mutex_unlock(&sender->lock);
+	rds_tcp_sender_unlock(link);
 }
 
 void rds_tcp_send_destroy(struct rds_tcp_link *link)
