@@ -21,7 +21,7 @@ struct rds_settings rds_settings __read_mostly = {
 	.max_region_mib = SZ_256K,
 	.max_user_keys = SZ_64K,
 	.pin_cache_kib = SZ_32K,
-	.wmem_default = SZ_512K,
+	.wmem_default = SZ_8M,
 	.rmem_default = SZ_4M,
 };
 

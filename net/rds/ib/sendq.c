@@ -6,6 +6,9 @@
  * that came before it. A request must be signaled if somebody waits for what it
  * holds, or if a quarter of a ring would otherwise have no completion coming.
  * For a request that needs a witness, the next one that does not is signaled.
+ *
+ * Nothing can pass what has been posted. So, as on a network interface, the bytes are limited to
+ * what keeps the adapter busy, and the rest waits in its flows, which take turns.
  */
 #include "counters.h"
 #include "ib/dma.h"
@@ -47,6 +50,11 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 	sq->lkey = pd->local_dma_lkey;
 	sq->max_sge = min(RDS_IB_MAX_SGE, limits->max_send_sge);
 	sq->max_read_sge = clamp_t(u32, limits->max_sge_rd, 1, sq->max_sge);
+
+	dql_init(&sq->limit, HZ);
+	sq->limit.min_limit = RDS_IB_MIN_MAPPED;
+	sq->limit.max_limit = RDS_IB_MAX_MAPPED;
+	dql_reset(&sq->limit);
 
 	sq->slots = kzalloc_objs(*sq->slots, RDS_IB_SLOTS);
 	sq->mappings = kvzalloc_objs(*sq->mappings, RDS_IB_MAPPINGS);
@@ -108,10 +116,24 @@ bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq)
 	       dma_addressing_limited(sq->ib->dma_device);
 }
 
+/* Before each burst. Only a whole batch of completions shows whether the adapter has run dry. */
+void rds_ib_sendq_adjust_limit(struct rds_ib_sendq *sq)
+{
+	u32 completed = sq->tail.mapped - sq->limit.num_completed;
+
+	if (completed)
+		dql_completed(&sq->limit, completed);
+}
+
+static u32 rds_ib_sendq_limit(const struct rds_ib_sendq *sq)
+{
+	return max_t(u32, sq->limit.limit, RDS_IB_MIN_MAPPED);
+}
+
 /* Room for two requests: one of a transfer, and the frame that is being built. */
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
 {
-	return !sq->error && sq->head.mapped - sq->tail.mapped < RDS_IB_MAX_MAPPED &&
+	return !sq->error && sq->head.mapped - sq->tail.mapped <= rds_ib_sendq_limit(sq) &&
 	       sq->head.slot - sq->tail.slot + 2 <= RDS_IB_SEND_DEPTH - RDS_IB_KEY_SLOTS &&
 	       sq->head.mapping - sq->tail.mapping + 2 * RDS_IB_MAX_SGE <= RDS_IB_MAPPINGS;
 }
@@ -247,7 +269,7 @@ static void rds_ib_sendq_end(struct rds_ib_sendq *sq, struct rds_message *msg,
 
 	if (sq->head.slot - sq->signaled.slot >= RDS_IB_SLOTS / 4 ||
 	    sq->head.mapping - sq->signaled.mapping >= RDS_IB_MAPPINGS / 4 ||
-	    sq->head.mapped - sq->signaled.mapped >= RDS_IB_MAX_MAPPED / 4 ||
+	    sq->head.mapped - sq->signaled.mapped >= rds_ib_sendq_limit(sq) / 2 ||
 	    sq->head.staged - sq->signaled.staged >= RDS_IB_STAGED_BYTES / 4)
 		rds_ib_sendq_signal(sq);
 }
@@ -284,6 +306,7 @@ static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec
 		.held = held,
 	};
 	sq->head.mapped += run->bv_len;
+	dql_queued(&sq->limit, run->bv_len);
 	if (direction == DMA_FROM_DEVICE && rds_ib_dma_address_needs_sync(sq->ib, dma))
 		sq->unsynced_reads = sq->head.mapping;
 	rds_ib_sendq_add_sge(sq, dma, run->bv_len);

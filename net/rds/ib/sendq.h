@@ -3,6 +3,7 @@
 #ifndef RDS_IB_SENDQ_H
 #define RDS_IB_SENDQ_H
 
+#include <linux/dynamic_queue_limits.h>
 #include <linux/sizes.h>
 #include <rdma/ib_verbs.h>
 
@@ -16,6 +17,7 @@
 #define RDS_IB_SEND_DEPTH	(RDS_IB_SLOTS - 1)
 #define RDS_IB_KEY_SLOTS	2	/* of those, left free for registrations */
 #define RDS_IB_MAPPINGS		1024
+#define RDS_IB_MIN_MAPPED	SZ_128K
 #define RDS_IB_MAX_MAPPED	SZ_4M	/* bounce buffers, where used, are scarce */
 #define RDS_IB_STAGE_SIZE	SZ_32K
 #define RDS_IB_STAGES		4
@@ -69,6 +71,7 @@ struct rds_ib_sendq {
 	struct rds_ib_mark signaled;	/* the end of the last signaled request */
 	u32 unsynced_reads;		/* mappings end here that need a sync; or at @tail */
 	unsigned int in_flight;		/* signaled requests not yet completed */
+	struct dql limit;		/* on the mapped bytes; under the send lock */
 	int error;			/* once set, nothing more is posted */
 
 	struct rds_ib_slot *slots;
@@ -93,6 +96,7 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 void rds_ib_sendq_destroy(struct rds_ib_sendq *sq);
 
 bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq);
+void rds_ib_sendq_adjust_limit(struct rds_ib_sendq *sq);
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq);
 bool rds_ib_sendq_can_start(const struct rds_ib_sendq *sq, const struct rds_transfer *transfer);
 bool rds_ib_sendq_needs_witness(struct rds_ib_sendq *sq);

@@ -21,6 +21,8 @@
 #include "socket/sock.h"
 
 #define RDS_SNDBUF_HOSTS	16
+/* How often a stream asks for an ack while it fills one host's part. */
+#define RDS_SNDBUF_ACKS		4
 #define RDS_SNDBUF_RETRY	(HZ / 10)
 /* For each host. */
 #define RDS_MAX_PINNED		PFN_UP(SZ_64M)
@@ -158,16 +160,20 @@ void rds_sndbuf_note_send(struct rds_sock *rs, const struct rds_addr *to)
 	sndbuf->retry_reported = false;
 }
 
+static void rds_usage_add(struct rds_send_usage *usage, const struct rds_send_usage *charge)
+{
+	usage->payload += charge->payload;
+	usage->memory += charge->memory;
+	usage->pinned += charge->pinned;
+}
+
 static void rds_destination_charge(struct rds_sock *rs, struct rds_destination *destination,
 				   struct rds_send_usage charge)
 {
 	destination->users++;
-	destination->usage.payload += charge.payload;
-	destination->usage.memory += charge.memory;
-	destination->usage.pinned += charge.pinned;
-	rs->sndbuf.total.payload += charge.payload;
-	rs->sndbuf.total.memory += charge.memory;
-	rs->sndbuf.total.pinned += charge.pinned;
+	rds_usage_add(&destination->usage, &charge);
+	rds_usage_add(&destination->unrequested, &charge);
+	rds_usage_add(&rs->sndbuf.total, &charge);
 }
 
 static struct rds_send_usage rds_message_usage(const struct rds_message *msg)
@@ -198,6 +204,7 @@ static void rds_destination_init(struct rds_destination *destination, struct rds
 	destination->peer = peer;
 	destination->users = 0;
 	destination->usage = (struct rds_send_usage) {};
+	destination->unrequested = (struct rds_send_usage) {};
 	rds_flow_init(&destination->flow, &peer->first, &rs->sk, rds_sock_is_flexible(rs));
 }
 
@@ -223,8 +230,12 @@ bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rd
 	destination->awaited = rds_destination_reaches(rs, destination, 1);
 
 	/* Otherwise the buffer would fill before an ack came. */
-	if (rds_destination_reaches(rs, destination, 2) || rds_total_reaches(rs, 2))
+	if (destination->awaited || rds_total_reaches(rs, 2) ||
+	    rds_usage_reaches(&destination->unrequested, rds_sock_send_limit(rs), 1,
+			      RDS_SNDBUF_ACKS)) {
 		msg->header.flags |= RDS_FLAG_ACK_WANTED;
+		destination->unrequested = (struct rds_send_usage) {};
+	}
 	return true;
 }
 

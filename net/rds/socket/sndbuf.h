@@ -24,6 +24,7 @@ struct rds_destination {
 	struct rds_flow flow;
 	unsigned int users;
 	struct rds_send_usage usage;
+	struct rds_send_usage unrequested;	/* charged since a message asked for an ack */
 	bool awaited;		/* a send has found it full, or has filled it */
 };
 

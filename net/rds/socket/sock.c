@@ -140,8 +140,7 @@ static const struct proto_ops rds_proto_ops = {
 };
 
 /* The kernel's usual default suits protocols that grow their buffers, or wait for no ack.
- * Here it would leave a stream's sender and its receiver taking turns. But other sockets'
- * messages wait behind a full send buffer, so that one stays moderate.
+ * Here it would leave a stream's sender and its receiver taking turns.
  */
 static void rds_sock_size_buffers(struct sock *sk)
 {
