@@ -49,17 +49,21 @@ static bool rds_message_add_chunks(struct rds_message *msg, gfp_t gfp)
 	return true;
 }
 
+static void rds_message_init(struct rds_message *msg, u32 len, u32 truesize)
+{
+	memset(msg, 0, offsetof(struct rds_message, bytes));
+	refcount_set(&msg->refs, 1);
+	msg->header.len = len;
+	msg->truesize = truesize;
+}
+
 static struct rds_message *rds_message_alloc_head(u32 len, size_t tail, gfp_t gfp)
 {
 	size_t size = kmalloc_size_roundup(sizeof(struct rds_message) + tail);
 	struct rds_message *msg = kmalloc(size, gfp);
 
-	if (!msg)
-		return NULL;
-	memset(msg, 0, sizeof(*msg));
-	refcount_set(&msg->refs, 1);
-	msg->header.len = len;
-	msg->truesize = size;
+	if (msg)
+		rds_message_init(msg, len, size);
 	return msg;
 }
 
@@ -77,6 +81,45 @@ struct rds_message *rds_message_alloc(u32 len, gfp_t gfp)
 		return NULL;
 	}
 	return msg;
+}
+
+/* Whether the caller's reference is the last, to memory that is all the message's own. */
+bool rds_message_is_reusable(const struct rds_message *msg)
+{
+	if (refcount_read(&msg->refs) != 1)
+		return false;
+	/* Whoever dropped the other references has finished reading. */
+	smp_acquire__after_ctrl_dep();
+	return !msg->outgoing || (!msg->zerocopy && !msg->tokens);
+}
+
+/* An adapter or TCP can hold on to a page for longer than its message. */
+static bool rds_message_resize_chunks(struct rds_message *msg, u32 len)
+{
+	unsigned int i;
+
+	if (len <= RDS_INLINE_MAX || PFN_UP(len) != PFN_UP(msg->header.len))
+		return false;
+	for (i = 0; i < msg->nr_chunks; i++)
+		if (page_ref_count(msg->chunks[i].bv_page) != 1)
+			return false;
+	msg->chunks[i - 1].bv_len += len - msg->header.len;
+	return true;
+}
+
+/* Makes a reusable message like one from rds_message_alloc(), if that would take as much memory. */
+bool rds_message_reuse(struct rds_message *msg, u32 len)
+{
+	size_t inline_size = sizeof(*msg) + len;
+	u16 nr_chunks = msg->nr_chunks;
+	u32 truesize = msg->truesize;
+
+	if (nr_chunks ? !rds_message_resize_chunks(msg, len) :
+			kmalloc_size_roundup(inline_size) != truesize)
+		return false;
+	rds_message_init(msg, len, truesize);
+	msg->nr_chunks = nr_chunks;
+	return true;
 }
 
 /* Takes up to @len bytes from @from, and returns how many or an errno. */

@@ -88,6 +88,8 @@ struct rds_payload {
 };
 
 struct rds_message *rds_message_alloc(u32 len, gfp_t gfp);
+bool rds_message_is_reusable(const struct rds_message *msg);
+bool rds_message_reuse(struct rds_message *msg, u32 len);
 struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len);
 int rds_message_own(struct rds_message *msg);
 void rds_message_copy(struct rds_message *copy, struct rds_message *msg);

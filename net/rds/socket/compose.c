@@ -71,7 +71,9 @@ int rds_send_pin(struct rds_send *send, const struct rds_control *control)
 
 static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t len)
 {
-	send->msg = rds_message_alloc(len, GFP_KERNEL_ACCOUNT);
+	send->msg = rds_recycler_take(&send->rs->sent, len);
+	if (!send->msg)
+		send->msg = rds_message_alloc(len, GFP_KERNEL_ACCOUNT);
 	if (!send->msg)
 		return -ENOMEM;
 	rds_count_add(send->rs->rn, copy_from_user, len);

@@ -59,6 +59,7 @@ static void rds_inbox_unlock(struct rds_sock *rs)
 	bool was_congested = rs->inbox.congested, was_full = rs->inbox.full;
 	bool full = congested && !rds_inbox_room(rs, was_full ? 1 : rds_inbox_slack(rs));
 
+	WRITE_ONCE(rs->inbox.short_of_memory, short_of_memory);
 	if (congested != was_congested) {
 		WRITE_ONCE(rs->inbox.congested, congested);
 		trace_rds_port_congestion(&rs->name, congested, rs->inbox.payload);
@@ -163,9 +164,13 @@ struct rds_message *rds_sock_alloc_message(struct rds_net *rn, const struct rds_
 					   struct rds_delivery *delivery)
 {
 	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, header->dport);
+	struct rds_message *msg;
 
 	if (!rs)
 		return rds_message_alloc(header->len, rds_delivery_gfp(delivery));
+	msg = rds_recycler_take(&rs->received, header->len);
+	if (msg)
+		return msg;
 	if (delivery->nowait)
 		return rds_cgroup_alloc_message_nowait(rs, header->len);
 	return rds_cgroup_alloc_message(rs, header->len);
@@ -235,6 +240,14 @@ struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek)
 	}
 	rds_inbox_unlock(rs);
 	return msg;
+}
+
+/* The reader is done with @msg. */
+void rds_inbox_recycle(struct rds_sock *rs, struct rds_message *msg)
+{
+	size_t limit = READ_ONCE(rs->inbox.short_of_memory) ? 0 : READ_ONCE(rs->sk.sk_rcvbuf);
+
+	rds_recycler_give(&rs->received, msg, limit);
 }
 
 /* The reader's buffer was bad, which must not cost it the message. */

@@ -344,7 +344,12 @@ void rds_sock_settle(struct list_head *messages)
 			rds_outbox_credit(rds_sk(msg->sender), msg, messages);
 		credited = msg->sender;
 	}
-	list_for_each_entry_safe(msg, next, messages, node)
-		rds_message_put(msg);
+	list_for_each_entry_safe(msg, next, messages, node) {
+		if (msg->sender)
+			rds_recycler_give(&rds_sk(msg->sender)->sent, msg,
+					  READ_ONCE(msg->sender->sk_sndbuf));
+		else
+			rds_message_put(msg);
+	}
 	INIT_LIST_HEAD(messages);
 }

@@ -200,7 +200,7 @@ static int rds_recv_datagram(struct rds_sock *rs, struct msghdr *mh, size_t room
 	}
 	if (!(flags & MSG_PEEK))
 		trace_rds_message_read(&msg->source, &rs->name.addr, &msg->header);
-	rds_message_put(msg);
+	rds_inbox_recycle(rs, msg);
 	if (err)
 		return err;
 

@@ -76,6 +76,8 @@ static int rds_release(struct socket *sock)
 	spin_unlock_bh(&rs->lock);
 
 	rds_inbox_close(rs);
+	rds_recycler_close(&rs->sent);
+	rds_recycler_close(&rs->received);
 	rds_cgroup_leave(rs);
 	rds_unbind(rs);
 	rds_congestion_forget(rs);
@@ -169,6 +171,8 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	rds_windows_init(&rs->windows, rds_sock_tell_revoked);
 	rds_allowance_init(rs);
 	rds_sndbuf_init(rs);
+	rds_recycler_init(&rs->sent);
+	rds_recycler_init(&rs->received);
 
 	mutex_lock(&rn->sockets_lock);
 	rs->serial = ++rn->last_serial;

@@ -15,6 +15,7 @@
 #include "peer/watch.h"
 #include "report.h"
 #include "socket/cgroup.h"
+#include "socket/recycle.h"
 #include "socket/sndbuf.h"
 #include "transport.h"
 
@@ -50,6 +51,7 @@ struct rds_inbox {
 	size_t memory;
 	bool congested;
 	bool full;
+	bool short_of_memory;		/* its cgroup is */
 };
 
 /* The congested ports that a socket has met, and what it is owed; masks are by port modulo 64. */
@@ -123,6 +125,8 @@ struct rds_sock {
 	struct mutex report_lock;	/* from peeking at reports or news until consuming them */
 	struct mutex cancel_lock;	/* or one cancel would hide messages from another */
 	wait_queue_entry_t allowance_wait;	/* under the lock of @user->unpinned */
+	struct rds_recycler sent;
+	struct rds_recycler received;
 	struct rds_pin_cache *pins;
 	struct rds_handle_set handles;
 	struct rds_window_set windows;
@@ -293,6 +297,7 @@ bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 			     struct rds_message *msg);
 struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek);
 void rds_inbox_put_back(struct rds_sock *rs, struct rds_message *msg);
+void rds_inbox_recycle(struct rds_sock *rs, struct rds_message *msg);
 void rds_inbox_review(struct rds_sock *rs);
 void rds_inbox_close(struct rds_sock *rs);
 
