@@ -109,7 +109,10 @@ static void rds_ib_control_event(struct ib_cq *cq, void *context)
 static int rds_ib_control_create(struct rds_ib_control *control, struct ib_pd *pd,
 				 struct rdma_cm_id *id)
 {
-	struct ib_cq_init_attr attr = { .cqe = RDS_IB_CONTROL_DEPTH };
+	struct ib_cq_init_attr attr = {
+		.cqe = RDS_IB_CONTROL_DEPTH,
+		.comp_vector = control->cpu % pd->device->num_comp_vectors,
+	};
 	struct ib_cq *cq;
 	struct ib_qp *qp;
 
@@ -266,8 +269,9 @@ int rds_ib_control_run(struct rds_ib_control *control, struct ib_send_wr *wr)
 	return err;
 }
 
-void rds_ib_control_init(struct rds_ib_control *control)
+void rds_ib_control_init(struct rds_ib_control *control, unsigned int cpu)
 {
+	control->cpu = cpu;
 	sema_init(&control->slots, RDS_IB_CONTROL_DEPTH);
 	init_waitqueue_head(&control->completions);
 	mutex_init(&control->setup);

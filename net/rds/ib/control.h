@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The queue pair on which a domain's keys are registered and invalidated. */
+/* A queue pair on which a domain's keys are registered and invalidated. */
 #ifndef RDS_IB_CONTROL_H
 #define RDS_IB_CONTROL_H
 
@@ -10,6 +10,7 @@
  * first failure. @qp and @cq change under both locks, and @setup comes first.
  */
 struct rds_ib_control {
+	unsigned int cpu;		/* whose interrupt vector it takes */
 	struct semaphore slots;		/* of the send queue */
 	wait_queue_head_t completions;
 	struct mutex setup;		/* held while @qp is made or destroyed */
@@ -21,7 +22,7 @@ struct rds_ib_control {
 	struct list_head pending;	/* the requests on @qp */
 };
 
-void rds_ib_control_init(struct rds_ib_control *control);
+void rds_ib_control_init(struct rds_ib_control *control, unsigned int cpu);
 void rds_ib_control_exit(struct rds_ib_control *control);
 bool rds_ib_control_is_ready(struct rds_ib_control *control);
 int rds_ib_control_open(struct rds_ib_control *control, struct ib_pd *pd, struct rdma_cm_id *id);

@@ -73,13 +73,13 @@ static struct rds_ib_answer *rds_ib_answer_for(struct rds_ib_net *in, const stru
 static void rds_ib_note_answer(struct rds_ib_net *in, const struct rds_addr *addr,
 			       const struct ib_device *ib)
 {
-	spin_lock(&in->answers_lock);
+	write_seqlock(&in->answers_lock);
 	*rds_ib_answer_for(in, addr) = (struct rds_ib_answer) {
 		.addr = *addr,
 		.ib = ib,
 		.expires = get_jiffies_64() + RDS_IB_ANSWER_TIME,
 	};
-	spin_unlock(&in->answers_lock);
+	write_sequnlock(&in->answers_lock);
 }
 
 /* That of @zone on the adapter under a local address, with a reference; or an error. */
@@ -90,10 +90,12 @@ struct rds_ib_domain *rds_ib_domain_under(struct net *net, const struct rds_addr
 	struct rds_ib_answer answer;
 	struct rds_ib_domain *domain;
 	struct rdma_cm_id *id;
+	unsigned int seq;
 
-	spin_lock(&in->answers_lock);
-	answer = *rds_ib_answer_for(in, addr);
-	spin_unlock(&in->answers_lock);
+	do {
+		seq = read_seqbegin(&in->answers_lock);
+		answer = *rds_ib_answer_for(in, addr);
+	} while (read_seqretry(&in->answers_lock, seq));
 	if (rds_addr_equal(&answer.addr, addr) && time_is_after_jiffies64(answer.expires)) {
 		domain = rds_ib_domain_get(net, answer.ib, zone);
 		if (domain)

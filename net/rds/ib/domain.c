@@ -21,9 +21,19 @@ static LIST_HEAD(rds_ib_nets);
 /* A namespace's list of domains changes under both locks. A listed domain's zone is alive. */
 static DEFINE_SPINLOCK(rds_ib_domains_lock);
 
+/* Frees what rds_ib_domain_init() has allocated. */
+void rds_ib_domain_fini(struct rds_ib_domain *domain)
+{
+	percpu_free_rwsem(&domain->presence);
+	kvfree(domain->keys.shards);
+}
+
 static void rds_ib_domain_free(struct kref *refs)
 {
-	kfree(container_of(refs, struct rds_ib_domain, refs));
+	struct rds_ib_domain *domain = container_of(refs, struct rds_ib_domain, refs);
+
+	rds_ib_domain_fini(domain);
+	kfree_rcu(domain, rcu);
 }
 
 void rds_ib_domain_put(struct rds_ib_domain *domain)
@@ -37,13 +47,15 @@ struct rds_ib_domain *rds_ib_domain_get(struct net *net, const struct ib_device 
 {
 	struct rds_ib_domain *domain, *found = NULL;
 
-	spin_lock(&rds_ib_domains_lock);
-	list_for_each_entry(domain, &rds_ib_net(net)->domains, node)
-		if (domain->ib == ib && domain->zone == zone)
+	rcu_read_lock();
+	hlist_for_each_entry_rcu(domain, &rds_ib_net(net)->index, index_node) {
+		if (domain->ib == ib && domain->zone == zone &&
+		    kref_get_unless_zero(&domain->refs)) {
 			found = domain;
-	if (found)
-		kref_get(&found->refs);
-	spin_unlock(&rds_ib_domains_lock);
+			break;
+		}
+	}
+	rcu_read_unlock();
 	return found;
 }
 
@@ -111,21 +123,23 @@ int rds_ib_admit_request(const struct rdma_cm_id *id, const struct rds_peer_id *
 }
 
 /* @domain is zeroed. */
-void rds_ib_domain_init(struct rds_ib_domain *domain, struct net *net, struct ib_pd *pd,
-			const struct rds_zone *zone)
+int rds_ib_domain_init(struct rds_ib_domain *domain, struct net *net, struct ib_pd *pd,
+		       const struct rds_zone *zone)
 {
+	if (rds_ib_keys_init(&domain->keys) || percpu_init_rwsem(&domain->presence)) {
+		rds_ib_domain_fini(domain);
+		return -ENOMEM;
+	}
 	kref_init(&domain->refs);
 	domain->net = net;
 	domain->ib = pd->device;
 	domain->zone = zone;
 	domain->pd = pd;
-	init_rwsem(&domain->presence);
 	mutex_init(&domain->lock);
 	INIT_LIST_HEAD(&domain->links);
 	init_waitqueue_head(&domain->link_gone);
-	rds_ib_control_init(&domain->control);
-	rds_ib_keys_init(&domain->keys);
 	rds_ib_srqs_init(domain);
+	return 0;
 }
 
 static int rds_ib_domain_create(struct rds_ib_net *in, struct ib_device *ib,
@@ -141,7 +155,11 @@ static int rds_ib_domain_create(struct rds_ib_net *in, struct ib_device *ib,
 		kfree(domain);
 		return PTR_ERR(pd);
 	}
-	rds_ib_domain_init(domain, in->net, pd, zone);
+	if (rds_ib_domain_init(domain, in->net, pd, zone)) {
+		ib_dealloc_pd(pd);
+		kfree(domain);
+		return -ENOMEM;
+	}
 	list_add_tail(&domain->node, created);
 	return 0;
 }
@@ -157,15 +175,15 @@ static void rds_ib_domain_fail_links(struct rds_ib_domain *domain, int cause)
 
 static void rds_ib_domain_stop_intake(struct rds_ib_domain *domain)
 {
-	down_write(&domain->presence);
+	percpu_down_write(&domain->presence);
 	mutex_lock(&domain->lock);
 	domain->removed = true;
 	rds_ib_domain_fail_links(domain, RDS_CAUSE_REMOVED);
 	mutex_unlock(&domain->lock);
 
 	rds_ib_keys_exit(domain);
-	rds_ib_control_exit(&domain->control);
-	up_write(&domain->presence);
+	rds_ib_keys_close_controls(&domain->keys);
+	percpu_up_write(&domain->presence);
 }
 
 static void rds_ib_domains_destroy(struct list_head *unlisted)
@@ -186,12 +204,16 @@ static void rds_ib_domains_destroy(struct list_head *unlisted)
 /* All or none, or a zone's lane could get a link in the default domain. */
 static int rds_ib_domains_list(struct rds_ib_net *in, struct list_head *created, int err)
 {
+	struct rds_ib_domain *domain;
+
 	lockdep_assert_held(&rds_ib_changes);
 	if (err) {
 		rds_ib_domains_destroy(created);
 		return err;
 	}
 	spin_lock(&rds_ib_domains_lock);
+	list_for_each_entry(domain, created, node)
+		hlist_add_head_rcu(&domain->index_node, &in->index);
 	list_splice_tail(created, &in->domains);
 	spin_unlock(&rds_ib_domains_lock);
 	return 0;
@@ -205,9 +227,12 @@ static void rds_ib_domains_unlist(struct rds_ib_net *in, const struct ib_device 
 
 	lockdep_assert_held(&rds_ib_changes);
 	spin_lock(&rds_ib_domains_lock);
-	list_for_each_entry_safe(domain, next, &in->domains, node)
-		if ((!ib || domain->ib == ib) && (!zone || domain->zone == zone))
+	list_for_each_entry_safe(domain, next, &in->domains, node) {
+		if ((!ib || domain->ib == ib) && (!zone || domain->zone == zone)) {
+			hlist_del_rcu(&domain->index_node);
 			list_move_tail(&domain->node, unlisted);
+		}
+	}
 	spin_unlock(&rds_ib_domains_lock);
 }
 

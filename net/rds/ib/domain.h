@@ -3,10 +3,10 @@
 #ifndef RDS_IB_DOMAIN_H
 #define RDS_IB_DOMAIN_H
 
+#include <linux/percpu-rwsem.h>
 #include <rdma/rdma_cm.h>
 
 #include "fabric.h"
-#include "ib/control.h"
 #include "ib/key.h"
 #include "ib/netns.h"
 #include "channel/link.h"
@@ -19,12 +19,14 @@
 struct rds_ib_domain {
 	struct kref refs;
 	struct list_head node;		/* in its namespace's list */
+	struct hlist_node index_node;
+	struct rcu_head rcu;
 	struct net *net;
 	struct ib_device *ib;
 	const struct rds_zone *zone;
 	struct ib_pd *pd;
 
-	struct rw_semaphore presence;
+	struct percpu_rw_semaphore presence;
 	bool removed;			/* written under both locks */
 
 	struct mutex lock;		/* covers this group */
@@ -36,7 +38,6 @@ struct rds_ib_domain {
 	unsigned int srq_limit;
 	bool srq_refused;		/* by the adapter */
 
-	struct rds_ib_control control;
 	atomic_t control_failures;	/* in a row; 2 stands for any more */
 	unsigned long control_failed_at;
 	struct rds_ib_keys keys;
@@ -44,8 +45,9 @@ struct rds_ib_domain {
 
 extern const struct rds_fabric_ops rds_ib_fabric_ops;
 
-void rds_ib_domain_init(struct rds_ib_domain *domain, struct net *net, struct ib_pd *pd,
-			const struct rds_zone *zone);
+int rds_ib_domain_init(struct rds_ib_domain *domain, struct net *net, struct ib_pd *pd,
+		       const struct rds_zone *zone);
+void rds_ib_domain_fini(struct rds_ib_domain *domain);
 int rds_ib_domains_add_adapter(struct ib_device *ib);
 void rds_ib_domains_remove_adapter(struct ib_device *ib);
 bool rds_ib_adapter_is_used(const struct ib_device *ib);

@@ -12,6 +12,7 @@
  * what follows any trouble. It is also the only safe way where the CPU moves the
  * data: see rds_ib_can_invalidate().
  */
+#include <linux/hash.h>
 #include <linux/module.h>
 #include <linux/random.h>
 #include <linux/rds_ext.h>
@@ -25,6 +26,8 @@
 /* Between two uses, an MR waits behind at least the first number of others. */
 #define RDS_IB_MIN_SPARE	64
 #define RDS_IB_MAX_SPARE	1024
+/* Each costs a queue pair once it is used. */
+#define RDS_IB_MAX_SHARDS	64U
 /* On a control queue pair that was dead already, on a new one, and on a link. */
 #define RDS_IB_KEY_ATTEMPTS	3
 
@@ -39,6 +42,7 @@ MODULE_PARM_DESC(reuse_mrs,
 struct rds_ib_key {
 	struct rds_key core;
 	struct rds_ib_domain *domain;	/* held while a window owns the key */
+	struct rds_ib_key_shard *shard;
 	struct rb_node live_node;
 	struct list_head spare_node;
 	enum rds_ib_key_class class;
@@ -71,6 +75,24 @@ static int rds_ib_key_compare(const void *wanted, const struct rb_node *node)
 	return number < rds_ib_key_number(node) ? -1 : number > rds_ib_key_number(node);
 }
 
+static struct rds_ib_key_shard *rds_ib_shard_listing(const struct rds_ib_keys *keys, u32 number)
+{
+	return &keys->shards[reciprocal_scale(hash_32(number, 32), keys->nr_shards)];
+}
+
+static void rds_ib_key_list(struct rds_ib_key *key, bool live)
+{
+	struct rds_ib_key_shard *shard;
+
+	shard = rds_ib_shard_listing(&key->domain->keys, rds_cookie_key(key->core.cookie));
+	spin_lock(&shard->lock);
+	if (live)
+		rb_add(&key->live_node, &shard->live, rds_ib_key_less);
+	else
+		rb_erase(&key->live_node, &shard->live);
+	spin_unlock(&shard->lock);
+}
+
 static bool rds_ib_reuses_mrs(const struct rds_ib_domain *domain, enum rds_ib_key_class class)
 {
 	if (class == RDS_IB_KEY_OVERSIZE)
@@ -80,32 +102,34 @@ static bool rds_ib_reuses_mrs(const struct rds_ib_domain *domain, enum rds_ib_ke
 	return rds_ib_can_invalidate(domain->ib);
 }
 
-static struct rds_ib_key *rds_ib_key_take_spare(struct rds_ib_keys *keys,
+static struct rds_ib_key *rds_ib_key_take_spare(struct rds_ib_key_shard *shard,
 						enum rds_ib_key_class class, unsigned int leave)
 {
 	struct rds_ib_key *key = NULL;
 
-	spin_lock(&keys->lock);
-	if (keys->nr_spare[class] > leave) {
-		key = list_first_entry(&keys->spare[class], struct rds_ib_key, spare_node);
+	spin_lock(&shard->lock);
+	if (shard->nr_spare[class] > leave) {
+		key = list_first_entry(&shard->spare[class], struct rds_ib_key, spare_node);
 		list_del(&key->spare_node);
-		keys->nr_spare[class]--;
+		shard->nr_spare[class]--;
 	}
-	spin_unlock(&keys->lock);
+	spin_unlock(&shard->lock);
 	return key;
 }
 
-static bool rds_ib_key_keep_spare(struct rds_ib_keys *keys, struct rds_ib_key *key)
+static bool rds_ib_key_keep_spare(struct rds_ib_key *key)
 {
+	unsigned int share = RDS_IB_MAX_SPARE / key->domain->keys.nr_shards;
+	struct rds_ib_key_shard *shard = key->shard;
 	bool kept;
 
-	spin_lock(&keys->lock);
-	kept = keys->nr_spare[key->class] < RDS_IB_MAX_SPARE;
+	spin_lock(&shard->lock);
+	kept = shard->nr_spare[key->class] < max(share, 2U * RDS_IB_MIN_SPARE);
 	if (kept) {
-		list_add_tail(&key->spare_node, &keys->spare[key->class]);
-		keys->nr_spare[key->class]++;
+		list_add_tail(&key->spare_node, &shard->spare[key->class]);
+		shard->nr_spare[key->class]++;
 	}
-	spin_unlock(&keys->lock);
+	spin_unlock(&shard->lock);
 	return kept;
 }
 
@@ -122,6 +146,7 @@ static unsigned int rds_ib_key_class_pages(enum rds_ib_key_class class)
 }
 
 static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
+					   struct rds_ib_key_shard *shard,
 					   enum rds_ib_key_class class, unsigned int nr_pages)
 {
 	struct rds_ib_key *key = kzalloc_obj(*key);
@@ -139,6 +164,7 @@ static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
 	ib_update_fast_reg_key(mr, atomic_inc_return(&domain->keys.next_byte));
 	key->core.ops = &rds_ib_key_ops;
 	key->domain = domain;
+	key->shard = shard;
 	key->class = class;
 	key->mr = mr;
 	key->page_addr = get_random_u32() & PAGE_MASK;
@@ -149,6 +175,8 @@ static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
 static struct rds_ib_key *rds_ib_key_obtain(struct rds_ib_domain *domain,
 					    const struct rds_span *span)
 {
+	struct rds_ib_keys *keys = &domain->keys;
+	struct rds_ib_key_shard *shard = &keys->shards[raw_smp_processor_id() % keys->nr_shards];
 	u32 max_pages = rds_ib_mr_max_pages(domain->ib);
 	unsigned long nr_pages = rds_span_pages(span);
 	enum rds_ib_key_class class = rds_ib_key_class(nr_pages);
@@ -156,11 +184,11 @@ static struct rds_ib_key *rds_ib_key_obtain(struct rds_ib_domain *domain,
 	if (nr_pages > max_pages || span->len > domain->ib->attrs.max_mr_size)
 		return ERR_PTR(-EMSGSIZE);
 	if (!rds_ib_reuses_mrs(domain, class))
-		return rds_ib_key_alloc(domain, class, nr_pages);
+		return rds_ib_key_alloc(domain, shard, class, nr_pages);
 
 	nr_pages = min(max_pages, rds_ib_key_class_pages(class));
-	return rds_ib_key_take_spare(&domain->keys, class, RDS_IB_MIN_SPARE) ?:
-	       rds_ib_key_alloc(domain, class, nr_pages);
+	return rds_ib_key_take_spare(shard, class, RDS_IB_MIN_SPARE) ?:
+	       rds_ib_key_alloc(domain, shard, class, nr_pages);
 }
 
 /* A reused MR repeats its keys after 256 uses. It then moves past every address that it has
@@ -195,7 +223,7 @@ static int rds_ib_key_register(struct rds_ib_key *key, const struct rds_key_spec
 	reg.key = mr->rkey;
 
 	key->core.cookie = rds_cookie(mr->rkey, mr->iova);
-	return rds_ib_register(key->domain, spec->addr, &reg.wr);
+	return rds_ib_register(key->domain, &key->shard->control, spec->addr, &reg.wr);
 }
 
 static void rds_ib_key_unmap(struct rds_ib_key *key)
@@ -245,9 +273,7 @@ static struct rds_ib_key *rds_ib_key_create(struct rds_ib_domain *domain,
 	key->core.cpu_is_current = false;
 	key->access = spec->access;
 	key->len = spec->span.len;
-	spin_lock(&domain->keys.lock);
-	rb_add(&key->live_node, &domain->keys.live, rds_ib_key_less);
-	spin_unlock(&domain->keys.lock);
+	rds_ib_key_list(key, true);
 	return key;
 }
 
@@ -257,11 +283,11 @@ struct rds_key *rds_ib_key_bind_in(struct rds_ib_domain *domain, const struct rd
 	unsigned int attempts = RDS_IB_KEY_ATTEMPTS;
 	struct rds_ib_key *key;
 
-	down_read(&domain->presence);
+	percpu_down_read(&domain->presence);
 	do {
 		key = rds_ib_key_create(domain, spec);
 	} while (key == ERR_PTR(-EIO) && --attempts && !fatal_signal_pending(current));
-	up_read(&domain->presence);
+	percpu_up_read(&domain->presence);
 
 	if (IS_ERR(key))
 		return ERR_PTR(key == ERR_PTR(-EIO) ? -EAGAIN : PTR_ERR(key));
@@ -288,11 +314,11 @@ static s64 rds_ib_key_longest(struct net *net, const struct rds_addr *addr)
 
 	if (IS_ERR(domain))
 		return PTR_ERR(domain) == -ENOMEM ? -ENOMEM : 0;
-	down_read(&domain->presence);
+	percpu_down_read(&domain->presence);
 	if (!domain->removed)
 		len = min((rds_ib_mr_max_pages(domain->ib) - 1ULL) * PAGE_SIZE,
 			  domain->ib->attrs.max_mr_size);
-	up_read(&domain->presence);
+	percpu_up_read(&domain->presence);
 	rds_ib_domain_put(domain);
 	return len;
 }
@@ -305,21 +331,17 @@ static bool rds_ib_key_invalidate(struct rds_ib_key *key)
 	};
 
 	return rds_ib_reuses_mrs(key->domain, key->class) &&
-	       !rds_ib_control_run(&key->domain->control, &wr);
+	       !rds_ib_control_run(&key->shard->control, &wr);
 }
 
 static void rds_ib_key_destroy(struct rds_ib_key *key)
 {
-	struct rds_ib_keys *keys = &key->domain->keys;
-
 	lockdep_assert_held(&key->domain->presence);
-	spin_lock(&keys->lock);
-	rb_erase(&key->live_node, &keys->live);
-	spin_unlock(&keys->lock);
+	rds_ib_key_list(key, false);
 
 	if (key->mr && rds_ib_key_invalidate(key)) {
 		rds_ib_key_unmap(key);
-		if (rds_ib_key_keep_spare(keys, key))
+		if (rds_ib_key_keep_spare(key))
 			return;
 	}
 	if (key->mr)
@@ -332,9 +354,9 @@ static void rds_ib_key_revoke(struct rds_key *core)
 	struct rds_ib_key *key = rds_ib_key(core);
 	struct rds_ib_domain *domain = key->domain;
 
-	down_read(&domain->presence);
+	percpu_down_read(&domain->presence);
 	rds_ib_key_destroy(key);
-	up_read(&domain->presence);
+	percpu_up_read(&domain->presence);
 	rds_ib_domain_put(domain);
 }
 
@@ -361,41 +383,67 @@ static bool rds_ib_key_allows(const struct rds_ib_key *key, const struct rds_ope
 /* What the adapter would say to that transfer now. */
 bool rds_ib_keys_allow(struct rds_ib_keys *keys, const struct rds_operation *op)
 {
+	struct rds_ib_key_shard *shard = rds_ib_shard_listing(keys, op->key);
 	struct rb_node *node;
 	bool allowed;
 
-	spin_lock(&keys->lock);
-	node = rb_find(&op->key, &keys->live, rds_ib_key_compare);
+	spin_lock(&shard->lock);
+	node = rb_find(&op->key, &shard->live, rds_ib_key_compare);
 	allowed = node && rds_ib_key_allows(rb_entry(node, struct rds_ib_key, live_node), op);
-	spin_unlock(&keys->lock);
+	spin_unlock(&shard->lock);
 	return allowed;
 }
 
-void rds_ib_keys_init(struct rds_ib_keys *keys)
+int rds_ib_keys_init(struct rds_ib_keys *keys)
 {
+	struct rds_ib_key_shard *shard;
 	enum rds_ib_key_class class;
 
-	spin_lock_init(&keys->lock);
 	atomic_set(&keys->next_byte, get_random_u32());
-	keys->live = RB_ROOT;
-	for (class = 0; class < RDS_IB_KEY_CLASSES; class++)
-		INIT_LIST_HEAD(&keys->spare[class]);
+	keys->nr_shards = min_t(unsigned int, nr_cpu_ids, RDS_IB_MAX_SHARDS);
+	keys->shards = kvzalloc_objs(*keys->shards, keys->nr_shards);
+	if (!keys->shards)
+		return -ENOMEM;
+
+	for (shard = keys->shards; shard < keys->shards + keys->nr_shards; shard++) {
+		rds_ib_control_init(&shard->control, shard - keys->shards);
+		spin_lock_init(&shard->lock);
+		for (class = 0; class < RDS_IB_KEY_CLASSES; class++)
+			INIT_LIST_HEAD(&shard->spare[class]);
+	}
+	return 0;
+}
+
+static void rds_ib_shard_deregister(struct rds_ib_key_shard *shard)
+{
+	enum rds_ib_key_class class;
+	struct rds_ib_key *key, *next;
+
+	rbtree_postorder_for_each_entry_safe(key, next, &shard->live, live_node)
+		rds_ib_key_deregister(key);
+
+	for (class = 0; class < RDS_IB_KEY_CLASSES; class++) {
+		while ((key = rds_ib_key_take_spare(shard, class, 0))) {
+			rds_ib_key_deregister(key);
+			kfree(key);
+		}
+	}
 }
 
 /* The domain is going. Live keys die, but stay listed for their windows. */
 void rds_ib_keys_exit(struct rds_ib_domain *domain)
 {
-	enum rds_ib_key_class class;
-	struct rds_ib_key *key, *next;
+	unsigned int i;
 
 	lockdep_assert_held_write(&domain->presence);
-	rbtree_postorder_for_each_entry_safe(key, next, &domain->keys.live, live_node)
-		rds_ib_key_deregister(key);
+	for (i = 0; i < domain->keys.nr_shards; i++)
+		rds_ib_shard_deregister(&domain->keys.shards[i]);
+}
 
-	for (class = 0; class < RDS_IB_KEY_CLASSES; class++) {
-		while ((key = rds_ib_key_take_spare(&domain->keys, class, 0))) {
-			rds_ib_key_deregister(key);
-			kfree(key);
-		}
-	}
+void rds_ib_keys_close_controls(struct rds_ib_keys *keys)
+{
+	unsigned int i;
+
+	for (i = 0; i < keys->nr_shards; i++)
+		rds_ib_control_exit(&keys->shards[i].control);
 }

@@ -7,6 +7,7 @@
 #include <linux/sizes.h>
 #include <linux/spinlock.h>
 
+#include "ib/control.h"
 #include "memory/key.h"
 #include "operation.h"
 
@@ -23,17 +24,28 @@ enum rds_ib_key_class {
 	RDS_IB_KEY_OVERSIZE = RDS_IB_KEY_CLASSES
 };
 
-struct rds_ib_keys {
-	atomic_t next_byte;		/* for the key of a new MR */
+/* A domain has one for each CPU, so that keys share no lock and no queue pair. A key's MR stays
+ * with the shard of the CPU that made it. But a look-up knows only its number, which therefore
+ * chooses the shard that lists it while it is live.
+ */
+struct rds_ib_key_shard {
+	struct rds_ib_control control;
 	spinlock_t lock;		/* covers the rest */
 	struct rb_root live;		/* by number */
 	struct list_head spare[RDS_IB_KEY_CLASSES];	/* longest unused first */
 	unsigned int nr_spare[RDS_IB_KEY_CLASSES];
+} ____cacheline_aligned;
+
+struct rds_ib_keys {
+	atomic_t next_byte;		/* for the key of a new MR */
+	unsigned int nr_shards;
+	struct rds_ib_key_shard *shards;
 };
 
 extern const struct rds_key_ops rds_ib_key_ops;
 
-void rds_ib_keys_init(struct rds_ib_keys *keys);
+int rds_ib_keys_init(struct rds_ib_keys *keys);
+void rds_ib_keys_close_controls(struct rds_ib_keys *keys);
 void rds_ib_keys_exit(struct rds_ib_domain *domain);
 bool rds_ib_keys_allow(struct rds_ib_keys *keys, const struct rds_operation *op);
 struct rds_key *rds_ib_key_bind_in(struct rds_ib_domain *domain, const struct rds_key_spec *spec);

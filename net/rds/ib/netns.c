@@ -98,7 +98,7 @@ static int __net_init rds_ib_net_init(struct net *net)
 	INIT_DELAYED_WORK(&in->quiesce, rds_ib_net_quiesce);
 	INIT_LIST_HEAD(&in->node);
 	INIT_LIST_HEAD(&in->domains);
-	spin_lock_init(&in->answers_lock);
+	seqlock_init(&in->answers_lock);
 	/* It has no adapter yet. Each is added by itself, so that a bad one spoils no other. */
 	return net_eq(net, &init_net) ? rds_ib_domains_add_net(in) : 0;
 }

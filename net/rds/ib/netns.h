@@ -32,9 +32,10 @@ struct rds_ib_net {
 	/* The locks in ib/domain.c cover this group. */
 	struct list_head node;		/* empty until its first bind */
 	struct list_head domains;
+	struct hlist_head index;	/* the same domains, for readers under RCU */
 	const struct rds_zone *zones[U8_MAX + 1];	/* by TOS */
 
-	spinlock_t answers_lock;	/* covers @answers */
+	seqlock_t answers_lock;		/* covers @answers */
 	struct rds_ib_answer answers[1 << RDS_IB_ANSWER_BITS];
 };
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Chooses the queue pair on which a key is registered.
  *
- * That is the domain's control queue pair. But no adapter's firmware is known to accept one
+ * That is a control queue pair of its domain. But no adapter's firmware is known to accept one
  * that is connected to itself. So where it cannot be made, stalls, or fails twice in a row, any
  * link of the domain serves instead. A registration then waits behind that link's traffic.
  */
@@ -86,9 +86,10 @@ static void rds_ib_fall_back(struct rds_ib_domain *domain, const char *what, int
 			   what, err);
 }
 
-static int rds_ib_register_on_control(struct rds_ib_domain *domain, struct ib_send_wr *wr)
+static int rds_ib_register_on_control(struct rds_ib_domain *domain,
+				      struct rds_ib_control *control, struct ib_send_wr *wr)
 {
-	int err = rds_ib_control_run(&domain->control, wr);
+	int err = rds_ib_control_run(control, wr);
 
 	switch (err) {
 	case 0:
@@ -113,6 +114,7 @@ static int rds_ib_register_on_control(struct rds_ib_domain *domain, struct ib_se
 /**
  * rds_ib_register() - run a registration, and wait for it
  * @domain: whose @presence the caller holds
+ * @control: one of its control queue pairs
  * @addr: the local address that the key is for
  * @wr: the work request
  *
@@ -120,8 +122,8 @@ static int rds_ib_register_on_control(struct rds_ib_domain *domain, struct ib_se
  * -EAGAIN if it needs a link and there is none; -EINTR if the caller was killed; -ENODEV or
  * -ENOMEM. In each case the adapter is done with @wr.
  */
-int rds_ib_register(struct rds_ib_domain *domain, const struct rds_addr *addr,
-		    struct ib_send_wr *wr)
+int rds_ib_register(struct rds_ib_domain *domain, struct rds_ib_control *control,
+		    const struct rds_addr *addr, struct ib_send_wr *wr)
 {
 	struct rdma_cm_id *id;
 	int err;
@@ -132,17 +134,17 @@ int rds_ib_register(struct rds_ib_domain *domain, const struct rds_addr *addr,
 		if (err != -EAGAIN || rds_ib_control_failed_within(domain, RDS_IB_CONTROL_REST))
 			return err;
 	}
-	if (rds_ib_control_is_ready(&domain->control))
-		return rds_ib_register_on_control(domain, wr);
+	if (rds_ib_control_is_ready(control))
+		return rds_ib_register_on_control(domain, control, wr);
 
 	id = rds_ib_bind_id(domain->net, addr);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
-	err = id->device == domain->ib ? rds_ib_control_open(&domain->control, domain->pd, id) :
+	err = id->device == domain->ib ? rds_ib_control_open(control, domain->pd, id) :
 					 -ENODEV;
 	rdma_destroy_id(id);
 	if (!err)
-		return rds_ib_register_on_control(domain, wr);
+		return rds_ib_register_on_control(domain, control, wr);
 	if (err == -ENODEV)
 		return err;
 

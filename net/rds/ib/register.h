@@ -4,7 +4,7 @@
 
 #include "ib/domain.h"
 
-int rds_ib_register(struct rds_ib_domain *domain, const struct rds_addr *addr,
-		    struct ib_send_wr *wr);
+int rds_ib_register(struct rds_ib_domain *domain, struct rds_ib_control *control,
+		    const struct rds_addr *addr, struct ib_send_wr *wr);
 
 #endif

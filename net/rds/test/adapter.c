@@ -125,11 +125,11 @@ void rds_test_adapter_unplug(struct rds_test_adapter *adapter)
 {
 	struct rds_ib_domain *domain = &adapter->domain;
 
-	down_write(&domain->presence);
+	percpu_down_write(&domain->presence);
 	if (!domain->removed)
 		rds_ib_keys_exit(domain);
 	domain->removed = true;
-	up_write(&domain->presence);
+	percpu_up_write(&domain->presence);
 }
 
 static void adapter_free(void *context)
@@ -140,6 +140,7 @@ static void adapter_free(void *context)
 	KUNIT_EXPECT_EQ(adapter->test, kref_read(&adapter->domain.refs), 1);
 	rds_test_adapter_unplug(adapter);
 	KUNIT_EXPECT_EQ(adapter->test, adapter->nr_mrs, 0);
+	rds_ib_domain_fini(&adapter->domain);
 	ib_dealloc_pd(adapter->domain.pd);
 	adapter->ib.port_data = NULL;
 	ib_dealloc_device(&adapter->ib);
@@ -180,9 +181,11 @@ struct rds_test_adapter *rds_test_adapter(struct kunit *test)
 
 	pd = ib_alloc_pd(&adapter->ib, 0);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, pd);
-	rds_ib_domain_init(&adapter->domain, &init_net, pd, NULL);
-	adapter->domain.control.port = 1;
-	adapter->domain.control.qp = &adapter->qp;
+	KUNIT_ASSERT_EQ(test, rds_ib_domain_init(&adapter->domain, &init_net, pd, NULL), 0);
+	/* A case must not depend on the CPU that it runs on. */
+	adapter->domain.keys.nr_shards = 1;
+	adapter->domain.keys.shards->control.port = 1;
+	adapter->domain.keys.shards->control.qp = &adapter->qp;
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, adapter_free, adapter), 0);
 	return adapter;
 }
