@@ -133,14 +133,6 @@ void rds_ib_cq_ready(struct ib_cq *cq, void *context)
 		irq_poll_sched(&link->poller.softirq);
 }
 
-/* The receiver sends after each batch, even an empty one. */
-void rds_ib_poll_soon(struct rds_ib_link *link)
-{
-	local_bh_disable();
-	irq_poll_sched(&link->poller.softirq);
-	local_bh_enable();
-}
-
 /* A link that dialled is first polled now. Frames may have come earlier, but only
  * the accept says which protocol they are in.
  */

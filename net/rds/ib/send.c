@@ -12,6 +12,7 @@
 
 /* How long an ack that nobody asked for waits for a frame to ride on. */
 #define RDS_IB_TICK	(HZ / 5)
+#define RDS_IB_SEND_ROUNDS	8
 
 static void rds_ib_check_posted(struct rds_ib_link *link)
 {
@@ -38,15 +39,25 @@ static void rds_ib_send(struct rds_ib_link *link, bool push, bool signal)
 	rds_ib_check_posted(link);
 }
 
-/* Sending for others is left to the softirq, which has a budget. */
+/* First sends for those who have left. So that no caller is kept at that, the tick takes over. */
 static void rds_ib_sender_unlock(struct rds_ib_link *link)
 	__releases(&link->sender.lock)
 {
-	spin_unlock_bh(&link->sender.lock);
-	/* Pairs with the barrier in rds_ib_sender_lock_or_leave(). */
-	smp_mb();
-	if (rds_flag_lower(&link->sender.kicked))
-		rds_ib_poll_soon(link);
+	struct rds_ib_sender *sender = &link->sender;
+	unsigned int rounds;
+
+	for (rounds = 0; rounds < RDS_IB_SEND_ROUNDS; rounds++) {
+		spin_unlock_bh(&sender->lock);
+		/* Pairs with the barrier in rds_ib_sender_lock_or_leave(). */
+		smp_mb();
+		if (!atomic_read(&sender->kicked) || !spin_trylock_bh(&sender->lock))
+			return;
+		if (rds_flag_lower(&sender->kicked) && sender->running)
+			rds_ib_send(link, false, false);
+	}
+	if (sender->running)
+		mod_delayed_work(rds_ib_wq, &link->tick, 0);
+	spin_unlock_bh(&sender->lock);
 }
 
 /* Returns false if another has the lock. That one then sees to what the caller has queued. */
