@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* MSG_ZEROCOPY, which only TCP sockets have. */
+/* MSG_ZEROCOPY, which all but loopback sockets have. */
 #include <net/if.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -36,13 +36,13 @@ static void complete(const struct sock *a, const struct sock *b, uint32_t count)
 	ping(b);
 }
 
-TEST_F(local, only_tcp_sockets_take_it)
+TEST_F(local, a_loopback_socket_refuses_it)
 {
-	bool tcp = variant->transport == RDS_TRANS_TCP;
+	bool taken = variant->transport != TRANS_LOOPBACK;
 
 	zerocopy_enable(&self->a);
-	EXPECT_ERRNO(tcp ? 0 : EOPNOTSUPP, zerocopy_send(&self->a, "x", 1, 7, 0));
-	if (tcp) {
+	EXPECT_ERRNO(taken ? 0 : EOPNOTSUPP, zerocopy_send(&self->a, "x", 1, 7, 0));
+	if (taken) {
 		hear(&self->b, "x");
 		zerocopy_wait(&self->a, 7, 1);
 	}

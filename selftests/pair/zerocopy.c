@@ -25,8 +25,15 @@ static void receive_all(const struct sock *sock)
 		receive_numbered(sock, i, sizes[i]);
 }
 
-TEST_F(on_tcp, pages_can_be_reused_once_their_cookie_is_back)
+static void skip_unless_zerocopy(int transport)
 {
+	if (transport == RDS_TRANS_IB)
+		skip_if_stock(A, "has zero-copy only on TCP");
+}
+
+TEST_F(linked, pages_can_be_reused_once_their_cookie_is_back)
+{
+	skip_unless_zerocopy(variant->transport);
 	if (on(B)) {
 		receive_all(&self->sock);
 		return;
@@ -39,10 +46,41 @@ TEST_F(on_tcp, pages_can_be_reused_once_their_cookie_is_back)
 	}
 }
 
-TEST_F(on_tcp, zero_copy_messages_survive_a_reset)
+TEST_F(linked, a_message_may_have_many_small_pieces)
 {
-	struct sock sock = pair_open_spare(A);
+	uint32_t cookie = 1;
+	struct iovec pieces[300];
+	struct control control = {};
+	size_t step = 37, len = ARRAY_SIZE(pieces) * step;
+	char *whole = pattern_pages(len, 9), *scattered = pages(2 * len);
+	struct msghdr mh = {
+		.msg_name = &self->sock.to,
+		.msg_namelen = sizeof(self->sock.to.v4),
+		.msg_iov = pieces,
+		.msg_iovlen = ARRAY_SIZE(pieces),
+		.msg_control = control.bytes,
+	};
 
+	skip_if_stock(A, "takes only a few pieces");
+	if (on(B)) {
+		receive_numbered(&self->sock, 9, len);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(pieces); i++)
+		pieces[i] = (struct iovec){ memcpy(scattered + 2 * i * step, whole + i * step, step),
+					    step };
+	control_add(&control, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie));
+	mh.msg_controllen = control.len;
+	zerocopy_enable(&self->sock);
+	must(sendmsg(self->sock.fd, &mh, MSG_ZEROCOPY));
+	zerocopy_wait(&self->sock, cookie, 1);
+}
+
+TEST_F(fresh, zero_copy_messages_survive_a_reset)
+{
+	struct sock sock = self->sock;
+
+	skip_unless_zerocopy(variant->transport);
 	greet(&sock);
 	for (size_t i = 0; on(A) && i < COUNT; i++)
 		send_from_pages(&sock, i);
@@ -55,10 +93,11 @@ TEST_F(on_tcp, zero_copy_messages_survive_a_reset)
 	greet(&sock);
 }
 
-TEST_F(on_tcp, a_cookie_stays_out_until_its_message_is_acknowledged)
+TEST_F(linked, a_cookie_stays_out_until_its_message_is_acknowledged)
 {
 	const struct sock *sock = &self->sock;
 
+	skip_unless_zerocopy(variant->transport);
 	if (on(B)) {
 		receive_numbered(sock, 2, sizes[2]);
 		meet();

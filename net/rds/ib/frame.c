@@ -18,6 +18,7 @@ void rds_ib_frame_init(struct rds_ib_frame *frame, u8 *staging, u32 max_staged,
 	frame->size = 0;
 	frame->max_size = max_size;
 	frame->fence = false;
+	frame->must_fill = false;
 	frame->nr_pieces = 1;
 	frame->max_pieces = max_pieces;
 	frame->pieces[0] = (struct bio_vec) {};
@@ -76,12 +77,26 @@ static u32 rds_ib_frame_add_chunks(struct rds_ib_frame *frame,
 	return end - offset;
 }
 
+/* An application's pages can come in more pieces than a frame has. */
+static u32 rds_ib_frame_copy_chunks(struct rds_ib_frame *frame,
+				    const struct rds_message *msg, u32 offset)
+{
+	u32 len = min(msg->header.len - offset, rds_ib_frame_staging_room(frame));
+	struct iov_iter from;
+
+	iov_iter_bvec(&from, ITER_SOURCE, msg->chunks, msg->nr_chunks, msg->header.len);
+	iov_iter_advance(&from, offset);
+	return copy_from_iter(rds_ib_frame_stage(frame, len), len, &from);
+}
+
 /* After a header: appends the payload from @offset, and returns how much fitted. */
 u32 rds_ib_frame_add_payload(struct rds_ib_frame *frame,
 			     const struct rds_message *msg, u32 offset)
 {
 	u32 len;
 
+	if (msg->zerocopy && frame->must_fill)
+		return rds_ib_frame_copy_chunks(frame, msg, offset);
 	if (msg->nr_chunks)
 		return rds_ib_frame_add_chunks(frame, msg, offset);
 	len = min(msg->header.len - offset, rds_ib_frame_staging_room(frame));

@@ -26,6 +26,7 @@ struct rds_ib_frame {
 	u32 size;
 	u32 max_size;
 	bool fence;		/* not before earlier READs have finished */
+	bool must_fill;		/* it may end short of @max_size only with its message */
 	unsigned int nr_pieces;
 	unsigned int max_pieces;
 	struct bio_vec pieces[RDS_IB_MAX_SGE];

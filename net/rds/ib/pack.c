@@ -10,6 +10,8 @@
  * Packing puts several transfers ahead of one frame. A WRITE that has no frame between
  * itself and a READ is fenced too, since it may send from the READ's buffer.
  */
+#include <linux/skbuff.h>
+
 #include "counters.h"
 #include "ib/link.h"
 #include "memory/transfer.h"
@@ -51,6 +53,9 @@ static bool rds_ib_take_message(struct rds_ib_link *link, u32 max_len)
 
 static void rds_ib_end_message(struct rds_ib_sender *sender)
 {
+	/* The message itself keeps its pages lent until the ack, or until the link is closed. */
+	net_zcopy_put(sender->parcel.zerocopy);
+	sender->parcel.zerocopy = NULL;
 	rds_message_put(sender->parcel.msg);
 	sender->parcel.msg = NULL;
 	sender->begun = false;
@@ -153,6 +158,7 @@ static bool rds_ib_pack_base(struct rds_ib_link *link, struct rds_ib_frame *fram
 	struct rds_wire_base *wire = rds_ib_frame_stage(frame, sizeof(*wire));
 	struct rds_header header = {};
 
+	frame->must_fill = true;
 	if (!rds_ib_pack_map(link, frame, &header) &&
 	    !rds_ib_pack_fragment(link, frame, &header) &&
 	    !rds_ib_pack_reminder(&link->sender, &header) &&

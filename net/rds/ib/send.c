@@ -141,6 +141,7 @@ void rds_ib_send_destroy(struct rds_ib_link *link)
 	rds_ib_sendq_destroy(&link->sender.queue);
 	if (link->sender.parcel.msg)
 		rds_message_put(link->sender.parcel.msg);
+	net_zcopy_put(link->sender.parcel.zerocopy);
 	if (link->sender.reply)
 		rds_message_put(link->sender.reply);
 	if (!link->culprit)

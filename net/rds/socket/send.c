@@ -36,7 +36,7 @@ static int rds_send_check_zerocopy(struct rds_sock *rs, struct msghdr *mh, size_
 		return has_cookie ? -EINVAL : 0;
 	if (!sock_flag(&rs->sk, SOCK_ZEROCOPY))
 		return -EINVAL;
-	if (rs->transport->type != RDS_TRANS_TCP)
+	if (rs->transport->type == RDS_TRANS_LOOPBACK)
 		return -EOPNOTSUPP;
 	return has_cookie && len ? 0 : -EINVAL;
 }
