@@ -35,6 +35,13 @@ struct rds_inbox {
 	struct mmsghdr *headers;
 	struct slot *slots;
 	char *buffers;
+	size_t message_size;
+
+	/* After rds_inbox_coalesce(), @buffers is one, which can get a run of messages. */
+	char *aligned;		/* for one of those that is not */
+	size_t run_left;	/* bytes of the run behind the latest event */
+	size_t run_step;
+	char *run_next;
 };
 
 /* The kernel overwrites the two lengths. */
@@ -90,6 +97,7 @@ struct rds_inbox *rds_inbox_new(int fd, size_t message_size, unsigned int batch)
 	if (!inbox)
 		return NULL;
 	inbox->fd = fd;
+	inbox->message_size = message_size;
 	/* recvmmsg() takes no more than that. */
 	inbox->batch = MIN(batch ?: 1, UIO_MAXIOV);
 	if (equip(inbox, message_size))
@@ -107,7 +115,27 @@ void rds_inbox_free(struct rds_inbox *inbox)
 	free(inbox->headers);
 	free(inbox->slots);
 	free(inbox->buffers);
+	free(inbox->aligned);
 	free(inbox);
+}
+
+int rds_inbox_coalesce(struct rds_inbox *inbox)
+{
+	int on = 1;
+
+	if (inbox->aligned)
+		return 0;
+	inbox->aligned = malloc(inbox->message_size ?: 1);
+	if (!inbox->aligned)
+		return -1;
+	if (set_option(inbox->fd, RDS_GRO, &on)) {
+		free(inbox->aligned);
+		inbox->aligned = NULL;
+		return -1;
+	}
+	inbox->slots->iov.iov_len = inbox->batch * inbox->message_size;
+	inbox->batch = 1;
+	return 0;
 }
 
 static struct rds_event *append(struct rds_inbox *inbox, enum rds_event_type type)
@@ -166,11 +194,27 @@ static void take_peer(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
 	unmap_ipv4(&peer->host);
 }
 
+/* Cuts @message to the first of its run. */
+static void take_run(struct rds_inbox *inbox, const struct cmsghdr *cmsg,
+		     struct rds_message_event *message)
+{
+	uint32_t size;
+
+	if (!read_data(cmsg, &size, sizeof(size)))
+		return;
+	inbox->run_step = size;
+	inbox->run_left = message->full_length - size;
+	inbox->run_next = (char *)message->data + size;
+	message->full_length = size;
+}
+
 static void take_rds(struct rds_inbox *inbox, const struct cmsghdr *cmsg,
 		     struct rds_message_event *message)
 {
 	if (cmsg->cmsg_type == RDS_CMSG_RDMA_DEST)
 		read_data(cmsg, &message->cookie, sizeof(message->cookie));
+	else if (cmsg->cmsg_type == RDS_CMSG_GRO)
+		take_run(inbox, cmsg, message);
 	else if (cmsg->cmsg_type == RDS_CMSG_RDMA_STATUS)
 		take_status(inbox, cmsg);
 	else if (cmsg->cmsg_type == RDS_CMSG_CONG_UPDATE)
@@ -196,7 +240,6 @@ static void decode(struct rds_inbox *inbox, struct mmsghdr *header)
 	struct msghdr *msg = &header->msg_hdr;
 	struct rds_message_event message = {
 		.data = msg->msg_iov->iov_base,
-		.length = MIN(header->msg_len, msg->msg_iov->iov_len),
 		.full_length = header->msg_len,
 	};
 
@@ -211,6 +254,7 @@ static void decode(struct rds_inbox *inbox, struct mmsghdr *header)
 		return;
 	memcpy(&message.from, msg->msg_name, MIN(msg->msg_namelen, sizeof(message.from)));
 	unmap_ipv4(&message.from);
+	message.length = MIN(message.full_length, inbox->message_size);
 	append(inbox, RDS_EVENT_MESSAGE)->message = message;
 }
 
@@ -231,7 +275,23 @@ static int refill(struct rds_inbox *inbox, int flags)
 
 bool rds_inbox_pending(const struct rds_inbox *inbox)
 {
-	return inbox->taken < inbox->count;
+	return inbox->taken < inbox->count || inbox->run_left;
+}
+
+/* The latest event is the run's previous message. */
+static const struct rds_event *next_of_run(struct rds_inbox *inbox)
+{
+	struct rds_event *event = &inbox->events[inbox->count - 1];
+	struct rds_message_event *message = &event->message;
+
+	message->full_length = MIN(inbox->run_step, inbox->run_left);
+	message->length = MIN(message->full_length, inbox->message_size);
+	message->data = inbox->run_next;
+	if ((uintptr_t)message->data % _Alignof(max_align_t))
+		message->data = memcpy(inbox->aligned, message->data, message->length);
+	inbox->run_next += message->full_length;
+	inbox->run_left -= message->full_length;
+	return event;
 }
 
 const struct rds_event *rds_next_event(struct rds_inbox *inbox, int flags)
@@ -240,6 +300,8 @@ const struct rds_event *rds_next_event(struct rds_inbox *inbox, int flags)
 		errno = EINVAL;
 		return NULL;
 	}
+	if (inbox->taken == inbox->count && inbox->run_left)
+		return next_of_run(inbox);
 	/* A call may yield only control messages that are no event. */
 	while (inbox->taken == inbox->count) {
 		if (refill(inbox, flags))

@@ -208,6 +208,13 @@ int rds_send(int fd, const union rds_address *to, const void *data, size_t lengt
 	     const struct rds_extras *extras, int flags);
 
 /*
+ * [ext] Queues @data as messages of @size bytes, of which the last may be shorter: all of them, or
+ * none. There may be RDS_MAX_SEGMENTS, and together no more than one message could have.
+ */
+int rds_send_segments(int fd, const union rds_address *to, const void *data, size_t length,
+		      size_t size, int flags);
+
+/*
  * [ext] Cancels the messages whose report, transfer or atomic has @token. 0 means that
  * they will not arrive, EALREADY that they may, and ENOENT that none was outstanding.
  * Completions that were asked for still come.
@@ -273,6 +280,11 @@ struct rds_event {
  */
 struct rds_inbox *rds_inbox_new(int fd, size_t message_size, unsigned int batch);
 void rds_inbox_free(struct rds_inbox *inbox);
+/*
+ * [ext] Makes a stream of small messages cheaper to receive. The events stay the same, but this
+ * turns on RDS_GRO, so every inbox of the socket needs this call.
+ */
+int rds_inbox_coalesce(struct rds_inbox *inbox);
 
 /*
  * Returns the next event, which with its data lasts until this is called again; or

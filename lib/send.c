@@ -231,6 +231,35 @@ int rds_send(int fd, const union rds_address *to, const void *data, size_t lengt
 	return sendmsg(fd, &msg, flags) < 0 ? -1 : 0;
 }
 
+int rds_send_segments(int fd, const union rds_address *to, const void *data, size_t length,
+		      size_t size, int flags)
+{
+	struct iovec iov = { .iov_base = (void *)data, .iov_len = length };
+	uint32_t segment_size = size;
+	socklen_t option_size = sizeof(int);
+	struct control control;
+	struct msghdr msg = {
+		.msg_name = (void *)to,
+		.msg_namelen = to ? rds_address_size(to) : 0,
+		.msg_iov = &iov,
+		.msg_iovlen = 1,
+		.msg_control = control.data,
+		.msg_controllen = CMSG_SPACE(sizeof(segment_size)),
+	};
+	int option;
+
+	if (flags & ~MSG_DONTWAIT || !size || size != segment_size)
+		return fail_with(EINVAL);
+	control.size = 0;
+	add(&control, RDS_CMSG_SEGMENT, &segment_size, sizeof(segment_size));
+	if (sendmsg(fd, &msg, flags) >= 0)
+		return 0;
+	/* Modules that lack the control message lack the option too, which gives ENOPROTOOPT. */
+	if (errno == EINVAL && !getsockopt(fd, SOL_RDS, RDS_SEGMENT, &option, &option_size))
+		errno = EINVAL;
+	return -1;
+}
+
 int rds_cancel(int fd, uint64_t token)
 {
 	struct rds_cancel_token_args args = { .user_token = token };

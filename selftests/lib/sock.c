@@ -280,6 +280,8 @@ static void take_control(struct received *got, const struct cmsghdr *cmsg)
 		take(cmsg, &got->completed, sizeof(got->completed));
 	} else if (rds && type == RDS_CMSG_RDMA_DEST) {
 		take(cmsg, &got->cookie, sizeof(got->cookie));
+	} else if (rds && type == RDS_CMSG_GRO) {
+		take(cmsg, &got->segment_size, sizeof(got->segment_size));
 	} else if (rds && type == RDS_CMSG_CONG_UPDATE) {
 		take(cmsg, &got->released_ports, sizeof(got->released_ports));
 	} else if (rds && type == RDS_CMSG_PEER_EVENT) {

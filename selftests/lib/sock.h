@@ -89,6 +89,7 @@ struct received {
 	union addr from;
 	socklen_t from_len;
 	uint64_t cookie;
+	uint32_t segment_size;
 	uint64_t released_ports;
 	bool has_status;
 	struct rds_rdma_notify status;

@@ -151,6 +151,29 @@ TEST_F(local, messages_come_in_order_with_sender_and_length)
 	rds_inbox_free(b.inbox);
 }
 
+TEST_F(anywhere, segments_are_one_aligned_event_each)
+{
+	struct end a = end_of(&self->a), b = end_of(&self->b);
+	static const char *const texts[] = { "one", "two", "six", "x", "alone" };
+
+	if (is_stock(this_side())) {
+		EXPECT_ERRNO(ENOPROTOOPT, rds_inbox_coalesce(b.inbox));
+		EXPECT_ERRNO(ENOPROTOOPT, rds_send_segments(a.fd, &a.to, "onetwo", 6, 3, 0));
+		return;
+	}
+	must(rds_inbox_coalesce(b.inbox));
+	EXPECT_ERRNO(EINVAL, rds_send_segments(a.fd, &a.to, "one", 3, 0, 0));
+	EXPECT_ERRNO(EINVAL, rds_send_segments(a.fd, &a.to, pages(PAGE), PAGE, 1, 0));
+	must(rds_send_segments(a.fd, &a.to, "onetwosixx", 10, 3, 0));
+	must(post_plain(&a, "alone"));
+	ping(&self->a);
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		EXPECT_FALSE((uintptr_t)next_message(&b, texts[i]).data % _Alignof(max_align_t));
+		EXPECT_EQ(i < 3, rds_inbox_pending(b.inbox));
+	}
+	EXPECT_TRUE(is_idle(&b));
+}
+
 TEST_F(host, an_inbox_says_when_it_holds_what_poll_cannot_see)
 {
 	struct end a = end_of(&self->a), b = end_of(&self->b);

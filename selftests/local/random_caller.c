@@ -68,6 +68,7 @@ static struct form options[] = {
 	FORM(RDS_CANCEL_TOKEN, struct rds_cancel_token_args, "tz", ERRORS(ENOTCONN, ENOENT),
 	     SELDOM),
 	FORM(RDS_PEER_MONITOR, int, "i", ERRORS(ENOTCONN)),
+	FORM(RDS_GRO, int, "i"),
 };
 
 static struct form controls[] = {
@@ -83,15 +84,16 @@ static struct form controls[] = {
 	FORM(RDS_CMSG_ASYNC_SEND, struct rds_asend_args, "tt"),
 	FORM(RDS_CMSG_SEND_REPORT, struct rds_send_report_args, "tz"),
 	FORM(RDS_CMSG_WINDOW_BIND, struct rds_window_args, "bhsuCwt"),
+	FORM(RDS_CMSG_SEGMENT, uint32_t, "i"),
 	FORM(RDS_CMSG_ZCOPY_COOKIE, uint32_t, "t", SELDOM),
 };
 
 /* Options that do not exist, and control messages that cannot be sent. */
-static const int no_options[] = { -1, 0, 4, 12, RDS_LIMITS, 72, RDS_INFO_FIRST, INT_MAX, INT_MIN };
+static const int no_options[] = { -1, 0, 4, 12, RDS_LIMITS, 74, RDS_INFO_FIRST, INT_MAX, INT_MIN };
 static const int no_controls[] = {
 	-1, 0, RDS_CMSG_RDMA_STATUS, RDS_CMSG_CONG_UPDATE, RDS_CMSG_RXPATH_LATENCY,
-	RDS_CMSG_ZCOPY_COMPLETION, 14, 15, 16, 17, 31, 32, 63, RDS_CMSG_PEER_EVENT, 67,
-	INT_MAX, INT_MIN,
+	RDS_CMSG_ZCOPY_COMPLETION, 14, 15, 16, 17, 18, 31, 32, 63, RDS_CMSG_PEER_EVENT,
+	RDS_CMSG_GRO, 69, INT_MAX, INT_MIN,
 };
 
 /* Some of what it remembers has been released since. */

@@ -103,6 +103,7 @@ struct rds_cancel_token_args {
 #define RDS_HAS_SEND_REPORT	0x02
 #define RDS_HAS_CANCEL_TOKEN	0x04
 #define RDS_HAS_PEER_MONITOR	0x08
+#define RDS_HAS_SEGMENTS	0x10	/* RDS_SEGMENT and RDS_GRO */
 
 /* Sizes are in bytes, and hold at any alignment. */
 struct rds_limits {
@@ -130,6 +131,14 @@ struct rds_cmsg_peer_event {
 	__u8 state;		/* RDS_PEER_STATE_* */
 	__u16 flags;
 };
+
+/* A send is cut into messages of this size, of which the last may be shorter. 0 cuts nothing. */
+#define RDS_SEGMENT		72	/* int */
+#define RDS_CMSG_SEGMENT	67	/* __u32; overrides the option */
+/* While this option, an int, is on, one receive can yield several messages from one socket. */
+#define RDS_GRO			73
+#define RDS_CMSG_GRO		68	/* __u32: the size of each but the last */
+#define RDS_MAX_SEGMENTS	128
 
 /* The rest is the dialect of Oracle's kernels and tools. */
 

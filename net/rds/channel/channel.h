@@ -230,6 +230,7 @@ bool rds_channel_visit_unsent(struct rds_channel *channel, rds_message_visitor v
 bool rds_channel_declines(const struct rds_channel *channel, const struct rds_message *msg);
 bool rds_channel_retire_if_declined(struct rds_channel *channel, struct rds_message *msg,
 				    void *retired);
+struct rds_channel *rds_flow_queue_list(struct rds_flow *flow, struct list_head *messages);
 struct rds_channel *rds_flow_queue(struct rds_flow *flow, struct rds_message *msg);
 void rds_message_retire(struct rds_message *msg, int status, struct list_head *retired);
 void rds_message_complete(struct rds_message *msg, struct list_head *retired);

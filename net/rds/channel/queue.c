@@ -113,27 +113,37 @@ static struct rds_channel *rds_flow_lock_to_queue(struct rds_flow *flow,
 	return rds_flow_lock(flow);
 }
 
-/* The commit point of a send. Takes over the caller's reference to @msg, so @flow may be gone
- * on return. Returns the channel for the caller to kick.
+/* The commit point of a send. Takes over the caller's references to @messages, of which there is
+ * at least one, so @flow may be gone on return. Returns the channel for the caller to kick.
  */
-struct rds_channel *rds_flow_queue(struct rds_flow *flow, struct rds_message *msg)
+struct rds_channel *rds_flow_queue_list(struct rds_flow *flow, struct list_head *messages)
 {
+	struct rds_message *next, *msg = list_first_entry(messages, struct rds_message, node);
 	struct rds_channel *channel = rds_flow_lock_to_queue(flow, msg);
 	struct rds_peer *peer = channel->peer;
 	LIST_HEAD(retired);
 
-	rds_count(peer->rn, send_queued);
-	WRITE_ONCE(msg->flow, flow);
-	msg->restarts = READ_ONCE(peer->restarts);
-	/* This is only for operators, and holds if no other message passes it. */
-	msg->header.seq = channel->next_seq + channel->nr_unnumbered;
-	rds_message_set_state(msg, RDS_MESSAGE_QUEUED);
-	trace_rds_message_queue(&peer->id.local, &peer->id.remote, &msg->header);
-
+	list_for_each_entry_safe(msg, next, messages, node) {
+		rds_count(peer->rn, send_queued);
+		WRITE_ONCE(msg->flow, flow);
+		msg->restarts = READ_ONCE(peer->restarts);
+		/* This is only for operators, and holds if no other message passes it. */
+		msg->header.seq = channel->next_seq + channel->nr_unnumbered;
+		rds_message_set_state(msg, RDS_MESSAGE_QUEUED);
+		trace_rds_message_queue(&peer->id.local, &peer->id.remote, &msg->header);
+		rds_channel_retire_if_declined(channel, msg, &retired);
+	}
 	rds_channel_note_demand(channel, flow);
-	rds_channel_retire_if_declined(channel, msg, &retired);
 	rds_channel_unlock_and_settle(channel, &retired);
 	return channel;
+}
+
+struct rds_channel *rds_flow_queue(struct rds_flow *flow, struct rds_message *msg)
+{
+	LIST_HEAD(messages);
+
+	list_add(&msg->node, &messages);
+	return rds_flow_queue_list(flow, &messages);
 }
 
 /* An ack can overtake a completion or a reply, and then waits for it. Messages are retired in

@@ -69,15 +69,36 @@ int rds_send_pin(struct rds_send *send, const struct rds_control *control)
 	return err;
 }
 
+static struct rds_message *rds_send_alloc(struct rds_send *send, size_t len)
+{
+	struct rds_message *msg = rds_recycler_take(&send->rs->sent, len);
+
+	return msg ? msg : rds_message_alloc(len, GFP_KERNEL_ACCOUNT);
+}
+
 static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t len)
 {
-	send->msg = rds_recycler_take(&send->rs->sent, len);
-	if (!send->msg)
-		send->msg = rds_message_alloc(len, GFP_KERNEL_ACCOUNT);
+	size_t done;
+	int err;
+
+	send->msg = rds_send_alloc(send, send->segment_size);
 	if (!send->msg)
 		return -ENOMEM;
 	rds_count_add(send->rs->rn, copy_from_user, len);
-	return rds_message_fill(send->msg, from);
+	err = rds_message_fill(send->msg, from);
+
+	for (done = send->segment_size; done < len && !err; done += send->segment_size) {
+		struct rds_message *segment;
+
+		segment = rds_send_alloc(send, min_t(size_t, send->segment_size, len - done));
+		if (!segment)
+			return -ENOMEM;
+		segment->header.sport = send->rs->name.port;
+		segment->header.dport = send->to.port;
+		list_add_tail(&segment->node, &send->segments);
+		err = rds_message_fill(segment, from);
+	}
+	return err;
 }
 
 static int rds_send_borrow(struct rds_send *send, struct iov_iter *from, size_t len,
@@ -181,7 +202,10 @@ int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *contro
 void rds_send_undo(struct rds_send *send)
 {
 	struct rds_extras *extras = &send->extras;
+	struct rds_message *segment, *next;
 
+	list_for_each_entry_safe(segment, next, &send->segments, node)
+		rds_message_put(segment);
 	rds_binding_undo(&send->binding, send->rs);
 	if (extras->transfer)
 		rds_transfer_free(extras->transfer);

@@ -51,6 +51,9 @@ static const struct rds_control_rule {
 	[RDS_CONTROL_REPORT] = {
 		RDS_AT(report), sizeof(struct rds_send_report_args), RDS_CONTROL_RECEIPTS, true,
 	},
+	[RDS_CONTROL_SEGMENT] = {
+		RDS_AT(segment_size), sizeof(u32), BIT(RDS_CONTROL_SEGMENT), true,
+	},
 };
 
 static bool rds_control_is_short_atomic(const struct cmsghdr *cmsg)

@@ -17,6 +17,7 @@ struct rds_control {
 	struct rds_window_args window;
 	u64 cookie;
 	u32 zerocopy_cookie;
+	u32 segment_size;
 	struct rds_asend_args async;
 	struct rds_send_report_args report;
 };
@@ -26,6 +27,7 @@ struct rds_control {
  */
 #define RDS_CONTROL_WINDOW	16
 #define RDS_CONTROL_REPORT	17
+#define RDS_CONTROL_SEGMENT	18
 
 static inline unsigned int rds_control_place(int type)
 {
@@ -33,6 +35,8 @@ static inline unsigned int rds_control_place(int type)
 		return RDS_CONTROL_WINDOW;
 	if (type == RDS_CMSG_SEND_REPORT)
 		return RDS_CONTROL_REPORT;
+	if (type == RDS_CMSG_SEGMENT)
+		return RDS_CONTROL_SEGMENT;
 	return type > 0 && type < RDS_CONTROL_WINDOW ? type : 0;
 }
 

@@ -95,6 +95,16 @@ static void rds_inbox_charge(struct rds_sock *rs, const struct rds_message *msg)
 	rs->inbox.memory += msg->truesize;
 }
 
+static void rds_inbox_remove(struct rds_sock *rs, struct rds_message *msg)
+{
+	lockdep_assert_held(&rs->lock);
+	list_del(&msg->node);
+	rds_count_add(rs->rn, recv_bytes_freed_fromsock, msg->header.len);
+	rs->inbox.count--;
+	rs->inbox.payload -= msg->header.len;
+	rs->inbox.memory -= msg->truesize;
+}
+
 /* Every peer that keeps to its window may have all of that, and a message more, under way. */
 static bool rds_inbox_is_overrun(const struct rds_sock *rs, const struct rds_delivery *delivery)
 {
@@ -223,23 +233,51 @@ bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 }
 
 /* The oldest message, with a reference for the caller; or NULL. */
-struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek)
+struct rds_message *rds_inbox_peek(struct rds_sock *rs)
 {
 	struct rds_message *msg;
 
 	spin_lock_bh(&rs->lock);
 	msg = list_first_entry_or_null(&rs->inbox.messages, struct rds_message, node);
-	if (msg && peek) {
+	if (msg)
 		rds_message_get(msg);
-	} else if (msg) {
-		list_del(&msg->node);
-		rds_count_add(rs->rn, recv_bytes_freed_fromsock, msg->header.len);
-		rs->inbox.count--;
-		rs->inbox.payload -= msg->header.len;
-		rs->inbox.memory -= msg->truesize;
+	spin_unlock_bh(&rs->lock);
+	return msg;
+}
+
+/* Whether one receive can describe @msg by saying that it is like @first. */
+static bool rds_message_is_like(const struct rds_message *msg, const struct rds_message *first)
+{
+	return msg->header.len && msg->header.len <= first->header.len &&
+	       !msg->header.cookie && !msg->header.used_key &&
+	       msg->header.sport == first->header.sport &&
+	       rds_addr_equal(&msg->source, &first->source);
+}
+
+/* Moves the oldest message to @run, and those behind it that are like it and fit in @room. Only the
+ * last may be shorter. Returns the length of them all.
+ */
+size_t rds_inbox_take(struct rds_sock *rs, size_t room, struct list_head *run)
+{
+	struct rds_message *first, *msg, *next;
+	unsigned int count = 0;
+	size_t len = 0;
+
+	spin_lock_bh(&rs->lock);
+	first = list_first_entry_or_null(&rs->inbox.messages, struct rds_message, node);
+	list_for_each_entry_safe(msg, next, &rs->inbox.messages, node) {
+		bool alike = len + msg->header.len <= room && rds_message_is_like(msg, first);
+
+		if (count && !alike)
+			break;
+		rds_inbox_remove(rs, msg);
+		list_add_tail(&msg->node, run);
+		len += msg->header.len;
+		if (++count == RDS_MAX_SEGMENTS || !alike || msg->header.len < first->header.len)
+			break;
 	}
 	rds_inbox_unlock(rs);
-	return msg;
+	return len;
 }
 
 /* The reader is done with @msg. */
@@ -250,12 +288,15 @@ void rds_inbox_recycle(struct rds_sock *rs, struct rds_message *msg)
 	rds_recycler_give(&rs->received, msg, limit);
 }
 
-/* The reader's buffer was bad, which must not cost it the message. */
-void rds_inbox_put_back(struct rds_sock *rs, struct rds_message *msg)
+/* The reader's buffer was bad, which must not cost it the messages. */
+void rds_inbox_put_back(struct rds_sock *rs, struct list_head *taken)
 {
+	struct rds_message *msg;
+
 	spin_lock_bh(&rs->lock);
-	list_add(&msg->node, &rs->inbox.messages);
-	rds_inbox_charge(rs, msg);
+	list_for_each_entry(msg, taken, node)
+		rds_inbox_charge(rs, msg);
+	list_splice(taken, &rs->inbox.messages);
 	rds_inbox_unlock(rs);
 	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
 }
@@ -263,11 +304,19 @@ void rds_inbox_put_back(struct rds_sock *rs, struct rds_message *msg)
 /* Clears the port's mark too, so it must come before the port is given up. */
 void rds_inbox_close(struct rds_sock *rs)
 {
-	struct rds_message *msg;
+	struct rds_message *msg, *next;
+	bool found;
 
-	while ((msg = rds_inbox_take(rs, false))) {
-		trace_rds_message_drop(&msg->source, &rs->name.addr, &msg->header, RDS_DROP_CLOSED);
-		rds_message_put(msg);
+	do {
+		LIST_HEAD(run);
+
+		rds_inbox_take(rs, SIZE_MAX, &run);
+		found = !list_empty(&run);
+		list_for_each_entry_safe(msg, next, &run, node) {
+			trace_rds_message_drop(&msg->source, &rs->name.addr, &msg->header,
+					       RDS_DROP_CLOSED);
+			rds_message_put(msg);
+		}
 		cond_resched();
-	}
+	} while (found);
 }

@@ -6,7 +6,7 @@
 #include "socket/sock.h"
 
 #define RDS_FEATURES	(RDS_HAS_WINDOWS | RDS_HAS_SEND_REPORT | RDS_HAS_CANCEL_TOKEN | \
-			 RDS_HAS_PEER_MONITOR)
+			 RDS_HAS_PEER_MONITOR | RDS_HAS_SEGMENTS)
 
 static int rds_limits_fill(struct rds_sock *rs, struct rds_limits *limits)
 {

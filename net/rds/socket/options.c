@@ -132,6 +132,27 @@ static int rds_set_recverr(struct rds_sock *rs, sockptr_t value, unsigned int le
 	return err;
 }
 
+static int rds_set_segment(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	int size, err = rds_option_exact(&size, sizeof(size), value, len);
+
+	if (err)
+		return err;
+	if (size < 0 || size > RDS_MAX_PAYLOAD)
+		return -EINVAL;
+	WRITE_ONCE(rs->segment_size, size);
+	return 0;
+}
+
+static int rds_set_gro(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	int on, err = rds_option_exact(&on, sizeof(on), value, len);
+
+	if (!err)
+		WRITE_ONCE(rs->gro, !!on);
+	return err;
+}
+
 /* Programs pass either an int or the 64-bit mask that the manual spoke of. */
 static int rds_set_monitor(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
@@ -276,6 +297,10 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 		return rds_set_cancel_token(rs, value, len);
 	case RDS_PEER_MONITOR:
 		return rds_set_peer_monitor(rs, value, len);
+	case RDS_SEGMENT:
+		return rds_set_segment(rs, value, len);
+	case RDS_GRO:
+		return rds_set_gro(rs, value, len);
 	case RDS_RECVERR:
 		return rds_set_recverr(rs, value, len);
 	case RDS_CONG_MONITOR:
@@ -335,6 +360,10 @@ int rds_getsockopt(struct socket *sock, int level, int option,
 		return rds_get_int(rds_sock_transport_type(rs), value, room, len);
 	case RDS_PEER_MONITOR:
 		return rds_get_int(READ_ONCE(rs->monitor.on), value, room, len);
+	case RDS_SEGMENT:
+		return rds_get_int(READ_ONCE(rs->segment_size), value, room, len);
+	case RDS_GRO:
+		return rds_get_int(READ_ONCE(rs->gro), value, room, len);
 	case RDS_LIMITS:
 		return rds_limits_get(rs, value, room, len);
 	case RDS_INFO_FIRST ... RDS_INFO_LAST:

@@ -89,6 +89,15 @@ static void rds_outbox_add_operation(struct rds_outbox *outbox, struct rds_trans
 	list_add_tail(&transfer->sender_node, &outbox->operations);
 }
 
+static void rds_outbox_list(struct rds_sock *rs, struct rds_message *msg)
+{
+	lockdep_assert_held(&rs->lock);
+	sock_hold(&rs->sk);
+	msg->sender = &rs->sk;
+	list_add_tail(&msg->sender_node, &rs->outbox.messages);
+	rs->outbox.count++;
+}
+
 /* Charges @msg to the socket. After this has succeeded, the send must not fail. */
 int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 {
@@ -112,10 +121,7 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 		if (err)
 			return err;
 	}
-	sock_hold(&rs->sk);
-	msg->sender = &rs->sk;
-	list_add_tail(&msg->sender_node, &outbox->messages);
-	outbox->count++;
+	rds_outbox_list(rs, msg);
 	rds_tokens_insert(rs, msg);
 	rds_outbox_add_operation(outbox, msg->transfer);
 	rds_outbox_add_operation(outbox, msg->atomic);
@@ -125,6 +131,29 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 		msg->header.flags |= RDS_FLAG_ACK_WANTED;
 	spin_unlock_bh(&rs->lock);
 	return 0;
+}
+
+/* The first of @segments has been added. The others go with it, as its bytes would have. */
+void rds_outbox_add_segments(struct rds_sock *rs, struct list_head *segments)
+{
+	struct rds_message *first = list_first_entry(segments, struct rds_message, node);
+	struct rds_message *segment = first;
+	struct rds_send_usage usage = {};
+	unsigned int count = 0;
+
+	spin_lock_bh(&rs->lock);
+	list_for_each_entry_continue(segment, segments, node) {
+		segment->outgoing = true;
+		segment->peer = first->peer;
+		segment->flow = first->flow;
+		rds_outbox_list(rs, segment);
+		usage.payload += segment->header.len;
+		usage.memory += segment->truesize;
+		count++;
+	}
+	rds_sndbuf_charge_more(rs, list_last_entry(segments, struct rds_message, node), usage,
+			       count);
+	spin_unlock_bh(&rs->lock);
 }
 
 /* For SIOCOUTQ. Programs wait for it to be 0, so even empty messages must show. */

@@ -175,41 +175,92 @@ static int rds_recv_describe(struct rds_sock *rs, struct msghdr *mh,
 	return err;
 }
 
-static int rds_recv_datagram(struct rds_sock *rs, struct msghdr *mh, size_t room,
-			     int flags)
+/* Copies what fits in @room of @msg, and its control messages. */
+static int rds_recv_copy(struct rds_sock *rs, struct msghdr *mh, struct rds_message *msg,
+			 size_t room)
 {
-	struct rds_message *msg = rds_inbox_take(rs, flags & MSG_PEEK);
+	/* Reading this tells the application that the memory is its own again. */
+	if (msg->ends_window)
+		rds_windows_reap(&rs->windows);
+	return rds_message_to_iter(msg, &mh->msg_iter, min_t(size_t, msg->header.len, room)) ?:
+	       rds_recv_describe(rs, mh, msg);
+}
+
+/* What the call returns for @len bytes. */
+static int rds_recv_length(struct rds_sock *rs, struct msghdr *mh, size_t len, size_t room,
+			   int flags)
+{
+	rds_count_add(rs->rn, copy_to_user, min(len, room));
+	if (len <= room)
+		return len;
+	mh->msg_flags |= MSG_TRUNC;
+	return flags & MSG_TRUNC ? len : room;
+}
+
+static int rds_recv_peek(struct rds_sock *rs, struct msghdr *mh, size_t room, int flags)
+{
+	struct rds_message *msg = rds_inbox_peek(rs);
 	u32 len;
 	int err;
 
 	if (!msg)
 		return -EAGAIN;
-	/* Reading this tells the application that the memory is its own again. */
-	if (msg->ends_window)
-		rds_windows_reap(&rs->windows);
-
 	len = msg->header.len;
-	err = rds_message_to_iter(msg, &mh->msg_iter, min_t(size_t, len, room));
-	if (!err)
-		err = rds_recv_describe(rs, mh, msg);
-	if (!err && rds_recv_returns(rs, mh, flags & MSG_PEEK) == -EFAULT)
+	err = rds_recv_copy(rs, mh, msg, room);
+	rds_message_put(msg);
+	if (!err && rds_recv_returns(rs, mh, true) == -EFAULT)
 		err = -EFAULT;
-	if (err && !(flags & MSG_PEEK)) {
-		rds_inbox_put_back(rs, msg);
-		return err;
-	}
-	if (!(flags & MSG_PEEK))
-		trace_rds_message_read(&msg->source, &rs->name.addr, &msg->header);
-	rds_inbox_recycle(rs, msg);
 	if (err)
 		return err;
-
 	rds_count(rs->rn, recv_delivered);
-	rds_count_add(rs->rn, copy_to_user, min_t(size_t, len, room));
-	if (len <= room)
-		return len;
-	mh->msg_flags |= MSG_TRUNC;
-	return flags & MSG_TRUNC ? len : room;
+	return rds_recv_length(rs, mh, len, room, flags);
+}
+
+/* The size comes first among the control messages, since there may be room for no other. */
+static int rds_recv_copy_run(struct rds_sock *rs, struct msghdr *mh, struct list_head *run,
+			     size_t room)
+{
+	struct rds_message *msg = list_first_entry(run, struct rds_message, node);
+	int err = 0;
+
+	if (!list_is_singular(run))
+		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_GRO, sizeof(msg->header.len),
+			       &msg->header.len);
+	if (!err)
+		err = rds_recv_copy(rs, mh, msg, room);
+	list_for_each_entry_continue(msg, run, node)
+		if (!err)
+			err = rds_message_to_iter(msg, &mh->msg_iter, msg->header.len);
+	if (!err && rds_recv_returns(rs, mh, false) == -EFAULT)
+		err = -EFAULT;
+	return err;
+}
+
+/* A call that cannot be told the size of its messages gets only one. */
+static int rds_recv_datagrams(struct rds_sock *rs, struct msghdr *mh, size_t room, int flags)
+{
+	bool several = READ_ONCE(rs->gro) && mh->msg_control_user &&
+		       rds_recv_room_for(mh, sizeof(u32));
+	struct rds_message *msg, *next;
+	LIST_HEAD(run);
+	size_t len;
+	int err;
+
+	len = rds_inbox_take(rs, several ? room : 0, &run);
+	if (list_empty(&run))
+		return -EAGAIN;
+	err = rds_recv_copy_run(rs, mh, &run, room);
+	if (err) {
+		rds_inbox_put_back(rs, &run);
+		return err;
+	}
+
+	list_for_each_entry_safe(msg, next, &run, node) {
+		trace_rds_message_read(&msg->source, &rs->name.addr, &msg->header);
+		rds_count(rs->rn, recv_delivered);
+		rds_inbox_recycle(rs, msg);
+	}
+	return rds_recv_length(rs, mh, len, room, flags);
 }
 
 static int rds_recv_next(struct rds_sock *rs, struct msghdr *mh, size_t room,
@@ -224,8 +275,10 @@ static int rds_recv_next(struct rds_sock *rs, struct msghdr *mh, size_t room,
 		ret = rds_recv_cleared(rs, mh, flags & MSG_PEEK);
 	else if (READ_ONCE(rs->monitor.count))
 		ret = rds_recv_peer_event(rs, mh, flags & MSG_PEEK);
+	else if (flags & MSG_PEEK)
+		ret = rds_recv_peek(rs, mh, room, flags);
 	else
-		ret = rds_recv_datagram(rs, mh, room, flags);
+		ret = rds_recv_datagrams(rs, mh, room, flags);
 	if (ret < 0)
 		*mh = before;
 	return ret;

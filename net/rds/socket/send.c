@@ -61,6 +61,24 @@ static int rds_send_check(struct rds_sock *rs, struct msghdr *mh, size_t len,
 	       (control->invalid ? -EINVAL : 0);
 }
 
+/* A control message is about one message, so a send that is cut can have none but its size. */
+static int rds_send_size_segments(struct rds_send *send, size_t len,
+				  const struct rds_control *control)
+{
+	u32 size = READ_ONCE(send->rs->segment_size);
+
+	if (rds_control_has(control, RDS_CMSG_SEGMENT))
+		size = control->segment_size;
+	send->segment_size = len;
+	if (!size || len <= size)
+		return 0;
+	if ((control->types & ~BIT(RDS_CONTROL_SEGMENT)) ||
+	    DIV_ROUND_UP(len, size) > RDS_MAX_SEGMENTS)
+		return -EINVAL;
+	send->segment_size = size;
+	return 0;
+}
+
 static void rds_send_put_peer(struct rds_send *send)
 {
 	if (send->peer)
@@ -141,15 +159,36 @@ static void rds_send_count_operations(struct rds_send *send)
 		rds_send_count(send->rs, &send->extras.atomic->op);
 }
 
+static int rds_send_adopt_segments(struct rds_send *send)
+{
+	LIST_HEAD(adopted);
+	int err = 0;
+
+	while (!err && !list_empty(&send->segments)) {
+		struct rds_message *segment;
+
+		segment = list_first_entry(&send->segments, struct rds_message, node);
+		list_del(&segment->node);
+		err = rds_local_adopt(send->rs, &send->to, &segment);
+		list_add_tail(&segment->node, &adopted);
+	}
+	list_splice(&adopted, &send->segments);
+	return err;
+}
+
 static int rds_send_commit_local(struct rds_send *send)
 {
+	struct rds_message *segment, *next;
 	int err = rds_outbox_admit_local(send->rs, &send->to.addr, &send->timeout) ?:
-		  rds_local_adopt(send->rs, &send->to, &send->msg);
+		  rds_local_adopt(send->rs, &send->to, &send->msg) ?:
+		  rds_send_adopt_segments(send);
 
 	if (err)
 		return err;
 	rds_send_count_operations(send);
 	rds_local_send(send->rs, &send->to, send->msg, &send->extras);
+	list_for_each_entry_safe(segment, next, &send->segments, node)
+		rds_local_send(send->rs, &send->to, segment, &send->extras);
 	return 0;
 }
 
@@ -183,7 +222,10 @@ static int rds_send_commit_remote(struct rds_send *send)
 		return err;
 
 	rds_send_count_operations(send);
-	rds_channel_transmit(rds_flow_queue(msg->flow, msg), false);
+	list_add(&msg->node, &send->segments);
+	if (!list_is_singular(&send->segments))
+		rds_outbox_add_segments(send->rs, &send->segments);
+	rds_channel_transmit(rds_flow_queue_list(msg->flow, &send->segments), false);
 	return 0;
 }
 
@@ -191,6 +233,7 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 {
 	struct rds_send send = {
 		.rs = rds_sk(sock->sk),
+		.segments = LIST_HEAD_INIT(send.segments),
 		.timeout = sock_sndtimeo(sock->sk, mh->msg_flags & MSG_DONTWAIT),
 	};
 	struct rds_control control;
@@ -203,6 +246,7 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	err = rds_send_address(&send, mh) ?:
 	      rds_control_parse(mh, &control) ?:
 	      rds_send_check(send.rs, mh, len, &control) ?:
+	      rds_send_size_segments(&send, len, &control) ?:
 	      rds_send_pin(&send, &control) ?:
 	      rds_send_take_payload(&send, mh, len, &control) ?:
 	      rds_send_route(&send) ?:

@@ -7,11 +7,13 @@
 #include "socket/control.h"
 #include "socket/memory.h"
 
-/* It owns what it points to; committing takes @msg and @extras. */
+/* It owns what it points to; committing takes @msg, @segments and @extras. */
 struct rds_send {
 	struct rds_sock *rs;
 	struct rds_endpoint to;
 	struct rds_message *msg;
+	u32 segment_size;		/* the length of @msg */
+	struct list_head segments;	/* the further messages of a send that is cut */
 	struct rds_extras extras;
 	struct rds_peer *peer;		/* NULL if @to is on this host */
 	struct rds_binding binding;	/* if the call makes a key */

@@ -208,6 +208,21 @@ static void rds_destination_init(struct rds_destination *destination, struct rds
 	rds_flow_init(&destination->flow, &peer->first, &rs->sk, rds_sock_is_flexible(rs));
 }
 
+/* @msg is the latest that has been charged. */
+static void rds_destination_review(struct rds_sock *rs, struct rds_destination *destination,
+				   struct rds_message *msg)
+{
+	destination->awaited = rds_destination_reaches(rs, destination, 1);
+
+	/* Otherwise the buffer would fill before an ack came. */
+	if (destination->awaited || rds_total_reaches(rs, 2) ||
+	    rds_usage_reaches(&destination->unrequested, rds_sock_send_limit(rs), 1,
+			      RDS_SNDBUF_ACKS)) {
+		msg->header.flags |= RDS_FLAG_ACK_WANTED;
+		destination->unrequested = (struct rds_send_usage) {};
+	}
+}
+
 /* Charges @msg and its operations, for which there is room. Returns false, having done nothing,
  * if that needs a new destination and none has been preallocated.
  */
@@ -227,16 +242,20 @@ bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rd
 	rds_destination_charge(rs, destination, rds_message_usage(msg));
 	rds_destination_charge_operation(rs, destination, msg->transfer);
 	rds_destination_charge_operation(rs, destination, msg->atomic);
-	destination->awaited = rds_destination_reaches(rs, destination, 1);
-
-	/* Otherwise the buffer would fill before an ack came. */
-	if (destination->awaited || rds_total_reaches(rs, 2) ||
-	    rds_usage_reaches(&destination->unrequested, rds_sock_send_limit(rs), 1,
-			      RDS_SNDBUF_ACKS)) {
-		msg->header.flags |= RDS_FLAG_ACK_WANTED;
-		destination->unrequested = (struct rds_send_usage) {};
-	}
+	rds_destination_review(rs, destination, msg);
 	return true;
+}
+
+/* Charges @count plain messages, up to @last, on a flow that has one already. */
+void rds_sndbuf_charge_more(struct rds_sock *rs, struct rds_message *last,
+			    struct rds_send_usage usage, unsigned int count)
+{
+	struct rds_destination *destination = container_of(last->flow, typeof(*destination), flow);
+
+	lockdep_assert_held(&rs->lock);
+	rds_destination_charge(rs, destination, usage);
+	destination->users += count - 1;
+	rds_destination_review(rs, destination, last);
 }
 
 /* Keeps the flow of a message that is still charged, and its peer, beyond that message. */

@@ -55,6 +55,8 @@ bool rds_sndbuf_poll(struct rds_sock *rs);
 void rds_sndbuf_plan_retry(struct rds_sock *rs);
 void rds_sndbuf_note_send(struct rds_sock *rs, const struct rds_addr *to);
 bool rds_sndbuf_charge(struct rds_sock *rs, const struct rds_addr *to, struct rds_message *msg);
+void rds_sndbuf_charge_more(struct rds_sock *rs, struct rds_message *last,
+			    struct rds_send_usage usage, unsigned int count);
 void rds_sndbuf_hold_flow(struct rds_sock *rs, struct rds_flow *flow);
 void rds_sndbuf_put_flow(struct rds_sock *rs, struct rds_flow *flow);
 bool rds_sndbuf_credit_message(struct rds_sock *rs, struct rds_message *msg);

@@ -111,6 +111,8 @@ struct rds_sock {
 	bool lane_fixed;
 
 	bool recverr;
+	bool gro;
+	u32 segment_size;
 	u32 trace;			/* a struct rds_rx_trace_so, or 0 */
 
 	spinlock_t lock;		/* covers this group */
@@ -244,6 +246,7 @@ bool rds_outbox_takes_status(const struct rds_sock *rs);
 bool rds_outbox_poll(struct rds_sock *rs);
 int rds_outbox_admit_local(struct rds_sock *rs, const struct rds_addr *to, long *timeout);
 int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout);
+void rds_outbox_add_segments(struct rds_sock *rs, struct list_head *segments);
 int rds_outbox_unacked(struct rds_sock *rs);
 int rds_outbox_fence(struct rds_sock *rs, long *timeout);
 void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer);
@@ -295,8 +298,9 @@ void rds_linger_net_exit(struct rds_net *rn);
 /* inbox.c */
 bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 			     struct rds_message *msg);
-struct rds_message *rds_inbox_take(struct rds_sock *rs, bool peek);
-void rds_inbox_put_back(struct rds_sock *rs, struct rds_message *msg);
+struct rds_message *rds_inbox_peek(struct rds_sock *rs);
+size_t rds_inbox_take(struct rds_sock *rs, size_t room, struct list_head *run);
+void rds_inbox_put_back(struct rds_sock *rs, struct list_head *taken);
 void rds_inbox_recycle(struct rds_sock *rs, struct rds_message *msg);
 void rds_inbox_review(struct rds_sock *rs);
 void rds_inbox_close(struct rds_sock *rs);
