@@ -11,7 +11,7 @@ override CFLAGS += -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Werror -pthre
 override CPPFLAGS += -D_GNU_SOURCE -I. -I../lib -I../include/uapi -isystem $(KSELFTEST) -MMD -MP
 
 programs := $(basename $(wildcard local/*.c pair/*.c outside/lib/*.c bench/*.c))
-scripts := $(basename $(wildcard local/*.sh pair/*.sh pair/*.py outside/*.sh))
+scripts := $(basename $(wildcard local/*.sh pair/*.sh pair/*.py outside/*.sh bench/*.sh))
 sourced := $(wildcard pair/*.bash outside/lib/*.bash lib/*.py)
 from_kernel := $(addprefix outside/lib/,msg_zerocopy kselftest-folder)
 library := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard lib/*.c))
@@ -61,7 +61,7 @@ $(librds)/librds.a: $(librds_sources)
 	+$(make_librds) static
 	touch $@
 
-users := $(addprefix $(OUT)/,$(filter local/library% pair/library%,$(programs)))
+users := $(addprefix $(OUT)/,$(filter local/library% pair/library% bench/traffic,$(programs)))
 $(users): $(librds)/librds.a
 # A static getaddrinfo() draws a warning, but needs nothing more for numbers and /etc/hosts.
 $(users): LDLIBS += $(if $(filter -static,$(LDFLAGS)),-Xlinker --no-warnings)

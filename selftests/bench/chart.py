@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from .measure import Bench
-from .table import is_judged, middle, target_of
+from .table import middle, most_instructions, target_of
 from .workloads import ROWS
 
 COLOURS = {"ours": "#0b6fb8", "stock": "#d98a1f", "raw": "#a9b0b7"}
@@ -30,13 +30,11 @@ def figures(bench: Bench, row: str) -> dict[str, float]:
 
 def goal(bench: Bench, row: str) -> float | None:
     """The figure with which ours would meet all of the row's targets."""
-    targets = [(value, target) for rival, value in figures(bench, row).items()
-               if rival != "ours" and (target := target_of(row, ("ours", rival)))]
-    if not targets or not is_judged(bench.plan, row):
-        return None
     if bench.plan.counting:
-        return min(value / target for value, target in targets)
-    return max(value * target for value, target in targets)
+        return most_instructions(row)
+    return max((value * target for rival, value in figures(bench, row).items()
+                if rival != "ours" and (target := target_of(bench.plan, row, ("ours", rival)))),
+               default=None)
 
 
 def bars(bench: Bench, row: str, left: int, top: int) -> Iterator[str]:

@@ -14,7 +14,7 @@ from .clock import busy_time
 from .keys import Costs, sample_keys
 from .report import Section
 from .rig import Rig
-from .workloads import PINGS, QPERF_PORT, ROWS, Work, Workload, qperf_command
+from .workloads import PINGS, ROWS, Work, Workload, qperf_command, serve_qperf
 
 # The modules of guests a and b. Raw runs with whichever are loaded.
 MODULES = {"ours": ("ours", "ours"), "stock": ("stock", "stock"),
@@ -62,12 +62,12 @@ def workload_of(name: str, contender: str) -> Workload | None:
     row = (ROWS | PINGS)[name]
     if contender == "raw":
         return row.raw
-    return row.stock if row.stock and MODULES[contender][0] == "stock" else row.rds
+    return row.stock if row.stock and "stock" in MODULES[contender] else row.rds
 
 
 def cost_of_measuring(pair: Pair) -> int:
     """The instructions of a run that sends nothing, once the programs are cached."""
-    pair.serve("qperf", QPERF_PORT)
+    serve_qperf(pair)
     readings = []
     for _ in range(3):
         tools.client_output(pair, qperf_command("RDMA", "conf"))

@@ -12,7 +12,8 @@ from .workloads import PINGS, ROWS
 Runs = Sequence[float | None]
 # A contender, and the rival that it is measured against.
 Match = tuple[str, str]
-NO_SLOWER = 1
+NO_DEARER = 1
+PING_LEAD = 4
 
 
 def middle(runs: Runs) -> float | None:
@@ -36,28 +37,40 @@ def lead(bench: Bench, row: str, match: Match) -> float | None:
     return round(rival / one if bench.plan.counting or row in PINGS else one / rival, 2)
 
 
-def target_of(row: str, match: Match) -> float | None:
+def target_of(plan: Plan, row: str, match: Match) -> float | None:
+    """With a stock peer instructions are judged, since the clock cannot settle so little."""
     if row in PINGS:
-        return NO_SLOWER
-    if not (targets := ROWS[row].targets):
+        return PING_LEAD
+    targets = ROWS[row].targets
+    if match[0] in MIXED:
+        return NO_DEARER if plan.counting else None
+    if not targets or plan.counting:
         return None
-    return {("ours", "stock"): targets.stock, ("ours", "raw"): targets.raw}.get(match, NO_SLOWER)
+    return targets.stock if match[1] == "stock" else targets.raw
 
 
-def is_judged(plan: Plan, row: str) -> bool:
-    targets = (ROWS | PINGS)[row].targets
-    return plan.counting or not (targets and targets.by_instructions)
+def most_instructions(row: str) -> float | None:
+    targets = ROWS[row].targets
+    return targets.instructions * 1000 if targets and targets.instructions else None
 
 
-def verdict(bench: Bench, row: str, match: Match) -> list[str]:
+def verdict(bench: Bench, row: str, match: Match) -> str:
     """The lead, and its target."""
-    times, target = lead(bench, row, match), target_of(row, match)
-    shown = "-" if times is None else f"{times:.2f}x"
+    times, target = lead(bench, row, match), target_of(bench.plan, row, match)
+    if times is None:
+        return "-"
     if target is None:
-        return [shown, "-"]
-    if times is None or not is_judged(bench.plan, row):
-        return [shown, f"({target:g}x)"]
-    return [shown, markdown.judged(f"{target:g}x", times >= target)]
+        return f"{times:.2f}x"
+    return f"{times:.2f}x ({markdown.judged(f'{target:g}x', times >= target)})"
+
+
+def cell(bench: Bench, row: str, name: str) -> str:
+    """A contender's figure, and its target."""
+    runs = bench.samples[row, name]
+    most = most_instructions(row) if bench.plan.counting and name == "ours" else None
+    if not most or (value := middle(runs)) is None:
+        return figure(bench.plan, runs)
+    return f"{figure(bench.plan, runs)} ({markdown.judged(f'{most / 1000:g}', value <= most)})"
 
 
 def comparison(bench: Bench, rows: Sequence[str], matches: Sequence[Match]) -> list[list[str]]:
@@ -66,11 +79,10 @@ def comparison(bench: Bench, rows: Sequence[str], matches: Sequence[Match]) -> l
     shown = [name for name in names if name in plan.contenders]
     played = [match for match in matches if {*match} <= {*shown}]
     heading = ["Workload", *map(str.capitalize, shown),
-               *(cell for one, rival in played
-                 for cell in (f"{one.capitalize()} against {rival}", "Target"))]
+               *(f"{one.capitalize()} against {rival}" for one, rival in played)]
     lines = [[(ROWS | PINGS)[row].label,
-              *(figure(plan, bench.samples[row, name]) for name in shown),
-              *(cell for match in played for cell in verdict(bench, row, match))]
+              *(cell(bench, row, name) for name in shown),
+              *(verdict(bench, row, match) for match in played)]
              for row in rows if shown]
     return [heading, *lines]
 
@@ -88,7 +100,7 @@ def traffic(bench: Bench) -> dict[str, list[list[str]]]:
     plan = bench.plan
     what = ("Thousands of instructions each, in both guests together. Against a rival: the "
             "rival's divided by ours, so higher is better" if plan.counting else
-            "Completed a second; higher is better. A target in brackets is not judged here")
+            "Completed a second; higher is better")
     mixed = plan.mixed_rows if {*MIXED} & {*plan.contenders} else []
     return {
         what: comparison(bench, [row for row in plan.rows if row in ROWS],

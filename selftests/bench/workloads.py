@@ -9,6 +9,8 @@ from vm import tools
 from vm.pair import Pair
 from vm.tools import SERVER
 
+AS_USER = "$RDS_SELFTESTS/bench/as-user"
+TRAFFIC = "$RDS_SELFTESTS/bench/traffic"
 QPERF_PORT = 19765
 QPERF_FIGURE = re.compile(r"\s*(\w+)\s*=\s*(\d+(?:\.\d+)?)(?: |$)")
 KIB = 1024
@@ -35,8 +37,12 @@ class Workload(Protocol):
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work: ...
 
 
+def serve_qperf(pair: Pair) -> None:
+    pair.serve(f"{AS_USER} qperf", QPERF_PORT)
+
+
 def qperf_command(transport: str, arguments: str) -> str:
-    return f"timeout 100 qperf {SERVER[transport]} -to 30 -uu -e 6 -vvs {arguments}"
+    return f"{AS_USER} timeout 100 qperf {SERVER[transport]} -to 30 -uu -e 6 -vvs {arguments}"
 
 
 def qperf_figures(output: list[str]) -> dict[str, float]:
@@ -54,7 +60,7 @@ class Qperf:
     messages: int = 0
 
     def start_server(self, pair: Pair) -> None:
-        pair.serve("qperf", QPERF_PORT)
+        serve_qperf(pair)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
         length = f"-n {self.messages}" if counting and self.messages else f"-t {seconds}"
@@ -74,13 +80,29 @@ class Stress:
     transport = "RDMA"
 
     def start_server(self, pair: Pair) -> None:
-        tools.start_passive_stress(pair)
+        tools.start_passive_stress(pair, AS_USER)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
         length = self.stretch * seconds if counting else seconds
-        report = tools.active_stress(pair, f"-T {length} {self.arguments}")
+        report = tools.active_stress(pair, f"-T {length} {self.arguments}", AS_USER)
         return Work(sum(report["total"][name] for name in self.counters),
                     sum(report["per_second"][name] for name in self.counters))
+
+
+@dataclass(frozen=True)
+class Segments:
+    """256 B messages, many to a call at both ends."""
+
+    transport: str
+
+    def start_server(self, pair: Pair) -> None:
+        pair.require("start the sink",
+                     f"{AS_USER} {TRAFFIC} sink {SERVER[self.transport]} >/dev/null", [pair.b])
+
+    def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
+        count, took = map(float, tools.client_output(
+            pair, f"{AS_USER} {TRAFFIC} source {SERVER[self.transport]} {seconds}")[-1].split())
+        return Work(count, count / took)
 
 
 @dataclass(frozen=True)
@@ -90,7 +112,7 @@ class PingBesideBulk:
     transport: str
 
     def start_server(self, pair: Pair) -> None:
-        pair.serve("qperf", QPERF_PORT)
+        serve_qperf(pair)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
         length = 3 * seconds + 1
@@ -109,12 +131,13 @@ class PingBesideBulk:
 
 @dataclass(frozen=True)
 class Targets:
-    """How many times as fast as stock, and as raw, these modules are meant to be."""
+    """What these modules are meant to reach."""
 
-    stock: float
+    # By the clock: how many times as fast as that rival.
+    stock: float | None = None
     raw: float | None = None
-    # The clock cannot settle so small a difference.
-    by_instructions: bool = False
+    # In thousands.
+    instructions: float | None = None
 
 
 @dataclass(frozen=True)
@@ -126,9 +149,9 @@ class Row:
     stock: Workload | None = None
     targets: Targets | None = None
 
-    def aiming(self, stock: float, raw: float | None = None,
-               by_instructions: bool = False) -> "Row":
-        return replace(self, targets=Targets(stock, raw, by_instructions))
+    def aiming(self, instructions: float | None = None, stock: float | None = None,
+               raw: float | None = None) -> "Row":
+        return replace(self, targets=Targets(stock, raw, instructions))
 
 
 def round_trip(transport: str, raw: str) -> Row:
@@ -143,6 +166,11 @@ def size_name(size: int) -> str:
 def stream(transport: str, size: int, raw: str, messages: int = 0) -> Row:
     return Row(f"{transport}, {size_name(size)} stream", Qperf(transport, "rds_bw", size),
                Qperf(transport, raw, size, messages))
+
+
+def segments(transport: str, raw: str, messages: int = 0) -> Row:
+    single = stream(transport, 256, raw, messages)
+    return Row(f"{single.label}, in segments", Segments(transport), single.raw, stock=single.rds)
 
 
 def lending(size: int, depth: int, flags: str = "") -> Stress:
@@ -163,21 +191,24 @@ def windows(size: int, depth: int) -> Row:
 
 
 ROWS = {
-    "rtt": round_trip("RDMA", "rc_lat").aiming(1.1, 0.9, by_instructions=True),
-    "256": stream("RDMA", 256, "rc_bw", 20000).aiming(8, 5),
-    "8k": stream("RDMA", 8 * KIB, "rc_bw", 5000).aiming(2.5, 0.85),
-    "64k": stream("RDMA", 64 * KIB, "rc_bw", 1500).aiming(2.5, 0.85),
-    "rdma8k": cookies(8 * KIB, 1),
-    "rdma8k16": cookies(8 * KIB, 16).aiming(2),
+    "rtt": round_trip("RDMA", "rc_lat").aiming(105, raw=1),
+    "256": stream("RDMA", 256, "rc_bw", 20000).aiming(6.5, stock=6),
+    "segments": segments("RDMA", "rc_bw", 20000).aiming(4.3, stock=9),
+    "8k": stream("RDMA", 8 * KIB, "rc_bw", 5000).aiming(65, raw=0.9),
+    "64k": stream("RDMA", 64 * KIB, "rc_bw", 1500).aiming(450, raw=0.9),
+    "rdma8k": cookies(8 * KIB, 1).aiming(175, stock=1),
+    "rdma8k16": cookies(8 * KIB, 16).aiming(110),
     "window8k16": windows(8 * KIB, 16),
     "rdma256k": cookies(256 * KIB, 1),
-    "rdma256k16": cookies(256 * KIB, 16).aiming(1, 0.85),
+    "rdma256k16": cookies(256 * KIB, 16).aiming(stock=1, raw=0.85),
     "stress": Row("RDMA, rds-stress -t 4 -d 16 -q 256",
-                  Stress("-t 4 -d 16 -q 256", ("requests_sent", "requests_received"))).aiming(4),
-    "tcprtt": round_trip("TCP", "tcp_lat").aiming(1.2, 0.8, by_instructions=True),
-    "tcp256": stream("TCP", 256, "tcp_bw").aiming(6, 0.7),
-    "tcp8k": stream("TCP", 8 * KIB, "tcp_bw").aiming(2.5, 0.7),
-    "tcp64k": stream("TCP", 64 * KIB, "tcp_bw").aiming(2.5, 0.7),
+                  Stress("-t 4 -d 16 -q 256", ("requests_sent", "requests_received"))
+                  ).aiming(14, stock=5),
+    "tcprtt": round_trip("TCP", "tcp_lat").aiming(58, raw=0.8),
+    "tcp256": stream("TCP", 256, "tcp_bw").aiming(4.5, raw=0.9),
+    "tcpsegments": segments("TCP", "tcp_bw").aiming(2, raw=1),
+    "tcp8k": stream("TCP", 8 * KIB, "tcp_bw").aiming(30, raw=0.85),
+    "tcp64k": stream("TCP", 64 * KIB, "tcp_bw").aiming(190, raw=0.85),
 }
-MAIN_ROWS = [name for name, row in ROWS.items() if row.targets]
+MAIN_ROWS = [name for name, row in ROWS.items() if row.targets and not row.stock]
 PINGS = {"ping": Row("RDMA", PingBesideBulk("RDMA")), "tcpping": Row("TCP", PingBesideBulk("TCP"))}

@@ -40,11 +40,11 @@ def ping(pair: Pair, count: int, address: str = SERVER["RDMA"]) -> Report:
         pair, f"rds-ping --json --strict -c {count} -i 100ms -W {10 * pair.slow} {address}"))
 
 
-def start_passive_stress(pair: Pair) -> None:
-    pair.serve("rds-stress --json", STRESS_PORT)
+def start_passive_stress(pair: Pair, prefix: str = "") -> None:
+    pair.serve(f"{prefix} rds-stress --json", STRESS_PORT)
 
 
-def active_stress(pair: Pair, arguments: str) -> Report:
+def active_stress(pair: Pair, arguments: str, prefix: str = "") -> Report:
     """It fails if the passive side does, too."""
     return parse_report(client_output(
-        pair, f"rds-stress --json --quick -s {SERVER['RDMA']} {arguments}"))
+        pair, f"{prefix} rds-stress --json --quick -s {SERVER['RDMA']} {arguments}"))

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rough weather cuts a stream anywhere, has TCP's sockets refuse messages for a while,
- * fails the allocations that have a fallback, and changes what new memory holds. So a
+ * fails the allocations that have a fallback, receives in softirq as far as that goes, and
+ * changes what new memory holds. So a
  * byte that is delivered without having been received changes the outcome too.
  */
 #include "counters.h"
@@ -29,6 +30,7 @@ static struct host {
 	bool retry_due;
 	int error;		/* that ended the link */
 	u32 weight_sent;
+	u64 ack;
 } host;
 
 static bool is_tcp(void)
@@ -121,7 +123,7 @@ int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 			 op->compare, op->compare_mask };
 
 	check_link_is_live();
-	assert(host.link->extended);
+	assert(host.link->extended && !host.link->delivery.nowait);
 	assert(data ? data->count == op->len : op->opcode == RDS_OP_READ);
 	digest_add(&host.outcome.effects, fields, sizeof(fields));
 	if (op->key & 1)
@@ -154,6 +156,7 @@ void rds_channel_resume_flows(struct rds_channel *channel, u64 cleared_ports)
 
 void rds_link_open(struct rds_link *link, const struct rds_greeting *theirs)
 {
+	assert(!link->delivery.nowait);
 	/* Only a new generation opens a link for a second time. */
 	assert(!link->open || (!theirs && host.lone.peer.restarts));
 	assert(link->extended == !!theirs && (theirs || !link->joins));
@@ -190,7 +193,10 @@ static void send_replies(u32 budget)
 
 int rds_link_acked(struct rds_link *link, u64 ack)
 {
-	digest_add_number(&host.outcome.effects, ack);
+	/* A base frame is read again from its start when the worker takes over. */
+	if (ack != host.ack)
+		digest_add_number(&host.outcome.effects, ack);
+	host.ack = ack;
 	return ack > LAST_SENT ? -EPROTO : 0;
 }
 
@@ -207,6 +213,7 @@ int rds_link_take_ack(struct rds_link *link, const struct rds_ack *ack)
 int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
 {
 	check_link_is_live();
+	assert(!link->delivery.nowait);
 	consume(&host.outcome.effects, reply);
 	return 0;
 }
@@ -246,13 +253,15 @@ void rds_ib_send_set_limit(struct rds_ib_link *link, u32 frame_limit)
 	assert(frame_limit >= RDS_MIN_FRAME_LIMIT);
 }
 
-int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_recv_wr *chain)
+int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_recv_wr *chain,
+		       bool may_sleep)
 {
 	assert(chain && !chain->next);
 	return 0;
 }
 
 void rds_sock_end_delivery(struct rds_delivery *delivery) {}
+void rds_link_catch_up(struct rds_link *link) {}
 void rds_link_post(struct rds_link *link, enum rds_channel_event event) {}
 void rds_channel_post(struct rds_channel *channel, enum rds_channel_event event) {}
 void rds_watch_new_link(struct rds_peer *peer, bool restarted) {}
@@ -383,10 +392,11 @@ static void receive_segment(struct rds_tcp_link *link, const u8 *data, u32 size)
 	struct sk_buff *skb = &link->sock->sk->sk_receive_queue;
 
 	*skb = (struct sk_buff) { data, size };
-	do {
+	host.retry_due = host.weather == CALM || !rds_tcp_recv_nowait(link);
+	while (host.retry_due) {
 		host.retry_due = false;
 		rds_tcp_recv(link);
-	} while (host.retry_due);
+	}
 	assert(skb->taken == size || link->core.failed);
 }
 
@@ -410,7 +420,13 @@ static void receive_frame(struct rds_ib_link *link, const u8 *data, u32 size)
 	struct rds_ib_buffer buffer = { .data = exact_copy(data, size) };
 	struct ib_wc wc = { &buffer.cqe, IB_WC_SUCCESS, IB_WC_RECV, size };
 
+	link->core.delivery.nowait = host.weather != CALM && !rds_link_needs_worker(&link->core);
 	rds_ib_recv_done(&(struct ib_cq) { link }, &wc);
+	link->core.delivery.nowait = false;
+	if (link->poller.unfinished) {
+		link->poller.unfinished = false;
+		rds_ib_recv_done(&(struct ib_cq) { link }, &wc);
+	}
 	rds_ib_recv_end_batch(link);
 	free(buffer.data);
 }

@@ -28,6 +28,7 @@ typedef __s64 s64;
 #define atomic64_t		s64
 #define refcount_t		int
 #define spinlock_t		int
+#define seqlock_t		int
 #define kuid_t			int
 
 #define __packed		__attribute__((packed))
@@ -103,14 +104,18 @@ typedef __s64 s64;
 #define atomic64_set		atomic_set
 #define smp_load_acquire	atomic_read
 #define smp_store_release	atomic_set
+#define refcount_read		atomic_read
 #define refcount_set		atomic_set
 #define refcount_inc(p)		(++*(p))
 #define refcount_dec_and_test(p) (!atomic_dec(p))
 #define this_cpu_add(x, n)	((x) += (n))
 #define spin_lock(lock)		assert(!atomic_xchg(lock, 1))
 #define spin_unlock(lock)	assert(atomic_xchg(lock, 0))
+#define spin_lock_bh		spin_lock
+#define spin_unlock_bh		spin_unlock
 #define lockdep_assert_held(lock) assert(*(lock))
 #define smp_mb__before_atomic()	/* there is one thread */
+#define smp_acquire__after_ctrl_dep()
 #define ktime_get_ns()		1
 #define jiffies			1
 
@@ -125,7 +130,10 @@ struct completion {};
 #define atomic_long_t	long
 
 struct delayed_work {};
+struct dql {};
+struct hlist_head {};
 struct hlist_node {};
+struct irq_poll {};
 struct llist_head {};
 struct mutex {};	/* none is taken */
 struct rcu_head {};
@@ -139,8 +147,6 @@ struct work_struct {};
 #define DECLARE_HASHTABLE(name, ...)	int name
 
 #define swap(...)			abort()
-#define spin_lock_bh(...)		abort()
-#define spin_unlock_bh(...)		abort()
 #define rcu_read_lock()			abort()
 #define rcu_read_unlock()		abort()
 #define rcu_dereference(p)		(p)

@@ -14,6 +14,8 @@ extern struct heap heap;
 
 #define GFP_KERNEL		0
 #define GFP_KERNEL_ACCOUNT	0
+#define GFP_ATOMIC		0
+#define GFP_NOWAIT		0
 #define __GFP_COMP		0
 #define __GFP_NOWARN		0
 #define __GFP_DIRECT_RECLAIM	0
@@ -44,6 +46,7 @@ struct page *alloc_pages(gfp_t gfp, unsigned int order);
 #define page_size(page)		((page)->size)
 #define page_address(page)	((void *)(page)->bytes)
 #define put_page		kfree
+#define page_ref_count		not_shimmed
 #define get_page(...)		abort()
 #define memcpy_page(...)	abort()
 
