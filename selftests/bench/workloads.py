@@ -191,24 +191,24 @@ def windows(size: int, depth: int) -> Row:
 
 
 ROWS = {
-    "rtt": round_trip("RDMA", "rc_lat").aiming(105, raw=1),
-    "256": stream("RDMA", 256, "rc_bw", 20000).aiming(6.5, stock=6),
-    "segments": segments("RDMA", "rc_bw", 20000).aiming(4.3, stock=9),
-    "8k": stream("RDMA", 8 * KIB, "rc_bw", 5000).aiming(65, raw=0.9),
-    "64k": stream("RDMA", 64 * KIB, "rc_bw", 1500).aiming(450, raw=0.9),
-    "rdma8k": cookies(8 * KIB, 1).aiming(175, stock=1),
-    "rdma8k16": cookies(8 * KIB, 16).aiming(110),
+    "rtt": round_trip("RDMA", "rc_lat").aiming(86, raw=1),
+    "256": stream("RDMA", 256, "rc_bw", 20000).aiming(6.8, stock=6),
+    "segments": segments("RDMA", "rc_bw", 20000).aiming(4.5, stock=9),
+    "8k": stream("RDMA", 8 * KIB, "rc_bw", 5000).aiming(68, raw=0.9),
+    "64k": stream("RDMA", 64 * KIB, "rc_bw", 1500).aiming(414, raw=0.9),
+    "rdma8k": cookies(8 * KIB, 1).aiming(156, stock=1),
+    "rdma8k16": cookies(8 * KIB, 16).aiming(90),
     "window8k16": windows(8 * KIB, 16),
     "rdma256k": cookies(256 * KIB, 1),
     "rdma256k16": cookies(256 * KIB, 16).aiming(stock=1, raw=0.85),
     "stress": Row("RDMA, rds-stress -t 4 -d 16 -q 256",
                   Stress("-t 4 -d 16 -q 256", ("requests_sent", "requests_received"))
                   ).aiming(14, stock=5),
-    "tcprtt": round_trip("TCP", "tcp_lat").aiming(58, raw=0.8),
-    "tcp256": stream("TCP", 256, "tcp_bw").aiming(4.5, raw=0.9),
+    "tcprtt": round_trip("TCP", "tcp_lat").aiming(37, raw=0.8),
+    "tcp256": stream("TCP", 256, "tcp_bw").aiming(4.6, raw=0.9),
     "tcpsegments": segments("TCP", "tcp_bw").aiming(2, raw=1),
-    "tcp8k": stream("TCP", 8 * KIB, "tcp_bw").aiming(30, raw=0.85),
-    "tcp64k": stream("TCP", 64 * KIB, "tcp_bw").aiming(190, raw=0.85),
+    "tcp8k": stream("TCP", 8 * KIB, "tcp_bw").aiming(33.5, raw=0.85),
+    "tcp64k": stream("TCP", 64 * KIB, "tcp_bw").aiming(187, raw=0.85),
 }
 MAIN_ROWS = [name for name, row in ROWS.items() if row.targets and not row.stock]
 PINGS = {"ping": Row("RDMA", PingBesideBulk("RDMA")), "tcpping": Row("TCP", PingBesideBulk("TCP"))}

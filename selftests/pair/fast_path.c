@@ -3,6 +3,8 @@
  * Two of our hosts agree on the fast path, and nobody else is made to take
  * it. The counters say which way the messages went; nothing here is timed.
  */
+#include <sys/resource.h>
+
 #include "lib/pair.h"
 
 #define BURST 400
@@ -163,6 +165,57 @@ TEST_F(on_rdma, requests_are_chained_and_few_are_signalled)
 		EXPECT_GT(cost.chained, 0);
 		EXPECT_LT(cost.completions, cost.frames);
 	}
+}
+
+static long sleeps_so_far(void)
+{
+	struct rusage usage;
+
+	must(getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw;
+}
+
+TEST_F(linked, a_reader_that_polls_does_not_sleep)
+{
+	const struct sock *sock = &self->sock;
+	char text[8] = {};
+	long sleeps;
+
+	skip_if_stock(A, "ignores SO_BUSY_POLL");
+	must(set_option(sock->fd, SOL_SOCKET, SO_BUSY_POLL, on(A) ? 30 * 1000 * 1000 : 0));
+	greet(sock);
+	meet();
+	if (on(B)) {
+		sleep_ms(200);
+		say(sock, "late");
+		return;
+	}
+	sleeps = sleeps_so_far();
+	EXPECT_EQ(4, recv(sock->fd, text, sizeof(text), 0));
+	EXPECT_EQ(sleeps, sleeps_so_far());
+}
+
+/* One socket's stream shares frames, but several that each wait for their answer do not. */
+TEST_F(extended, requests_of_different_sockets_wait_for_no_company)
+{
+	struct sock socks[8];
+	uint64_t packed;
+
+	for (size_t i = 0; i < ARRAY_SIZE(socks); i++)
+		socks[i] = pair_open_beside(&self->sock);
+	packed = counter("send_packed");
+	for (int round = 0; round < 20; round++) {
+		for (size_t i = 0; on(A) && i < ARRAY_SIZE(socks); i++)
+			say(&socks[i], "request");
+		meet();
+		for (size_t i = 0; i < ARRAY_SIZE(socks); i++) {
+			hear(&socks[i], on(A) ? "answer" : "request");
+			if (on(B))
+				say(&socks[i], "answer");
+		}
+	}
+	/* Two can still meet at the send lock. */
+	EXPECT_LT(counter("send_packed") - packed, 40);
 }
 
 TEST_HARNESS_MAIN

@@ -132,6 +132,7 @@ void rds_link_attach(struct rds_link *link, struct rds_channel *channel,
 
 	refcount_inc(&peer->refs);
 	link->channel = channel;
+	link->delivery.channel = channel;
 	link->rn = peer->rn;
 	link->transport = transport;
 	link->id = &peer->id;

@@ -144,6 +144,7 @@ void rds_ib_poller_stop(struct rds_ib_link *link);
 void rds_ib_poller_exit(struct rds_ib_link *link);
 void rds_ib_cq_ready(struct ib_cq *cq, void *context);
 void rds_ib_link_connected(struct rds_ib_link *link);
+void rds_ib_busy_poll(struct rds_link *core);
 void rds_ib_link_drain(struct rds_ib_link *link);
 
 /* recv.c */

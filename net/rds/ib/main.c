@@ -24,6 +24,7 @@ const struct rds_transport rds_ib_transport = {
 	.close = rds_ib_link_close,
 	.free = rds_ib_link_free,
 	.kick = rds_ib_kick,
+	.busy_poll = rds_ib_busy_poll,
 	.allows = rds_ib_link_allows,
 	.describe = rds_ib_link_describe,
 };

@@ -133,6 +133,17 @@ void rds_ib_cq_ready(struct ib_cq *cq, void *context)
 		irq_poll_sched(&link->poller.softirq);
 }
 
+/* Enabling softirqs again runs this one at once. */
+void rds_ib_busy_poll(struct rds_link *core)
+{
+	struct rds_ib_poller *poller = &rds_ib_link(core)->poller;
+
+	local_bh_disable();
+	if (!READ_ONCE(poller->in_worker))
+		irq_poll_sched(&poller->softirq);
+	local_bh_enable();
+}
+
 /* A link that dialled is first polled now. Frames may have come earlier, but only
  * the accept says which protocol they are in.
  */

@@ -9,11 +9,13 @@
 #include "message.h"
 #include "netns.h"
 
+struct rds_channel;
 struct rds_peer;
 
 /* A run of deliveries to one socket costs one look-up and one wake-up. */
 struct rds_delivery {
 	struct sock *sk;	/* held, and yet to be woken */
+	const struct rds_channel *channel;	/* NULL for this host's own messages */
 	bool nowait;		/* the receiver is in softirq */
 	bool last_chance;	/* what is not admitted now is lost */
 	bool has_window;	/* the sender stops for a full port */

@@ -138,6 +138,7 @@ static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg,
 		trace_rds_message_deliver(&msg->source, &rs->name.addr, &msg->header);
 		list_add_tail(&msg->node, &rs->inbox.messages);
 		rds_inbox_charge(rs, msg);
+		rds_busy_poll_note(rs, delivery->channel);
 		delivery->room = min_t(size_t, rds_inbox_room(rs, rds_inbox_slack(rs)), S32_MAX);
 	}
 	rds_inbox_unlock(rs);

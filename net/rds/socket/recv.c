@@ -7,6 +7,7 @@
  * A call that fails consumes nothing, and leaves its msghdr fit to be used again.
  */
 #include <linux/compat.h>
+#include <net/busy_poll.h>
 #include <net/compat.h>
 
 #include "counters.h"
@@ -296,6 +297,8 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags)
 		return -EAGAIN;
 
 	rds_congestion_heeded(rs);
+	if (sk_can_busy_loop(&rs->sk) && !rds_sock_is_readable(rs))
+		rds_busy_poll(rs, timeout);
 	/* Another reader may take what we saw; then look again. */
 	for (;;) {
 		int ret;

@@ -52,6 +52,8 @@ struct rds_inbox {
 	bool congested;
 	bool full;
 	bool short_of_memory;		/* its cgroup is */
+	struct rds_peer_id latest_peer;	/* these two are only for SO_BUSY_POLL */
+	unsigned int latest_channel;
 };
 
 /* The congested ports that a socket has met, and what it is owed; masks are by port modulo 64. */
@@ -304,6 +306,20 @@ void rds_inbox_put_back(struct rds_sock *rs, struct list_head *taken);
 void rds_inbox_recycle(struct rds_sock *rs, struct rds_message *msg);
 void rds_inbox_review(struct rds_sock *rs);
 void rds_inbox_close(struct rds_sock *rs);
+
+/* busy_poll.c */
+#ifdef CONFIG_NET_RX_BUSY_POLL
+void rds_busy_poll_note(struct rds_sock *rs, const struct rds_channel *channel);
+void rds_busy_poll(struct rds_sock *rs, bool wait);
+#else
+static inline void rds_busy_poll_note(struct rds_sock *rs, const struct rds_channel *channel)
+{
+}
+
+static inline void rds_busy_poll(struct rds_sock *rs, bool wait)
+{
+}
+#endif
 
 /* congestion.c */
 int rds_congestion_wait(struct rds_sock *rs, struct rds_peer *peer,

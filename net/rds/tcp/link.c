@@ -12,6 +12,8 @@
  * A base peer forgets a message as soon as our TCP has acknowledged it. So a stream
  * is always read to its end before it is closed.
  */
+#include <net/busy_poll.h>
+
 #include "counters.h"
 #include "tcp/link.h"
 
@@ -72,10 +74,23 @@ static void rds_tcp_link_data_ready(struct sock *sk)
 
 	rds_count(link->core.rn, tcp_data_ready_calls);
 	WRITE_ONCE(link->acked, rds_tcp_stream_acked(link->sock));
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	WRITE_ONCE(link->napi_id, READ_ONCE(sk->sk_napi_id));
+#endif
 	if (!rds_tcp_recv_nowait(link) || rds_tcp_send_is_due(link))
 		queue_work(rds_tcp_wq, &link->poll);
 	else if (link->core.extended)
 		rds_tcp_tick_soon(link);
+}
+
+void rds_tcp_busy_poll(struct rds_link *core)
+{
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	unsigned int napi_id = READ_ONCE(rds_tcp_link(core)->napi_id);
+
+	if (napi_id >= MIN_NAPI_ID)
+		napi_busy_loop(napi_id, NULL, NULL, false, BUSY_POLL_BUDGET);
+#endif
 }
 
 static void rds_tcp_link_set_data_ready(struct rds_tcp_link *link, bool ours)

@@ -127,6 +127,7 @@ struct rds_tcp_link {
 	__be16 local_port;
 	__be16 remote_port;
 	u32 acked;			/* by TCP, when we last looked */
+	unsigned int napi_id;		/* of the queue that its packets come by */
 	void (*usual_data_ready)(struct sock *sk);
 	bool dialed;			/* by us */
 	bool calling;			/* it only asks the other end to dial */
@@ -175,6 +176,7 @@ void rds_tcp_link_close(struct rds_link *core);
 void rds_tcp_link_free(struct rds_link *core);
 int rds_tcp_link_established(struct rds_tcp_link *link, bool extended);
 void rds_tcp_kick(struct rds_link *core, bool push);
+void rds_tcp_busy_poll(struct rds_link *core);
 void rds_tcp_tick_soon(struct rds_tcp_link *link);
 
 /* recv.c */

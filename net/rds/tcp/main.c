@@ -35,6 +35,7 @@ const struct rds_transport rds_tcp_transport = {
 	.close = rds_tcp_link_close,
 	.free = rds_tcp_link_free,
 	.kick = rds_tcp_kick,
+	.busy_poll = rds_tcp_busy_poll,
 	.transmit = rds_tcp_transmit,
 	.describe = rds_tcp_link_describe,
 };
