@@ -11,6 +11,7 @@
  */
 struct rds_ib_control {
 	unsigned int cpu;		/* whose interrupt vector it takes */
+	atomic_t has_failed;		/* its latest registration did */
 	struct semaphore slots;		/* of the send queue */
 	wait_queue_head_t completions;
 	struct mutex setup;		/* held while @qp is made or destroyed */

@@ -38,7 +38,7 @@ struct rds_ib_domain {
 	unsigned int srq_limit;
 	bool srq_refused;		/* by the adapter */
 
-	atomic_t control_failures;	/* in a row; 2 stands for any more */
+	atomic_t controls_unfit;	/* so keys are registered on links */
 	unsigned long control_failed_at;
 	struct rds_ib_keys keys;
 };

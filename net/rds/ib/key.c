@@ -23,7 +23,9 @@
 #include "ib/key.h"
 #include "ib/register.h"
 
-/* Between two uses, an MR waits behind at least the first number of others. */
+/* Between two uses, an MR waits behind at least the first number of others. The shards share the
+ * second, but each may keep twice the first.
+ */
 #define RDS_IB_MIN_SPARE	64
 #define RDS_IB_MAX_SPARE	1024
 /* Each costs a queue pair once it is used. */
@@ -173,10 +175,9 @@ static struct rds_ib_key *rds_ib_key_alloc(struct rds_ib_domain *domain,
 }
 
 static struct rds_ib_key *rds_ib_key_obtain(struct rds_ib_domain *domain,
+					    struct rds_ib_key_shard *shard,
 					    const struct rds_span *span)
 {
-	struct rds_ib_keys *keys = &domain->keys;
-	struct rds_ib_key_shard *shard = &keys->shards[raw_smp_processor_id() % keys->nr_shards];
 	u32 max_pages = rds_ib_mr_max_pages(domain->ib);
 	unsigned long nr_pages = rds_span_pages(span);
 	enum rds_ib_key_class class = rds_ib_key_class(nr_pages);
@@ -249,6 +250,7 @@ static void rds_ib_key_deregister(struct rds_ib_key *key)
 }
 
 static struct rds_ib_key *rds_ib_key_create(struct rds_ib_domain *domain,
+					    struct rds_ib_key_shard *shard,
 					    const struct rds_key_spec *spec)
 {
 	struct rds_ib_key *key;
@@ -257,7 +259,7 @@ static struct rds_ib_key *rds_ib_key_create(struct rds_ib_domain *domain,
 	lockdep_assert_held(&domain->presence);
 	if (domain->removed)
 		return ERR_PTR(-ENODEV);
-	key = rds_ib_key_obtain(domain, &spec->span);
+	key = rds_ib_key_obtain(domain, shard, &spec->span);
 	if (IS_ERR(key))
 		return key;
 
@@ -280,12 +282,14 @@ static struct rds_ib_key *rds_ib_key_create(struct rds_ib_domain *domain,
 /* The key holds a reference to @domain. */
 struct rds_key *rds_ib_key_bind_in(struct rds_ib_domain *domain, const struct rds_key_spec *spec)
 {
+	struct rds_ib_keys *keys = &domain->keys;
+	struct rds_ib_key_shard *shard = &keys->shards[raw_smp_processor_id() % keys->nr_shards];
 	unsigned int attempts = RDS_IB_KEY_ATTEMPTS;
 	struct rds_ib_key *key;
 
 	percpu_down_read(&domain->presence);
 	do {
-		key = rds_ib_key_create(domain, spec);
+		key = rds_ib_key_create(domain, shard, spec);
 	} while (key == ERR_PTR(-EIO) && --attempts && !fatal_signal_pending(current));
 	percpu_up_read(&domain->presence);
 

@@ -73,14 +73,14 @@ static int rds_ib_register_on_link(struct rds_ib_domain *domain, struct ib_send_
 
 static bool rds_ib_control_failed_within(const struct rds_ib_domain *domain, unsigned long time)
 {
-	return atomic_read(&domain->control_failures) > 1 &&
+	return atomic_read(&domain->controls_unfit) &&
 	       jiffies - READ_ONCE(domain->control_failed_at) < time;
 }
 
 static void rds_ib_fall_back(struct rds_ib_domain *domain, const char *what, int err)
 {
 	WRITE_ONCE(domain->control_failed_at, jiffies);
-	if (atomic_xchg(&domain->control_failures, 2) < 2)
+	if (!atomic_xchg(&domain->controls_unfit, 1))
 		ibdev_warn(domain->ib,
 			   "RDS's control queue pair %s: error %d. Keys are registered on links instead\n",
 			   what, err);
@@ -93,8 +93,9 @@ static int rds_ib_register_on_control(struct rds_ib_domain *domain,
 
 	switch (err) {
 	case 0:
-		if (atomic_read(&domain->control_failures))
-			atomic_set(&domain->control_failures, 0);
+		atomic_set(&control->has_failed, 0);
+		if (atomic_read(&domain->controls_unfit))
+			atomic_set(&domain->controls_unfit, 0);
 		return 0;
 	case -EINTR:
 		return err;
@@ -103,7 +104,7 @@ static int rds_ib_register_on_control(struct rds_ib_domain *domain,
 		return -EIO;
 	case -EIO:
 		/* One failure may only mean that its port was down for a moment. */
-		if (atomic_cmpxchg(&domain->control_failures, 0, 1))
+		if (atomic_xchg(&control->has_failed, 1))
 			rds_ib_fall_back(domain, "keeps failing", err);
 		return err;
 	default:

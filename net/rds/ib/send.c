@@ -90,7 +90,8 @@ void rds_ib_kick(struct rds_link *core, bool push)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
 
-	if (push)
+	/* On PREEMPT_RT, waiting is what lends a preempted holder our priority. */
+	if (push || IS_ENABLED(CONFIG_PREEMPT_RT))
 		spin_lock_bh(&link->sender.lock);
 	else if (!rds_ib_sender_lock_or_leave(&link->sender))
 		return;

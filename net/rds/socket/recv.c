@@ -237,17 +237,22 @@ static int rds_recv_copy_run(struct rds_sock *rs, struct msghdr *mh, struct list
 	return err;
 }
 
-/* A call that cannot be told the size of its messages gets only one. */
+/* Each message has times of its own. And a call must be able to learn their size. */
+static bool rds_recv_may_join(struct rds_sock *rs, const struct msghdr *mh)
+{
+	if (!READ_ONCE(rs->gro) || READ_ONCE(rs->trace) || sock_flag(&rs->sk, SOCK_RCVTSTAMP))
+		return false;
+	return mh->msg_control_user && rds_recv_room_for(mh, sizeof(u32));
+}
+
 static int rds_recv_datagrams(struct rds_sock *rs, struct msghdr *mh, size_t room, int flags)
 {
-	bool several = READ_ONCE(rs->gro) && mh->msg_control_user &&
-		       rds_recv_room_for(mh, sizeof(u32));
 	struct rds_message *msg, *next;
 	LIST_HEAD(run);
 	size_t len;
 	int err;
 
-	len = rds_inbox_take(rs, several ? room : 0, &run);
+	len = rds_inbox_take(rs, rds_recv_may_join(rs, mh) ? room : 0, &run);
 	if (list_empty(&run))
 		return -EAGAIN;
 	err = rds_recv_copy_run(rs, mh, &run, room);

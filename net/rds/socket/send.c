@@ -201,6 +201,19 @@ static bool rds_send_would_vanish(const struct rds_send *send)
 	       !(msg->transfer && msg->transfer->report) && !(msg->atomic && msg->atomic->report);
 }
 
+/* A cancel that found only some of them queued could leave a gap ahead of the others. */
+static struct rds_channel *rds_send_queue_segments(struct rds_send *send)
+{
+	struct rds_channel *channel;
+
+	list_add(&send->msg->node, &send->segments);
+	mutex_lock(&send->rs->cancel_lock);
+	rds_outbox_add_segments(send->rs, &send->segments);
+	channel = rds_flow_queue_list(send->msg->flow, &send->segments);
+	mutex_unlock(&send->rs->cancel_lock);
+	return channel;
+}
+
 static int rds_send_commit_remote(struct rds_send *send)
 {
 	struct rds_message *msg = send->msg;
@@ -222,10 +235,10 @@ static int rds_send_commit_remote(struct rds_send *send)
 		return err;
 
 	rds_send_count_operations(send);
-	list_add(&msg->node, &send->segments);
-	if (!list_is_singular(&send->segments))
-		rds_outbox_add_segments(send->rs, &send->segments);
-	rds_channel_transmit(rds_flow_queue_list(msg->flow, &send->segments), false);
+	if (list_empty(&send->segments))
+		rds_channel_transmit(rds_flow_queue(msg->flow, msg), false);
+	else
+		rds_channel_transmit(rds_send_queue_segments(send), false);
 	return 0;
 }
 

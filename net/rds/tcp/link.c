@@ -17,6 +17,11 @@
 #include "counters.h"
 #include "tcp/link.h"
 
+/* Nothing can pass what TCP has been given. The rest waits in its flows, which take turns. A base
+ * link has no such limit, since TCP would then not tell it of every ack.
+ */
+#define RDS_TCP_MAX_UNSENT	SZ_128K
+
 /* A call has been heard if the other end closed the stream, by whichever means. */
 static void rds_tcp_poll_call(struct rds_tcp_link *link)
 {
@@ -217,8 +222,10 @@ int rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 
 	core->extended = extended;
 	core->redial = !extended && rds_peer_id_is_lower(core->id);
-	if (extended)
+	if (extended) {
 		core->delivery.last_chance = false;
+		WRITE_ONCE(tcp_sk(link->sock->sk)->notsent_lowat, RDS_TCP_MAX_UNSENT);
+	}
 	if (!extended && !core->joins)
 		rds_tcp_stock_established(link);
 	return rds_link_established(core);

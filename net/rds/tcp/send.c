@@ -103,7 +103,8 @@ void rds_tcp_transmit(struct rds_link *core, bool push)
 	struct rds_tcp_link *link = rds_tcp_link(core);
 	struct rds_tcp_sender *sender = &link->sender;
 
-	if (push)
+	/* On PREEMPT_RT, waiting is what lends a preempted holder our priority. */
+	if (push || IS_ENABLED(CONFIG_PREEMPT_RT))
 		mutex_lock(&sender->lock);
 	else if (!rds_tcp_sender_lock_or_leave(sender))
 		return;

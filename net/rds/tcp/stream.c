@@ -7,8 +7,6 @@
 #define RDS_TCP_KEEPALIVE_S	5
 #define RDS_TCP_KEEPALIVES	5
 #define RDS_TCP_PORT_TRIES	16
-/* Nothing can pass what TCP has been given. The rest waits in its flows, which take turns. */
-#define RDS_TCP_MAX_UNSENT	SZ_128K
 
 static void rds_tcp_stream_size_buffers(struct sock *sk)
 {
@@ -17,7 +15,6 @@ static void rds_tcp_stream_size_buffers(struct sock *sk)
 	int rcvbuf = READ_ONCE(tn->rcvbuf);
 
 	lock_sock(sk);
-	WRITE_ONCE(tcp_sk(sk)->notsent_lowat, RDS_TCP_MAX_UNSENT);
 	if (sndbuf) {
 		sk->sk_userlocks |= SOCK_SNDBUF_LOCK;
 		WRITE_ONCE(sk->sk_sndbuf, sndbuf);

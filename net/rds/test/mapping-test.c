@@ -170,7 +170,7 @@ static void receive_buffers_are_unmapped_however_they_go(struct kunit *test)
 
 	pool->most = 3;
 	buffer = list_first_entry(&pool->buffers, struct rds_ib_buffer, node);
-	KUNIT_EXPECT_EQ(test, rds_ib_pool_return(pool, &adapter->qp, &buffer->wr), 0);
+	KUNIT_EXPECT_EQ(test, rds_ib_pool_return(pool, &adapter->qp, &buffer->wr, true), 0);
 	KUNIT_EXPECT_EQ(test, pool->nr_buffers, 3);
 	rds_ib_pool_free(pool);
 }
