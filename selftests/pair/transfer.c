@@ -80,6 +80,39 @@ TEST_F(lending, a_read_has_finished_when_its_message_arrives)
 	meet();
 }
 
+/* Such a READ's pages cannot be let go of in softirq, so its completion goes to the worker. */
+TEST_F(lending, statuses_stay_in_order_without_the_pin_cache)
+{
+	const struct sock *sock = &self->sock;
+	char *copies = pages(40 * PAGE);
+	uint64_t cookie;
+
+	skip_if_stock(B, "has no pin cache");
+	if (on(A)) {
+		lend(sock, pattern_pages(PAGE, 1), PAGE, 0);
+		meet();
+		return;
+	}
+	sysctl_set("/proc/sys/net/rds/pin_cache_kib", 0);
+	cookie = borrow(sock);
+	for (int i = 0; i < 40; i++) {
+		struct transfer transfer = transfer_of(i % 4 == 3 ? WRITE : READ, cookie,
+						       copies + i * PAGE, PAGE);
+
+		if (i % 4 == 3)
+			pattern_fill(transfer.local, PAGE, 1);
+		transfer.flags |= RDS_RDMA_NOTIFY_ME | RDS_RDMA_SILENT;
+		transfer.token = i;
+		transfer.text = "";
+		must(transfer_start(sock, transfer));
+	}
+	for (int i = 0; i < 40; i++) {
+		ASSERT_EQ(RDS_RDMA_SUCCESS, transfer_status(sock, i));
+		ASSERT_TRUE(has_pattern(copies + i * PAGE, PAGE, 1));
+	}
+	meet();
+}
+
 TEST_F(lending, a_whole_mib_moves_at_any_alignment)
 {
 	char *region = unaligned_region(MIB);
