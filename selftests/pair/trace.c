@@ -96,6 +96,16 @@ TEST_F(extended, a_message_can_be_followed_to_its_reader_or_its_drop)
 		       "len=4 reason=no-socket");
 }
 
+/* One message can find the link's worker at its own business, so there are several. */
+TEST_F(extended, a_plain_message_is_delivered_in_softirq)
+{
+	start_tracing();
+	run("echo 'common_flags & 0x10' >" INSTANCE "/events/rds/rds_message_deliver/filter");
+	for (int i = 0; i < 10; i++)
+		greet(&self->sock);
+	expect_event("rds_message_deliver: ");
+}
+
 TEST_F(extended, a_reset_shows_its_cause_and_the_way_back)
 {
 	const char *transport = variant->transport == RDS_TRANS_TCP ? "tcp" : "rdma";
