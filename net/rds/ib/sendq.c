@@ -17,6 +17,7 @@
 #include "memory/transfer.h"
 
 #define RDS_IB_STAGED_BYTES	(RDS_IB_STAGES * RDS_IB_STAGE_SIZE)
+#define RDS_IB_LIMIT_TIME	(HZ / 10)
 
 static struct rds_ib_stage *rds_ib_stage_at(struct rds_ib_sendq *sq, u32 position)
 {
@@ -51,10 +52,7 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 	sq->max_sge = min(RDS_IB_MAX_SGE, limits->max_send_sge);
 	sq->max_read_sge = clamp_t(u32, limits->max_sge_rd, 1, sq->max_sge);
 
-	dql_init(&sq->limit, HZ);
-	sq->limit.min_limit = RDS_IB_MIN_MAPPED;
-	sq->limit.max_limit = RDS_IB_MAX_MAPPED;
-	dql_reset(&sq->limit);
+	sq->limit = RDS_IB_MIN_MAPPED;
 
 	sq->slots = kzalloc_objs(*sq->slots, RDS_IB_SLOTS);
 	sq->mappings = kvzalloc_objs(*sq->mappings, RDS_IB_MAPPINGS);
@@ -116,24 +114,23 @@ bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq)
 	       dma_addressing_limited(sq->ib->dma_device);
 }
 
-/* Before each burst. Only a whole batch of completions shows whether the adapter has run dry. */
+/* Before each burst. The limit doubles if it has let the adapter run dry, and otherwise sinks. */
 void rds_ib_sendq_adjust_limit(struct rds_ib_sendq *sq)
 {
-	u32 completed = sq->tail.mapped - sq->limit.num_completed;
-
-	if (completed)
-		dql_completed(&sq->limit, completed);
-}
-
-static u32 rds_ib_sendq_limit(const struct rds_ib_sendq *sq)
-{
-	return max_t(u32, sq->limit.limit, RDS_IB_MIN_MAPPED);
+	if (sq->limited && sq->head.mapped == sq->tail.mapped)
+		sq->limit = min_t(u32, 2 * sq->limit, RDS_IB_MAX_MAPPED);
+	else if (jiffies - sq->limit_set_at > RDS_IB_LIMIT_TIME)
+		sq->limit = max_t(u32, sq->limit - sq->limit / 4, RDS_IB_MIN_MAPPED);
+	else
+		return;
+	sq->limited = false;
+	sq->limit_set_at = jiffies;
 }
 
 /* Room for two requests: one of a transfer, and the frame that is being built. */
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
 {
-	return !sq->error && sq->head.mapped - sq->tail.mapped <= rds_ib_sendq_limit(sq) &&
+	return !sq->error && sq->head.mapped - sq->tail.mapped < sq->limit &&
 	       sq->head.slot - sq->tail.slot + 2 <= RDS_IB_SEND_DEPTH - RDS_IB_KEY_SLOTS &&
 	       sq->head.mapping - sq->tail.mapping + 2 * RDS_IB_MAX_SGE <= RDS_IB_MAPPINGS;
 }
@@ -206,6 +203,7 @@ void rds_ib_sendq_flush(struct rds_ib_sendq *sq, bool signal)
 	if (signal || sq->head.mapping != sq->signaled.mapping)
 		rds_ib_sendq_signal(sq);
 	rds_ib_sendq_post(sq);
+	sq->limited = sq->head.mapped - sq->tail.mapped >= sq->limit;
 }
 
 /* Posts a registration, between two bursts. Returns -EBUSY if there is no room. Otherwise
@@ -269,7 +267,7 @@ static void rds_ib_sendq_end(struct rds_ib_sendq *sq, struct rds_message *msg,
 
 	if (sq->head.slot - sq->signaled.slot >= RDS_IB_SLOTS / 4 ||
 	    sq->head.mapping - sq->signaled.mapping >= RDS_IB_MAPPINGS / 4 ||
-	    sq->head.mapped - sq->signaled.mapped >= rds_ib_sendq_limit(sq) / 2 ||
+	    sq->head.mapped - sq->signaled.mapped >= sq->limit / 2 ||
 	    sq->head.staged - sq->signaled.staged >= RDS_IB_STAGED_BYTES / 4)
 		rds_ib_sendq_signal(sq);
 }
@@ -306,7 +304,6 @@ static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec
 		.held = held,
 	};
 	sq->head.mapped += run->bv_len;
-	dql_queued(&sq->limit, run->bv_len);
 	if (direction == DMA_FROM_DEVICE && rds_ib_dma_address_needs_sync(sq->ib, dma))
 		sq->unsynced_reads = sq->head.mapping;
 	rds_ib_sendq_add_sge(sq, dma, run->bv_len);

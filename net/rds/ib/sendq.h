@@ -3,7 +3,6 @@
 #ifndef RDS_IB_SENDQ_H
 #define RDS_IB_SENDQ_H
 
-#include <linux/dynamic_queue_limits.h>
 #include <linux/sizes.h>
 #include <rdma/ib_verbs.h>
 
@@ -71,7 +70,9 @@ struct rds_ib_sendq {
 	struct rds_ib_mark signaled;	/* the end of the last signaled request */
 	u32 unsynced_reads;		/* mappings end here that need a sync; or at @tail */
 	unsigned int in_flight;		/* signaled requests not yet completed */
-	struct dql limit;		/* on the mapped bytes; under the send lock */
+	u32 limit;			/* on the mapped bytes */
+	bool limited;			/* the latest burst stopped at that */
+	unsigned long limit_set_at;
 	int error;			/* once set, nothing more is posted */
 
 	struct rds_ib_slot *slots;

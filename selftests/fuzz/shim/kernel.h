@@ -130,7 +130,6 @@ struct completion {};
 #define atomic_long_t	long
 
 struct delayed_work {};
-struct dql {};
 struct hlist_head {};
 struct hlist_node {};
 struct irq_poll {};
