@@ -241,6 +241,13 @@ void rds_link_retire_acked(struct rds_link *link, struct list_head *retired);
 bool rds_message_cancel(struct rds_message *msg, struct rds_channel *channel,
 			struct list_head *withdrawn);
 
+/* pace.c */
+u32 rds_link_stream_window(const struct rds_link *link);
+bool rds_link_paces(struct rds_link *link, const struct rds_flow *flow);
+void rds_link_pace_sent(struct rds_link *link, const struct rds_flow *flow,
+			const struct rds_header *header);
+void rds_link_pace_acked(struct rds_link *link);
+
 /* replay.c */
 void rds_link_rewind(struct rds_link *link);
 void rds_link_open(struct rds_link *link, const struct rds_greeting *theirs);

@@ -55,6 +55,12 @@ struct rds_flow {
 	bool draining;			/* it has sent its last message on this one */
 };
 
+/* Whether its socket sends without waiting for answers. */
+static inline bool rds_flow_streams(const struct rds_flow *flow)
+{
+	return flow->nr_messages > 2;
+}
+
 void rds_flow_init(struct rds_flow *flow, struct rds_channel *channel, struct sock *sender,
 		   bool may_fall_back);
 

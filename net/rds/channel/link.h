@@ -68,6 +68,20 @@ enum rds_update {
 	RDS_UPDATE_GOODBYE,
 };
 
+/* See channel/pace.c. It is under the channel's lock. */
+struct rds_pace {
+	u32 limit;		/* of the weight in flight */
+	u16 streamer;		/* the ports of the latest stream and request */
+	u16 requester;
+	bool has_request;
+	unsigned long requested_at;
+	bool has_stalled;	/* a flow, since the last ack */
+	u64 ack_wanted;		/* the latest message that asked for an ack */
+	u64 timed;		/* the one whose round trip is being timed, or 0 */
+	u64 timed_at;		/* these two are in ns */
+	u64 shortest;
+};
+
 /* Embedded in the transport's own object, zeroed. The channel's owner closes it. The
  * owner holds a reference until then, as does a caller of the transport's transmit.
  * The link holds one to the channel's peer.
@@ -123,6 +137,7 @@ struct rds_link {
 	u32 replies_due;	/* the weight of those to messages that this link has sent */
 	u64 last_saved;		/* replies up to this number are for earlier links' messages */
 	u64 replies_acked;
+	struct rds_pace pace;
 
 	/* The senders'. */
 	u64 ack_sent;

@@ -162,6 +162,7 @@ void rds_link_retire_acked(struct rds_link *link, struct list_head *retired)
 		}
 		rds_message_complete(msg, retired);
 	}
+	rds_link_pace_acked(link);
 	rds_link_close_if_drained(link);
 }
 

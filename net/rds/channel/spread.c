@@ -12,9 +12,8 @@
 #define RDS_DEMAND_PERIOD	(3 * HZ / 10)
 #define RDS_CROWDED_SENDS	16
 #define RDS_CROWDED_LOAD	SZ_128K
-/* So many unacknowledged messages make a stream. */
-#define RDS_STREAM_OF_FLOW	3
-#define RDS_STREAM_OF_CHANNEL	32
+/* With so many unacknowledged, even requests may wait to share a frame. */
+#define RDS_LOAD_MESSAGES	32
 
 static unsigned int rds_peer_channel_limit(struct rds_peer *peer)
 {
@@ -66,8 +65,8 @@ void rds_channel_note_demand(struct rds_channel *channel, const struct rds_flow 
 	struct rds_demand *demand = &channel->demand;
 
 	lockdep_assert_held(&channel->lock);
-	WRITE_ONCE(channel->streaming, flow->nr_messages >= RDS_STREAM_OF_FLOW ||
-				       channel->nr_unacked >= RDS_STREAM_OF_CHANNEL);
+	WRITE_ONCE(channel->streaming,
+		   rds_flow_streams(flow) || channel->nr_unacked >= RDS_LOAD_MESSAGES);
 	demand->sends++;
 	demand->crowded += channel->nr_flows > 1 && channel->load >= RDS_CROWDED_LOAD;
 	if (jiffies - demand->since < RDS_DEMAND_PERIOD)

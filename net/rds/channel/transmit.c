@@ -55,6 +55,8 @@ static void rds_flow_use_turn(struct rds_flow *flow, const struct rds_message *m
 		return;
 	flow->served = 0;
 	list_move_tail(&flow->ready_node, &flow->channel->ready);
+	/* Flows that have been stalled together resume in this order. */
+	list_move_tail(&flow->node, &flow->channel->flows);
 }
 
 /* Returns the message whose turn it is, with its operations in @parcel; or NULL. */
@@ -74,7 +76,8 @@ static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
 	}
 
 	while ((flow = list_first_entry_or_null(&channel->ready, struct rds_flow, ready_node))) {
-		if (flow->draining || flow->deferred || !rds_link_may_serve(link, flow)) {
+		if (flow->draining || flow->deferred || !rds_link_may_serve(link, flow) ||
+		    rds_link_paces(link, flow)) {
 			rds_flow_stall(flow, true);
 			continue;
 		}
@@ -95,7 +98,7 @@ static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
 /* A base peer acknowledges only on request. An extended one must do so before the window closes. */
 static bool rds_link_needs_ack(struct rds_link *link, u32 len)
 {
-	u32 window = READ_ONCE(link->window);
+	u32 window = rds_link_stream_window(link);
 
 	if (link->extended) {
 		link->unrequested_bytes = min_t(s64, link->unrequested_bytes + RDS_WEIGHT(len),
@@ -143,6 +146,7 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 		link->unrequested_packets = 0;
 		link->unrequested_bytes = 0;
 	}
+	rds_link_pace_sent(link, flow, header);
 
 	if (msg->transmitted && !follows_read) {
 		rds_count(link->rn, send_resent);

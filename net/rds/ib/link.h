@@ -4,6 +4,7 @@
 #define RDS_IB_LINK_H
 
 #include <linux/irq_poll.h>
+#include <linux/irq_work.h>
 #include <rdma/rdma_cm.h>
 
 #include "ib/netns.h"
@@ -47,6 +48,7 @@ struct rds_ib_sender {
  */
 struct rds_ib_poller {
 	struct irq_poll softirq;
+	struct irq_work interrupt;	/* for an adapter that has none */
 	struct work_struct worker;
 	spinlock_t lock;
 	bool in_worker;

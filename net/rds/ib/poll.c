@@ -122,6 +122,12 @@ static void rds_ib_poll_in_worker(struct work_struct *work)
 		queue_work(rds_ib_wq, work);
 }
 
+static void rds_ib_poll_interrupt(struct irq_work *work)
+{
+	irq_poll_sched(&container_of(work, struct rds_ib_poller, interrupt)->softirq);
+}
+
+/* Soft-RoCE calls this in a task. A softirq that was raised there would wait for ksoftirqd. */
 void rds_ib_cq_ready(struct ib_cq *cq, void *context)
 {
 	struct rds_ib_link *link = context;
@@ -129,6 +135,8 @@ void rds_ib_cq_ready(struct ib_cq *cq, void *context)
 	rds_count(link->core.rn, ib_evt_handler_call);
 	if (READ_ONCE(link->poller.in_worker))
 		queue_work(rds_ib_wq, &link->poller.worker);
+	else if (!in_interrupt())
+		irq_work_queue(&link->poller.interrupt);
 	else
 		irq_poll_sched(&link->poller.softirq);
 }
@@ -158,6 +166,7 @@ void rds_ib_poller_init(struct rds_ib_link *link)
 	struct rds_ib_poller *poller = &link->poller;
 
 	irq_poll_init(&poller->softirq, RDS_IB_POLL_BUDGET, rds_ib_poll_in_softirq);
+	init_irq_work(&poller->interrupt, rds_ib_poll_interrupt);
 	INIT_WORK(&poller->worker, rds_ib_poll_in_worker);
 	spin_lock_init(&poller->lock);
 	poller->in_worker = true;
@@ -183,6 +192,7 @@ void rds_ib_link_drain(struct rds_ib_link *link)
 /* The completion queue and the connection manager's id have gone. */
 void rds_ib_poller_exit(struct rds_ib_link *link)
 {
+	irq_work_sync(&link->poller.interrupt);
 	irq_poll_disable(&link->poller.softirq);
 	cancel_work_sync(&link->poller.worker);
 }

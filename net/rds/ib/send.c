@@ -28,7 +28,6 @@ static void rds_ib_send(struct rds_ib_link *link, bool push, bool signal)
 	bool may_hold = !push && rds_link_is_streaming(&link->core);
 	bool streaming = may_hold && rds_link_backlog(&link->core);
 
-	rds_ib_sendq_adjust_limit(sq);
 	while (rds_ib_has_work(link, may_hold && sq->in_flight) && rds_ib_pack(link))
 		;
 	if (!sq->chained && !sq->error)

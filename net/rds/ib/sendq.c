@@ -6,9 +6,6 @@
  * that came before it. A request must be signaled if somebody waits for what it
  * holds, or if a quarter of a ring would otherwise have no completion coming.
  * For a request that needs a witness, the next one that does not is signaled.
- *
- * Nothing can pass what has been posted. So, as on a network interface, the bytes are limited to
- * what keeps the adapter busy, and the rest waits in its flows, which take turns.
  */
 #include "counters.h"
 #include "ib/dma.h"
@@ -17,7 +14,6 @@
 #include "memory/transfer.h"
 
 #define RDS_IB_STAGED_BYTES	(RDS_IB_STAGES * RDS_IB_STAGE_SIZE)
-#define RDS_IB_LIMIT_TIME	(HZ / 10)
 
 static struct rds_ib_stage *rds_ib_stage_at(struct rds_ib_sendq *sq, u32 position)
 {
@@ -51,8 +47,6 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 	sq->lkey = pd->local_dma_lkey;
 	sq->max_sge = min(RDS_IB_MAX_SGE, limits->max_send_sge);
 	sq->max_read_sge = clamp_t(u32, limits->max_sge_rd, 1, sq->max_sge);
-
-	sq->limit = RDS_IB_MIN_MAPPED;
 
 	sq->slots = kzalloc_objs(*sq->slots, RDS_IB_SLOTS);
 	sq->mappings = kvzalloc_objs(*sq->mappings, RDS_IB_MAPPINGS);
@@ -114,23 +108,10 @@ bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq)
 	       dma_addressing_limited(sq->ib->dma_device);
 }
 
-/* Before each burst. The limit doubles if it has let the adapter run dry, and otherwise sinks. */
-void rds_ib_sendq_adjust_limit(struct rds_ib_sendq *sq)
-{
-	if (sq->limited && sq->head.mapped == sq->tail.mapped)
-		sq->limit = min_t(u32, 2 * sq->limit, RDS_IB_MAX_MAPPED);
-	else if (jiffies - sq->limit_set_at > RDS_IB_LIMIT_TIME)
-		sq->limit = max_t(u32, sq->limit - sq->limit / 4, RDS_IB_MIN_MAPPED);
-	else
-		return;
-	sq->limited = false;
-	sq->limit_set_at = jiffies;
-}
-
 /* Room for two requests: one of a transfer, and the frame that is being built. */
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
 {
-	return !sq->error && sq->head.mapped - sq->tail.mapped < sq->limit &&
+	return !sq->error && sq->head.mapped - sq->tail.mapped < RDS_IB_MAX_MAPPED &&
 	       sq->head.slot - sq->tail.slot + 2 <= RDS_IB_SEND_DEPTH - RDS_IB_KEY_SLOTS &&
 	       sq->head.mapping - sq->tail.mapping + 2 * RDS_IB_MAX_SGE <= RDS_IB_MAPPINGS;
 }
@@ -203,7 +184,6 @@ void rds_ib_sendq_flush(struct rds_ib_sendq *sq, bool signal)
 	if (signal || sq->head.mapping != sq->signaled.mapping)
 		rds_ib_sendq_signal(sq);
 	rds_ib_sendq_post(sq);
-	sq->limited = sq->head.mapped - sq->tail.mapped >= sq->limit;
 }
 
 /* Posts a registration, between two bursts. Returns -EBUSY if there is no room. Otherwise
@@ -267,7 +247,7 @@ static void rds_ib_sendq_end(struct rds_ib_sendq *sq, struct rds_message *msg,
 
 	if (sq->head.slot - sq->signaled.slot >= RDS_IB_SLOTS / 4 ||
 	    sq->head.mapping - sq->signaled.mapping >= RDS_IB_MAPPINGS / 4 ||
-	    sq->head.mapped - sq->signaled.mapped >= sq->limit / 2 ||
+	    sq->head.mapped - sq->signaled.mapped >= RDS_IB_MAX_MAPPED / 4 ||
 	    sq->head.staged - sq->signaled.staged >= RDS_IB_STAGED_BYTES / 4)
 		rds_ib_sendq_signal(sq);
 }

@@ -16,7 +16,6 @@
 #define RDS_IB_SEND_DEPTH	(RDS_IB_SLOTS - 1)
 #define RDS_IB_KEY_SLOTS	2	/* of those, left free for registrations */
 #define RDS_IB_MAPPINGS		1024
-#define RDS_IB_MIN_MAPPED	SZ_128K
 #define RDS_IB_MAX_MAPPED	SZ_4M	/* bounce buffers, where used, are scarce */
 #define RDS_IB_STAGE_SIZE	SZ_32K
 #define RDS_IB_STAGES		4
@@ -70,9 +69,6 @@ struct rds_ib_sendq {
 	struct rds_ib_mark signaled;	/* the end of the last signaled request */
 	u32 unsynced_reads;		/* mappings end here that need a sync; or at @tail */
 	unsigned int in_flight;		/* signaled requests not yet completed */
-	u32 limit;			/* on the mapped bytes */
-	bool limited;			/* the latest burst stopped at that */
-	unsigned long limit_set_at;
 	int error;			/* once set, nothing more is posted */
 
 	struct rds_ib_slot *slots;
@@ -97,7 +93,6 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 void rds_ib_sendq_destroy(struct rds_ib_sendq *sq);
 
 bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq);
-void rds_ib_sendq_adjust_limit(struct rds_ib_sendq *sq);
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq);
 bool rds_ib_sendq_can_start(const struct rds_ib_sendq *sq, const struct rds_transfer *transfer);
 bool rds_ib_sendq_needs_witness(struct rds_ib_sendq *sq);

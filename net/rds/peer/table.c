@@ -4,10 +4,20 @@
 
 #include "peer/peer.h"
 
+/* Every send comes here, and memcmp() goes byte by byte. */
+static int rds_peer_differs(struct rhashtable_compare_arg *arg, const void *object)
+{
+	const struct rds_peer_id *a = arg->key, *b = &((const struct rds_peer *)object)->id;
+
+	return !rds_addr_equal(&a->remote, &b->remote) || !rds_addr_equal(&a->local, &b->local) ||
+	       a->tos != b->tos || a->transport != b->transport;
+}
+
 static const struct rhashtable_params rds_peer_params = {
 	.key_len = sizeof(struct rds_peer_id),
 	.key_offset = offsetof(struct rds_peer, id),
 	.head_offset = offsetof(struct rds_peer, index_node),
+	.obj_cmpfn = rds_peer_differs,
 	.automatic_shrinking = true,
 };
 

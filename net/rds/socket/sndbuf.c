@@ -64,7 +64,10 @@ static struct rds_destination *rds_destination_of(const struct rb_node *node)
 
 static int rds_destination_compare(const void *addr, const struct rb_node *node)
 {
-	return memcmp(addr, &rds_destination_of(node)->addr, sizeof(struct rds_addr));
+	const struct rds_addr *other = &rds_destination_of(node)->addr;
+
+	/* That is the usual outcome, and memcmp() goes byte by byte. */
+	return rds_addr_equal(addr, other) ? 0 : memcmp(addr, other, sizeof(*other));
 }
 
 static bool rds_destination_is_before(struct rb_node *a, const struct rb_node *b)

@@ -113,6 +113,10 @@ struct rds_tcp_receiver {
 	int error;			/* with -EAGAIN, it tries again later */
 	u8 usual[64];
 	struct rds_greeting greeting;	/* the other end's, until it counts */
+
+	u32 ahead_start;		/* of the packet that is being read */
+	u32 ahead_end;
+	u8 ahead[SZ_2K];		/* a copy of the bytes between those */
 };
 
 /* It starts in the lobby, or is dialled by the channel's owner. After that its receiver is

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reading a stream, in either protocol. Payloads are copied once, from TCP's buffers
+/* Reading a stream, in either protocol. Large payloads are copied once, from TCP's buffers
  * to their messages.
  *
  * What is wrong ends the link, since there is no way to find the next head. What
@@ -158,6 +158,28 @@ static void rds_tcp_parse(struct rds_tcp_link *link)
 		receiver->error = receiver->parse(link);
 }
 
+/* Each copy from a packet first searches its fragments, so small ones are served from one larger
+ * copy.
+ */
+static int rds_tcp_copy(struct rds_tcp_receiver *receiver, const struct sk_buff *skb, u32 offset,
+			void *to, u32 size)
+{
+	if (offset + size > receiver->ahead_end) {
+		u32 ahead = min_t(u32, skb->len - offset, sizeof(receiver->ahead));
+		int err;
+
+		if (size > sizeof(receiver->ahead) / 4)
+			return skb_copy_bits(skb, offset, to, size);
+		err = skb_copy_bits(skb, offset, receiver->ahead, ahead);
+		if (err)
+			return err;
+		receiver->ahead_start = offset;
+		receiver->ahead_end = offset + ahead;
+	}
+	memcpy(to, receiver->ahead + offset - receiver->ahead_start, size);
+	return 0;
+}
+
 /* These two take up to @size bytes from @skb, and return how many they took. */
 static u32 rds_tcp_gather_head(struct rds_tcp_link *link, const struct sk_buff *skb,
 			       u32 offset, u32 size)
@@ -165,7 +187,7 @@ static u32 rds_tcp_gather_head(struct rds_tcp_link *link, const struct sk_buff *
 	struct rds_tcp_receiver *receiver = &link->receiver;
 
 	size = min(size, receiver->want - receiver->have);
-	receiver->error = skb_copy_bits(skb, offset, receiver->head + receiver->have, size);
+	receiver->error = rds_tcp_copy(receiver, skb, offset, receiver->head + receiver->have, size);
 	WRITE_ONCE(receiver->have, receiver->have + size);
 	rds_tcp_parse(link);
 	return size;
@@ -180,7 +202,7 @@ static u32 rds_tcp_gather_payload(struct rds_tcp_link *link, const struct sk_buf
 	size = min(size, receiver->payload_left);
 	to = rds_link_room(&link->core, &size);
 	receiver->payload_left -= size;
-	receiver->error = skb_copy_bits(skb, offset, to, size) ?:
+	receiver->error = rds_tcp_copy(receiver, skb, offset, to, size) ?:
 			  rds_link_filled(&link->core, size);
 	return size;
 }
@@ -192,6 +214,7 @@ static int rds_tcp_gather(read_descriptor_t *desc, struct sk_buff *skb, unsigned
 	struct rds_tcp_receiver *receiver = &link->receiver;
 	u32 taken = 0;
 
+	receiver->ahead_end = 0;
 	while (taken < size && !receiver->error) {
 		taken += receiver->payload_left ?
 			 rds_tcp_gather_payload(link, skb, offset + taken, size - taken) :

@@ -43,6 +43,7 @@ typedef __s64 s64;
 #define U64_MAX			UINT64_MAX
 #define BITS_PER_BYTE		8
 #define SZ_1K			1024
+#define SZ_2K			(2 * SZ_1K)
 #define SZ_4K			(4 * SZ_1K)
 #define SZ_16K			(16 * SZ_1K)
 #define SZ_32K			(32 * SZ_1K)
@@ -133,6 +134,7 @@ struct delayed_work {};
 struct hlist_head {};
 struct hlist_node {};
 struct irq_poll {};
+struct irq_work {};
 struct llist_head {};
 struct mutex {};	/* none is taken */
 struct rcu_head {};
