@@ -61,7 +61,7 @@ $(librds)/librds.a: $(librds_sources)
 	+$(make_librds) static
 	touch $@
 
-users := $(addprefix $(OUT)/,$(filter local/library% pair/library% bench/traffic,$(programs)))
+users := $(addprefix $(OUT)/,$(filter local/library% pair/library% bench/traffic bench/blocks,$(programs)))
 $(users): $(librds)/librds.a
 # A static getaddrinfo() draws a warning, but needs nothing more for numbers and /etc/hosts.
 $(users): LDLIBS += $(if $(filter -static,$(LDFLAGS)),-Xlinker --no-warnings)

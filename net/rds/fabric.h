@@ -8,6 +8,7 @@
 #include "memory/zone.h"
 
 #define RDS_DEVICE_NAME_SIZE	64
+#define RDS_ANY_VECTOR		(-1)
 
 /* Gives @err, with @text for the administrator. */
 #define rds_refuse(extack, err, text) ({	\
@@ -28,6 +29,7 @@ struct rds_srq_info {
 	u32 closed;
 	u64 events;
 	bool retired;
+	int vector;			/* or RDS_ANY_VECTOR */
 };
 
 struct rds_srq_change {

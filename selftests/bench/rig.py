@@ -38,9 +38,9 @@ class Rig:
         return self.stages[kernel]
 
     def pair(self, modules: tuple[str, str] = ("ours", "ours"), counting: bool = False,
-             kernel: str = "") -> AbstractContextManager[Pair]:
+             kernel: str = "", cpus: int = 1) -> AbstractContextManager[Pair]:
         setup = Setup(modules, self.rdma_parameters, count_instructions=counting, kunit=False,
-                      cpus=2 if kernel == "debug" else 1)
+                      cpus=cpus)
         if self.hosts:
             return reached(self.hosts, setup)
         return booted(self.stage(kernel or self.kernel), setup)

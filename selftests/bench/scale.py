@@ -38,7 +38,7 @@ class Series:
     sizes: tuple[int, int]
 
 
-MEMORY = Series("KiB for each of {:,} idle peers", (25, 256))
+MEMORY = Series("KiB for each of {:,} idle peers", (25, 1000))
 PEERS = Series("A round trip among {:,} peers", MEMORY.sizes)
 SOCKETS = Series("A round trip among {:,} sockets", (100, 1000))
 CLOSING = Series("A close beside {:,} queued messages", (0, 10000))

@@ -113,5 +113,11 @@ void zone_add(const char *name, int tos, const char *settings)
 
 const char *srq_of(const char *zone)
 {
-	return only_object(ctl("srq show dev %s zone %s", device_name(), zone));
+	struct listing queues = ctl("srq show dev %s zone %s", device_name(), zone);
+	struct listing common = { .text = queues.text };
+
+	for (size_t i = 0; i < queues.count; i++)
+		if (!strstr(queues.objects[i], "\"vector\""))
+			common.objects[common.count++] = queues.objects[i];
+	return only_object(common);
 }

@@ -27,7 +27,7 @@ uint64_t member(const char *object, const char *key);
 /* @settings start with the owner. The zone lasts until the case ends at the most. */
 void zone_add(const char *name, int tos, const char *settings);
 
-/* The zone's one receive queue on the adapter that the tests use. */
+/* The zone's common receive queue on the adapter that the tests use. */
 const char *srq_of(const char *zone);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "lib/cable.h"
+#include "lib/ctl.h"
 #include "lib/pair.h"
 #include "lib/routes.h"
 #include "lib/workload.h"
@@ -219,6 +220,28 @@ TEST_F(two_ports, the_second_channel_takes_the_other_port_and_both_survive_a_fai
 	streams_advance(&streams, 20);
 	streams_end(&streams);
 	workload_end(&work);
+}
+
+static unsigned int links_on_queues_of_vectors(void)
+{
+	struct listing queues = ctl("srq show");
+	unsigned int links = 0;
+
+	for (size_t i = 0; i < queues.count; i++)
+		if (strstr(queues.objects[i], "\"vector\""))
+			links += member(queues.objects[i], "links");
+	return links;
+}
+
+TEST_F(two_ports, the_second_channel_receives_into_a_queue_of_its_vector)
+{
+	unsigned int before = links_on_queues_of_vectors();
+	struct streams streams = streams_begin(&self->sock);
+
+	wait_until(second_channel_is_used(&self->sock, first_cable_route(RDS_TRANS_IB)));
+	EXPECT_GT(links_on_queues_of_vectors(), before);
+	meet();
+	streams_end(&streams);
 }
 
 /* The limit is the receiver's, so the sender has it from the greeting of the next link. */

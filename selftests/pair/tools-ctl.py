@@ -215,7 +215,7 @@ def case_srq_show() -> None:
         "limit": 16, "buffers": buffers, "posted": buffers, "closed": 0, "events": 0,
         "retired": False})
     same("its row", table(f"srq show zone db dev {device}"),
-         [f"{device} db yes 0 {size} 768 16 {buffers} {buffers} 0 0 no"])
+         [f"{device} db yes 0 {size} 768 16 {buffers} {buffers} 0 0 no -"])
     ping(bound(A4), B4)
     queues = listed("srq")
     same("the zones", list(dict.fromkeys(row["zone"] for row in queues)), ["default", "db"])
@@ -238,7 +238,8 @@ def case_srq_set() -> None:
     for words in ("limit 256", "depth 0", "depth 1G"):
         refused(f"srq set dev {device} zone db {words}", errno.ERANGE)
     same("what is set", [(row["zone"], row["depth"], row["limit"]) for row in listed("srq")
-                         if not row["retired"]], [("default", default["depth"], 7), ("db", 256, 0)])
+                         if not row["retired"] and "vector" not in row],
+         [("default", default["depth"], 7), ("db", 256, 0)])
 
 
 def case_srq_retired() -> None:
@@ -249,7 +250,7 @@ def case_srq_retired() -> None:
     queues = listed("srq show zone db")
     same("the queues", [(row["retired"], row["links"] > 0, row["size"] > old["size"])
                         for row in queues], [(False, False, True), (True, True, False)])
-    same("the last column", [line.split()[-1] for line in table("srq show zone db")], ["no", "yes"])
+    same("their column", [line.split()[-2] for line in table("srq show zone db")], ["no", "yes"])
 
 
 def case_regions() -> None:
@@ -456,7 +457,7 @@ def case_missing_modules() -> None:
         same("the row without a queue", [row | {"links": 0} for row in rows],
              [{"device": device, "zone": "default", "shared": False, "links": 0}])
         lines = table(f"srq show dev {device}")
-        check("dashes", re.fullmatch(rf"{device} default no \d+( -){{8}}", lines[0]), lines)
+        check("dashes", re.fullmatch(rf"{device} default no \d+( -){{9}}", lines[0]), lines)
         refused(f"srq set dev {device} depth 100", errno.EOPNOTSUPP)
     finally:
         unload("rds_rdma")

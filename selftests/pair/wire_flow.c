@@ -8,6 +8,7 @@
 
 /* On TCP a backlog of under 32 KiB waits for an ack, whatever the window. This is more. */
 #define BACKLOG_MESSAGES 16
+#define FRAME_CREDITS 128
 
 static void send_many(const struct sock *sock, unsigned int count)
 {
@@ -75,6 +76,42 @@ TEST_F(ext, the_window_stops_the_sender_and_each_ack_replaces_it)
 	announce("a last byte lets a whole message start");
 	open_window(mock, &got, 0, LEAST_WINDOW + 1);
 	expect_just(mock, &got, FITTING(LEAST_WINDOW) + 1);
+}
+
+/* Each message has a frame to itself, since the next is sent only when it has arrived. Heartbeats
+ * take frames too, and are left to use up the last few.
+ */
+TEST_F(ext_rdma, small_frames_take_only_so_many_receive_buffers)
+{
+	struct ext_mock *mock = &self->mock;
+	struct header last = {};
+	uint64_t first = 0;
+	int flags = 0;
+	bool more;
+
+	ext_link_up(mock);
+	do {
+		if (on(A))
+			say(&self->sock, "alone");
+		else
+			last = ext_mock_hear(mock, "alone");
+		flags |= last.flags;
+		if (on(A) && !first)
+			first = counter("send_frames");
+		more = on(A) && counter("send_frames") - first < FRAME_CREDITS - 8;
+	} while (swap(more) || more);
+
+	if (on(A)) {
+		wait_until(counter("send_frames") - first >= FRAME_CREDITS);
+		say(&self->sock, "held");
+		meet();
+		return;
+	}
+	meet();
+	EXPECT_EQ(FLAG_ACK_REQUIRED, flags);
+	ext_mock_expect_nothing(mock);
+	ext_mock_ack(mock, last.sequence);
+	ext_mock_hear(mock, "held");
 }
 
 static void send_maps(struct ext_mock *mock, int congested, int full)

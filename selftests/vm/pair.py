@@ -223,9 +223,9 @@ class VirtualPair(Pair):
         self.wait(self.guests, SETUP_SECONDS)
         self.require("set up its network", "/stage/inside/network", self.guests)
         if self.cpus > 1:
-            self.require("start its second CPU",
-                         "echo 1 >/sys/devices/system/cpu/cpu1/online && [ $(nproc) = 2 ]",
-                         self.guests)
+            self.require("start its other CPUs",
+                         "for cpu in /sys/devices/system/cpu/cpu[1-9]*; do echo 1 >$cpu/online; "
+                         f"done; [ $(nproc) = {self.cpus} ]", self.guests)
 
     def finish(self) -> None:
         """Our modules must unload, and leave no complaint and no leak."""

@@ -24,6 +24,8 @@ static const struct column columns[] = {
 	{ "closed", RDS_A_SRQ_CLOSED, .kind = &kind_number, IF_SHARED },
 	{ "events", RDS_A_SRQ_EVENTS, .kind = &kind_number, IF_SHARED },
 	{ "retired", RDS_A_SRQ_RETIRED, .kind = &kind_present, IF_SHARED, .sorts = true },
+	{ "vector", RDS_A_SRQ_VECTOR, .kind = &kind_number, .needs = RDS_A_SRQ_VECTOR,
+	  .sorts = true },
 	{}
 };
 

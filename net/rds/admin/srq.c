@@ -58,6 +58,7 @@ static int rds_srq_put_queue(struct sk_buff *skb, const struct rds_srq_info *srq
 	       nla_put_u32(skb, RDS_A_SRQ_POSTED, srq->posted) ?:
 	       nla_put_u32(skb, RDS_A_SRQ_CLOSED, srq->closed) ?:
 	       nla_put_u64_64bit(skb, RDS_A_SRQ_EVENTS, srq->events, RDS_A_SRQ_PAD) ?:
+	       (srq->vector >= 0 ? nla_put_u32(skb, RDS_A_SRQ_VECTOR, srq->vector) : 0) ?:
 	       (srq->retired ? nla_put_flag(skb, RDS_A_SRQ_RETIRED) : 0);
 }
 

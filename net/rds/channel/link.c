@@ -137,6 +137,7 @@ void rds_link_attach(struct rds_link *link, struct rds_channel *channel,
 	link->transport = transport;
 	link->id = &peer->id;
 	link->route = *route;
+	link->extra_channel = rds_channel_is_extra(channel) ? channel->index : 0;
 	link->local_map = peer->home->maps[RDS_MAP_CONGESTED];
 	link->stock = &peer->stock;
 	link->window = RDS_INITIAL_WINDOW;

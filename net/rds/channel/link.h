@@ -93,6 +93,7 @@ struct rds_link {
 	const struct rds_transport *transport;
 	const struct rds_peer_id *id;
 	struct rds_route_id route;
+	u8 extra_channel;	/* the index of its channel if load has opened that, or else 0 */
 	bool joins;		/* it is not channel 0's on the primary route */
 	bool anonymous;		/* a join with no token, which any process there could make */
 	const __le64 *local_map;	/* of congested ports */

@@ -8,10 +8,13 @@
  */
 #include "peer/peer.h"
 
-/* A channel is crowded if, over such a period, so many sends and most of them found this load. */
+/* A channel is crowded if, over such a period, so many sends and most of them found this load,
+ * or this many sockets with messages under way.
+ */
 #define RDS_DEMAND_PERIOD	(3 * HZ / 10)
 #define RDS_CROWDED_SENDS	16
 #define RDS_CROWDED_LOAD	SZ_128K
+#define RDS_CROWDED_FLOWS	8
 /* With so many unacknowledged, even requests may wait to share a frame. */
 #define RDS_LOAD_MESSAGES	32
 
@@ -68,7 +71,9 @@ void rds_channel_note_demand(struct rds_channel *channel, const struct rds_flow 
 	WRITE_ONCE(channel->streaming,
 		   rds_flow_streams(flow) || channel->nr_unacked >= RDS_LOAD_MESSAGES);
 	demand->sends++;
-	demand->crowded += channel->nr_flows > 1 && channel->load >= RDS_CROWDED_LOAD;
+	if (channel->nr_flows >= RDS_CROWDED_FLOWS ||
+	    (channel->nr_flows > 1 && channel->load >= RDS_CROWDED_LOAD))
+		demand->crowded++;
 	if (jiffies - demand->since < RDS_DEMAND_PERIOD)
 		return;
 

@@ -10,12 +10,15 @@
  * The callers poll the completion queue themselves. So nothing else polls it, which
  * on some drivers is a use after free once the queue pair has been destroyed.
  */
+#include <linux/sched/clock.h>
 #include <rdma/ib_cache.h>
 
 #include "ib/control.h"
+#include "ib/driver.h"
 #include "ib/request.h"
 
 #define RDS_IB_CONTROL_DEPTH	31
+#define RDS_IB_CONTROL_SPIN_NS	(10 * NSEC_PER_USEC)
 
 /* The address of the port that @id is bound to. */
 static int rds_ib_own_address(struct rdma_cm_id *id, struct rdma_ah_attr *ah)
@@ -191,17 +194,19 @@ static void rds_ib_request_done(struct ib_cq *cq, struct ib_wc *wc)
 	rds_ib_request_finish(request, wc->status == IB_WC_SUCCESS ? 0 : -EIO);
 }
 
-/* Each caller arms the queue before it polls, and every event wakes them all. So one whose
- * completion is polled by another has been woken for it.
+/* A caller that is about to sleep arms the queue before it polls, and every event wakes them all.
+ * So one whose completion is polled by another has been woken for it.
  */
-static bool rds_ib_control_poll(struct rds_ib_control *control, struct rds_ib_request *request)
+static bool rds_ib_control_poll(struct rds_ib_control *control, struct rds_ib_request *request,
+				bool arm)
 {
 	struct ib_wc wc;
 	bool done;
 
 	spin_lock(&control->lock);
 	if (control->qp && !completion_done(&request->done)) {
-		ib_req_notify_cq(control->cq, IB_CQ_NEXT_COMP);
+		if (arm)
+			ib_req_notify_cq(control->cq, IB_CQ_NEXT_COMP);
 		while (ib_poll_cq(control->cq, 1, &wc) > 0)
 			wc.wr_cqe->done(control->cq, &wc);
 	}
@@ -210,15 +215,28 @@ static bool rds_ib_control_poll(struct rds_ib_control *control, struct rds_ib_re
 	return done;
 }
 
+/* An adapter needs a few microseconds, and an interrupt and a wake-up would add as many. */
+static bool rds_ib_control_spin(struct rds_ib_control *control, struct rds_ib_request *request)
+{
+	u64 end = local_clock() + RDS_IB_CONTROL_SPIN_NS;
+
+	while (!rds_ib_control_poll(control, request, false)) {
+		if (need_resched() || local_clock() > end)
+			return false;
+		cpu_relax();
+	}
+	return true;
+}
+
 static int rds_ib_control_await(struct rds_ib_control *control, struct rds_ib_request *request)
 {
 	long left;
 
-	if (wait_event_timeout(control->completions, rds_ib_control_poll(control, request),
+	if (wait_event_timeout(control->completions, rds_ib_control_poll(control, request, true),
 			       RDS_IB_KEY_PATIENCE))
 		return request->err;
 	left = wait_event_killable_timeout(control->completions,
-					   rds_ib_control_poll(control, request),
+					   rds_ib_control_poll(control, request, true),
 					   RDS_IB_KEY_TIMEOUT);
 	if (left > 0)
 		return request->err;
@@ -237,8 +255,9 @@ static int rds_ib_control_await(struct rds_ib_control *control, struct rds_ib_re
 int rds_ib_control_run(struct rds_ib_control *control, struct ib_send_wr *wr)
 {
 	struct rds_ib_request request = { .cqe.done = rds_ib_request_done };
-	struct ib_qp *qp;
 	int err = -ENOTCONN;
+	bool spin = false;
+	struct ib_qp *qp;
 
 	init_completion(&request.done);
 	wr->wr_cqe = &request.cqe;
@@ -251,9 +270,13 @@ int rds_ib_control_run(struct rds_ib_control *control, struct ib_send_wr *wr)
 	if (qp) {
 		list_add_tail(&request.node, &control->pending);
 		err = ib_post_send(qp, wr, NULL) ? -EIO : 0;
+		/* Soft-RoCE may need this very CPU. */
+		spin = !err && !rds_ib_is_soft_roce(qp->device);
 	}
 	spin_unlock(&control->lock);
-	if (!err)
+	if (spin && rds_ib_control_spin(control, &request))
+		err = request.err;
+	else if (!err)
 		err = rds_ib_control_await(control, &request);
 
 	if (qp && err) {

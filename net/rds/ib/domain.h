@@ -33,7 +33,7 @@ struct rds_ib_domain {
 	struct list_head links;
 	wait_queue_head_t link_gone;
 	struct list_head pools;		/* the shared ones, newest first */
-	struct rds_ib_pool *pool;	/* of those, the one for new links; or NULL */
+	struct rds_ib_pool *pool;	/* of those, the common one for new links; or NULL */
 	unsigned int srq_depth;		/* for all of them */
 	unsigned int srq_limit;
 	bool srq_refused;		/* by the adapter */

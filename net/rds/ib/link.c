@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A link's verbs objects: building them, and taking them down. */
+#include <linux/jhash.h>
+
 #include "ib/driver.h"
 #include "ib/link.h"
 #include "ib/srq.h"
@@ -91,11 +93,17 @@ static void rds_ib_link_leave_domain(struct rds_ib_link *link)
 	rds_ib_domain_put(domain);
 }
 
+/* Each of a peer's channels gets another interrupt vector, and keeps it across reconnects. */
 static int rds_ib_link_join_pool(struct rds_ib_link *link)
 {
-	mutex_lock(&link->domain->lock);
-	link->pool = rds_ib_pool_join(link->domain);
-	mutex_unlock(&link->domain->lock);
+	const struct rds_link *core = &link->core;
+	struct rds_ib_domain *domain = link->domain;
+	u32 first = jhash(core->id, sizeof(*core->id), 0) % rds_ib_nr_vectors(domain->ib);
+
+	link->vector = (first + core->extra_channel) % rds_ib_nr_vectors(domain->ib);
+	mutex_lock(&domain->lock);
+	link->pool = rds_ib_pool_join(domain, link->vector, core->extra_channel);
+	mutex_unlock(&domain->lock);
 	return link->pool ? 0 : -ENOMEM;
 }
 
@@ -109,12 +117,10 @@ static void rds_ib_link_leave_pool(struct rds_ib_link *link, bool may_have_lost)
 /* One link can get every buffer of its pool, so there is room for them all. */
 static int rds_ib_link_create_cq(struct rds_ib_link *link)
 {
-	static atomic_t next_vector;
 	struct ib_device *ib = link->domain->ib;
 	struct ib_cq_init_attr attr = {
 		.cqe = link->pool->size + RDS_IB_SEND_DEPTH,
-		.comp_vector = (u32)atomic_inc_return(&next_vector) %
-			       min_t(u32, ib->num_comp_vectors, num_online_cpus()),
+		.comp_vector = link->vector,
 	};
 	struct ib_cq *cq;
 

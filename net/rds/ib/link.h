@@ -12,6 +12,15 @@
 #include "channel/link.h"
 
 #define RDS_IB_POLL_BATCH	8
+#define RDS_IB_CREDITS		128
+
+/* See ib/credit.c. All but @frames are numbers of messages. It is under the send lock. */
+struct rds_ib_credit {
+	u32 frames;
+	u64 started;			/* the latest */
+	u64 ack_wanted;			/* the latest that asked */
+	u64 seqs[RDS_IB_CREDITS];	/* @started, as of each recent frame */
+};
 
 /* Lock order: @lock, then the channel's. */
 struct rds_ib_sender {
@@ -20,6 +29,7 @@ struct rds_ib_sender {
 	bool running;			/* from establishment to the first error */
 	u32 frame_limit;
 	struct rds_ib_sendq queue;
+	struct rds_ib_credit credit;
 
 	/* The message that is going out. */
 	struct rds_parcel parcel;
@@ -81,6 +91,7 @@ struct rds_ib_link {
 	struct rds6_info_rdma_connection info;	/* fixed once built */
 	struct rds_ib_domain *domain;	/* held */
 	struct list_head domain_node;
+	u32 vector;
 	struct rds_ib_pool *pool;
 	struct ib_cq *cq;
 	struct completion last_receive;
@@ -164,6 +175,11 @@ int rds_ib_send_request(struct rds_ib_link *link, struct ib_send_wr *wr,
 void rds_ib_send_done(struct ib_cq *cq, struct ib_wc *wc);
 void rds_ib_tick_soon(struct rds_ib_link *link);
 void rds_ib_tick(struct work_struct *work);
+
+/* credit.c */
+bool rds_ib_credit_allows_message(const struct rds_ib_link *link);
+void rds_ib_credit_start_message(struct rds_ib_link *link, struct rds_header *header);
+void rds_ib_credit_use(struct rds_ib_credit *credit);
 
 /* pack.c */
 bool rds_ib_has_work(const struct rds_ib_link *link, bool hold);

@@ -41,9 +41,11 @@ static bool rds_ib_take_message(struct rds_ib_link *link, u32 max_len)
 	struct rds_ib_sender *sender = &link->sender;
 
 	if (!rds_link_backlog(&link->core) || !rds_ib_sendq_has_room(&sender->queue) ||
+	    !rds_ib_credit_allows_message(link) ||
 	    !rds_link_next(&link->core, max_len, &sender->parcel))
 		return false;
 
+	rds_ib_credit_start_message(link, &sender->parcel.header);
 	sender->framed = 0;
 	sender->nr_operations = 0;
 	if (sender->parcel.transfer)
@@ -251,8 +253,8 @@ static void rds_ib_pack_message(struct rds_ib_sender *sender, struct rds_ib_fram
 	rds_wire_put_message(head, &parcel->header, rds_ib_pack_payload(sender, frame));
 }
 
-/* Only a frame's first message is split. Any other waits for the next frame
- * rather than leave a sliver of itself for it.
+/* A message is split only if it starts early in a frame, so the end of a large one shares its frame
+ * with the start of the next. Later, it waits for the next frame rather than leave a sliver here.
  */
 static void rds_ib_pack_records(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
@@ -260,9 +262,11 @@ static void rds_ib_pack_records(struct rds_ib_link *link, struct rds_ib_frame *f
 	u32 room;
 
 	while ((room = rds_ib_frame_room(frame)) > RDS_IB_HEADS_MAX) {
+		bool may_split = !count || frame->size < frame->max_size / 4;
+
 		if (rds_ib_pack_reply(link, frame))
 			continue;
-		if (!rds_ib_message_is_ready(link, count ? room - RDS_IB_HEADS_MAX : U32_MAX))
+		if (!rds_ib_message_is_ready(link, may_split ? U32_MAX : room - RDS_IB_HEADS_MAX))
 			break;
 		if (rds_ib_pack_operation(&link->sender, frame))
 			continue;
@@ -319,6 +323,7 @@ bool rds_ib_pack(struct rds_ib_link *link)
 	if (!packed)
 		return false;
 	rds_ib_sendq_add_frame(&sender->queue, &frame);
+	rds_ib_credit_use(&sender->credit);
 	sender->last_queued = sender->last_framed;
 	return true;
 }

@@ -31,10 +31,12 @@ struct rds_ib_pool {
 	unsigned int limit;		/* of the shared queue */
 	bool dying;
 
-	/* The rest is for ib/srq.c. The domain's lock covers the first three. */
+	/* The rest is for ib/srq.c. The domain's lock covers the first four. */
 	struct list_head domain_node;
 	unsigned int nr_links;
 	unsigned int links_closed;	/* that may each have taken a buffer along */
+	bool retired;			/* new links get another */
+	int vector;			/* of all its links; or RDS_ANY_VECTOR */
 	struct rds_net *rn;
 	struct delayed_work grow;
 	atomic_t low;			/* an event that @grow has yet to see */

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The links of a domain share one receive queue, so that memory follows the traffic and
- * not the number of peers. It starts with few buffers, and gains more whenever the adapter
+/* The links of a domain share receive queues, so that memory follows the traffic and
+ * not the number of peers. A queue starts with few buffers, and gains more whenever the adapter
  * reports that it is running low.
+ *
+ * A quiet host needs only the common queue. But the driver has a lock for each queue, on which
+ * busy CPUs would meet. So under load, or with many peers, each interrupt vector gets its own.
  *
  * On some adapters a queue pair that dies halfway through a frame may never give its buffer
  * back, and nothing says which one that was. So the queue gets another for each link that
@@ -18,6 +21,7 @@
 #define RDS_IB_SRQ_DEPTH	768U
 #define RDS_IB_SRQ_LIMIT	16
 #define RDS_IB_SRQ_STEP		64	/* buffers added for each event */
+#define RDS_IB_SRQ_LINKS	32	/* for each queue, before idle links justify another */
 #define RDS_IB_SRQ_LIFE		32	/* in closed links */
 /* Between the events of a queue that cannot grow. They then only inform the operator. */
 #define RDS_IB_SRQ_PAUSE	(HZ / 10)
@@ -25,7 +29,7 @@
 
 static bool rds_ib_use_srq = true;
 module_param_named(use_srq, rds_ib_use_srq, bool, 0444);
-MODULE_PARM_DESC(use_srq, "Share one receive queue among a zone's links, if the adapter can (default: 1)");
+MODULE_PARM_DESC(use_srq, "Share receive queues among a zone's links, if the adapter can (default: 1)");
 
 static unsigned int rds_ib_srq_buffers = RDS_IB_SRQ_STEP;
 module_param_named(srq_buffers, rds_ib_srq_buffers, uint, 0444);
@@ -133,7 +137,7 @@ static void rds_ib_srq_note_refusal(struct rds_ib_domain *domain, int err)
 		   "no shared receive queue for RDS: error %d. Each link gets its own\n", err);
 }
 
-static struct rds_ib_pool *rds_ib_srq_create(struct rds_ib_domain *domain)
+static struct rds_ib_pool *rds_ib_srq_create(struct rds_ib_domain *domain, int vector)
 {
 	unsigned int size = min(max(domain->srq_depth, RDS_IB_SRQ_DEPTH),
 				rds_ib_srq_max_depth(domain->ib));
@@ -148,6 +152,7 @@ static struct rds_ib_pool *rds_ib_srq_create(struct rds_ib_domain *domain)
 
 	if (!pool)
 		return NULL;
+	pool->vector = vector;
 	pool->rn = rds_net(domain->net);
 	INIT_DELAYED_WORK(&pool->grow, rds_ib_srq_work);
 	pool->srq = ib_create_srq(domain->pd, &init);
@@ -164,29 +169,62 @@ static struct rds_ib_pool *rds_ib_srq_create(struct rds_ib_domain *domain)
 	return NULL;
 }
 
-/* Retires the domain's queue, if it has one, for @fresh or for none. */
-static void rds_ib_srq_replace(struct rds_ib_domain *domain, struct rds_ib_pool *fresh)
+static void rds_ib_srq_retire(struct rds_ib_domain *domain, struct rds_ib_pool *pool)
 {
-	struct rds_ib_pool *old = domain->pool;
-
 	lockdep_assert_held(&domain->lock);
-	domain->pool = fresh;
-	if (old && !domain->removed)
-		rds_count(old->rn, ib_srq_replaced);
-	if (old && !old->nr_links)
-		rds_ib_srq_destroy(old);
+	pool->retired = true;
+	if (!domain->removed)
+		rds_count(pool->rn, ib_srq_replaced);
+	if (!pool->nr_links)
+		rds_ib_srq_destroy(pool);
 }
 
-/* The pool for a new link, or NULL. */
-struct rds_ib_pool *rds_ib_pool_join(struct rds_ib_domain *domain)
+/* Retires the domain's common queue, if it has one, for @fresh or for none. */
+static void rds_ib_srq_replace(struct rds_ib_domain *domain, struct rds_ib_pool *fresh)
 {
+	if (domain->pool)
+		rds_ib_srq_retire(domain, domain->pool);
+	domain->pool = fresh;
+}
+
+/* A vector's queue is made by a link, and goes with its last. Returns NULL for the common one. */
+static struct rds_ib_pool *rds_ib_srq_of_vector(struct rds_ib_domain *domain, int vector, bool busy)
+{
+	unsigned int nr_queues = 0, nr_links = 0;
+	struct rds_ib_pool *pool;
+
+	list_for_each_entry(pool, &domain->pools, domain_node) {
+		if (pool->vector == vector && !pool->retired) {
+			if (!READ_ONCE(pool->broken) && pool->size >= domain->srq_depth)
+				return pool;
+			rds_ib_srq_retire(domain, pool);
+			return rds_ib_srq_create(domain, vector);
+		}
+		nr_queues++;
+		nr_links += pool->nr_links;
+	}
+	if (busy || nr_links >= nr_queues * RDS_IB_SRQ_LINKS)
+		return rds_ib_srq_create(domain, vector);
+	return NULL;
+}
+
+/* The pool for a new link, or NULL. It is @busy if it is opened to take load off another. */
+struct rds_ib_pool *rds_ib_pool_join(struct rds_ib_domain *domain, u32 vector, bool busy)
+{
+	struct rds_ib_pool *pool = NULL;
+
 	lockdep_assert_held(&domain->lock);
 	if (rds_ib_can_share(domain) && (!domain->pool || READ_ONCE(domain->pool->broken)))
-		rds_ib_srq_replace(domain, rds_ib_srq_create(domain));
+		rds_ib_srq_replace(domain, rds_ib_srq_create(domain, RDS_ANY_VECTOR));
 	if (!domain->pool)
 		return rds_ib_pool_alloc(domain->pd, RDS_IB_OWN_DEPTH);
-	domain->pool->nr_links++;
-	return domain->pool;
+
+	if (rds_ib_nr_vectors(domain->ib) > 1)
+		pool = rds_ib_srq_of_vector(domain, vector, busy);
+	if (!pool)
+		pool = domain->pool;
+	pool->nr_links++;
+	return pool;
 }
 
 /* The link's queue pair has been destroyed. */
@@ -207,8 +245,12 @@ void rds_ib_pool_leave(struct rds_ib_domain *domain, struct rds_ib_pool *pool,
 
 	pool->links_closed++;
 	rds_ib_srq_adjust(domain, pool, 1);
-	if (pool == domain->pool && pool->links_closed >= RDS_IB_SRQ_LIFE)
-		rds_ib_srq_replace(domain, rds_ib_srq_create(domain));
+	if (pool->retired || pool->links_closed < RDS_IB_SRQ_LIFE)
+		return;
+	if (pool == domain->pool)
+		rds_ib_srq_replace(domain, rds_ib_srq_create(domain, RDS_ANY_VECTOR));
+	else
+		rds_ib_srq_retire(domain, pool);
 }
 
 /* A container may never use most of the adapters that it sees, so there the first link makes the
@@ -222,11 +264,11 @@ void rds_ib_srqs_init(struct rds_ib_domain *domain)
 	if (!rds_ib_can_share(domain) || !net_eq(domain->net, &init_net))
 		return;
 	mutex_lock(&domain->lock);
-	domain->pool = rds_ib_srq_create(domain);
+	domain->pool = rds_ib_srq_create(domain, RDS_ANY_VECTOR);
 	mutex_unlock(&domain->lock);
 }
 
-/* The domain's links have gone, and the retired queues with them. */
+/* The domain's links have gone, and all queues but the common one with them. */
 void rds_ib_srqs_exit(struct rds_ib_domain *domain)
 {
 	mutex_lock(&domain->lock);
@@ -245,7 +287,8 @@ static void rds_ib_srq_describe(const struct rds_ib_domain *domain, const struct
 	info->posted = min_t(u32, atomic_read(&pool->posted), info->buffers);
 	info->closed = pool->links_closed;
 	info->events = atomic64_read(&pool->events);
-	info->retired = pool != domain->pool;
+	info->retired = pool->retired;
+	info->vector = pool->vector;
 }
 
 /* A domain has an entry for each queue, or else one for itself. Fills in entry *@index; or,
@@ -292,7 +335,7 @@ static int rds_ib_srqs_set(struct rds_ib_domain *domain, unsigned int depth, uns
 
 	domain->srq_depth = depth;
 	if (!domain->pool || domain->pool->size < depth) {
-		pool = rds_ib_srq_create(domain);
+		pool = rds_ib_srq_create(domain, RDS_ANY_VECTOR);
 		if (!pool) {
 			domain->srq_depth = old_depth;
 			return rds_refuse(extack, -ENOMEM, "a queue of that depth cannot be made");

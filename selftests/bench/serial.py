@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What bounds a pair of large hosts, while many processes move blocks by cookie.
+
+A link has one receiver and one sender at a time. The profile gives the instructions that those
+take for a block. Guests with many CPUs then show what part of the blocks the busiest link gets,
+and which locks are taken for how many.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from vm import tools
+from vm.pair import Pair
+
+from . import lockstat, markdown
+from .locks import FOR_US
+from .report import Section
+from .rig import Rig
+from .stacks import PERIOD, Sampler, Stack, saving
+from .workloads import Work
+
+PROGRAM = "$RDS_SELFTESTS/bench/blocks"
+SERVER = tools.SERVER["RDMA"]
+CPUS, PROCESSES = 16, 64
+# For each process.
+PROFILED_BLOCKS, WARMING_BLOCKS, TRACED_BLOCKS = 60, 60, 10
+MOST_INSTRUCTIONS, MOST_SHARE = 500, 1 / 8
+LISTED_LOCKS = 8
+
+SECTIONS = {"The receiver": re.compile(r"rds_ib_poll"),
+            "The send lock": re.compile(r"rds_ib_(send|pack)\b")}
+TRACING = "/sys/kernel/debug/tracing"
+
+
+@dataclass(frozen=True)
+class Blocks:
+    count: int
+    transport = "RDMA"
+
+    def start_server(self, pair: Pair) -> None:
+        pair.require("start the servers", f"{PROGRAM} serve {SERVER} {PROCESSES} >/dev/null",
+                     [pair.b])
+
+    def run(self, pair: Pair, seconds: int = 0, counting: bool = True) -> Work:
+        tools.client_output(pair, f"{PROGRAM} fetch {SERVER} {PROCESSES} {self.count}")
+        return Work(PROCESSES * self.count, 0)
+
+
+def is_within(stack: Stack, section: re.Pattern[str]) -> bool:
+    """An interrupt does not belong to what it interrupts."""
+    for function in stack:
+        if section.match(function):
+            return True
+        if function.startswith(("asm_common_interrupt", "asm_sysvec", "handle_softirqs")):
+            break
+    return False
+
+
+def instructions(pair: Pair) -> dict[str, float]:
+    """For a block, in each section, in the guest where that is more."""
+    tools.ping(pair, 1, SERVER)
+    guests = Sampler(pair).record(Blocks(PROFILED_BLOCKS), 0)
+    return {name: max(sum(is_within(stack, section) for stack in stacks)
+                      for stacks in guests.values()) * PERIOD / (PROCESSES * PROFILED_BLOCKS)
+            for name, section in SECTIONS.items()}
+
+
+def sent_by_channel(pair: Pair) -> Counter[int]:
+    rows = json.loads(tools.client_output(pair, "rds-ctl --json channel")[-1])
+    return Counter({row["channel"]: row["tx_messages"] for row in rows})
+
+
+def saved(pair: Pair, file: str) -> dict[str, str]:
+    pair.require(f"save {file}", saving(file, "text"), pair.guests)
+    return {side: (pair.results / f"text-{side}").read_text() for side in "ab"}
+
+
+def our_classes(pair: Pair) -> set[str]:
+    """The classes that a block takes, and that go with our modules."""
+    pair.require("count its locks", "sysctl -q kernel.lock_stat=1", pair.guests)
+    Blocks(2).start_server(pair)
+    Blocks(2).run(pair)
+    pair.require("stop counting", "sysctl -q kernel.lock_stat=0", pair.guests)
+    taken = {name for text in saved(pair, "/proc/lock_stat").values()
+             for name in lockstat.classes(text)}
+    pair.sweep()
+    pair.unload(pair.guests)
+    lasting = {name for text in saved(pair, "/proc/lock_stat").values()
+               for name in lockstat.classes(text)}
+    pair.load(("ours", "ours"))
+    return {lockstat.bare(name) for name in taken
+            if (name not in lasting or FOR_US.search(name)) and not name.startswith("(")}
+
+
+def trace(pair: Pair) -> tuple[Counter[int], dict[str, str]]:
+    """The blocks of each channel, and each guest's trace of our locks."""
+    wanted = " || ".join(f'name == "{name}"' for name in sorted(our_classes(pair)))
+    Blocks(0).start_server(pair)
+    Blocks(WARMING_BLOCKS).run(pair)
+    before = sent_by_channel(pair)
+    pair.require("trace its locks",
+                 f"set -e; cd {TRACING}; : >trace; echo 0 >options/hash-ptr\n"
+                 f"echo '{wanted}' >events/lock/lock_acquire/filter\n"
+                 "echo lock:lock_acquire >set_event", pair.guests)
+    Blocks(TRACED_BLOCKS).run(pair)
+    pair.require("stop tracing", f": >{TRACING}/set_event", pair.guests)
+    return sent_by_channel(pair) - before, saved(pair, f"{TRACING}/trace")
+
+
+def lock_lines(traces: Mapping[str, str]) -> Iterator[Sequence[str]]:
+    """The classes whose busiest lock is taken most often."""
+    lines = []
+    for side, text in traces.items():
+        taken = Counter(lockstat.ACQUIRED.findall(text))
+        for name in {name for _, name in taken}:
+            counts = [count for (_, its), count in taken.items() if its == name]
+            lines.append((max(counts), sum(counts), len(counts), name, side))
+    for most, total, locks, name, side in sorted(lines, reverse=True)[:LISTED_LOCKS]:
+        yield [f"`{name}`", side, f"{total / (PROCESSES * TRACED_BLOCKS):.2f}", str(locks),
+               f"{most / total:.1%}", markdown.judged("an eighth", most / total <= MOST_SHARE)]
+
+
+def serial(rig: Rig, section: Section) -> None:
+    with rig.pair(counting=True) as pair:
+        costs = instructions(pair)
+    section.note("ours", "one link", str(costs))
+    with rig.pair(counting=True, kernel="debug", cpus=CPUS) as pair:
+        blocks, traces = trace(pair)
+    share = max(blocks.values()) / blocks.total()
+    section.show([
+        markdown.table(
+            f"Instructions for each 8 KiB block of {PROCESSES} processes. With {CPUS} CPUs they "
+            f"used {len(blocks)} channels, and the busiest had {share:.1%} of the blocks.",
+            [["", "With one channel", "In the busiest channel", "Target"],
+             *([name, f"{cost:,.0f}", f"{cost * share:,.0f}",
+                markdown.judged(f"at most {MOST_INSTRUCTIONS}", cost * share <= MOST_INSTRUCTIONS)]
+               for name, cost in costs.items())]),
+        markdown.table(
+            "Our locks in that traffic, by address, on the checking kernel.",
+            [["Class", "Guest", "Taken a block", "Locks", "The busiest one's share", "Target"],
+             *map(list, lock_lines(traces))], words=2)])
