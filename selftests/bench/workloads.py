@@ -115,16 +115,18 @@ class PingBesideBulk:
         serve_qperf(pair)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
-        length = 3 * seconds + 1
+        length = 3 * seconds + 2
         bulk = qperf_command(self.transport, f"-t {length} -m {64 * KIB} rds_bw")
         # A socket has one ping out. With many, a late answer does not hold up the next ping.
         ping = f"rds-ping --json --strict -c {200 * seconds} -i 10ms -n 64 -W 10"
+        # The stream is paced only once the link has had a request.
+        first = f"rds-ping -c 1 -W 10 {SERVER[self.transport]} >/dev/null"
         output = tools.client_output(
-            pair, f'{bulk} >"$RDS_RESULTS/stream.log" 2>&1 &\nsleep 0.5\n'
+            pair, f'{bulk} >"$RDS_RESULTS/stream.log" 2>&1 &\nsleep 0.5; {first}\n'
                   f"{ping} {SERVER[self.transport]} && wait $!; status=$?\n"
                   'cat "$RDS_RESULTS/stream.log"; exit $status')
         report, figures = tools.parse_report(output), qperf_figures(output)
-        if report["seconds"] - report["rtt_us"]["max"] / 1e6 > length - 0.5:
+        if report["seconds"] - report["rtt_us"]["max"] / 1e6 > length - 1.5:
             raise tools.CommandFailed("the stream ended before the last ping left")
         return Work(figures.get("recv_msgs", 0), report["rtt_us"]["p99"], figures.get("msg_rate"))
 

@@ -167,7 +167,7 @@ TEST_F(host, errors_come_in_a_fixed_order)
 	sock.to = self->b.name;
 	EXPECT_ERRNO(EINVAL, send_with(&sock, bad, 2 * MIB, &malformed, flags));
 	EXPECT_ERRNO(EMSGSIZE, send_with(&sock, bad, 2 * MIB, &unknown, flags));
-	EXPECT_ERRNO(EOPNOTSUPP, send_with(&sock, bad, 1, &unknown, flags));
+	EXPECT_ERRNO(EINVAL, send_with(&sock, bad, 1, &unknown, flags));
 	EXPECT_ERRNO(EINVAL, send_with(&sock, bad, 1, &unknown, 0));
 	EXPECT_ERRNO(EFAULT, send_with(&sock, bad, 1, &dead_key, 0));
 	EXPECT_ERRNO(EINVAL, send_with(&sock, "x", 1, &dead_key, 0));

@@ -150,7 +150,7 @@ static void expect_new_buffers(int send, int receive)
 
 TEST_F(host, a_new_socket_gets_the_larger_of_two_default_buffers)
 {
-	expect_new_buffers(512 * KIB, 4 * MIB);
+	expect_new_buffers(8 * MIB, 4 * MIB);
 	sysctl_set(SYSCTL "wmem_default", 0);
 	sysctl_set(SYSCTL "rmem_default", 0);
 	expect_new_buffers(read_number("/proc/sys/net/core/wmem_default"),

@@ -17,6 +17,8 @@
 #define SOCKETS 100
 #define MESSAGE_LEN (32 * KIB)
 #define RECEIVE_LIMIT (2 * MIB)
+/* With this little, nearly all that the sender has had accepted has arrived. */
+#define SEND_LIMIT (256 * KIB)
 
 /* The reader's ports, and what the sender has had accepted. On b it is shared with the reader. */
 struct tally {
@@ -95,6 +97,22 @@ static uint64_t number_of(int socket, unsigned int message)
 	return (uint64_t)socket << 32 | message;
 }
 
+/* It waits for no one socket, since a sender holds messages back until others have been read. */
+static void read_all(const struct sock *socks, const struct tally *tally)
+{
+	unsigned int got[SOCKETS] = {};
+
+	while (memcmp(got, tally->accepted, sizeof(got))) {
+		for (int i = 0; i < SOCKETS; i++)
+			while (got[i] < tally->accepted[i] && !has_nothing(&socks[i]))
+				receive_numbered(&socks[i], number_of(i, got[i]++), MESSAGE_LEN);
+		sleep_ms(10);
+	}
+	for (int i = 0; i < SOCKETS; i++)
+		if (!has_nothing(&socks[i]))
+			fail("socket %d has more than was accepted", i);
+}
+
 /* Like any program, it needs a few new pages when it starts to read. */
 static void be_the_reader(const struct sock *like, struct tally *tally, size_t anonymous)
 {
@@ -110,12 +128,7 @@ static void be_the_reader(const struct sock *like, struct tally *tally, size_t a
 	}
 	tally->step = BOUND;
 	wait_for_step(tally, READING);
-	for (int i = 0; i < SOCKETS; i++) {
-		for (unsigned int n = 0; n < tally->accepted[i]; n++)
-			receive_numbered(&socks[i], number_of(i, n), MESSAGE_LEN);
-		if (!has_nothing(&socks[i]))
-			fail("socket %d has more than was accepted", i);
-	}
+	read_all(socks, tally);
 	tally->step = DRAINED;
 	for (int i = 0; i < SOCKETS; i++)
 		hear(&socks[i], "open again");
@@ -151,6 +164,13 @@ static void fill_all(const struct sock *sender, struct tally *tally)
 			if (offer(sender, tally, i))
 				total += MESSAGE_LEN;
 	} while (total > before && total <= LIMIT);
+}
+
+/* Far more is accepted than the cgroup has room for, before the sender can hear of that. */
+static void fill_at_once(const struct sock *sender, struct tally *tally)
+{
+	set_send_limit(sender, 4 * MIB);
+	fill_all(sender, tally);
 }
 
 /* The cgroup must stop the first port before its own buffer does, and leave the next ones open. */
@@ -227,12 +247,12 @@ static size_t unread_bytes(const struct tally *tally)
 	return total;
 }
 
-static void expect_charge(long idle, size_t unread)
+static void expect_charge(long idle, size_t unread, size_t held_back)
 {
 	long held = read_number(LIMITED "/memory.current") - idle;
 
 	/* Each CPU takes its charges from the cgroup in batches, and keeps the rest for later. */
-	if (held < (long)(unread - MIB))
+	if (held < (long)(unread - held_back - MIB))
 		fail("%zu KiB are unread, but %ld KiB are charged", unread / KIB, held / (long)KIB);
 	if (held + idle > (long)LIMIT)
 		fail("the cgroup holds %ld KiB", (held + idle) / (long)KIB);
@@ -265,13 +285,15 @@ static void expect_back_pressure(const struct sock *sock, enum side sender, size
 	}
 	share_numbers(tally->ports, B);
 	if (on(sender)) {
+		set_send_limit(&from, SEND_LIMIT);
 		fill(&from, tally);
 		say(&from, "not held up");
 	}
 	share_numbers(tally->accepted, sender);
 	if (on(B)) {
 		hear(&outside, "not held up");
-		expect_charge(idle, unread_bytes(tally));
+		expect_charge(idle, unread_bytes(tally),
+			      fill == fill_at_once ? unread_bytes(tally) : 0);
 		tally->step = READING;
 		wait_until(has_reached(tally, DRAINED, reader));
 		wait_until(read_number(LIMITED "/memory.current") < idle + 2 * (long)MIB);
@@ -299,6 +321,12 @@ TEST_F(cgroup, a_cgroup_that_is_mostly_full_already_does_so_too)
 TEST_F(cgroup, a_cgroup_that_is_all_but_full_is_not_overrun)
 {
 	expect_back_pressure(&self->sock, variant->sender, 30 * MIB, fill_all);
+}
+
+TEST_F(cgroup, nor_is_it_by_a_large_send_buffer)
+{
+	skip_if_stock(A, "holds nothing back");
+	expect_back_pressure(&self->sock, variant->sender, 30 * MIB, fill_at_once);
 }
 
 TEST_F(cgroup, one_socket_that_is_not_read_stops_no_other)

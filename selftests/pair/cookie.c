@@ -6,6 +6,7 @@
  * 2^28 if their keys have the same index. So a case here fails by chance once in a million runs.
  */
 #include <inttypes.h>
+#include <sched.h>
 
 #include "lib/loan.h"
 #include "lib/pair.h"
@@ -15,7 +16,7 @@
 #define TWIN "twin"
 #define TWIN_ADDRESS "198.51.100.1"
 
-/* 65 MRs take turns, and each has 256 keys. */
+/* On each CPU 65 MRs take turns, and each has 256 keys. */
 #define KEYS_RECUR_AFTER (65 * 256)
 #define REGISTRATIONS asked_for("RDS_REGISTRATIONS", KEYS_RECUR_AFTER + 300)
 #define REUSED_LEN (8 * PAGE)
@@ -173,8 +174,11 @@ TEST_F_TIMEOUT(stale, a_key_that_recurs_on_a_reused_mr_has_other_addresses,
 	char *memory = pages(REUSED_LEN);
 	struct sock *sock = &self->sock;
 	struct loan stale, live;
+	cpu_set_t one = {};
 
 	restart(A, sock, "reuse_mrs=1");
+	CPU_SET(must(sched_getcpu()), &one);
+	must(sched_setaffinity(0, sizeof(one), &one));
 	for (size_t i = 0; on(A) && i < count; i++) {
 		if (i)
 			must(region_free(sock, cookies[i - 1], 0));

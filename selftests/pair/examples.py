@@ -557,6 +557,7 @@ def case_full_send_buffer() -> None:
     # Or the news of b's silence would wake it, as only EPOLLOUT should.
     sock.setsockopt(SOL_RDS, PEER_MONITOR, 0)
     cut_off_b()
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 128 << 10)
     room = sock.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 2
     sock.sendto(bytes(room), (B_TCP, PORT))
     # That message is then all that the socket may have for all hosts together.

@@ -5,7 +5,8 @@
  * a link that other cgroups use too. So a charge is forced if need be, and the cgroup is kept
  * from its limit by back-pressure: while it is full, all its ports are congested. That includes
  * the ports with nothing unread, since each could take a sender's whole buffer before that
- * sender heard of it.
+ * sender heard of it. The windows of our own peers shrink as the cgroup fills, and those peers
+ * then hold back what they have queued as well.
  *
  * Page cache keeps most cgroups near their limit, and gives way when pressed. So usage alone
  * says little, and a cgroup is called tight if its unread messages are large beside what is free.
@@ -60,15 +61,20 @@ static bool rds_memcg_has_limit(struct mem_cgroup *memcg)
 	return false;
 }
 
-static bool rds_memcg_is_tight(struct mem_cgroup *memcg, unsigned long unread)
+/* The further pages of unread messages that it can take. With none it is tight. */
+static unsigned long rds_memcg_room(struct mem_cgroup *memcg, unsigned long unread)
 {
+	unsigned long room = PAGE_COUNTER_MAX;
+
 	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
 		unsigned long limit = rds_memcg_limit(memcg);
+		long until_noticed = limit / 64 - unread;
+		long spare = limit - page_counter_read(&memcg->memory) - 2 * unread;
 
-		if (unread > limit / 64 && page_counter_read(&memcg->memory) + 2 * unread > limit)
-			return true;
+		/* A new page counts three times there: in the usage, and twice as unread. */
+		room = min_t(unsigned long, room, max3(until_noticed, spare / 3, 0L));
 	}
-	return false;
+	return room;
 }
 
 /* Usage passes memory.max, or goes well past memory.high, only if reclaim has failed. */
@@ -84,7 +90,7 @@ static bool rds_cgroup_is_full(struct rds_cgroup *group, unsigned long unread)
 {
 	struct mem_cgroup *memcg = group->memcg;
 
-	if (atomic_read(&group->holders) >= RDS_CGROUP_MANY && rds_memcg_is_tight(memcg, unread))
+	if (atomic_read(&group->holders) >= RDS_CGROUP_MANY && !rds_memcg_room(memcg, unread))
 		return true;
 	for (; memcg; memcg = parent_mem_cgroup(memcg))
 		if (unread > rds_memcg_limit(memcg) / 2 ||
@@ -190,14 +196,18 @@ static void rds_cgroup_count(struct rds_cgroup *group, long change)
 	}
 }
 
-/* The inbox of @rs may have changed. Returns whether its cgroup makes its port congested. */
-bool rds_cgroup_update(struct rds_sock *rs)
+/* The inbox of @rs may have changed. Returns the further bytes that its cgroup has room for, and 0
+ * only if that makes its port congested.
+ */
+size_t rds_cgroup_update(struct rds_sock *rs)
 {
 	struct rds_cgroup_member *member = &rs->cgroup;
 	size_t pages = rs->closed ? 0 : PFN_DOWN(rs->inbox.memory);
+	bool limited = rds_memcg_has_limit(member->memcg);
+	unsigned long room;
 
 	lockdep_assert_held(&rs->lock);
-	if (pages && !rds_memcg_has_limit(member->memcg))
+	if (!limited)
 		pages = 0;
 	if (pages != member->counted) {
 		atomic_add(!!pages - !!member->counted, &member->group->holders);
@@ -205,10 +215,15 @@ bool rds_cgroup_update(struct rds_sock *rs)
 		member->counted = pages;
 	}
 	if (!member->memcg || rs->closed)
-		return false;
+		return SIZE_MAX;
 	if (READ_ONCE(member->group->full))
-		return true;
-	return pages && rds_memcg_is_tight(member->memcg, atomic_long_read(&member->group->unread));
+		return 0;
+	if (!limited)
+		return SIZE_MAX;
+	room = rds_memcg_room(member->memcg, atomic_long_read(&member->group->unread));
+	if (!room && !pages)
+		return 1;
+	return size_mul(room, PAGE_SIZE);
 }
 
 static struct rds_cgroup *rds_cgroup_obtain(struct mem_cgroup *memcg)

@@ -20,7 +20,7 @@ struct rds_cgroup_member {
 #ifdef CONFIG_MEMCG
 int rds_cgroup_join(struct rds_sock *rs);
 void rds_cgroup_leave(struct rds_sock *rs);
-bool rds_cgroup_update(struct rds_sock *rs);
+size_t rds_cgroup_update(struct rds_sock *rs);
 struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len);
 struct rds_message *rds_cgroup_alloc_message_nowait(const struct rds_sock *rs, u32 len);
 #else
@@ -33,9 +33,9 @@ static inline void rds_cgroup_leave(struct rds_sock *rs)
 {
 }
 
-static inline bool rds_cgroup_update(struct rds_sock *rs)
+static inline size_t rds_cgroup_update(struct rds_sock *rs)
 {
-	return false;
+	return SIZE_MAX;
 }
 
 static inline struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len)

@@ -4,9 +4,9 @@
  * A full inbox never discards. It marks its port congested, which stops senders,
  * and goes on taking what they had already sent. So does one in a full memory cgroup.
  *
- * If that takes it well past its limit, it marks its port full as well. Hosts that speak the
- * extended protocol then hold back what they have queued for it. The window in their acks shrinks
- * as the inbox nears that point, so little is under way by then.
+ * If that takes it well past its limit, or its cgroup is short of memory, it marks its port full as
+ * well. Hosts that speak the extended protocol then hold back what they have queued for it. The
+ * window in their acks shrinks as the inbox nears that point, so little is under way by then.
  */
 #include "counters.h"
 #include "peer/peer.h"
@@ -50,14 +50,18 @@ static size_t rds_inbox_room(const struct rds_sock *rs, size_t slack)
 	return min(payload - rs->inbox.payload, memory - rs->inbox.memory);
 }
 
-/* Every change of the inbox ends here. A full port clears when it is back at its limit. */
-static void rds_inbox_unlock(struct rds_sock *rs)
+/* Every change of the inbox ends here. A full port clears when it is back at its limit. Returns the
+ * bytes that it can take before it is full.
+ */
+static size_t rds_inbox_unlock(struct rds_sock *rs)
 	__releases(&rs->lock)
 {
-	bool short_of_memory = rds_cgroup_update(rs);
-	bool congested = rds_inbox_is_congested(rs) || (short_of_memory && rds_sock_is_bound(rs));
+	size_t cgroup_room = rds_cgroup_update(rs);
+	size_t room = min(cgroup_room, rds_inbox_room(rs, rds_inbox_slack(rs)));
+	bool short_of_memory = !cgroup_room && rds_sock_is_bound(rs);
+	bool congested = rds_inbox_is_congested(rs) || short_of_memory;
 	bool was_congested = rs->inbox.congested, was_full = rs->inbox.full;
-	bool full = congested && !rds_inbox_room(rs, was_full ? 1 : rds_inbox_slack(rs));
+	bool full = congested && (!room || (was_full && !rds_inbox_room(rs, 1)));
 
 	WRITE_ONCE(rs->inbox.short_of_memory, short_of_memory);
 	if (congested != was_congested) {
@@ -77,6 +81,7 @@ static void rds_inbox_unlock(struct rds_sock *rs)
 		rds_home_announce(rs->home, RDS_MAP_CONGESTED);
 	if (was_congested && !congested)
 		rds_sock_ports_cleared(rs->rn, RDS_CONG_MONITOR_MASK(rs->name.port));
+	return room;
 }
 
 /* The socket has been bound, or its cgroup has filled or drained. */
@@ -139,9 +144,8 @@ static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg,
 		list_add_tail(&msg->node, &rs->inbox.messages);
 		rds_inbox_charge(rs, msg);
 		rds_busy_poll_note(rs, delivery->channel);
-		delivery->room = min_t(size_t, rds_inbox_room(rs, rds_inbox_slack(rs)), S32_MAX);
 	}
-	rds_inbox_unlock(rs);
+	delivery->room = min_t(size_t, rds_inbox_unlock(rs), S32_MAX);
 	return open;
 }
 
