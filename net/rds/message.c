@@ -107,15 +107,19 @@ static bool rds_message_resize_chunks(struct rds_message *msg, u32 len)
 	return true;
 }
 
-/* Makes a reusable message like one from rds_message_alloc(), if that would take as much memory. */
+/* Makes a reusable message like one from rds_message_alloc(). It may take up to twice the memory of
+ * that, since a socket's requests and answers often differ in size.
+ */
 bool rds_message_reuse(struct rds_message *msg, u32 len)
 {
 	size_t inline_size = sizeof(*msg) + len;
 	u16 nr_chunks = msg->nr_chunks;
 	u32 truesize = msg->truesize;
 
-	if (nr_chunks ? !rds_message_resize_chunks(msg, len) :
-			kmalloc_size_roundup(inline_size) != truesize)
+	if (nr_chunks && !rds_message_resize_chunks(msg, len))
+		return false;
+	if (!nr_chunks &&
+	    (inline_size > truesize || 2 * kmalloc_size_roundup(inline_size) < truesize))
 		return false;
 	rds_message_init(msg, len, truesize);
 	msg->nr_chunks = nr_chunks;

@@ -470,3 +470,11 @@ void network_spoil(const char *netem_options)
 	device_return();
 	undo_later(mend_network, NULL, number);
 }
+
+void stay_on_this_cpu(void)
+{
+	cpu_set_t one = {};
+
+	CPU_SET(must(sched_getcpu()), &one);
+	must(sched_setaffinity(0, sizeof(one), &one));
+}

@@ -69,4 +69,7 @@ void device_return(void);
 /* Until the case ends, all that this host sends passes netem with those options. */
 void network_spoil(const char *netem_options);
 
+/* Each CPU has its own spare MRs. */
+void stay_on_this_cpu(void);
+
 #endif

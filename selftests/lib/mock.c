@@ -232,9 +232,13 @@ void mock_hang_up(struct mock *mock)
 	must(rdma_disconnect(mock->id));
 }
 
+/* A frame can overtake the end of the handshake, and a link that is dropped then is rejected. */
 void mock_wait_dropped(struct mock *mock)
 {
-	expect_event(mock, RDMA_CM_EVENT_DISCONNECTED);
+	struct rdma_cm_event event = next_event(mock, mock->id, RDMA_CM_EVENT_DISCONNECTED);
+
+	if (event.event != RDMA_CM_EVENT_DISCONNECTED && event.event != RDMA_CM_EVENT_REJECTED)
+		fail("the mock got %s, and was not dropped", rdma_event_str(event.event));
 	/* Answers the other end's request to disconnect. */
 	rdma_disconnect(mock->id);
 }

@@ -6,7 +6,6 @@
  * 2^28 if their keys have the same index. So a case here fails by chance once in a million runs.
  */
 #include <inttypes.h>
-#include <sched.h>
 
 #include "lib/loan.h"
 #include "lib/pair.h"
@@ -174,11 +173,9 @@ TEST_F_TIMEOUT(stale, a_key_that_recurs_on_a_reused_mr_has_other_addresses,
 	char *memory = pages(REUSED_LEN);
 	struct sock *sock = &self->sock;
 	struct loan stale, live;
-	cpu_set_t one = {};
 
 	restart(A, sock, "reuse_mrs=1");
-	CPU_SET(must(sched_getcpu()), &one);
-	must(sched_setaffinity(0, sizeof(one), &one));
+	stay_on_this_cpu();
 	for (size_t i = 0; on(A) && i < count; i++) {
 		if (i)
 			must(region_free(sock, cookies[i - 1], 0));

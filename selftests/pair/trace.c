@@ -99,6 +99,8 @@ TEST_F(extended, a_message_can_be_followed_to_its_reader_or_its_drop)
 /* One message can find the link's worker at its own business, so there are several. */
 TEST_F(extended, a_plain_message_is_delivered_in_softirq)
 {
+	if (!over_tcp(&self->sock) && !system("uname -v | grep -q PREEMPT_RT"))
+		skip("PREEMPT_RT polls adapters in a worker");
 	start_tracing();
 	run("echo 'common_flags & 0x10' >" INSTANCE "/events/rds/rds_message_deliver/filter");
 	for (int i = 0; i < 10; i++)

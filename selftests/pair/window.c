@@ -323,6 +323,7 @@ TEST_F(on_rdma, a_reused_mr_has_a_new_key_and_only_its_new_rights)
 
 	skip_if_any_stock("is slow to get over a reload");
 	restart(A, sock, "reuse_mrs=1");
+	stay_on_this_cpu();
 	greet(sock);
 	pool = pool_over(sock, pages(PAGE), PAGE);
 	loan = loan_window(pool, 0, PAGE, RDS_ACCESS_ALL);

@@ -27,7 +27,7 @@ def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
     if stage.kernel in SERIES_WITHOUT_NAMESPACES:
         yield "Soft-RoCE that works in namespaces"
     if stage.kernel == "rt":
-        yield "no transparent huge pages"
+        yield "no transparent huge pages|polls adapters in a worker"
     if setup.adapter:
         yield "imitated adapter|refuses no shared queue|has no shared (receive )?queue"
         yield "READs need no proof|limit (of Soft-RoCE )?is known"

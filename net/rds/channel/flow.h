@@ -36,6 +36,7 @@ struct rds_flow {
 	size_t backlog;			/* about the bytes that @queue will take */
 	struct list_head ready_node;	/* empty if @queue is, or if the flow is stalled */
 	size_t served;			/* bytes, in its present turn */
+	bool closing;			/* its socket is; see rds_flow_use_turn() */
 	bool stalled;			/* the head of @queue waits for an event */
 
 	struct list_head held;		/* for full ports; older than those in @queue */

@@ -5,8 +5,6 @@
  * fills every queue on its way. So while other sockets send requests on the link, streams may have
  * only so much in flight as leaves the round trip short. The rest waits in their flows.
  */
-#include <net/sock.h>
-
 #include "channel/channel.h"
 
 #define RDS_PACE_MIN		SZ_128K
@@ -34,8 +32,8 @@ bool rds_link_paces(struct rds_link *link, const struct rds_flow *flow)
 	if (!link->extended || !rds_flow_streams(flow) || link->pace.ack_wanted <= link->acked ||
 	    link->channel->in_flight < rds_link_stream_window(link))
 		return false;
-	/* A closed socket keeps its turn; see rds_flow_use_turn(). */
-	if (flow->sender && sock_flag(flow->sender, SOCK_DEAD))
+	/* Requests alone can fill the window, and a stream must still get its turns. */
+	if (!flow->nr_numbered || flow->closing)
 		return false;
 	link->pace.has_stalled = true;
 	return true;

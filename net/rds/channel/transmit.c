@@ -3,7 +3,7 @@
  * pass it, and its flow can still change channels.
  */
 #include <linux/rds_ext.h>
-#include <net/sock.h>
+#include <linux/skbuff.h>
 
 #include "counters.h"
 #include "memory/transfer.h"
@@ -51,7 +51,7 @@ static struct rds_message *rds_flow_first(struct rds_flow *flow)
 static void rds_flow_use_turn(struct rds_flow *flow, const struct rds_message *msg)
 {
 	flow->served += RDS_WEIGHT(msg->header.len) + (msg->transfer ? msg->transfer->op.len : 0);
-	if (flow->served < RDS_FLOW_QUANTUM || (flow->sender && sock_flag(flow->sender, SOCK_DEAD)))
+	if (flow->served < RDS_FLOW_QUANTUM || flow->closing)
 		return;
 	flow->served = 0;
 	list_move_tail(&flow->ready_node, &flow->channel->ready);

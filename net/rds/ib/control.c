@@ -195,23 +195,28 @@ static void rds_ib_request_done(struct ib_cq *cq, struct ib_wc *wc)
 }
 
 /* A caller that is about to sleep arms the queue before it polls, and every event wakes them all.
- * So one whose completion is polled by another has been woken for it.
+ * So one whose completion is polled by another has been woken for it. Without arming, a poll may
+ * take a completion before it has caused an event, and so does the waking itself.
  */
 static bool rds_ib_control_poll(struct rds_ib_control *control, struct rds_ib_request *request,
 				bool arm)
 {
+	bool done, took = false;
 	struct ib_wc wc;
-	bool done;
 
 	spin_lock(&control->lock);
 	if (control->qp && !completion_done(&request->done)) {
 		if (arm)
 			ib_req_notify_cq(control->cq, IB_CQ_NEXT_COMP);
-		while (ib_poll_cq(control->cq, 1, &wc) > 0)
+		while (ib_poll_cq(control->cq, 1, &wc) > 0) {
 			wc.wr_cqe->done(control->cq, &wc);
+			took = true;
+		}
 	}
 	done = completion_done(&request->done);
 	spin_unlock(&control->lock);
+	if (took && !arm && wq_has_sleeper(&control->completions))
+		wake_up_all(&control->completions);
 	return done;
 }
 

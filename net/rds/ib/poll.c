@@ -57,6 +57,9 @@ static unsigned int rds_ib_poll(struct rds_ib_link *link)
 
 static bool rds_ib_needs_worker(struct rds_ib_link *link)
 {
+	/* There, softirqs can preempt each other on a CPU, which irq_poll does not survive. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		return true;
 	return link->poller.unfinished || rds_link_needs_worker(&link->core) ||
 	       rds_ib_pool_is_overfull(link->pool);
 }

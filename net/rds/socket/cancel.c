@@ -75,8 +75,16 @@ static bool rds_outbox_cancel_one(struct rds_message *msg, struct rds_visit *vis
 
 static bool rds_outbox_transmit(struct rds_message *msg, struct rds_visit *visit)
 {
-	if (READ_ONCE(msg->state) == RDS_MESSAGE_QUEUED)
-		rds_channel_transmit(READ_ONCE(msg->flow->channel), true);
+	struct rds_flow *flow = msg->flow;
+	struct rds_channel *channel = rds_flow_lock(flow);
+	bool queued = msg->state == RDS_MESSAGE_QUEUED;
+
+	if (!flow->closing)
+		rds_flow_stall(flow, false);
+	flow->closing = true;
+	spin_unlock_bh(&channel->lock);
+	if (queued)
+		rds_channel_transmit(channel, true);
 	return true;
 }
 
@@ -150,7 +158,7 @@ int rds_outbox_cancel_token(struct rds_sock *rs, u64 token)
 	return result;
 }
 
-/* Has the links take the messages that were only being held back for packing. */
+/* At close. Has the links take the messages that were only held back for packing or pacing. */
 void rds_outbox_push(struct rds_sock *rs)
 {
 	LIST_HEAD(pushed);

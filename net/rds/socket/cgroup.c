@@ -143,7 +143,8 @@ struct rds_message *rds_cgroup_alloc_message_nowait(const struct rds_sock *rs, u
 
 	if (!memcg)
 		return rds_message_alloc(len, GFP_NOWAIT | __GFP_NOWARN);
-	if (rds_memcg_would_stall(memcg, PFN_UP(len) + 1))
+	/* In softirq the active cgroup is the CPU's, and so must not be left to a preempter. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT) || rds_memcg_would_stall(memcg, PFN_UP(len) + 1))
 		return NULL;
 
 	usual = set_active_memcg(memcg);
