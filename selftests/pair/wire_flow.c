@@ -114,6 +114,27 @@ TEST_F(ext_rdma, small_frames_take_only_so_many_receive_buffers)
 	ext_mock_hear(mock, "held");
 }
 
+/* The window has room for the whole stream, so only pacing can hold any of it back. */
+TEST_F(ext_rdma, a_request_passes_a_stream_on_a_link_that_has_had_one)
+{
+	struct sock streamer = pair_open_beside(&self->sock);
+	unsigned int ahead = 0, count = FITTING(FIRST_WINDOW) * 3 / 4;
+	struct ext_mock *mock = &self->mock;
+
+	ext_link_up(mock);
+	if (on(A)) {
+		say(&self->sock, "first");
+		send_many(&streamer, count);
+		say(&self->sock, "second");
+	} else {
+		ext_mock_hear(mock, "first");
+		while (ext_mock_receive(mock).header.len == LEN)
+			ahead++;
+		EXPECT_LT(ahead, count);
+	}
+	meet();
+}
+
 static void send_maps(struct ext_mock *mock, int congested, int full)
 {
 	struct frame *records = frame_new();
