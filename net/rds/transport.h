@@ -60,7 +60,7 @@ struct rds_transport {
 	void (*kick)(struct rds_link *link, bool push);
 	/* Optional. The same, for a caller that holds no lock and can sleep. */
 	void (*transmit)(struct rds_link *link, bool push);
-	/* Optional. Receives what has arrived, without waiting for an interrupt. Runs like @kick. */
+	/* Optional. Receives what has arrived, ahead of the interrupt. Runs like @kick. */
 	void (*busy_poll)(struct rds_link *link);
 	/* With @keys, by the receiver: would the link's adapter run that transfer? */
 	bool (*allows)(struct rds_link *link, const struct rds_operation *op);

@@ -9,7 +9,7 @@ and which locks are taken for how many.
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from vm import tools
@@ -110,7 +110,7 @@ def trace(pair: Pair) -> tuple[Counter[int], dict[str, str]]:
     return sent_by_channel(pair) - before, saved(pair, f"{TRACING}/trace")
 
 
-def lock_lines(traces: Mapping[str, str]) -> Iterator[Sequence[str]]:
+def lock_lines(traces: Mapping[str, str]) -> Iterator[list[str]]:
     """The classes whose busiest lock is taken most often."""
     lines = []
     for side, text in traces.items():
@@ -141,4 +141,4 @@ def serial(rig: Rig, section: Section) -> None:
         markdown.table(
             "Our locks in that traffic, by address, on the checking kernel.",
             [["Class", "Guest", "Taken a block", "Locks", "The busiest one's share", "Target"],
-             *map(list, lock_lines(traces))], words=2)])
+             *lock_lines(traces)], words=2)])

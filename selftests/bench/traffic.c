@@ -125,7 +125,9 @@ static void answer(int spinners)
 
 static int by_value(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	double one = *(const double *)a, other = *(const double *)b;
+
+	return (one > other) - (one < other);
 }
 
 static void ask(void)

@@ -67,8 +67,9 @@ TEST_F(linked, a_message_may_have_many_small_pieces)
 		return;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(pieces); i++)
-		pieces[i] = (struct iovec){ memcpy(scattered + 2 * i * step, whole + i * step, step),
-					    step };
+		pieces[i] = (struct iovec){
+			memcpy(scattered + 2 * i * step, whole + i * step, step), step
+		};
 	control_add(&control, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie));
 	mh.msg_controllen = control.len;
 	zerocopy_enable(&self->sock);

@@ -153,7 +153,7 @@ enum {
 	RDS_A_SRQ_CLOSED,	/* u32, links that have left, each perhaps with a buffer */
 	RDS_A_SRQ_EVENTS,	/* u64, times that it has fallen below its limit */
 	RDS_A_SRQ_RETIRED,	/* flag: new links get another queue */
-	RDS_A_SRQ_VECTOR,	/* u32, the interrupt vector of its links; absent for the common queue */
+	RDS_A_SRQ_VECTOR,	/* u32, its links' interrupt vector; absent for the common queue */
 	__RDS_A_SRQ_END
 };
 

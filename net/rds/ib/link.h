@@ -60,7 +60,7 @@ struct rds_ib_poller {
 	struct irq_poll softirq;
 	struct irq_work interrupt;	/* for an adapter that has none */
 	struct work_struct worker;
-	spinlock_t lock;
+	spinlock_t lock;		/* covers changes to this: */
 	bool in_worker;
 
 	/* The receiver's. */

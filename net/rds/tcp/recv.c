@@ -187,7 +187,8 @@ static u32 rds_tcp_gather_head(struct rds_tcp_link *link, const struct sk_buff *
 	struct rds_tcp_receiver *receiver = &link->receiver;
 
 	size = min(size, receiver->want - receiver->have);
-	receiver->error = rds_tcp_copy(receiver, skb, offset, receiver->head + receiver->have, size);
+	receiver->error = rds_tcp_copy(receiver, skb, offset, receiver->head + receiver->have,
+				       size);
 	WRITE_ONCE(receiver->have, receiver->have + size);
 	rds_tcp_parse(link);
 	return size;
