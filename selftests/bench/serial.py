@@ -20,9 +20,9 @@ from .locks import FOR_US
 from .report import Section
 from .rig import Rig
 from .stacks import PERIOD, Sampler, Stack, saving
-from .workloads import Work
+from .workloads import AS_USER, Work
 
-PROGRAM = "$RDS_SELFTESTS/bench/blocks"
+PROGRAM = f"{AS_USER} $RDS_SELFTESTS/bench/blocks"
 SERVER = tools.SERVER["RDMA"]
 CPUS, PROCESSES = 16, 64
 # For each process.

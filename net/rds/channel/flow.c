@@ -148,6 +148,8 @@ static void rds_flow_detach(struct rds_flow *flow)
 	flow->stalled = false;
 	flow->next_channel = NULL;
 	flow->draining = false;
+	flow->was_acked = false;
+	flow->first_flight = 0;
 }
 
 static struct list_head *rds_message_list(const struct rds_message *msg)

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Keeping streams from delaying requests.
+/* Keeping streams from delaying requests, and from flooding a reader as they begin.
  *
  * Nothing can pass a message that has been transmitted, and a stream with a large send buffer
  * fills every queue on its way. So while other sockets send requests on the link, streams may have
  * only so much in flight as leaves the round trip short. The rest waits in their flows.
+ *
+ * A link's window tells only of the sockets that it has fed lately, and a new stream's reader may
+ * have far less room. So until its first ack, a flow sends no more than a new link could.
  */
 #include "channel/channel.h"
 
@@ -25,18 +28,36 @@ u32 rds_link_stream_window(const struct rds_link *link)
 	return min(window, max_t(u32, pace->limit, RDS_PACE_MIN));
 }
 
-/* Whether @flow has to wait. It does so only for an ack that is sure to come. */
+static bool rds_flow_is_ahead(const struct rds_link *link, const struct rds_flow *flow)
+{
+	if (!flow->was_acked && flow->first_flight >= RDS_INITIAL_WINDOW)
+		return true;
+	return rds_flow_streams(flow) && !flow->closing &&
+	       link->channel->in_flight >= rds_link_stream_window(link);
+}
+
+/* Whether @flow has to wait. It does so only for an ack that is sure to come, and never with
+ * nothing in flight, since requests alone can fill the window.
+ */
 bool rds_link_paces(struct rds_link *link, const struct rds_flow *flow)
 {
 	lockdep_assert_held(&link->channel->lock);
-	if (!link->extended || !rds_flow_streams(flow) || link->pace.ack_wanted <= link->acked ||
-	    link->channel->in_flight < rds_link_stream_window(link))
-		return false;
-	/* Requests alone can fill the window, and a stream must still get its turns. */
-	if (!flow->nr_numbered || flow->closing)
+	if (!link->extended || !flow->nr_numbered || link->pace.ack_wanted <= link->acked ||
+	    !rds_flow_is_ahead(link, flow))
 		return false;
 	link->pace.has_stalled = true;
 	return true;
+}
+
+/* Counts a message of @len bytes, and returns true if it is to ask for the flow's first ack. */
+bool rds_flow_needs_ack(struct rds_flow *flow, u32 len)
+{
+	size_t before = flow->first_flight;
+
+	if (flow->was_acked)
+		return false;
+	flow->first_flight += RDS_WEIGHT(len);
+	return before < RDS_INITIAL_WINDOW / 2 && flow->first_flight >= RDS_INITIAL_WINDOW / 2;
 }
 
 /* A message of @flow goes out with @header. Every stream begins like a request. */

@@ -51,6 +51,7 @@ void rds_message_retire(struct rds_message *msg, int status, struct list_head *r
 /* @msg has been acknowledged, and waits for nothing more. */
 void rds_message_complete(struct rds_message *msg, struct list_head *retired)
 {
+	msg->flow->was_acked = true;
 	if (msg == msg->flow->deferred && !msg->failed && !msg->canceled) {
 		msg->arrived = false;
 		rds_message_requeue(msg);

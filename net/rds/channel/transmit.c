@@ -76,8 +76,13 @@ static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
 	}
 
 	while ((flow = list_first_entry_or_null(&channel->ready, struct rds_flow, ready_node))) {
-		if (flow->draining || flow->deferred || !rds_link_may_serve(link, flow) ||
-		    rds_link_paces(link, flow)) {
+		if (flow->draining || flow->deferred || !rds_link_may_serve(link, flow)) {
+			rds_flow_stall(flow, true);
+			continue;
+		}
+		if (rds_link_paces(link, flow)) {
+			if (flow->closing)
+				return NULL;
 			rds_flow_stall(flow, true);
 			continue;
 		}
@@ -139,6 +144,8 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 		flow->draining = true;
 		header->flags |= RDS_FLAG_ACK_WANTED;
 	}
+	if (link->extended && rds_flow_needs_ack(flow, header->len))
+		header->flags |= RDS_FLAG_ACK_WANTED;
 	if (rds_link_needs_ack(link, header->len))
 		header->flags |= RDS_FLAG_ACK_WANTED;
 	if (header->flags & RDS_FLAG_ACK_WANTED) {
