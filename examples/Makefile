@@ -1,4 +1,4 @@
-# SPDX-License-Identifier: GPL-2.0
+# SPDX-License-Identifier: MIT
 # Builds the examples into OUT, with librds.a from LIB and its headers from INCLUDE.
 
 OUT ?= $(abspath ../build/examples)

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /*
  * hello ADDRESS         answer every message that comes to this host's ADDRESS
  * hello ADDRESS PEER    greet PEER from ADDRESS, and wait for the answer

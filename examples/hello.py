@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-# SPDX-License-Identifier: GPL-2.0
+# SPDX-License-Identifier: MIT
 """usage: hello.py ADDRESS [PEER]
 
 hello.c in plain sockets; each can talk to the other. Python's RDS addresses are IPv4.

@@ -1,7 +1,8 @@
-# SPDX-License-Identifier: GPL-2.0
+# SPDX-License-Identifier: MIT
 #
 # make [OUT=<folder>] [static]
-# make install|uninstall [PREFIX=/usr/local] [LIBDIR=...] [INCLUDEDIR=...] [DESTDIR=...]
+# make install|uninstall [PREFIX=/usr/local] [LIBDIR=...] [INCLUDEDIR=...] [LICENSEDIR=...]
+#                        [DESTDIR=...]
 #
 # OUT can be used where it is, with PKG_CONFIG_PATH=OUT.
 
@@ -9,6 +10,7 @@ OUT ?= $(abspath ../build/lib)
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
+LICENSEDIR ?= $(PREFIX)/share/licenses/librds
 
 VERSION := 1.0.0
 SONAME := librds.so.1
@@ -64,10 +66,13 @@ install: all
 	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig'
 	$(call pc,$(LIBDIR),$(INCLUDEDIR)) >'$(DESTDIR)$(LIBDIR)/pkgconfig/librds.pc'
 	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/librds.pc'
+	install -D -m 644 -t '$(DESTDIR)$(LICENSEDIR)' ../COPYING.MIT
 
 uninstall:
 	$(RM) $(foreach file,rds.h $(UAPI:../include/uapi/%=%),'$(DESTDIR)$(INCLUDEDIR)/$(file)')
 	$(RM) $(foreach file,librds.a librds.so $(SONAME) $(SHARED) pkgconfig/librds.pc, \
 		'$(DESTDIR)$(LIBDIR)/$(file)')
+	$(RM) '$(DESTDIR)$(LICENSEDIR)/COPYING.MIT'
+	[ ! -d '$(DESTDIR)$(LICENSEDIR)' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(LICENSEDIR)'
 
 .PHONY: all static install uninstall

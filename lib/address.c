@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Addresses of either family. Both keep the port in the same place. */
 #include <netdb.h>
 

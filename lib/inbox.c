@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Receiving: one recvmmsg() fills the inbox, and all that it gave becomes events at once. */
 #include <linux/time_types.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* What the library's files share. It is all inline, so that librds.a defines no other name. */
 #ifndef LIBRDS_INTERNAL_H
 #define LIBRDS_INTERNAL_H

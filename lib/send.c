@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Sending a message with its control messages, and taking it back. */
 #include "internal.h"
 

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /* Opening a socket, and its settings. */
 #include <linux/sockios.h>
 #include <sys/ioctl.h>

@@ -10,7 +10,7 @@ Name:           rds-linux
 Version:        1.0.0
 Release:        1%{?dist}
 Summary:        Reliable Datagram Sockets
-License:        GPL-2.0-only AND GPL-2.0-only WITH Linux-syscall-note
+License:        GPL-2.0-only AND GPL-2.0-only WITH Linux-syscall-note AND MIT
 Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc, make, libmnl-devel, util-linux
 
@@ -18,6 +18,7 @@ BuildRequires:  gcc, make, libmnl-devel, util-linux
 
 %package dkms
 Summary:        Reliable Datagram Sockets - kernel modules, built by DKMS
+License:        GPL-2.0-only AND GPL-2.0-only WITH Linux-syscall-note
 BuildArch:      noarch
 Requires:       dkms >= 3.0
 Requires(preun): dkms >= 3.0
@@ -31,6 +32,7 @@ needs the headers of each kernel that it is to build them for.
 
 %package tools
 Summary:        Reliable Datagram Sockets - tools and manual
+License:        GPL-2.0-only AND MIT
 Conflicts:      rds-tools
 
 %description tools %{about}
@@ -39,6 +41,7 @@ This package has rds-ping, rds-stress, rds-info, rds-ctl and the manual.
 
 %package -n librds
 Summary:        Reliable Datagram Sockets - shared library
+License:        MIT
 
 %description -n librds %{about}
 
@@ -46,6 +49,8 @@ This library packs and unpacks its socket options and control messages.
 
 %package -n librds-devel
 Summary:        Reliable Datagram Sockets - headers and static library
+# The modules' headers have the syscall note, and only the man page is under the plain GPL.
+License:        MIT AND GPL-2.0-only WITH Linux-syscall-note AND GPL-2.0-only
 Requires:       librds%{?_isa} = %{version}-%{release}
 
 %description -n librds-devel %{about}
@@ -89,7 +94,7 @@ fi
 %{hook}
 
 %files tools
-%license COPYING
+%license COPYING COPYING.MIT
 %{_bindir}/rds-*
 %{_datadir}/bash-completion/completions/rds-*
 %{_datadir}/rds-linux
@@ -97,10 +102,11 @@ fi
 %{_mandir}/man[178]/*
 
 %files -n librds
-%license COPYING
+%license %{_datadir}/licenses/librds
 %{_libdir}/librds.so.1*
 
 %files -n librds-devel
+%license COPYING
 %{_includedir}/rds.h
 %{_includedir}/linux/rds_*.h
 %{_libdir}/librds.a

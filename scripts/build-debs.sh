@@ -18,8 +18,8 @@ rm -rf "$out/source"
 rm -f "$out"/*.{deb,dsc,tar.xz,buildinfo,changes}
 mkdir "$out/source"
 cd "$top"
-cp -r COPYING Makefile README.md debian docs examples include lib man net scripts tools \
-	"$out/source"
+cp -r COPYING COPYING.MIT Makefile README.md \
+	debian docs examples include lib man net scripts tools "$out/source"
 
 cd "$out/source"
 # What was given to the make above us is not meant for the packages.

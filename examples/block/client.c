@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /*
  * block-client SERVER PORT PASSES [DEADLINE_MS]
  *

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /*
  * The file has the versions, and then two places for each block, which its versions use
  * in turn. So a server that is killed in mid-write leaves the old block whole.

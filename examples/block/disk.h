@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 /* Blocks with versions, in a file. A new block is version 0, and zeros. Errors are fatal. */
 #ifndef BLOCK_DISK_H
 #define BLOCK_DISK_H

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: MIT
 /*
  * One process of the client. In each pass it reads each of its blocks, checks every byte,
  * and writes the next version. A request is repeated until the server has answered it.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: MIT */
 #ifndef BLOCK_WORKER_H
 #define BLOCK_WORKER_H
 

@@ -13,6 +13,8 @@ from .tally import Tally, expect, output_of
 DEBS = BUILD / "deb"
 RPMS = BUILD / "rpm"
 PREFIX = "/opt/elsewhere"
+# The Debian packages have this text in their copyright files instead.
+LIBRARY_LICENCE = "share/licenses/librds/COPYING.MIT"
 
 
 def make(*arguments: str) -> None:
@@ -91,6 +93,7 @@ def the_rpms_have_their_files() -> None:
     lib = output_of("rpm", "--eval", "%_lib").strip()
     files = wanted(lib, "share/doc/rds-linux-tools", "")
     files["rds-linux-dkms"] = for_dkms() | {"lib/kernel/install.d/39-rds-linux.install"}
+    files["librds1"].add(LIBRARY_LICENCE)
     for package, names in files.items():
         rpm = {"librds1": "librds", "librds-dev": "librds-devel"}.get(package, package)
         # Whether man pages are compressed is up to the distribution's rpmbuild.
@@ -118,6 +121,7 @@ def install_honours_destdir_and_prefix(destdir: Path) -> None:
     make("install", f"DESTDIR={destdir}", f"PREFIX={PREFIX}")
     files = {f"{PREFIX[1:]}/{name}"
              for names in wanted("lib", "share/doc/rds-linux", "").values() for name in names}
+    files.add(f"{PREFIX[1:]}/{LIBRARY_LICENCE}")
     expect("files that are missing or extra", sorted(files ^ files_in(destdir)), [])
     flags = output_of("pkg-config", "--cflags", "--libs", "librds",
                       env={"PKG_CONFIG_LIBDIR": f"{destdir}{PREFIX}/lib/pkgconfig"})
