@@ -78,6 +78,11 @@ case_usage() {
 	has err 'must hold the header'
 	expect 1 rds-stress -s "$PEER4" -D 0x100k -I 5
 	has err 'at most 1M'
+	local name
+	for name in --rdma-segments --rdma-buffers; do
+		expect 1 rds-stress -s "$PEER4" -D 0x100k $name 5
+		has err 'at most 1M'
+	done
 	expect 1 rds-stress -s 127.0.0.1 -p 65530 -t 3
 	has err 'twice -t'
 	expect 1 rds-stress -s "$PEER4" --rdma-cache-mrs 1 --json

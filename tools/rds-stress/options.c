@@ -74,7 +74,7 @@ const struct setting settings[] = {
 	{ "rdma-bytes", 'D', UP_TO(segment_size, MAX_TRANSFER), SENT(12, 4),
 	  "bytes in an RDMA segment (default: no RDMA)" },
 	{ "rdma-segments", 'I', UP_TO(segments, MAX_SEGMENTS), SENT(47, 4),
-	  "segments in a transfer" },
+	  "segments in a transfer; also --rdma-buffers", .alias = "rdma-buffers" },
 	{ "rdma-mode", 'M', UP_TO(rdma_mode, MODE_WRITE), SENT(46, 1),
 	  "0 alternate, 1 reads only, 2 writes only" },
 	{ "windows", 0, FLAG(windows), LOCAL,
@@ -181,6 +181,11 @@ static void build_getopt_tables(struct option *longs, char *letters)
 		if (setting->letter && longs->has_arg)
 			*letters++ = ':';
 		longs++;
+		if (setting->alias) {
+			*longs = longs[-1];
+			longs->name = setting->alias;
+			longs++;
+		}
 	}
 }
 
@@ -210,7 +215,7 @@ static const struct setting *setting_for(int code)
 
 void options_parse(int argc, char **argv)
 {
-	struct option longs[ARRAY_SIZE(settings)] = {};
+	struct option longs[2 * ARRAY_SIZE(settings)] = {};
 	char letters[2 * ARRAY_SIZE(settings)] = "";
 	int code;
 

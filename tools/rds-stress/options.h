@@ -83,6 +83,8 @@ struct setting {
 	uint8_t wire_offset;
 	uint8_t wire_size;	/* 0 if it is not sent */
 	const char *help;
+	/* Scripts for Oracle's program use this name, where it differs from ours. */
+	const char *alias;
 };
 
 extern struct options options;
