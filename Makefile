@@ -56,7 +56,9 @@ PREFIX ?= /usr/local
 MANDIR ?= $(PREFIX)/share/man
 DOCDIR ?= $(PREFIX)/share/doc/rds-linux
 PAGES := $(wildcard man/*.[1-8])
-DOCS := $(wildcard docs/*.md docs/*.svg)
+# These keep their places in the tree under DOCDIR, so that the links between them work there too.
+DOCS := README.md CHANGELOG.md COPYING COPYING.MIT $(PAGES) \
+	$(wildcard docs/*.md docs/*.svg examples/*.c examples/*.py examples/block/*.[ch])
 # $(call page,man/rds.7) is where that is installed.
 page = '$(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $1))/$(notdir $1)'
 UPDATES = $(DESTDIR)/lib/modules/$(or $(RELEASE),$(error There are no kernel headers in $(KDIR)))/updates
@@ -111,15 +113,18 @@ install: tools
 	$(MAKE) -C lib install OUT='$(BUILD)/lib'
 	$(MAKE) -C tools install OUT='$(BUILD)/bin' LIB='$(BUILD)/lib'
 	$(foreach file,$(PAGES),install -D -m 644 $(file) $(call page,$(file)) &&) :
-	install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' $(DOCS)
+	$(foreach file,$(DOCS),install -D -m 644 $(file) '$(DESTDIR)$(DOCDIR)/$(file)' &&) :
 	$(LDCONFIG)
 
 uninstall:
 	$(MAKE) -C lib uninstall
 	$(MAKE) -C tools uninstall
 	rm -f $(foreach file,$(PAGES),$(call page,$(file))) \
-		$(foreach file,$(notdir $(DOCS)),'$(DESTDIR)$(DOCDIR)/$(file)')
-	[ ! -d '$(DESTDIR)$(DOCDIR)' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(DOCDIR)'
+		$(foreach file,$(DOCS),'$(DESTDIR)$(DOCDIR)/$(file)')
+	for folder in $(foreach name,examples/block examples docs man,'$(DESTDIR)$(DOCDIR)/$(name)') \
+		'$(DESTDIR)$(DOCDIR)'; do \
+		[ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder" || exit; \
+	done
 	$(LDCONFIG)
 
 # It builds nothing, so that modules that were signed after their build stay signed.

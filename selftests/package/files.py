@@ -8,11 +8,14 @@ from pathlib import Path
 from vm import Failure
 from vm.stage import BUILD, TOP
 
+from .links import expect_no_dead_link
 from .tally import Tally, expect, output_of
 
 DEBS = BUILD / "deb"
 RPMS = BUILD / "rpm"
 PREFIX = "/opt/elsewhere"
+MANUAL = ("README.md", "CHANGELOG.md", "COPYING*", "docs/*", "man/*", "examples/**/*.[ch]",
+          "examples/*.py")
 # The Debian packages have this text in their copyright files instead.
 LIBRARY_LICENCE = "share/licenses/librds/COPYING.MIT"
 
@@ -31,10 +34,11 @@ def wanted(lib: str, docs: str, man_suffix: str) -> dict[str, set[str]]:
     def pages(section: str) -> set[str]:
         return placed(f"man/*.{section}", f"share/man/man{section}", man_suffix)
 
+    manual = {f"{docs}/{path.relative_to(TOP)}" for pattern in MANUAL for path in TOP.glob(pattern)}
     return {
         "rds-linux-tools": placed("tools/rds-*", "bin") | pages("1") | pages("7") | pages("8")
         | placed("tools/completion/*", "share/bash-completion/completions")
-        | placed("tools/wireshark/rds.lua", "share/rds-linux") | placed("docs/*", docs),
+        | placed("tools/wireshark/rds.lua", "share/rds-linux") | manual,
         "librds1": {f"{lib}/librds.so.1", f"{lib}/librds.so.1.0.0"},
         "librds-dev": {"include/rds.h", f"{lib}/librds.a", f"{lib}/librds.so",
                        f"{lib}/pkgconfig/librds.pc"}
@@ -83,6 +87,12 @@ def the_packages_have_their_files() -> None:
     expect_in_package("rds-linux-dkms", for_dkms())
 
 
+def the_packaged_manual_has_no_dead_link() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        output_of("dpkg-deb", "--extract", only(DEBS, "rds-linux-tools_*.deb"), folder)
+        expect_no_dead_link(Path(folder))
+
+
 def query(package: str, *options: str) -> str:
     """The RPM has the version of the Debian package."""
     return output_of("rpm", "--query", *options, "--package",
@@ -117,6 +127,13 @@ def the_rpms_have_their_scriptlets() -> None:
            "/sbin/ldconfig (none) /sbin/ldconfig (none)")
 
 
+def the_rpms_manual_has_no_dead_link() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        output_of("sh", "-c", 'rpm2archive - <"$1" | tar -xzC "$2"', "sh",
+                  only(RPMS, f"rds-linux-tools-{version()}-*.rpm"), folder)
+        expect_no_dead_link(Path(folder))
+
+
 def install_honours_destdir_and_prefix(destdir: Path) -> None:
     make("install", f"DESTDIR={destdir}", f"PREFIX={PREFIX}")
     files = {f"{PREFIX[1:]}/{name}"
@@ -129,6 +146,10 @@ def install_honours_destdir_and_prefix(destdir: Path) -> None:
     output_of(f"{destdir}{PREFIX}/bin/rds-ping", "--help")
 
 
+def the_installed_manual_has_no_dead_link(destdir: Path) -> None:
+    expect_no_dead_link(destdir)
+
+
 def uninstall_takes_only_its_own(destdir: Path) -> None:
     others = {f"{PREFIX[1:]}/{folder}/other" for folder in ("bin", "lib", "share/doc/rds-linux")}
     for name in others:
@@ -139,12 +160,15 @@ def uninstall_takes_only_its_own(destdir: Path) -> None:
 
 def check_files(tally: Tally) -> None:
     if tally.case("install:the_packages_build", make, "deb"):
-        for case in (lintian_is_content, the_packages_have_their_files):
+        for case in (lintian_is_content, the_packages_have_their_files,
+                     the_packaged_manual_has_no_dead_link):
             tally.case(f"install:{case.__name__}", case)
     if tally.case("install:the_rpms_build", make, "rpm"):
-        for case in (the_rpms_have_their_files, the_rpms_have_their_scriptlets):
+        for case in (the_rpms_have_their_files, the_rpms_have_their_scriptlets,
+                     the_rpms_manual_has_no_dead_link):
             tally.case(f"install:{case.__name__}", case)
     with tempfile.TemporaryDirectory(prefix="with space ") as folder:
-        for step in (install_honours_destdir_and_prefix, uninstall_takes_only_its_own):
+        for step in (install_honours_destdir_and_prefix, the_installed_manual_has_no_dead_link,
+                     uninstall_takes_only_its_own):
             if not tally.case(f"install:{step.__name__}", step, Path(folder)):
                 break
