@@ -19,7 +19,8 @@ In user space; these first install the Debian packages that are missing:
   make test-install            both kinds have their files; install and uninstall do what they say
   make test-arm64              the modules cross-compile for 6.1 and 6.12 with no warning
   make test-configs            they compile in small kernels, for 64 KiB pages, and built into a kernel
-  make test-manual             the man pages name every constant, flag and setting, and no other
+  make test-manual             the man pages name every constant, flag and setting, and no other;
+                               the netlink family's YAML agrees with its header
   make fuzz [T=target]         a quick pass of libFuzzer over the wire parsers and reassembly
   make fuzz SECONDS=n [SEED=n] that long for each target, by default with a new seed
 

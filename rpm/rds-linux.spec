@@ -4,13 +4,14 @@
 RDS gives programs reliable, ordered datagrams between hosts over InfiniBand,
 RoCE or TCP, and remote reads, writes and atomics.}
 %global folders PREFIX=%{_prefix} LIBDIR=%{_libdir} DOCDIR=%{_datadir}/doc/%{name}-tools
+%global yaml_license (GPL-2.0-only WITH Linux-syscall-note OR BSD-3-Clause)
 %global hook /usr/lib/kernel/install.d/39-rds-linux.install
 
 Name:           rds-linux
 Version:        1.0.0
 Release:        1%{?dist}
 Summary:        Reliable Datagram Sockets
-License:        GPL-2.0-only AND GPL-2.0-only WITH Linux-syscall-note AND MIT
+License:        GPL-2.0-only AND GPL-2.0-only WITH Linux-syscall-note AND MIT AND %{yaml_license}
 Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc, make, libmnl-devel, util-linux
 
@@ -32,7 +33,7 @@ needs the headers of each kernel that it is to build them for.
 
 %package tools
 Summary:        Reliable Datagram Sockets - tools and manual
-License:        GPL-2.0-only AND MIT
+License:        GPL-2.0-only AND MIT AND %{yaml_license}
 Conflicts:      rds-tools
 
 %description tools %{about}

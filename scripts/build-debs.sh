@@ -18,7 +18,7 @@ rm -rf "$out/source"
 rm -f "$out"/*.{deb,dsc,tar.xz,buildinfo,changes}
 mkdir "$out/source"
 cd "$top"
-cp -r CHANGELOG.md COPYING COPYING.MIT Makefile README.md \
+cp -r CHANGELOG.md COPYING COPYING.MIT Documentation Makefile README.md \
 	debian docs examples include lib man net scripts tools "$out/source"
 
 cd "$out/source"

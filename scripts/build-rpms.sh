@@ -18,7 +18,7 @@ flock 9
 rm -rf "$out/work" "$out"/*.rpm
 mkdir -p "$out/work/SOURCES"
 tar -czf "$out/work/SOURCES/$name.tar.gz" -C "$top" --transform "s|^|$name/|S" \
-	CHANGELOG.md COPYING COPYING.MIT Makefile README.md \
+	CHANGELOG.md COPYING COPYING.MIT Documentation Makefile README.md \
 	docs examples include lib man net rpm scripts tools
 
 # What was given to the make above us is not meant for the packages.

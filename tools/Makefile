@@ -16,6 +16,7 @@ override CPPFLAGS += -D_GNU_SOURCE -I. -I../lib -I../include/uapi
 PROGRAMS := rds-ctl rds-info rds-ping rds-stress
 TARGETS := $(addprefix $(OUT)/,$(PROGRAMS))
 COMPLETIONS := $(wildcard completion/*)
+DATA := wireshark/rds.lua ../Documentation/netlink/specs/rds.yaml
 SHARED := $(wildcard common/*.[ch] ../include/uapi/linux/*.h) ../lib/rds.h $(LIB)/librds.a
 
 HAVE_MNL := $(shell $(CC) $(CPPFLAGS) -E -include libmnl/libmnl.h - </dev/null >/dev/null 2>&1 \
@@ -46,12 +47,12 @@ $(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(SHARED) Makefile
 install: all
 	install -D -t '$(DESTDIR)$(BINDIR)' $(BUILT)
 	install -D -m 644 -t '$(DESTDIR)$(COMPLETIONDIR)' $(COMPLETIONS)
-	install -D -m 644 -t '$(DESTDIR)$(DATADIR)' wireshark/rds.lua
+	install -D -m 644 -t '$(DESTDIR)$(DATADIR)' $(DATA)
 
 uninstall:
 	$(RM) $(foreach file,$(PROGRAMS),'$(DESTDIR)$(BINDIR)/$(file)')
 	$(RM) $(foreach file,$(notdir $(COMPLETIONS)),'$(DESTDIR)$(COMPLETIONDIR)/$(file)')
-	$(RM) '$(DESTDIR)$(DATADIR)/rds.lua'
+	$(RM) $(foreach file,$(notdir $(DATA)),'$(DESTDIR)$(DATADIR)/$(file)')
 	[ ! -d '$(DESTDIR)$(DATADIR)' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(DATADIR)'
 
 clean:
