@@ -16,6 +16,8 @@ doc: >-
   and receive queues exist only in the initial network namespace. rds-ctl(8)
   lists the errors of each command.
 
+# Only the header explains the entries of these enums, because the kernel's
+# generator fails on a documented entry of an enum that has no name in C.
 definitions:
   -
     name: zone-name-size
@@ -44,15 +46,9 @@ definitions:
     enum-name:
     name-prefix: rds-route-
     entries:
-      -
-        name: usable
-        doc: It works, or is not known to fail.
-      -
-        name: failed
-        doc: Its last link or attempt failed, and none has lasted since.
-      -
-        name: down
-        doc: A port at either end is down, or an adapter or module is gone.
+      - usable
+      - failed
+      - down
   -
     name: link-state
     doc: The state of a peer or a channel.
@@ -60,15 +56,9 @@ definitions:
     enum-name:
     name-prefix: rds-link-
     entries:
-      -
-        name: idle
-        doc: There is no link, and no need of one.
-      -
-        name: connecting
-        doc: A link is wanted, over any number of attempts.
-      -
-        name: up
-        doc: A link is established.
+      - idle
+      - connecting
+      - up
   -
     name: protocol
     doc: The wire protocol of a link.
@@ -76,12 +66,8 @@ definitions:
     enum-name:
     name-prefix: rds-protocol-
     entries:
-      -
-        name: base
-        doc: The protocol that stock RDS speaks.
-      -
-        name: extended
-        doc: The protocol between two hosts with these modules.
+      - base
+      - extended
   -
     name: cause
     doc: Why a link ended, or never came up. More may be added.
@@ -90,51 +76,21 @@ definitions:
     name-prefix: rds-cause-
     value-start: 1
     entries:
-      -
-        name: fault
-        doc: This host had an error, such as lack of memory.
-      -
-        name: hangup
-        doc: The other end closed the link.
-      -
-        name: silence
-        doc: The other end did not answer in time.
-      -
-        name: rejected
-        doc: The other host answered, and refused the link.
-      -
-        name: unreachable
-        doc: There is no route or neighbour.
-      -
-        name: replaced
-        doc: The other end dialled anew.
-      -
-        name: admin
-        doc: A reset was asked for, or a zone or a setting changed.
-      -
-        name: cancel
-        doc: A local socket wanted back memory that the link was using.
-      -
-        name: protocol
-        doc: The other end broke the rules of the wire.
-      -
-        name: bad-key
-        doc: The other adapter refused our transfer.
-      -
-        name: peer-bad-key
-        doc: Our adapter refused the other end's transfer.
-      -
-        name: removed
-        doc: The adapter, address, zone or module went away.
-      -
-        name: idle
-        doc: Nobody used the link. This is no reset, and is only traced.
-      -
-        name: port-down
-        doc: A port of the route went down, or the route was deleted.
-      -
-        name: better-route
-        doc: The channel returned to a better route. This is no reset.
+      - fault
+      - hangup
+      - silence
+      - rejected
+      - unreachable
+      - replaced
+      - admin
+      - cancel
+      - protocol
+      - bad-key
+      - peer-bad-key
+      - removed
+      - idle
+      - port-down
+      - better-route
 
 attribute-sets:
   -
