@@ -45,6 +45,28 @@ static void expect_unread(uint64_t expected)
 		fail("%" PRIu64 " messages are unread instead of %" PRIu64, unread, expected);
 }
 
+/* On host b, the messages that are unread; on a, those that it has ever held for a full port. */
+static uint64_t count_waiting(void)
+{
+	if (on(B))
+		return count_unread();
+	return is_stock(A) ? 0 : counter("send_held");
+}
+
+static uint64_t sum_of_both(uint64_t mine)
+{
+	return mine + swap(mine);
+}
+
+static void expect_waiting(uint64_t expected)
+{
+	uint64_t waiting;
+
+	wait_until((waiting = sum_of_both(count_waiting())) >= expected);
+	if (waiting != expected)
+		fail("%" PRIu64 " messages are waiting instead of %" PRIu64, waiting, expected);
+}
+
 static struct sock open_limited(const struct sock *other, int limit)
 {
 	struct sock sock = pair_open_beside(other);
@@ -94,7 +116,7 @@ static uint64_t flood(const struct sock *sock, size_t len, uint64_t most)
 	return sent;
 }
 
-static void expect_standstill(const struct sock *sock, const struct sock *other, uint64_t sent)
+static void expect_standstill(const struct sock *sock, const struct sock *other, uint64_t waiting)
 {
 	struct sock newcomer = sock_open_on(sock->transport, addr_at(sock->name, 0));
 
@@ -103,9 +125,7 @@ static void expect_standstill(const struct sock *sock, const struct sock *other,
 	if (on(A) && !(is_refused(sock) && is_refused(&newcomer)))
 		fail("a port that has read nothing takes messages again");
 	greet(other);
-	if (on(B))
-		expect_unread(sent);
-	meet();
+	expect_waiting(waiting);
 }
 
 static void expect_all_and_more(const struct sock *sock, size_t len, uint64_t sent)
@@ -124,9 +144,10 @@ static void overload(const struct sock *other, int limit, size_t len, uint64_t m
 {
 	struct sock sock = open_limited(other, limit);
 	long pinned = pinned_pages();
+	uint64_t held_before = sum_of_both(on(A) ? count_waiting() : 0);
 	uint64_t sent = flood(&sock, len, most);
 
-	expect_standstill(&sock, other, sent);
+	expect_standstill(&sock, other, held_before + sent);
 	expect_all_and_more(&sock, len, sent);
 	expect_all_returned(pinned);
 }

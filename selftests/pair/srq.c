@@ -7,6 +7,7 @@
 
 #include "lib/ctl.h"
 #include "lib/pair.h"
+#include "lib/report.h"
 
 #define ZONE "queue"
 #define DEPTH 768
@@ -64,6 +65,28 @@ static void send_to_a(struct stream *stream, unsigned int count)
 /* Host b sends checked messages, @count at a time, until a finds that @condition holds. */
 #define stream_until(stream, count, condition)					\
 	wait_until((send_to_a(stream, count), as_a_finds(on(A) && (condition))))
+
+/* In softirq, Soft-RoCE gets each buffer back before it wants the next. But a message with a
+ * delivery report is left to a worker, and so its frames take several at once.
+ */
+static void send_to_worker_of_a(const struct sock *sock)
+{
+	static char data[200 * KIB];
+	struct control report = {};
+
+	if (on(A)) {
+		receive_numbered(sock, 1, sizeof(data));
+		return;
+	}
+	pattern_fill(data, sizeof(data), 1);
+	control_add_delivery(&report, 1);
+	must(send_with(sock, data, sizeof(data), &report, 0));
+	if (transfer_status(sock, 1) != RDS_RDMA_SUCCESS)
+		fail("a message was not delivered");
+}
+
+#define crowd_until(sock, condition)						\
+	wait_until((send_to_worker_of_a(sock), as_a_finds(on(A) && (condition))))
 
 static bool as_a_finds(bool found)
 {
@@ -129,8 +152,7 @@ TEST_F(queue, the_limit_event_makes_it_grow_up_to_its_depth)
 		EXPECT_GE(events, 2);
 	}
 	/* It is still told that this is too few. */
-	stream.max_len = 200 * KIB;
-	stream_until(&stream, 2, shown("events") > events);
+	crowd_until(&self->sock, shown("events") > events);
 	if (on(A)) {
 		EXPECT_EQ(depth, shown("buffers"));
 		wait_until(shown("posted") == depth);
@@ -180,14 +202,14 @@ TEST_F(on_rdma, a_starved_queue_makes_senders_wait_and_recovers)
 	struct sock sock;
 	long waits;
 
-	skip_if_stock(A, "has no shared queue");
+	skip_if_any_stock("has no shared queue, and no delivery reports");
 	add_zone();
 	sock = open_in_zone();
 	stream = stream_on(&sock, 100 * KIB);
 	set_queue(1, 0);
 	stream_until(&stream, 8, shown("buffers") == 1);
 	waits = times_not_ready();
-	stream_until(&stream, 4, times_not_ready() > waits);
+	crowd_until(&sock, times_not_ready() > waits);
 
 	/* Room to grow is not enough: it takes a limit too. */
 	set_queue(DEPTH, 0);

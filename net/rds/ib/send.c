@@ -47,7 +47,7 @@ static void rds_ib_sender_unlock(struct rds_ib_link *link)
 
 	for (rounds = 0; rounds < RDS_IB_SEND_ROUNDS; rounds++) {
 		spin_unlock_bh(&sender->lock);
-		/* Pairs with the barrier in rds_ib_sender_lock_or_leave(). */
+		/* Pairs with the barrier in rds_ib_kick(). */
 		smp_mb();
 		if (!atomic_read(&sender->kicked) || !spin_trylock_bh(&sender->lock))
 			return;
@@ -57,17 +57,6 @@ static void rds_ib_sender_unlock(struct rds_ib_link *link)
 	if (sender->running)
 		mod_delayed_work(rds_ib_wq, &link->tick, 0);
 	spin_unlock_bh(&sender->lock);
-}
-
-/* Returns false if another has the lock. That one then sees to what the caller has queued. */
-static bool rds_ib_sender_lock_or_leave(struct rds_ib_sender *sender)
-{
-	if (spin_trylock_bh(&sender->lock))
-		return true;
-	atomic_set_release(&sender->kicked, 1);
-	/* Either we find the lock free, or its holder finds the flag. */
-	smp_mb();
-	return spin_trylock_bh(&sender->lock);
 }
 
 /* Returns 0 if @request will be finished; or else -ENOTCONN or -EBUSY. */
@@ -85,15 +74,21 @@ int rds_ib_send_request(struct rds_ib_link *link, struct ib_send_wr *wr,
 	return err;
 }
 
+/* If another has the lock, that one sees to what the caller has queued. */
 void rds_ib_kick(struct rds_link *core, bool push)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
 
 	/* On PREEMPT_RT, waiting is what lends a preempted holder our priority. */
-	if (push || IS_ENABLED(CONFIG_PREEMPT_RT))
+	if (push || IS_ENABLED(CONFIG_PREEMPT_RT)) {
 		spin_lock_bh(&link->sender.lock);
-	else if (!rds_ib_sender_lock_or_leave(&link->sender))
-		return;
+	} else if (!spin_trylock_bh(&link->sender.lock)) {
+		atomic_set_release(&link->sender.kicked, 1);
+		/* Either we find the lock free, or its holder finds the flag. */
+		smp_mb();
+		if (!spin_trylock_bh(&link->sender.lock))
+			return;
+	}
 	if (link->sender.running)
 		rds_ib_send(link, push, false);
 	rds_ib_sender_unlock(link);
