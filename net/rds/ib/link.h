@@ -51,6 +51,9 @@ struct rds_ib_sender {
 	struct rds_greeting greeting;
 	u32 map_left;			/* of a base map that has begun */
 	bool reminder_due;		/* ask a base peer for an ack */
+
+	u32 tail_at_tick;		/* the oldest slot of @queue */
+	unsigned int stuck_ticks;
 };
 
 /* Who receives for a link, and how far that has got. @softirq holds @lock while it runs, and does

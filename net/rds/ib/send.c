@@ -13,6 +13,8 @@
 /* How long an ack that nobody asked for waits for a frame to ride on. */
 #define RDS_IB_TICK	(HZ / 5)
 #define RDS_IB_SEND_ROUNDS	8
+/* This is longer than the adapter's retries last. */
+#define RDS_IB_STUCK_TIME	(5 * HZ)
 
 static void rds_ib_check_posted(struct rds_ib_link *link)
 {
@@ -287,6 +289,23 @@ void rds_ib_tick_soon(struct rds_ib_link *link)
 		queue_delayed_work(rds_ib_wq, &link->tick, RDS_IB_TICK);
 }
 
+/* After losses among fenced READs, Soft-RoCE's send queue can stop for good with no timer running.
+ * A base link is left alone, since breaking it would fail its transfers.
+ */
+static void rds_ib_check_stuck(struct rds_ib_link *link)
+{
+	struct rds_ib_sender *sender = &link->sender;
+	struct rds_ib_sendq *sq = &sender->queue;
+
+	if (!rds_ib_is_soft_roce(sq->ib) || !link->core.extended)
+		return;
+	if (!sq->in_flight || sq->tail.slot != sender->tail_at_tick)
+		sender->stuck_ticks = 0;
+	else if (++sender->stuck_ticks > RDS_IB_STUCK_TIME / RDS_IB_TICK)
+		rds_link_fail(&link->core, RDS_CAUSE_SILENCE);
+	sender->tail_at_tick = sq->tail.slot;
+}
+
 /* While anyone waits on the other end a frame is kept going, which is how the adapter
  * notices a dead host. But only one: Soft-RoCE restarts its timer at every request.
  */
@@ -303,6 +322,7 @@ static void rds_ib_send_ticked(struct rds_ib_link *link)
 			       rds_link_has_unacked(core);
 	rds_ib_send(link, false, heartbeat);
 	rds_link_check_silence(core, sender->queue.in_flight);
+	rds_ib_check_stuck(link);
 	if (waiting || sender->queue.in_flight)
 		rds_ib_tick_soon(link);
 }

@@ -176,7 +176,7 @@ static int rds_tcp_copy(struct rds_tcp_receiver *receiver, const struct sk_buff 
 		receiver->ahead_start = offset;
 		receiver->ahead_end = offset + ahead;
 	}
-	memcpy(to, receiver->ahead + offset - receiver->ahead_start, size);
+	memcpy(to, receiver->ahead + (offset - receiver->ahead_start), size);
 	return 0;
 }
 
