@@ -8,12 +8,20 @@
 
 PORT=8000
 SIZE=8192
+WMEM=/proc/sys/net/rds/wmem_default
 TOTALS='^tx=([0-9]+) \([0-9]+ MB\) txc=([0-9]+) '
 
 send() {
 	hear bound >/dev/null || fail "nothing listens"
 	succeeds rds-ping -c 1 -W "$PATIENCE" "$RDS_B_TCP"
-	succeeds "$LIB/msg_zerocopy" -4 -t 1 -p $PORT -s $SIZE -S "$RDS_A_TCP" -D "$RDS_B_TCP" -z rds
+	# It waits only half a second for its last completions, so it must not queue megabytes.
+	local usual
+	usual=$(<$WMEM)
+	echo 524288 >$WMEM
+	"$LIB/msg_zerocopy" -4 -t 1 -p $PORT -s $SIZE -S "$RDS_A_TCP" -D "$RDS_B_TCP" -z rds &>out
+	local status=$?
+	echo "$usual" >$WMEM
+	((status == 0)) || fail "it ended with status $status"
 	[[ $(grep ^tx= out) =~ $TOTALS ]] || fail "there are no totals"
 	local sent=${BASH_REMATCH[1]} completed=${BASH_REMATCH[2]}
 
