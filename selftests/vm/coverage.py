@@ -23,8 +23,10 @@ def add_object(counts: Counts, data: Path, notes: Path) -> None:
     result = subprocess.run(["gcov", "--json-format", "--stdout", data], capture_output=True)
     if result.returncode:
         raise Failure(f"gcov could not read {data.name}: {result.stderr.decode()}")
-    for source in json.loads(result.stdout)["files"]:
-        _, ours, name = source["file"].rpartition(f"{SOURCES}/")
+    found = json.loads(result.stdout)
+    for source in found["files"]:
+        path = Path(found["current_working_directory"], source["file"])
+        _, ours, name = str(path).rpartition(f"{SOURCES}/")
         if ours and (TOP / SOURCES / name).is_file() and not name.startswith("test/"):
             for line in source["lines"]:
                 counts[name][line["line_number"]] += line["count"]
