@@ -269,8 +269,9 @@ def mid_link(capture: Capture) -> None:
 
 
 def snapshot(capture: Capture) -> None:
-    """As from tcpdump -s 400: headers, but no whole payloads."""
-    units = dissect(packet.cut(400) for packet in capture.packets)
+    """As from tcpdump -s 400: headers, but no whole payloads. The long packets come again."""
+    again = [packet for packet in capture.packets if packet.size > 400]
+    units = dissect(packet.cut(400) for packet in (*capture.packets, *again))
     lengths = {unit["len"] for unit in units if unit["kind"] == "message"}
     same("long messages not seen", {"4096", "20001", "70000"} - lengths, set())
     same("problems", set(problems(units)) - {"gap", "repeated"}, {"truncated"})

@@ -1107,10 +1107,16 @@ local function state_for_step(pinfo, stream)
 	return states[step] or {}, step
 end
 
+local retransmission = Field.new("tcp.analysis.retransmission")
+
 function rds.dissector(tvb, pinfo, tree)
 	local stream = forth(pinfo, pinfo.src_port, pinfo.dst_port)
 	local at = 0
 
+	-- TCP does not reassemble what the capture has cut short, and so passes its repeats on.
+	if tvb:len() < tvb:reported_len() and retransmission() then
+		return tvb:len()
+	end
 	while at < tvb:len() do
 		local before, number = state_for_step(pinfo, stream)
 		local step = before.skip and step_skip or
