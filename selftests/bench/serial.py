@@ -26,7 +26,7 @@ PROGRAM = f"{AS_USER} $RDS_SELFTESTS/bench/blocks"
 SERVER = tools.SERVER["RDMA"]
 CPUS, PROCESSES = 16, 64
 # For each process.
-PROFILED_BLOCKS, WARMING_BLOCKS, TRACED_BLOCKS = 60, 60, 10
+PROFILED_BLOCKS, WARMING_BLOCKS, TRACED_BLOCKS = 60, 30, 10
 MOST_INSTRUCTIONS, MOST_SHARE = 500, 1 / 8
 LISTED_LOCKS = 8
 
@@ -84,14 +84,15 @@ def our_classes(pair: Pair) -> set[str]:
     Blocks(2).start_server(pair)
     Blocks(2).run(pair)
     pair.require("stop counting", "sysctl -q kernel.lock_stat=0", pair.guests)
-    taken = {name for text in saved(pair, "/proc/lock_stat").values()
+    taken = {lockstat.bare(name) for text in saved(pair, "/proc/lock_stat").values()
              for name in lockstat.classes(text)}
     pair.sweep()
     pair.unload(pair.guests)
-    lasting = {name for text in saved(pair, "/proc/lock_stat").values()
+    # The trace cannot tell our lock from another's of the same name.
+    lasting = {lockstat.bare(name) for text in saved(pair, "/proc/lock_stat").values()
                for name in lockstat.classes(text)}
     pair.load(("ours", "ours"))
-    return {lockstat.bare(name) for name in taken
+    return {name for name in taken
             if (name not in lasting or FOR_US.search(name)) and not name.startswith("(")}
 
 
