@@ -59,7 +59,8 @@ def follow(pair: Pair, transport: str, names: Collection[str]) -> str:
     """Traces those locks, and all work."""
     wanted = " || ".join(f'name == "{name}"' for name in sorted(names))
     return observe(pair, transport, TRACED_TRIPS,
-                   "cd /sys/kernel/debug/tracing; : >trace; echo 0 >options/hash-ptr\n"
+                   "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing\n"
+                   "cd /sys/kernel/tracing; : >trace; echo 0 >options/hash-ptr\n"
                    f"echo '{wanted}' >events/lock/lock_acquire/filter\n"
                    "echo lock:lock_acquire workqueue:workqueue_queue_work >set_event",
                    ": >set_event", "trace")

@@ -32,7 +32,7 @@ LISTED_LOCKS = 8
 
 SECTIONS = {"The receiver": re.compile(r"rds_ib_poll"),
             "The send lock": re.compile(r"rds_ib_(send|pack)\b")}
-TRACING = "/sys/kernel/debug/tracing"
+TRACING = "/sys/kernel/tracing"
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,8 @@ def trace(pair: Pair) -> tuple[Counter[int], dict[str, str]]:
     Blocks(WARMING_BLOCKS).run(pair)
     before = sent_by_channel(pair)
     pair.require("trace its locks",
-                 f"set -e; cd {TRACING}; : >trace; echo 0 >options/hash-ptr\n"
+                 f"set -e; mountpoint -q {TRACING} || mount -t tracefs none {TRACING}\n"
+                 f"cd {TRACING}; : >trace; echo 0 >options/hash-ptr\n"
                  f"echo '{wanted}' >events/lock/lock_acquire/filter\n"
                  "echo lock:lock_acquire >set_event", pair.guests)
     Blocks(TRACED_BLOCKS).run(pair)

@@ -114,23 +114,30 @@ TEST_F(ext_rdma, small_frames_take_only_so_many_receive_buffers)
 	ext_mock_hear(mock, "held");
 }
 
-/* The window has room for the whole stream, so only pacing can hold any of it back. */
+/* The window has room for the whole stream, so only pacing can hold any of it back. A stream
+ * begins like a request, and so the real one comes after its first messages.
+ */
 TEST_F(ext_rdma, a_request_passes_a_stream_on_a_link_that_has_had_one)
 {
 	struct sock streamer = pair_open_beside(&self->sock);
-	unsigned int ahead = 0, count = FITTING(FIRST_WINDOW) * 3 / 4;
 	struct ext_mock *mock = &self->mock;
 
 	ext_link_up(mock);
 	if (on(A)) {
+		send_many(&streamer, 3);
 		say(&self->sock, "first");
-		send_many(&streamer, count);
+		sleep_ms(50);
+		send_many(&streamer, FITTING(FIRST_WINDOW) * 3 / 4);
+		meet();
+		meet();
 		say(&self->sock, "second");
 	} else {
-		ext_mock_hear(mock, "first");
-		while (ext_mock_receive(mock).header.len == LEN)
-			ahead++;
-		EXPECT_LT(ahead, count);
+		meet();
+		for (unsigned int i = 0; i < 1 + FITTING(128 * KIB); i++)
+			ext_mock_receive(mock);
+		ext_mock_expect_nothing(mock);
+		meet();
+		ext_mock_hear(mock, "second");
 	}
 	meet();
 }
