@@ -35,6 +35,13 @@ static void expect_just(struct ext_mock *mock, struct arrivals *got, unsigned in
 	ext_mock_expect_nothing(mock);
 }
 
+static void expect_any(struct ext_mock *mock, struct arrivals *got, unsigned int more)
+{
+	while (more--)
+		got->headers[got->count++] = ext_mock_receive(mock).header;
+	ext_mock_expect_nothing(mock);
+}
+
 /* Acknowledges all but the last @left. */
 static void open_window(struct ext_mock *mock, const struct arrivals *got, unsigned int left,
 			uint32_t window)
@@ -76,6 +83,30 @@ TEST_F(ext, the_window_stops_the_sender_and_each_ack_replaces_it)
 	announce("a last byte lets a whole message start");
 	open_window(mock, &got, 0, LEAST_WINDOW + 1);
 	expect_just(mock, &got, FITTING(LEAST_WINDOW) + 1);
+}
+
+/* The acks for the first port say nothing of the room that the second has. */
+TEST_F(ext, a_stream_that_turns_to_another_port_starts_with_the_first_window)
+{
+	struct sock second = sock_toward(&self->sock, addr_port(self->sock.to) + 1);
+	struct ext_mock *mock = &self->mock;
+	struct arrivals got = {};
+
+	ext_link_up(mock);
+	if (on(A)) {
+		send_many(&self->sock, 8);
+		send_many(&second, 200);
+		meet();
+		return;
+	}
+	meet();
+	expect_any(mock, &got, FITTING(FIRST_WINDOW));
+	open_window(mock, &got, got.count - 4, 4 * MIB);
+	expect_any(mock, &got, 4);
+
+	announce("an ack for the second port");
+	open_window(mock, &got, 0, 4 * MIB);
+	expect_any(mock, &got, 208 - got.count);
 }
 
 /* Each message has a frame to itself, since the next is sent only when it has arrived. Heartbeats

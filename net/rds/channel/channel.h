@@ -243,8 +243,8 @@ bool rds_message_cancel(struct rds_message *msg, struct rds_channel *channel,
 
 /* pace.c */
 u32 rds_link_stream_window(const struct rds_link *link);
-bool rds_flow_needs_ack(struct rds_flow *flow, u32 len);
-bool rds_link_paces(struct rds_link *link, const struct rds_flow *flow);
+bool rds_flow_needs_ack(struct rds_flow *flow, const struct rds_header *header);
+bool rds_link_paces(struct rds_link *link, const struct rds_message *msg);
 void rds_link_pace_sent(struct rds_link *link, const struct rds_flow *flow,
 			const struct rds_header *header);
 void rds_link_pace_acked(struct rds_link *link);

@@ -124,6 +124,7 @@ static void rds_message_count(const struct rds_message *msg, int sign)
 		break;
 	case RDS_MESSAGE_SENT:
 		flow->nr_numbered += sign;
+		flow->in_flight += sign * (long)RDS_WEIGHT(msg->header.len);
 		channel->nr_unacked += sign;
 		channel->in_flight += sign * (long)RDS_WEIGHT(msg->header.len);
 		channel->load += bytes;
@@ -148,8 +149,7 @@ static void rds_flow_detach(struct rds_flow *flow)
 	flow->stalled = false;
 	flow->next_channel = NULL;
 	flow->draining = false;
-	flow->was_acked = false;
-	flow->first_flight = 0;
+	flow->window = 0;
 }
 
 static struct list_head *rds_message_list(const struct rds_message *msg)

@@ -36,8 +36,10 @@ struct rds_flow {
 	size_t backlog;			/* about the bytes that @queue will take */
 	struct list_head ready_node;	/* empty if @queue is, or if the flow is stalled */
 	size_t served;			/* bytes, in its present turn */
-	size_t first_flight;		/* the weight that it has sent, until this is set: */
-	bool was_acked;			/* since it last had no messages */
+	size_t in_flight;		/* the weight of its messages on the present link */
+	size_t unrequested;		/* of that, what has gone since it last asked for an ack */
+	u32 window;			/* from its latest ack, or 0; see channel/pace.c */
+	u16 window_port;		/* the port whose room that shows */
 	bool closing;			/* its socket is; see rds_flow_use_turn() */
 	bool stalled;			/* the head of @queue waits for an event */
 

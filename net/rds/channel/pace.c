@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Keeping streams from delaying requests, and from flooding a reader as they begin.
+/* Keeping streams from delaying requests, and from flooding a reader that has little room.
  *
  * Nothing can pass a message that has been transmitted, and a stream with a large send buffer
  * fills every queue on its way. So while other sockets send requests on the link, streams may have
  * only so much in flight as leaves the round trip short. The rest waits in their flows.
  *
- * A link's window tells only of the sockets that it has fed lately, and a new stream's reader may
- * have far less room. So until its first ack, a flow sends no more than a new link could.
+ * A link's window tells only of the sockets that it has fed since the previous ack, and any other
+ * may have far less room. So a flow keeps the window that came with its own latest ack, for that
+ * message's port. To any other port it sends no more than a new link could.
  */
 #include "channel/channel.h"
 
@@ -28,36 +29,41 @@ u32 rds_link_stream_window(const struct rds_link *link)
 	return min(window, max_t(u32, pace->limit, RDS_PACE_MIN));
 }
 
-static bool rds_flow_is_ahead(const struct rds_link *link, const struct rds_flow *flow)
+static u32 rds_flow_window(const struct rds_flow *flow, u16 port)
 {
-	if (!flow->was_acked && flow->first_flight >= RDS_INITIAL_WINDOW)
+	if (flow->window && port == flow->window_port)
+		return flow->window;
+	return RDS_INITIAL_WINDOW;
+}
+
+static bool rds_flow_is_ahead(const struct rds_link *link, const struct rds_flow *flow, u16 port)
+{
+	if (flow->in_flight >= rds_flow_window(flow, port))
 		return true;
 	return rds_flow_streams(flow) && !flow->closing &&
 	       link->channel->in_flight >= rds_link_stream_window(link);
 }
 
-/* Whether @flow has to wait. It does so only for an ack that is sure to come, and never with
- * nothing in flight, since requests alone can fill the window.
+/* Whether @msg, the next of its flow, has to wait. It does so only for an ack that is sure to come,
+ * and never with nothing in flight, since requests alone can fill the window.
  */
-bool rds_link_paces(struct rds_link *link, const struct rds_flow *flow)
+bool rds_link_paces(struct rds_link *link, const struct rds_message *msg)
 {
 	lockdep_assert_held(&link->channel->lock);
-	if (!link->extended || !flow->nr_numbered || link->pace.ack_wanted <= link->acked ||
-	    !rds_flow_is_ahead(link, flow))
+	if (!link->extended || !msg->flow->nr_numbered || link->pace.ack_wanted <= link->acked ||
+	    !rds_flow_is_ahead(link, msg->flow, msg->header.dport))
 		return false;
 	link->pace.has_stalled = true;
 	return true;
 }
 
-/* Counts a message of @len bytes, and returns true if it is to ask for the flow's first ack. */
-bool rds_flow_needs_ack(struct rds_flow *flow, u32 len)
+/* Counts a message that is going out, and returns true if its flow's window needs an ack. */
+bool rds_flow_needs_ack(struct rds_flow *flow, const struct rds_header *header)
 {
-	size_t before = flow->first_flight;
+	u32 window = rds_flow_window(flow, header->dport);
 
-	if (flow->was_acked)
-		return false;
-	flow->first_flight += RDS_WEIGHT(len);
-	return before < RDS_INITIAL_WINDOW / 2 && flow->first_flight >= RDS_INITIAL_WINDOW / 2;
+	flow->unrequested = min(flow->unrequested + RDS_WEIGHT(header->len), flow->in_flight);
+	return flow->unrequested >= window / 2 || flow->in_flight >= window;
 }
 
 /* A message of @flow goes out with @header. Every stream begins like a request. */

@@ -51,7 +51,6 @@ void rds_message_retire(struct rds_message *msg, int status, struct list_head *r
 /* @msg has been acknowledged, and waits for nothing more. */
 void rds_message_complete(struct rds_message *msg, struct list_head *retired)
 {
-	msg->flow->was_acked = true;
 	if (msg == msg->flow->deferred && !msg->failed && !msg->canceled) {
 		msg->arrived = false;
 		rds_message_requeue(msg);
@@ -161,6 +160,8 @@ void rds_link_retire_acked(struct rds_link *link, struct list_head *retired)
 			link->retire_due = true;
 			break;
 		}
+		msg->flow->window = READ_ONCE(link->window);
+		msg->flow->window_port = msg->header.dport;
 		rds_message_complete(msg, retired);
 	}
 	rds_link_pace_acked(link);

@@ -80,15 +80,15 @@ static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
 			rds_flow_stall(flow, true);
 			continue;
 		}
-		if (rds_link_paces(link, flow)) {
+		msg = rds_flow_first(flow);
+		if (!msg)
+			continue;
+		if (rds_link_paces(link, msg)) {
 			if (flow->closing)
 				return NULL;
 			rds_flow_stall(flow, true);
 			continue;
 		}
-		msg = rds_flow_first(flow);
-		if (!msg)
-			continue;
 		if (msg->header.len > max_len)
 			return NULL;
 		if (rds_link_load_operations(link, msg, parcel)) {
@@ -144,7 +144,7 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 		flow->draining = true;
 		header->flags |= RDS_FLAG_ACK_WANTED;
 	}
-	if (link->extended && rds_flow_needs_ack(flow, header->len))
+	if (link->extended && rds_flow_needs_ack(flow, header))
 		header->flags |= RDS_FLAG_ACK_WANTED;
 	if (rds_link_needs_ack(link, header->len))
 		header->flags |= RDS_FLAG_ACK_WANTED;
@@ -152,6 +152,7 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 		rds_count(link->rn, send_ack_required);
 		link->unrequested_packets = 0;
 		link->unrequested_bytes = 0;
+		flow->unrequested = 0;
 	}
 	rds_link_pace_sent(link, flow, header);
 
