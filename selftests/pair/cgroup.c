@@ -3,6 +3,7 @@
  * A process on b, in a memory cgroup, has many sockets that it does not read. What they hold is
  * charged to it, and a full cgroup stops the senders instead of killing it.
  */
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
@@ -12,6 +13,8 @@
 #define LIMITED MOUNT "/rds-test"
 /* The limit is on the parent, as it is for the containers of a pod. */
 #define INNER LIMITED "/inner"
+
+#define WORKERS_CPUS "/sys/devices/virtual/workqueue/cpumask"
 
 #define LIMIT (32 * MIB)
 #define SOCKETS 100
@@ -173,6 +176,23 @@ static void fill_at_once(const struct sock *sender, struct tally *tally)
 	fill_all(sender, tally);
 }
 
+/* With one CPU to share, no worker runs on that host until the sender has finished. */
+static void fill_without_yielding(const struct sock *sender, struct tally *tally)
+{
+	struct sched_param highest = { .sched_priority = 99 }, usual = {};
+	cpu_set_t first, all;
+
+	CPU_ZERO(&first);
+	CPU_SET(0, &first);
+	must(sched_getaffinity(0, sizeof(all), &all));
+	must(sched_setaffinity(0, sizeof(first), &first));
+	sysctl_set(WORKERS_CPUS, 1);
+	must(sched_setscheduler(0, SCHED_FIFO, &highest));
+	fill_all(sender, tally);
+	must(sched_setscheduler(0, SCHED_OTHER, &usual));
+	must(sched_setaffinity(0, sizeof(all), &all));
+}
+
 /* The cgroup must stop the first port before its own buffer does, and leave the next ones open. */
 static void fill_one(const struct sock *sender, struct tally *tally)
 {
@@ -327,6 +347,11 @@ TEST_F(cgroup, nor_is_it_by_a_large_send_buffer)
 {
 	skip_if_stock(A, "holds nothing back");
 	expect_back_pressure(&self->sock, variant->sender, 30 * MIB, fill_at_once);
+}
+
+TEST_F(cgroup, nor_by_a_sender_that_keeps_the_cpu)
+{
+	expect_back_pressure(&self->sock, variant->sender, 30 * MIB, fill_without_yielding);
 }
 
 TEST_F(cgroup, one_socket_that_is_not_read_stops_no_other)

@@ -84,7 +84,7 @@ static size_t rds_inbox_unlock(struct rds_sock *rs)
 	return room;
 }
 
-/* The socket has been bound, or its cgroup has filled or drained. */
+/* The socket has been bound, or its cgroup may have filled or drained. */
 void rds_inbox_review(struct rds_sock *rs)
 {
 	spin_lock_bh(&rs->lock);

@@ -11,13 +11,20 @@
 #include "socket/sock.h"
 #include "trace.h"
 
+/* A worker tells the sockets of a cgroup that it is full. A sender on this host need never let
+ * that run, and so has the socket look for itself.
+ */
 bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)
 {
 	struct rds_sock *rs = rds_sock_lookup(rn, port);
-	bool congested = rs && READ_ONCE(rs->inbox.congested);
+	bool congested;
 
-	if (rs)
-		sock_put(&rs->sk);
+	if (!rs)
+		return false;
+	if (rs->cgroup.memcg && !READ_ONCE(rs->inbox.congested))
+		rds_inbox_review(rs);
+	congested = READ_ONCE(rs->inbox.congested);
+	sock_put(&rs->sk);
 	return congested;
 }
 
