@@ -50,18 +50,24 @@ static bool rds_channel_answers(struct rds_channel *channel, u16 port)
 		!rds_channel_has_port(channel, RDS_MAP_CONGESTED, port));
 }
 
-static int rds_link_answer_ping(struct rds_link *link, u16 port)
+/* Consumes @ping. An empty one becomes its own answer, since softirq could not wait for memory. */
+static int rds_link_answer_ping(struct rds_link *link, struct rds_message *ping)
 {
 	struct rds_channel *channel = link->channel;
-	struct rds_message *pong;
+	struct rds_message *pong = ping;
+	u16 port = ping->header.sport;
 
 	rds_count(link->rn, recv_ping);
-	if (!rds_channel_answers(channel, port))
+	if (!rds_channel_answers(channel, port)) {
+		rds_message_put(ping);
 		return 0;
-
-	pong = rds_message_alloc(0, link->delivery.nowait ? GFP_ATOMIC : GFP_KERNEL);
-	if (!pong)
-		return link->delivery.nowait ? 0 : -ENOMEM;
+	}
+	if (ping->header.len || !rds_message_reuse(ping, 0)) {
+		rds_message_put(ping);
+		pong = rds_message_alloc(0, rds_delivery_gfp(&link->delivery));
+		if (!pong)
+			return -ENOMEM;
+	}
 	pong->outgoing = true;
 	pong->header.dport = port;
 	rds_count(link->rn, send_pong);
@@ -80,8 +86,6 @@ static void rds_link_note_room(struct rds_link *link, u32 room)
 /* Consumes @msg, whatever it returns: -ENOENT if it has no taker, or a ping's error. */
 static int rds_link_dispatch(struct rds_link *link, struct rds_message *msg)
 {
-	int err = -ENOENT;
-
 	if (msg->header.dport > RDS_PORT_PROBE) {
 		msg->source = link->id->remote;
 		msg->tos = link->id->tos;
@@ -93,9 +97,9 @@ static int rds_link_dispatch(struct rds_link *link, struct rds_message *msg)
 	if (rds_header_answers_probe(&msg->header))
 		atomic_set_release(&link->probe_answered, 1);
 	if (msg->header.dport == RDS_PORT_PING && msg->header.sport)
-		err = rds_link_answer_ping(link, msg->header.sport);
+		return rds_link_answer_ping(link, msg);
 	rds_message_put(msg);
-	return err;
+	return -ENOENT;
 }
 
 static void rds_link_trace_drop(struct rds_link *link, const struct rds_message *msg,
@@ -236,11 +240,11 @@ static bool rds_link_is_on_fabric(const struct rds_link *link)
 	       (!link->anonymous && READ_ONCE(link->channel->peer->met_on_rdma));
 }
 
-/* A probe must get its answer even if memory is short, and so must a request for a receipt. */
+/* Answering these takes memory, and must not fail when that is short. */
 static bool rds_header_needs_worker(const struct rds_header *header)
 {
 	return header->flags == RDS_FLAG_MAP || (header->flags & RDS_FLAG_RECEIPT) ||
-	       header->sport == RDS_PORT_PROBE;
+	       header->sport == RDS_PORT_PROBE || (header->dport == RDS_PORT_PING && header->len);
 }
 
 /* Whether what the receiver has to do next may sleep. */
