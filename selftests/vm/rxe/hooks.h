@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What hooks.patch makes Soft-RoCE call. Without a profile, each does what Soft-RoCE did there. */
+/* What hooks.patch makes Soft-RoCE call. Without a profile, all but profile_drops_datagram() do
+ * what Soft-RoCE did there.
+ */
 #ifndef RXE_HOOKS_H
 #define RXE_HOOKS_H
 
@@ -17,6 +19,9 @@ void profile_notify_cq(struct rxe_cq *cq);
 
 /* memory.c */
 struct page *profile_dma_to_page(u64 dma_addr);
+
+/* qp.c */
+bool profile_drops_datagram(struct rxe_qp *qp, struct rxe_send_wqe *wqe);
 
 /* responder.c */
 bool profile_withholds(struct rxe_qp *qp, struct rxe_pkt_info *pkt);

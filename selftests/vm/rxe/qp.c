@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Queue pairs, and two switches that spoil those which are connected to themselves. */
+/* Queue pairs, and switches that spoil some of them. */
 #include <linux/module.h>
 
 #include "profile.h"
@@ -16,6 +16,24 @@ MODULE_PARM_DESC(stall_loopback,
 static unsigned int stalls;
 module_param(stalls, uint, 0444);
 MODULE_PARM_DESC(stalls, "How many queue pairs have stopped so");
+
+static int fragile_management;
+module_param(fragile_management, bint, 0644);
+MODULE_PARM_DESC(fragile_management,
+		 "A packet that cannot be sent puts the management queue pair in error");
+
+/* An adapter sends a management packet whatever has become of its source address. Soft-RoCE finds
+ * no route for it, and would make no connection again. Any test that removes an address could then
+ * fail all the later ones, so the packet is lost instead.
+ */
+bool profile_drops_datagram(struct rxe_qp *qp, struct rxe_send_wqe *wqe)
+{
+	if (qp_type(qp) != IB_QPT_GSI || READ_ONCE(fragile_management))
+		return false;
+	wqe->state = wqe_state_done;
+	wqe->status = IB_WC_SUCCESS;
+	return true;
+}
 
 /* Stands in for the send task. A stalled queue pair still flushes when it is put in error. */
 static int profile_sender(struct rxe_qp *rxe_qp)
