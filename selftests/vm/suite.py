@@ -142,7 +142,10 @@ class Job:
 
 
 class Run:
-    """The tests of one boot. Each waits for those before it that need one of its guests."""
+    """The tests of one boot. Each waits for those before it that need one of its guests.
+
+    None starts after a failure, which may have left the guests so that every case would time out.
+    """
 
     def __init__(self, tests: Sequence[Test], seconds: float, score: Score):
         self.left = list(tests)
@@ -150,6 +153,10 @@ class Run:
         self.running: list[Job] = []
         self.seconds = seconds
         self.score = score
+        self.earlier_failures = len(score.failures)
+
+    def may_go_on(self) -> bool:
+        return bool(self.left) and len(self.score.failures) == self.earlier_failures
 
     def start_all_that_can(self, pair: Pair) -> None:
         taken = {side for job in self.running for side in job.test.sides}
@@ -177,8 +184,9 @@ class Run:
                 self.take(guest, line)
 
     def complete(self, pair: Pair) -> None:
-        while self.left or self.running:
-            self.start_all_that_can(pair)
+        while self.may_go_on() or self.running:
+            if self.may_go_on():
+                self.start_all_that_can(pair)
             self.await_one(pair)
             if complaints := pair.complaints():
                 self.score.fail(self.programs(), f"the kernel complained{complaints}")
@@ -202,6 +210,24 @@ def with_kunit_suites(pair: Pair, tests: Sequence[Test], score: Score) -> list[T
     return [Test(f"{KUNIT}/{suite}", sides="a") for suite in suites] + others
 
 
+def run_in_one_boot(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
+                    score: Score) -> list[Test]:
+    """Returns the tests that are left for another boot."""
+    run = Run(tests, seconds, score)
+    try:
+        with booted(stage, setup) as pair:
+            run = Run(with_kunit_suites(pair, tests, score), seconds, score)
+            run.complete(pair)
+    except Failure as failure:
+        has_begun = len(run.left) < run.total
+        score.fail(run.programs() or ("unload" if has_begun else "boot"), str(failure))
+        if not has_begun:
+            for test in run.left:
+                score.fail(test.program, "not run, since the guests were lost")
+            return []
+    return run.left
+
+
 def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
               score: Score) -> None:
     """Boots a pair for `tests`. Guests of two kinds run only the tests that need both."""
@@ -215,15 +241,9 @@ def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
     score.expects = lambda reason: skips.is_expected(reason, stage, setup)
     if not setup.ipv6_in_a:
         score.context += ", no IPv6 in a"
-    run = Run(tests, seconds, score)
-    try:
-        with booted(stage, setup) as pair:
-            run = Run(with_kunit_suites(pair, tests, score), seconds, score)
-            run.complete(pair)
-    except Failure as failure:
-        score.fail(run.programs() or ("boot" if run.left else "unload"), str(failure))
-        for test in run.left:
-            score.fail(test.program, "not run, since the guests were lost")
+    while tests:
+        tests = run_in_one_boot(stage, setup, tests, seconds, score)
+        setup = replace(setup, kunit=any(test.group == KUNIT for test in tests))
 
 
 def check_differences(stage: Stage, names: Sequence[str], seconds: float, score: Score) -> None:
