@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/inetdevice.h>
 #include <net/addrconf.h>
 #include <net/route.h>
 
@@ -31,3 +32,18 @@ bool rds_addr_is_local(struct net *net, const struct rds_addr *addr)
 	return rds_addr_is_local_v6(net, addr);
 }
 EXPORT_SYMBOL_GPL(rds_addr_is_local);
+
+bool rds_addr_is_on_interface(struct net *net, const struct rds_addr *addr, int ifindex)
+{
+	struct net_device *dev;
+	bool is_on = false;
+
+	rcu_read_lock();
+	dev = dev_get_by_index_rcu(net, ifindex);
+	if (dev && rds_addr_is_v4(addr))
+		is_on = __ip_dev_find(net, rds_addr_v4(addr), false) == dev;
+	else if (dev && IS_ENABLED(CONFIG_IPV6) && rds_addr_family_is_on(addr))
+		is_on = ipv6_chk_addr(net, &addr->ip, dev, 1);
+	rcu_read_unlock();
+	return is_on;
+}

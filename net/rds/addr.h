@@ -119,5 +119,6 @@ static inline int rds_addr_to_sockaddr(const struct rds_addr *addr, u16 port,
 }
 
 bool rds_addr_is_local(struct net *net, const struct rds_addr *addr);
+bool rds_addr_is_on_interface(struct net *net, const struct rds_addr *addr, int ifindex);
 
 #endif

@@ -34,6 +34,15 @@
 #define timer_delete_sync	del_timer_sync
 #endif
 
+/* Whether a socket can ask to be given the options of SOL_SOCKET. */
+#ifdef RDS_HAVE_SOCK_CUSTOM_SOCKOPT
+#define RDS_SEES_SOL_SOCKET		true
+#define rds_ask_for_sol_socket(sock)	set_bit(SOCK_CUSTOM_SOCKOPT, &(sock)->flags)
+#else
+#define RDS_SEES_SOL_SOCKET		false
+#define rds_ask_for_sol_socket(sock)	do { } while (0)
+#endif
+
 #ifndef RDS_HAVE_WQ_PERCPU
 #define WQ_PERCPU		0
 #endif

@@ -90,7 +90,9 @@ bool rds_message_is_reusable(const struct rds_message *msg)
 		return false;
 	/* Whoever dropped the other references has finished reading. */
 	smp_acquire__after_ctrl_dep();
-	return !msg->outgoing || (!msg->zerocopy && !msg->tokens);
+	if (!msg->outgoing)
+		return !msg->trimmed;
+	return !msg->zerocopy && !msg->tokens && !msg->deadline && !msg->stamp_request;
 }
 
 /* An adapter or TCP can hold on to a page for longer than its message. */
@@ -234,8 +236,11 @@ void rds_message_put(struct rds_message *msg)
 		return;
 	if (msg->outgoing && msg->sender)
 		sock_put(msg->sender);
-	if (msg->outgoing)
+	if (msg->outgoing) {
 		kfree(msg->tokens);
+		kfree(msg->deadline);
+		consume_skb(msg->stamp_request);
+	}
 	for (i = 0; i < msg->nr_chunks; i++)
 		put_page(msg->chunks[i].bv_page);
 	kfree(msg);

@@ -5,6 +5,7 @@
 
 #include <linux/bvec.h>
 #include <linux/ktime.h>
+#include <linux/rds_ext.h>
 #include <linux/refcount.h>
 #include <linux/uio.h>
 
@@ -45,6 +46,8 @@ struct rds_message {
 			struct ubuf_info *zerocopy;	/* until it is settled */
 			u32 restarts;	/* of the other host, when this was queued */
 			struct rds_tokens *tokens;	/* to cancel it by, or NULL */
+			struct rds_deadline *deadline;	/* or NULL */
+			struct sk_buff *stamp_request;	/* until it is first transmitted */
 		};
 		struct {		/* for a socket here */
 			struct rds_addr source;
@@ -56,6 +59,7 @@ struct rds_message {
 			/* These two are only compared, as it arrives. */
 			const struct rds_transport *via;	/* NULL: this host */
 			const struct rds_zone *zone;
+			unsigned long arrived_at;	/* in jiffies */
 			ktime_t stamp;
 			/* In ns; 0 unless its socket traces. */
 			u64 sighted;		/* only if its header came in parts */
@@ -69,6 +73,9 @@ struct rds_message {
 	bool knock;			/* RDS_REPORT_PROBE: silent, but with none */
 	bool transmitted;		/* on some link, at least in part */
 	bool canceled;			/* a link may yet be using the sender's memory */
+	bool timed_out;			/* its deadline is why it is canceled */
+	bool needs_filter;		/* its socket had one when it began to arrive */
+	bool trimmed;			/* a filter has cut its length, but not its chunks */
 	bool failed;			/* its reply has said so, or is lost */
 	bool asked;			/* it waits for a receipt from the other end */
 	bool arrived;			/* it was acknowledged, but still waits for more */
@@ -111,6 +118,11 @@ static inline struct rds_message *rds_message_get(struct rds_message *msg)
 static inline bool rds_message_has_operation(const struct rds_message *msg)
 {
 	return msg->transfer || msg->atomic;
+}
+
+static inline int rds_message_cancel_status(const struct rds_message *msg)
+{
+	return READ_ONCE(msg->timed_out) ? RDS_RDMA_TIMED_OUT : RDS_RDMA_CANCELED;
 }
 
 #endif

@@ -54,6 +54,12 @@ struct rds_net {
 	unsigned int nr_tombstones;
 	struct list_head watchers;
 	struct delayed_work watch_round;
+	unsigned int shortest_patience;	/* of the watchers, in ms */
+	unsigned int round_ms;		/* as the next round was planned; 0 if none is */
+	unsigned long round_planned_at;	/* these two are in jiffies */
+	unsigned long round_due_at;
+	struct list_head local_port_watches;
+	DECLARE_BITMAP(watched_ports, 64);	/* by port modulo 64; also read without the lock */
 
 	atomic_long_t parked_replies;	/* the weight of those saved by channels with no link */
 

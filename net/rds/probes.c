@@ -11,6 +11,12 @@
 void *probe = timer_delete_sync;
 #endif
 
+/* 6.2 */
+#ifdef PROBE_SOCK_CUSTOM_SOCKOPT
+#include <linux/net.h>
+int probe = SOCK_CUSTOM_SOCKOPT;
+#endif
+
 /* 6.5 removed it. Until then TCP defines MSG_SPLICE_PAGES, perhaps, but ignores it. */
 #ifdef PROBE_SENDPAGE
 #include <linux/net.h>

@@ -19,6 +19,30 @@
 #define RDS_MAX_CHANNELS	16
 #define RDS_NR_CHANNELS		(RDS_MAX_CHANNELS + 2)
 
+/* The payload of a message between the two ports 1 is a list of these; see peer/port_watch.c. */
+struct rds_wire_port {
+	u8 type;
+	u8 zero;
+	__be16 port;
+	__be32 unread_ms;
+	__be64 instance;
+} __packed;
+
+enum rds_port_entry_type {
+	RDS_PORT_QUERY = 1,
+	RDS_PORT_ANSWER = 2,
+	RDS_PORT_CHANGED = 3,
+};
+
+#define RDS_MAX_PORT_ENTRIES	128
+
+static inline bool rds_header_is_about_ports(const struct rds_header *header)
+{
+	return header->sport == RDS_PORT_PROBE && header->dport == RDS_PORT_PROBE && header->len &&
+	       header->len <= RDS_MAX_PORT_ENTRIES * sizeof(struct rds_wire_port) &&
+	       !(header->len % sizeof(struct rds_wire_port));
+}
+
 /* A message starts only while those that are unacknowledged weigh less than the window. */
 #define RDS_INITIAL_WINDOW	SZ_256K
 #define RDS_MIN_WINDOW		SZ_64K

@@ -3,6 +3,7 @@
 #ifndef RDS_REPORT_H
 #define RDS_REPORT_H
 
+#include <linux/rds_ext.h>
 #include <linux/slab.h>
 
 /* Allocated by the sendmsg() that asks for it, so that telling cannot fail. It
@@ -12,16 +13,19 @@ struct rds_report {
 	struct list_head node;
 	u64 token;
 	int status;		/* RDS_RDMA_SUCCESS and so on */
+	u8 kind;		/* RDS_KIND_* */
 	bool only_failure;
 	bool of_port;		/* a receipt that can say RDS_RDMA_NO_PORT */
 };
 
-static inline struct rds_report *rds_report_alloc(u64 token)
+static inline struct rds_report *rds_report_alloc(u64 token, u8 kind)
 {
 	struct rds_report *report = kzalloc_obj(*report, GFP_KERNEL_ACCOUNT);
 
-	if (report)
-		report->token = token;
+	if (!report)
+		return NULL;
+	report->token = token;
+	report->kind = kind;
 	return report;
 }
 

@@ -18,6 +18,7 @@ enum rds_drop {
 	/* By its receiver. */
 	RDS_DROP_NO_SOCKET,
 	RDS_DROP_CLOSED,	/* its socket, before reading it */
+	RDS_DROP_FILTERED,	/* by its socket's filter */
 	RDS_DROP_DUPLICATE,
 	RDS_DROP_OVERRUN,	/* see socket/inbox.c */
 	RDS_DROP_REFUSED,	/* we refused an operation that it carried */
@@ -39,6 +40,7 @@ enum rds_drop {
 #define RDS_DROP_NAMES(X)			\
 	X(RDS_DROP_NO_SOCKET, "no-socket")	\
 	X(RDS_DROP_CLOSED, "closed")		\
+	X(RDS_DROP_FILTERED, "filtered")	\
 	X(RDS_DROP_DUPLICATE, "duplicate")	\
 	X(RDS_DROP_OVERRUN, "overrun")		\
 	X(RDS_DROP_REFUSED, "refused")		\
@@ -58,6 +60,7 @@ RDS_OPCODE_NAMES(RDS_DEFINE_NAME)
 	{ RDS_RDMA_CANCELED,		"canceled" },		\
 	{ RDS_RDMA_DROPPED,		"dropped" },		\
 	{ RDS_RDMA_OTHER_ERROR,		"other-error" },	\
+	{ RDS_RDMA_TIMED_OUT,		"timed-out" },		\
 	{ RDS_RDMA_UNSUPPORTED,		"unsupported" })
 
 #define rds_show_flags(flags) __print_flags(flags, "|",	\

@@ -100,3 +100,41 @@ bool has_no_news(const struct sock *sock)
 			return false;
 	}
 }
+
+ssize_t send_with_deadline(const struct sock *sock, const char *text, uint64_t token, uint32_t ms)
+{
+	struct control control = {};
+
+	control_add_delivery(&control, token);
+	control_add(&control, RDS_CMSG_DEADLINE, &ms, sizeof(ms));
+	return send_with(sock, text, strlen(text), &control, 0);
+}
+
+int watch_port(const struct sock *sock, bool on)
+{
+	return set_raw(sock->fd, on ? RDS_PORT_WATCH : RDS_PORT_UNWATCH, &sock->to,
+		       sizeof(sock->to));
+}
+
+struct rds_cmsg_port_event port_event(const struct sock *sock)
+{
+	struct received got = receive(sock, NULL, 0, MSG_TRUNC);
+
+	if (got.len < 0)
+		fail("waiting for a port event: %m");
+	if (!got.has_port || got.len || got.from_len)
+		fail("something else came instead of a port event");
+	return got.port;
+}
+
+void expect_port(const struct sock *sock, int state, int flags)
+{
+	struct rds_cmsg_port_event event = port_event(sock);
+	struct in6_addr host = addr_as_ipv6(sock->to);
+
+	if (!IN6_ARE_ADDR_EQUAL(&event.addr, &host) || ntohs(event.port) != addr_port(sock->to))
+		fail("the event is about another port");
+	if (event.state != state || event.flags != flags)
+		fail("the port has state %d and flags %#x, not %d and %#x", event.state,
+		     event.flags, state, flags);
+}

@@ -25,4 +25,14 @@ void expect_peer(const struct sock *sock, int state, int flags);
 /* Whether nothing is to be read but events about other peers, which it discards. */
 bool has_no_news(const struct sock *sock);
 
+/* The message has a delivery report too. */
+ssize_t send_with_deadline(const struct sock *sock, const char *text, uint64_t token, uint32_t ms);
+
+/* Starts or ends a watch on the socket's destination. */
+int watch_port(const struct sock *sock, bool on);
+
+/* Each fails unless the very next thing is an event about a port; the second, about that one. */
+struct rds_cmsg_port_event port_event(const struct sock *sock);
+void expect_port(const struct sock *sock, int state, int flags);
+
 #endif

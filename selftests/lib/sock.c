@@ -137,6 +137,11 @@ void set_receive_limit(const struct sock *sock, int bytes)
 	must(set_option(sock->fd, SOL_SOCKET, SO_RCVBUFFORCE, bytes));
 }
 
+void bind_to_device(const struct sock *sock, const char *name)
+{
+	must(setsockopt(sock->fd, SOL_SOCKET, SO_BINDTODEVICE, name, strlen(name)));
+}
+
 int cancel_sent(const struct sock *sock)
 {
 	return setsockopt(sock->fd, SOL_RDS, RDS_CANCEL_SENT_TO, &sock->to,
@@ -287,6 +292,9 @@ static void take_control(struct received *got, const struct cmsghdr *cmsg)
 	} else if (rds && type == RDS_CMSG_PEER_EVENT) {
 		take(cmsg, &got->peer, sizeof(got->peer));
 		got->has_peer = true;
+	} else if (rds && type == RDS_CMSG_PORT_EVENT) {
+		take(cmsg, &got->port, sizeof(got->port));
+		got->has_port = true;
 	} else if (rds && type == RDS_CMSG_RDMA_STATUS) {
 		take(cmsg, &got->status, sizeof(got->status));
 		got->has_status = true;

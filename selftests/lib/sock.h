@@ -50,6 +50,7 @@ void set_timeout(int fd, int option, unsigned int ms);
 void set_blocking(const struct sock *sock, bool blocking);
 void set_send_limit(const struct sock *sock, int bytes);
 void set_receive_limit(const struct sock *sock, int bytes);
+void bind_to_device(const struct sock *sock, const char *name);
 int cancel_sent(const struct sock *sock);
 
 /* Drops the link that this socket's messages take. */
@@ -95,6 +96,8 @@ struct received {
 	struct rds_rdma_notify status;
 	bool has_peer;
 	struct rds_cmsg_peer_event peer;
+	bool has_port;
+	struct rds_cmsg_port_event port;
 	struct timeval stamp;
 	struct __kernel_sock_timeval new_stamp;
 	struct rds_cmsg_rx_trace trace;

@@ -52,7 +52,6 @@ TEST_F(host, unknown_options_are_refused)
 	}
 	EXPECT_ERRNO(ENOPROTOOPT, set_option(fd, SOL_RDS, RDS_INFO_SOCKETS, 1));
 	EXPECT_ERRNO(ENOTTY, ioctl(fd, SIOCRDSENABLENETFILTER, &value));
-	EXPECT_ERRNO(ENOTTY, ioctl(fd, FIONREAD, &value));
 }
 
 static void expect_a_switch(struct __test_metadata *_metadata, int option)

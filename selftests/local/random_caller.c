@@ -69,6 +69,10 @@ static struct form options[] = {
 	     SELDOM),
 	FORM(RDS_PEER_MONITOR, int, "i", ERRORS(ENOTCONN)),
 	FORM(RDS_GRO, int, "i"),
+	FORM(RDS_CANCEL_HOST, union addr, "pppp", ERRORS(ENOTCONN), SELDOM),
+	FORM(RDS_PORT_WATCH, union addr, "pppp", ERRORS(ENOTCONN, EOPNOTSUPP, ENETUNREACH), SELDOM),
+	FORM(RDS_PORT_UNWATCH, union addr, "pppp", ERRORS(ENOTCONN, ENOENT), SELDOM),
+	FORM(RDS_PEER_DOWN_MS, int, "i", SELDOM),
 };
 
 static struct form controls[] = {
@@ -85,15 +89,16 @@ static struct form controls[] = {
 	FORM(RDS_CMSG_SEND_REPORT, struct rds_send_report_args, "tz"),
 	FORM(RDS_CMSG_WINDOW_BIND, struct rds_window_args, "bhsuCwt"),
 	FORM(RDS_CMSG_SEGMENT, uint32_t, "i"),
+	FORM(RDS_CMSG_DEADLINE, uint32_t, "i"),
 	FORM(RDS_CMSG_ZCOPY_COOKIE, uint32_t, "t", SELDOM),
 };
 
 /* Options that do not exist, and control messages that cannot be sent. */
-static const int no_options[] = { -1, 0, 4, 12, RDS_LIMITS, 74, RDS_INFO_FIRST, INT_MAX, INT_MIN };
+static const int no_options[] = { -1, 0, 4, 12, RDS_LIMITS, 78, RDS_INFO_FIRST, INT_MAX, INT_MIN };
 static const int no_controls[] = {
 	-1, 0, RDS_CMSG_RDMA_STATUS, RDS_CMSG_CONG_UPDATE, RDS_CMSG_RXPATH_LATENCY,
 	RDS_CMSG_ZCOPY_COMPLETION, 14, 15, 16, 17, 18, 31, 32, 63, RDS_CMSG_PEER_EVENT,
-	RDS_CMSG_GRO, 69, INT_MAX, INT_MIN,
+	RDS_CMSG_GRO, RDS_CMSG_PORT_EVENT, RDS_CMSG_TX_TIMESTAMP, 72, INT_MAX, INT_MIN,
 };
 
 /* Some of what it remembers has been released since. */

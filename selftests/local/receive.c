@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Receiving, and waiting to receive: recvmsg, poll and epoll. */
-#include <fcntl.h>
 #include <sys/epoll.h>
 
 #include "lib/interrupt.h"
@@ -198,14 +197,6 @@ TEST_F(anywhere, every_message_is_an_edge_for_epoll)
 		EXPECT_TRUE(event.events == EPOLLIN);
 		EXPECT_EQ(0, epoll_wait(epoll, &event, 1, 0));
 	}
-}
-
-/* SIGIO would end the case. */
-TEST_F(host, a_message_raises_no_signal)
-{
-	must(fcntl(self->b.fd, F_SETOWN, getpid()));
-	must(fcntl(self->b.fd, F_SETFL, O_ASYNC));
-	expect_no_trace(&self->a, &self->b);
 }
 
 TEST_HARNESS_MAIN

@@ -230,7 +230,8 @@ TEST_F(host, the_limits_fit_a_shorter_or_a_longer_struct)
 	must(getsockopt(self->a.fd, SOL_RDS, RDS_LIMITS, words, &len));
 	EXPECT_EQ(sizeof(uint64_t), len);
 	EXPECT_EQ(RDS_HAS_WINDOWS | RDS_HAS_SEND_REPORT | RDS_HAS_CANCEL_TOKEN |
-		  RDS_HAS_PEER_MONITOR | RDS_HAS_SEGMENTS, words[0]);
+		  RDS_HAS_PEER_MONITOR | RDS_HAS_SEGMENTS | RDS_HAS_PORT_WATCH | RDS_HAS_DEADLINES |
+		  RDS_HAS_KINDS, words[0]);
 	EXPECT_EQ(77, words[1]);
 	len = sizeof(words);
 	must(getsockopt(self->a.fd, SOL_RDS, RDS_LIMITS, words, &len));

@@ -131,7 +131,7 @@ TEST_F(host, flags_that_would_change_the_meaning_are_refused)
 {
 	static const int flags[] = {
 		MSG_OOB, MSG_PEEK, MSG_DONTROUTE, MSG_TRUNC, MSG_WAITALL,
-		MSG_CONFIRM, MSG_MORE, MSG_FASTOPEN,
+		MSG_CONFIRM, MSG_FASTOPEN,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
@@ -156,7 +156,7 @@ TEST_F(host, errors_come_in_a_fixed_order)
 	sock.to = addr_parse("::", 4000);
 
 	EXPECT_ERRNO(EOPNOTSUPP,
-		     send_with(&sock, bad, 2 * MIB, &malformed, MSG_MORE));
+		     send_with(&sock, bad, 2 * MIB, &malformed, MSG_OOB));
 	EXPECT_ERRNO(EINVAL, send_with(&sock, bad, 2 * MIB, &unknown, flags));
 	sock.to = addr_parse("::1", 4000);
 	EXPECT_ERRNO(ENOTCONN,

@@ -42,7 +42,6 @@ TEST_F(host, stream_calls_are_refused)
 
 	EXPECT_ERRNO(EOPNOTSUPP, listen(fd, 1));
 	EXPECT_ERRNO(EOPNOTSUPP, accept(fd, NULL, NULL));
-	EXPECT_ERRNO(EOPNOTSUPP, shutdown(fd, SHUT_RDWR));
 	EXPECT_ERRNO(EOPNOTSUPP, socketpair(PF_RDS, SOCK_SEQPACKET, 0, two));
 	EXPECT_EQ(MAP_FAILED, mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, 0));
 	EXPECT_EQ(ENODEV, errno);
@@ -133,15 +132,12 @@ TEST_F(host, each_address_has_its_own_ports)
 	EXPECT_ERRNO(0, bind_to(udp, self->a.name));
 }
 
-TEST_F(host, binding_to_a_device_changes_nothing)
+TEST_F(host, the_ioctls_of_interfaces_work)
 {
 	struct ifreq device = { .ifr_name = "lo" };
 
 	must(ioctl(self->b.fd, SIOCGIFINDEX, &device));
 	EXPECT_EQ(if_nametoindex("lo"), device.ifr_ifindex);
-	must(setsockopt(self->b.fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", 3));
-	say(&self->a, "from another interface");
-	hear(&self->b, "from another interface");
 }
 
 TEST_F(host, port_0_picks_a_different_port_each_time)

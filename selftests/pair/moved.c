@@ -3,6 +3,7 @@
 #include "lib/linger.h"
 #include "lib/pair.h"
 #include "lib/pins.h"
+#include "lib/report.h"
 #include "lib/subnet.h"
 
 #define CLIENT_PORT 4000
@@ -87,6 +88,25 @@ TEST_F(served, the_next_message_arrives_at_once_although_the_old_link_is_up)
 	hear(&service, "still there?");
 	say(&service, "yes, here");
 	hear(sock, "yes, here");
+}
+
+TEST_F(served, a_watch_on_its_port_follows_it)
+{
+	const struct sock *sock = &self->sock;
+	struct rds_cmsg_port_event event;
+
+	if (on(B)) {
+		must(watch_port(sock, true));
+		expect_port(sock, RDS_PORT_STATE_OPEN, 0);
+	}
+	meet();
+	leave_a(sock);
+	if (on(A))
+		return;
+	come_to_b(sock);
+	do
+		event = port_event(sock);
+	while (event.state != RDS_PORT_STATE_OPEN);
 }
 
 TEST_F(served, queued_messages_arrive_before_later_ones)

@@ -23,9 +23,11 @@ def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
     else:
         yield "lacks fail-nth|no Soft-iWARP"
     if not stage.has_own_rxe:
-        yield "can spoil the control queue pair"
+        yield "can spoil the (control|management) queue pair"
     if stage.kernel in SERIES_WITHOUT_NAMESPACES:
         yield "Soft-RoCE that works in namespaces"
+    if stage.kernel == "6.1":
+        yield "the options of SOL_SOCKET"
     if stage.kernel == "rt":
         yield "no transparent huge pages|polls adapters in a worker"
     if setup.adapter:

@@ -519,6 +519,27 @@ attribute-sets:
         name: full
         doc: The send buffer has no room for some host.
         type: flag
+      -
+        name: recv-age
+        doc: The milliseconds that its oldest unread message has waited, if it has one.
+        type: u64
+      -
+        name: full-host
+        doc: A host whose messages hold the send buffer.
+        type: nest
+        nested-attributes: full-host
+        multi-attr: true
+  -
+    name: full-host
+    doc: A host, and the payload that is not yet acknowledged by it.
+    subset-of: socket
+    attributes:
+      -
+        name: address
+      -
+        name: scope
+      -
+        name: send-bytes
   -
     name: awaited
     doc: A congested port.

@@ -9,6 +9,8 @@
 #define RDS_RDMA_UNSUPPORTED	64
 /* A status, only for RDS_CMSG_SEND_REPORT: no socket was bound to the port. */
 #define RDS_RDMA_NO_PORT	65
+/* A status: the message was cancelled at its RDS_CMSG_DEADLINE. */
+#define RDS_RDMA_TIMED_OUT	66
 
 /* Regions and windows; see docs/memory.md. Each socket option takes exactly its struct,
  * which is the same for 32-bit programs. Addresses are pointers, cast to integers.
@@ -104,6 +106,9 @@ struct rds_cancel_token_args {
 #define RDS_HAS_CANCEL_TOKEN	0x04
 #define RDS_HAS_PEER_MONITOR	0x08
 #define RDS_HAS_SEGMENTS	0x10	/* RDS_SEGMENT and RDS_GRO */
+#define RDS_HAS_PORT_WATCH	0x20
+#define RDS_HAS_DEADLINES	0x40	/* also RDS_CANCEL_HOST and RDS_PEER_DOWN_MS */
+#define RDS_HAS_KINDS		0x80	/* RDS_MSG_KINDS */
 
 /* Sizes are in bytes, and hold at any alignment. */
 struct rds_limits {
@@ -139,6 +144,55 @@ struct rds_cmsg_peer_event {
 #define RDS_GRO			73
 #define RDS_CMSG_GRO		68	/* __u32: the size of each but the last */
 #define RDS_MAX_SEGMENTS	128
+
+/* While a socket watches a port, recvmsg() also yields RDS_CMSG_PORT_EVENT. */
+#define RDS_PORT_WATCH		74	/* a socket address */
+#define RDS_PORT_UNWATCH	75	/* a socket address */
+#define RDS_CMSG_PORT_EVENT	69
+#define RDS_MAX_PORT_WATCHES	4096	/* for each socket */
+
+#define RDS_PORT_STATE_CLOSED		0
+#define RDS_PORT_STATE_OPEN		1
+#define RDS_PORT_STATE_HOST_DOWN	2
+#define RDS_PORT_STATE_UNKNOWN		3	/* the host is up, but cannot report ports */
+
+#define RDS_PORT_SOCKET_GONE	0x01	/* one that had the port has closed since the last event */
+
+struct rds_cmsg_port_event {
+	struct in6_addr addr;	/* IPv4 is mapped */
+	__u32 scope_id;
+	__be16 port;
+	__u8 state;		/* RDS_PORT_STATE_* */
+	__u8 flags;
+	__u32 unread_ms;	/* how long its oldest unread message had waited, or 0 */
+};
+
+/* The silence after which this socket is told that a host is down. 0 is the host's default. */
+#define RDS_PEER_DOWN_MS	76	/* int */
+#define RDS_MIN_PEER_DOWN_MS	100
+#define RDS_MAX_PEER_DOWN_MS	600000
+
+/* RDS_CANCEL_SENT_TO for every port of a host. */
+#define RDS_CANCEL_HOST		77	/* a socket address */
+
+/* The message is cancelled unless it is done with after so many milliseconds. */
+#define RDS_CMSG_DEADLINE	70	/* __u32, not 0 */
+
+/* What comes with each time stamp of SO_TIMESTAMPING that is read with MSG_ERRQUEUE. */
+#define RDS_CMSG_TX_TIMESTAMP	71	/* struct sock_extended_err */
+
+/* A flag of recvmsg(), with the value of MSG_EOR. A call that yields control messages alone then
+ * also yields a byte for each of them, which says what it is about.
+ */
+#define RDS_MSG_KINDS		0x80
+#define RDS_MAX_KINDS		32	/* bytes, from one call */
+
+#define RDS_KIND_OTHER		0	/* it is no status, so its type says it all */
+#define RDS_KIND_MESSAGE	1	/* a delivery report */
+#define RDS_KIND_READ		2
+#define RDS_KIND_WRITE		3
+#define RDS_KIND_ATOMIC		4
+#define RDS_KIND_REVOKE		5	/* a key is dead */
 
 /* The rest is the dialect of Oracle's kernels and tools. */
 

@@ -202,6 +202,10 @@ enum {
 	RDS_A_SOCKET_PINNED,	/* u64, bytes of its regions, registrations and running transfers */
 	RDS_A_SOCKET_KEYS,	/* u32, live */
 	RDS_A_SOCKET_FULL,	/* flag: its send buffer has no room for some host */
+	RDS_A_SOCKET_RECV_AGE,	/* u64, ms that its oldest unread message has waited, if any */
+	RDS_A_SOCKET_FULL_HOST,	/* nest of ADDRESS and SEND_BYTES, for up to RDS_MAX_AWAITED hosts
+				 * that hold the send buffer
+				 */
 	__RDS_A_SOCKET_END
 };
 

@@ -8,11 +8,18 @@ static int rds_socket_put_u64(struct sk_buff *skb, int type, u64 value)
 	return nla_put_u64_64bit(skb, type, value, RDS_A_SOCKET_PAD);
 }
 
+static int rds_socket_put_address(struct sk_buff *skb, const struct rds_addr *addr)
+{
+	if (nla_put_in6_addr(skb, RDS_A_SOCKET_ADDRESS, &addr->ip))
+		return -EMSGSIZE;
+	return addr->scope ? nla_put_u32(skb, RDS_A_SOCKET_SCOPE, addr->scope) : 0;
+}
+
 static int rds_socket_put_endpoint(struct sk_buff *skb, const struct rds_endpoint *name)
 {
-	return nla_put_in6_addr(skb, RDS_A_SOCKET_ADDRESS, &name->addr.ip) ?:
-	       (name->addr.scope ? nla_put_u32(skb, RDS_A_SOCKET_SCOPE, name->addr.scope) : 0) ?:
-	       nla_put_u16(skb, RDS_A_SOCKET_PORT, name->port);
+	if (rds_socket_put_address(skb, &name->addr))
+		return -EMSGSIZE;
+	return nla_put_u16(skb, RDS_A_SOCKET_PORT, name->port);
 }
 
 static int rds_socket_put_name(struct sk_buff *skb, const struct rds_sock *rs)
@@ -46,6 +53,22 @@ static int rds_socket_put_obstacles(struct sk_buff *skb, struct rds_sock *rs)
 	return 0;
 }
 
+static int rds_socket_put_full_hosts(struct sk_buff *skb, struct rds_sock *rs)
+{
+	const struct rds_destination *full[RDS_MAX_AWAITED];
+	unsigned int i, count = rds_sndbuf_list_full(rs, full, ARRAY_SIZE(full));
+
+	for (i = 0; i < count; i++) {
+		struct nlattr *nest = nla_nest_start(skb, RDS_A_SOCKET_FULL_HOST);
+
+		if (!nest || rds_socket_put_address(skb, &full[i]->addr) ||
+		    rds_socket_put_u64(skb, RDS_A_SOCKET_SEND_BYTES, full[i]->usage.payload))
+			return -EMSGSIZE;
+		nla_nest_end(skb, nest);
+	}
+	return count ? nla_put_flag(skb, RDS_A_SOCKET_FULL) : 0;
+}
+
 static int rds_socket_put_queues(struct sk_buff *skb, struct rds_sock *rs)
 {
 	int err;
@@ -59,8 +82,10 @@ static int rds_socket_put_queues(struct sk_buff *skb, struct rds_sock *rs)
 	      rds_socket_put_u64(skb, RDS_A_SOCKET_RECV_LIMIT, rds_sock_receive_limit(rs)) ?:
 	      nla_put_u32(skb, RDS_A_SOCKET_STATUSES, rs->outbox.statuses.count) ?:
 	      (rs->inbox.congested ? nla_put_flag(skb, RDS_A_SOCKET_CONGESTED) : 0);
-	if (!err && rds_sndbuf_is_full_for_some(rs))
-		err = nla_put_flag(skb, RDS_A_SOCKET_FULL);
+	if (!err && rs->inbox.count)
+		err = rds_socket_put_u64(skb, RDS_A_SOCKET_RECV_AGE, rds_inbox_age_ms(rs));
+	if (!err)
+		err = rds_socket_put_full_hosts(skb, rs);
 	spin_unlock_bh(&rs->lock);
 	return err;
 }

@@ -27,6 +27,7 @@ struct rds_flow {
 	struct rds_channel *channel;
 	struct sock *sender;		/* NULL in a channel's own */
 	bool may_fall_back;		/* its messages may take a link of another transport */
+	int ifindex;			/* that its socket was bound to at its latest send */
 
 	struct list_head node;		/* in the channel's flows, while it has messages */
 	unsigned int nr_messages;

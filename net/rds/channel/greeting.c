@@ -55,6 +55,27 @@ void rds_link_greeting(struct rds_link *link, struct rds_greeting *ours)
 }
 EXPORT_SYMBOL_GPL(rds_link_greeting);
 
+/* Sockets that are bound to an interface may be waiting for this, on any channel. */
+static void rds_link_note_interface(const struct rds_link *link)
+{
+	struct rds_peer *peer = link->channel->peer;
+	struct rds_channel *channel;
+
+	if (!link->ifindex || link->ifindex == READ_ONCE(peer->ifindex) ||
+	    !rds_addr_equal(&link->route.local, &peer->id.local) ||
+	    !rds_addr_equal(&link->route.remote, &peer->id.remote))
+		return;
+	WRITE_ONCE(peer->ifindex, link->ifindex);
+	rds_for_each_channel(channel, peer) {
+		if (channel == link->channel)
+			continue;
+		spin_lock_bh(&channel->lock);
+		rds_channel_resume_flows(channel, 0);
+		spin_unlock_bh(&channel->lock);
+		rds_channel_post(channel, RDS_EVENT_WANTED);
+	}
+}
+
 /* The protocol is agreed, and frames can flow. An extended link sends no message until it has
  * been greeted too. Returns -ECONNREFUSED if a host that knows no joins has taken one for a link.
  */
@@ -69,6 +90,7 @@ int rds_link_established(struct rds_link *link)
 	}
 	link->established = true;
 	WRITE_ONCE(peer->ever_connected, true);
+	rds_link_note_interface(link);
 	if (link->extended) {
 		rds_link_answered(link);
 		if (!rds_channel_tests_routes(channel))

@@ -103,6 +103,7 @@ struct rds_link {
 
 	/* Set by the transport before the link is established. */
 	bool extended;		/* what we offer, and then what was agreed */
+	int ifindex;		/* of the interface that it runs through */
 	bool redial;		/* the other end will not say if it needs a new link */
 	bool allows_posting;	/* the other end may post transfers to its adapter */
 	bool needs_sync;	/* its adapter and the CPU each have their own view of memory */

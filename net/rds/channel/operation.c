@@ -85,7 +85,7 @@ void rds_message_finish_operation(struct rds_message *msg, struct rds_transfer *
 				  int status)
 {
 	rds_flow_stop_operation(msg->flow, transfer);
-	transfer->status = msg->canceled ? RDS_RDMA_CANCELED : status;
+	transfer->status = msg->canceled ? rds_message_cancel_status(msg) : status;
 	transfer->finished = true;
 }
 

@@ -5,6 +5,7 @@
  * dropped.
  */
 #include <linux/rds_ext.h>
+#include <net/sock.h>
 
 #include "counters.h"
 #include "memory/transfer.h"
@@ -31,7 +32,7 @@ void rds_message_retire(struct rds_message *msg, int status, struct list_head *r
 	const struct rds_peer_id *id = &flow->channel->peer->id;
 
 	if (msg->canceled)
-		status = RDS_RDMA_CANCELED;
+		status = rds_message_cancel_status(msg);
 	trace_rds_message_retire(&id->local, &id->remote, &msg->header, status);
 	if (rds_transfer_is_open(msg->transfer) || rds_message_follows_its_read(msg))
 		rds_message_finish_operation(msg, msg->transfer, status);
@@ -132,6 +133,10 @@ struct rds_channel *rds_flow_queue_list(struct rds_flow *flow, struct list_head 
 		rds_message_set_state(msg, RDS_MESSAGE_QUEUED);
 		trace_rds_message_queue(&peer->id.local, &peer->id.remote, &msg->header);
 		rds_channel_retire_if_declined(channel, msg, &retired);
+	}
+	if (flow->sender && flow->ifindex != READ_ONCE(flow->sender->sk_bound_dev_if)) {
+		flow->ifindex = READ_ONCE(flow->sender->sk_bound_dev_if);
+		rds_flow_stall(flow, false);
 	}
 	rds_channel_note_demand(channel, flow);
 	rds_channel_unlock_and_settle(channel, &retired);

@@ -83,7 +83,7 @@ static void rds_link_note_room(struct rds_link *link, u32 room)
 	WRITE_ONCE(link->room, room);
 }
 
-/* Consumes @msg, whatever it returns: -ENOENT if it has no taker, or a ping's error. */
+/* Consumes @msg, whatever it returns: -ENOENT if it has no taker, or an answer's error. */
 static int rds_link_dispatch(struct rds_link *link, struct rds_message *msg)
 {
 	if (msg->header.dport > RDS_PORT_PROBE) {
@@ -94,6 +94,8 @@ static int rds_link_dispatch(struct rds_link *link, struct rds_message *msg)
 		rds_link_note_room(link, link->delivery.room);
 		return 0;
 	}
+	if (link->extended && rds_header_is_about_ports(&msg->header))
+		return rds_port_watch_take(link->channel->peer, msg);
 	if (rds_header_answers_probe(&msg->header))
 		atomic_set_release(&link->probe_answered, 1);
 	if (msg->header.dport == RDS_PORT_PING && msg->header.sport)
@@ -147,7 +149,8 @@ static int rds_link_handle(struct rds_link *link, struct rds_message *msg, bool 
 	else if (!(msg->header.flags & RDS_FLAG_SILENT))
 		return rds_link_dispatch(link, msg);
 	else if (rds_header_is_knock(&msg->header) &&
-		 !rds_sock_is_at(link->rn, &link->id->local, msg->header.dport))
+		 !rds_sock_is_at(link->rn, &link->id->local, msg->header.dport,
+				 link->channel->peer))
 		err = -ENOENT;
 	rds_message_put(msg);
 	return err;
@@ -254,8 +257,10 @@ bool rds_link_needs_worker(const struct rds_link *link)
 		return true;
 	if (link->retire_due || link->request.count || (link->needs_sync && !link->extended))
 		return true;
-	return link->partial && (link->take != rds_link_take_message ||
-				 rds_header_needs_worker(&link->partial->header));
+	if (!link->partial)
+		return false;
+	return link->take != rds_link_take_message || link->partial->needs_filter ||
+	       rds_header_needs_worker(&link->partial->header);
 }
 EXPORT_SYMBOL_GPL(rds_link_needs_worker);
 
@@ -284,7 +289,7 @@ int rds_link_begin(struct rds_link *link, const struct rds_header *header)
 		return 0;
 	if (!link->delivery.nowait)
 		rds_count(link->rn, recv_refused);
-	if (link->delivery.last_chance) {
+	if (link->delivery.last_chance && !link->delivery.nowait) {
 		link->take = rds_link_discard;
 		return 0;
 	}

@@ -27,6 +27,12 @@ static bool rds_link_may_serve(struct rds_link *link, struct rds_flow *flow)
 	return false;
 }
 
+/* A new link may yet reach the peer through the interface that the socket is bound to. */
+static bool rds_flow_awaits_interface(const struct rds_flow *flow)
+{
+	return flow->ifindex && flow->ifindex != READ_ONCE(flow->channel->peer->ifindex);
+}
+
 /* Returns the first message of @flow that is not for a full port, or NULL. */
 static struct rds_message *rds_flow_first(struct rds_flow *flow)
 {
@@ -76,7 +82,8 @@ static struct rds_message *rds_link_choose(struct rds_link *link, u32 max_len,
 	}
 
 	while ((flow = list_first_entry_or_null(&channel->ready, struct rds_flow, ready_node))) {
-		if (flow->draining || flow->deferred || !rds_link_may_serve(link, flow)) {
+		if (flow->draining || flow->deferred || rds_flow_awaits_interface(flow) ||
+		    !rds_link_may_serve(link, flow)) {
 			rds_flow_stall(flow, true);
 			continue;
 		}
@@ -163,6 +170,10 @@ static void rds_link_take_on(struct rds_link *link, struct rds_message *msg,
 		rds_traffic_add(&channel->journal.sent, header->len);
 	}
 	msg->transmitted = true;
+	if (msg->stamp_request) {
+		rds_sock_stamp_sent(msg->stamp_request);
+		msg->stamp_request = NULL;
+	}
 }
 
 static bool rds_link_may_send(const struct rds_link *link)

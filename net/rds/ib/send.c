@@ -104,6 +104,7 @@ void rds_ib_send_start(struct rds_ib_link *link)
 	if (link->core.established || READ_ONCE(link->core.failed))
 		return;
 	rds_link_greeting(&link->core, &sender->greeting);
+	link->core.ifindex = link->id->route.addr.dev_addr.bound_dev_if;
 	if (rds_link_established(&link->core)) {
 		rds_link_fail(&link->core, RDS_CAUSE_REJECTED);
 		return;

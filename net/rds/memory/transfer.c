@@ -57,6 +57,13 @@ static struct rds_transfer *rds_transfer_alloc(u64 cookie, u64 offset)
 	return transfer;
 }
 
+static u8 rds_transfer_kind(const struct rds_transfer *transfer)
+{
+	if (rds_operation_is_atomic(&transfer->op))
+		return RDS_KIND_ATOMIC;
+	return transfer->op.opcode == RDS_OP_READ ? RDS_KIND_READ : RDS_KIND_WRITE;
+}
+
 static int rds_transfer_add_report(struct rds_transfer *transfer, u64 flags, u64 token,
 				   bool recverr)
 {
@@ -65,7 +72,7 @@ static int rds_transfer_add_report(struct rds_transfer *transfer, u64 flags, u64
 	transfer->token = token;
 	if (!always && !recverr)
 		return 0;
-	transfer->report = rds_report_alloc(token);
+	transfer->report = rds_report_alloc(token, rds_transfer_kind(transfer));
 	if (!transfer->report)
 		return -ENOMEM;
 	transfer->report->only_failure = !always;

@@ -74,7 +74,7 @@ static void rds_channel_deliver_here(struct rds_channel *channel, int port)
 
 static bool rds_peer_port_is_bound(struct rds_peer *peer, u16 port)
 {
-	return port == RDS_PORT_PING || rds_sock_is_at(peer->rn, &peer->id.remote, port);
+	return port == RDS_PORT_PING || rds_sock_is_at(peer->rn, &peer->id.remote, port, NULL);
 }
 
 /* For a sender. Returns true if its message can go straight to @port, and false if it is to be

@@ -27,6 +27,8 @@ struct rds_peer *rds_peer_alloc(struct rds_net *rn, const struct rds_peer_id *id
 	mutex_init(&peer->moved_lock);
 	spin_lock_init(&peer->lock);
 	INIT_LIST_HEAD(&peer->idle_node);
+	INIT_LIST_HEAD(&peer->watch.own_watchers);
+	INIT_LIST_HEAD(&peer->watch.ports);
 	refcount_set(&peer->refs, 2);
 
 	rds_channel_init(&peer->first, peer, 0);

@@ -60,6 +60,7 @@ struct rds_peer {
 	bool ever_connected;
 	bool greeting_sent;		/* the other end may have heard our incarnation */
 	bool met_on_rdma;		/* in the other end's present life */
+	int ifindex;			/* of the latest link between its own addresses, or 0 */
 	u64 refused_at;			/* a transfer, in jiffies; 0 if none was */
 
 	/* Only the receiver of channel 0 writes these. */

@@ -22,6 +22,11 @@ struct rds_delivery {
 	u32 room;		/* that the last delivery left, until its port is full */
 };
 
+struct rds_port_status {
+	u64 instance;		/* tells its socket from any other; 0 if it has none */
+	u32 unread_ms;		/* the age of that socket's oldest unread message */
+};
+
 /* Softirq leaves the reserves alone, since a worker can try again. */
 static inline gfp_t rds_delivery_gfp(const struct rds_delivery *delivery)
 {
@@ -35,8 +40,16 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 		    struct rds_message *msg, struct rds_delivery *delivery);
 bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 		      struct rds_message *msg, struct rds_delivery *delivery);
-bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port);
+struct rds_port_status rds_sock_describe_port(struct rds_net *rn, const struct rds_addr *addr,
+					      u16 port, const struct rds_peer *asker);
 void rds_sock_end_delivery(struct rds_delivery *delivery);
+
+/* @asker is NULL for this host. */
+static inline bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port,
+				  const struct rds_peer *asker)
+{
+	return rds_sock_describe_port(rn, addr, port, asker).instance;
+}
 
 int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 		     const struct rds_message *msg, const struct rds_operation *op,
@@ -48,6 +61,8 @@ void rds_sock_settle(struct list_head *messages);
 void rds_sock_deliver_moved(struct rds_message *msg);
 /* A message of @sk is held for a full port, and so has left room. It must not sleep. */
 void rds_sock_note_held(struct sock *sk);
+/* Consumes @request, whose message is being transmitted. It must not sleep. */
+void rds_sock_stamp_sent(struct sk_buff *request);
 /* An operation has its status ahead of its message, and has been taken off it. */
 void rds_sock_report(struct sock *sk, struct rds_transfer *transfer);
 

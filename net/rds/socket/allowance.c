@@ -61,7 +61,7 @@ static int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, unsigned
 	rds_count(rs->rn, send_queue_full);
 	if (!*timeout)
 		return -EAGAIN;
-	return rds_wait_event(*sk_sleep(&rs->sk), !rds_allowance_is_awaited(rs), timeout);
+	return rds_wait_to_send(rs, *sk_sleep(&rs->sk), !rds_allowance_is_awaited(rs), timeout);
 }
 
 /* Keys that have been released, and are only in their grace time, must not count against their

@@ -36,6 +36,18 @@ struct rds_sock *rds_sock_lookup(struct rds_net *rn,
 	return rs;
 }
 
+/* The same, but only if that socket takes messages from @peer, or with NULL from this host. */
+struct rds_sock *rds_sock_lookup_for(struct rds_net *rn, const struct rds_addr *addr, u16 port,
+				     const struct rds_peer *peer)
+{
+	struct rds_sock *rs = rds_sock_lookup(rn, &(struct rds_endpoint) { *addr, port });
+
+	if (!rs || rds_sock_hears(rs, peer))
+		return rs;
+	sock_put(&rs->sk);
+	return NULL;
+}
+
 static int rds_port_claim(struct rds_sock *rs, u16 port)
 {
 	int err;
@@ -79,6 +91,7 @@ static int rds_bind_to(struct rds_sock *rs, const struct rds_endpoint *name)
 		goto put_home;
 
 	rs->name = *name;
+	rs->instance = get_random_u64() | 1;
 	err = name->port ? rds_port_claim(rs, name->port) : rds_port_claim_any(rs);
 	if (err)
 		goto detach;
@@ -86,6 +99,7 @@ static int rds_bind_to(struct rds_sock *rs, const struct rds_endpoint *name)
 	/* Whoever sees the socket bound also sees its name and transport. */
 	smp_store_release(&rs->home, home);
 	rds_inbox_review(rs);
+	rds_port_changed(rs->rn, &rs->name);
 	return 0;
 
 detach:
@@ -138,9 +152,10 @@ int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 
 void rds_unbind(struct rds_sock *rs)
 {
-	if (rs->home)
-		rhashtable_remove_fast(&rs->rn->ports, &rs->port_node,
-				       rds_port_params);
+	if (!rs->home)
+		return;
+	rhashtable_remove_fast(&rs->rn->ports, &rs->port_node, rds_port_params);
+	rds_port_changed(rs->rn, &rs->name);
 }
 
 /* A bound socket has no more use for links. */
@@ -150,12 +165,18 @@ void rds_sock_leave_transport(struct rds_sock *rs)
 	rds_transport_detach(rs->transport, rs->rn->net);
 }
 
-bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port)
+struct rds_port_status rds_sock_describe_port(struct rds_net *rn, const struct rds_addr *addr,
+					      u16 port, const struct rds_peer *asker)
 {
-	struct rds_endpoint name = { .addr = *addr, .port = port };
-	struct rds_sock *rs = rds_sock_lookup(rn, &name);
+	struct rds_sock *rs = rds_sock_lookup_for(rn, addr, port, asker);
+	struct rds_port_status status = {};
 
-	if (rs)
-		sock_put(&rs->sk);
-	return rs;
+	if (!rs)
+		return status;
+	status.instance = rs->instance;
+	spin_lock_bh(&rs->lock);
+	status.unread_ms = rds_inbox_age_ms(rs);
+	spin_unlock_bh(&rs->lock);
+	sock_put(&rs->sk);
+	return status;
 }

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Taking back what a socket has sent: RDS_CANCEL_SENT_TO, RDS_CANCEL_TOKEN, and close. */
+/* Taking back what a socket has sent: by a cancel, at a deadline, or at close. */
 #include <linux/list_sort.h>
 
 #include "peer/peer.h"
 #include "socket/sock.h"
-
-/* Breaking an extended link only makes the other sockets pause, so that need not wait long. */
-#define RDS_CANCEL_PATIENCE_EXTENDED	(HZ / 10)
 
 /* What a visit to some messages has found. */
 struct rds_visit {
@@ -107,6 +104,7 @@ static int rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
 	LIST_HEAD(posted);
 	LIST_HEAD(stuck);
 
+	lockdep_assert_held(&rs->cancel_lock);
 	visit = rds_outbox_visit(rs, messages, &posted, rds_outbox_cancel_one);
 	if (!wait_event_timeout(rs->outbox.released, rds_outbox_is_empty(rs, &posted),
 				visit.on_base_link ? RDS_CANCEL_PATIENCE :
@@ -119,14 +117,29 @@ static int rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
 	return visit.canceled ? 0 : -ENOENT;
 }
 
-static bool rds_message_is_for(const struct rds_message *msg, const struct rds_endpoint *to)
+static bool rds_outbox_expire_one(struct rds_message *msg, struct rds_visit *visit)
 {
-	return msg->header.dport == to->port &&
-	       ipv6_addr_equal(&msg->peer->id.remote.ip, &to->addr.ip);
+	if (msg->canceled)
+		rds_outbox_break_link(msg, visit);
+	else
+		rds_outbox_cancel_one(msg, visit);
+	return false;
 }
 
-/* Cancels what is unacknowledged for one port of one address; if NULL, for all. */
-void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
+/* Cancels @messages without waiting for a link to let go of any. One that comes here for a second
+ * time has its link broken.
+ */
+void rds_outbox_expire(struct rds_sock *rs, struct list_head *messages)
+{
+	LIST_HEAD(visiting);
+
+	lockdep_assert_held(&rs->cancel_lock);
+	rds_outbox_visit(rs, messages, &visiting, rds_outbox_expire_one);
+}
+
+/* Cancels what is unacknowledged for @port at @host. Either may be NULL, for any. */
+static void rds_outbox_cancel_some(struct rds_sock *rs, const struct in6_addr *host,
+				   const u16 *port)
 {
 	struct rds_message *msg, *next;
 	LIST_HEAD(chosen);
@@ -134,12 +147,24 @@ void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
 	mutex_lock(&rs->cancel_lock);
 	spin_lock_bh(&rs->lock);
 	list_for_each_entry_safe(msg, next, &rs->outbox.messages, sender_node)
-		if (!to || rds_message_is_for(msg, to))
+		if ((!port || msg->header.dport == *port) &&
+		    (!host || ipv6_addr_equal(&msg->peer->id.remote.ip, host)))
 			list_move_tail(&msg->sender_node, &chosen);
 	spin_unlock_bh(&rs->lock);
 
 	rds_outbox_withdraw(rs, &chosen);
 	mutex_unlock(&rs->cancel_lock);
+}
+
+/* Cancels what is unacknowledged for one port of one address; if NULL, for all. */
+void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
+{
+	rds_outbox_cancel_some(rs, to ? &to->addr.ip : NULL, to ? &to->port : NULL);
+}
+
+void rds_outbox_cancel_host(struct rds_sock *rs, const struct rds_addr *host)
+{
+	rds_outbox_cancel_some(rs, &host->ip, NULL);
 }
 
 /* Returns 0 if no message with @token will arrive, -EALREADY if one may, or -ENOENT. */
@@ -163,10 +188,12 @@ void rds_outbox_push(struct rds_sock *rs)
 {
 	LIST_HEAD(pushed);
 
+	mutex_lock(&rs->cancel_lock);
 	rds_outbox_visit(rs, &rs->outbox.messages, &pushed, rds_outbox_transmit);
 	spin_lock_bh(&rs->lock);
 	list_splice(&pushed, &rs->outbox.messages);
 	spin_unlock_bh(&rs->lock);
+	mutex_unlock(&rs->cancel_lock);
 }
 
 /* An operation only ever leaves its message, so reading without the peer's lock is safe. */
@@ -195,6 +222,7 @@ void rds_outbox_keep_plain(struct rds_sock *rs)
 	struct rds_message *msg, *next;
 	LIST_HEAD(chosen);
 
+	mutex_lock(&rs->cancel_lock);
 	spin_lock_bh(&rs->lock);
 	/* The sort is stable, so each destination's messages keep their order. */
 	list_sort(NULL, &rs->outbox.messages, rds_compare_destinations);
@@ -207,6 +235,7 @@ void rds_outbox_keep_plain(struct rds_sock *rs)
 	}
 	spin_unlock_bh(&rs->lock);
 	rds_outbox_withdraw(rs, &chosen);
+	mutex_unlock(&rs->cancel_lock);
 
 	/* One that has just left its message may not have been unpinned yet. */
 	wait_event(rs->outbox.released, rds_outbox_is_empty(rs, &rs->outbox.operations));

@@ -189,7 +189,7 @@ int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *contro
 			  (control->async.flags & RDS_SEND_NOTIFY_ME)))
 		return 0;
 	receipt = rds_report_alloc(of_port ? control->report.user_token :
-					     control->async.user_token);
+					     control->async.user_token, RDS_KIND_MESSAGE);
 	if (!receipt)
 		return -ENOMEM;
 	receipt->of_port = of_port;
@@ -214,6 +214,7 @@ void rds_send_undo(struct rds_send *send)
 	if (extras->zerocopy)
 		rds_zerocopy_abort(extras->zerocopy);
 	kfree(extras->receipt);
+	consume_skb(send->stamp_request);
 	if (send->msg)
 		rds_message_put(send->msg);
 }

@@ -74,8 +74,8 @@ int rds_congestion_wait(struct rds_sock *rs, struct rds_peer *peer,
 	rds_congestion_note_obstacle(rs, to);
 	if (*timeout) {
 		rds_count(rs->rn, cong_send_blocked);
-		return rds_wait_event(rs->rn->port_cleared,
-				      !rds_is_congested(rs, peer, to), timeout);
+		return rds_wait_to_send(rs, rs->rn->port_cleared,
+					!rds_is_congested(rs, peer, to), timeout);
 	}
 
 	/* The port may have cleared just before we were on the list. */

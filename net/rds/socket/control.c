@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/errno.h>
 #include <linux/kernel.h>
+#include <linux/net_tstamp.h>
 #include <linux/nospec.h>
 #include <linux/string.h>
 
@@ -54,6 +55,9 @@ static const struct rds_control_rule {
 	[RDS_CONTROL_SEGMENT] = {
 		RDS_AT(segment_size), sizeof(u32), BIT(RDS_CONTROL_SEGMENT), true,
 	},
+	[RDS_CONTROL_DEADLINE] = {
+		RDS_AT(deadline_ms), sizeof(u32), BIT(RDS_CONTROL_DEADLINE), true,
+	},
 };
 
 static bool rds_control_is_short_atomic(const struct cmsghdr *cmsg)
@@ -100,7 +104,29 @@ static bool rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
 	control->types |= BIT(place);
 	if (BIT(place) & RDS_CONTROL_ATOMICS)
 		control->atomic_type = cmsg->cmsg_type;
+	if (place == RDS_CONTROL_DEADLINE)
+		return control->deadline_ms;
 	return place != RDS_CONTROL_REPORT || !(control->report.flags & ~RDS_REPORT_PROBE);
+}
+
+/* Returns false for one that would mean something on UDP, but cannot here. */
+static bool rds_control_store_generic(struct rds_control *control, struct cmsghdr *cmsg)
+{
+	switch (cmsg->cmsg_type) {
+	case SO_TIMESTAMPING_OLD:
+	case SO_TIMESTAMPING_NEW:
+		if (cmsg->cmsg_len != CMSG_LEN(sizeof(control->tsflags)))
+			return false;
+		memcpy(&control->tsflags, CMSG_DATA(cmsg), sizeof(control->tsflags));
+		control->has_tsflags = true;
+		return !(control->tsflags & ~SOF_TIMESTAMPING_TX_RECORD_MASK);
+	case SO_MARK:
+	case SO_PRIORITY:
+	case SCM_TXTIME:
+		return false;
+	default:
+		return true;
+	}
 }
 
 /* Fails only on a malformed list or a short transfer. Other faults set
@@ -112,9 +138,12 @@ int rds_control_parse(struct msghdr *mh, struct rds_control *control)
 
 	control->types = 0;
 	control->invalid = false;
+	control->has_tsflags = false;
 	for_each_cmsghdr(cmsg, mh) {
 		if (!CMSG_OK(mh, cmsg))
 			return -EINVAL;
+		if (cmsg->cmsg_level == SOL_SOCKET && !rds_control_store_generic(control, cmsg))
+			control->invalid = true;
 		if (cmsg->cmsg_level != SOL_RDS)
 			continue;
 		if (cmsg->cmsg_type == RDS_CMSG_RDMA_ARGS &&

@@ -18,6 +18,9 @@ struct rds_control {
 	u64 cookie;
 	u32 zerocopy_cookie;
 	u32 segment_size;
+	u32 deadline_ms;
+	u32 tsflags;		/* these two are for SO_TIMESTAMPING */
+	bool has_tsflags;
 	struct rds_asend_args async;
 	struct rds_send_report_args report;
 };
@@ -28,6 +31,7 @@ struct rds_control {
 #define RDS_CONTROL_WINDOW	16
 #define RDS_CONTROL_REPORT	17
 #define RDS_CONTROL_SEGMENT	18
+#define RDS_CONTROL_DEADLINE	19
 
 static inline unsigned int rds_control_place(int type)
 {
@@ -37,6 +41,8 @@ static inline unsigned int rds_control_place(int type)
 		return RDS_CONTROL_REPORT;
 	if (type == RDS_CMSG_SEGMENT)
 		return RDS_CONTROL_SEGMENT;
+	if (type == RDS_CMSG_DEADLINE)
+		return RDS_CONTROL_DEADLINE;
 	return type > 0 && type < RDS_CONTROL_WINDOW ? type : 0;
 }
 

@@ -132,7 +132,14 @@ static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg,
 
 	if (msg->header.used_key)
 		msg->ends_window = rds_cookie_used(rs, msg);
-	if (sock_flag(&rs->sk, SOCK_RCVTSTAMP))
+	if (msg->needs_filter && !rds_filter_passes(rs, msg)) {
+		trace_rds_message_drop(&msg->source, &rs->name.addr, &msg->header,
+				       RDS_DROP_FILTERED);
+		rds_message_put(msg);
+		return true;
+	}
+	msg->arrived_at = jiffies;
+	if (rds_sock_stamps_arrivals(rs))
 		msg->stamp = ktime_get_real();
 	if (READ_ONCE(rs->trace))
 		msg->queued = ktime_get_ns();
@@ -168,7 +175,7 @@ static struct rds_sock *rds_delivery_aim(struct rds_delivery *delivery,
 		return rs;
 	rds_sock_end_delivery(delivery);
 
-	rs = rds_sock_lookup(rn, &(struct rds_endpoint) { .addr = *to, .port = port });
+	rs = rds_sock_lookup_for(rn, to, port, delivery->channel ? delivery->channel->peer : NULL);
 	delivery->sk = rs ? &rs->sk : NULL;
 	return rs;
 }
@@ -199,6 +206,10 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 {
 	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, msg->header.dport);
 
+	/* Running a filter takes memory, for which softirq cannot wait. */
+	msg->needs_filter = rs && rds_sock_has_filter(rs);
+	if (msg->needs_filter && delivery->nowait)
+		return false;
 	if (rs && READ_ONCE(rs->trace))
 		msg->begun = ktime_get_ns();
 	return !rs || !rds_inbox_is_overrun(rs, delivery);
@@ -235,6 +246,31 @@ bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 	found = rds_sock_deliver(rn, to, msg, &delivery);
 	rds_sock_end_delivery(&delivery);
 	return found;
+}
+
+/* For how long the oldest unread message has waited, or 0 if there is none. */
+u32 rds_inbox_age_ms(struct rds_sock *rs)
+{
+	struct rds_message *msg;
+
+	lockdep_assert_held(&rs->lock);
+	msg = list_first_entry_or_null(&rs->inbox.messages, struct rds_message, node);
+	if (!msg)
+		return 0;
+	return min_t(u64, jiffies64_to_msecs(jiffies - msg->arrived_at), U32_MAX);
+}
+
+/* For SIOCINQ. */
+int rds_inbox_next_length(struct rds_sock *rs)
+{
+	struct rds_message *msg;
+	int len;
+
+	spin_lock_bh(&rs->lock);
+	msg = list_first_entry_or_null(&rs->inbox.messages, struct rds_message, node);
+	len = msg ? msg->header.len : 0;
+	spin_unlock_bh(&rs->lock);
+	return len;
 }
 
 /* The oldest message, with a reference for the caller; or NULL. */

@@ -6,7 +6,8 @@
 #include "socket/sock.h"
 
 #define RDS_FEATURES	(RDS_HAS_WINDOWS | RDS_HAS_SEND_REPORT | RDS_HAS_CANCEL_TOKEN | \
-			 RDS_HAS_PEER_MONITOR | RDS_HAS_SEGMENTS)
+			 RDS_HAS_PEER_MONITOR | RDS_HAS_SEGMENTS | RDS_HAS_PORT_WATCH | \
+			 RDS_HAS_DEADLINES | RDS_HAS_KINDS)
 
 static int rds_limits_fill(struct rds_sock *rs, struct rds_limits *limits)
 {

@@ -17,6 +17,7 @@ static void rds_linger_give_up(struct rds_sock *rs)
 {
 	rds_count_add(rs->rn, send_drop_linger, READ_ONCE(rs->outbox.count));
 	rds_outbox_cancel(rs, NULL);
+	rds_deadlines_exit(rs);
 	if (rs->home)
 		rds_sock_leave_transport(rs);
 }

@@ -117,7 +117,7 @@ static bool rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *t
 static int rds_local_deliver(struct rds_sock *rs, const struct rds_endpoint *to,
 			     struct rds_message *msg, const struct rds_report *receipt)
 {
-	bool found = !msg->knock || rds_sock_is_at(rs->rn, &to->addr, to->port);
+	bool found = !msg->knock || rds_sock_is_at(rs->rn, &to->addr, to->port, NULL);
 
 	if (msg->silent)
 		rds_message_put(msg);

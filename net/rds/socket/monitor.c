@@ -113,16 +113,21 @@ static void rds_monitor_start(struct rds_sock *rs)
 {
 	rs->monitor.watcher = (struct rds_watcher) {
 		.lane = rds_sock_peer_id(rs, &(struct rds_addr) {}),
+		.down_ms = &rs->monitor.down_ms,
 		.changed = rds_monitor_changed,
 	};
+	mutex_lock(&rs->rn->peers_lock);
 	rds_watcher_add(rs->rn, &rs->monitor.watcher);
+	mutex_unlock(&rs->rn->peers_lock);
 }
 
 static void rds_monitor_stop(struct rds_sock *rs)
 {
 	struct rds_cmsg_peer_event unread;
 
+	mutex_lock(&rs->rn->peers_lock);
 	rds_watcher_remove(rs->rn, &rs->monitor.watcher);
+	mutex_unlock(&rs->rn->peers_lock);
 	while (rds_monitor_peek(rs, &unread))
 		rds_monitor_consume(rs, &unread);
 }
@@ -139,4 +144,13 @@ void rds_monitor_set(struct rds_sock *rs, bool on)
 		rds_monitor_stop(rs);
 	WRITE_ONCE(rs->monitor.on, on);
 	release_sock(&rs->sk);
+}
+
+/* It holds for the socket's watches on ports too. */
+void rds_monitor_set_down_ms(struct rds_sock *rs, unsigned int down_ms)
+{
+	mutex_lock(&rs->rn->peers_lock);
+	WRITE_ONCE(rs->monitor.down_ms, down_ms);
+	rds_watchers_review_patience(rs->rn);
+	mutex_unlock(&rs->rn->peers_lock);
 }

@@ -46,6 +46,58 @@ static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int len
 	return 0;
 }
 
+/* For the options of a bound socket that take a unicast socket address. */
+static int rds_option_name(struct rds_sock *rs, sockptr_t value, unsigned int len,
+			   struct rds_endpoint *endpoint)
+{
+	union rds_sockaddr name;
+
+	len = min_t(size_t, len, sizeof(name));
+	if (copy_from_sockptr(&name, value, len))
+		return -EFAULT;
+	if (rds_name_parse_unicast(&name, len, endpoint))
+		return -EINVAL;
+	return rds_sock_is_bound(rs) ? 0 : -ENOTCONN;
+}
+
+static int rds_set_cancel_host(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_endpoint host;
+	int err = rds_option_name(rs, value, len, &host);
+
+	if (err)
+		return err;
+	rds_outbox_cancel_host(rs, &host.addr);
+	rds_zerocopy_wait(rs);
+	return 0;
+}
+
+static int rds_set_port_watch(struct rds_sock *rs, int option, sockptr_t value, unsigned int len)
+{
+	struct rds_endpoint name;
+	int err = rds_option_name(rs, value, len, &name);
+
+	if (err)
+		return err;
+	if (name.port <= RDS_PORT_PROBE)
+		return -EINVAL;
+	if (option == RDS_PORT_UNWATCH)
+		return rds_port_monitor_remove(rs, &name);
+	return rds_port_monitor_add(rs, &name);
+}
+
+static int rds_set_peer_down_ms(struct rds_sock *rs, sockptr_t value, unsigned int len)
+{
+	int ms, err = rds_option_exact(&ms, sizeof(ms), value, len);
+
+	if (err)
+		return err;
+	if (ms && (ms < RDS_MIN_PEER_DOWN_MS || ms > RDS_MAX_PEER_DOWN_MS))
+		return -EINVAL;
+	rds_monitor_set_down_ms(rs, ms);
+	return 0;
+}
+
 static int rds_set_cancel_token(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_cancel_token_args args;
@@ -285,6 +337,8 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 {
 	struct rds_sock *rs = rds_sk(sock->sk);
 
+	if (level == SOL_SOCKET)
+		return rds_set_generic_option(sock, option, value, len);
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
 	if (option == RDS_CONN_RESET && len == sizeof(struct rds_reset))
@@ -295,6 +349,13 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 		return rds_set_cancel(rs, value, len);
 	case RDS_CANCEL_TOKEN:
 		return rds_set_cancel_token(rs, value, len);
+	case RDS_CANCEL_HOST:
+		return rds_set_cancel_host(rs, value, len);
+	case RDS_PORT_WATCH:
+	case RDS_PORT_UNWATCH:
+		return rds_set_port_watch(rs, option, value, len);
+	case RDS_PEER_DOWN_MS:
+		return rds_set_peer_down_ms(rs, value, len);
 	case RDS_PEER_MONITOR:
 		return rds_set_peer_monitor(rs, value, len);
 	case RDS_SEGMENT:
@@ -360,6 +421,8 @@ int rds_getsockopt(struct socket *sock, int level, int option,
 		return rds_get_int(rds_sock_transport_type(rs), value, room, len);
 	case RDS_PEER_MONITOR:
 		return rds_get_int(READ_ONCE(rs->monitor.on), value, room, len);
+	case RDS_PEER_DOWN_MS:
+		return rds_get_int(READ_ONCE(rs->monitor.down_ms), value, room, len);
 	case RDS_SEGMENT:
 		return rds_get_int(READ_ONCE(rs->segment_size), value, room, len);
 	case RDS_GRO:
@@ -384,6 +447,8 @@ int rds_ioctl(struct socket *sock, unsigned int command, unsigned long arg)
 		return get_user(tos, user_tos) ? -EFAULT : rds_lane_choose(rs, tos);
 	case SIOCRDSGETTOS:
 		return put_user(READ_ONCE(rs->tos), user_tos);
+	case SIOCINQ:
+		return put_user(rds_inbox_next_length(rs), (int __user *)arg);
 	case SIOCOUTQ:
 		return put_user(rds_outbox_unacked(rs), (int __user *)arg);
 	default:

@@ -49,7 +49,7 @@ static int rds_outbox_wait(struct rds_sock *rs, const struct rds_addr *to, long 
 	rds_count(rs->rn, send_queue_full);
 	if (!*timeout)
 		return -EAGAIN;
-	return rds_wait_event(*sk_sleep(&rs->sk), rds_outbox_check_room(rs, to), timeout);
+	return rds_wait_to_send(rs, *sk_sleep(&rs->sk), rds_outbox_check_room(rs, to), timeout);
 }
 
 /* Waits until a message may go to @to, which is an address of this host. It will take no room,
@@ -277,9 +277,11 @@ int rds_outbox_fence(struct rds_sock *rs, long *timeout)
 	return rds_wait_event(rs->outbox.released, rds_outbox_has_ended(rs, last), timeout);
 }
 
-/* Copies out up to @room of the oldest reports in @queue, and returns how many. */
+/* Copies out up to @room of the oldest reports in @queue, and returns how many. @kinds may be
+ * NULL.
+ */
 unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *queue,
-				     struct rds_rdma_notify *reports, unsigned int room)
+				     struct rds_rdma_notify *reports, u8 *kinds, unsigned int room)
 {
 	struct rds_report *report;
 	unsigned int count = 0;
@@ -288,6 +290,8 @@ unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *qu
 	list_for_each_entry(report, &queue->list, node) {
 		if (count == room)
 			break;
+		if (kinds)
+			kinds[count] = report->kind;
 		memset(&reports[count], 0, sizeof(*reports));
 		reports[count].user_token = report->token;
 		reports[count++].status = report->status;
@@ -336,6 +340,8 @@ static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
 		rs->outbox.count--;
 		wake_writers |= rds_sndbuf_credit_message(rs, msg);
 		rds_tokens_remove(rs, msg);
+		if (msg->deadline)
+			rds_deadline_remove(rs, msg->deadline);
 		list_del_init(&msg->sender_node);
 		if (msg->canceled)
 			wake_up_all(&rs->outbox.released);

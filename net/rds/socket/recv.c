@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* recvmsg(). Each call yields one kind of thing, the first there is of: statuses,
- * cleared ports, news of a peer, a datagram. All but the last come as control messages
- * with no name and no payload. Zero-copy completions ride along with a datagram; they
- * come by themselves only to a call that does not wait.
+/* recvmsg(). Each call yields one kind of thing, the first there is of: statuses, cleared ports,
+ * news of a peer, news of a port, a datagram. All but the last come as control messages with no
+ * name, and with no payload unless the call asks for their kinds. Zero-copy completions ride along
+ * with a datagram; they come by themselves only to a call that does not wait.
  *
  * A call that fails consumes nothing, and leaves its msghdr fit to be used again.
  */
@@ -13,8 +13,6 @@
 #include "counters.h"
 #include "socket/sock.h"
 #include "trace.h"
-
-#define RDS_REPORTS_PER_CALL	32
 
 /* Two structs of the interface are laid out differently for some 32-bit programs. */
 struct rds_compat_notify {
@@ -39,92 +37,123 @@ static size_t rds_recv_room_for(const struct msghdr *mh, size_t size)
 				     sizeof(struct compat_cmsghdr) + size : CMSG_SPACE(size));
 }
 
+/* Returns the length of what it has given, or an errno. io_uring takes a length of 0 for the end
+ * of a stream, which is one reason to ask.
+ */
+static int rds_recv_kinds(struct msghdr *mh, const u8 *kinds, size_t count, int flags)
+{
+	size_t len = min(count, iov_iter_count(&mh->msg_iter));
+
+	static_assert(RDS_MSG_KINDS == MSG_EOR);
+	if (!(flags & RDS_MSG_KINDS))
+		return 0;
+	if (len < count)
+		mh->msg_flags |= MSG_TRUNC;
+	return copy_to_iter(kinds, len, &mh->msg_iter) == len ? len : -EFAULT;
+}
+
+/* Gives a control message that comes by itself. Returns like rds_recv_kinds(). */
+static int rds_recv_alone(struct msghdr *mh, int type, void *data, size_t size, int flags)
+{
+	int err = put_cmsg(mh, SOL_RDS, type, size, data);
+
+	return err ? err : rds_recv_kinds(mh, &(u8) { RDS_KIND_OTHER }, 1, flags);
+}
+
 /* A caller with no room still uses one up, or it would never get past it.
  *
  * Here and below, inlining would have a hardened kernel zero the array for every datagram.
  */
-static noinline int rds_recv_statuses(struct rds_sock *rs, struct msghdr *mh, bool peek)
+static noinline int rds_recv_statuses(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
-	struct rds_rdma_notify reports[RDS_REPORTS_PER_CALL];
+	struct rds_rdma_notify reports[RDS_MAX_KINDS];
 	size_t size = rds_recv_is_compat(mh) ? sizeof(struct rds_compat_notify) :
 					       sizeof(*reports);
 	size_t room = clamp_t(size_t, rds_recv_room_for(mh, size), 1, ARRAY_SIZE(reports));
+	u8 kinds[RDS_MAX_KINDS];
 	unsigned int i, count;
-	int err = 0;
+	int ret = 0;
 
 	mutex_lock(&rs->report_lock);
-	count = rds_outbox_peek_reports(rs, &rs->outbox.statuses, reports, room);
-	for (i = 0; i < count && !err; i++)
-		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_STATUS, size, &reports[i]);
-	if (!err && !peek)
+	count = rds_outbox_peek_reports(rs, &rs->outbox.statuses, reports, kinds, room);
+	for (i = 0; i < count && !ret; i++)
+		ret = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_STATUS, size, &reports[i]);
+	if (!ret)
+		ret = rds_recv_kinds(mh, kinds, count, flags);
+	if (ret >= 0 && !(flags & MSG_PEEK))
 		rds_outbox_consume_reports(rs, &rs->outbox.statuses, count);
 	mutex_unlock(&rs->report_lock);
-	return count ? err : -EAGAIN;
+	return count ? ret : -EAGAIN;
 }
 
-static noinline int rds_recv_some_returns(struct rds_sock *rs, struct msghdr *mh, bool peek)
+static noinline int rds_recv_some_returns(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
 	struct rds_rdma_notify reports[RDS_MAX_ZCOOKIES];
 	struct rds_zcopy_cookies done = {};
+	int ret = -EAGAIN;
 	unsigned int i;
-	int err = -EAGAIN;
 
 	mutex_lock(&rs->report_lock);
-	done.num = rds_outbox_peek_reports(rs, &rs->outbox.returns, reports, ARRAY_SIZE(reports));
+	done.num = rds_outbox_peek_reports(rs, &rs->outbox.returns, reports, NULL,
+					   ARRAY_SIZE(reports));
 	for (i = 0; i < done.num; i++)
 		done.cookies[i] = reports[i].user_token;
 	if (done.num)
-		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done);
-	if (!err && !peek)
+		ret = rds_recv_alone(mh, RDS_CMSG_ZCOPY_COMPLETION, &done, sizeof(done), flags);
+	if (ret >= 0 && !(flags & MSG_PEEK))
 		rds_outbox_consume_reports(rs, &rs->outbox.returns, done.num);
 	mutex_unlock(&rs->report_lock);
-	return err;
+	return ret;
 }
 
 /* Unlike statuses, these wait for a call that has room. */
-static int rds_recv_returns(struct rds_sock *rs, struct msghdr *mh, bool peek)
+static int rds_recv_returns(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
 	if (!READ_ONCE(rs->outbox.returns.count) || !sock_flag(&rs->sk, SOCK_ZEROCOPY) ||
 	    !mh->msg_control_user || !rds_recv_room_for(mh, sizeof(struct rds_zcopy_cookies)))
 		return -EAGAIN;
-	return rds_recv_some_returns(rs, mh, peek);
+	return rds_recv_some_returns(rs, mh, flags);
 }
 
-static int rds_recv_cleared(struct rds_sock *rs, struct msghdr *mh, bool peek)
+static int rds_recv_cleared(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
-	u64 cleared = rds_congestion_take_cleared(rs, peek);
-	int err;
+	u64 cleared = rds_congestion_take_cleared(rs, flags & MSG_PEEK);
+	int ret;
 
 	if (!cleared)
 		return -EAGAIN;
-	err = put_cmsg(mh, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(cleared), &cleared);
-	if (err)
+	ret = rds_recv_alone(mh, RDS_CMSG_CONG_UPDATE, &cleared, sizeof(cleared), flags);
+	if (ret < 0)
 		rds_congestion_put_back(rs, cleared);
-	return err;
+	return ret;
 }
 
-static int rds_recv_peer_event(struct rds_sock *rs, struct msghdr *mh, bool peek)
+static int rds_recv_peer_event(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
 	struct rds_cmsg_peer_event event;
-	int err = -EAGAIN;
+	int ret = -EAGAIN;
 
 	mutex_lock(&rs->report_lock);
 	if (rds_monitor_peek(rs, &event))
-		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_PEER_EVENT, sizeof(event), &event);
-	if (!err && !peek)
+		ret = rds_recv_alone(mh, RDS_CMSG_PEER_EVENT, &event, sizeof(event), flags);
+	if (ret >= 0 && !(flags & MSG_PEEK))
 		rds_monitor_consume(rs, &event);
 	mutex_unlock(&rs->report_lock);
-	return err;
+	return ret;
 }
 
-static int rds_recv_stamp(struct rds_sock *rs, struct msghdr *mh, ktime_t stamp)
+static int rds_recv_port_event(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
-	struct __kernel_old_timeval old = ns_to_kernel_old_timeval(stamp);
-	struct __kernel_sock_timeval new = { old.tv_sec, old.tv_usec };
+	struct rds_cmsg_port_event event;
+	int ret = -EAGAIN;
 
-	if (sock_flag(&rs->sk, SOCK_TSTAMP_NEW))
-		return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMP_NEW, sizeof(new), &new);
-	return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old), &old);
+	mutex_lock(&rs->report_lock);
+	if (rds_port_monitor_peek(rs, &event))
+		ret = rds_recv_alone(mh, RDS_CMSG_PORT_EVENT, &event, sizeof(event), flags);
+	if (ret >= 0 && !(flags & MSG_PEEK))
+		rds_port_monitor_consume(rs, &event);
+	mutex_unlock(&rs->report_lock);
+	return ret;
 }
 
 /* An interval is 0 if it was not timed: it began before tracing did, or took no time. */
@@ -169,8 +198,8 @@ static int rds_recv_describe(struct rds_sock *rs, struct msghdr *mh,
 	if (msg->header.cookie)
 		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_DEST,
 			       sizeof(msg->header.cookie), &msg->header.cookie);
-	if (!err && msg->stamp && sock_flag(&rs->sk, SOCK_RCVTSTAMP))
-		err = rds_recv_stamp(rs, mh, msg->stamp);
+	if (!err && msg->stamp)
+		err = rds_stamp_put(rs, mh, msg->stamp);
 	if (!err && trace)
 		err = rds_recv_trace(mh, msg, trace);
 	return err;
@@ -209,7 +238,7 @@ static int rds_recv_peek(struct rds_sock *rs, struct msghdr *mh, size_t room, in
 	len = msg->header.len;
 	err = rds_recv_copy(rs, mh, msg, room);
 	rds_message_put(msg);
-	if (!err && rds_recv_returns(rs, mh, true) == -EFAULT)
+	if (!err && rds_recv_returns(rs, mh, MSG_PEEK) == -EFAULT)
 		err = -EFAULT;
 	if (err)
 		return err;
@@ -232,7 +261,7 @@ static int rds_recv_copy_run(struct rds_sock *rs, struct msghdr *mh, struct list
 	list_for_each_entry_continue(msg, run, node)
 		if (!err)
 			err = rds_message_to_iter(msg, &mh->msg_iter, msg->header.len);
-	if (!err && rds_recv_returns(rs, mh, false) == -EFAULT)
+	if (!err && rds_recv_returns(rs, mh, 0) == -EFAULT)
 		err = -EFAULT;
 	return err;
 }
@@ -240,7 +269,7 @@ static int rds_recv_copy_run(struct rds_sock *rs, struct msghdr *mh, struct list
 /* Each message has times of its own. And a call must be able to learn their size. */
 static bool rds_recv_may_join(struct rds_sock *rs, const struct msghdr *mh)
 {
-	if (!READ_ONCE(rs->gro) || READ_ONCE(rs->trace) || sock_flag(&rs->sk, SOCK_RCVTSTAMP))
+	if (!READ_ONCE(rs->gro) || READ_ONCE(rs->trace) || rds_sock_stamps_arrivals(rs))
 		return false;
 	return mh->msg_control_user && rds_recv_room_for(mh, sizeof(u32));
 }
@@ -276,11 +305,13 @@ static int rds_recv_next(struct rds_sock *rs, struct msghdr *mh, size_t room,
 	int ret;
 
 	if (READ_ONCE(rs->outbox.statuses.count))
-		ret = rds_recv_statuses(rs, mh, flags & MSG_PEEK);
+		ret = rds_recv_statuses(rs, mh, flags);
 	else if (READ_ONCE(rs->refusals.cleared))
-		ret = rds_recv_cleared(rs, mh, flags & MSG_PEEK);
+		ret = rds_recv_cleared(rs, mh, flags);
 	else if (READ_ONCE(rs->monitor.count))
-		ret = rds_recv_peer_event(rs, mh, flags & MSG_PEEK);
+		ret = rds_recv_peer_event(rs, mh, flags);
+	else if (!list_empty(&rs->port_monitor.unread))
+		ret = rds_recv_port_event(rs, mh, flags);
 	else if (flags & MSG_PEEK)
 		ret = rds_recv_peek(rs, mh, room, flags);
 	else
@@ -299,7 +330,7 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags)
 	if (flags & MSG_OOB)
 		return 0;
 	if (flags & MSG_ERRQUEUE)
-		return -EAGAIN;
+		return sock_recv_errqueue(&rs->sk, mh, len, SOL_RDS, RDS_CMSG_TX_TIMESTAMP);
 
 	rds_congestion_heeded(rs);
 	if (sk_can_busy_loop(&rs->sk) && !rds_sock_is_readable(rs))
@@ -315,8 +346,11 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags)
 			continue;
 		}
 		if (!timeout)
-			return rds_recv_returns(rs, mh, flags & MSG_PEEK);
-		ret = rds_wait_event(*sk_sleep(&rs->sk), rds_sock_is_readable(rs),
+			return rds_recv_returns(rs, mh, flags);
+		if (rds_sock_is_shut(rs, RCV_SHUTDOWN))
+			return 0;
+		ret = rds_wait_event(*sk_sleep(&rs->sk),
+				     rds_sock_is_readable(rs) || rds_sock_is_shut(rs, RCV_SHUTDOWN),
 				     &timeout);
 		if (ret)
 			return ret;

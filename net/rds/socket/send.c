@@ -7,23 +7,25 @@
 #include "socket/send.h"
 
 /* The last three are what write(), sendmmsg() and careful programs add. */
-#define RDS_SEND_FLAGS	(MSG_DONTWAIT | MSG_ZEROCOPY | MSG_CMSG_COMPAT | \
+#define RDS_SEND_FLAGS	(MSG_DONTWAIT | MSG_MORE | MSG_ZEROCOPY | MSG_CMSG_COMPAT | \
 			 MSG_EOR | MSG_BATCH | MSG_NOSIGNAL)
 
-static int rds_send_address(struct rds_send *send, struct msghdr *mh)
+static int rds_send_check_destination(struct rds_sock *rs, const struct rds_addr *to)
 {
-	struct rds_sock *rs = send->rs;
-
-	if (!mh->msg_namelen)
-		send->to = rds_sock_default_destination(rs);
-	else if (rds_name_parse_unicast(mh->msg_name, mh->msg_namelen, &send->to))
-		return -EINVAL;
-
-	if (!rds_sock_is_bound(rs) || ipv6_addr_any(&send->to.addr.ip))
+	if (!rds_sock_is_bound(rs) || ipv6_addr_any(&to->ip))
 		return -ENOTCONN;
-	if (rds_addr_is_v4(&rs->name.addr) != rds_addr_is_v4(&send->to.addr))
+	if (rds_addr_is_v4(&rs->name.addr) != rds_addr_is_v4(to))
 		return -EOPNOTSUPP;
-	return rds_addr_scopes_differ(&rs->name.addr, &send->to.addr) ? -EINVAL : 0;
+	return rds_addr_scopes_differ(&rs->name.addr, to) ? -EINVAL : 0;
+}
+
+int rds_send_address(struct rds_sock *rs, const struct msghdr *mh, struct rds_endpoint *to)
+{
+	if (!mh->msg_namelen)
+		*to = rds_sock_default_destination(rs);
+	else if (rds_name_parse_unicast(mh->msg_name, mh->msg_namelen, to))
+		return -EINVAL;
+	return rds_send_check_destination(rs, &to->addr);
 }
 
 /* It takes the option, the flag, a cookie and a payload; or neither flag nor cookie. */
@@ -45,7 +47,9 @@ static int rds_send_check_knock(size_t len, const struct rds_control *control)
 {
 	if (!rds_control_is_knock(control))
 		return 0;
-	return len || control->types != BIT(RDS_CONTROL_REPORT) ? -EINVAL : 0;
+	if (len || (control->types & ~BIT(RDS_CONTROL_DEADLINE)) != BIT(RDS_CONTROL_REPORT))
+		return -EINVAL;
+	return 0;
 }
 
 static int rds_send_check(struct rds_sock *rs, struct msghdr *mh, size_t len,
@@ -87,7 +91,7 @@ static void rds_send_put_peer(struct rds_send *send)
 }
 
 /* Leaves @send->peer NULL for a message that is to be delivered on this host. */
-static int rds_send_route(struct rds_send *send)
+static int rds_send_find_peer(struct rds_send *send)
 {
 	struct rds_sock *rs = send->rs;
 	struct rds_peer_id id;
@@ -119,20 +123,42 @@ static int rds_send_route(struct rds_send *send)
 	return send->peer ? 0 : -ENOMEM;
 }
 
+static int rds_send_route(struct rds_send *send)
+{
+	int err = rds_send_find_peer(send);
+
+	if (!err && !rds_sock_may_reach(send->rs, send->peer, &send->to.addr))
+		return -ENETUNREACH;
+	return err;
+}
+
+/* Gives the peer that a message for @to would go to, held; or NULL if that is on this host. */
+int rds_sock_obtain_peer(struct rds_sock *rs, const struct rds_endpoint *to,
+			 struct rds_peer **peer)
+{
+	struct rds_send send = { .rs = rs, .to = *to };
+	int err = rds_send_check_destination(rs, &to->addr);
+
+	if (!err)
+		err = rds_send_route(&send);
+	if (err)
+		rds_send_put_peer(&send);
+	*peer = send.peer;
+	return err;
+}
+
 /* An adapter may be able to register keys only on a link, and then refuses with -EAGAIN until
  * there is one. As with stock, a program may rely on the refused call to start it.
  */
 void rds_sock_request_link(struct rds_sock *rs, const struct rds_endpoint *to)
 {
-	struct rds_send send = { .rs = rs, .to = *to };
+	struct rds_peer *peer;
 
-	if (!rs->transport->keys || rds_addr_is_v4(&to->addr) != rds_addr_is_v4(&rs->name.addr) ||
-	    rds_addr_scopes_differ(&rs->name.addr, &to->addr))
+	if (!rs->transport->keys || rds_sock_obtain_peer(rs, to, &peer) || !peer)
 		return;
-	if (!rds_send_route(&send) && send.peer &&
-	    READ_ONCE(send.peer->first.state) == RDS_CHANNEL_IDLE)
-		rds_channel_post(&send.peer->first, RDS_EVENT_CALLED);
-	rds_send_put_peer(&send);
+	if (READ_ONCE(peer->first.state) == RDS_CHANNEL_IDLE)
+		rds_channel_post(&peer->first, RDS_EVENT_CALLED);
+	rds_peer_put(peer);
 }
 
 static void rds_send_count(struct rds_sock *rs, const struct rds_operation *op)
@@ -186,6 +212,10 @@ static int rds_send_commit_local(struct rds_send *send)
 	if (err)
 		return err;
 	rds_send_count_operations(send);
+	if (send->stamp_request) {
+		rds_stamp_queued(send->stamp_request);
+		rds_sock_stamp_sent(send->stamp_request);
+	}
 	rds_local_send(send->rs, &send->to, send->msg, &send->extras);
 	list_for_each_entry_safe(segment, next, &send->segments, node)
 		rds_local_send(send->rs, &send->to, segment, &send->extras);
@@ -214,9 +244,20 @@ static struct rds_channel *rds_send_queue_segments(struct rds_send *send)
 	return channel;
 }
 
-static int rds_send_commit_remote(struct rds_send *send)
+static struct rds_channel *rds_send_queue_with_deadline(struct rds_send *send, u32 ms)
+{
+	struct rds_message *msg = rds_message_get(send->msg);
+	struct rds_channel *channel = rds_flow_queue(msg->flow, msg);
+
+	rds_deadline_start(send->rs, msg, ms);
+	rds_message_put(msg);
+	return channel;
+}
+
+static int rds_send_commit_remote(struct rds_send *send, const struct rds_control *control)
 {
 	struct rds_message *msg = send->msg;
+	struct rds_channel *channel;
 	int err;
 
 	msg->outgoing = true;
@@ -228,6 +269,8 @@ static int rds_send_commit_remote(struct rds_send *send)
 	if (rds_send_would_vanish(send))
 		return -EOPNOTSUPP;
 	err = rds_tokens_create(msg);
+	if (!err && rds_control_has(control, RDS_CMSG_DEADLINE))
+		err = rds_deadline_create(msg);
 	if (err)
 		return err;
 	err = rds_outbox_add(send->rs, msg, &send->timeout);
@@ -235,44 +278,69 @@ static int rds_send_commit_remote(struct rds_send *send)
 		return err;
 
 	rds_send_count_operations(send);
-	if (list_empty(&send->segments))
-		rds_channel_transmit(rds_flow_queue(msg->flow, msg), false);
+	msg->stamp_request = send->stamp_request;
+	if (msg->stamp_request)
+		rds_stamp_queued(msg->stamp_request);
+	if (msg->deadline)
+		channel = rds_send_queue_with_deadline(send, control->deadline_ms);
+	else if (list_empty(&send->segments))
+		channel = rds_flow_queue(msg->flow, msg);
 	else
-		rds_channel_transmit(rds_send_queue_segments(send), false);
+		channel = rds_send_queue_segments(send);
+	rds_channel_transmit(channel, false);
 	return 0;
 }
 
-int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
+/* Returns 0 if it has queued all @len bytes of @mh, and leaves the iterator as it is. */
+int rds_send_message(struct rds_sock *rs, struct msghdr *mh, size_t len)
 {
 	struct rds_send send = {
-		.rs = rds_sk(sock->sk),
+		.rs = rs,
 		.segments = LIST_HEAD_INIT(send.segments),
-		.timeout = sock_sndtimeo(sock->sk, mh->msg_flags & MSG_DONTWAIT),
+		.timeout = sock_sndtimeo(&rs->sk, mh->msg_flags & MSG_DONTWAIT),
 	};
 	struct rds_control control;
 	int err;
 
-	if (mh->msg_flags & ~RDS_SEND_FLAGS)
-		return -EOPNOTSUPP;
-
-	rds_congestion_heeded(send.rs);
-	err = rds_send_address(&send, mh) ?:
+	err = rds_send_address(rs, mh, &send.to) ?:
 	      rds_control_parse(mh, &control) ?:
-	      rds_send_check(send.rs, mh, len, &control) ?:
+	      rds_send_check(rs, mh, len, &control) ?:
 	      rds_send_size_segments(&send, len, &control) ?:
 	      rds_send_pin(&send, &control) ?:
 	      rds_send_take_payload(&send, mh, len, &control) ?:
 	      rds_send_route(&send) ?:
 	      rds_send_attach(&send, &control) ?:
 	      rds_send_ask_receipt(&send, &control) ?:
-	      rds_congestion_wait(send.rs, send.peer, &send.to, &send.timeout) ?:
-	      (send.peer ? rds_send_commit_remote(&send) : rds_send_commit_local(&send));
-	if (err) {
+	      rds_send_ask_stamps(&send, &control) ?:
+	      rds_congestion_wait(rs, send.peer, &send.to, &send.timeout) ?:
+	      (send.peer ? rds_send_commit_remote(&send, &control) : rds_send_commit_local(&send));
+	if (err)
 		rds_send_undo(&send);
-	} else {
-		rds_binding_commit(&send.binding, send.rs);
-		iov_iter_advance(&mh->msg_iter, len);
-	}
+	else
+		rds_binding_commit(&send.binding, rs);
 	rds_send_put_peer(&send);
-	return err ?: len;
+	return err;
+}
+
+int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
+{
+	struct rds_sock *rs = rds_sk(sock->sk);
+	int err;
+
+	if (mh->msg_flags & ~RDS_SEND_FLAGS) {
+		rds_cork_discard(rs);
+		return -EOPNOTSUPP;
+	}
+	if (rds_sock_is_shut(rs, SEND_SHUTDOWN))
+		return -EPIPE;
+
+	rds_congestion_heeded(rs);
+	if ((mh->msg_flags & MSG_MORE) || READ_ONCE(rs->cork))
+		err = rds_cork_sendmsg(rs, mh, len);
+	else
+		err = rds_send_message(rs, mh, len);
+	if (err)
+		return err;
+	iov_iter_advance(&mh->msg_iter, len);
+	return len;
 }

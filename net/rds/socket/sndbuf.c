@@ -92,16 +92,25 @@ bool rds_sndbuf_has_room(struct rds_sock *rs, const struct rds_addr *to)
 	return !rds_total_reaches(rs, 1);
 }
 
-/* For operators. It visits every host. */
-bool rds_sndbuf_is_full_for_some(struct rds_sock *rs)
+/* For operators: gives up to @room hosts that have no room, and returns how many. If it is only
+ * the total that has none, this gives the host with the largest part. It visits every host.
+ */
+unsigned int rds_sndbuf_list_full(struct rds_sock *rs, const struct rds_destination **full,
+				  unsigned int room)
 {
-	struct rds_destination *destination, *next;
+	struct rds_destination *destination, *next, *largest = NULL;
+	unsigned int count = 0;
 
 	lockdep_assert_held(&rs->lock);
-	rbtree_postorder_for_each_entry_safe(destination, next, &rs->sndbuf.destinations, node)
-		if (rds_destination_reaches(rs, destination, 1))
-			return true;
-	return rds_total_reaches(rs, 1);
+	rbtree_postorder_for_each_entry_safe(destination, next, &rs->sndbuf.destinations, node) {
+		if (count < room && rds_destination_reaches(rs, destination, 1))
+			full[count++] = destination;
+		if (!largest || destination->usage.memory > largest->usage.memory)
+			largest = destination;
+	}
+	if (!count && largest && rds_total_reaches(rs, 1))
+		full[count++] = largest;
+	return count;
 }
 
 static bool rds_sndbuf_retry_is_due(const struct rds_sndbuf *sndbuf)

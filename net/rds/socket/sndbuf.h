@@ -50,7 +50,8 @@ void rds_sndbuf_destroy(struct rds_sock *rs);
 
 /* The caller holds the socket's lock for all of these. */
 bool rds_sndbuf_has_room(struct rds_sock *rs, const struct rds_addr *to);
-bool rds_sndbuf_is_full_for_some(struct rds_sock *rs);
+unsigned int rds_sndbuf_list_full(struct rds_sock *rs, const struct rds_destination **full,
+				  unsigned int room);
 bool rds_sndbuf_poll(struct rds_sock *rs);
 void rds_sndbuf_plan_retry(struct rds_sock *rs);
 void rds_sndbuf_note_send(struct rds_sock *rs, const struct rds_addr *to);

@@ -7,7 +7,6 @@
 #include <linux/rhashtable.h>
 
 #include "peer/peer.h"
-#include "settings.h"
 #include "socket/memory.h"
 
 static struct proto rds_proto = {
@@ -26,6 +25,7 @@ void rds_sock_wake(struct rds_sock *rs, __poll_t events)
 	if (skwq_has_sleeper(wq))
 		wake_up_interruptible_poll(&wq->wait, events);
 	rcu_read_unlock();
+	sk_wake_async(&rs->sk, SOCK_WAKE_IO, events & EPOLLIN ? POLL_IN : POLL_OUT);
 }
 
 /* epoll polls once when it is told of a socket, and again to report on it. */
@@ -38,12 +38,30 @@ static bool rds_file_is_in_epoll(struct file *file)
 #endif
 }
 
+/* What any datagram socket reports of its error queue, and of shutdown(). */
+static __poll_t rds_poll_generic(struct sock *sk)
+{
+	u8 shutdown = READ_ONCE(sk->sk_shutdown);
+	__poll_t events = 0;
+
+	if (!skb_queue_empty_lockless(&sk->sk_error_queue))
+		events |= EPOLLERR | (sock_flag(sk, SOCK_SELECT_ERR_QUEUE) ? EPOLLPRI : 0);
+	if (shutdown & RCV_SHUTDOWN)
+		events |= EPOLLRDHUP | EPOLLIN | EPOLLRDNORM;
+	if (shutdown & SEND_SHUTDOWN)
+		events |= EPOLLOUT | EPOLLWRNORM;
+	if (shutdown == SHUTDOWN_MASK)
+		events |= EPOLLHUP;
+	return events;
+}
+
 static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	struct rds_sock *rs = rds_sk(sock->sk);
-	__poll_t events = 0;
+	__poll_t events;
 
 	sock_poll_wait(file, sock, wait);
+	events = rds_poll_generic(sock->sk);
 
 	spin_lock_bh(&rs->lock);
 	if (rds_sock_is_readable(rs) || rs->outbox.returns.count)
@@ -84,6 +102,8 @@ static int rds_release(struct socket *sock)
 	rds_allowance_exit(rs);
 	rds_sndbuf_close(rs);
 	rds_monitor_set(rs, false);
+	rds_port_monitor_close(rs);
+	kvfree(rs->cork);
 	rds_linger_close(rs);
 	rds_windows_destroy(&rs->windows);
 	rds_handles_destroy(&rs->handles);
@@ -106,6 +126,7 @@ static void rds_sock_destruct(struct sock *sk)
 	if (rs->home)
 		rds_home_put(rs->home);
 	rds_sndbuf_destroy(rs);
+	skb_queue_purge(&sk->sk_error_queue);
 	mem_cgroup_put(rs->cgroup.memcg);
 	rds_user_put(rs->user);
 }
@@ -137,18 +158,9 @@ static const struct proto_ops rds_proto_ops = {
 	.socketpair = sock_no_socketpair,
 	.accept = sock_no_accept,
 	.listen = sock_no_listen,
-	.shutdown = sock_no_shutdown,
+	.shutdown = rds_shutdown,
 	.mmap = sock_no_mmap,
 };
-
-/* The kernel's usual default suits protocols that grow their buffers, or wait for no ack.
- * Here it would leave a stream's sender and its receiver taking turns.
- */
-static void rds_sock_size_buffers(struct sock *sk)
-{
-	sk->sk_sndbuf = max(sk->sk_sndbuf, READ_ONCE(rds_settings.wmem_default));
-	sk->sk_rcvbuf = max(sk->sk_rcvbuf, READ_ONCE(rds_settings.rmem_default));
-}
 
 static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 {
@@ -165,12 +177,15 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	INIT_LIST_HEAD(&rs->inbox.messages);
 	INIT_LIST_HEAD(&rs->refusals.node);
 	INIT_LIST_HEAD(&rs->monitor.news);
+	rds_port_monitor_init(&rs->port_monitor);
+	mutex_init(&rs->cork_lock);
 	mutex_init(&rs->report_lock);
 	mutex_init(&rs->cancel_lock);
 	rds_handles_init(&rs->handles);
 	rds_windows_init(&rs->windows, rds_sock_tell_revoked);
 	rds_allowance_init(rs);
 	rds_sndbuf_init(rs);
+	rds_deadlines_init(rs);
 	rds_recycler_init(&rs->sent);
 	rds_recycler_init(&rs->received);
 
@@ -199,6 +214,7 @@ static int rds_create(struct net *net, struct socket *sock, int protocol, int ke
 		goto close_pins;
 
 	sock->ops = &rds_proto_ops;
+	rds_ask_for_sol_socket(sock);
 	sock_init_data(sock, sk);
 	rds_sock_size_buffers(sk);
 	rds_sk(sk)->user = user;

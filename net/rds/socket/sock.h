@@ -14,6 +14,7 @@
 #include "peer/home.h"
 #include "peer/watch.h"
 #include "report.h"
+#include "settings.h"
 #include "socket/cgroup.h"
 #include "socket/recycle.h"
 #include "socket/sndbuf.h"
@@ -21,6 +22,8 @@
 
 /* How long cancel and close wait for what a working link does within a round trip. */
 #define RDS_CANCEL_PATIENCE	HZ
+/* Breaking an extended link only makes the other sockets pause, so that need not wait long. */
+#define RDS_CANCEL_PATIENCE_EXTENDED	(HZ / 10)
 
 /* Reports that wait for recvmsg(), oldest first. */
 struct rds_reports {
@@ -33,6 +36,8 @@ struct rds_outbox {
 	struct list_head messages;	/* oldest first */
 	unsigned int count;
 	struct rb_root tokens;		/* see socket/token.c */
+	struct rb_root_cached deadlines;	/* see socket/deadline.c */
+	struct delayed_work expiry;
 	struct list_head operations;	/* until they have ended; oldest first */
 	u64 last_operation;		/* its number */
 	struct rds_reports statuses;
@@ -72,9 +77,19 @@ struct rds_refusals {
 struct rds_monitor {
 	bool on;
 	struct rds_watcher watcher;
+	unsigned int down_ms;		/* RDS_PEER_DOWN_MS; under rn->peers_lock */
 	struct list_head news;		/* oldest first */
 	struct rb_root index;		/* the same, by address */
 	unsigned int count;
+};
+
+/* @lock comes before rn->peers_lock. @unread is under the socket's lock. */
+struct rds_port_monitor {
+	struct mutex lock;		/* covers the next two */
+	struct list_head ports;
+	unsigned int count;
+	struct delayed_work move_check;
+	struct list_head unread;	/* the ports that have an event, oldest first */
 };
 
 /* For a closed socket that still has messages to deliver. */
@@ -89,7 +104,7 @@ struct rds_linger {
  * progress and rn->lingering. Look-ups by port run under RCU.
  *
  * lock_sock() covers binding and choosing a lane. It is never held while
- * sending or delivering. @lock nests inside both mutexes and rn->refused_lock.
+ * sending or delivering. @lock nests inside the mutexes and rn->refused_lock.
  */
 struct rds_sock {
 	struct sock sk;
@@ -103,6 +118,7 @@ struct rds_sock {
 	/* Fixed from the moment that @home is set, which is what binds it. */
 	struct rds_home *home;
 	struct rds_endpoint name;
+	u64 instance;			/* see peer/port_watch.c */
 	struct rhash_head port_node;
 	const struct rds_transport *transport;
 	bool chose_transport;		/* with SO_RDS_TRANSPORT */
@@ -125,7 +141,10 @@ struct rds_sock {
 	struct rds_inbox inbox;
 	struct rds_refusals refusals;
 	struct rds_monitor monitor;
+	struct rds_port_monitor port_monitor;
 
+	struct mutex cork_lock;		/* see socket/cork.c */
+	struct rds_cork *cork;
 	struct mutex report_lock;	/* from peeking at reports or news until consuming them */
 	struct mutex cancel_lock;	/* or one cancel would hide messages from another */
 	wait_queue_entry_t allowance_wait;	/* under the lock of @user->unpinned */
@@ -159,7 +178,24 @@ static inline bool rds_sock_is_bound(const struct rds_sock *rs)
 static inline bool rds_sock_is_readable(const struct rds_sock *rs)
 {
 	return !list_empty(&rs->inbox.messages) || READ_ONCE(rs->outbox.statuses.count) ||
-	       READ_ONCE(rs->refusals.cleared) || READ_ONCE(rs->monitor.count);
+	       READ_ONCE(rs->refusals.cleared) || READ_ONCE(rs->monitor.count) ||
+	       !list_empty(&rs->port_monitor.unread);
+}
+
+static inline bool rds_sock_is_shut(const struct rds_sock *rs, u8 direction)
+{
+	return READ_ONCE(rs->sk.sk_shutdown) & direction;
+}
+
+static inline bool rds_sock_has_filter(const struct rds_sock *rs)
+{
+	return rcu_access_pointer(rs->sk.sk_filter);
+}
+
+static inline bool rds_sock_stamps_arrivals(const struct rds_sock *rs)
+{
+	return sock_flag(&rs->sk, SOCK_RCVTSTAMP) ||
+	       (READ_ONCE(rs->sk.sk_tsflags) & SOF_TIMESTAMPING_RX_SOFTWARE);
 }
 
 /* Whether the socket's messages and keys may cross to the other transport. Its lane is fixed. */
@@ -187,15 +223,26 @@ static inline struct rds_peer_id rds_sock_peer_id(const struct rds_sock *rs,
 	};
 }
 
-/* The kernel stores twice what the application asked for. */
+/* The kernel stores twice what the application asked for. Where we do not see that request, a
+ * size at the host's limit may have been cut to it, and so counts as no less than our default.
+ */
+static inline size_t rds_buffer_limit(int stored, u32 host_limit, int by_default)
+{
+	if (!RDS_SEES_SOL_SOCKET && stored / 2 == host_limit)
+		return max(stored, by_default) / 2;
+	return stored / 2;
+}
+
 static inline size_t rds_sock_send_limit(const struct rds_sock *rs)
 {
-	return READ_ONCE(rs->sk.sk_sndbuf) / 2;
+	return rds_buffer_limit(READ_ONCE(rs->sk.sk_sndbuf), sysctl_wmem_max,
+				rds_settings.wmem_default);
 }
 
 static inline size_t rds_sock_receive_limit(const struct rds_sock *rs)
 {
-	return READ_ONCE(rs->sk.sk_rcvbuf) / 2;
+	return rds_buffer_limit(READ_ONCE(rs->sk.sk_rcvbuf), sysctl_rmem_max,
+				rds_settings.rmem_default);
 }
 
 /* Applications size their buffers by payload. The memory that it really takes
@@ -212,6 +259,15 @@ static inline size_t rds_memory_limit(size_t payload_limit)
 									\
 	*left__ = wait_event_interruptible_timeout(queue, condition, *left__); \
 	*left__ > 0 ? 0 : (int)*left__ ?: -ETIMEDOUT;			\
+})
+
+/* The same for a send, which shutdown() ends. */
+#define rds_wait_to_send(rs, queue, condition, timeout) ({		\
+	const struct rds_sock *rs__ = (rs);				\
+	int err__ = rds_wait_event(queue, rds_sock_is_shut(rs__, SEND_SHUTDOWN) || (condition), \
+				   timeout);				\
+									\
+	rds_sock_is_shut(rs__, SEND_SHUTDOWN) ? -EPIPE : err__;		\
 })
 
 /* sock.c */
@@ -237,6 +293,22 @@ void rds_unbind(struct rds_sock *rs);
 void rds_sock_leave_transport(struct rds_sock *rs);
 struct rds_sock *rds_sock_lookup(struct rds_net *rn,
 				 const struct rds_endpoint *name);
+struct rds_sock *rds_sock_lookup_for(struct rds_net *rn, const struct rds_addr *addr, u16 port,
+				     const struct rds_peer *peer);
+
+/* generic.c */
+void rds_sock_size_buffers(struct sock *sk);
+int rds_set_generic_option(struct socket *sock, int option, sockptr_t value, unsigned int len);
+int rds_shutdown(struct socket *sock, int how);
+
+/* filter.c */
+bool rds_sock_hears(const struct rds_sock *rs, const struct rds_peer *peer);
+bool rds_sock_may_reach(const struct rds_sock *rs, const struct rds_peer *peer,
+			const struct rds_addr *host);
+bool rds_filter_passes(struct rds_sock *rs, struct rds_message *msg);
+
+/* timestamp.c */
+int rds_stamp_put(struct rds_sock *rs, struct msghdr *mh, ktime_t stamp);
 
 /* send.c and recv.c */
 void rds_sock_request_link(struct rds_sock *rs, const struct rds_endpoint *to);
@@ -258,7 +330,7 @@ bool rds_outbox_tell_locked(struct rds_sock *rs, struct rds_reports *queue,
 void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
 		     struct rds_report *report);
 unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *queue,
-				     struct rds_rdma_notify *reports, unsigned int room);
+				     struct rds_rdma_notify *reports, u8 *kinds, unsigned int room);
 void rds_outbox_consume_reports(struct rds_sock *rs, struct rds_reports *queue, unsigned int count);
 void rds_outbox_drop_reports(struct rds_sock *rs);
 
@@ -267,6 +339,13 @@ int rds_tokens_create(struct rds_message *msg);
 void rds_tokens_insert(struct rds_sock *rs, struct rds_message *msg);
 void rds_tokens_remove(struct rds_sock *rs, struct rds_message *msg);
 void rds_tokens_choose(struct rds_sock *rs, u64 value, struct list_head *chosen);
+
+/* deadline.c */
+int rds_deadline_create(struct rds_message *msg);
+void rds_deadline_start(struct rds_sock *rs, struct rds_message *msg, u32 ms);
+void rds_deadline_remove(struct rds_sock *rs, struct rds_deadline *deadline);
+void rds_deadlines_init(struct rds_sock *rs);
+void rds_deadlines_exit(struct rds_sock *rs);
 
 /* allowance.c */
 void rds_allowance_init(struct rds_sock *rs);
@@ -287,6 +366,8 @@ void rds_zerocopy_net_exit(struct rds_net *rn);
 
 /* cancel.c */
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to);
+void rds_outbox_cancel_host(struct rds_sock *rs, const struct rds_addr *host);
+void rds_outbox_expire(struct rds_sock *rs, struct list_head *messages);
 int rds_outbox_cancel_token(struct rds_sock *rs, u64 token);
 void rds_outbox_push(struct rds_sock *rs);
 void rds_outbox_keep_plain(struct rds_sock *rs);
@@ -300,6 +381,8 @@ void rds_linger_net_exit(struct rds_net *rn);
 /* inbox.c */
 bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 			     struct rds_message *msg);
+u32 rds_inbox_age_ms(struct rds_sock *rs);
+int rds_inbox_next_length(struct rds_sock *rs);
 struct rds_message *rds_inbox_peek(struct rds_sock *rs);
 size_t rds_inbox_take(struct rds_sock *rs, size_t room, struct list_head *run);
 void rds_inbox_put_back(struct rds_sock *rs, struct list_head *taken);
@@ -342,6 +425,15 @@ static inline void rds_congestion_heeded(struct rds_sock *rs)
 void rds_monitor_set(struct rds_sock *rs, bool on);
 bool rds_monitor_peek(struct rds_sock *rs, struct rds_cmsg_peer_event *event);
 void rds_monitor_consume(struct rds_sock *rs, const struct rds_cmsg_peer_event *event);
+void rds_monitor_set_down_ms(struct rds_sock *rs, unsigned int down_ms);
+
+/* port_monitor.c */
+void rds_port_monitor_init(struct rds_port_monitor *monitor);
+int rds_port_monitor_add(struct rds_sock *rs, const struct rds_endpoint *name);
+int rds_port_monitor_remove(struct rds_sock *rs, const struct rds_endpoint *name);
+void rds_port_monitor_close(struct rds_sock *rs);
+bool rds_port_monitor_peek(struct rds_sock *rs, struct rds_cmsg_port_event *event);
+void rds_port_monitor_consume(struct rds_sock *rs, const struct rds_cmsg_port_event *event);
 
 /* limits.c */
 int rds_limits_get(struct rds_sock *rs, char __user *value, int room, int __user *len);

@@ -94,7 +94,7 @@ static int rds_binding_ask_report(struct rds_binding *binding, struct rds_sock *
 {
 	if (!rds_outbox_takes_status(rs))
 		return -EAGAIN;
-	binding->report = rds_report_alloc(token);
+	binding->report = rds_report_alloc(token, RDS_KIND_REVOKE);
 	return binding->report ? 0 : -ENOMEM;
 }
 

@@ -102,7 +102,7 @@ struct ubuf_info *rds_zerocopy_begin(struct rds_sock *rs, const struct iov_iter 
 
 	if (!zc)
 		return NULL;
-	zc->completion = rds_report_alloc(cookie);
+	zc->completion = rds_report_alloc(cookie, RDS_KIND_OTHER);
 	if (!zc->completion)
 		goto free;
 	if (mm_account_pinned_pages(&zc->charge, rds_zerocopy_size(from, len)))

@@ -213,6 +213,22 @@ int rds_tcp_link_accept(struct rds_link *core)
 	return 0;
 }
 
+/* That by which its packets arrive. TCP learns none from those that wait in its backlog, and then
+ * the one by which they leave must do.
+ */
+static int rds_tcp_interface(struct sock *sk)
+{
+	int ifindex = sk->sk_rx_dst_ifindex;
+	struct dst_entry *route;
+
+	rcu_read_lock();
+	route = __sk_dst_get(sk);
+	if (!ifindex && route)
+		ifindex = READ_ONCE(route->dev)->ifindex;
+	rcu_read_unlock();
+	return ifindex;
+}
+
 /* By the receiver, on the other end's first frame. A base peer at the higher address
  * calls only when it sends, so not for what it had queued when a link broke.
  */
@@ -221,6 +237,7 @@ int rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 	struct rds_link *core = &link->core;
 
 	core->extended = extended;
+	core->ifindex = rds_tcp_interface(link->sock->sk);
 	core->redial = !extended && rds_peer_id_is_lower(core->id);
 	if (extended) {
 		core->delivery.last_chance = false;

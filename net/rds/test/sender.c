@@ -5,7 +5,7 @@
 
 struct rds_report *rds_test_report(struct kunit *test, u64 token)
 {
-	struct rds_report *report = rds_report_alloc(token);
+	struct rds_report *report = rds_report_alloc(token, RDS_KIND_OTHER);
 
 	KUNIT_ASSERT_NOT_NULL(test, report);
 	return report;
@@ -63,7 +63,7 @@ bool rds_test_take_status(struct socket *sock, struct rds_rdma_notify *status)
 	struct rds_sock *rs = rds_sk(sock->sk);
 
 	if (!rs->outbox.statuses.count ||
-	    !rds_outbox_peek_reports(rs, &rs->outbox.statuses, status, 1))
+	    !rds_outbox_peek_reports(rs, &rs->outbox.statuses, status, NULL, 1))
 		return false;
 	rds_outbox_consume_reports(rs, &rs->outbox.statuses, 1);
 	return true;

@@ -64,6 +64,7 @@ enum { TCPF_SYN_SENT, TCPF_SYN_RECV, TCPF_ESTABLISHED };
 #define inet_sk_state_load		not_shimmed
 #define sock_sendmsg			not_shimmed
 #define sock_put(...)			abort()
+#define consume_skb(skb)		assert(!(skb))
 
 int skb_copy_bits(const struct sk_buff *skb, int offset, void *to, int size);
 void tcp_read_sock(struct sock *sk, read_descriptor_t *desc,
