@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Receiving: one recvmmsg() fills the inbox, and all that it gave becomes events at once. */
 #include <linux/time_types.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/uio.h>
+#include <time.h>
 
 #include "internal.h"
 
 /*
  * The kernel takes only as many statuses as fit. What comes with a message is lost if it
- * does not fit, but all of that together is under 200 bytes.
+ * does not fit, but all of that together is under 300 bytes.
  */
 #define CONTROL_ROOM	512
 /* A message, and an event for each of the shortest control messages. */
@@ -17,7 +19,9 @@
 #define CACHE_LINE	64
 
 #define NSEC_PER_USEC	UINT64_C(1000)
+#define NSEC_PER_MSEC	UINT64_C(1000000)
 #define USEC_PER_SEC	UINT64_C(1000000)
+#define NSEC_PER_SEC	UINT64_C(1000000000)
 
 /* What one message header points to. */
 struct slot {
@@ -70,7 +74,8 @@ static bool equip(struct rds_inbox *inbox, size_t message_size)
 	if (!inbox->events || !inbox->headers || !inbox->slots || !inbox->buffers)
 		return false;
 	for (unsigned int i = 0; i < inbox->batch; i++) {
-		inbox->slots[i].iov = (struct iovec){ inbox->buffers + i * stride, message_size };
+		inbox->slots[i].iov.iov_base = inbox->buffers + i * stride;
+		inbox->slots[i].iov.iov_len = MAX(message_size, RDS_MAX_KINDS);
 		arm(inbox, i);
 	}
 	return true;
@@ -133,7 +138,7 @@ int rds_inbox_coalesce(struct rds_inbox *inbox)
 		inbox->aligned = NULL;
 		return -1;
 	}
-	inbox->slots->iov.iov_len = inbox->batch * inbox->message_size;
+	inbox->slots->iov.iov_len = MAX(inbox->batch * inbox->message_size, RDS_MAX_KINDS);
 	inbox->batch = 1;
 	return 0;
 }
@@ -155,15 +160,23 @@ static bool read_data(const struct cmsghdr *cmsg, void *data, size_t size)
 	return true;
 }
 
-static void take_status(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
+/* @kinds is the payload that came with the statuses. This takes its first byte, if it has one. */
+static void take_status(struct rds_inbox *inbox, const struct cmsghdr *cmsg,
+			struct rds_message_event *kinds)
 {
 	struct rds_rdma_notify notify;
+	const uint8_t *kind = kinds->data;
 
 	if (read_data(cmsg, &notify, sizeof(notify)))
 		append(inbox, RDS_EVENT_COMPLETION)->completion = (struct rds_completion_event){
 			.token = notify.user_token,
 			.status = notify.status,
+			.kind = kinds->full_length ? *kind : RDS_KIND_OTHER,
 		};
+	if (kinds->full_length) {
+		kinds->data = (void *)(kind + 1);
+		kinds->full_length--;
+	}
 }
 
 static void take_cleared(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
@@ -194,6 +207,26 @@ static void take_peer(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
 	unmap_ipv4(&peer->host);
 }
 
+static void take_port(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
+{
+	struct rds_cmsg_port_event news;
+	struct rds_port_event *port;
+
+	if (!read_data(cmsg, &news, sizeof(news)))
+		return;
+	port = &append(inbox, RDS_EVENT_PORT)->port;
+	*port = (struct rds_port_event){
+		.port.v6.sin6_family = AF_INET6,
+		.port.v6.sin6_addr = news.addr,
+		.port.v6.sin6_scope_id = news.scope_id,
+		.port.v6.sin6_port = news.port,
+		.state = news.state,
+		.socket_gone = news.flags & RDS_PORT_SOCKET_GONE,
+		.unread_ms = news.unread_ms,
+	};
+	unmap_ipv4(&port->port);
+}
+
 /* Cuts @message to the first of its run. */
 static void take_run(struct rds_inbox *inbox, const struct cmsghdr *cmsg,
 		     struct rds_message_event *message)
@@ -216,23 +249,36 @@ static void take_rds(struct rds_inbox *inbox, const struct cmsghdr *cmsg,
 	else if (cmsg->cmsg_type == RDS_CMSG_GRO)
 		take_run(inbox, cmsg, message);
 	else if (cmsg->cmsg_type == RDS_CMSG_RDMA_STATUS)
-		take_status(inbox, cmsg);
+		take_status(inbox, cmsg, message);
 	else if (cmsg->cmsg_type == RDS_CMSG_CONG_UPDATE)
 		take_cleared(inbox, cmsg);
 	else if (cmsg->cmsg_type == RDS_CMSG_PEER_EVENT)
 		take_peer(inbox, cmsg);
+	else if (cmsg->cmsg_type == RDS_CMSG_PORT_EVENT)
+		take_port(inbox, cmsg);
 }
 
-/* Which of the two comes depends on the time_t of the program, not on that of the library. */
+/* Whether a form is new or old depends on the time_t of the program, not on that of the library.
+ * SO_TIMESTAMPING begins like SO_TIMESTAMPNS.
+ */
 static void take_stamp(const struct cmsghdr *cmsg, struct rds_message_event *message)
 {
+	struct __kernel_old_timespec old_ns;
 	struct __kernel_sock_timeval new;
+	struct __kernel_timespec new_ns;
 	struct __kernel_old_timeval old;
+	int type = cmsg->cmsg_type;
 
-	if (cmsg->cmsg_type == SO_TIMESTAMP_NEW && read_data(cmsg, &new, sizeof(new)))
+	if (type == SO_TIMESTAMP_NEW && read_data(cmsg, &new, sizeof(new)))
 		message->time_ns = (new.tv_sec * USEC_PER_SEC + new.tv_usec) * NSEC_PER_USEC;
-	else if (cmsg->cmsg_type == SO_TIMESTAMP_OLD && read_data(cmsg, &old, sizeof(old)))
+	else if (type == SO_TIMESTAMP_OLD && read_data(cmsg, &old, sizeof(old)))
 		message->time_ns = (old.tv_sec * USEC_PER_SEC + old.tv_usec) * NSEC_PER_USEC;
+	else if ((type == SO_TIMESTAMPNS_NEW || type == SO_TIMESTAMPING_NEW) &&
+		 read_data(cmsg, &new_ns, sizeof(new_ns)))
+		message->time_ns = new_ns.tv_sec * NSEC_PER_SEC + new_ns.tv_nsec;
+	else if ((type == SO_TIMESTAMPNS_OLD || type == SO_TIMESTAMPING_OLD) &&
+		 read_data(cmsg, &old_ns, sizeof(old_ns)))
+		message->time_ns = old_ns.tv_sec * NSEC_PER_SEC + old_ns.tv_nsec;
 }
 
 static void decode(struct rds_inbox *inbox, struct mmsghdr *header)
@@ -258,11 +304,13 @@ static void decode(struct rds_inbox *inbox, struct mmsghdr *header)
 	append(inbox, RDS_EVENT_MESSAGE)->message = message;
 }
 
-/* MSG_TRUNC gives the true length of a message that is too long. */
+/* MSG_TRUNC gives the true length of a message that is too long. Stock ignores RDS_MSG_KINDS. */
 static int refill(struct rds_inbox *inbox, int flags)
 {
 	int got = recvmmsg(inbox->fd, inbox->headers, inbox->batch,
-			   flags | MSG_TRUNC | MSG_WAITFORONE, NULL);
+			   flags | MSG_TRUNC | MSG_WAITFORONE | RDS_MSG_KINDS, NULL);
+	const struct msghdr *first = &inbox->headers->msg_hdr;
+	bool is_shut = got == 1 && !first->msg_namelen && !first->msg_controllen;
 
 	inbox->count = 0;
 	inbox->taken = 0;
@@ -270,6 +318,8 @@ static int refill(struct rds_inbox *inbox, int flags)
 		decode(inbox, &inbox->headers[i]);
 		arm(inbox, i);
 	}
+	if (is_shut)
+		return fail_with(ESHUTDOWN);
 	return got < 0 ? -1 : 0;
 }
 
@@ -308,4 +358,58 @@ const struct rds_event *rds_next_event(struct rds_inbox *inbox, int flags)
 			return NULL;
 	}
 	return &inbox->events[inbox->taken++];
+}
+
+static uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+/* Sleeps until the socket may have an event. @deadline counts only if @is_timed. */
+static int await_input(int fd, bool is_timed, uint64_t deadline)
+{
+	struct pollfd input = { .fd = fd, .events = POLLIN | POLLRDHUP };
+	uint64_t now = monotonic_ns(), left = deadline - now;
+	struct timespec timeout = { left / NSEC_PER_SEC, left % NSEC_PER_SEC };
+
+	if (is_timed && now >= deadline)
+		return fail_with(ETIMEDOUT);
+	if (ppoll(&input, 1, is_timed ? &timeout : NULL, NULL) < 0)
+		return -1;
+	if (input.revents & POLLRDHUP)
+		return fail_with(ESHUTDOWN);
+	/* Nothing else would clear that, and this would spin. */
+	return input.revents == POLLERR ? fail_with(EIO) : 0;
+}
+
+const struct rds_event *rds_wait_event(struct rds_inbox *inbox, int timeout_ms)
+{
+	const struct rds_event *event = rds_next_event(inbox, MSG_DONTWAIT);
+	uint64_t deadline;
+
+	if (event)
+		return event;
+	deadline = monotonic_ns() + timeout_ms * NSEC_PER_MSEC;
+	while (!event && errno == EAGAIN && !await_input(inbox->fd, timeout_ms >= 0, deadline))
+		event = rds_next_event(inbox, MSG_DONTWAIT);
+	return event;
+}
+
+/* The messages of a run share one event, and so come one at a time. */
+int rds_wait_events(struct rds_inbox *inbox, const struct rds_event **events, int room,
+		    int timeout_ms)
+{
+	int count = 1;
+
+	if (room < 1)
+		return fail_with(EINVAL);
+	events[0] = rds_wait_event(inbox, timeout_ms);
+	if (!events[0])
+		return -1;
+	while (count < room && inbox->taken < inbox->count)
+		events[count++] = &inbox->events[inbox->taken++];
+	return count;
 }

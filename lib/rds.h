@@ -62,10 +62,7 @@ enum rds_via {
 	RDS_VIA_LOOPBACK,	/* only reported: bind to a loopback address to get it */
 };
 
-/*
- * The buffer sizes are silently capped at net.core.wmem_max and rmem_max, which are usually
- * below the modules' defaults. So asking for a large buffer can shrink it; 0 keeps the default.
- */
+/* A buffer size of 0 keeps the default. rds(7) has the upper limits. */
 struct rds_options {
 	enum rds_via transport;
 	int flags;		/* SOCK_NONBLOCK */
@@ -95,6 +92,11 @@ int rds_get_limits(int fd, struct rds_limits *limits, size_t size);
 /* Turn RDS_EVENT_PORTS_CLEAR and [ext] RDS_EVENT_PEER on or off. */
 int rds_watch_ports(int fd, bool on);
 int rds_watch_peers(int fd, bool on);
+/* [ext] Start and end RDS_EVENT_PORT for one port. The first event gives its present state. */
+int rds_subscribe(int fd, const union rds_address *port);
+int rds_unsubscribe(int fd, const union rds_address *port);
+/* [ext] The silence after which those events call a host down: from 100, or 0 for the default. */
+int rds_set_down_time(int fd, unsigned int milliseconds);
 
 /* Memory */
 
@@ -184,7 +186,7 @@ struct rds_atomic {
  * uses the other side's, by the next two; never both.
  *
  * With RDS_REPORT_PROBE nothing is delivered, and @report only tells whether the port has
- * a socket. A probe needs @report, and takes no payload and no other extra.
+ * a socket. A probe needs @report, and takes no payload and no other extra but a deadline.
  */
 struct rds_extras {
 	uint64_t cookie;			/* of a key that exists */
@@ -194,7 +196,8 @@ struct rds_extras {
 	const struct rds_atomic *atomic;	/* likewise, after the transfer */
 	uint64_t report;	/* [ext] a token: one completion tells the message's fate */
 	uint64_t flags;		/* RDS_REPORT_ACK_ONLY; or [ext] RDS_REPORT_PROBE */
-	uint64_t reserved[4];
+	uint64_t deadline_ms;	/* [ext] if set, it ends as RDS_RDMA_TIMED_OUT after so long */
+	uint64_t reserved[3];
 };
 
 /*
@@ -206,6 +209,20 @@ struct rds_extras {
  */
 int rds_send(int fd, const union rds_address *to, const void *data, size_t length,
 	     const struct rds_extras *extras, int flags);
+
+/* The arguments of one rds_send(). */
+struct rds_outgoing {
+	const union rds_address *to;
+	const void *data;
+	size_t length;
+	const struct rds_extras *extras;
+};
+
+/*
+ * Queues the messages in order, many in each system call, and stops at the first that fails.
+ * Returns how many it has queued, or -1 if that was the first; so call again with the rest.
+ */
+int rds_send_batch(int fd, const struct rds_outgoing *messages, int count, int flags);
 
 /*
  * [ext] Queues @data as messages of @size bytes, of which the last may be shorter: all of them, or
@@ -219,12 +236,14 @@ int rds_send_segments(int fd, const union rds_address *to, const void *data, siz
  * they will not arrive, EALREADY that they may, and ENOENT that none was outstanding.
  * Completions that were asked for still come.
  *
- * This and rds_cancel_to() can block, even on a non-blocking socket, until the kernel has done
- * with the local memory. A link that holds on to it for over a second is broken.
+ * Any cancel can block, even on a non-blocking socket, until the kernel has done with the local
+ * memory. A link that holds on to it for over a second is broken.
  */
 int rds_cancel(int fd, uint64_t token);
 /* Cancels all that is queued for @to, or [ext] with NULL, for anyone. */
 int rds_cancel_to(int fd, const union rds_address *to);
+/* [ext] Cancels all that is queued for any port of @host, such as that of a peer event. */
+int rds_cancel_host(int fd, const union rds_address *host);
 
 /* Receiving */
 
@@ -234,6 +253,7 @@ enum rds_event_type {
 	RDS_EVENT_COMPLETION,
 	RDS_EVENT_PORTS_CLEAR,
 	RDS_EVENT_PEER,
+	RDS_EVENT_PORT,
 };
 
 struct rds_message_event {
@@ -242,12 +262,13 @@ struct rds_message_event {
 	size_t length;		/* of @data */
 	size_t full_length;	/* as sent: more than @length if it did not fit */
 	uint64_t cookie;	/* or 0 */
-	uint64_t time_ns;	/* of arrival, since the epoch, with SO_TIMESTAMP; or 0 */
+	uint64_t time_ns;	/* of arrival, since the epoch, if time stamps are on; or 0 */
 };
 
 struct rds_completion_event {
 	uint64_t token;
 	int status;		/* RDS_RDMA_SUCCESS, or another RDS_RDMA_* status */
+	int kind;		/* RDS_KIND_*: what has ended. Stock gives only RDS_KIND_OTHER */
 };
 
 struct rds_clear_event {
@@ -262,6 +283,13 @@ struct rds_peer_event {
 	bool extended;		/* it speaks the extended protocol */
 };
 
+struct rds_port_event {
+	union rds_address port;
+	int state;		/* RDS_PORT_STATE_* */
+	bool socket_gone;	/* one that had the port has closed since the last event about it */
+	uint32_t unread_ms;	/* how long its oldest unread message had waited, or 0 */
+};
+
 /* Only the library makes these, so they can grow. */
 struct rds_event {
 	enum rds_event_type type;
@@ -270,6 +298,7 @@ struct rds_event {
 		struct rds_completion_event completion;
 		struct rds_clear_event clear;
 		struct rds_peer_event peer;
+		struct rds_port_event port;
 	};
 };
 
@@ -288,7 +317,8 @@ int rds_inbox_coalesce(struct rds_inbox *inbox);
 
 /*
  * Returns the next event, which with its data lasts until this is called again; or
- * NULL with errno set. @flags is 0 or MSG_DONTWAIT; EAGAIN says that there is none.
+ * NULL with errno set. @flags is 0 or MSG_DONTWAIT; EAGAIN says that there is none, and
+ * ESHUTDOWN that shutdown() has ended the wait.
  *
  * poll() and epoll cannot see into an inbox. Before sleeping in them, take events
  * until EAGAIN. Unless the wait is edge-triggered, it is enough to go on until
@@ -296,6 +326,17 @@ int rds_inbox_coalesce(struct rds_inbox *inbox);
  */
 const struct rds_event *rds_next_event(struct rds_inbox *inbox, int flags);
 bool rds_inbox_pending(const struct rds_inbox *inbox);
+/*
+ * The same, but it waits for at most @timeout_ms, or for ever if that is negative, and then fails
+ * with ETIMEDOUT. It does so on a non-blocking socket too.
+ */
+const struct rds_event *rds_wait_event(struct rds_inbox *inbox, int timeout_ms);
+/*
+ * Waits in that way for one event, and adds those that came with it, up to @room in all. Returns
+ * how many it has stored in @events, or -1. All last until the next call on the inbox.
+ */
+int rds_wait_events(struct rds_inbox *inbox, const struct rds_event **events, int room,
+		    int timeout_ms);
 
 /* Words, in constant strings */
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Sending a message with its control messages, and taking it back. */
+#include <sys/param.h>
+
 #include "internal.h"
 
 /* Room for every extra at once, though the kernel refuses most combinations. */
@@ -8,7 +10,10 @@
 			 CMSG_SPACE(sizeof(struct rds_window_args)) +	\
 			 CMSG_SPACE(sizeof(struct rds_rdma_args)) +	\
 			 CMSG_SPACE(sizeof(struct rds_atomic_args)) +	\
-			 CMSG_SPACE(sizeof(struct rds_send_report_args)))
+			 CMSG_SPACE(sizeof(struct rds_send_report_args)) +	\
+			 CMSG_SPACE(sizeof(uint32_t)))
+/* The messages of one sendmmsg(). Their control messages take 16 KiB of the stack. */
+#define BATCH		32
 
 /* The control messages, and what they point to. */
 struct control {
@@ -158,6 +163,8 @@ static bool extras_are_valid(const struct rds_extras *extras, size_t length)
 	int roles = !!extras->cookie + !!extras->registration + !!extras->window +
 		    (extras->transfer || extras->atomic);
 
+	if (extras->deadline_ms > UINT32_MAX)
+		return false;
 	if (extras->flags == RDS_REPORT_PROBE)
 		return !roles && !length && extras->report && !uses_reserved(extras);
 	return roles <= 1 && !uses_reserved(extras) &&
@@ -176,6 +183,9 @@ static int pack(struct control *control, const struct rds_extras *extras)
 	    (extras->atomic && add_atomic(control, extras->atomic)))
 		return -1;
 	add_report(control, extras);
+	if (extras->deadline_ms)
+		add(control, RDS_CMSG_DEADLINE, &(uint32_t){ extras->deadline_ms },
+		    sizeof(uint32_t));
 	return 0;
 }
 
@@ -189,46 +199,102 @@ static bool module_lacks(int fd, const struct rds_extras *extras)
 
 	if (extras->window && rds_region_free(fd, 0) && errno == ENOPROTOOPT)
 		return true;
-	return wants_full_report(extras) && rds_get_limits(fd, &limits, sizeof(limits)) &&
-	       errno == ENOPROTOOPT;
+	if (!wants_full_report(extras) && !extras->deadline_ms)
+		return false;
+	if (rds_get_limits(fd, &limits, sizeof(limits)))
+		return errno == ENOPROTOOPT;
+	return extras->deadline_ms && !(limits.features & RDS_HAS_DEADLINES);
 }
 
-static int send_with(int fd, struct msghdr msg, const struct rds_extras *extras, int flags)
+/* Makes @msg, which points to @iov and @control. */
+static int prepare(const struct rds_outgoing *message, struct msghdr *msg, struct iovec *iov,
+		   struct control *control)
 {
-	struct control control;
-
-	if (!extras_are_valid(extras, msg.msg_iov->iov_len))
+	*iov = (struct iovec){ .iov_base = (void *)message->data, .iov_len = message->length };
+	*msg = (struct msghdr){
+		.msg_name = (void *)message->to,
+		.msg_namelen = message->to ? rds_address_size(message->to) : 0,
+		.msg_iov = iov,
+		.msg_iovlen = 1,
+	};
+	if (!message->extras)
+		return 0;
+	if (!extras_are_valid(message->extras, message->length))
 		return fail_with(EINVAL);
-	if (pack(&control, extras))
+	if (pack(control, message->extras))
 		return -1;
-	msg.msg_control = control.data;
-	msg.msg_controllen = control.size;
-	if (sendmsg(fd, &msg, flags) < 0)
-		return errno != EINVAL ? -1 :
-		       fail_with(module_lacks(fd, extras) ? ENOPROTOOPT : EINVAL);
-	if (extras->registration)
-		extras->registration->cookie = control.new_cookie;
-	if (extras->window)
-		extras->window->cookie = control.new_cookie;
+	msg->msg_control = control->data;
+	msg->msg_controllen = control->size;
 	return 0;
+}
+
+static void hand_over_cookie(const struct rds_extras *extras, const struct control *control)
+{
+	if (extras && extras->registration)
+		extras->registration->cookie = control->new_cookie;
+	if (extras && extras->window)
+		extras->window->cookie = control->new_cookie;
+}
+
+/* The kernel has refused a message with those @extras. */
+static int explain_refusal(int fd, const struct rds_extras *extras)
+{
+	if (errno != EINVAL || !extras)
+		return -1;
+	return fail_with(module_lacks(fd, extras) ? ENOPROTOOPT : EINVAL);
 }
 
 int rds_send(int fd, const union rds_address *to, const void *data, size_t length,
 	     const struct rds_extras *extras, int flags)
 {
-	struct iovec iov = { .iov_base = (void *)data, .iov_len = length };
-	struct msghdr msg = {
-		.msg_name = (void *)to,
-		.msg_namelen = to ? rds_address_size(to) : 0,
-		.msg_iov = &iov,
-		.msg_iovlen = 1,
-	};
+	struct control control;
+	struct msghdr msg;
+	struct iovec iov;
 
 	if (flags & ~MSG_DONTWAIT)
 		return fail_with(EINVAL);
-	if (extras)
-		return send_with(fd, msg, extras, flags);
-	return sendmsg(fd, &msg, flags) < 0 ? -1 : 0;
+	if (prepare(&(struct rds_outgoing){ to, data, length, extras }, &msg, &iov, &control))
+		return -1;
+	if (sendmsg(fd, &msg, flags) < 0)
+		return explain_refusal(fd, extras);
+	hand_over_cookie(extras, &control);
+	return 0;
+}
+
+/* @count is from 1 to BATCH. Returns like rds_send_batch(). */
+static int send_some(int fd, const struct rds_outgoing *messages, int count, int flags)
+{
+	struct control controls[BATCH];
+	struct mmsghdr headers[BATCH];
+	struct iovec iovs[BATCH];
+	int valid = 0, sent;
+
+	while (valid < count &&
+	       !prepare(&messages[valid], &headers[valid].msg_hdr, &iovs[valid], &controls[valid]))
+		valid++;
+	if (!valid)
+		return -1;
+	sent = sendmmsg(fd, headers, valid, flags);
+	if (sent < 0)
+		return explain_refusal(fd, messages->extras);
+	for (int i = 0; i < sent; i++)
+		hand_over_cookie(messages[i].extras, &controls[i]);
+	return sent;
+}
+
+int rds_send_batch(int fd, const struct rds_outgoing *messages, int count, int flags)
+{
+	int done = 0, sent = BATCH;
+
+	if (flags & ~MSG_DONTWAIT || count < 0)
+		return fail_with(EINVAL);
+	while (done < count && sent == BATCH) {
+		sent = send_some(fd, messages + done, MIN(count - done, BATCH), flags);
+		if (sent < 0)
+			return done ? done : -1;
+		done += sent;
+	}
+	return done;
 }
 
 int rds_send_segments(int fd, const union rds_address *to, const void *data, size_t length,
@@ -273,4 +339,9 @@ int rds_cancel_to(int fd, const union rds_address *to)
 		return 0;
 	/* To stock modules, no address is one that is too short. */
 	return !to && errno == EINVAL ? fail_with(ENOPROTOOPT) : -1;
+}
+
+int rds_cancel_host(int fd, const union rds_address *host)
+{
+	return setsockopt(fd, SOL_RDS, RDS_CANCEL_HOST, host, rds_address_size(host));
 }

@@ -120,3 +120,18 @@ int rds_watch_peers(int fd, bool on)
 
 	return set_option(fd, RDS_PEER_MONITOR, &value);
 }
+
+int rds_subscribe(int fd, const union rds_address *port)
+{
+	return setsockopt(fd, SOL_RDS, RDS_PORT_WATCH, port, rds_address_size(port));
+}
+
+int rds_unsubscribe(int fd, const union rds_address *port)
+{
+	return setsockopt(fd, SOL_RDS, RDS_PORT_UNWATCH, port, rds_address_size(port));
+}
+
+int rds_set_down_time(int fd, unsigned int milliseconds)
+{
+	return set_option(fd, RDS_PEER_DOWN_MS, &milliseconds);
+}

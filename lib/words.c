@@ -10,6 +10,7 @@ static const char * const statuses[] = {
 	[RDS_RDMA_OTHER_ERROR] = "The transport failed",
 	[RDS_RDMA_UNSUPPORTED] = "The other host cannot run this operation",
 	[RDS_RDMA_NO_PORT] = "No socket is bound to that port",
+	[RDS_RDMA_TIMED_OUT] = "Cancelled at its deadline",
 };
 
 /* Only those for which strerror() would mislead. */
@@ -20,7 +21,7 @@ static const char * const errors[] = {
 	[EDQUOT] = "The zone is at its budget of pinned memory",
 	[ENOBUFS] = "The destination port is congested",
 	[ENODEV] = "The address has no RDMA adapter at the moment",
-	[ENOENT] = "No such region, key or outstanding token",
+	[ENOENT] = "No such region, key, subscription or outstanding token",
 	[ENOMEM] = "Out of memory, or over this user's limit on pinned memory or on peers",
 	[ENOPROTOOPT] = "The loaded RDS modules lack this feature or transport",
 	[ENOTCONN] = "The socket is not bound, or there is no destination",

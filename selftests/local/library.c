@@ -194,7 +194,7 @@ TEST_F(host, bad_arguments_are_refused_and_send_nothing)
 	struct end a = end_of(&self->a), b = end_of(&self->b);
 	int fds[2];
 
-	EXPECT_ERRNO(EINVAL, post(&a, "x", (struct rds_extras){ .reserved[3] = 1 }));
+	EXPECT_ERRNO(EINVAL, post(&a, "x", (struct rds_extras){ .reserved[2] = 1 }));
 	EXPECT_ERRNO(EINVAL, post(&a, "x", (struct rds_extras){ .flags = 1ULL << 40 }));
 	EXPECT_ERRNO(EINVAL, rds_send(a.fd, &a.to, "x", 1, NULL, MSG_ZEROCOPY));
 	expect_no_trace(&self->a, &self->b);
@@ -431,6 +431,119 @@ TEST_F(host, numbers_have_words)
 	EXPECT_STREQ(strerror(EINTR), rds_strerror(EINTR));
 	EXPECT_STREQ("tcp", rds_transport_name(RDS_VIA_TCP));
 	EXPECT_FALSE(rds_transport_name(-1));
+}
+
+TEST_F(host, a_wait_ends_at_its_time_out_or_at_shutdown)
+{
+	struct end a = end_of(&self->a), b = end_of(&self->b);
+	uint64_t began = now_ms();
+
+	EXPECT_ERRNO(ETIMEDOUT, rds_wait_event(b.inbox, 0) ? 0 : -1);
+	EXPECT_ERRNO(ETIMEDOUT, rds_wait_event(b.inbox, 50) ? 0 : -1);
+	EXPECT_GE(now_ms() - began, 50);
+	must(post_plain(&a, "at last"));
+	ASSERT_NE(NULL, rds_wait_event(b.inbox, -1));
+
+	needs_additions();
+	must(shutdown(b.fd, SHUT_RD));
+	EXPECT_ERRNO(ESHUTDOWN, rds_wait_event(b.inbox, -1) ? 0 : -1);
+	EXPECT_ERRNO(ESHUTDOWN, rds_next_event(b.inbox, 0) ? 0 : -1);
+}
+
+TEST_F(host, a_batch_goes_in_order_up_to_its_first_bad_message)
+{
+	struct rds_extras bad = { .reserved = { 1 } };
+	struct end b = end_of(&self->b);
+	struct rds_outgoing batch[80];
+	int numbers[80], taken = 0;
+
+	needs_additions();
+	for (int i = 0; i < 80; i++) {
+		numbers[i] = i;
+		batch[i] = (struct rds_outgoing){ &b.name, &numbers[i], sizeof(int), NULL };
+	}
+	batch[70].extras = &bad;
+	batch[75].length = 2 * MIB;
+	EXPECT_EQ(70, rds_send_batch(self->a.fd, batch, 80, 0));
+	EXPECT_ERRNO(EINVAL, rds_send_batch(self->a.fd, batch + 70, 10, 0));
+	while (taken < 70) {
+		const struct rds_event *events[3];
+		int count = must(rds_wait_events(b.inbox, events, 3, 0));
+
+		ASSERT_TRUE(taken || count == 3);
+		for (int i = 0; i < count; i++, taken++)
+			ASSERT_EQ(taken, *(int *)events[i]->message.data);
+	}
+	EXPECT_TRUE(is_idle(&b));
+	EXPECT_EQ(4, rds_send_batch(self->a.fd, batch + 71, 9, 0));
+	EXPECT_ERRNO(EMSGSIZE, rds_send_batch(self->a.fd, batch + 75, 5, 0));
+}
+
+/* One call yields them all, to an inbox that has no room for a payload. */
+TEST_F(host, completions_say_what_has_ended)
+{
+	static const int kinds[] = {
+		RDS_KIND_WRITE, RDS_KIND_ATOMIC, RDS_KIND_MESSAGE, RDS_KIND_READ, RDS_KIND_REVOKE,
+	};
+	struct rds_window window = { .length = PAGE, .flags = RDS_ACCESS_ALL };
+	struct rds_transfer transfer = { RDS_OP_WRITE, .local = pages(8), .length = 8, .token = 1 };
+	struct rds_atomic add = { RDS_OP_FETCH_ADD, .token = 1, .old = (void *)pages(8) };
+	struct end a = end_of(&self->a);
+	uint64_t own;
+
+	needs_additions();
+	a.inbox = rds_inbox_new(a.fd, 0, 1);
+	must(rds_region_add(self->b.fd, pages(PAGE), PAGE, RDS_ACCESS_ALL, &window.region));
+	must(rds_window_bind(self->b.fd, &window));
+	transfer.cookie = window.cookie;
+	add.cookie = window.cookie;
+	must(post(&a, "",
+		  (struct rds_extras){ .transfer = &transfer, .atomic = &add, .report = 1 }));
+	transfer.op = RDS_OP_READ;
+	must(post(&a, "", (struct rds_extras){ .transfer = &transfer }));
+	must(rds_region_add(a.fd, pages(PAGE), PAGE, RDS_ACCESS_ALL, &own));
+	window.region = own;
+	must(rds_window_bind(a.fd, &window));
+	window = (struct rds_window){ .old_cookie = window.cookie, .token = 1 };
+	must(rds_window_bind(a.fd, &window));
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		EXPECT_EQ(kinds[i], next_event(&a, RDS_EVENT_COMPLETION)->completion.kind);
+}
+
+TEST_F(host, a_subscription_yields_port_events)
+{
+	struct end a = end_of(&self->a);
+	struct rds_port_event event;
+
+	needs_additions();
+	say(&self->a, "left unread");
+	sleep_ms(50);
+	must(rds_subscribe(a.fd, &a.to));
+	event = next_event(&a, RDS_EVENT_PORT)->port;
+	EXPECT_TRUE(is_same(a.to, event.port) && !event.socket_gone);
+	EXPECT_EQ(RDS_PORT_STATE_OPEN, event.state);
+	EXPECT_GE(event.unread_ms, 30);
+	sock_close(&self->b);
+	EXPECT_TRUE(next_event(&a, RDS_EVENT_PORT)->port.socket_gone);
+	must(rds_unsubscribe(a.fd, &a.to));
+	EXPECT_ERRNO(ENOENT, rds_unsubscribe(a.fd, &a.to));
+}
+
+TEST_F(stranded, requests_end_at_a_deadline_or_with_the_host_of_a_peer_event)
+{
+	struct end a = end_of(&self->a);
+	union rds_address host;
+
+	needs_additions();
+	set_blocking(&self->a, true);
+	must(post(&a, "brief", (struct rds_extras){ .report = 1, .deadline_ms = 20 }));
+	must(post(&a, "patient", (struct rds_extras){ .report = 2 }));
+	EXPECT_EQ(RDS_RDMA_TIMED_OUT, next_status(&a, 1));
+	must(rds_set_down_time(a.fd, 100));
+	must(rds_watch_peers(a.fd, true));
+	host = next_event(&a, RDS_EVENT_PEER)->peer.host;
+	must(rds_cancel_host(a.fd, &host));
+	EXPECT_EQ(RDS_RDMA_CANCELED, next_status(&a, 2));
 }
 
 TEST_HARNESS_MAIN
