@@ -10,9 +10,18 @@ override CPPFLAGS += -D_GNU_SOURCE -I$(INCLUDE)
 
 PROGRAMS := $(addprefix $(OUT)/,hello block-server block-client)
 
+HAVE_URING := $(shell $(CC) -E -include liburing.h - </dev/null >/dev/null 2>&1 && echo yes)
+ifdef HAVE_URING
+PROGRAMS += $(OUT)/uring
+else
+$(info uring is not built: install liburing-dev (or liburing-devel), and run make again)
+endif
+
 all: $(PROGRAMS) $(OUT)/hello.py
 
 $(OUT)/hello: hello.c
+$(OUT)/uring: uring.c
+$(OUT)/uring: override LDLIBS += -luring
 $(OUT)/block-server: $(addprefix block/,server.c disk.c disk.h common.h)
 $(OUT)/block-client: $(addprefix block/,client.c worker.c worker.h common.h)
 

@@ -246,6 +246,31 @@ def case_hello_python() -> None:
     greet(own, own, other, other)
 
 
+def case_io_uring() -> None:
+    """One request takes events, statuses and messages, through two lives of the server."""
+    need_ours()
+    if PEER_STOCK:
+        raise Skip("a stock host cannot report ports")
+    if ON_A:
+        loop = Program(EXAMPLES / "uring", A4, B4)
+    for life in 1, 2:
+        if ON_A:
+            loop.await_output("waiting for a server", life)
+        meet()
+        if not ON_A:
+            server = Program(EXAMPLES / "hello", B4)
+        else:
+            loop.await_output(f"greeting {life}: Success")
+            loop.await_output("an answer of 20 bytes", life)
+        meet()
+        if not ON_A:
+            server.kill()
+        else:
+            loop.await_output("the server has gone", life)
+    if ON_A:
+        check("the request never ended", "receiving again" not in loop.output(), loop.output())
+
+
 def check_one_pool() -> None:
     regions = json.loads(run("rds-ctl --json region show").stdout)
     check("the parent and each worker hold the same pool",
