@@ -172,6 +172,16 @@ def ageless(lines: list[str]) -> list[str]:
     return [re.sub(r"\b\d+m?s\b", "AGE", line) for line in lines]
 
 
+def sockets_as_new(words: str, prefix: str = "") -> list[Row]:
+    """The sockets as they were while their unread messages were new, however slow the host is."""
+    return [without_ages(row) | {"stuck": False} for row in listed(words, prefix)]
+
+
+def socket_table_as_new(words: str) -> list[str]:
+    return [line.replace(" stuck,", " ").replace(" stuck ", " ok ") for line in table(words)
+            if "oldest unread" not in line]
+
+
 def holder(pid: int = 0, stopped: bool = False) -> Row:
     pid = pid or os.getpid()
     return {"pid": pid, "name": Path(f"/proc/{pid}/comm").read_text()[:-1], "stopped": stopped}
@@ -185,8 +195,9 @@ def socket_row(sock: socket.socket, transport: str, **more: object) -> Row:
     return {"address": address, "port": port, "transport": transport, "tos": 0, "zone": "default",
             "inode": os.fstat(sock.fileno()).st_ino, "owner": 0, "send_messages": 0,
             "send_bytes": 0, "send_limit": send, "recv_messages": 0, "recv_bytes": 0,
-            "recv_limit": recv, "statuses": 0, "congested": False, "awaited": [], "pinned": 0,
-            "keys": 0, "processes": [holder()], **more}
+            "recv_limit": recv, "stuck": False, "statuses": 0, "congested": False, "awaited": [],
+            "full_hosts": [], "pinned": 0, "keys": 0,
+            "processes": [holder()], **more}
 
 
 def await_row(words: str, **wanted: object) -> Row:

@@ -16,7 +16,7 @@ sys.path[0] = str(Path(__file__).resolve().parent.parent)
 from lib.cases import A4, A6, A_TCP, STOCK, Skip, bound, cases_in, check, run, run_cases, undo
 from lib.ctl import (AS_NOBODY, NOBODY, PAGE, Monitor, acting_as, add_region, ageless, await_row,
                      bind_window, ctl, holder, libc, listed, new_namespace, refused, register,
-                     same, socket_row, table, without_ages)
+                     same, socket_row, socket_table_as_new, sockets_as_new, table, without_ages)
 from lib.genl import Family, attribute, number
 
 SOCKET_GET, PEER_GET, PEER_RESET, PEER_CHANGED = range(7, 11)
@@ -68,16 +68,16 @@ def case_sockets() -> None:
             socket_row(local, "loopback", recv_messages=3, recv_bytes=210),
             socket_row(zoned, "rdma", tos=TOS, zone="db", **held), socket_row(tcp, "tcp", **held),
             socket_row(ipv6, "rdma")]
-    same("the JSON", listed("socket"), rows)
-    same("the table", table("socket show"), [f"{cells} ok {me()}" for cells in (
+    same("the JSON", sockets_as_new("socket"), rows)
+    same("the table", socket_table_as_new("socket show"), [f"{cells} ok {me()}" for cells in (
         "- - - 0 0 0 0 0 0", f"{LOOPBACK} {PORT} loopback 0 0 3 210 0 0",
         f"{A4} {PORT + 1} rdma 0 0 0 0 2.0M 3", f"{A_TCP} {PORT} tcp 0 0 0 0 2.0M 3",
         f"{A6} {PORT} rdma 0 0 0 0 0 0")])
     for words, wanted in ((f"port {PORT + 1}", rows[2:3]), (f"local {A6} port {PORT}", rows[4:]),
                           (f"local {A6} port {PORT + 1}", []), (f"pid {os.getpid()}", rows),
                           ("pid 1", [])):
-        same(f"with {words}, the JSON", listed(f"socket show {words}"), wanted)
-    same("for a user who cannot see the process", listed("socket", AS_NOBODY),
+        same(f"with {words}, the JSON", sockets_as_new(f"socket show {words}"), wanted)
+    same("for a user who cannot see the process", sockets_as_new("socket", AS_NOBODY),
          [row | {"processes": []} for row in rows])
 
 
@@ -153,7 +153,11 @@ def case_unreachable() -> None:
          [f"{ABSENT}.1 {ISLAND} 0 tcp 0 connecting AGE - - - no 2 0 0 0 0"])
     same("its path", run("rds-info -p").stdout.splitlines()[-1].split(),
          [ISLAND, f"{ABSENT}.1", "0", "tcp", "0", "connecting", "-", "-", "-"])
-    same("the sockets", table("socket"), [f"{ISLAND} {PORT} tcp 2 4K 0 0 0 0 full {me()}"])
+    same("the sockets", table("socket"),
+         [f"{ISLAND} {PORT} tcp 2 4K 0 0 0 0 full {me()}",
+          f"+ its send buffer is held by {ABSENT}.1, which has not acknowledged 4096 bytes"])
+    same("the hosts that hold its buffer", listed("socket")[0]["full_hosts"],
+         [{"address": f"{ABSENT}.1", "send_bytes": 4096}])
     same("its events in the other namespace", [line for line in at_home.lines() if ABSENT in line],
          [])
 

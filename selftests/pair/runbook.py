@@ -26,7 +26,7 @@ from lib.cases import (A4, B4, IFACE, PEER_STOCK, SOL_RDS, STOCK, Case, Row, Ski
                        run, undo)
 from lib.ctl import (AS_NOBODY, FREE_MR, INVALIDATE, MEMORY, PAGE, Monitor, ageless, await_row,
                      bound_to_rdma, ctl, fails, holder, listed, memory, option, refused, register,
-                     same, socket_row, table, without_ages)
+                     same, socket_row, socket_table_as_new, sockets_as_new, table, without_ages)
 from lib.duet import ON_A, exchange_a_byte, meet, run_on_both, until
 
 CLIENT, SERVER = 24200, 24201
@@ -105,10 +105,10 @@ def be_stopped_server(way: Way) -> None:
     meet()
 
     meet()
-    same("the server's socket", listed(way.show_socket), [idle | {
+    same("the server's socket", sockets_as_new(way.show_socket), [idle | {
         "recv_messages": 5, "recv_bytes": 5120, "recv_limit": 4096, "congested": True,
         "processes": [{"pid": server.pid, "name": "cat", "stopped": True}]}])
-    same("its table", table(way.show_socket),
+    same("its table", socket_table_as_new(way.show_socket),
          [f"{way.here} {way.port} {way.transport} 0 0 5 5K 0 0 congested {server.pid}/cat",
           f"+ process {server.pid}/cat is stopped"])
     way.expect_peer(rx_messages=6, rx_bytes=5121)

@@ -15,21 +15,22 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-from lib.cases import (A4, A6, A_TCP, IFACE, STOCK, Row, Skip, cases_in, check, run, run_cases,
-                       undo)
+from lib.cases import (A4, A6, A_TCP, B4, B_TCP, IFACE, PATIENCE, STOCK, Row, Skip, cases_in, check,
+                       run, run_cases, undo)
 from lib.ctl import AS_NOBODY, new_namespace, same, unload_for_now
 from lib.mounts import configure, cover, cover_file, fill, go_private, new_folder
 
 MODULES = ("rds", "rds_rdma", "rds_tcp")
 RELEASE = os.uname().release
-VETH, ON_VETH = "rdscheck0", "198.51.100.1"
+VETH, ON_VETH, BEYOND_VETH = "rdscheck0", "198.51.100.1", "198.51.100.2"
 USUAL = 8 << 20
 ALLOWANCE = Path("/proc/sys/net/rds/max_user_pin_kib")
 
 
 class Report:
-    def __init__(self, status: int, prefix: str = AS_NOBODY, memlock: int = USUAL):
-        self.command = f"prlimit --memlock={memlock} {prefix} rds-ctl check"
+    def __init__(self, status: int, prefix: str = AS_NOBODY, memlock: int = USUAL,
+                 peer: str = ""):
+        self.command = f"prlimit --memlock={memlock} {prefix} rds-ctl check {peer}"
         result = subprocess.run(f"{self.command} --json".split(), capture_output=True, text=True)
         check(f"it exits with {status}", (result.returncode, result.stderr) == (status, ""), result)
         self.rows: list[Row] = json.loads(result.stdout)
@@ -135,6 +136,59 @@ def case_other_fabrics() -> None:
     report.expect("port", "problem ib0/1 init", "InfiniBand", "subnet manager")
     report.expect("address", f"warning {A_TCP} tcp", "lo, ib0/1", "does not use that port")
     same("the MTUs", report.of("mtu"), [])
+
+
+def case_peer() -> None:
+    for peer, transport in (B4, "rdma"), (B_TCP, "tcp"):
+        report = Report(0, peer=peer)
+        report.expect("peer", f"ok {peer} up", f"over {transport}")
+        report.expect("path", f"ok {peer} whole", "65536")
+        answer = json.loads(run(f"rds-ping --json -c 1 -W {PATIENCE} -s 1M {peer}").stdout)
+        same("what rds-ping has sent", (answer["size"], answer["received"]), (1 << 20, 1))
+    check("the size has a limit", "to 1048576" in run(f"rds-ping -s 2M {B4}", 1).stderr, "")
+
+
+def case_management_queue_pair() -> None:
+    """A request for a connection that cannot be sent puts it in error."""
+    fragile = Path("/sys/module/rdma_rxe/parameters/fragile_management")
+    if not fragile.exists():
+        raise Skip("only the tests' own Soft-RoCE can spoil the management queue pair at will")
+    run(f"ip link add {VETH} up type veth peer name rdscheck1")
+    undo.callback(run, f"ip link del {VETH}")
+    run("ip link set rdscheck1 up")
+    run(f"ip address add {ON_VETH}/24 dev {VETH}")
+    run(f"ip neighbour add {BEYOND_VETH} lladdr 02:00:00:00:00:01 dev {VETH}")
+    run(f"rdma link add rdscheck type rxe netdev {VETH}")
+    undo.callback(run, "rdma link delete rdscheck")
+    same("before", Report(0).of("management"), [])
+    undo.callback(fragile.write_text, "0")
+    fragile.write_text("1")
+    run(f"tc qdisc add dev {VETH} clsact")
+    run(f"tc filter add dev {VETH} egress matchall action drop")
+    run(f"rds-ping --transport rdma -c 1 -W 1 {BEYOND_VETH}", 1)
+    Report(1).expect("management", "problem rdscheck/1 error", "rdma link delete rdscheck",
+                     f"type rxe netdev {VETH}")
+
+
+def case_built_in() -> None:
+    configure({"a.conf": "blacklist rds"})
+    cover_file(f"/lib/modules/{RELEASE}/modules.builtin",
+               "".join(f"kernel/net/rds/{module}.ko\n" for module in MODULES))
+    for module in MODULES:
+        cover(f"/sys/module/{module}", new_folder())
+    report = Report(0)
+    report.expect("module", "ok rds_tcp ours", "built into the kernel")
+    same("files and blocks", report.of("file") + report.of("block"), [])
+    cover("/proc/sys/net/rds", new_folder())
+    Report(0).expect("module", "warning rds stock", "built into the kernel", "CONFIG_RDS=m")
+
+
+def case_continued_lines() -> None:
+    configure({"a.conf": "install rds_tcp /bin/true && \\\n modprobe --ignore-install rds_tcp\n"
+                         "# none \\\nblacklist rds\nblacklist \\\n rds_rdma"})
+    report = Report(0)
+    same("the blocks", report.of("block"), ["warning rds_rdma blacklist"])
+    report.expect("block", "warning rds_rdma blacklist", "a.conf:5")
 
 
 def case_no_address() -> None:

@@ -143,7 +143,7 @@ def case_bad_input() -> None:
             ("channel reset", "expected show, not 'reset'"),
             ("channel show tos 1 tos 2", "tos is given twice"),
             ("monitor all", "expected nothing more, not 'all'"),
-            ("--json check all", "expected nothing more, not 'all'"),
+            ("--json check ::1 all", "expected nothing more, not 'all'"),
             ("region del", "expected show, not 'del'")):
         fails(words, message, status=2)
     same("the list of zones", listed("zone"), [])

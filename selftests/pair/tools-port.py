@@ -5,6 +5,7 @@
 import json
 import select
 import signal
+import socket
 import sys
 from pathlib import Path
 
@@ -12,12 +13,14 @@ sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 from lib.cases import (A4, B4, B6, B_TCP, IFACE, PATIENCE, PEER_STOCK, STOCK, Row, Skip, bound,
                        cases_in, check, run, undo)
+from lib.ctl import await_row, table
 from lib.duet import ON_A, Program, meet, run_on_both
 from lib.ports import congest
 
 PORT = 24100
 HOSTS = {B4: "rdma", B6: "rdma", B_TCP: "tcp"}
-STATUSES = {"listening": 0, "host_down": 2, "nobody_listening": 3, "congested": 4, "host_up": 5}
+STATUSES = {"listening": 0, "host_down": 2, "nobody_listening": 3, "congested": 4, "host_up": 5,
+            "stuck": 6}
 
 
 def needs_ours() -> None:
@@ -94,6 +97,32 @@ def case_nobody_listening() -> None:
         expect_line(as_seen("nobody_listening"), B4)
 
 
+def case_stuck() -> None:
+    """The server's own host says so too, until the message is read."""
+    needs_ours()
+    if PEER_STOCK:
+        raise Skip("a stock host cannot say how long a message has waited")
+    sock = bound(A4) if ON_A else bound(B4, PORT)
+    meet()
+    if ON_A:
+        sock.sendto(b"unread", (B4, PORT))
+    else:
+        row = await_row(f"socket show port {PORT}", stuck=True)
+        check("it has waited for 5 s", row["recv_age_ms"] >= 5000, row)
+        lines = table(f"socket show port {PORT}")
+        check("the table says so", " stuck " in lines[0] and "has waited for" in lines[1], lines)
+    meet()
+    if ON_A:
+        answer = expect("stuck", B4)
+        check("the age is given", answer["unread_ms"] >= 5000, answer)
+    meet()
+    if not ON_A:
+        sock.recv(16)
+    meet()
+    if ON_A:
+        expect("listening", B4)
+
+
 def case_congested() -> None:
     """First on a new link, where the map is not yet known."""
     needs_ours()
@@ -105,6 +134,25 @@ def case_congested() -> None:
         for host in HOSTS:
             expect("congested", host)
         expect_line("congested", B4)
+
+
+def case_large_packets_vanish() -> None:
+    """Host b drops the RoCE packets of 2 KiB and more as they arrive."""
+    if STOCK or PEER_STOCK:
+        raise Skip("stock takes seconds over each new link")
+    if not ON_A:
+        undo.callback(run, f"tc filter del dev {IFACE} ingress")
+        for bit in 0x800, 0x1000:
+            run(f"tc filter add dev {IFACE} ingress protocol ip u32 match ip protocol "
+                f"{socket.IPPROTO_UDP:d} 0xff match u16 {bit:#x} {bit:#x} at 2 action drop")
+    meet()
+    if ON_A:
+        row = json.loads(run(f"rds-ctl --json check {B4}", 1).stdout)[-1]
+        check("rds-ctl finds the size", (row["topic"], row["value"]) == ("path", "mtu")
+              and "1280 bytes arrives, but not one of 3072" in row["detail"], row)
+        text = run(f"rds-ping --transport rdma -c 1 -W 0.5 -s 4K {B4}", 1).stderr
+        check("rds-ping suspects the MTU", "compare the MTUs" in text, text)
+    meet()
 
 
 def case_own_host() -> None:

@@ -11,6 +11,9 @@
 #define NO_MODULE	"the rds module is not loaded"
 #define NO_MODULE_CURE	NO_MODULE ": run `modprobe rds_rdma` or `modprobe rds_tcp`"
 
+/* A socket is called stuck when a message has lain unread on it for this long. */
+#define STUCK_MS	5000
+
 enum rds_via transport_parse(const char *name);
 const char *socket_transport_name(int fd);
 bool socket_has_extensions(int fd);

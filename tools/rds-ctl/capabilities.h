@@ -7,5 +7,7 @@
 
 /* False if the kernel does not say. */
 bool device_lacks_fast_registration(const char *device);
+/* That queue pair carries every request for a connection. If it cannot be seen, this says no. */
+bool management_qp_is_in_error(const char *device, unsigned int port);
 
 #endif

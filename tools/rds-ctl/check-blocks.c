@@ -51,19 +51,45 @@ static void check_line(char *line, const char *place, const char *module, enum l
 	finding_print(&finding);
 }
 
+/* Joins the line that begins at @text with those that a backslash continues it on. Returns where
+ * the next begins, and adds the lines that it has passed to *@number.
+ */
+static char *join_lines(char *text, unsigned int *number)
+{
+	char *to = text;
+
+	for (; *text && *text != '\n'; text++) {
+		if (text[0] == '\\' && text[1] == '\n') {
+			text++;
+			++*number;
+		} else {
+			*to++ = *text;
+		}
+	}
+	if (*text)
+		text++;
+	*to = '\0';
+	++*number;
+	return text;
+}
+
 static void check_configuration(const char *path, const char *module, enum level level)
 {
-	char *line = NULL, place[REASON_SIZE];
+	char *text = NULL, place[REASON_SIZE];
 	FILE *file = fopen(path, "re");
+	unsigned int number = 1;
 	size_t size;
 
 	if (!file)
 		return;
-	for (unsigned int number = 1; getline(&line, &size, file) > 0; number++) {
-		snprintf(place, sizeof(place), "%s:%u", path, number);
-		check_line(line, place, module, level);
+	if (getdelim(&text, &size, '\0', file) > 0) {
+		for (char *line = text, *next; *line; line = next) {
+			snprintf(place, sizeof(place), "%s:%u", path, number);
+			next = join_lines(line, &number);
+			check_line(line, place, module, level);
+		}
 	}
-	free(line);
+	free(text);
 	fclose(file);
 }
 

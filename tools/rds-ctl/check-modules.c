@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which of the three modules are loaded, and which modprobe would load. */
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "check.h"
 #include "file.h"
@@ -17,14 +20,38 @@ static const char * const origins[] = {
 	[ORIGIN_OURS] = "ours",
 };
 
-/* Only a module from outside the kernel's tree has the taint O. */
+/* The kernel's package lists them. Not every one has a folder in /sys/module. */
+static bool is_built_in(const char *module)
+{
+	char path[PATH_MAX], wanted[64], line[PATH_MAX];
+	struct utsname kernel;
+	bool found = false;
+	FILE *list;
+
+	uname(&kernel);
+	snprintf(path, sizeof(path), "/lib/modules/%s/modules.builtin", kernel.release);
+	snprintf(wanted, sizeof(wanted), "kernel/net/rds/%s.ko\n", module);
+	list = fopen(path, "re");
+	if (!list)
+		return false;
+	while (!found && fgets(line, sizeof(line), list))
+		found = !strcmp(line, wanted);
+	fclose(list);
+	return found;
+}
+
+/* Only a module from outside the kernel's tree has the taint O. One that is built in has no taint
+ * at all, but only ours has that sysctl.
+ */
 enum origin module_loaded(const char *module)
 {
 	char taint[32];
 
-	if (!file_read(taint, sizeof(taint), "/sys/module/%s/taint", module))
+	if (file_read(taint, sizeof(taint), "/sys/module/%s/taint", module))
+		return strchr(taint, 'O') ? ORIGIN_OURS : ORIGIN_STOCK;
+	if (!is_built_in(module))
 		return ORIGIN_NONE;
-	return strchr(taint, 'O') ? ORIGIN_OURS : ORIGIN_STOCK;
+	return access("/proc/sys/net/rds/extensions", F_OK) ? ORIGIN_STOCK : ORIGIN_OURS;
 }
 
 /* Whether RDS is of no use without it. Either transport will do. */
@@ -43,10 +70,14 @@ static void check_loaded(const char *module)
 		[ORIGIN_OURS] = "loaded",
 	};
 	enum origin origin = module_loaded(module);
+	bool built_in = is_built_in(module);
 	struct finding finding = finding_new("module", module, origins[origin], "%s",
-					     details[origin]);
+					     built_in ? "built into the kernel" : details[origin]);
 
-	if (is_missed(module))
+	if (built_in && origin == ORIGIN_STOCK)
+		finding_blame(&finding, LEVEL_WARNING,
+			      "no module can replace it: for ours, boot a kernel with CONFIG_RDS=m or without RDS");
+	else if (is_missed(module))
 		finding_blame(&finding, LEVEL_PROBLEM,
 			      "run `modprobe rds_rdma` or `modprobe rds_tcp`, and list it in /etc/modules-load.d");
 	else if (origin == ORIGIN_STOCK && !strcmp(module, "rds"))
@@ -130,7 +161,8 @@ static void check_files(void)
 
 	if (find_files(&files)) {
 		for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
-			check_file(modules[i], files.of[i]);
+			if (!is_built_in(modules[i]))
+				check_file(modules[i], files.of[i]);
 		return;
 	}
 	finding = finding_new("file", "all", "unknown", "modprobe cannot be run");
@@ -174,7 +206,9 @@ void check_modules(void)
 		check_loaded(modules[i]);
 	check_files();
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
-		check_blocks(modules[i], is_missed(modules[i]) ? LEVEL_PROBLEM : LEVEL_WARNING);
+		if (!is_built_in(modules[i]))
+			check_blocks(modules[i],
+				     is_missed(modules[i]) ? LEVEL_PROBLEM : LEVEL_WARNING);
 	if (is_missed("rds_rdma"))
 		check_loading_allowed();
 	if (module_loaded("rds") != ORIGIN_OURS)

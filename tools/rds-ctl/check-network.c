@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capabilities.h"
 #include "check.h"
 #include "file.h"
 #include "network.h"
@@ -15,7 +16,7 @@
 #define ROCE_MAX_MTU	4096
 
 /* What a socket really gets. Without the module, opening one could load stock. */
-static enum rds_via try_binding(const union rds_address *address)
+enum rds_via try_binding(const union rds_address *address)
 {
 	int fd = module_loaded("rds") ? rds_socket(SOCK_CLOEXEC) : -1, via;
 
@@ -104,6 +105,27 @@ static void check_port(const struct network *network, const struct port *port)
 	finding_print(&finding);
 }
 
+/* The port still calls itself active, and links that are up go on working. */
+static void check_management(const struct port *port)
+{
+	struct finding finding;
+	char interface[IF_NAMESIZE + 1];
+
+	if (port_refusal(port) || !management_qp_is_in_error(port->device, port->number))
+		return;
+	finding = finding_new("management", port->name, "error",
+			      "its management queue pair is in error, so no new link can be made");
+	/* Only Soft-RoCE has that file. */
+	if (file_read(interface, sizeof(interface), RDMA_DEVICES "%s/parent", port->device))
+		finding_blame(&finding, LEVEL_PROBLEM,
+			      "run `rdma link delete %s`, then `rdma link add %s type rxe netdev %s`",
+			      port->device, port->device, interface);
+	else
+		finding_blame(&finding, LEVEL_PROBLEM,
+			      "reload the adapter's driver, which ends all its connections");
+	finding_print(&finding);
+}
+
 static void check_mtu(const char *interface)
 {
 	int payload = ROCE_MAX_MTU;
@@ -140,8 +162,10 @@ void check_network(void)
 	struct network network = network_read();
 
 	check_addresses(&network);
-	for (size_t i = 0; i < network.ports.count; i++)
+	for (size_t i = 0; i < network.ports.count; i++) {
 		check_port(&network, &network.ports.each[i]);
+		check_management(&network.ports.each[i]);
+	}
 	for (size_t i = 0; i < network.count; i++)
 		if (is_first_on_roce(network.locals, i))
 			check_mtu(network.locals[i].interface);

@@ -132,11 +132,19 @@ static void check_memlock(void)
 
 int check_command(bool json)
 {
+	const char *peer = words_left() ? word_text("the peer") : NULL;
+	union rds_address local, remote;
+
 	words_end();
+	/* A bad name is fatal, and so must come before any output. */
+	if (peer)
+		address_resolve_pair(NULL, peer, &local, &remote);
 	findings_begin(json);
 	check_modules();
 	check_network();
 	check_tcp_port();
 	check_memlock();
+	if (peer)
+		check_peer(&local, &remote);
 	return findings_end() ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -3,6 +3,7 @@
 #ifndef RDS_CTL_CHECK_H
 #define RDS_CTL_CHECK_H
 
+#include "common/address.h"
 #include "finding.h"
 
 enum origin {
@@ -15,6 +16,8 @@ enum origin module_loaded(const char *module);
 void check_modules(void);
 /* A bar to loading @module has this level. */
 void check_blocks(const char *module, enum level level);
+enum rds_via try_binding(const union rds_address *address);
 void check_network(void);
+void check_peer(const union rds_address *local, const union rds_address *remote);
 
 #endif

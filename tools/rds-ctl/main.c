@@ -26,7 +26,7 @@ static noreturn void exit_with_help(FILE *stream, int status)
 {
 	fputs("Usage: rds-ctl [OPTION]... OBJECT [COMMAND]\n"
 	      "Show what RDS is doing, and control its links, routes, zones and receive queues.\n\n"
-	      "  check      (why RDS will not work on this host, and what to do)\n"
+	      "  check [PEER]    (why RDS will not work on this host or to that one, and what to do)\n"
 	      "  qualify PEER [local ADDRESS] [tos N] [port N] [time SECONDS] [wait SECONDS]\n"
 	      "          [archive FILE]    (test two hosts' adapters: run it on both)\n"
 	      "  socket show [local ADDRESS] [port N] [pid N]\n"

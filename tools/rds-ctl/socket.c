@@ -3,6 +3,7 @@
 
 #include "common/inert.h"
 #include "common/json.h"
+#include "common/socket.h"
 #include "netlink/kernel.h"
 #include "holders.h"
 #include "netns.h"
@@ -55,10 +56,37 @@ static void print_awaited(const struct field *field)
 	json_close_array();
 }
 
+static void print_full_hosts(const struct field *field)
+{
+	const struct nlattr *host;
+
+	json_open_array(field->column->key);
+	record_for_each(host, field->record, RDS_A_SOCKET_FULL_HOST) {
+		json_open(NULL);
+		json_string("address", host_format(nest_find(host, RDS_A_SOCKET_ADDRESS)).text);
+		json_count("send_bytes", attr_number(nest_find(host, RDS_A_SOCKET_SEND_BYTES)));
+		json_close();
+	}
+	json_close_array();
+}
+
+static bool is_stuck(const struct nlmsghdr *sock)
+{
+	return record_find(sock, RDS_A_SOCKET_RECV_AGE) &&
+	       record_number(sock, RDS_A_SOCKET_RECV_AGE) >= STUCK_MS;
+}
+
+static void print_stuck(const struct field *field)
+{
+	json_bool(field->column->key, is_stuck(field->record));
+}
+
 static void format_state(const struct field *field, struct cell *cell)
 {
 	const struct nlmsghdr *sock = field->record;
 
+	if (is_stuck(sock))
+		cell_add(cell, "stuck");
 	if (record_find(sock, RDS_A_SOCKET_CONGESTED))
 		cell_add(cell, "congested");
 	if (record_find(sock, RDS_A_SOCKET_AWAITED))
@@ -75,6 +103,8 @@ static const struct kind kind_processes = {
 };
 
 static const struct kind kind_awaited = { .print_json = print_awaited };
+static const struct kind kind_full_hosts = { .print_json = print_full_hosts };
+static const struct kind kind_stuck = { .print_json = print_stuck };
 static const struct kind kind_state = { .format = format_state };
 
 #define IF_BOUND	.needs = RDS_A_SOCKET_ADDRESS
@@ -95,9 +125,12 @@ static const struct column columns[] = {
 	{ "recv_messages", RDS_A_SOCKET_RECV_MESSAGES, &kind_number, .heading = "unread" },
 	{ "recv_bytes", RDS_A_SOCKET_RECV_BYTES, &kind_size, .heading = "recv-q" },
 	{ "recv_limit", RDS_A_SOCKET_RECV_LIMIT, &kind_size, JSON },
+	{ "recv_age_ms", IF_ANY(RDS_A_SOCKET_RECV_AGE), .kind = &kind_age, JSON },
+	{ "stuck", .kind = &kind_stuck, JSON },
 	{ "statuses", RDS_A_SOCKET_STATUSES, &kind_number, JSON },
 	{ "congested", RDS_A_SOCKET_CONGESTED, &kind_present, JSON },
 	{ "awaited", RDS_A_SOCKET_AWAITED, &kind_awaited, JSON },
+	{ "full_hosts", RDS_A_SOCKET_FULL_HOST, &kind_full_hosts, JSON },
 	{ "pinned", RDS_A_SOCKET_PINNED, .kind = &kind_size },
 	{ "keys", RDS_A_SOCKET_KEYS, .kind = &kind_number },
 	{ "state", .kind = &kind_state, .only = ONLY_TABLE },
@@ -108,9 +141,16 @@ static const struct column columns[] = {
 static void add_notes(const struct nlmsghdr *sock)
 {
 	struct holders holders = holders_of_socket(sock);
-	const struct nlattr *port;
+	const struct nlattr *port, *host;
 
 	note_interface(sock, RDS_A_SOCKET_SCOPE);
+	if (is_stuck(sock))
+		note("its oldest unread message has waited for %s",
+		     age_format(record_number(sock, RDS_A_SOCKET_RECV_AGE)).text);
+	record_for_each(host, sock, RDS_A_SOCKET_FULL_HOST)
+		note("its send buffer is held by %s, which has not acknowledged %" PRIu64 " bytes",
+		     host_format(nest_find(host, RDS_A_SOCKET_ADDRESS)).text,
+		     attr_number(nest_find(host, RDS_A_SOCKET_SEND_BYTES)));
 	record_for_each(port, sock, RDS_A_SOCKET_AWAITED)
 		note("waits for port %" PRIu64 " of %s, which is congested",
 		     attr_number(nest_find(port, RDS_A_SOCKET_PORT)),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * rds-ping: a probe is an empty datagram to port 0, which the remote kernel
+ * rds-ping: a probe is a datagram to port 0, which the remote kernel
  * answers. A reply carries nothing that names its probe, so each socket has
  * one probe out at a time, and the sockets take turns. When its turn finds a
  * socket still unanswered after the timeout, a new socket replaces it: that
@@ -35,6 +35,7 @@ static const char *transport;
 static struct pollfd *sockets;
 static struct rds_inbox **inboxes;
 static struct probe *probes;
+static void *payload;
 
 static struct {
 	uint64_t sent;
@@ -76,7 +77,8 @@ static void send_probe(void)
 
 	probe->number = ++tally.sent;
 	probe->sent_at = clock_now();
-	probe->unanswered = !rds_send(sockets[turn].fd, &destination, NULL, 0, NULL, MSG_DONTWAIT);
+	probe->unanswered = !rds_send(sockets[turn].fd, &destination, payload, options.size, NULL,
+				      MSG_DONTWAIT);
 	tally.last_sent_at = probe->sent_at;
 	tally.first_sent_at = tally.first_sent_at ?: probe->sent_at;
 	if (probe->unanswered)
@@ -186,6 +188,7 @@ static void print_json(const char *error)
 	json_string("remote", address_name(&destination));
 	json_string("transport", transport);
 	json_count("tos", options.tos);
+	json_count("size", options.size);
 	json_real("seconds", (double)elapsed / SEC);
 	json_count("sent", tally.sent);
 	json_count("received", tally.replies.count);
@@ -221,6 +224,7 @@ int main(int argc, char **argv)
 	sockets = allocate(options.sockets, sizeof(*sockets));
 	inboxes = allocate(options.sockets, sizeof(*inboxes));
 	probes = allocate(options.sockets, sizeof(*probes));
+	payload = allocate(options.size + 1, 1);
 	for (unsigned int turn = 0; turn < options.sockets; turn++)
 		open_socket(turn);
 	transport = socket_transport_name(sockets[0].fd);
@@ -228,6 +232,9 @@ int main(int argc, char **argv)
 	interrupts_catch();
 	ping();
 
+	if (!tally.replies.count && options.size)
+		die("no reply from %s over %s to %u bytes: if it answers without -s, large packets are lost on the way, so compare the MTUs of both hosts and the switches",
+		    address_name(&destination), transport ?: "RDS", options.size);
 	if (!tally.replies.count)
 		die("no reply from %s over %s: check that it is up with that transport loaded, try --transport, or raise -W",
 		    address_name(&destination), transport ?: "RDS");

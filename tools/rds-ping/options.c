@@ -10,6 +10,7 @@
 
 #define DEFAULT_SOCKETS	8
 #define MAX_SOCKETS	32768
+#define MAX_SIZE	(1 << 20)
 #define DEFAULT_TIMEOUT	(3 * SEC)
 /* Those below are the kernel's own. */
 #define FIRST_PORT	2
@@ -18,6 +19,7 @@ enum { OPTION_HELP = 256, OPTION_JSON, OPTION_STRICT, OPTION_TRANSPORT };
 
 static const struct option long_options[] = {
 	{ "port", required_argument, NULL, 'p' },
+	{ "size", required_argument, NULL, 's' },
 	{ "timeout", required_argument, NULL, 'W' },
 	{ "help", no_argument, NULL, OPTION_HELP },
 	{ "json", no_argument, NULL, OPTION_JSON },
@@ -36,6 +38,7 @@ static noreturn void usage(FILE *stream, int status)
 	      "  -Q TOS              type of service (default 0)\n"
 	      "  -n SOCKETS          sockets used in rotation (default 8)\n"
 	      "  -p, --port PORT     ask how that port is: once, unless -c is given\n"
+	      "  -s, --size SIZE     payload of each probe, up to 1M (default 0)\n"
 	      "  -W, --timeout TIME  wait this long for a reply (default 3, but one\n"
 	      "                      interval after the last probe)\n"
 	      "      --transport T   rdma or tcp (default: rdma where the address has it)\n"
@@ -43,7 +46,8 @@ static noreturn void usage(FILE *stream, int status)
 	      "      --json          print one JSON object and no other output\n"
 	      "      --help          show this text\n\n"
 	      "Exit status: 0 if a reply came, otherwise 1. With --port: 0 listening, 1 error,\n"
-	      "2 host down, 3 nobody listening, 4 congested, 5 a stock host that is up.\n",
+	      "2 host down, 3 nobody listening, 4 congested, 5 a stock host that is up,\n"
+	      "6 stuck.\n",
 	      stream);
 	exit(status);
 }
@@ -69,6 +73,9 @@ static void parse_flag(struct options *options, int flag)
 		break;
 	case 'p':
 		options->port = parse_number("--port", optarg, FIRST_PORT, UINT16_MAX);
+		break;
+	case 's':
+		options->size = parse_number("-s", optarg, 0, MAX_SIZE);
 		break;
 	case 'W':
 		options->timeout = parse_duration("-W", optarg);
@@ -99,13 +106,15 @@ void options_parse(struct options *options, int argc, char **argv)
 		.interval = SEC,
 		.transport = RDS_VIA_ANY,
 	};
-	while ((flag = next_option(argc, argv, "c:i:I:Q:n:p:W:h", long_options)) != -1)
+	while ((flag = next_option(argc, argv, "c:i:I:Q:n:p:s:W:h", long_options)) != -1)
 		parse_flag(options, flag);
 	if (optind != argc - 1)
 		usage(stderr, EXIT_FAILURE);
 
 	if (options->port && options->sockets)
 		die("--port has one probe out at a time, so it does not go with -n");
+	if (options->port && options->size)
+		die("--port gives the socket nothing, so it does not go with -s");
 	if (options->port && !options->count_given)
 		options->count = 1;
 

@@ -12,6 +12,7 @@ struct options {
 	const char *source;	/* NULL: ask the routing table */
 	uint32_t count;		/* 0: no limit */
 	uint32_t sockets;
+	uint32_t size;		/* of a probe's payload */
 	uint64_t interval;
 	uint64_t timeout;	/* until a probe's socket may be replaced */
 	uint64_t last_wait;	/* for replies, after the last probe */

@@ -29,6 +29,8 @@ static const struct {
 		"the host is up, but the program on that port is behind with its reading" },
 	[PORT_UNKNOWN] = { 5, "host_up", "host up",
 		"the port is not congested, but its modules cannot say whether anyone listens" },
+	[PORT_STUCK] = { 6, "stuck", "stuck",
+		"a socket is bound to it, but its program has left a message unread for seconds" },
 };
 
 static const struct options *options;
@@ -48,8 +50,11 @@ static void print_line(const struct finding *finding)
 	printf(" %3" PRIu64 ": ", tally.probes);
 	if (finding->state != PORT_HOST_DOWN)
 		printf("%" PRIu64 " usec, ", finding->round_trip / USEC);
-	printf("%s%s\n", states[finding->state].words,
-	       finding->was_congested ? " (congested when last heard from)" : "");
+	printf("%s", states[finding->state].words);
+	if (finding->state == PORT_STUCK)
+		printf(" (its oldest unread message has waited for %u s)",
+		       finding->unread_ms / 1000);
+	puts(finding->was_congested ? " (congested when last heard from)" : "");
 }
 
 static void record(const struct finding *finding)
@@ -101,6 +106,8 @@ static void print_json(const char *error)
 	json_count("tos", options->tos);
 	json_string("state", tally.probes ? states[tally.verdict.state].key : NULL);
 	json_bool("was_congested", tally.verdict.was_congested);
+	if (tally.verdict.state == PORT_STUCK)
+		json_count("unread_ms", tally.verdict.unread_ms);
 	json_real("seconds", tally.started_at ? (double)(clock_now() - tally.started_at) / SEC : 0);
 	json_count("probes", tally.probes);
 	json_open("found");

@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 
+#include "common/socket.h"
 #include "common/util.h"
 #include "common/wait.h"
 #include "probe.h"
@@ -109,6 +110,20 @@ static struct finding ask(struct exchange *exchange)
 	return finding;
 }
 
+/* The first event of a subscription says how long the port's oldest message has waited. */
+static void ask_if_stuck(struct exchange *exchange, struct finding *finding)
+{
+	const struct rds_event *answer;
+
+	if (rds_subscribe(exchange->fd, exchange->port))
+		die("cannot watch the port: %s", rds_strerror(errno));
+	answer = await_answer(exchange, RDS_EVENT_PORT, clock_now());
+	if (answer && answer->port.unread_ms >= STUCK_MS) {
+		finding->state = PORT_STUCK;
+		finding->unread_ms = answer->port.unread_ms;
+	}
+}
+
 struct finding probe_port(int fd, const union rds_address *port, uint64_t deadline)
 {
 	struct exchange exchange = {
@@ -125,6 +140,8 @@ struct finding probe_port(int fd, const union rds_address *port, uint64_t deadli
 		finding = ask(&exchange);
 	else
 		finding.was_congested = !send_probe(&exchange);
+	if (finding.state == PORT_LISTENING)
+		ask_if_stuck(&exchange, &finding);
 	rds_inbox_free(exchange.inbox);
 	return finding;
 }

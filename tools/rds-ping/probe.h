@@ -11,12 +11,14 @@ enum port_state {
 	PORT_CLOSED,
 	PORT_CONGESTED,
 	PORT_UNKNOWN,		/* the host is up, and has the stock modules */
+	PORT_STUCK,
 	PORT_STATES
 };
 
 struct finding {
 	enum port_state state;
 	uint64_t round_trip;	/* of the last answer; not with PORT_HOST_DOWN */
+	uint32_t unread_ms;	/* with PORT_STUCK: the age of its oldest unread message */
 	bool was_congested;	/* with PORT_HOST_DOWN: so the host said before it fell silent */
 };
 
