@@ -22,6 +22,7 @@ PEERS = CPUS * PEERS_A_CPU
 COUNTED_TRIPS, TRACED_TRIPS = 600, 200
 # For each round trip. Below this are the locks that opening and closing the sockets takes.
 ON_THE_PATH = 0.02
+TRACING = "/sys/kernel/tracing"
 # The kernel's for our sockets, and Soft-RoCE's for our shared receive queue.
 FOR_US = re.compile(r"AF_RDS|srq->")
 
@@ -55,15 +56,19 @@ def count(pair: Pair, transport: str) -> str:
                    "sysctl -q kernel.lock_stat=0", "/proc/lock_stat")
 
 
+def start_tracing(names: Collection[str], more_events: str = "") -> str:
+    """The commands that trace the locks of those classes. They end in tracefs."""
+    wanted = " || ".join(f'name == "{name}"' for name in sorted(names))
+    return (f"mountpoint -q {TRACING} || mount -t tracefs none {TRACING}\n"
+            f"cd {TRACING}; : >trace; echo 0 >options/hash-ptr\n"
+            f"echo '{wanted}' >events/lock/lock_acquire/filter\n"
+            f"echo lock:lock_acquire {more_events} >set_event")
+
+
 def follow(pair: Pair, transport: str, names: Collection[str]) -> str:
     """Traces those locks, and all work."""
-    wanted = " || ".join(f'name == "{name}"' for name in sorted(names))
     return observe(pair, transport, TRACED_TRIPS,
-                   "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing\n"
-                   "cd /sys/kernel/tracing; : >trace; echo 0 >options/hash-ptr\n"
-                   f"echo '{wanted}' >events/lock/lock_acquire/filter\n"
-                   "echo lock:lock_acquire workqueue:workqueue_queue_work >set_event",
-                   ": >set_event", "trace")
+                   start_tracing(names, "workqueue:workqueue_queue_work"), ": >set_event", "trace")
 
 
 def ours_on_the_path(counted: Mapping[str, Counts], lasting: Collection[str]) -> list[str]:

@@ -16,7 +16,7 @@ from vm import tools
 from vm.pair import Pair
 
 from . import lockstat, markdown
-from .locks import FOR_US
+from .locks import FOR_US, TRACING, start_tracing
 from .report import Section
 from .rig import Rig
 from .stacks import PERIOD, Sampler, Stack, saving
@@ -32,7 +32,6 @@ LISTED_LOCKS = 8
 
 SECTIONS = {"The receiver": re.compile(r"rds_ib_poll"),
             "The send lock": re.compile(r"rds_ib_(send|pack)\b")}
-TRACING = "/sys/kernel/tracing"
 
 
 @dataclass(frozen=True)
@@ -98,15 +97,11 @@ def our_classes(pair: Pair) -> set[str]:
 
 def trace(pair: Pair) -> tuple[Counter[int], dict[str, str]]:
     """The blocks of each channel, and each guest's trace of our locks."""
-    wanted = " || ".join(f'name == "{name}"' for name in sorted(our_classes(pair)))
+    classes = our_classes(pair)
     Blocks(0).start_server(pair)
     Blocks(WARMING_BLOCKS).run(pair)
     before = sent_by_channel(pair)
-    pair.require("trace its locks",
-                 f"set -e; mountpoint -q {TRACING} || mount -t tracefs none {TRACING}\n"
-                 f"cd {TRACING}; : >trace; echo 0 >options/hash-ptr\n"
-                 f"echo '{wanted}' >events/lock/lock_acquire/filter\n"
-                 "echo lock:lock_acquire >set_event", pair.guests)
+    pair.require("trace its locks", f"set -e; {start_tracing(classes)}", pair.guests)
     Blocks(TRACED_BLOCKS).run(pair)
     pair.require("stop tracing", f": >{TRACING}/set_event", pair.guests)
     return sent_by_channel(pair) - before, saved(pair, f"{TRACING}/trace")
