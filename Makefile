@@ -33,7 +33,7 @@ In two QEMU guests; these first install the Debian packages that are missing:
   make test-stock              stock alone fails just where docs/differences.md says
   make test-kernels            what can differ between kernels, on 6.18 and on PREEMPT_RT
   make test-released           these modules work with those of the last release, on 6.12
-  make test-all                the last four, the packages, and every test on 7.3
+  make test-all                every test on 7.3 and the checking kernel, the four above, packages
   make test-wireshark          tshark, with the dissector, reads what the guests sent
   make test-packages           as root: the packages and the instructions, on a clean Debian
   make test-debian13 [T=...]   as root: make demo and make test, on a clean Debian 13
@@ -188,8 +188,8 @@ test-released:
 
 # Each part runs even if an earlier one has failed.
 test-all:
-	$(MAKE) -k test-stock test-kernels test-adapters test-released test-install test-configs \
-		test-arm64 test KERNEL=7.3
+	$(MAKE) -k test-stock test-kernels test-adapters test-released test-debug test-install \
+		test-configs test-arm64 test KERNEL=7.3
 
 test-manual:
 	$(INSTALL) manual

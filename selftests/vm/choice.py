@@ -11,17 +11,19 @@ from .stage import KERNELS, Stage
 MAIN_KERNEL = KERNELS[0]
 NOT_WHEN_CHECKING = ("outside/kernel", "local32/", "pair/tools-ctl", "pair/tools-qualify")
 # These wait out outages and time-outs. They find most on the checking kernel, which runs them.
-FAULTS = ("pair/adapter", "pair/chaos", "pair/dead", "pair/first_contact", "pair/idle",
-          "pair/moved", "pair/outage", "pair/overload", "pair/race", "pair/restart", "pair/share",
-          "pair/srq", "pair/storm", "pair/wire_tcp_loss")
-# These wait out many more, and no brief run has them. pair/chaos cuts routes too.
-SLOW = ("pair/bond", "pair/failover_tcp", "pair/route", "pair/route_delay", "pair/route_flap")
+FAULTS = ("pair/chaos", "pair/dead", "pair/first_contact", "pair/idle", "pair/moved",
+          "pair/outage", "pair/race", "pair/restart", "pair/srq", "pair/wire_tcp_loss")
+# These take too long for any brief run. pair/chaos replaces adapters, cuts routes and loses
+# packets too.
+SLOW = ("local/setup", "pair/adapter", "pair/bond", "pair/failover_tcp", "pair/overload",
+        "pair/route", "pair/route_delay", "pair/route_flap", "pair/share", "pair/storm",
+        "pair/tools-classic", "pair/tools-qualify", "pair/tools-route")
 # These need its fault injection or Soft-iWARP, or turn on lifetimes and locks.
-WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/linger", "local/pool",
-                 "local/random_caller", "local/region", "local/setup", "local/sndbuf",
-                 "local/stale", "local/transfer", "local/window", "local/window_race",
-                 "local/zerocopy", "pair/bystander", "pair/channel", "pair/fabric", "pair/failover",
-                 "pair/failure", "pair/message", "pair/replay", "pair/reset")
+WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/generic", "local/linger",
+                 "local/pool", "local/random_caller", "local/region", "local/stale",
+                 "local/transfer", "local/watch", "local/window", "local/window_race",
+                 "pair/bystander", "pair/fabric", "pair/failure", "pair/message", "pair/replay",
+                 "pair/reset", "pair/watch")
 # What every peer must get right.
 WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
               "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
@@ -34,10 +36,10 @@ BLOCK_NEWEST_STOCK = ("pair/health", "pair/wire_tcp")
 # The program tries both orders of the addresses, so it needs only one order of the modules.
 STOCK_TCP = ("ours", "stock", "pair/stock_tcp")
 # These reach what compat.h adapts, or lean on a part of the kernel that has changed.
-ON_OTHER_KERNELS = ("local/cache", "local/namespace", "local/pool", "local/region",
-                    "local/settings", "local/socket", "local/transfer", "local/zerocopy",
-                    "pair/cgroup", "pair/key", "pair/message", "pair/transfer", "pair/uring",
-                    "pair/zerocopy")
+ON_OTHER_KERNELS = ("local/cache", "local/generic", "local/namespace", "local/pool",
+                    "local/region", "local/settings", "local/socket", "local/transfer",
+                    "local/zerocopy", "pair/cgroup", "pair/key", "pair/message", "pair/transfer",
+                    "pair/uring", "pair/zerocopy")
 # What an adapter's habits can change.
 ON_ADAPTERS = ("pair/container", "pair/failure", "pair/hardware", "pair/key", "pair/message",
                "pair/transfer", "pair/window")
