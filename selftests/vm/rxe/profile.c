@@ -10,6 +10,7 @@
  */
 #include <linux/dma-mapping.h>
 #include <linux/module.h>
+#include <linux/netdevice.h>
 #include <linux/sizes.h>
 
 #include "profile.h"
@@ -142,12 +143,26 @@ static void profile_wrap_verbs(struct ib_device *ib)
 	ib->ops.map_mr_sg = profile_map_mr_sg;
 }
 
+/* The first and the last socket that want time stamps patch the code that receives packets. Under
+ * QEMU 7.2 another CPU can then run a stale breakpoint, and the guest dies. So they stay on, from
+ * before the other CPUs start.
+ */
+static void keep_timestamps_on(void)
+{
+	static bool is_on;
+
+	if (!is_on && num_possible_cpus() > 1)
+		net_enable_timestamp();
+	is_on = true;
+}
+
 int profile_register_device(struct rxe_dev *rxe, const char *name, const struct ib_device_ops *ops)
 {
 	static struct device_dma_parameters dma_parms = { .max_segment_size = UINT_MAX };
 	struct ib_device *ib = &rxe->ib_dev;
 	int err;
 
+	keep_timestamps_on();
 	/* The switches in qp.c need these, with or without a profile. */
 	soft_ops = ops;
 	ib->ops.size_ib_qp = sizeof(struct profile_qp);
