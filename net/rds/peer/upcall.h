@@ -40,16 +40,12 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 		    struct rds_message *msg, struct rds_delivery *delivery);
 bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 		      struct rds_message *msg, struct rds_delivery *delivery);
+/* In these two, @asker is NULL for this host. The second takes the socket's lock. */
+bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port,
+		    const struct rds_peer *asker);
 struct rds_port_status rds_sock_describe_port(struct rds_net *rn, const struct rds_addr *addr,
 					      u16 port, const struct rds_peer *asker);
 void rds_sock_end_delivery(struct rds_delivery *delivery);
-
-/* @asker is NULL for this host. */
-static inline bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port,
-				  const struct rds_peer *asker)
-{
-	return rds_sock_describe_port(rn, addr, port, asker).instance;
-}
 
 int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 		     const struct rds_message *msg, const struct rds_operation *op,

@@ -165,6 +165,16 @@ void rds_sock_leave_transport(struct rds_sock *rs)
 	rds_transport_detach(rs->transport, rs->rn->net);
 }
 
+bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port,
+		    const struct rds_peer *asker)
+{
+	struct rds_sock *rs = rds_sock_lookup_for(rn, addr, port, asker);
+
+	if (rs)
+		sock_put(&rs->sk);
+	return rs;
+}
+
 struct rds_port_status rds_sock_describe_port(struct rds_net *rn, const struct rds_addr *addr,
 					      u16 port, const struct rds_peer *asker)
 {

@@ -108,11 +108,11 @@ static void operate_on(void *piece, size_t size, unsigned int direction)
 		memset(piece, 'r', size);
 }
 
-struct rds_port_status rds_sock_describe_port(struct rds_net *rn, const struct rds_addr *addr,
-					      u16 port, const struct rds_peer *asker)
+bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port,
+		    const struct rds_peer *asker)
 {
 	digest_add_number(&host.outcome.effects, port);
-	return (struct rds_port_status) { .instance = port % 2 };
+	return port % 2;
 }
 
 int rds_port_watch_take(struct rds_peer *peer, struct rds_message *msg)
