@@ -2,9 +2,11 @@
 # Builds the programs into OUT. They need only the C library, and rds-ctl libmnl.
 # Without that, rds-info lacks -p, and the metrics of each peer and socket.
 # librds is linked in, from the folder LIB where lib/Makefile has built it.
+# The parts of the Wireshark dissector are joined into the one file DISSECTOR.
 
 OUT ?= $(abspath ../build/bin)
 LIB ?= $(abspath ../build/lib)
+DISSECTOR ?= $(abspath ../build/wireshark/rds.lua)
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
@@ -16,7 +18,7 @@ override CPPFLAGS += -D_GNU_SOURCE -I. -I../lib -I../include/uapi
 PROGRAMS := rds-ctl rds-info rds-ping rds-stress
 TARGETS := $(addprefix $(OUT)/,$(PROGRAMS))
 COMPLETIONS := $(wildcard completion/*)
-DATA := wireshark/rds.lua ../Documentation/netlink/specs/rds.yaml
+DATA := $(DISSECTOR) ../Documentation/netlink/specs/rds.yaml
 SHARED := $(wildcard common/*.[ch] ../include/uapi/linux/*.h) ../lib/rds.h $(LIB)/librds.a
 
 HAVE_MNL := $(shell $(CC) $(CPPFLAGS) -E -include libmnl/libmnl.h - </dev/null >/dev/null 2>&1 \
@@ -38,6 +40,13 @@ all: $(BUILT)
 	@echo 'rds-ctl is not built: install libmnl-dev (or libmnl-devel), and run make again' >&2
 endif
 
+all: $(DISSECTOR)
+
+$(DISSECTOR): wireshark/join.sh $(wildcard wireshark/*.lua)
+	@mkdir -p $(@D)
+	sh $< >$@.new
+	mv $@.new $@
+
 .SECONDEXPANSION:
 $(TARGETS): $(OUT)/%: $$(wildcard %/*.[ch]) $(SHARED) Makefile
 	@mkdir -p $(OUT)
@@ -56,6 +65,6 @@ uninstall:
 	[ ! -d '$(DESTDIR)$(DATADIR)' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(DATADIR)'
 
 clean:
-	$(RM) $(TARGETS)
+	$(RM) $(TARGETS) $(DISSECTOR)
 
 .PHONY: all install uninstall clean

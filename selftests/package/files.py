@@ -38,7 +38,7 @@ def wanted(lib: str, docs: str, man_suffix: str) -> dict[str, set[str]]:
     return {
         "rds-linux-tools": placed("tools/rds-*", "bin") | pages("1") | pages("7") | pages("8")
         | placed("tools/completion/*", "share/bash-completion/completions")
-        | placed("tools/wireshark/rds.lua", "share/rds-linux") | manual
+        | {"share/rds-linux/rds.lua"} | manual
         | placed("Documentation/netlink/specs/*", "share/rds-linux"),
         "librds1": {f"{lib}/librds.so.1", f"{lib}/librds.so.1.0.0"},
         "librds-dev": {"include/rds.h", f"{lib}/librds.a", f"{lib}/librds.so",

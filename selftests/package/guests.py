@@ -181,7 +181,7 @@ def a_user_loads_no_transport(pair: Pair) -> None:
 
 
 def root_loads_a_transport_by_choosing_it(pair: Pair) -> None:
-    """And so it is not for want of a working modprobe that a user loads none."""
+    """This also shows that a_user_loads_no_transport does not pass for a broken modprobe."""
     expect("choosing", shell(pair, "modprobe rds; probe rdma; probe tcp"), "done\ndone")
     expect_loaded(pair, "ours", *MODULES)
 

@@ -127,7 +127,7 @@ def pristine(suite: str) -> Path:
 
 @contextmanager
 def clean_root(suite: str = DEBIAN_12) -> Iterator[Root]:
-    """A copy to spoil."""
+    """A copy of the cached root, which the caller may change."""
     require_root()
     original = pristine(suite)
     with tempfile.TemporaryDirectory(prefix="copy-", dir=original.parent) as folder:

@@ -167,9 +167,9 @@ def ack_bodies(capture: Capture) -> None:
         holds("the next frame acknowledges a reply", int(capture.reply(b"add")["number"]) in acked)
 
 
-def probes(capture: Capture) -> None:
-    same("streams in a's probes", {unit["option.streams"] for unit in capture.find("probe", A)},
-         {"1"})
+def control_pings(capture: Capture) -> None:
+    same("streams in a's control pings",
+         {unit["option.streams"] for unit in capture.find("probe", A)}, {"1"})
     holds("b answers", capture.find("probe answer", B))
 
 
@@ -341,5 +341,5 @@ def cases_for(capture: Capture) -> dict[str, Callable[[Capture], None]]:
         cases += [greetings, addresses, ack_bodies, packing, atomics, receipts, port_probe]
         cases += [transfers, reconnect] if rdma else [transfers]
     else:
-        cases += [checksums if rdma else probes]
+        cases += [checksums if rdma else control_pings]
     return {case.__name__: case for case in cases}

@@ -265,11 +265,11 @@ def case_options() -> None:
 
 
 def case_options_of_stock_7_3() -> None:
-    probe, transfer = dissect(stream([
+    ping, transfer = dissect(stream([
         header(0, (1, 0), options=b"\5\0\x08\6\1\2\3\4\x08\0"),
         header(0, flags=0x20, options=b"\2\0\0\0\7\4\0\0\x10\0\2\0\0\0")]))
-    same("a probe", [probe[name] for name in ("option.generation", "option.port_lanes",
-                                              "option.unknown")], ["0x01020304", "0", ""])
+    same("a control ping", [ping[name] for name in ("option.generation", "option.port_lanes",
+                                                    "option.unknown")], ["0x01020304", "0", ""])
     same("a READ", [transfer[name] for name in ("option.rdma_bytes", "option.direction")],
          ["4096", "2"])
     same("flag 0x20", (transfer.flag("flags.has_size"), transfer.flag("flags.receipt")),

@@ -7,12 +7,13 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
 from . import pcap
 
-DISSECTOR = Path(__file__).resolve().parents[2] / "tools/wireshark/rds.lua"
+JOIN = Path(__file__).resolve().parents[2] / "tools/wireshark/join.sh"
 PROBLEMS = ("malformed", "bad_checksum", "truncated", "gap", "repeated")
 
 
@@ -57,12 +58,18 @@ class Unit:
         return bytes.fromhex(self["payload"])
 
 
+@cache
+def dissector() -> bytes:
+    """The rds.lua that the build makes, from the parts as they are now."""
+    return subprocess.check_output([JOIN])
+
+
 def run(packets: Iterable[pcap.Packet], *options: str) -> str:
-    """The dissector is installed as the manual says, in a home that has no other settings."""
+    """The dissector is installed as the manual says, in an otherwise empty home directory."""
     with tempfile.TemporaryDirectory() as home:
         plugins = Path(home, ".local/lib/wireshark/plugins")
         plugins.mkdir(parents=True)
-        (plugins / DISSECTOR.name).write_bytes(DISSECTOR.read_bytes())
+        (plugins / "rds.lua").write_bytes(dissector())
         Path(home, "in.pcap").write_bytes(pcap.dump(packets))
         done = subprocess.run(["tshark", "-n", "-r", f"{home}/in.pcap", *options], text=True,
                               env={"HOME": home, "PATH": os.environ["PATH"], "LANG": "C.UTF-8"},
