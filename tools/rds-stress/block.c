@@ -21,7 +21,7 @@
 #define LONG_SIZE	77
 #define IPV6_SIZE	113
 
-/* Within the short form. */
+/* These offsets count from the start of the short form. */
 #define PASSIVE_ADDRESS_AT	16
 #define ACTIVE_ADDRESS_AT	20
 #define UNUSED_AT		44
@@ -90,7 +90,7 @@ static void decode_addresses(const struct block *block)
 	if (address_is_v6(active)) {
 		memcpy(&active->v6.sin6_addr, block->active6,
 		       sizeof(block->active6));
-		address_borrow_scope(active, &options.local);
+		address_inherit_scope(active, &options.local);
 	} else {
 		memcpy(&active->v4.sin_addr,
 		       block->settings + ACTIVE_ADDRESS_AT,
@@ -98,7 +98,7 @@ static void decode_addresses(const struct block *block)
 	}
 }
 
-/* Short whenever possible: only that form is understood by every version. */
+/* Sends the short form whenever possible, since every version understands that one. */
 void block_send(void)
 {
 	struct block block = {};

@@ -7,7 +7,7 @@
 #include "common/wait.h"
 #include "control.h"
 #include "options.h"
-#include "report.h"
+#include "output.h"
 
 #define RETRY_PAUSE		SEC
 #define QUICK_RETRY_PAUSE	(50 * MSEC)
@@ -66,7 +66,7 @@ void control_connect(void)
 	uint64_t retries = options.connect_retries * (RETRY_PAUSE / pause);
 	int error;
 
-	report_text("connecting to %s:%u\n", address_name(&passive),
+	output_text("connecting to %s:%u\n", address_name(&passive),
 		    options.port);
 	for (;;) {
 		error = try_connect(&passive);
@@ -81,7 +81,7 @@ void control_connect(void)
 		    address_name(&passive), options.port, options.port);
 }
 
-/* Every address of both families, or of IPv4 on a host without IPv6. */
+/* Returns the wildcard address for both families, or for IPv4 on a host without IPv6. */
 static union rds_address any_address(void)
 {
 	int fd = socket(AF_INET6, SOCK_STREAM, 0);
@@ -106,14 +106,14 @@ static int open_listener(void)
 	if (bind(fd, &own.any, rds_address_size(&own)) || listen(fd, 1))
 		die("cannot listen on %s port %u (%m): check -r, or choose another -p",
 		    address_name(&own), options.port);
-	report_text("waiting for incoming connection on %s:%u\n",
+	output_text("waiting for incoming connection on %s:%u\n",
 		    address_is_set(&options.local) ? address_name(&own) :
 						     "0.0.0.0",
 		    options.port);
 	return fd;
 }
 
-/* Also settles this side's own address. */
+/* Waits for the active side, and takes this side's own address from the connection. */
 void control_accept(void)
 {
 	uint64_t deadline = deadline_after(options.accept_timeout * SEC);
@@ -138,13 +138,13 @@ void control_close(void)
 	channel = -1;
 }
 
-/* Whether a byte or the end of the stream came before the deadline. */
+/* Returns whether a byte or the end of the stream came before the deadline. */
 bool control_wait(uint64_t deadline)
 {
 	return wait_for(channel, POLLIN, deadline);
 }
 
-/* The next byte, which stays unread, or -1 if there is none. */
+/* Returns the next byte, which stays unread, or -1 if there is none. */
 int control_peek(void)
 {
 	unsigned char byte;
@@ -152,7 +152,7 @@ int control_peek(void)
 	return recv(channel, &byte, 1, MSG_PEEK) == 1 ? byte : -1;
 }
 
-/* One deadline covers all the bytes, so a trickle cannot hold us either. */
+/* One deadline covers all the bytes, so that a peer which sends slowly cannot hold us up. */
 void control_read(void *data, size_t size, const char *what)
 {
 	uint64_t deadline = deadline_after(options.timeout * SEC);

@@ -18,7 +18,7 @@ enum message_type { TYPE_REQUEST = 1, TYPE_ACK = 2 };
 /* What the responder does to the requester's buffer. */
 enum rdma_op { OP_NONE, OP_READ, OP_WRITE };
 
-/* All zeroes without RDMA. An ack echoes it, with the cookie filled in. */
+/* This is all zeroes without RDMA. An ack echoes it, with the cookie filled in. */
 struct rdma_offer {
 	__u8 op;
 	__be64 buffer;		/* the requester's pointer */
@@ -41,7 +41,7 @@ struct header {
 	__u8 retry;
 	__u8 reserved[2];
 
-	/* Only over IPv6, where the two IPv4 addresses are unused. */
+	/* The rest is sent only over IPv6, where the two IPv4 addresses are unused. */
 	__u8 pad;
 	__u8 source6[16];
 	__u8 destination6[16];

@@ -3,6 +3,16 @@
  * rds-stress: N tasks on each of two sides exchange requests and acks, with or
  * without RDMA. The active side dictates the run over a TCP connection. Either
  * side may be the classic program of Oracle's rds-tools.
+ *
+ * Each side has a reporting process, which forks the tasks. Calls go only down this list:
+ *
+ *	main.c, run.c			the course of a run
+ *	report*.c, perfdata.c, sample.c	its figures
+ *	children.c			starting, watching and reaping the tasks
+ *	task.c, send.c, receive.c	one task, and its messages
+ *	rdma.c, window.c		its transfers, and their keys
+ *	block.c, peer.c, control.c	the TCP connection between the two sides
+ *	the other files			options, shared memory, output and other helpers
  */
 #include <errno.h>
 #include <stdio.h>
@@ -14,6 +24,7 @@
 #include "common/wait.h"
 #include "control.h"
 #include "options.h"
+#include "output.h"
 #include "report.h"
 #include "reset.h"
 #include "run.h"
@@ -34,7 +45,7 @@ static void require_rds(void)
 	close(fd);
 }
 
-static void dictate_run(void)
+static void start_active_side(void)
 {
 	const char *fault = options_fault();
 
@@ -48,20 +59,20 @@ static void dictate_run(void)
 	block_send();
 }
 
-static void learn_run(void)
+static void start_passive_side(void)
 {
 	require_rds();
 	control_accept();
 	block_receive();
 	/* Only now is this side's address certain, and with it the transport. */
 	require_rds();
-	report_text("accepted a run from %s\n", address_name(&options.remote));
+	output_text("accepted a run from %s\n", address_name(&options.remote));
 }
 
 int main(int argc, char **argv)
 {
 	setlinebuf(stdout);
-	/* Whole lines, since both sides may share a terminal. */
+	/* Write whole lines, since both sides may share a terminal. */
 	setlinebuf(stderr);
 	options_parse(argc, argv);
 	on_death(run_abandon);
@@ -76,9 +87,9 @@ int main(int argc, char **argv)
 
 	interrupts_catch();
 	if (is_active_side())
-		dictate_run();
+		start_active_side();
 	else
-		learn_run();
+		start_passive_side();
 	if (options.verify && options.segment_size && !options.use_fence)
 		notice("RDMA reads are not verified without --rdma-use-fence 1");
 	run();

@@ -20,7 +20,7 @@
 #define MAX_TRANSFER	(1 << 20)
 #define MAX_SEGMENTS	512
 #define FIRST_LONG_ONLY	256
-/* Rough costs in bytes, to refuse a run that cannot fit in memory. */
+/* These are rough costs in bytes, by which a run that cannot fit in memory is refused. */
 #define TASK_COST	(256 << 10)
 #define SLOT_COST	256
 
@@ -242,13 +242,13 @@ void options_resolve(void)
 				     &options.local, &options.remote);
 	} else if (options.receive_name) {
 		options.local = address_resolve(options.receive_name, AF_INET);
-		address_borrow_scope(&options.local, &options.local);
+		address_inherit_scope(&options.local, &options.local);
 	}
 	if (!ack_size_given)
 		options.ack_size = header_size();
 }
 
-/* The memory that one RDMA buffer takes. */
+/* Returns the memory that one RDMA buffer takes, in whole pages. */
 size_t buffer_stride(void)
 {
 	if (!options.segment_size)
@@ -304,8 +304,11 @@ static const char *rdma_fault(void)
 /* Says what makes the settings unusable, or returns NULL. */
 const char *options_fault(void)
 {
-	const char *fault = range_fault() ?: rdma_fault();
+	const char *fault = range_fault();
 
+	if (fault)
+		return fault;
+	fault = rdma_fault();
 	if (fault)
 		return fault;
 	if (!options.tasks || !options.depth || !options.port)

@@ -90,7 +90,7 @@ struct setting {
 extern struct options options;
 extern const struct setting settings[];
 
-/* The body sees each as "setting". */
+/* The loop's body has the variable "setting". */
 #define for_each_setting() \
 	for (const struct setting *setting = settings; setting->name; setting++)
 
@@ -109,7 +109,7 @@ static inline size_t transfer_size(void)
 	return (size_t)options.segment_size * options.segments;
 }
 
-/* Both sides have one address, so their tasks cannot have the same ports. */
+/* If both sides have one address, their tasks cannot have the same ports. */
 static inline bool shares_address(void)
 {
 	return rds_same_host(&options.local, &options.remote);

@@ -107,7 +107,7 @@ void peer_exchange_go(void)
 		answer_go();
 }
 
-static noreturn void share_failure(void)
+static noreturn void fail_with_peer(void)
 {
 	char reason[REASON_SIZE];
 
@@ -122,13 +122,13 @@ static void read_milestone(void)
 	uint8_t byte = read_byte("the end of the run");
 
 	if (byte == FAILURE)
-		share_failure();
+		fail_with_peer();
 	if (byte != peer.reached + 1)
 		die("unexpected byte %#x on the control connection", byte);
 	peer.reached = byte;
 }
 
-/* Sleeps until the deadline, an interrupt, or news from the peer. */
+/* Sleeps until the deadline, an interrupt, or input from the peer. */
 void peer_listen(uint64_t deadline)
 {
 	if (peer.gone || peer.reached == MILESTONE_PASSED) {

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Between extended peers each is one byte, and they come in this order. */
+/* Extended peers send each milestone as one byte, in this order. */
 enum milestone {
 	MILESTONE_NONE,
 	MILESTONE_STOPPING,	/* makes no more requests */

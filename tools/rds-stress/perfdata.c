@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "children.h"
 #include "common/inert.h"
 #include "common/snapshot.h"
 #include "common/socket.h"
-#include "crew.h"
 #include "options.h"
 #include "perfdata.h"
 
@@ -24,7 +24,9 @@ static void read_counters(void)
 		die("cannot read the RDS counters (%m): run without --show-perfdata");
 }
 
-/* By name, since loading a transport moves the counters behind its own. */
+/*
+ * Looks the counter up by name, since loading a transport moves the counters that follow its own.
+ */
 static uint64_t current_value(const struct rds_info_counter *earlier)
 {
 	struct rds_info_counter counter;
@@ -72,7 +74,7 @@ void perfdata_row(const struct sample *span)
 	struct rates rates = sample_rates(span);
 
 	printf("::%u,%u,%u,%u,%" PRIu64 ",%.2f,%.2f,%.2f,%.2f,%.2f,%.2f",
-	       crew_running(), options.request_size, options.ack_size,
+	       children_running(), options.request_size, options.ack_size,
 	       options.segment_size, span->counters[REQUESTS_SENT],
 	       rates.messages_kib, rates.rdma_in_kib, rates.rdma_out_kib,
 	       rates.send_usec, rates.round_trip_usec, rates.cpu_percent);

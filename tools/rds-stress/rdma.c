@@ -12,10 +12,10 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/pattern.h"
+#include "explain.h"
 #include "task.h"
 
 /* Plain messages come first, so that the connection is up for the rest. */
@@ -44,37 +44,10 @@ void rdma_init(struct task *task)
 	}
 }
 
-/* Dies if @error may be due to a limit on pinned memory. Regions get no allowance. */
-void rdma_explain_limit(int error, bool for_region)
-{
-	struct rlimit limit;
-
-	getrlimit(RLIMIT_MEMLOCK, &limit);
-	if ((error != ENOMEM && error != EPERM) || limit.rlim_cur == RLIM_INFINITY)
-		return;
-	if (for_region || error == EPERM)
-		die("cannot pin memory (%s): the memlock limit is %ju KiB; raise `ulimit -l`",
-		    strerror(error), (uintmax_t)limit.rlim_cur / 1024);
-	die("cannot pin memory (%s): raise the sysctl net.rds.max_user_pin_kib, or lower -t, -d or -D",
-	    strerror(error));
-}
-
-/* Dies if @error, from a call that involved RDMA, has a known cure. */
-void rdma_explain(int error)
-{
-	rdma_explain_limit(error, false);
-	if (error == EDQUOT)
-		die("cannot pin memory: the zone of TOS %u is at its budget; see `rds-ctl zone show`",
-		    options.tos);
-	if (error == EOPNOTSUPP)
-		die("the rds module of %s has no transfers over %s; stock has them only over RDMA: replace it, use an RDMA device, or run without -D",
-		    address_name(&options.local), options.bound_transport ?: "this transport");
-	if (error == ENODEV)
-		die("no RDMA device has the address %s at the moment: see `rdma link`",
-		    address_name(&options.local));
-}
-
-/* Freeing cookie 0 harms nothing, and works only where transfers do. */
+/*
+ * Dies if the run needs transfers and the transport has none. The test is to free cookie 0, which
+ * harms nothing and succeeds only where transfers work.
+ */
 void rdma_require(void)
 {
 	int fd;
@@ -83,7 +56,7 @@ void rdma_require(void)
 		return;
 	fd = socket_open_bound(&options.local, options.transport, 0);
 	if (rds_unregister(fd, 0, 0))
-		rdma_explain(EOPNOTSUPP);
+		explain_rdma_error(EOPNOTSUPP);
 	close(fd);
 }
 
@@ -91,7 +64,7 @@ static struct pattern pattern_of(const struct rdma_offer *offer)
 {
 	uint64_t seed = be64toh(offer->pattern);
 
-	if (board->extended_peer)
+	if (shared->extended_peer)
 		return pattern_extended(seed, transfer_size());
 	return pattern_classic(seed, options.segment_size);
 }
@@ -120,7 +93,7 @@ static void verify(struct task *task, const struct rdma_offer *offer,
 	size_t good = pattern_match(&pattern, buffer);
 
 	/* A classic peer writes in its own byte order, which may be the other. */
-	if (good < sizeof(pattern.first) && !board->extended_peer) {
+	if (good < sizeof(pattern.first) && !shared->extended_peer) {
 		pattern.first = bswap_64(pattern.first);
 		good = MAX(good, pattern_match(&pattern, buffer));
 	}
@@ -140,29 +113,19 @@ static enum rdma_op next_op(const struct task *task, const struct pair *pair)
 	return (task->number + pair->offers_sent) % 2 ? OP_WRITE : OP_READ;
 }
 
-/*
- * A stock peer's unfenced read can outlast its ack. A call that releases the key would kill it
- * under that read. Only a key that the ack itself uses up stays open until the read has ended.
- */
-bool rdma_is_one_use(const struct request *request)
-{
-	return options.use_once ||
-	       (request->offer.op == OP_READ && !options.use_fence && !options.cache_mrs);
-}
-
 static struct rds_registration registration_for(const struct request *request)
 {
 	return (struct rds_registration){
 		.memory = request->buffer,
 		.length = transfer_size(),
-		.flags = rdma_is_one_use(request) ? RDS_RDMA_USE_ONCE : 0,
+		.flags = request_is_one_use(request) ? RDS_RDMA_USE_ONCE : 0,
 	};
 }
 
-static void attach_map(struct request *request, struct parcel *parcel)
+static void attach_map(struct request *request, struct ancillary *ancillary)
 {
-	parcel->registration = registration_for(request);
-	parcel->extras.registration = &parcel->registration;
+	ancillary->registration = registration_for(request);
+	ancillary->extras.registration = &ancillary->registration;
 }
 
 static void get_mr(struct task *task, struct request *request)
@@ -175,25 +138,25 @@ static void get_mr(struct task *task, struct request *request)
 	}
 	if (errno == EOPNOTSUPP)
 		die("this rds module refuses RDS_GET_MR: run without --rdma-use-get-mr");
-	rdma_explain(errno);
+	explain_rdma_error(errno);
 	die("cannot register memory: %m");
 }
 
-/* A key from a socket option survives a failed send, and serves the next try. */
+/* A key that was made by a socket option survives a failed send, and is used for the next try. */
 static void attach_cookie(struct task *task, struct request *request,
-			  struct parcel *parcel)
+			  struct ancillary *ancillary)
 {
 	if (!request->cookie && options.windows)
 		window_bind(task, request);
 	else if (!request->cookie)
 		get_mr(task, request);
 	request->offer.cookie = htobe64(request->cookie);
-	parcel->extras.cookie = request->cookie;
+	ancillary->extras.cookie = request->cookie;
 }
 
-/* Requester: prepares the offer for the pair's next request. */
+/* The requester prepares the offer for the pair's next request. */
 void rdma_offer(struct task *task, struct pair *pair, struct request *request,
-		struct parcel *parcel)
+		struct ancillary *ancillary)
 {
 	uint64_t sequence = pair_next_sequence(pair);
 
@@ -214,20 +177,20 @@ void rdma_offer(struct task *task, struct pair *pair, struct request *request,
 		memset(request->buffer, 0, transfer_size());
 
 	if (options.use_get_mr)
-		attach_cookie(task, request, parcel);
+		attach_cookie(task, request, ancillary);
 	else if (options.windows)
-		window_attach(task, request, parcel);
+		window_attach(task, request, ancillary);
 	else
-		attach_map(request, parcel);
+		attach_map(request, ancillary);
 }
 
-/* Requester: the request has gone, perhaps with a key that was made on the way. */
-void rdma_offer_sent(struct request *request, const struct parcel *parcel)
+/* The requester has sent the request, and notes the key if rds_send() made one. */
+void rdma_offer_sent(struct request *request, const struct ancillary *ancillary)
 {
-	if (parcel->extras.registration)
-		request->cookie = parcel->registration.cookie;
-	else if (parcel->extras.window)
-		request->cookie = parcel->window.cookie;
+	if (ancillary->extras.registration)
+		request->cookie = ancillary->registration.cookie;
+	else if (ancillary->extras.window)
+		request->cookie = ancillary->window.cookie;
 }
 
 static void revoke_key(struct task *task, const struct request *request)
@@ -242,12 +205,12 @@ static void release_region(struct task *task, struct request *request)
 {
 	if (options.cache_mrs)
 		return;
-	if (!rdma_is_one_use(request))
+	if (!request_is_one_use(request))
 		revoke_key(task, request);
 	request->cookie = 0;
 }
 
-/* Requester: the ack has come. */
+/* The requester has received the ack, so it releases the key and checks the data. */
 void rdma_offer_answered(struct task *task, struct request *request,
 			 const struct rdma_offer *echo)
 {
@@ -270,7 +233,7 @@ void rdma_offer_answered(struct task *task, struct request *request,
 	      1);
 }
 
-/* Responder: notes what a request asks for. @cookie came in a cmsg, or is 0. */
+/* The responder notes what a request asks for. @cookie came in a control message, or is 0. */
 void rdma_accept(struct task *task, struct response *response,
 		 const struct rdma_offer *offer, rds_rdma_cookie_t cookie)
 {
@@ -292,15 +255,15 @@ void rdma_accept(struct task *task, struct response *response,
 		response->asked.cookie = htobe64(cookie);
 }
 
-/* Responder: attaches the slot's transfer to its ack. Tokens count from 1. */
+/* The responder attaches the slot's transfer to its ack. Tokens count from 1. */
 void rdma_transfer(struct task *task, struct pair *pair, unsigned int slot,
-		   struct parcel *parcel)
+		   struct ancillary *ancillary)
 {
 	struct response *response = &pair->responses[slot];
 	const struct rdma_offer *offer = &response->asked;
 	uint64_t pair_number = pair - task->pairs;
 
-	parcel->transfer = (struct rds_transfer){
+	ancillary->transfer = (struct rds_transfer){
 		.op = offer->op == OP_WRITE ? RDS_OP_WRITE : RDS_OP_READ,
 		.flags = offer->op != OP_WRITE && options.use_fence ? RDS_RDMA_FENCE : 0,
 		.cookie = be64toh(offer->cookie),
@@ -316,35 +279,13 @@ void rdma_transfer(struct task *task, struct pair *pair, unsigned int slot,
 	}
 	if (options.verify && offer->op == OP_WRITE)
 		fill(offer, response->buffer);
-	parcel->extras.transfer = &parcel->transfer;
-}
-
-const char *status_meaning(int status)
-{
-	static const struct {
-		int status;
-		const char *text;
-	} meanings[] = {
-		{ RDS_RDMA_REMOTE_ERROR,
-		  "the peer refused access; check that both sides use the same --transport" },
-		{ RDS_RDMA_CANCELED, "it was cancelled" },
-		{ RDS_RDMA_DROPPED, "the peer restarted, or a link with the base protocol broke" },
-		{ RDS_RDMA_UNSUPPORTED,
-		  "UNSUPPORTED, since over TCP both hosts need these modules, not stock, and net.rds.extensions=1; or use --transport rdma"
-		},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(meanings); i++) {
-		if (meanings[i].status == status)
-			return meanings[i].text;
-	}
-	return "the transport reported an error";
+	ancillary->extras.transfer = &ancillary->transfer;
 }
 
 static void conclude(struct task *task, const struct response *response,
 		     int status)
 {
-	const struct rdma_offer *offer = &response->moving;
+	const struct rdma_offer *offer = &response->in_flight;
 
 	if (status != RDS_RDMA_SUCCESS)
 		task_fail(task, FAILED_TRANSFERS,
@@ -357,7 +298,7 @@ static void conclude(struct task *task, const struct response *response,
 	count(task, offer->op == OP_READ ? RDMA_READS : RDMA_WRITES, 1);
 }
 
-/* Responder: the status has come. */
+/* The responder has received the status of a transfer, which frees the slot's buffer. */
 void rdma_transfer_ended(struct task *task,
 			 const struct rds_completion_event *status)
 {
@@ -366,7 +307,7 @@ void rdma_transfer_ended(struct task *task,
 	struct response *response;
 
 	if (pair_number >= options.tasks ||
-	    !task->pairs[pair_number].responses[slot].moving.op)
+	    !task->pairs[pair_number].responses[slot].in_flight.op)
 		task_fail(task, MISMATCHES,
 			  "mismatch: a status came for token %" PRIu64 ", which has no transfer",
 			  status->token);
@@ -375,7 +316,7 @@ void rdma_transfer_ended(struct task *task,
 	/* A classic peer exits without waiting for the transfers in flight. */
 	if (status->status == RDS_RDMA_SUCCESS || task->phase != PHASE_LINGER)
 		conclude(task, response, status->status);
-	response->moving.op = OP_NONE;
-	task->pairs[pair_number].transfers_moving--;
+	response->in_flight.op = OP_NONE;
+	task->pairs[pair_number].transfers_in_flight--;
 	task->pairs[pair_number].transfers_work = true;
 }

@@ -7,6 +7,7 @@
 
 #include "common/pattern.h"
 #include "common/wait.h"
+#include "explain.h"
 #include "task.h"
 
 #define MAX_BATCH	64
@@ -113,7 +114,10 @@ static void check_payload(struct task *task, const struct pair *pair,
 	count(task, MESSAGE_BYTES_VERIFIED, size);
 }
 
-/* @earlier messages of this type have come, and @limit may have by now. */
+/*
+ * Returns the message's slot. @earlier messages of this type have come before it, and the peer may
+ * have sent no more than @limit by now.
+ */
 static unsigned int check_slot(struct task *task, const struct header *header,
 			       uint64_t earlier, uint64_t limit)
 {
@@ -151,7 +155,7 @@ static void take_ack(struct task *task, struct pair *pair,
 	pair->acks_received++;
 	count(task, ACKS_RECEIVED, 1);
 	count(task, ROUND_TRIP_TIME, round_trip);
-	if (board->measuring)
+	if (shared->measuring)
 		latency_record(&task->record->latency, round_trip);
 	if (options.outlier_usec && round_trip > options.outlier_usec * USEC)
 		notice("outlier: %" PRIu64 " us from port %u to port %u and back",
@@ -189,7 +193,7 @@ static void take_event(struct task *task, const struct rds_event *event)
 		release_congested(task, event->clear.ports);
 }
 
-/* Takes all that one system call yields. */
+/* Handles all the events that one system call returns. */
 void receive_batch(struct task *task, bool may_sleep)
 {
 	const struct rds_event *event = rds_next_event(task->inbox, may_sleep ? 0 : MSG_DONTWAIT);

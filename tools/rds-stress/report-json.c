@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The object that --json prints. docs/tools.md describes its members. */
+/* The object that --json prints. The JSON section of rds-stress(1) describes its members. */
 #include <stdio.h>
 #include <string.h>
 

@@ -4,13 +4,12 @@
  * JSON object alone. What this program has to add goes to stderr.
  */
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
-#include "common/inert.h"
+#include "children.h"
 #include "common/wait.h"
-#include "crew.h"
 #include "options.h"
+#include "output.h"
 #include "peer.h"
 #include "perfdata.h"
 #include "report.h"
@@ -20,27 +19,14 @@
 static struct sample first, latest;
 static struct result result;
 
-/* Prints at most one line, unless stdout is reserved for JSON. */
-void report_text(const char *format, ...)
-{
-	va_list args;
-
-	if (options.json)
-		return;
-	va_start(args, format);
-	inert_vfprintf(stdout, format, args);
-	va_end(args);
-	fflush(stdout);
-}
-
 void report_params(void)
 {
-	report_text("Options:\n");
-	report_text("  %-18s %s\n", "recv-addr", address_name(&options.local));
-	report_text("  %-18s %s\n", "send-addr", address_name(&options.remote));
+	output_text("Options:\n");
+	output_text("  %-18s %s\n", "recv-addr", address_name(&options.local));
+	output_text("  %-18s %s\n", "send-addr", address_name(&options.remote));
 	for_each_setting() {
 		if (setting->wire_size)
-			report_text("  %-18s %u\n", setting->name,
+			output_text("  %-18s %u\n", setting->name,
 				    *setting_value(setting));
 	}
 }
@@ -55,7 +41,7 @@ static void print_row(unsigned int tasks, const struct sample *span,
 {
 	struct rates rates = sample_rates(span);
 
-	report_text("%4u %6u %6u %10.2f %10.2f %10.2f %7.2f %8.2f %5.2f%s\n",
+	output_text("%4u %6u %6u %10.2f %10.2f %10.2f %7.2f %8.2f %5.2f%s\n",
 		    tasks, (unsigned int)rates.requests_sent,
 		    (unsigned int)rates.requests_received, rates.messages_kib,
 		    rates.rdma_in_kib, rates.rdma_out_kib, rates.send_usec,
@@ -68,12 +54,12 @@ void report_begin(void)
 	if (prints_csv())
 		perfdata_heading();
 	else
-		report_text("%4s %6s %6s %10s %10s %10s %7s %8s %5s\n", "tsks",
+		output_text("%4s %6s %6s %10s %10s %10s %7s %8s %5s\n", "tsks",
 			    "tx/s", "rx/s", "tx+rx K/s", "mbi K/s", "mbo K/s",
 			    "tx us/c", "rtt us", "cpu %");
 	first = sample_take();
 	latest = first;
-	board->measuring = true;
+	shared->measuring = true;
 }
 
 void report_second(void)
@@ -88,15 +74,15 @@ void report_second(void)
 	if (prints_csv())
 		perfdata_row(&span);
 	else
-		print_row(crew_running(), &span, "");
+		print_row(children_running(), &span, "");
 }
 
 /* Ends the measurement, if one is going on. */
 void report_end(void)
 {
-	if (!first.time || !board->measuring)
+	if (!first.time || !shared->measuring)
 		return;
-	board->measuring = false;
+	shared->measuring = false;
 	latest = sample_take();
 	result.measured = sample_span(&first, &latest);
 }
@@ -106,16 +92,16 @@ static void print_histogram(const struct latency *latency)
 {
 	uint64_t shown = 0;
 
-	report_text("\n");
-	report_text("RTT histogram\n");
-	report_text("%-17s %10s\n", "RTT (us)", "Count");
+	output_text("\n");
+	output_text("RTT histogram\n");
+	output_text("%-17s %10s\n", "RTT (us)", "Count");
 	for (unsigned int row = 0; row < HISTOGRAM_ROWS; row++) {
 		unsigned int low = 1 << row, high = 2 * low;
 		uint64_t below = latency_count_below(latency, high * USEC);
 
 		if (row == HISTOGRAM_ROWS - 1)
 			below = latency->count;
-		report_text("[%6u - %6u] %10" PRIu64 "\n", low, high,
+		output_text("[%6u - %6u] %10" PRIu64 "\n", low, high,
 			    below - shown);
 		shown = below;
 	}
@@ -138,7 +124,7 @@ static void print_checks(const uint64_t *total)
 static void print_summary(void)
 {
 	if (!options.summary_only)
-		report_text("---------------------------------------------\n");
+		output_text("---------------------------------------------\n");
 	print_row(options.tasks, &result.measured, "  (average)");
 	if (options.show_histogram)
 		print_histogram(&result.latency);
@@ -146,12 +132,12 @@ static void print_summary(void)
 	print_checks(result.total.counters);
 }
 
-/* Call it once the tasks have ended. */
+/* Prints the result. Call it once the tasks have ended. */
 void report_result(const char *error)
 {
 	result.error = error;
 	result.total = sample_take();
-	crew_latency(&result.latency);
+	children_latency(&result.latency);
 	if (options.json)
 		report_json(&result);
 	else if (first.time || !error)

@@ -12,7 +12,6 @@ struct result {
 	struct latency latency;
 };
 
-__printf(1, 2) void report_text(const char *format, ...);
 void report_params(void);
 void report_begin(void);
 void report_second(void);

@@ -11,11 +11,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "children.h"
 #include "common/socket.h"
 #include "common/wait.h"
 #include "control.h"
-#include "crew.h"
 #include "options.h"
+#include "output.h"
 #include "peer.h"
 #include "report.h"
 #include "run.h"
@@ -28,10 +29,10 @@
 
 #define HANDSHAKE_WAIT	(3 * SEC)
 
-/* How often to look at the tasks; seldom while that would be measured. */
-#define BRISK_TICK	(10 * MSEC)
-#define CALM_TICK	(200 * MSEC)
-/* Lets a task's own timeout, which says more, come before ours. */
+/* The tasks are checked at these intervals. The slow one disturbs a measurement less. */
+#define FAST_TICK	(10 * MSEC)
+#define SLOW_TICK	(200 * MSEC)
+/* This lets a task time out before we do, since its message says more. */
 #define TIMEOUT_MARGIN	(2 * SEC)
 
 static bool starting_up;
@@ -39,7 +40,7 @@ static bool starting_up;
 static void tick(uint64_t deadline)
 {
 	peer_listen(deadline);
-	crew_check();
+	children_check();
 	if (interrupts_seen() > 1)
 		die("interrupted again: the run was not brought to its end");
 }
@@ -53,24 +54,24 @@ static bool should_stop(void)
 static bool run_until(uint64_t deadline)
 {
 	while (!should_stop() && clock_now() < deadline)
-		tick(MIN(deadline, clock_now() + CALM_TICK));
+		tick(MIN(deadline, clock_now() + SLOW_TICK));
 	return !should_stop();
 }
 
-static uint64_t patience(void)
+static uint64_t await_timeout(void)
 {
 	return options.timeout ? options.timeout * SEC + TIMEOUT_MARGIN : 0;
 }
 
 static void await(bool (*done)(void), const char *what)
 {
-	uint64_t deadline = deadline_after(patience());
+	uint64_t deadline = deadline_after(await_timeout());
 
 	while (!done()) {
 		if (clock_now() >= deadline)
 			die("timed out waiting for %s: raise --timeout if the hosts are slow",
 			    what);
-		tick(clock_now() + BRISK_TICK);
+		tick(clock_now() + FAST_TICK);
 	}
 }
 
@@ -78,12 +79,12 @@ static void start_tasks(void)
 {
 	struct sched_param lowest = { .sched_priority = 1 };
 
-	crew_start();
+	children_start();
 	if (options.realtime && sched_setscheduler(0, SCHED_RR, &lowest))
 		die("cannot get real-time priority (%m): run as root, or without -R");
-	while (!crew_bound()) {
-		sleep_until(clock_now() + BRISK_TICK);
-		crew_check();
+	while (!children_bound()) {
+		sleep_until(clock_now() + FAST_TICK);
+		children_check();
 		if (interrupts_seen())
 			die("interrupted while starting the tasks");
 	}
@@ -112,22 +113,22 @@ static void await_tcp_handshake(void)
 
 static bool heard_from_peer(void)
 {
-	return crew_total(REQUESTS_RECEIVED) || crew_total(ACKS_RECEIVED);
+	return children_total(REQUESTS_RECEIVED) || children_total(ACKS_RECEIVED);
 }
 
-/* The kernels have connected, and the plain messages before RDMA are over. */
+/* Returns whether the kernels have connected, and the plain messages before RDMA are over. */
 static bool is_warm(void)
 {
 	if (!options.segment_size)
 		return heard_from_peer();
-	return crew_total(RDMA_READS) || crew_total(PEER_RDMA_READS) ||
-	       crew_total(RDMA_WRITES) || crew_total(PEER_RDMA_WRITES);
+	return children_total(RDMA_READS) || children_total(PEER_RDMA_READS) ||
+	       children_total(RDMA_WRITES) || children_total(PEER_RDMA_WRITES);
 }
 
 static void warm_up_quickly(void)
 {
-	crew_release();
-	while (!is_warm() && run_until(clock_now() + BRISK_TICK))
+	children_release();
+	while (!is_warm() && run_until(clock_now() + FAST_TICK))
 		;
 }
 
@@ -137,25 +138,25 @@ static void warm_up_classically(void)
 
 	for (int second = 1; second <= MEASURE_AT; second++) {
 		if (run_until(start + second * SEC))
-			report_text(".");
+			output_text(".");
 		else if (second <= SEND_AT)
-			board->phase = peer.gone ? PHASE_LINGER : PHASE_DRAIN;
+			shared->phase = peer.gone ? PHASE_LINGER : PHASE_DRAIN;
 		if (second == SEND_AT)
-			crew_release();
+			children_release();
 	}
 }
 
 static void end_starting_up_line(void)
 {
 	if (starting_up)
-		report_text("\n");
+		output_text("\n");
 	starting_up = false;
 }
 
 static void warm_up(void)
 {
 	starting_up = true;
-	report_text("Starting up");
+	output_text("Starting up");
 	if (peer.quick)
 		warm_up_quickly();
 	else
@@ -178,7 +179,7 @@ static void measure(void)
 
 static bool own_side_drained(void)
 {
-	return peer.gone || crew_drained();
+	return peer.gone || children_drained();
 }
 
 static bool peer_drained(void)
@@ -193,12 +194,12 @@ static bool peer_passed(void)
 
 static bool tasks_ended(void)
 {
-	return !crew_running();
+	return !children_running();
 }
 
 static void drain(void)
 {
-	board->phase = PHASE_DRAIN;
+	shared->phase = PHASE_DRAIN;
 	peer_tell(MILESTONE_STOPPING);
 	await(own_side_drained, "the last acks");
 	peer_tell(MILESTONE_DRAINED);
@@ -207,7 +208,7 @@ static void drain(void)
 static void end_with_verdicts(void)
 {
 	await(peer_drained, "the peer to stop");
-	board->phase = PHASE_FINISH;
+	shared->phase = PHASE_FINISH;
 	await(tasks_ended, "the last statuses");
 	peer_tell(MILESTONE_PASSED);
 	await(peer_passed, "the peer's verdict");
@@ -218,11 +219,11 @@ static void end_classically(void)
 {
 	uint64_t deadline = clock_now() + LINGER_TIME;
 
-	board->phase = PHASE_LINGER;
+	shared->phase = PHASE_LINGER;
 	control_close();
 	while (clock_now() < deadline)
 		tick(deadline);
-	board->phase = PHASE_EXIT;
+	shared->phase = PHASE_EXIT;
 	await(tasks_ended, "the tasks to exit");
 }
 
@@ -233,10 +234,11 @@ void run(void)
 	start_tasks();
 	await_tcp_handshake();
 	peer_exchange_go();
-	board->extended_peer = peer.extended;
+	shared->extended_peer = peer.extended;
 	/*
-	 * Late, so that the active side hears the reason, but before any task
-	 * reads: the stock module hits a BUG() on a cookie that came over TCP.
+	 * The passive side checks this late, so that the active side hears the reason for a
+	 * failure. It must still come before any task reads, because the stock module hits a BUG()
+	 * on a cookie that came over TCP.
 	 */
 	if (!is_active_side())
 		rdma_require();
@@ -257,13 +259,13 @@ void run(void)
 		    address_name(&options.remote));
 }
 
-/* The peer hears the reason before our closing sockets can mislead it. */
+/* Ends a failed run. The peer is told the reason first, or it would blame our closed sockets. */
 void run_abandon(const char *reason)
 {
 	end_starting_up_line();
 	report_end();
 	peer_tell_failure(reason);
 	control_close();
-	crew_kill();
+	children_kill();
 	report_result(reason);
 }

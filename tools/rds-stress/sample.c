@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "children.h"
 #include "common/wait.h"
-#include "crew.h"
 #include "options.h"
 #include "sample.h"
 
@@ -36,7 +36,7 @@ struct sample sample_take(void)
 	struct sample sample = { .time = clock_now() };
 
 	for (int i = 0; i < COUNTERS; i++)
-		sample.counters[i] = crew_total(i);
+		sample.counters[i] = children_total(i);
 	if (options.report_cpu || options.show_perfdata)
 		read_proc_stat(&sample);
 	return sample;

@@ -3,7 +3,7 @@
 #ifndef STRESS_SAMPLE_H
 #define STRESS_SAMPLE_H
 
-#include "board.h"
+#include "shared.h"
 
 enum cpu_share { CPU_USER, CPU_SYSTEM, CPU_IDLE, CPU_IRQ, CPU_SHARES };
 

@@ -6,6 +6,7 @@
 
 #include "common/pattern.h"
 #include "common/wait.h"
+#include "explain.h"
 #include "task.h"
 
 void send_init(struct task *task)
@@ -29,7 +30,7 @@ static noreturn void explain(const struct task *task, const struct pair *pair,
 	if (error == EINVAL && wants_status(task->outgoing))
 		die("this rds module refuses asynchronous sends, as the stock one does: run without --async");
 	if (task->outgoing->offer.op)
-		rdma_explain(error);
+		explain_rdma_error(error);
 	if (error == EMSGSIZE)
 		die("a message is larger than the send buffer: raise the sysctl net.core.wmem_max");
 	die("cannot send to %s port %u: %s", address_name(&pair->address),
@@ -43,7 +44,7 @@ static void note_refusal(struct task *task, struct pair *pair, int error)
 	else if (error == ENOBUFS && options.cong_monitor)
 		pair->congested = true;
 	else if (error == ENOBUFS || error == EINTR)
-		task->obstacle = OBSTACLE_UNSIGNALLED;
+		task->obstacle = OBSTACLE_NO_WAKEUP;
 	else
 		explain(task, pair, error);
 }
@@ -64,7 +65,7 @@ static void write_header(struct task *task, const struct pair *pair,
 /* Sends task->outgoing. Returns false if it has to be tried again later. */
 static bool transmit(struct task *task, struct pair *pair, struct rds_extras *extras)
 {
-	/* Its token is 0, which is no transfer's. */
+	/* The status will have token 0, which no transfer uses. */
 	if (wants_status(task->outgoing))
 		extras->flags = RDS_REPORT_ACK_ONLY;
 	if (rds_send(task->fd, &pair->address, task->outgoing, message_size(task->outgoing->type),
@@ -79,34 +80,34 @@ static bool transmit(struct task *task, struct pair *pair, struct rds_extras *ex
 }
 
 /*
- * A failed transfer takes its ack with it. If more messages followed the first
- * one, the peer could report the gap before we have read the status that says why.
+ * When a transfer fails, its ack is not delivered. If more messages followed the first transfer,
+ * the peer could report that gap before we have read the status that explains it.
  */
 static bool awaits_first_status(const struct pair *pair)
 {
-	return pair->transfers_moving && !pair->transfers_work;
+	return pair->transfers_in_flight && !pair->transfers_work;
 }
 
 static bool send_ack(struct task *task, struct pair *pair)
 {
 	unsigned int slot = pair->acks_sent % options.depth;
 	struct response *response = &pair->responses[slot];
-	struct parcel parcel;
+	struct ancillary ancillary;
 
 	/* The slot's buffer belongs to the kernel until the status comes. */
-	if (response->moving.op || awaits_first_status(pair))
+	if (response->in_flight.op || awaits_first_status(pair))
 		return false;
 
-	parcel.extras = (struct rds_extras){};
+	ancillary.extras = (struct rds_extras){};
 	if (response->asked.op)
-		rdma_transfer(task, pair, slot, &parcel);
+		rdma_transfer(task, pair, slot, &ancillary);
 	write_header(task, pair, TYPE_ACK, slot, &response->asked);
-	if (!transmit(task, pair, &parcel.extras))
+	if (!transmit(task, pair, &ancillary.extras))
 		return false;
 
 	if (response->asked.op) {
-		response->moving = response->asked;
-		pair->transfers_moving++;
+		response->in_flight = response->asked;
+		pair->transfers_in_flight++;
 	}
 	pair->acks_sent++;
 	count(task, ACKS_SENT, 1);
@@ -118,16 +119,16 @@ static bool send_request(struct task *task, struct pair *pair)
 {
 	unsigned int slot = pair->requests_sent % options.depth;
 	struct request *request = &pair->requests[slot];
-	struct parcel parcel;
+	struct ancillary ancillary;
 
-	parcel.extras = (struct rds_extras){};
+	ancillary.extras = (struct rds_extras){};
 	if (options.segment_size)
-		rdma_offer(task, pair, request, &parcel);
+		rdma_offer(task, pair, request, &ancillary);
 	write_header(task, pair, TYPE_REQUEST, slot, &request->offer);
-	if (!transmit(task, pair, &parcel.extras))
+	if (!transmit(task, pair, &ancillary.extras))
 		return false;
 
-	rdma_offer_sent(request, &parcel);
+	rdma_offer_sent(request, &ancillary);
 	request->sent_at = task->now;
 	task->now = clock_now();
 	pair->offers_sent += request->offer.op != OP_NONE;
@@ -144,7 +145,7 @@ static bool may_request(const struct task *task, const struct pair *pair)
 	       pair_unanswered(pair) < options.depth;
 }
 
-/* Acks go first, and one that must wait holds back the requests too. */
+/* Acks go first. If an ack must wait, the pair's requests wait too. */
 static void send_to_pair(struct task *task, struct pair *pair)
 {
 	while (pair->acks_sent < pair->requests_received) {

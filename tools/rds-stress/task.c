@@ -15,15 +15,15 @@
 #include "common/wait.h"
 #include "task.h"
 
-/* How soon an idle task notices a new phase. */
+/* An idle task notices a new phase within this time. */
 #define LONGEST_SLEEP	(50 * MSEC)
 #define RETRY_PAUSE	MSEC
 #define SILENCE_CHECK	(250 * MSEC)
 
 static struct task_record *own_record;
 
-/* The reporting process prints the reason: once, however many tasks fail. */
-static void leave_reason(const char *reason)
+/* The reporting process prints the reason, so that it appears once however many tasks fail. */
+static void record_error(const char *reason)
 {
 	snprintf(own_record->error, sizeof(own_record->error), "%s", reason);
 	_exit(EXIT_FAILURE);
@@ -46,12 +46,12 @@ static void size_buffer(struct task *task, int option, const char *sysctl)
 
 static void open_socket(struct task *task)
 {
-	struct timeval nap = { .tv_usec = LONGEST_SLEEP / USEC };
+	struct timeval timeout = { .tv_usec = LONGEST_SLEEP / USEC };
 
 	task->fd = socket_open_bound(&task->address, options.transport, options.tos);
 	size_buffer(task, SO_SNDBUF, "wmem_max");
 	size_buffer(task, SO_RCVBUF, "rmem_max");
-	if (setsockopt(task->fd, SOL_SOCKET, SO_RCVTIMEO, &nap, sizeof(nap)))
+	if (setsockopt(task->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)))
 		die("cannot set a receive timeout: %m");
 	if (!options.cong_monitor || !rds_watch_ports(task->fd, true))
 		return;
@@ -84,21 +84,21 @@ static uint64_t unanswered(const struct task *task)
 	return total;
 }
 
-static bool any_transfer_moving(const struct task *task)
+static bool any_transfer_in_flight(const struct task *task)
 {
 	for (unsigned int i = 0; i < options.tasks; i++) {
-		if (task->pairs[i].transfers_moving)
+		if (task->pairs[i].transfers_in_flight)
 			return true;
 	}
 	return false;
 }
 
-static bool expects_news(const struct task *task, const struct pair *pair)
+static bool expects_input(const struct task *task, const struct pair *pair)
 {
 	if (task->phase == PHASE_LINGER)
 		return false;
 	return task->phase == PHASE_RUN || pair_unanswered(pair) ||
-	       pair->transfers_moving;
+	       pair->transfers_in_flight;
 }
 
 static void check_silence(struct task *task)
@@ -106,11 +106,11 @@ static void check_silence(struct task *task)
 	for (unsigned int i = 0; i < options.tasks; i++) {
 		const struct pair *pair = &task->pairs[i];
 
-		if (!expects_news(task, pair) ||
+		if (!expects_input(task, pair) ||
 		    task->now < pair->heard_at + options.timeout * SEC)
 			continue;
 		count(task, LOSSES, pair_unanswered(pair));
-		if (pair->transfers_moving)
+		if (pair->transfers_in_flight)
 			task_fail(task, FAILED_TRANSFERS,
 				  "timed out: an RDMA transfer with %s has had no status for %u s",
 				  address_name(&pair->address), options.timeout);
@@ -123,11 +123,11 @@ static void check_silence(struct task *task)
 /* Returns false when it is time to exit. */
 static bool follow_phase(struct task *task)
 {
-	task->phase = board->phase;
+	task->phase = shared->phase;
 	if (task->phase == PHASE_DRAIN && !unanswered(task))
 		task->record->drained = true;
 	if (task->phase == PHASE_FINISH)
-		return any_transfer_moving(task) || task->statuses_due;
+		return any_transfer_in_flight(task) || task->statuses_due;
 	return task->phase != PHASE_EXIT;
 }
 
@@ -166,19 +166,19 @@ static void run(struct task *task)
 	}
 }
 
-/* Sets up, waits for the end of the pipe @gate, and runs. */
-void task_main(unsigned int number, int gate)
+/* Sets the task up, waits until the parent closes @start_pipe, and runs. */
+void task_main(unsigned int number, int start_pipe)
 {
 	struct task task = {
 		.number = number,
 		.pid = getpid(),
 		.address = address_at_port(&options.local,
 					   first_port(is_active_side()) + number),
-		.record = &board->tasks[number],
+		.record = &shared->tasks[number],
 	};
 
 	own_record = task.record;
-	on_death(leave_reason);
+	on_death(record_error);
 	open_socket(&task);
 	make_pairs(&task);
 	send_init(&task);
@@ -186,7 +186,7 @@ void task_main(unsigned int number, int gate)
 	rdma_init(&task);
 	task.record->bound = true;
 
-	wait_for(gate, POLLIN, NEVER);
+	wait_for(start_pipe, POLLIN, NEVER);
 	task.now = clock_now();
 	for (unsigned int i = 0; i < options.tasks; i++)
 		task.pairs[i].heard_at = task.now;

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A task: one process with one RDS socket, which talks to every task of the
- * other side. task.c has its loop, send.c and receive.c the messages, rdma.c
- * the transfers that go with them, and window.c their keys under --windows.
+ * A task is one process with one RDS socket, which talks to every task of the other side. task.c
+ * has its loop, send.c and receive.c have the messages, rdma.c has the transfers that go with them,
+ * and window.c makes their keys under --windows.
  */
 #ifndef STRESS_TASK_H
 #define STRESS_TASK_H
 
-#include "board.h"
+#include "shared.h"
 #include "common/socket.h"
 #include "header.h"
 
-/* What goes with one message: @extras, and what they may point to. */
-struct parcel {
+/* The ancillary data of one message: @extras, and the struct that @extras may point to. */
+struct ancillary {
 	struct rds_extras extras;
 	union {
 		struct rds_registration registration;
@@ -30,16 +30,16 @@ struct request {
 };
 
 /*
- * A request of the peer's. The slot's next request can arrive before the status
- * of its last transfer, so the two offers are kept apart.
+ * A request from the peer. The slot's next request can arrive before the status of its last
+ * transfer, so the two offers are kept apart.
  */
 struct response {
-	struct rdma_offer asked;	/* from receiving it until our ack */
-	struct rdma_offer moving;	/* from our ack until the status */
+	struct rdma_offer asked;	/* from the request's arrival until our ack */
+	struct rdma_offer in_flight;	/* from our ack until the status */
 	uint8_t *buffer;
 };
 
-/* The conversation with one remote task. A count modulo depth is a slot. */
+/* The traffic with one remote task. A count of requests or acks, modulo the depth, gives a slot. */
 struct pair {
 	union rds_address address;
 	uint64_t requests_sent;
@@ -47,9 +47,9 @@ struct pair {
 	uint64_t requests_received;
 	uint64_t acks_sent;
 	uint64_t offers_sent;
-	unsigned int transfers_moving;
+	unsigned int transfers_in_flight;
 	uint64_t heard_at;
-	bool transfers_work;	/* one has had its status */
+	bool transfers_work;	/* the first transfer has had its status */
 	bool congested;
 	struct request *requests;
 	struct response *responses;
@@ -59,7 +59,7 @@ struct pair {
 enum obstacle {
 	OBSTACLE_NONE,
 	OBSTACLE_BUFFER_FULL,	/* POLLOUT will end it */
-	OBSTACLE_UNSIGNALLED,	/* nothing will say when it has ended */
+	OBSTACLE_NO_WAKEUP,	/* nothing will say when it has ended */
 };
 
 struct task {
@@ -69,25 +69,25 @@ struct task {
 	union rds_address address;
 	struct task_record *record;
 	struct pair *pairs;
-	unsigned int first_pair;	/* rotates, so that none starves */
-	uint64_t statuses_due;		/* of --async sends */
+	unsigned int first_pair;	/* rotates, so that no pair starves */
+	uint64_t statuses_due;		/* statuses of --async sends that are still to come */
 	enum phase phase;
 	enum obstacle obstacle;
-	uint64_t now;			/* read sparingly: it costs */
+	uint64_t now;			/* a recent time, since reading the clock is costly */
 	struct header *outgoing;	/* the payload pattern follows it */
 	struct rds_inbox *inbox;
 	struct rds_iovec *segments;
 	uint8_t *offered;		/* the buffers of all requests */
-	uint64_t region;		/* over those, or 0 */
+	uint64_t region;		/* the region over @offered, or 0 */
 };
 
-/* The memory for one task's requests. Its responses take as much again. */
+/* Returns the size of the buffers for one task's requests. Its responses take as much again. */
 static inline size_t buffers_size(void)
 {
 	return buffer_stride() * options.tasks * options.depth;
 }
 
-/* With one writer there is no need for a locked addition. */
+/* Each counter has one writer, so it needs no atomic addition. */
 static inline void count(struct task *task, enum counter which, uint64_t amount)
 {
 	_Atomic uint64_t *counter = &task->record->counters[which];
@@ -115,7 +115,20 @@ static inline uint32_t pair_next_sequence(const struct pair *pair)
 	return pair->requests_sent + pair->acks_sent;
 }
 
-void task_main(unsigned int number, int gate);
+/*
+ * Returns whether the request's key is made with RDS_RDMA_USE_ONCE.
+ *
+ * A stock peer's unfenced read can still be running when its ack arrives. If we then released the
+ * key by a call, the read would fail. A key that the ack itself uses up stays valid until the read
+ * has ended.
+ */
+static inline bool request_is_one_use(const struct request *request)
+{
+	return options.use_once ||
+	       (request->offer.op == OP_READ && !options.use_fence && !options.cache_mrs);
+}
+
+void task_main(unsigned int number, int start_pipe);
 
 void send_init(struct task *task);
 bool send_all_due(struct task *task);
@@ -125,24 +138,20 @@ void receive_batch(struct task *task, bool may_sleep);
 
 void rdma_require(void);
 void rdma_init(struct task *task);
-bool rdma_is_one_use(const struct request *request);
 void rdma_offer(struct task *task, struct pair *pair, struct request *request,
-		struct parcel *parcel);
-void rdma_offer_sent(struct request *request, const struct parcel *parcel);
+		struct ancillary *ancillary);
+void rdma_offer_sent(struct request *request, const struct ancillary *ancillary);
 void rdma_offer_answered(struct task *task, struct request *request,
 			 const struct rdma_offer *echo);
 void rdma_accept(struct task *task, struct response *response,
 		 const struct rdma_offer *offer, rds_rdma_cookie_t cookie);
 void rdma_transfer(struct task *task, struct pair *pair, unsigned int slot,
-		   struct parcel *parcel);
+		   struct ancillary *ancillary);
 void rdma_transfer_ended(struct task *task,
 			 const struct rds_completion_event *status);
-void rdma_explain_limit(int error, bool for_region);
-void rdma_explain(int error);
-const char *status_meaning(int status);
 
 void window_require(int fd);
-void window_attach(struct task *task, struct request *request, struct parcel *parcel);
+void window_attach(struct task *task, struct request *request, struct ancillary *ancillary);
 void window_bind(struct task *task, struct request *request);
 void window_unbind(struct task *task, const struct request *request);
 

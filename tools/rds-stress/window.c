@@ -5,9 +5,10 @@
  */
 #include <errno.h>
 
+#include "explain.h"
 #include "task.h"
 
-/* No handle is 0, so this frees nothing; only modules without regions do not know the call. */
+/* Dies if the module has no regions. No region has the handle 0, so this frees nothing. */
 void window_require(int fd)
 {
 	if (rds_region_free(fd, 0) && errno == ENOPROTOOPT)
@@ -27,14 +28,14 @@ static void add_region(struct task *task)
 		return;
 	if (errno == EMSGSIZE)
 		die("a task's buffers are too large for a region: raise the sysctl net.rds.max_region_mib, or lower -t, -d or -D");
-	rdma_explain_limit(errno, true);
-	rdma_explain(errno);
+	explain_pin_limit(errno, true);
+	explain_rdma_error(errno);
 	die("cannot add a region: %m");
 }
 
 /*
- * The region waits for the first offer: a side that makes none pins nothing,
- * and by then the peer can be told of a failure.
+ * The region is added at the first offer. So a side that makes no offer pins nothing, and the
+ * control connection is there to tell the peer of a failure.
  */
 static struct rds_window window_for(struct task *task, struct request *request)
 {
@@ -45,14 +46,14 @@ static struct rds_window window_for(struct task *task, struct request *request)
 		.offset = request->buffer - task->offered,
 		.length = transfer_size(),
 		.flags = (request->offer.op == OP_READ ? RDS_ACCESS_READ : RDS_ACCESS_WRITE) |
-			 (rdma_is_one_use(request) ? RDS_RDMA_USE_ONCE : 0),
+			 (request_is_one_use(request) ? RDS_RDMA_USE_ONCE : 0),
 	};
 }
 
-void window_attach(struct task *task, struct request *request, struct parcel *parcel)
+void window_attach(struct task *task, struct request *request, struct ancillary *ancillary)
 {
-	parcel->window = window_for(task, request);
-	parcel->extras.window = &parcel->window;
+	ancillary->window = window_for(task, request);
+	ancillary->extras.window = &ancillary->window;
 }
 
 void window_bind(struct task *task, struct request *request)
@@ -65,7 +66,7 @@ void window_bind(struct task *task, struct request *request)
 	}
 	if (errno == EAGAIN)
 		die("no key is left for another window: lower -t or -d");
-	rdma_explain(errno);
+	explain_rdma_error(errno);
 	die("cannot bind a window: %m");
 }
 

@@ -3,22 +3,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "children.h"
 #include "control.h"
-#include "crew.h"
 #include "task.h"
 
-struct board *board;
-
-static pid_t *pids;		/* 0 once reaped */
+static pid_t *pids;		/* an entry is 0 once its task has been reaped */
 static unsigned int started, running;
-static int gate[2];		/* a pipe: closing it releases every task */
+static int start_pipe[2];	/* closing it lets every task start */
 
-/* A task never outlives its parent, and leaves Ctrl-C to it. */
+/* A task dies with its parent, and ignores Ctrl-C, which the parent handles. */
 static noreturn void become_task(unsigned int number, pid_t parent)
 {
 	signal(SIGINT, SIG_IGN);
@@ -27,23 +24,20 @@ static noreturn void become_task(unsigned int number, pid_t parent)
 	if (getppid() != parent)
 		_exit(EXIT_FAILURE);
 	control_close();
-	close(gate[1]);
-	task_main(number, gate[0]);
+	close(start_pipe[1]);
+	task_main(number, start_pipe[0]);
 	_exit(EXIT_SUCCESS);
 }
 
-/* The tasks bind their sockets and then wait for crew_release(). */
-void crew_start(void)
+/* The tasks bind their sockets and then wait for children_release(). */
+void children_start(void)
 {
-	size_t size = sizeof(*board) + options.tasks * sizeof(*board->tasks);
 	pid_t parent = getpid();
 
-	board = mmap(NULL, size, PROT_READ | PROT_WRITE,
-		     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (board == MAP_FAILED || pipe(gate))
+	if (!shared_create(options.tasks) || pipe(start_pipe))
 		die("cannot prepare %u tasks: %m", options.tasks);
 	pids = allocate(options.tasks, sizeof(*pids));
-	/* If this were inherited as "ignore", exit statuses would be lost. */
+	/* If SIGCHLD were inherited as "ignore", the tasks' exit statuses would be lost. */
 	signal(SIGCHLD, SIG_DFL);
 
 	for (; started < options.tasks; started++, running++) {
@@ -56,12 +50,12 @@ void crew_start(void)
 			become_task(started, parent);
 		pids[started] = pid;
 	}
-	close(gate[0]);
+	close(start_pipe[0]);
 }
 
-void crew_release(void)
+void children_release(void)
 {
-	close(gate[1]);
+	close(start_pipe[1]);
 }
 
 static void task_ended(unsigned int number, int status)
@@ -72,11 +66,11 @@ static void task_ended(unsigned int number, int status)
 		die("task %u ended on a signal: %s", number,
 		    strsignal(WTERMSIG(status)));
 	if (WEXITSTATUS(status))
-		die("task %u: %s", number, board->tasks[number].error);
+		die("task %u: %s", number, shared->tasks[number].error);
 }
 
-/* Reaps the tasks that have ended. One that failed ends the run. */
-void crew_check(void)
+/* Reaps the tasks that have ended. If one has failed, this ends the run. */
+void children_check(void)
 {
 	int status;
 	pid_t pid;
@@ -89,8 +83,8 @@ void crew_check(void)
 	}
 }
 
-/* Waits for them too, so that their ports are free when this program exits. */
-void crew_kill(void)
+/* Kills the tasks and waits for them, so that their ports are free when this program exits. */
+void children_kill(void)
 {
 	for (unsigned int i = 0; i < started; i++) {
 		if (pids[i])
@@ -103,40 +97,40 @@ void crew_kill(void)
 	running = 0;
 }
 
-unsigned int crew_running(void)
+unsigned int children_running(void)
 {
 	return running;
 }
 
-bool crew_bound(void)
+bool children_bound(void)
 {
 	for (unsigned int i = 0; i < started; i++) {
-		if (!board->tasks[i].bound)
+		if (!shared->tasks[i].bound)
 			return false;
 	}
 	return true;
 }
 
-bool crew_drained(void)
+bool children_drained(void)
 {
 	for (unsigned int i = 0; i < started; i++) {
-		if (!board->tasks[i].drained)
+		if (!shared->tasks[i].drained)
 			return false;
 	}
 	return true;
 }
 
-uint64_t crew_total(enum counter counter)
+uint64_t children_total(enum counter counter)
 {
 	uint64_t total = 0;
 
 	for (unsigned int i = 0; i < started; i++)
-		total += board->tasks[i].counters[counter];
+		total += shared->tasks[i].counters[counter];
 	return total;
 }
 
-void crew_latency(struct latency *total)
+void children_latency(struct latency *total)
 {
 	for (unsigned int i = 0; i < started; i++)
-		latency_merge(total, &board->tasks[i].latency);
+		latency_merge(total, &shared->tasks[i].latency);
 }

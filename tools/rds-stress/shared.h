@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The memory that the reporting process shares with its tasks. */
-#ifndef STRESS_BOARD_H
-#define STRESS_BOARD_H
+#ifndef STRESS_SHARED_H
+#define STRESS_SHARED_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -13,7 +13,7 @@ enum phase {
 	PHASE_RUN,		/* make requests and answer them */
 	PHASE_DRAIN,		/* only answer */
 	PHASE_FINISH,		/* await the last statuses, and exit */
-	PHASE_LINGER,		/* only receive: the classic ending */
+	PHASE_LINGER,		/* only receive, which is how a classic run ends */
 	PHASE_EXIT,
 };
 
@@ -37,7 +37,10 @@ enum counter {
 	COUNTERS
 };
 
-/* Only its task writes it. @latency and @error are read after it has exited. */
+/*
+ * Only the task itself writes its record. The reporting process reads @latency and @error after the
+ * task has exited.
+ */
 struct task_record {
 	_Atomic uint64_t counters[COUNTERS];
 	atomic_bool bound;
@@ -46,14 +49,16 @@ struct task_record {
 	struct latency latency;
 };
 
-/* Apart from @tasks, only the reporting process writes it. */
-struct board {
+/* Only the reporting process writes this, apart from the records in @tasks. */
+struct shared_state {
 	_Atomic enum phase phase;
 	atomic_bool measuring;
 	atomic_bool extended_peer;
 	struct task_record tasks[];
 };
 
-extern struct board *board;
+extern struct shared_state *shared;
+
+bool shared_create(unsigned int tasks);
 
 #endif
