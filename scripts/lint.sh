@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-#   lint.sh [style|modules|shell|python|lua]...     by default, all of them
+#   lint.sh [layers|style|modules|shell|python|lua]...     by default, all of them
 set -euo pipefail
 shopt -s inherit_errexit
 
@@ -46,6 +46,43 @@ checkpatch() {
 	source=$(selftests/vm/kernel.sh source)
 	xargs -r -n 8 -P "$(nproc)" "$source/scripts/checkpatch.pl" --no-tree --strict \
 		--quiet --terse --no-summary --show-types "$@" --file
+}
+
+# Prints the lines of the files from $3 on that match $2, each with the complaint $1.
+forbid() {
+	local complaint=$1 pattern=$2 status=0
+	shift 2
+
+	grep -HnP "$pattern" "$@" | sed "s|\$|   <- $complaint|" || status=$?
+	((status == 1))
+}
+
+# A transport includes one header of the core, and only reads the public members of a link.
+# It calls its struct rds_link "core", whether that is a member or a pointer.
+lint_layers() {
+	local public='net|id|route|local_map|extra_channel|joins|extended' key='ops|cookie|cpu_is_current'
+	local member='\bcore(\.|->)' path='([\w.]|->|\[[^]]*\])*' status=0 transport
+	local -a files
+
+	for transport in ib tcp; do
+		mapfile -t files < <(sources "net/rds/$transport/*.[ch]")
+		forbid 'include only "transport.h" of the core' \
+			"^#\s*include\s*\"(?!transport\.h\"|$transport/\w+\.h\")" "${files[@]}" || status=1
+		forbid "this member is private to the core" \
+			"$member(?!($public|$key)\b)\w" "${files[@]}" || status=1
+		forbid "a transport writes no member of the core's link" \
+			"$member($public)\b$path(\s*([-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)" "${files[@]}" ||
+			status=1
+		forbid "a transport writes no member of the core's link" \
+			"(WRITE_ONCE\(|\+\+|--)$path$member($public)\b" "${files[@]}" || status=1
+		forbid 'call it "core", so that this check can see it' \
+			'struct rds_link\b\s*\*?(?!core\b)\w+\b(?!\()' "${files[@]}" || status=1
+	done
+	mapfile -t files < <(sources net/rds/transport.h 'net/rds/transport/*.h')
+	forbid "this header is private to the core" \
+		'^#\s*include\s*"(?!(transport/\w+|addr|counters|message|operation|record|wire)\.h")' \
+		"${files[@]}" || status=1
+	return $status
 }
 
 lint_style() {
@@ -112,7 +149,7 @@ lint_lua() {
 	sources '*.lua' | xargs -r luacheck --quiet --no-color
 }
 
-(($#)) || set -- style modules shell python lua
+(($#)) || set -- layers style modules shell python lua
 failed=()
 for check; do
 	echo "lint: $check"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* One form of address for both families. */
+/* One representation for IPv4 and IPv6 addresses. */
 #ifndef RDS_ADDR_H
 #define RDS_ADDR_H
 
@@ -7,15 +7,15 @@
 #include <linux/in6.h>
 #include <net/ipv6.h>
 
-/* IPv4 is held v4-mapped. @scope is an interface index for a link-local
- * address and 0 for any other, so equal addresses are equal bytes.
+/* An IPv4 address is stored v4-mapped. @scope is an interface index for a link-local IPv6 address,
+ * and 0 for any other, so that equal addresses can be compared and hashed as bytes.
  */
 struct rds_addr {
 	struct in6_addr ip;
 	u32 scope;
 };
 
-/* A hash key: @zero stands where the compiler would leave padding. */
+/* An address and a port. It is hashed as bytes, so @zero takes the place of padding. */
 struct rds_endpoint {
 	struct rds_addr addr;
 	u16 port;
@@ -33,10 +33,10 @@ static inline bool rds_addr_is_v4(const struct rds_addr *addr)
 	return ipv6_addr_v4mapped(&addr->ip);
 }
 
-/* After ipv6.disable=1 the kernel's IPv6 code is there, but has set up none of its tables.
- * So ask this before an address goes to that code, or to the connection manager.
+/* With ipv6.disable=1 the kernel's IPv6 code is present, but has set up none of its tables. So test
+ * this before passing an address to that code, or to the RDMA connection manager.
  */
-static inline bool rds_addr_family_is_on(const struct rds_addr *addr)
+static inline bool rds_addr_family_is_enabled(const struct rds_addr *addr)
 {
 	return rds_addr_is_v4(addr) || ipv6_mod_enabled();
 }
@@ -52,7 +52,7 @@ static inline bool rds_addr_equal(const struct rds_addr *a,
 	return ipv6_addr_equal(&a->ip, &b->ip) && a->scope == b->scope;
 }
 
-/* Both link-local, but on different interfaces. */
+/* Test whether both addresses are link-local, but on different interfaces. */
 static inline bool rds_addr_scopes_differ(const struct rds_addr *a,
 					  const struct rds_addr *b)
 {
@@ -71,7 +71,9 @@ static inline bool rds_addr_is_link_local(const struct rds_addr *addr)
 	return (addr->ip.s6_addr32[0] & htonl(0xffc00000)) == htonl(0xfe800000);
 }
 
-/* Whether it can be one end of a route: a unicast address that needs no scope, and not loopback. */
+/* Test whether @addr can be one end of a route. It must be unicast, and neither link-local nor a
+ * loopback address.
+ */
 static inline bool rds_addr_is_routable(const struct rds_addr *addr)
 {
 	__be32 v4 = rds_addr_v4(addr);
@@ -97,7 +99,7 @@ static inline void rds_addr_set_v6(struct rds_addr *addr,
 	addr->scope = rds_addr_is_link_local(addr) ? scope : 0;
 }
 
-/* Returns the length of what it wrote. */
+/* Fill in @name for the family of @addr, and return its length. @port is in host byte order. */
 static inline int rds_addr_to_sockaddr(const struct rds_addr *addr, u16 port,
 				       union rds_sockaddr *name)
 {

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The code is written for the newest kernel in a full configuration. This gives older and
- * smaller ones the same spellings, and Kbuild includes it in every file. The RDS_HAVE_* names
- * come from probes.c.
+/* The code is written for the newest kernel in a full configuration. This header gives older and
+ * smaller kernels the same API, and Kbuild includes it in every file.
+ *
+ * The RDS_HAVE_* names come from the compile tests in features.c. Version numbers are compared only
+ * for behaviour that no header shows.
  */
 #ifndef RDS_COMPAT_H
 #define RDS_COMPAT_H
@@ -14,7 +16,7 @@
 #include <linux/version.h>
 #include <linux/workqueue.h>
 
-#include "probes.h"
+#include "features.h"
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
 #error "RDS needs Linux 6.1 or later"
@@ -34,7 +36,7 @@
 #define timer_delete_sync	del_timer_sync
 #endif
 
-/* Whether a socket can ask to be given the options of SOL_SOCKET. */
+/* RDS_SEES_SOL_SOCKET says whether a protocol can ask to handle SOL_SOCKET's options itself. */
 #ifdef RDS_HAVE_SOCK_CUSTOM_SOCKOPT
 #define RDS_SEES_SOL_SOCKET		true
 #define rds_ask_for_sol_socket(sock)	set_bit(SOCK_CUSTOM_SOCKOPT, &(sock)->flags)
@@ -62,7 +64,7 @@
 #define DMA_ATTR_DEBUGGING_IGNORE_CACHELINES	0
 #endif
 
-/* The flags are optional, and GFP_KERNEL by default. */
+/* As in newer kernels, the GFP flags are an optional last argument, and default to GFP_KERNEL. */
 #ifndef kzalloc_obj
 #define rds_second(first, second, ...)	second
 #define rds_gfp(...)			rds_second(, ##__VA_ARGS__, GFP_KERNEL)
@@ -73,7 +75,7 @@
 #define kvzalloc_objs(obj, n, ...)	kvcalloc(n, sizeof(obj), rds_gfp(__VA_ARGS__))
 #endif
 
-/* Older kernels need an empty last entry, which newer ones refuse. */
+/* Older kernels need an empty entry at the end of a sysctl table, and newer ones refuse it. */
 #ifdef RDS_HAVE_SIZED_SYSCTL_TABLES
 #define RDS_SYSCTL_END
 #define RDS_SYSCTL_ENDS 0
@@ -88,15 +90,15 @@
 #define rds_ctl_table	struct ctl_table
 #endif
 
-/* Whether a long-term pin for reading gives a private mapping its own page first. No header
- * shows that. A backport goes unnoticed, which is safe: the pin is then taken for writing.
+/* From 6.2, a long-term pin for reading first gives a private mapping its own copy of the page. A
+ * backport goes unnoticed, which is safe, because the pin is then taken for writing.
  */
 #define RDS_READ_PIN_UNSHARES	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 2, 0))
 
-/* Whether Soft-RoCE works outside the initial namespace. No header shows that either. */
+/* From 7.3, Soft-RoCE works outside the initial network namespace. */
 #define RDS_SOFT_ROCE_HAS_NETNS	(LINUX_VERSION_CODE >= KERNEL_VERSION(7, 3, 0))
 
-/* @function drops one reference to @ubuf. */
+/* Set the completion callback of a zero-copy buffer. Each call of @function drops one reference. */
 #ifndef RDS_HAVE_UBUF_INFO_OPS
 #define rds_ubuf_set_callback(ubuf, function)	((ubuf)->callback = (function))
 #else
@@ -107,13 +109,13 @@
 } while (0)
 #endif
 
-/* Before this, Soft-RoCE sends what is fenced behind a READ that it has wrongly called complete;
- * see rds_ib_sendq_needs_witness(). Its requester and its completer were then two tasks.
+/* Before 6.10, Soft-RoCE's requester and completer are two tasks. It can then wrongly take a READ
+ * for complete, and send the request that is fenced behind it; see rds_ib_sendq_defers_signal().
  */
 #define RDS_SOFT_ROCE_FENCES_READS	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 10, 0))
 
-/* Without MMU notifiers nothing enters the pin cache. The kernel then has no interval trees
- * either, and no stubs for them.
+/* Without MMU notifiers nothing enters the pin cache. Such a kernel may have no interval trees
+ * either, and has no stubs for them.
  */
 #ifndef CONFIG_MMU_NOTIFIER
 #define mmu_interval_notifier_insert(...)	(-EOPNOTSUPP)
@@ -127,8 +129,9 @@
 #define interval_tree_iter_next(...)		NULL
 #endif
 
-/* Offers TCP @size bytes in @count pieces, by reference and without waiting.
- * @flags is 0 or MSG_MORE. Returns how many bytes it took.
+/* Give TCP the @size bytes in @pieces, by reference and without waiting. @flags is 0 or MSG_MORE.
+ * Returns how many bytes TCP took, or a negative errno. A kernel with sendpage takes only the first
+ * piece in each call.
  */
 static inline int rds_splice_pages(struct socket *sock, const struct bio_vec *pieces,
 				   unsigned int count, size_t size, int flags)

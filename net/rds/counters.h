@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Event counts of a namespace. docs/sockets.md says what each one counts. */
+/* The event counters of a namespace. The COUNTERS section of rds-info(1) says what each counts. */
 #ifndef RDS_COUNTERS_H
 #define RDS_COUNTERS_H
 
 #include <linux/percpu.h>
 
-#include "netns.h"
+struct net;
 
-/* Members are only ever u64, and programs see them under these names. */
+/* Each CPU has a copy, and readers add them up. Every member must be a u64. Programs see the
+ * counters under these names.
+ */
 struct rds_counters {
 	u64 conn_reset;
 	u64 recv_drop_bad_checksum;
@@ -70,7 +72,9 @@ struct rds_counters {
 	u64 join_refused;
 };
 
-#define rds_count_add(rn, name, n)	this_cpu_add((*(rn)->counters).name, n)
-#define rds_count(rn, name)		rds_count_add(rn, name, 1)
+struct rds_counters __percpu *rds_net_counters(const struct net *net);
+
+#define rds_counters_add(counters, name, n)	this_cpu_add((*(counters)).name, n)
+#define rds_counters_inc(counters, name)	rds_counters_add(counters, name, 1)
 
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reliable Datagram Sockets: starts and stops the parts of the core module. */
 #include <linux/module.h>
-#include <net/netns/generic.h>
 
 #include "admin/admin.h"
 #include "counters.h"
@@ -13,14 +12,6 @@
 static int send_batch_count = 1024;
 module_param(send_batch_count, int, 0444);
 MODULE_PARM_DESC(send_batch_count, "Accepted for compatibility; has no effect");
-
-static unsigned int rds_net_id __read_mostly;
-
-struct rds_net *rds_net(const struct net *net)
-{
-	return net_generic(net, rds_net_id);
-}
-EXPORT_SYMBOL_GPL(rds_net);
 
 static int __net_init rds_net_init(struct net *net)
 {

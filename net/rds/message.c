@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Memory for messages. A small payload shares the message's allocation. A larger
- * one is in chunks of whole pages, which an adapter or TCP can use where they are.
+/* Allocating messages, and reaching their payloads.
+ *
+ * A small payload is inline: it shares one allocation with struct rds_message. A larger one is in
+ * chunks of whole pages, which an adapter or TCP can send from without a copy. The chunks of a
+ * zero-copy message are the application's own pages.
  */
 #include <linux/highmem.h>
 #include <linux/mm.h>
@@ -9,23 +12,29 @@
 
 #include "message.h"
 
-/* Where pages are large, a chunk is not to be mostly empty. */
+/* The largest allocation for a message with an inline payload. It grows with the page size, so that
+ * a payload that does get a page does not leave it mostly empty.
+ */
 #define RDS_HEAD_MAX	(PAGE_SIZE / 2 > SZ_4K ? PAGE_SIZE / 2 : SZ_4K)
 #define RDS_INLINE_MAX	(RDS_HEAD_MAX - sizeof(struct rds_message))
 #define RDS_CHUNK_MAX	SZ_32K
-#define RDS_BORROW_BATCH 16
+/* How many of an application's pages to get in one call. */
+#define RDS_USER_PAGES_BATCH 16
 
-/* A run of pages is a saving, not a need, so it is never worth reclaiming for. */
+/* A compound page only saves work, so it is never worth reclaiming for. A single page will do. */
 static struct page *rds_chunk_alloc(u32 wanted, gfp_t gfp)
 {
 	unsigned int order = min_t(unsigned int, ilog2(PFN_UP(wanted)),
 				   get_order(RDS_CHUNK_MAX));
-	struct page *page = NULL;
+	struct page *page;
 
-	if (order)
-		page = alloc_pages((gfp & ~__GFP_DIRECT_RECLAIM) | __GFP_COMP |
-				   __GFP_NOWARN, order);
-	return page ?: alloc_page(gfp);
+	if (order) {
+		page = alloc_pages((gfp & ~__GFP_DIRECT_RECLAIM) | __GFP_COMP | __GFP_NOWARN,
+				   order);
+		if (page)
+			return page;
+	}
+	return alloc_page(gfp);
 }
 
 static bool rds_message_add_chunks(struct rds_message *msg, gfp_t gfp)
@@ -67,7 +76,14 @@ static struct rds_message *rds_message_alloc_head(u32 len, size_t tail, gfp_t gf
 	return msg;
 }
 
-/* The payload is left for the caller to fill; all else is zero but its length. */
+/**
+ * rds_message_alloc() - allocate a message
+ * @len: the length of its payload, which is left for the caller to fill
+ * @gfp: how to allocate
+ *
+ * Context: As @gfp allows.
+ * Return: the message, with one reference and a header that is zero except for its length; or NULL.
+ */
 struct rds_message *rds_message_alloc(u32 len, gfp_t gfp)
 {
 	struct rds_message *msg;
@@ -76,26 +92,32 @@ struct rds_message *rds_message_alloc(u32 len, gfp_t gfp)
 		return rds_message_alloc_head(len, len, gfp);
 
 	msg = rds_message_alloc_head(len, PFN_UP(len) * sizeof(struct bio_vec), gfp);
-	if (msg && !rds_message_add_chunks(msg, gfp)) {
+	if (!msg)
+		return NULL;
+	if (!rds_message_add_chunks(msg, gfp)) {
 		rds_message_put(msg);
 		return NULL;
 	}
 	return msg;
 }
 
-/* Whether the caller's reference is the last, to memory that is all the message's own. */
+/* Test whether @msg may be kept for rds_message_reuse(). The caller must have the only reference,
+ * and the message must be a plain one: not zero-copy, not trimmed, and with no extras allocated.
+ */
 bool rds_message_is_reusable(const struct rds_message *msg)
 {
 	if (refcount_read(&msg->refs) != 1)
 		return false;
-	/* Whoever dropped the other references has finished reading. */
+	/* Order our later writes after the reads of those who dropped the other references. */
 	smp_acquire__after_ctrl_dep();
 	if (!msg->outgoing)
 		return !msg->trimmed;
 	return !msg->zerocopy && !msg->tokens && !msg->deadline && !msg->stamp_request;
 }
 
-/* An adapter or TCP can hold on to a page for longer than its message. */
+/* Fit the chunks to a new length that needs the same number of pages. An adapter or TCP can hold a
+ * page for longer than it holds the message, and such a page must not be overwritten.
+ */
 static bool rds_message_resize_chunks(struct rds_message *msg, u32 len)
 {
 	unsigned int i;
@@ -109,8 +131,9 @@ static bool rds_message_resize_chunks(struct rds_message *msg, u32 len)
 	return true;
 }
 
-/* Makes a reusable message like one from rds_message_alloc(). It may take up to twice the memory of
- * that, since a socket's requests and answers often differ in size.
+/* Make a reusable message look as if rds_message_alloc() had just returned it for @len bytes.
+ * Returns false, and changes nothing, if its memory does not suit. An inline message may be up to
+ * twice as large as it need be, since a socket's requests and answers often differ in size.
  */
 bool rds_message_reuse(struct rds_message *msg, u32 len)
 {
@@ -118,25 +141,28 @@ bool rds_message_reuse(struct rds_message *msg, u32 len)
 	u16 nr_chunks = msg->nr_chunks;
 	u32 truesize = msg->truesize;
 
-	if (nr_chunks && !rds_message_resize_chunks(msg, len))
+	if (nr_chunks) {
+		if (!rds_message_resize_chunks(msg, len))
+			return false;
+	} else if (inline_size > truesize || 2 * kmalloc_size_roundup(inline_size) < truesize) {
 		return false;
-	if (!nr_chunks &&
-	    (inline_size > truesize || 2 * kmalloc_size_roundup(inline_size) < truesize))
-		return false;
+	}
 	rds_message_init(msg, len, truesize);
 	msg->nr_chunks = nr_chunks;
 	return true;
 }
 
-/* Takes up to @len bytes from @from, and returns how many or an errno. */
-static ssize_t rds_message_borrow_some(struct rds_message *msg, struct iov_iter *from,
-				       size_t len)
+/* Append the pages of up to @len bytes of @from as chunks. Returns how many bytes, or an errno. */
+static ssize_t rds_message_add_user_pages(struct rds_message *msg, struct iov_iter *from,
+					  size_t len)
 {
-	struct page *pages[RDS_BORROW_BATCH], **page = pages;
+	struct page *pages[RDS_USER_PAGES_BATCH], **page = pages;
 	ssize_t got, left;
 	size_t offset;
 
 	got = iov_iter_get_pages2(from, pages, len, ARRAY_SIZE(pages), &offset);
+	if (!got)
+		return -EFAULT;
 	for (left = got; left > 0; offset = 0) {
 		struct bio_vec *chunk = &msg->chunks[msg->nr_chunks++];
 
@@ -145,22 +171,23 @@ static ssize_t rds_message_borrow_some(struct rds_message *msg, struct iov_iter 
 		chunk->bv_len = min_t(size_t, left, PAGE_SIZE - offset);
 		left -= chunk->bv_len;
 	}
-	return got ?: -EFAULT;
+	return got;
 }
 
-/* A message whose chunks are the caller's own pages. They may be in high memory,
- * so its payload is only for rds_message_chunk() and rds_message_iter().
+/* Make a zero-copy message, whose chunks are the pages of the next @len bytes of @from. Returns an
+ * ERR_PTR() on failure. The pages may be in high memory, so the payload may be reached only through
+ * rds_message_chunk() and rds_message_iter().
  */
-struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len)
+struct rds_message *rds_message_alloc_zerocopy(struct iov_iter *from, u32 len)
 {
 	size_t tail = iov_iter_npages(from, INT_MAX) * sizeof(struct bio_vec);
 	struct rds_message *msg = rds_message_alloc_head(len, tail, GFP_KERNEL_ACCOUNT);
 
 	if (!msg)
 		return ERR_PTR(-ENOMEM);
-	msg->borrowed = true;
+	msg->has_user_pages = true;
 	while (len) {
-		ssize_t got = rds_message_borrow_some(msg, from, len);
+		ssize_t got = rds_message_add_user_pages(msg, from, len);
 
 		if (got < 0) {
 			rds_message_put(msg);
@@ -171,14 +198,20 @@ struct rds_message *rds_message_borrow(struct iov_iter *from, u32 len)
 	return msg;
 }
 
-/* Swaps any borrowed pages for copies. If that fails, it can be done again. The caller
- * need not be the sender, so its cgroup is not charged.
+/**
+ * rds_message_copy_user_pages() - replace the application's pages in a message with copies
+ * @msg: the message, which is left alone if it is not zero-copy
+ *
+ * The caller need not be the process that sent the message, so no cgroup is charged.
+ *
+ * Context: May sleep. Nothing else may be using the message's chunks.
+ * Return: 0, or -ENOMEM, after which the message is still whole and the call may be repeated.
  */
-int rds_message_own(struct rds_message *msg)
+int rds_message_copy_user_pages(struct rds_message *msg)
 {
 	unsigned int i;
 
-	for (i = 0; msg->borrowed && i < msg->nr_chunks; i++) {
+	for (i = 0; msg->has_user_pages && i < msg->nr_chunks; i++) {
 		struct bio_vec *chunk = &msg->chunks[i];
 		struct page *page = alloc_page(GFP_KERNEL);
 
@@ -189,12 +222,12 @@ int rds_message_own(struct rds_message *msg)
 		swap(page, chunk->bv_page);
 		put_page(page);
 	}
-	msg->borrowed = false;
+	msg->has_user_pages = false;
 	return 0;
 }
-EXPORT_SYMBOL_GPL(rds_message_own);
+EXPORT_SYMBOL_GPL(rds_message_copy_user_pages);
 
-/* Gives @copy, which has the right length, the header and the payload of @msg. */
+/* Copy the header and the payload of @msg to @copy, which was allocated for the same length. */
 void rds_message_copy(struct rds_message *copy, struct rds_message *msg)
 {
 	struct rds_payload payload;
@@ -203,40 +236,48 @@ void rds_message_copy(struct rds_message *copy, struct rds_message *msg)
 	rds_message_fill(copy, rds_message_iter(msg, ITER_SOURCE, &payload));
 }
 
-/* A new message like @msg, and on the same pages if it has any. They must not be borrowed. */
-struct rds_message *rds_message_share(struct rds_message *msg, gfp_t gfp)
+/* Make a new message with the header and payload of @msg, or return NULL. An inline payload is
+ * copied, and chunks are shared. They must not be the application's pages.
+ */
+struct rds_message *rds_message_clone(struct rds_message *msg, gfp_t gfp)
 {
-	struct rds_message *twin;
+	struct rds_message *clone;
 
 	if (!msg->nr_chunks) {
-		twin = rds_message_alloc(msg->header.len, gfp);
-		if (twin)
-			rds_message_copy(twin, msg);
-		return twin;
+		clone = rds_message_alloc(msg->header.len, gfp);
+		if (clone)
+			rds_message_copy(clone, msg);
+		return clone;
 	}
-	twin = rds_message_alloc_head(0, msg->nr_chunks * sizeof(struct bio_vec), gfp);
-	if (!twin)
+	clone = rds_message_alloc_head(0, msg->nr_chunks * sizeof(struct bio_vec), gfp);
+	if (!clone)
 		return NULL;
-	twin->header = msg->header;
-	for (; twin->nr_chunks < msg->nr_chunks; twin->nr_chunks++) {
-		struct bio_vec chunk = msg->chunks[twin->nr_chunks];
+	clone->header = msg->header;
+	for (; clone->nr_chunks < msg->nr_chunks; clone->nr_chunks++) {
+		struct bio_vec chunk = msg->chunks[clone->nr_chunks];
 
 		get_page(chunk.bv_page);
-		twin->chunks[twin->nr_chunks] = chunk;
-		twin->truesize += page_size(chunk.bv_page);
+		clone->chunks[clone->nr_chunks] = chunk;
+		clone->truesize += page_size(chunk.bv_page);
 	}
-	return twin;
+	return clone;
 }
 
+/**
+ * rds_message_put() - drop a reference to a message, and free it if that was the last
+ * @msg: the message
+ *
+ * Context: Process or softirq context. Does not sleep.
+ */
 void rds_message_put(struct rds_message *msg)
 {
 	unsigned int i;
 
 	if (!refcount_dec_and_test(&msg->refs))
 		return;
-	if (msg->outgoing && msg->sender)
-		sock_put(msg->sender);
 	if (msg->outgoing) {
+		if (msg->sender)
+			sock_put(msg->sender);
 		kfree(msg->tokens);
 		kfree(msg->deadline);
 		consume_skb(msg->stamp_request);
@@ -247,7 +288,14 @@ void rds_message_put(struct rds_message *msg)
 }
 EXPORT_SYMBOL_GPL(rds_message_put);
 
-/* What lies between payload byte @offset and the end of the chunk it is in. */
+/**
+ * rds_message_chunk() - find a byte of a payload in its pages
+ * @msg: a message whose payload is in chunks
+ * @offset: the byte's offset, which must be within the payload
+ *
+ * Context: Any context.
+ * Return: the part of a chunk from that byte to the chunk's end. No page reference is taken.
+ */
 struct bio_vec rds_message_chunk(const struct rds_message *msg, u32 offset)
 {
 	const struct bio_vec *chunk = msg->chunks;
@@ -262,7 +310,7 @@ struct bio_vec rds_message_chunk(const struct rds_message *msg, u32 offset)
 }
 EXPORT_SYMBOL_GPL(rds_message_chunk);
 
-/* The address of payload byte @offset. Cuts @len to what is contiguous there. */
+/* Return the address of payload byte @offset, and cut *@len to what is contiguous from there. */
 void *rds_message_span(struct rds_message *msg, u32 offset, u32 *len)
 {
 	struct bio_vec chunk;
@@ -274,6 +322,7 @@ void *rds_message_span(struct rds_message *msg, u32 offset, u32 *len)
 	return page_address(chunk.bv_page) + chunk.bv_offset;
 }
 
+/* Set up an iterator over the whole payload in @payload, and return it. */
 struct iov_iter *rds_message_iter(struct rds_message *msg, unsigned int direction,
 				  struct rds_payload *payload)
 {
@@ -287,6 +336,7 @@ struct iov_iter *rds_message_iter(struct rds_message *msg, unsigned int directio
 	return &payload->iter;
 }
 
+/* Fill the whole payload from @from. Returns 0 or -EFAULT. */
 int rds_message_fill(struct rds_message *msg, struct iov_iter *from)
 {
 	u32 done, step;
@@ -302,6 +352,7 @@ int rds_message_fill(struct rds_message *msg, struct iov_iter *from)
 	return 0;
 }
 
+/* Copy the first @len bytes of the payload to @to. Returns 0 or -EFAULT. */
 int rds_message_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len)
 {
 	u32 done, step;

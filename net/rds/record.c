@@ -16,13 +16,13 @@ static_assert(sizeof(struct rds_wire_greeting) == 36);
 static_assert(sizeof(struct rds_wire_map_word) == 10);
 static_assert(sizeof(struct rds_wire_ack) == 20);
 static_assert(sizeof(struct rds_wire_address) == 18);
-static_assert(sizeof(struct rds_wire_join) == 44);
-static_assert(sizeof(__be32) + sizeof(struct rds_wire_join) + RDS_GREETING_MAX <= RDS_OPENING_MAX);
 static_assert(RDS_MESSAGE_HEAD_MAX <= RDS_RECORD_HEAD_MAX);
 
 #define RDS_MESSAGE_FLAGS	(RDS_BASE_FLAGS | RDS_FLAG_RECEIPT | RDS_FLAG_SILENT)
 
-/* @end is where the body ends, but for @payload. Returns the size up to there. */
+/* Fill in the type, flags and size of the record at @to. Its body has been written up to @end, and
+ * the caller will add @payload bytes more. Returns the size of the record up to @end.
+ */
 static u32 rds_wire_put_record(void *to, enum rds_record_type type, u8 flags,
 			       const void *end, u32 payload)
 {
@@ -39,6 +39,15 @@ static void *rds_wire_body(void *record)
 	return record + sizeof(struct rds_wire_record);
 }
 
+/**
+ * rds_wire_put_message() - write the head of a message record
+ * @to: room for rds_wire_message_head() bytes
+ * @header: the message's header
+ * @payload: how many bytes of payload the caller will add to this record
+ *
+ * Context: Any context.
+ * Return: the number of bytes written.
+ */
 u32 rds_wire_put_message(void *to, const struct rds_header *header, u32 payload)
 {
 	struct rds_wire_message *wire = rds_wire_body(to);
@@ -63,12 +72,29 @@ u32 rds_wire_put_message(void *to, const struct rds_header *header, u32 payload)
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_message);
 
+/**
+ * rds_wire_put_more() - write the head of a record that continues an unfinished payload
+ * @to: room for a struct rds_wire_record
+ * @payload: how many bytes of payload the caller will add to this record
+ *
+ * Context: Any context.
+ * Return: the number of bytes written.
+ */
 u32 rds_wire_put_more(void *to, u32 payload)
 {
 	return rds_wire_put_record(to, RDS_RECORD_MORE, 0, rds_wire_body(to), payload);
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_more);
 
+/**
+ * rds_wire_put_operation() - write the head of a carried operation's record
+ * @to: room for RDS_RECORD_HEAD_MAX bytes
+ * @op: the operation
+ * @payload: how many bytes of a WRITE's data the caller will add to this record; otherwise 0
+ *
+ * Context: Any context.
+ * Return: the number of bytes written.
+ */
 u32 rds_wire_put_operation(void *to, const struct rds_operation *op, u32 payload)
 {
 	struct rds_wire_operation *wire = rds_wire_body(to);
@@ -89,6 +115,15 @@ u32 rds_wire_put_operation(void *to, const struct rds_operation *op, u32 payload
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_operation);
 
+/**
+ * rds_wire_put_reply() - write the head of a reply record
+ * @to: room for RDS_REPLY_HEAD bytes
+ * @header: the reply's header, with RDS_REPLY_* flags, and an atomic's old value as its cookie
+ * @payload: how many bytes of a READ's data the caller will add to this record
+ *
+ * Context: Any context.
+ * Return: the number of bytes written.
+ */
 u32 rds_wire_put_reply(void *to, const struct rds_header *header, u32 payload)
 {
 	struct rds_wire_reply *wire = rds_wire_body(to);
@@ -100,6 +135,14 @@ u32 rds_wire_put_reply(void *to, const struct rds_header *header, u32 payload)
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_reply);
 
+/**
+ * rds_wire_put_ack() - write an ack record
+ * @to: room for the record, for which RDS_RECORD_HEAD_MAX bytes are enough
+ * @ack: the ack
+ *
+ * Context: Any context.
+ * Return: the number of bytes written.
+ */
 u32 rds_wire_put_ack(void *to, const struct rds_ack *ack)
 {
 	struct rds_wire_ack *wire = rds_wire_body(to);
@@ -114,7 +157,7 @@ u32 rds_wire_put_goodbye(void *to)
 	return rds_wire_put_record(to, RDS_RECORD_GOODBYE, 0, rds_wire_body(to), 0);
 }
 
-/* Starts an option at *@end, and moves that past it. Returns where its value goes. */
+/* Start an option at *@end, and move *@end past the option. Returns where its value goes. */
 static u8 *rds_wire_put_option(u8 **end, enum rds_greeting_option type, u8 size)
 {
 	u8 *option = *end;
@@ -125,7 +168,14 @@ static u8 *rds_wire_put_option(u8 **end, enum rds_greeting_option type, u8 size)
 	return option + 2;
 }
 
-/* Writes at most RDS_GREETING_MAX bytes. */
+/**
+ * rds_wire_put_greeting() - write a greeting record
+ * @to: room for RDS_GREETING_MAX bytes
+ * @greeting: the greeting; an option whose member is zero is left out
+ *
+ * Context: Any context.
+ * Return: the number of bytes written.
+ */
 u32 rds_wire_put_greeting(void *to, const struct rds_greeting *greeting)
 {
 	struct rds_wire_greeting *wire = rds_wire_body(to);
@@ -151,7 +201,9 @@ u32 rds_wire_put_greeting(void *to, const struct rds_greeting *greeting)
 }
 EXPORT_SYMBOL_GPL(rds_wire_put_greeting);
 
-/* Writes at most RDS_CONGESTION_MAX bytes. @map may change meanwhile. */
+/* Write a congestion record of at most RDS_CONGESTION_MAX bytes, and return its size. @map may
+ * change meanwhile, so each word is read only once.
+ */
 u32 rds_wire_put_congestion(void *to, enum rds_map_kind kind, const __le64 *map)
 {
 	struct rds_wire_map_word *word = rds_wire_body(to);
@@ -181,37 +233,7 @@ u32 rds_wire_put_addresses(void *to, const struct rds_addresses *addresses)
 	return rds_wire_put_record(to, RDS_RECORD_ADDRESSES, 0, wire, 0);
 }
 
-static void rds_wire_put_join(struct rds_wire_join *wire, const struct rds_handshake *join)
-{
-	*wire = (struct rds_wire_join) {
-		.tos = join->tos,
-		.transport = join->transport,
-		.channel = join->channel,
-		.token = cpu_to_be64(join->token),
-	};
-	memcpy(wire->source, &join->source, sizeof(wire->source));
-	memcpy(wire->destination, &join->destination, sizeof(wire->destination));
-}
-
-/* Writes a base header and at most RDS_OPENING_MAX bytes more. @join may be NULL. */
-u32 rds_wire_put_opening(void *to, const struct rds_handshake *join,
-			 const struct rds_greeting *greeting)
-{
-	struct rds_header header = { .flags = RDS_FLAG_MAP, .len = sizeof(__be32) };
-	void *payload = to + sizeof(struct rds_wire_base);
-
-	put_unaligned_be32(join ? RDS_JOIN_MAGIC : RDS_OPENING_MAGIC, payload);
-	if (join) {
-		rds_wire_put_join(payload + header.len, join);
-		header.len += sizeof(struct rds_wire_join);
-	}
-	header.len += rds_wire_put_greeting(payload + header.len, greeting);
-	rds_wire_put_stream(to, &header);
-	return sizeof(struct rds_wire_base) + header.len;
-}
-EXPORT_SYMBOL_GPL(rds_wire_put_opening);
-
-/* Takes @size bytes off the front of the record, if it has that many. */
+/* Take @size bytes off the front of the record's data. Returns them, or NULL if it has too few. */
 static const void *rds_record_pull(struct rds_record *record, u32 size)
 {
 	const void *front = record->data;
@@ -310,7 +332,7 @@ static bool rds_wire_check_addresses(const struct rds_record *record)
 	return true;
 }
 
-/* For an addresses record that rds_wire_get_record() has accepted. */
+/* Read the list from an addresses record that rds_wire_get_record() has accepted. */
 void rds_wire_get_addresses(const struct rds_record *record, struct rds_addresses *addresses)
 {
 	const struct rds_wire_address *wire = record->data;
@@ -335,7 +357,7 @@ static bool rds_wire_get_ack(struct rds_record *record)
 	return !record->size;
 }
 
-/* Returns false if the option is one that we know, and is wrong. */
+/* Returns false if a known option has a bad size or value. An unknown option is skipped. */
 static bool rds_wire_get_option(struct rds_greeting *greeting, u8 type, const u8 *value, u8 size)
 {
 	switch (type) {
@@ -380,8 +402,11 @@ static bool rds_wire_get_greeting(struct rds_record *record)
 	};
 	while (record->size) {
 		const u8 *head = rds_record_pull(record, 2);
-		const u8 *value = head ? rds_record_pull(record, head[1]) : NULL;
+		const u8 *value;
 
+		if (!head)
+			return false;
+		value = rds_record_pull(record, head[1]);
 		if (!value || !rds_wire_get_option(greeting, head[0], value, head[1]))
 			return false;
 	}
@@ -405,6 +430,7 @@ static bool rds_wire_check_congestion(const struct rds_record *record)
 	return true;
 }
 
+/* Parse and check a record's body. Returns false if it is malformed. */
 static bool rds_wire_get_body(struct rds_record *record, u8 flags)
 {
 	switch (record->type) {
@@ -432,8 +458,14 @@ static bool rds_wire_get_body(struct rds_record *record, u8 flags)
 	}
 }
 
-/* How many of a record's first bytes rds_wire_get_record() may read. The rest is
- * payload, which the reader of a stream can copy straight to its place.
+/**
+ * rds_wire_record_lead() - find how much of a record is needed to parse it
+ * @wire: the record's type, flags and size
+ *
+ * The rest of the record is payload, which the reader of a stream can copy straight to its place.
+ *
+ * Context: Any context.
+ * Return: how many of the record's first bytes rds_wire_get_record() may read.
  */
 u32 rds_wire_record_lead(const struct rds_wire_record *wire)
 {
@@ -451,7 +483,18 @@ u32 rds_wire_record_lead(const struct rds_wire_record *wire)
 }
 EXPORT_SYMBOL_GPL(rds_wire_record_lead);
 
-/* Parses the first record of @size bytes. Returns its length, or -EPROTO. */
+/**
+ * rds_wire_get_record() - parse and check one record
+ * @from: the record's first byte
+ * @size: how many bytes the record may take, such as the rest of its frame
+ * @record: filled in; @record->data points into the buffer at @from
+ *
+ * Only the first rds_wire_record_lead() bytes are read, so the rest need not have arrived. An
+ * unknown type from RDS_RECORD_OPTIONAL up is accepted, for the caller to skip.
+ *
+ * Context: Any context.
+ * Return: the length of the whole record, or -EPROTO if it is malformed or longer than @size.
+ */
 int rds_wire_get_record(const void *from, u32 size, struct rds_record *record)
 {
 	const struct rds_wire_record *wire = from;
@@ -469,52 +512,3 @@ int rds_wire_get_record(const void *from, u32 size, struct rds_record *record)
 	return length;
 }
 EXPORT_SYMBOL_GPL(rds_wire_get_record);
-
-/* Whether a stream's first header may be that of an opening. */
-bool rds_header_may_open(const struct rds_header *header)
-{
-	return header->flags == RDS_FLAG_MAP && header->len >= sizeof(__be32) &&
-	       header->len <= RDS_OPENING_MAX;
-}
-EXPORT_SYMBOL_GPL(rds_header_may_open);
-
-/* Reads the start of what follows such a header. Returns false if it is no join. */
-bool rds_wire_get_join(const void *payload, u32 size, struct rds_handshake *join)
-{
-	const struct rds_wire_join *wire = payload + sizeof(__be32);
-
-	if (size < sizeof(__be32) + sizeof(*wire) || get_unaligned_be32(payload) != RDS_JOIN_MAGIC)
-		return false;
-	*join = (struct rds_handshake) {
-		.tos = wire->tos,
-		.extended = true,
-		.join = true,
-		.transport = wire->transport,
-		.channel = wire->channel,
-		.token = be64_to_cpu(wire->token),
-	};
-	memcpy(&join->source, wire->source, sizeof(wire->source));
-	memcpy(&join->destination, wire->destination, sizeof(wire->destination));
-	return true;
-}
-EXPORT_SYMBOL_GPL(rds_wire_get_join);
-
-/* Reads all that follows such a header, which with @join must be a join's. Returns -ENOMSG if
- * it is no opening after all.
- */
-int rds_wire_get_opening(const void *payload, u32 size, bool join, struct rds_greeting *greeting)
-{
-	u32 magic = size < sizeof(__be32) ? 0 : get_unaligned_be32(payload);
-	u32 skip = sizeof(__be32) + (join ? sizeof(struct rds_wire_join) : 0);
-	struct rds_record record;
-
-	if (magic != RDS_OPENING_MAGIC && magic != RDS_JOIN_MAGIC)
-		return -ENOMSG;
-	if (magic != (join ? RDS_JOIN_MAGIC : RDS_OPENING_MAGIC) || size < skip ||
-	    rds_wire_get_record(payload + skip, size - skip, &record) < 0 ||
-	    record.type != RDS_RECORD_GREETING)
-		return -EPROTO;
-	*greeting = record.greeting;
-	return 0;
-}
-EXPORT_SYMBOL_GPL(rds_wire_get_opening);

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The extended protocol; docs/wire.md is the prose version. On RDMA a frame is an
- * ack and any number of records. On TCP the stream is nothing but records, after
- * an opening that a base peer discards.
+/* The extended protocol, which docs/wire.md specifies.
  *
- * Like those of wire.h, these functions keep no state.
+ * On RDMA, a frame is the body of an ack and then any number of records. On TCP, the stream is an
+ * opening, which a base peer discards, and then nothing but records.
+ *
+ * Each struct rds_wire_* is a layout on the wire. The other structs hold the same things in host
+ * byte order, after they have been checked. The functions that convert them keep no state, and may
+ * be called in any context.
  */
 #ifndef RDS_RECORD_H
 #define RDS_RECORD_H
@@ -11,15 +14,18 @@
 #include "operation.h"
 #include "wire.h"
 
-#define RDS_MIN_FRAME_LIMIT	SZ_16K	/* the least a greeting may announce */
+#define RDS_MIN_FRAME_LIMIT	SZ_16K	/* the lowest that a greeting may announce */
 
-/* Two more channels follow those for messages. On them the lower and the higher address test
- * routes.
+/* The channels for messages are followed by two that only test routes. The lower host uses the
+ * first of those, and the higher host the second.
  */
 #define RDS_MAX_CHANNELS	16
 #define RDS_NR_CHANNELS		(RDS_MAX_CHANNELS + 2)
 
-/* The payload of a message between the two ports 1 is a list of these; see peer/port_watch.c. */
+/* A message from port 1 to port 1 may hold a list of these entries; see peer/port_watch.c. In an
+ * answer, @unread_ms is how long the port's oldest unread message has waited, and @instance is a
+ * random number that its socket got at bind, or 0 if it has no socket.
+ */
 struct rds_wire_port {
 	u8 type;
 	u8 zero;
@@ -36,22 +42,24 @@ enum rds_port_entry_type {
 
 #define RDS_MAX_PORT_ENTRIES	128
 
-static inline bool rds_header_is_about_ports(const struct rds_header *header)
+static inline bool rds_header_is_port_watch(const struct rds_header *header)
 {
-	return header->sport == RDS_PORT_PROBE && header->dport == RDS_PORT_PROBE && header->len &&
-	       header->len <= RDS_MAX_PORT_ENTRIES * sizeof(struct rds_wire_port) &&
+	return header->sport == RDS_PORT_CTL_PING && header->dport == RDS_PORT_CTL_PING &&
+	       header->len && header->len <= RDS_MAX_PORT_ENTRIES * sizeof(struct rds_wire_port) &&
 	       !(header->len % sizeof(struct rds_wire_port));
 }
 
-/* A message starts only while those that are unacknowledged weigh less than the window. */
+/* Flow control counts a message or a reply by its weight. That is its length plus an allowance for
+ * its overhead in memory, without which empty messages would be unlimited.
+ */
+#define RDS_WEIGHT(len)		(256 + (len))
+/* A message may start only while the unacknowledged ones weigh less than the window. */
 #define RDS_INITIAL_WINDOW	SZ_256K
 #define RDS_MIN_WINDOW		SZ_64K
-/* Nothing that gets a reply is sent while the replies that are due weigh this much. */
+/* A message that needs a reply is held while the replies that are due weigh this much. */
 #define RDS_REPLY_WINDOW	SZ_4M
-/* The constant stands for memory, or empty messages would be free. */
-#define RDS_WEIGHT(len)		(256 + (len))
 
-/* The head of an RDMA frame, and the body of an ack record. */
+/* This starts every RDMA frame, and is the body of an ack record on TCP. */
 struct rds_wire_ack {
 	__be64 seq;
 	__be64 replied;
@@ -68,13 +76,14 @@ enum rds_record_type {
 	RDS_RECORD_REPLY = 7,
 	RDS_RECORD_ADDRESSES = 8,
 	RDS_RECORD_GOODBYE = 9,		/* no more messages come on this link: close it */
-	RDS_RECORD_OPTIONAL = 128,	/* from here up, skipped if unknown */
+	RDS_RECORD_OPTIONAL = 128,	/* unknown types from here up are skipped */
 };
 
+/* Every record starts with this. */
 struct rds_wire_record {
 	u8 type;
 	u8 flags;
-	__be16 size;	/* of what follows in this record */
+	__be16 size;	/* of the body, which is the rest of the record */
 } __packed;
 
 /* Record flags of a message, beside those of wire.h. */
@@ -89,14 +98,14 @@ struct rds_wire_record {
 #define RDS_REPLY_CPU_ONLY		0x10	/* the link's adapter does not have that key */
 #define RDS_REPLY_FLAGS			0x1f
 
-/* The two maps of an address. The value is the flags of a congestion record. */
+/* The two port maps of a local address. A congestion record has one of these as its flags. */
 enum rds_map_kind {
 	RDS_MAP_CONGESTED,	/* new sends to these ports are refused */
-	RDS_MAP_FULL,		/* what is queued for these is held back too */
+	RDS_MAP_FULL,		/* messages already queued for these ports are held back too */
 	RDS_NR_MAPS
 };
 
-/* Then the cookie and the used key, if flagged, and the payload's start. */
+/* This is followed by the cookie and the used key, each if flagged, and the payload's start. */
 struct rds_wire_message {
 	__be64 seq;
 	__be32 len;
@@ -104,7 +113,7 @@ struct rds_wire_message {
 	__be16 dport;
 } __packed;
 
-/* Then an atomic's operands, or the start of what a WRITE writes. */
+/* This is followed by an atomic's operands, or by the start of a WRITE's data. */
 struct rds_wire_operation {
 	u8 opcode;
 	__be32 key;
@@ -119,14 +128,14 @@ struct rds_wire_operands {
 	__be64 compare_mask;
 } __packed;
 
-/* Then the start of what was read. */
+/* This is followed by the start of a READ's data, of which there are @len bytes in all. */
 struct rds_wire_reply {
 	__be64 seq;
 	__be64 old_value;
 	__be32 len;
 } __packed;
 
-/* Then options, each a type byte, a size byte and a value. */
+/* This is followed by options, each of which is a type byte, a size byte and a value. */
 struct rds_wire_greeting {
 	__be64 incarnation;
 	__be64 your_incarnation;
@@ -142,6 +151,9 @@ enum rds_greeting_option {
 	RDS_GREETING_DIRECT = 4,
 };
 
+/* A congestion record holds a whole map, so that updates merge and none can be missed. Only the
+ * words that are not zero are sent, each as one of these.
+ */
 struct rds_wire_map_word {
 	__be16 index;
 	__le64 ports;
@@ -149,9 +161,9 @@ struct rds_wire_map_word {
 
 #define RDS_MAX_ADDRESSES	8
 
-#define RDS_ADDRESS_RDMA	0x01	/* it has an RDMA port, which is up */
-#define RDS_ADDRESS_TCP		0x02
-#define RDS_ADDRESS_ADDED	0x04	/* by an administrator */
+#define RDS_ADDRESS_RDMA	0x01	/* the address has an RDMA port, which is up */
+#define RDS_ADDRESS_TCP		0x02	/* the address accepts TCP */
+#define RDS_ADDRESS_ADDED	0x04	/* an administrator added the address */
 
 struct rds_wire_address {
 	u8 ip[16];
@@ -159,42 +171,43 @@ struct rds_wire_address {
 	u8 flags;
 } __packed;
 
-/* What opens a TCP stream poses as a congestion map of the wrong length. After that header come
- * the magic number, for a join this struct, and a greeting.
+/**
+ * struct rds_greeting - the first record on a link, which says what its sender has received
+ * @incarnation: the sender's incarnation, which is never 0
+ * @your_incarnation: the receiver's incarnation as the sender last saw it on this channel, or 0
+ * @delivered: the last sequence number that the sender received from that incarnation, or 0
+ * @last_reply: the sequence number of the newest reply that it has saved for that incarnation, or 0
+ * @epoch: how often @your_incarnation has changed
+ * @frame_limit: the largest frame that the sender can receive; 0 leaves the option out
+ * @token: the token that a join to the sender must show, or 0 if it takes no joins
+ * @channels: how many channels the sender would use
+ * @direct: the sender's end of the link is on the adapter with its keys, so transfers may be posted
  */
-#define RDS_OPENING_MAGIC	(RDS_FEATURES_MAGIC | RDS_FEATURE_EXTENDED)
-#define RDS_JOIN_MAGIC		(RDS_OPENING_MAGIC | RDS_FEATURE_JOIN)
-#define RDS_OPENING_MAX		256	/* of what follows the header */
-
-struct rds_wire_join {
-	u8 source[16];
-	u8 destination[16];
-	u8 tos;
-	u8 transport;
-	u8 channel;
-	u8 zero;
-	__be64 token;
-} __packed;
-
 struct rds_greeting {
-	u64 incarnation;	/* of the greeting's sender; never 0 */
-	u64 your_incarnation;	/* the one that it last met on this channel, or 0 */
-	u64 delivered;		/* the last number that it had from that one */
-	u64 last_reply;		/* the newest that it has saved for that one, or 0 */
-	u32 epoch;		/* how often @your_incarnation has changed */
-	u32 frame_limit;	/* the largest frame that it can receive; 0 if it has none */
-	u64 token;		/* for joins, or 0 */
-	u8 channels;		/* how many it would use */
-	bool direct;		/* its end of the link is on the adapter that has its keys */
+	u64 incarnation;
+	u64 your_incarnation;
+	u64 delivered;
+	u64 last_reply;
+	u32 epoch;
+	u32 frame_limit;
+	u64 token;
+	u8 channels;
+	bool direct;
 };
 
+/**
+ * struct rds_ack - what a receiver has got on this link, and how much more it can take
+ * @seq: the sequence number of the last message received
+ * @replied: the sequence number of the last reply received
+ * @window: the most that the unacknowledged messages may weigh from now on
+ */
 struct rds_ack {
 	u64 seq;
-	u64 replied;		/* the number of the last reply received on this link */
+	u64 replied;
 	u32 window;
 };
 
-/* A host's addresses for one peer. The first is the peer's own. */
+/* The addresses that a host offers to one peer. The first is the one on the primary route. */
 struct rds_addresses {
 	unsigned int count;
 	struct rds_address {
@@ -204,13 +217,23 @@ struct rds_addresses {
 	} list[RDS_MAX_ADDRESSES];
 };
 
-/* @data is the record's part of a payload, the words of a map, or the addresses. */
+/**
+ * struct rds_record - a record that has been parsed and checked
+ * @type: its type, which says which member of the union is valid, if any
+ * @data: the rest of its body, still in the caller's buffer: a part of a payload, the words of a
+ *	map, or a list of addresses
+ * @size: the size of that rest
+ * @header: for a message; or for a reply, whose old value is then in @header.cookie
+ * @operation: for an operation
+ * @greeting: for a greeting
+ * @ack: for an ack
+ * @map: for a congestion record, which map it holds
+ */
 struct rds_record {
 	enum rds_record_type type;
 	const void *data;
 	u32 size;
 	union {
-		/* A reply has its number, length and flags here, and the old value as cookie. */
 		struct rds_header header;
 		struct rds_operation operation;
 		struct rds_greeting greeting;
@@ -224,11 +247,11 @@ struct rds_record {
 #define RDS_REPLY_HEAD		RDS_RECORD_SIZE(sizeof(struct rds_wire_reply))
 #define RDS_GREETING_MAX	RDS_RECORD_SIZE(sizeof(struct rds_wire_greeting) + 21)
 #define RDS_CONGESTION_MAX	RDS_RECORD_SIZE(sizeof(struct rds_wire_map_word) * RDS_MAP_WORDS)
-/* The most that comes before the payload in any record that has one. */
+/* The most bytes that come before the payload, in any record that can have one. */
 #define RDS_RECORD_HEAD_MAX	RDS_RECORD_SIZE(sizeof(struct rds_wire_operation) + \
 						sizeof(struct rds_wire_operands))
 
-/* The bytes of a message record that come before its payload. */
+/* Return how many bytes of a message record come before its payload. */
 static inline u32 rds_wire_message_head(const struct rds_header *header)
 {
 	return RDS_RECORD_SIZE(sizeof(struct rds_wire_message)) +
@@ -252,7 +275,6 @@ static inline struct rds_ack rds_wire_read_ack(const struct rds_wire_ack *wire)
 	};
 }
 
-/* Each returns the size of what it wrote. @payload bytes are to follow that. */
 u32 rds_wire_put_message(void *to, const struct rds_header *header, u32 payload);
 u32 rds_wire_put_more(void *to, u32 payload);
 u32 rds_wire_put_operation(void *to, const struct rds_operation *op, u32 payload);
@@ -262,14 +284,9 @@ u32 rds_wire_put_goodbye(void *to);
 u32 rds_wire_put_greeting(void *to, const struct rds_greeting *greeting);
 u32 rds_wire_put_congestion(void *to, enum rds_map_kind kind, const __le64 *map);
 u32 rds_wire_put_addresses(void *to, const struct rds_addresses *addresses);
-u32 rds_wire_put_opening(void *to, const struct rds_handshake *join,
-			 const struct rds_greeting *greeting);
 
 u32 rds_wire_record_lead(const struct rds_wire_record *wire);
 int rds_wire_get_record(const void *from, u32 size, struct rds_record *record);
 void rds_wire_get_addresses(const struct rds_record *record, struct rds_addresses *addresses);
-bool rds_header_may_open(const struct rds_header *header);
-bool rds_wire_get_join(const void *payload, u32 size, struct rds_handshake *join);
-int rds_wire_get_opening(const void *payload, u32 size, bool join, struct rds_greeting *greeting);
 
 #endif

@@ -1,21 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a sender will be told about an operation, a message or its pages. */
+/* A report tells a program that an operation, a message or a zero-copy send has completed. */
 #ifndef RDS_REPORT_H
 #define RDS_REPORT_H
 
 #include <linux/rds_ext.h>
 #include <linux/slab.h>
 
-/* Allocated by the sendmsg() that asks for it, so that telling cannot fail. It
- * belongs to what it is about until @status is known, and then to the socket.
+/**
+ * struct rds_report - a completion that a program has asked for
+ * @node: its place on the socket's queue of reports
+ * @token: the program's own value, which it gets back
+ * @status: the outcome, such as RDS_RDMA_SUCCESS
+ * @kind: what has completed, as an RDS_KIND_* value
+ * @only_failure: the report is discarded if the outcome is success
+ * @reports_no_port: the report is for a message, and fails with RDS_RDMA_NO_PORT if the message
+ *	finds no socket
+ *
+ * The call that asks for a report allocates it, so that completion cannot fail for lack of memory.
+ * The report belongs to the thing that it is about until @status is known, and then to the socket.
  */
 struct rds_report {
 	struct list_head node;
 	u64 token;
-	int status;		/* RDS_RDMA_SUCCESS and so on */
-	u8 kind;		/* RDS_KIND_* */
+	int status;
+	u8 kind;
 	bool only_failure;
-	bool of_port;		/* a receipt that can say RDS_RDMA_NO_PORT */
+	bool reports_no_port;
 };
 
 static inline struct rds_report *rds_report_alloc(u64 token, u8 kind)

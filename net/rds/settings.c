@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The default values of the sysctls under net.rds. admin/sysctl.c lets them be changed. */
 #include <linux/cache.h>
 #include <linux/mm.h>
 #include <linux/sizes.h>
@@ -21,11 +22,12 @@ struct rds_settings rds_settings __read_mostly = {
 	.max_region_mib = SZ_256K,
 	.max_user_keys = SZ_64K,
 	.pin_cache_kib = SZ_32K,
+	/* These are larger than stock's. With less, a stream's sender and receiver take turns. */
 	.wmem_default = SZ_8M,
 	.rmem_default = SZ_4M,
 };
 
-/* Fills in the defaults that depend on the host's memory. */
+/* Fill in the defaults that depend on the host's memory: a sixteenth of it, up to 1 GiB. */
 void __init rds_settings_init(void)
 {
 	unsigned long ram_kib = totalram_pages() * (PAGE_SIZE / SZ_1K);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The settings under net.rds, which govern every namespace. */
+/* The values of the sysctls under net.rds, which apply to every namespace; see rds(7). */
 #ifndef RDS_SETTINGS_H
 #define RDS_SETTINGS_H
 
-/* Any of these can change at any time: read them with READ_ONCE(). */
+/* Any of these can change at any time, so read them with READ_ONCE(). */
 struct rds_settings {
 	int reconnect_min_delay_ms;
 	int reconnect_max_delay_ms;

@@ -14,17 +14,18 @@
 #include "operation.h"
 #include "wire.h"
 
+/* Why a message was dropped. */
 enum rds_drop {
-	/* By its receiver. */
-	RDS_DROP_NO_SOCKET,
-	RDS_DROP_CLOSED,	/* its socket, before reading it */
-	RDS_DROP_FILTERED,	/* by its socket's filter */
-	RDS_DROP_DUPLICATE,
-	RDS_DROP_OVERRUN,	/* see socket/inbox.c */
+	/* The receiving host drops a message for these reasons. */
+	RDS_DROP_NO_SOCKET,	/* no socket is bound to its port */
+	RDS_DROP_CLOSED,	/* its socket closed without reading it */
+	RDS_DROP_FILTERED,	/* its socket's filter rejected it */
+	RDS_DROP_DUPLICATE,	/* it had already arrived */
+	RDS_DROP_OVERRUN,	/* its socket is far over its limit; see socket/inbox.c */
 	RDS_DROP_REFUSED,	/* we refused an operation that it carried */
-	/* By its sender. */
-	RDS_DROP_FAILED,	/* its operation */
-	RDS_DROP_RESTART,	/* of the other end */
+	/* The sending host drops a message for these reasons. */
+	RDS_DROP_FAILED,	/* its operation failed */
+	RDS_DROP_RESTART,	/* the peer restarted, or its address moved to this host */
 	RDS_DROP_DOUBT,		/* a link broke, and its operation or receipt is in doubt */
 };
 
@@ -70,7 +71,7 @@ RDS_OPCODE_NAMES(RDS_DEFINE_NAME)
 	{ RDS_FLAG_FINISHED,	"finished" },		\
 	{ RDS_FLAG_SILENT,	"silent" })
 
-/* Every event about a message starts alike, so that one can be followed between hosts. */
+/* All events about a message start with the same fields, so it can be followed between hosts. */
 #define RDS_TRACE_MESSAGE_FIELDS			\
 	__array(u8, from, sizeof(struct in6_addr))	\
 	__array(u8, to, sizeof(struct in6_addr))	\

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A list of X(value, "name") serves twice: it tells perf and trace-cmd the values of an
- * enum, and it prints them.
+/* Helpers for naming an enum's values in tracepoints. One list of X(value, "name") entries is used
+ * twice: with RDS_DEFINE_NAME to export the values to perf and trace-cmd, and with rds_show() to
+ * print the names.
  */
 #ifndef RDS_TRACE_NAMES_H
 #define RDS_TRACE_NAMES_H

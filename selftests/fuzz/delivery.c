@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What is sent correctly arrives intact, once and in order, however it is cut up.
- * The input is a plan, and so reaches sizes that an input of raw bytes does not.
+/* Checks that correctly sent messages arrive intact, once and in order, however they are cut up.
+ * Each request for a receipt must be answered, and the last maps that were sent must hold.
+ *
+ * The input is a plan of messages, duplicates and map changes, which lib/sender.c encodes. A plan
+ * reaches messages of 1 MiB, which an input of raw bytes does not.
  */
 #include "lib/sender.h"
 
@@ -30,14 +33,14 @@ struct model {
 	struct outcome expected;
 };
 
-/* Each message starts elsewhere in the noise. */
+/* Each payload starts at a different offset in one buffer of random bytes. */
 static const u8 *payload_of(const struct rds_header *header)
 {
 	static u32 noise[(RDS_MAX_PAYLOAD + MAX_STEPS) / sizeof(u32)];
-	static u32 filled, dice;
+	static u32 filled, rng;
 
 	while (filled < ARRAY_SIZE(noise))
-		noise[filled++] = roll(&dice, U32_MAX);
+		noise[filled++] = random_below(&rng, U32_MAX);
 	return (const u8 *)noise + header->seq;
 }
 
@@ -77,7 +80,7 @@ static void send_planned_message(struct model *model, const struct step *step, b
 		.used_key = step->used_key,
 		.len = step->len % (BIT(step->len_bits % (ilog2(RDS_MAX_PAYLOAD) + 1)) + 1),
 		.sport = step->sport,
-		.dport = MAX(step->dport, RDS_PORT_PROBE + 1),
+		.dport = MAX(step->dport, RDS_PORT_CTL_PING + 1),
 		.flags = step->flags & flags,
 	};
 
@@ -108,8 +111,12 @@ static void take_step(struct model *model, const struct step *step)
 static void check_arrival(struct model *model)
 {
 	const struct sender *sender = &model->sender;
-	struct outcome outcome = sender->tcp ? receive_stream(sender->data, sender->size, ROUGH) :
-					       receive_frames(sender->data, sender->size, ROUGH);
+	struct outcome outcome;
+
+	if (sender->tcp)
+		outcome = receive_stream(sender->data, sender->size, STRESS_BENIGN);
+	else
+		outcome = receive_frames(sender->data, sender->size, STRESS_BENIGN);
 
 	for (int kind = 0; kind < RDS_NR_MAPS; kind++) {
 		if (!bitmap_empty((const u8 *)model->maps[kind], RDS_MAP_BYTES * 8))
@@ -133,7 +140,7 @@ void fuzz(const u8 *data, u32 size)
 		return;
 	nr_steps = min((size - sizeof(*plan)) / sizeof(struct step), MAX_STEPS);
 	setup = plan->setup;
-	/* The channels above these carry no messages. */
+	/* The higher channels only test routes, and carry no messages. */
 	setup.channel %= RDS_MAX_CHANNELS;
 	model.sender = sender_open(plan->tcp & 1, setup);
 	/* The largest step adds a little over 2 MiB. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What is said first: RDMA's private data, and TCP's opening, each with or without a join. */
+/* Fuzzes the start of a link: RDMA's private data and TCP's opening, each with or without a join.
+ * Whatever parses must be within its limits, and must survive encoding and parsing again.
+ */
 #include "lib/fuzz.h"
 
 struct opening {
@@ -90,7 +92,7 @@ static void check_opening_round_trip(const struct opening *opening)
 	struct rds_handshake join;
 	struct rds_header header;
 
-	assert(!rds_wire_get_stream((void *)wire, &header) && rds_header_may_open(&header));
+	assert(!rds_wire_get_stream((void *)wire, &header) && rds_header_may_be_opening(&header));
 	assert(payload + header.len == wire + size);
 	assert(rds_wire_get_join(payload, header.len, &join) == !!opening->join);
 	assert(!opening->join || same_handshake(opening->join, &join));
@@ -98,7 +100,7 @@ static void check_opening_round_trip(const struct opening *opening)
 	assert(same_greeting(&opening->greeting, &greeting));
 }
 
-/* The listener reads a join first, and the link's receiver then expects that or none. */
+/* The listener looks for a join first, and tells the link's receiver whether to expect one. */
 static void check_opening(const u8 *data, u32 size, bool expects_join)
 {
 	u32 magic = size >= 4 ? get_unaligned_be32(data) : 0;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The base header and its options, as RDMA and TCP read them. */
+/* Fuzzes the base header and its options, as RDMA and TCP parse them. A header that parses must
+ * survive encoding and parsing again, except for the fields that its transport does not send.
+ */
 #include "lib/fuzz.h"
 
 struct frame {
@@ -50,7 +52,7 @@ static void check_stream_round_trip(struct rds_header header)
 	assert(same_header(&header, &again));
 }
 
-/* A generation goes behind the count of streams, and must disturb nothing. */
+/* The generation option follows the count of streams, and must change no other field. */
 static void check_generation_round_trip(const struct rds_header *header, u32 generation)
 {
 	struct rds_header plain, again;
@@ -58,7 +60,7 @@ static void check_generation_round_trip(const struct rds_header *header, u32 gen
 
 	rds_wire_put_stream(&wire, header);
 	assert(!rds_wire_get_generation(&wire) && !rds_wire_get_stream(&wire, &plain));
-	if (!rds_header_is_probe_or_answer(header))
+	if (!rds_header_is_ctl(header))
 		return;
 	rds_wire_put_generation(&wire, generation);
 	assert(rds_wire_get_generation(&wire) == generation);
@@ -113,7 +115,7 @@ void fuzz(const u8 *data, u32 size)
 		check_stream(data);
 }
 
-/* A list of short options can bring another to the very end. */
+/* Adds seeds in which more and more short options push @last towards the end of the header. */
 static void add_option_lists(enum rds_wire_option last)
 {
 	struct rds_wire_base wire = {};
@@ -125,11 +127,11 @@ static void add_option_lists(enum rds_wire_option last)
 	}
 }
 
-/* What stock 7.3 puts in a probe, and behind a transfer. */
+/* Adds the options that stock 7.3 sends in a control ping, and in the message after a transfer. */
 static void add_lists_of_stock(void)
 {
-	struct rds_wire_base probe = {
-		.sport = cpu_to_be16(RDS_PORT_PROBE),
+	struct rds_wire_base ctl_ping = {
+		.sport = cpu_to_be16(RDS_PORT_CTL_PING),
 		.options = { RDS_OPTION_PATHS, 0, 8, RDS_OPTION_GENERATION, 1, 2, 3, 4,
 			     RDS_OPTION_PORT_LANES },
 	};
@@ -141,10 +143,10 @@ static void add_lists_of_stock(void)
 	struct rds_header header;
 	u64 ack;
 
-	assert(rds_wire_get_generation(&probe) == 0x01020304);
+	assert(rds_wire_get_generation(&ctl_ping) == 0x01020304);
 	assert(!rds_wire_get_base(&transfer, sizeof(transfer), &header, &ack));
 	assert(header.used_key == 0x01020304 && !header.cookie && !header.flags);
-	add_seed(&probe, sizeof(probe));
+	add_seed(&ctl_ping, sizeof(ctl_ping));
 	add_seed(&transfer, sizeof(transfer));
 }
 
@@ -154,7 +156,7 @@ void make_seeds(void)
 		{ .seq = 1, .len = RDS_MAX_PAYLOAD, .sport = 4000, .dport = 4001 },
 		{ .seq = 2, .cookie = 0x1122334455667788, .flags = RDS_FLAG_ACK_WANTED },
 		{ .seq = 3, .used_key = 0x11223344, .flags = RDS_FLAG_FINISHED },
-		{ .sport = RDS_PORT_PROBE },
+		{ .sport = RDS_PORT_CTL_PING },
 		{ .len = RDS_MAP_BYTES, .flags = RDS_FLAG_MAP },
 	};
 	struct rds_wire_base wire;
@@ -163,7 +165,7 @@ void make_seeds(void)
 		check_base_round_trip((struct frame) { headers[i], i });
 		rds_wire_put_base(&wire, &headers[i], i);
 		add_seed(&wire, sizeof(wire));
-		/* Few changes would get past a checksum. */
+		/* Few mutations would pass the checksum, so add a seed without one. */
 		wire.checksum = 0;
 		add_seed(&wire, sizeof(wire));
 		rds_wire_put_stream(&wire, &headers[i]);

@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Any bytes, as the frames of an RDMA link. lib/host.c has most of the checks. */
+/* Feeds arbitrary bytes to the RDMA receiver, as frames. Benign stress must not change the outcome,
+ * and failed allocations must leak nothing. lib/host.c has the other checks.
+ */
 #include "lib/sender.h"
 
 void fuzz(const u8 *data, u32 size)
 {
-	struct outcome calm;
+	struct outcome baseline;
 
 	if (size < sizeof(struct link_setup))
 		return;
-	calm = receive_frames(data, size, CALM);
-	assert(same_outcome(calm, receive_frames(data, size, ROUGH)));
-	receive_frames(data, size, STARVED);
+	baseline = receive_frames(data, size, STRESS_NONE);
+	assert(same_outcome(baseline, receive_frames(data, size, STRESS_BENIGN)));
+	receive_frames(data, size, STRESS_NO_MEMORY);
 }
 
 void make_seeds(void)

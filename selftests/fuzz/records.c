@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One record of the extended protocol. */
+/* Fuzzes the parser of one record of the extended protocol. A record that parses must be within its
+ * limits, and must survive encoding and parsing again.
+ */
 #include "lib/fuzz.h"
 
 static const __le64 *expand_map(const struct rds_record *record, __le64 *map)
@@ -155,8 +157,8 @@ static void check_round_trip(const struct rds_record *record, const u8 *data, u3
 
 	assert(rds_wire_get_record(wire, size, &again) == size);
 	assert(same_record(record, &again));
-	/* A greeting's options may come in any order. Two encodings of any other record differ
-	 * in length, so no bit may be lost from this one.
+	/* A greeting's options may come in any order, so only its fixed part is compared. Any other
+	 * record has just one encoding of a given length.
 	 */
 	if (record->type == RDS_RECORD_GREETING)
 		assert(!memcmp(wire + RDS_RECORD_SIZE(0), data + RDS_RECORD_SIZE(0),
@@ -167,15 +169,15 @@ static void check_round_trip(const struct rds_record *record, const u8 *data, u3
 	       head == rds_wire_message_head(&record->header));
 }
 
-/* TCP's receiver parses a record when it has only the lead. */
-static void check_lead(const u8 *data, int verdict, const struct rds_record *record)
+/* TCP's receiver parses a record from its lead alone, and must get the same result. */
+static void check_lead(const u8 *data, int result, const struct rds_record *record)
 {
 	u32 lead = rds_wire_record_lead((const void *)data);
 	void *head = exact_copy(data, lead);
 	struct rds_record early;
 
-	assert(rds_wire_get_record(head, U32_MAX, &early) == verdict);
-	assert(verdict < 0 || (same_record(record, &early) && early.data <= head + lead));
+	assert(rds_wire_get_record(head, U32_MAX, &early) == result);
+	assert(result < 0 || (same_record(record, &early) && early.data <= head + lead));
 	free(head);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Two hosts with any addresses tell them to each other, and each builds its routes. lib/peer.c
- * has the checks on one list.
+/* Two hosts announce arbitrary addresses to each other, and each builds its routes. If each host
+ * accepts all of the other's addresses, the two lists of routes must mirror each other. lib/peer.c
+ * has the checks on a single list.
  */
 #include "lib/peer.h"
 
@@ -27,7 +28,7 @@ static struct rds_addresses addresses_of(const struct planned_host *host)
 	return addresses;
 }
 
-static void tell(struct rds_peer *from, struct rds_peer *to)
+static void announce_addresses(struct rds_peer *from, struct rds_peer *to)
 {
 	u8 wire[RDS_RECORD_SIZE(RDS_MAX_ADDRESSES * sizeof(struct rds_wire_address))];
 	struct rds_addresses addresses;
@@ -47,7 +48,7 @@ static void tell(struct rds_peer *from, struct rds_peer *to)
 	assert(!rds_peer_set_remote_addresses(to, &addresses));
 	check_routes(to);
 
-	/* The same again is no change. */
+	/* Repeating the list must not count as a change. */
 	assert(!rds_peer_set_remote_addresses(to, &addresses) && to->remote_changes == 1);
 }
 
@@ -99,8 +100,8 @@ static u32 run_plan(const struct plan *plan)
 		if (plan->hosts[i].in_zone & 1)
 			set_bit(ends[i].peer.id.tos, ends[i].rn.zone_lanes);
 	}
-	tell(&ends[0].peer, &ends[1].peer);
-	tell(&ends[1].peer, &ends[0].peer);
+	announce_addresses(&ends[0].peer, &ends[1].peer);
+	announce_addresses(&ends[1].peer, &ends[0].peer);
 	if (are_acceptable(&lists[0], &lists[1]) && are_acceptable(&lists[1], &lists[0])) {
 		check_mirrored(ends[0].peer.routes, ends[1].peer.routes);
 		count = ends[0].peer.routes->count;

@@ -11,7 +11,7 @@
 #include "host.h"
 #include "sock.h"
 
-/* That of the first cable, or 198.51.100.0/24. */
+/* The second cable is in the subnet of the first, or in 198.51.100.0/24. */
 enum cable_subnet { SAME_SUBNET, OTHER_SUBNET };
 
 /*
@@ -39,7 +39,7 @@ void cable_drop_all(void);
 void cable_drop_rdma(void);
 void cable_drop_nothing(void);
 
-/* Soft-RoCE may not survive the first, so the second also replaces the device. */
+/* Soft-RoCE may not survive a port going down, so cable_port_up() also replaces the device. */
 void cable_port_down(void);
 void cable_port_up(void);
 

@@ -147,7 +147,7 @@ unsigned int scaled(unsigned int count)
  * A lost connection packet is repeated after 5 s, so this allows for two. Stock
  * takes a second to drop a link, and drops them one by one.
  */
-unsigned int patience_ms(void)
+unsigned int timeout_ms(void)
 {
 	return (is_stock(A) || is_stock(B) ? 30000 : 12000) * slowness();
 }
@@ -167,7 +167,7 @@ void sleep_ms(unsigned int ms)
 
 void wait_a_little(uint64_t since, const char *condition)
 {
-	if (now_ms() - since > patience_ms())
+	if (now_ms() - since > timeout_ms())
 		fail("waited in vain until %s", condition);
 	sleep_ms(4 * slowness());
 }

@@ -42,7 +42,7 @@ uint64_t asked_for(const char *name, uint64_t otherwise);
 /* RDS_SLOW stretches deadlines and shortens loops. */
 unsigned int slowness(void);
 unsigned int scaled(unsigned int count);
-unsigned int patience_ms(void);
+unsigned int timeout_ms(void);
 uint64_t now_ms(void);
 void sleep_ms(unsigned int ms);
 void wait_a_little(uint64_t since, const char *condition);
@@ -63,7 +63,7 @@ void undo_later(void (*undo)(const char *name, long value), const char *name,
 		long value);
 void undo_latest(void);
 
-/* For a change that is too slow to make in every case. A program has one. */
+/* Undoes, at exit only, a change that is too slow to make in every case. A program may have one. */
 void undo_at_exit(void (*undo)(const char *name, long value));
 
 /* Like fork(), but the child does not outlive the case. */
@@ -71,7 +71,7 @@ pid_t child_start(void);
 void child_wait_asleep(pid_t child);
 int child_result(pid_t child);
 
-/* Does not wait. Once it has said yes, the child is gone; it must have ended with 0. */
+/* Does not wait. Once it has returned true, the child is reaped. The child must exit with 0. */
 bool child_has_finished(pid_t child);
 
 #endif

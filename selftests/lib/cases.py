@@ -14,7 +14,7 @@ from typing import Any
 Row = dict[str, Any]
 Case = Callable[[], None]
 
-PATIENCE = 20 * int(os.environ["RDS_SLOW"])
+TIMEOUT = 20 * int(os.environ["RDS_SLOW"])
 A4, B4, A6, B6, A_TCP, B_TCP, IFACE = (
     os.environ[f"RDS_{name}"] for name in ("A4", "B4", "A6", "B6", "A_TCP", "B_TCP", "IFACE"))
 STOCK, PEER_STOCK = (os.environ[f"RDS_{side}_MODULES"] == "stock" for side in "AB")
@@ -52,7 +52,7 @@ def bound(address: str, port: int = 0, tcp: bool = False, tos: int = 0,
     sock.bind((address, port, 0, scope) if scope else (address, port))
     if tos:
         fcntl.ioctl(sock, SIOCRDSSETTOS, bytes([tos]))
-    sock.settimeout(PATIENCE)
+    sock.settimeout(TIMEOUT)
     return sock
 
 

@@ -15,7 +15,7 @@ enum container_kind {
 struct container {
 	int host;		/* the namespace that the case began in */
 	int netns;
-	struct sock addresses;	/* with no socket: its own, and the other side's */
+	struct sock addresses;	/* this side's address and the other's, with no socket */
 };
 
 /* Leaves the caller inside. */

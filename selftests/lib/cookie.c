@@ -101,7 +101,7 @@ uint64_t share(const struct sock *owner, const struct sock *user, void *start,
 	return cookie;
 }
 
-uint64_t lend(const struct sock *sock, void *start, size_t len, uint64_t flags)
+uint64_t export_memory(const struct sock *sock, void *start, size_t len, uint64_t flags)
 {
 	uint64_t cookie;
 
@@ -112,7 +112,7 @@ uint64_t lend(const struct sock *sock, void *start, size_t len, uint64_t flags)
 	return cookie;
 }
 
-uint64_t borrow(const struct sock *sock)
+uint64_t import_cookie(const struct sock *sock)
 {
 	return is_stock(other_side()) ? cookie_receive(sock) : learn();
 }

@@ -27,11 +27,11 @@ uint64_t share(const struct sock *owner, const struct sock *user, void *start,
 	       size_t len, uint64_t flags);
 
 /*
- * Gives the other host a cookie. Where it can, it does so behind RDS's back,
- * so that only the owner's adapter can say whether the key is good.
+ * Gives the other host a cookie. Where it can, it sends the cookie outside RDS, so that only the
+ * owner's adapter can say whether the key is good.
  */
-uint64_t lend(const struct sock *sock, void *start, size_t len, uint64_t flags);
-uint64_t borrow(const struct sock *sock);
+uint64_t export_memory(const struct sock *sock, void *start, size_t len, uint64_t flags);
+uint64_t import_cookie(const struct sock *sock);
 
 /* The local side is @local, or else @segments; @len is its size either way. */
 struct transfer {
@@ -46,7 +46,7 @@ struct transfer {
 	const char *text;
 };
 
-/* One whose message says "done". */
+/* Returns a transfer whose message says "done". */
 struct transfer transfer_of(uint64_t flags, uint64_t cookie, void *local,
 			    size_t len);
 void control_add_transfer(struct control *control, struct transfer transfer);

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .cases import PATIENCE, SIOCRDSSETTOS, SO_RDS_TRANSPORT, SOL_RDS, Row, check, run, undo
+from .cases import TIMEOUT, SIOCRDSSETTOS, SO_RDS_TRANSPORT, SOL_RDS, Row, check, run, undo
 
 GET_MR, FREE_MR, REGION_ADD, REGION_FREE, REGION_SHARE, WINDOW_BIND = 2, 3, 64, 65, 66, 67
 READ, WRITE, ATOMIC, INVALIDATE = 0x10000, 0x20000, 0x40000, 0x04
@@ -53,9 +53,9 @@ def same(what: str, found: object, wanted: object) -> None:
 
 
 def await_true(what: str, holds: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not holds():
-        check(what, time.monotonic() < deadline, f"not within {PATIENCE} s")
+        check(what, time.monotonic() < deadline, f"not within {TIMEOUT} s")
         time.sleep(0.05)
 
 
@@ -105,7 +105,7 @@ def bound_to_rdma(address: str, port: int, tos: int) -> socket.socket:
     sock.setsockopt(SOL_RDS, SO_RDS_TRANSPORT, TRANS_IB)
     sock.bind((address, port))
     fcntl.ioctl(sock, SIOCRDSSETTOS, bytes([tos]))
-    sock.settimeout(PATIENCE)
+    sock.settimeout(TIMEOUT)
     return sock
 
 
@@ -138,13 +138,13 @@ def acting_as(uid: int) -> Iterator[None]:
 @contextmanager
 def new_namespace() -> Iterator[None]:
     """A network namespace with nothing but lo."""
-    with open("/proc/self/ns/net") as home:
+    with open("/proc/self/ns/net") as original:
         same("the result of unshare", libc.unshare(CLONE_NEWNET), 0)
         try:
             run("ip link set lo up")
             yield
         finally:
-            same("the result of setns", libc.setns(home.fileno(), CLONE_NEWNET), 0)
+            same("the result of setns", libc.setns(original.fileno(), CLONE_NEWNET), 0)
 
 
 def load(module: str, parameters: str = "") -> None:
@@ -202,7 +202,7 @@ def socket_row(sock: socket.socket, transport: str, **more: object) -> Row:
 
 def await_row(words: str, **wanted: object) -> Row:
     """Waits until the one row that is listed has these members."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while True:
         rows = listed(words)
         if len(rows) == 1 and rows[0] | wanted == rows[0]:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from .cases import A4, PATIENCE, Case, Skip, check, undo
+from .cases import A4, TIMEOUT, Case, Skip, check, undo
 
 ON_A = os.environ["RDS_SIDE"] == "a"
 PORT = 18701
@@ -20,9 +20,9 @@ _partner: socket.socket
 
 
 def until(what: str, holds: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not holds():
-        check(what, time.monotonic() < deadline, f"after {PATIENCE} s")
+        check(what, time.monotonic() < deadline, f"after {TIMEOUT} s")
         time.sleep(0.05)
 
 

@@ -186,7 +186,7 @@ const struct frame *ext_mock_expect(struct ext_mock *mock, int type)
 {
 	uint64_t since = now_ms();
 
-	while (now_ms() - since <= patience_ms()) {
+	while (now_ms() - since <= timeout_ms()) {
 		const struct frame *record = ext_mock_read(mock);
 		int found = record->bytes[0];
 
@@ -245,7 +245,7 @@ void ext_mock_expect_reply(struct ext_mock *mock, struct reply reply)
 /* What shares a frame or a write with the first ack comes ahead of the second. */
 void ext_mock_expect_nothing(struct ext_mock *mock)
 {
-	struct sock nowhere = sock_toward(mock->sock, PROBE_PORT);
+	struct sock nowhere = sock_toward(mock->sock, CONTROL_PORT);
 
 	for (int round = 0; round < 2; round++) {
 		struct frame *record = frame_new();

@@ -11,12 +11,12 @@
 #include "tcp_mock.h"
 
 struct ext_mock {
-	const struct sock *sock;	/* lends its addresses and ports */
+	const struct sock *sock;	/* supplies its addresses and ports */
 	struct mock *rdma;		/* one of these two is NULL */
 	struct tcp_mock *tcp;
-	struct greeting ours;		/* for the next link */
+	struct greeting ours;		/* the greeting for the next link */
 	bool tests_route;		/* its channel is 16 or 17, and so has no maps */
-	uint64_t sent;			/* the last number used */
+	uint64_t sent;			/* the last sequence number used */
 
 	/* The rest starts over with each link. */
 	struct ack ack;			/* the last one sent, which RDMA's frames repeat */
@@ -37,7 +37,7 @@ void ext_mock_connect(struct ext_mock *mock);
 /* Sends that greeting record, on TCP within an opening. */
 void ext_mock_open(struct ext_mock *mock, const struct frame *greeting);
 
-/* Reads the other end's, and brings the next one's epoch up to date. */
+/* Reads the other end's greeting, and updates the epoch in @ours for the next link. */
 void ext_mock_take_greeting(struct ext_mock *mock);
 
 /* On a new link, sends @ours and two empty maps, and takes the other end's greeting. */
@@ -52,13 +52,13 @@ void ext_mock_send(struct ext_mock *mock, const struct frame *records);
 void ext_mock_say(struct ext_mock *mock, const char *text);
 void ext_mock_reply(struct ext_mock *mock, struct reply reply);
 
-/* Sends @ack, with that number. The case may have changed its other fields. */
+/* Sends @ack, with that sequence number. The case may have changed its other fields. */
 void ext_mock_ack(struct ext_mock *mock, uint64_t number);
 
 /* The next record, whatever it is. On RDMA the start of a frame reads as an ack record. */
 const struct frame *ext_mock_read(struct ext_mock *mock);
 
-/* Each passes over acks, maps and addresses, and fails unless it then has what it is for. */
+/* These skip acks, maps and addresses, and fail unless the next record is the expected one. */
 const struct frame *ext_mock_expect(struct ext_mock *mock, int type);
 struct base_message ext_mock_receive(struct ext_mock *mock);
 struct header ext_mock_hear(struct ext_mock *mock, const char *text);

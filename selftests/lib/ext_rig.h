@@ -41,8 +41,8 @@ EXT_RIG_FIXTURE(ext_rdma)
 FIXTURE_VARIANT_ADD(ext_rdma, rdma) { RDS_TRANS_IB, A };
 
 /* These two are on TCP, and their variants say where the address of a lies. */
-EXT_RIG_FIXTURE(ext_called)
-FIXTURE_VARIANT_ADD(ext_called, higher) { RDS_TRANS_TCP, B };
+EXT_RIG_FIXTURE(ext_accepting)
+FIXTURE_VARIANT_ADD(ext_accepting, higher) { RDS_TRANS_TCP, B };
 
 EXT_RIG_FIXTURE(ext_either)
 FIXTURE_VARIANT_ADD(ext_either, lower) { RDS_TRANS_TCP, A };
@@ -68,7 +68,7 @@ static inline void ext_exchange(struct ext_mock *mock)
 	meet();
 }
 
-/* b calls @send, over which a must drop the link and count a bad frame. */
+/* Host b calls @send. Host a must then drop the link and count a bad frame. */
 static inline void ext_expect_drop(struct ext_mock *mock, const struct frame *records,
 				   void (*send)(struct ext_mock *mock, const struct frame *records))
 {

@@ -5,7 +5,7 @@
 
 #include "sock.h"
 
-/* So many hosts, each with all that it may have, fill it for every host. */
+/* This many destinations, each at its own limit, fill the send buffer for all destinations. */
 #define SEND_BUFFER_HOSTS 16
 
 /* For an IPv4 socket of the initial namespace. Its send limit stays at @limit. */

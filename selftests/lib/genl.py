@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .cases import PATIENCE, check, undo
+from .cases import TIMEOUT, check, undo
 
 NETLINK_GENERIC, SOL_NETLINK, CAP_ACK, EXT_ACK = 16, 270, 10, 11
 REQUEST, ACK, DUMP = 0x1, 0x4, 0x300
@@ -56,7 +56,7 @@ class Family:
     def __init__(self) -> None:
         self.sock = undo.enter_context(
             socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_GENERIC))
-        self.sock.settimeout(PATIENCE)
+        self.sock.settimeout(TIMEOUT)
         for option in (CAP_ACK, EXT_ACK):
             self.sock.setsockopt(SOL_NETLINK, option, 1)
         self.id = CONTROLLER

@@ -461,7 +461,7 @@ static void mend_network(const char *name, long number)
 }
 
 /* The device must not be there while the qdisc changes: see outage_begin(). */
-void network_spoil(const char *netem_options)
+void network_impair(const char *netem_options)
 {
 	long number = soft_device_number();
 

@@ -39,7 +39,7 @@ void skip_unless_reloadable(enum side side);
 void modules_unload(void);
 void modules_load(const char *rdma_parameters);
 
-/* Neither is undone. The first returns an errno, or 0. */
+/* These two are not undone after the case. module_try_load() returns an errno, or 0. */
 int module_try_load(const char *name, const char *parameters);
 void module_unload(const char *name);
 
@@ -51,25 +51,25 @@ void tcp_module_unload_until_exit(void);
 /* Our module of that transport alone, as soon as no socket uses it. */
 void transport_reload(int transport);
 
-/* To "stock" or "ours", on a host that has ours and gets them back afterwards. */
+/* Switches a host that has our modules to "stock" or "ours". It gets ours back afterwards. */
 void modules_switch(const char *kind);
 
 /* The RoCE device under this host's addresses. */
 const char *device_name(void);
 bool device_is_soft(void);
 
-/* Whether Soft-RoCE imitates an adapter, and whether that one: see selftests/vm/rxe/. */
+/* Whether Soft-RoCE imitates any adapter, or the named one: see selftests/vm/rxe/. */
 bool has_profile(void);
 bool profile_is(const char *adapter);
 
-/* The Soft-RoCE device under this host's addresses. */
+/* These remove and restore the Soft-RoCE device under this host's addresses. */
 void device_remove(void);
 void device_return(void);
 
 /* Until the case ends, all that this host sends passes netem with those options. */
-void network_spoil(const char *netem_options);
+void network_impair(const char *netem_options);
 
-/* Each CPU has its own spare MRs. */
+/* Binds the caller to its CPU, for cases that depend on the spare MRs, which are per CPU. */
 void stay_on_this_cpu(void);
 
 #endif

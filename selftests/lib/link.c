@@ -137,7 +137,7 @@ struct sock pair_open_spare(enum side lower)
 
 void greet(const struct sock *sock)
 {
-	/* Or a's word could overtake a status that b is still waiting for. */
+	/* Without this, a's message could overtake a status that b is still waiting for. */
 	meet();
 	if (on(A)) {
 		say(sock, "hello");
@@ -199,10 +199,10 @@ void traffic_during(const struct sock *sock, enum side side,
 /* Over IPv6, a link on the same lane cannot be told from one on another. */
 static bool is_up_on_both_transports(const struct sock *sock)
 {
-	struct sock twin = *sock;
+	struct sock other = *sock;
 
-	twin.transport = over_tcp(sock) ? RDS_TRANS_IB : RDS_TRANS_TCP;
-	return sock->name.any.sa_family == AF_INET && link_is_up(sock) && link_is_up(&twin);
+	other.transport = over_tcp(sock) ? RDS_TRANS_IB : RDS_TRANS_TCP;
+	return sock->name.any.sa_family == AF_INET && link_is_up(sock) && link_is_up(&other);
 }
 
 /* The reset drops the other transport's link too, and that may be counted first. */

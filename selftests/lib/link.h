@@ -13,20 +13,20 @@
 struct sock pair_open(int transport, int family);
 struct sock pair_open_lane(int family, int tos);
 
-/* The same on the link that @sock uses. */
+/* Opens a socket on each side, on the link that @sock uses. */
 struct sock pair_open_beside(const struct sock *sock);
 
 /* A TOS on which neither host has had an IPv4 link yet. */
 int fresh_lane(void);
 
 /*
- * TCP has no lanes, so its fresh peers are spare addresses that have never met.
- * This host has its own until the case ends. It comes with the other's.
+ * TCP has no lanes, so a new TCP peer needs two spare addresses that have never had a link. This
+ * host keeps its address until the case ends. The result has both addresses.
  */
 struct sock spare_addresses(enum side lower);
 struct sock pair_open_spare(enum side lower);
 
-/* After this the link is up, and all that was sent before has been heard. */
+/* Exchanges messages. Afterwards the link is up, and all earlier messages have arrived. */
 void greet(const struct sock *sock);
 
 /* Opens and greets. */

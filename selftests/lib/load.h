@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Work for a link that is to be disturbed: numbered messages each way, and between
- * two hosts with our modules, verified transfers each way. Both sides call each function.
+ * The load for fault tests. It sends numbered messages each way, and checks every byte. Between two
+ * hosts with our modules, each also writes blocks to the other and reads them back. Both sides call
+ * each function.
  */
 #ifndef LIB_LOAD_H
 #define LIB_LOAD_H
@@ -10,11 +11,11 @@
 
 struct load {
 	struct stream stream;
-	struct sock mover;	/* of the transfers, so that statuses do not mix with messages */
-	uint64_t cookie;	/* or 0, without transfers */
+	struct sock mover;	/* runs the transfers, so that statuses do not mix with messages */
+	uint64_t cookie;	/* the other host's block, or 0 without transfers */
 	char *written;
 	char *fetched;
-	size_t read_size;	/* the block's, or a divisor of it */
+	size_t read_size;	/* the size of a block, or a divisor of it */
 	uint64_t rounds;
 	uint64_t verified;	/* blocks that were written and came back */
 };
@@ -28,7 +29,7 @@ void load_round(struct load *load);
 void load_launch(struct load *load);
 void load_land(struct load *load);
 
-/* The disturbance is over: what is under way arrives, and so does one more block. */
+/* Call this after the fault. What is under way must arrive, and so must one more block. */
 void load_end(struct load *load);
 
 #endif

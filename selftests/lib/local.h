@@ -52,7 +52,7 @@ static inline struct cable open_apart(enum addr_kind kind, struct sock *a,
 {
 	struct cable cable = cable_between(netns_new(), netns_new(), kind);
 
-	stock_settle(&cable);
+	stock_await_streams(&cable);
 	cable_open_ends(&cable, a, b);
 	return cable;
 }

@@ -11,17 +11,11 @@
 #define REJECTED_BY_CONSUMER 28
 #define UNLIMITED 7
 
-/*
- * The memory holds the receive buffers and then the one for sending. A whole window of frames
- * must fit, since only the last of them may be solicited.
- */
-#define RECEIVES 128
-
 static void wait_readable(int fd, const char *what)
 {
 	struct pollfd watch = { .fd = fd, .events = POLLIN };
 
-	if (!must(poll(&watch, 1, patience_ms())))
+	if (!must(poll(&watch, 1, timeout_ms())))
 		fail("the mock waited in vain for %s", what);
 }
 
@@ -74,13 +68,14 @@ static void post_receive(struct mock *mock, void *buffer)
 	must(rdma_post_recv(mock->id, buffer, buffer, FRAME_MAX, mock->memory));
 }
 
+/* The memory holds the receive buffers and then the one for sending. */
 static void create_queues(struct mock *mock)
 {
-	size_t size = (RECEIVES + 1) * FRAME_MAX;
+	size_t size = (MOCK_RECEIVES + 1) * FRAME_MAX;
 	struct ibv_qp_init_attr queues = {
 		.cap = {
 			.max_send_wr = 2,
-			.max_recv_wr = RECEIVES,
+			.max_recv_wr = MOCK_RECEIVES,
 			.max_send_sge = 1,
 			.max_recv_sge = 1,
 		},
@@ -92,7 +87,7 @@ static void create_queues(struct mock *mock)
 	mock->memory = rdma_reg_msgs(mock->id, pages(size), size);
 	if (!mock->memory)
 		fail("rdma_reg_msgs: %m");
-	for (int i = 0; i < RECEIVES; i++)
+	for (int i = 0; i < MOCK_RECEIVES; i++)
 		post_receive(mock, mock->memory->addr + i * FRAME_MAX);
 }
 
@@ -124,9 +119,9 @@ bool mock_dial(struct mock *mock, const struct sock *sock,
 	struct rdma_cm_event answer;
 
 	mock->id = new_id();
-	must(rdma_resolve_addr(mock->id, &from.any, &to.any, patience_ms()));
+	must(rdma_resolve_addr(mock->id, &from.any, &to.any, timeout_ms()));
 	expect_event(mock, RDMA_CM_EVENT_ADDR_RESOLVED);
-	must(rdma_resolve_route(mock->id, patience_ms()));
+	must(rdma_resolve_route(mock->id, timeout_ms()));
 	expect_event(mock, RDMA_CM_EVENT_ROUTE_RESOLVED);
 	create_queues(mock);
 	must(rdma_connect(mock->id, &offer));
@@ -176,7 +171,7 @@ void mock_answer(struct mock *mock, struct rdma_cm_id *listener,
 /* Its status is left to the caller's next step, which may expect a drop. */
 void mock_send(struct mock *mock, const struct frame *frame)
 {
-	void *buffer = mock->memory->addr + RECEIVES * FRAME_MAX;
+	void *buffer = mock->memory->addr + MOCK_RECEIVES * FRAME_MAX;
 	struct ibv_wc done;
 
 	memcpy(buffer, frame->bytes, frame->len);
@@ -217,7 +212,7 @@ struct frame *mock_receive(struct mock *mock)
 	return frame;
 }
 
-uint64_t mock_lend(struct mock *mock, void *page)
+uint64_t mock_export(struct mock *mock, void *page)
 {
 	struct ibv_mr *region = ibv_reg_mr_iova(mock->id->pd, page, PAGE, PAGE,
 						IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);

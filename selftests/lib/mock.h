@@ -5,6 +5,9 @@
 
 #include "frame.h"
 
+/* A whole window of frames must fit, since only the last of them may be solicited. */
+#define MOCK_RECEIVES 128
+
 struct mock {
 	struct rdma_cm_id *id;
 	struct ibv_mr *memory;
@@ -13,7 +16,7 @@ struct mock {
 	struct frame *theirs;
 };
 
-/* Calls the host that @sock sends to. Returns false if that rejects it. */
+/* Dials the host that @sock sends to. Returns false if that rejects it. */
 bool mock_dial(struct mock *mock, const struct sock *sock,
 	       struct handshake request);
 
@@ -26,7 +29,7 @@ void mock_send(struct mock *mock, const struct frame *frame);
 struct frame *mock_receive(struct mock *mock);
 
 /* Returns a cookie with which the other end's adapter can write to that page. */
-uint64_t mock_lend(struct mock *mock, void *page);
+uint64_t mock_export(struct mock *mock, void *page);
 
 void mock_hang_up(struct mock *mock);
 void mock_wait_dropped(struct mock *mock);

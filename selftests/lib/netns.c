@@ -184,7 +184,7 @@ struct cable cable_between(int low_netns, int high_netns, enum addr_kind kind)
 	return cable;
 }
 
-struct cable cable_twin(struct cable cable)
+struct cable cable_clone(struct cable cable)
 {
 	cable.low.netns = netns_new();
 	cable.high.netns = netns_new();

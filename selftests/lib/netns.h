@@ -31,7 +31,7 @@ struct cable cable_between(int low_netns, int high_netns, enum addr_kind kind);
 void cable_open_ends(const struct cable *cable, struct sock *low, struct sock *high);
 
 /* One with the same addresses, between two new namespaces. */
-struct cable cable_twin(struct cable cable);
+struct cable cable_clone(struct cable cable);
 
 /* A cut cable loses every packet, and neither end is told. */
 void cable_cut(const struct cable *cable);

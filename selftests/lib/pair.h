@@ -14,7 +14,10 @@ SHARED_FIXTURES_BEGIN
 
 #define KEY_INQUIRY_MS "/proc/sys/net/rds/key_inquiry_ms"
 
-/* Transfers are posted even just after a refusal, so that every bad key meets the adapter. */
+/*
+ * Sets key_inquiry_ms to 0. Transfers are then posted even just after a refusal, so that every bad
+ * key reaches the adapter.
+ */
 static inline void pair_begin(struct __test_metadata *test)
 {
 	test_begin(test);
@@ -84,10 +87,10 @@ static inline struct sock link_for_transfers(int transport, int family)
 	return pair_link(transport, family);
 }
 
-/* "lending": a link on which the two hosts can run transfers. */
-PAIR_FIXTURE(lending, link_for_transfers)
-FIXTURE_VARIANT_ADD(lending, rdma) { RDS_TRANS_IB, AF_INET };
-FIXTURE_VARIANT_ADD(lending, tcp) { RDS_TRANS_TCP, AF_INET };
+/* "exporting": a link on which the two hosts can run transfers. */
+PAIR_FIXTURE(exporting, link_for_transfers)
+FIXTURE_VARIANT_ADD(exporting, rdma) { RDS_TRANS_IB, AF_INET };
+FIXTURE_VARIANT_ADD(exporting, tcp) { RDS_TRANS_TCP, AF_INET };
 
 static inline struct sock link_of_ours(int transport, int family)
 {

@@ -5,7 +5,7 @@ import errno
 import socket
 import time
 
-from .cases import PATIENCE, bound, check
+from .cases import TIMEOUT, bound, check
 
 RECEIVE_BUFFER, MESSAGE_SIZE = 4096, 3000
 
@@ -16,7 +16,7 @@ def congest(receiver: socket.socket) -> socket.socket:
     host, port = receiver.getsockname()[:2]
     sender = bound(host)
     sender.setblocking(False)
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while True:
         try:
             sender.sendto(bytes(MESSAGE_SIZE), (host, port))

@@ -89,7 +89,7 @@ void expect_peer(const struct sock *sock, int state, int flags)
 		     event.state, event.flags, state, flags);
 }
 
-bool has_no_news(const struct sock *sock)
+bool has_no_event(const struct sock *sock)
 {
 	for (;;) {
 		struct received got = receive(sock, NULL, 0, MSG_DONTWAIT);

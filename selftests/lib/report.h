@@ -8,11 +8,11 @@
 /* A port of the socket's own address that nothing is bound to. */
 int unused_port(const struct sock *sock);
 
-/* RDS_CMSG_SEND_REPORT: transfer_status() then tells the message's fate. */
+/* Adds RDS_CMSG_SEND_REPORT. transfer_status() then returns the message's status. */
 void control_add_delivery(struct control *control, uint64_t token);
 void send_tracked(const struct sock *sock, const char *text, uint64_t token);
 int delivery_of(const struct sock *sock, const char *text);
-/* The same for RDS_REPORT_PROBE. */
+/* Sends a port probe (RDS_REPORT_PROBE), and returns its status. */
 int probe_of(const struct sock *sock);
 int cancel_token(const struct sock *sock, uint64_t token);
 
@@ -23,7 +23,7 @@ struct rds_cmsg_peer_event peer_event(const struct sock *sock);
 void expect_peer(const struct sock *sock, int state, int flags);
 
 /* Whether nothing is to be read but events about other peers, which it discards. */
-bool has_no_news(const struct sock *sock);
+bool has_no_event(const struct sock *sock);
 
 /* The message has a delivery report too. */
 ssize_t send_with_deadline(const struct sock *sock, const char *text, uint64_t token, uint32_t ms);

@@ -2,7 +2,7 @@
 /*
  * The fixture "rig": host a runs RDS as ever, and the case on b plays its peer
  * by hand, on a lane that b's own modules have never used. There, the socket
- * only lends the mock its address and port.
+ * only gives the mock its address and port.
  */
 #ifndef LIB_RIG_H
 #define LIB_RIG_H
@@ -37,8 +37,8 @@ FIXTURE_TEARDOWN(rig)
 }
 
 /*
- * b sends a last frame, over which a must drop the link and count the reason.
- * Nothing is delivered, and a goes on serving its other links.
+ * Host b sends a last frame. Host a must drop the link, count the reason and deliver nothing, and
+ * must go on serving its other links.
  */
 static inline void expect_drop(const struct sock *sock, struct mock *mock,
 			       const struct frame *frame, const char *reason)

@@ -14,8 +14,8 @@ int sock_unbound(void)
 {
 	int fd = must(socket(PF_RDS, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
 
-	set_timeout(fd, SO_RCVTIMEO, patience_ms());
-	set_timeout(fd, SO_SNDTIMEO, patience_ms());
+	set_timeout(fd, SO_RCVTIMEO, timeout_ms());
+	set_timeout(fd, SO_SNDTIMEO, timeout_ms());
 	return fd;
 }
 
@@ -181,8 +181,8 @@ void wait_ready(const struct sock *sock, short event)
 {
 	uint64_t since = now_ms();
 
-	if (!poll_for(sock, event, patience_ms()) ||
-	    now_ms() - since >= patience_ms())
+	if (!poll_for(sock, event, timeout_ms()) ||
+	    now_ms() - since >= timeout_ms())
 		fail("poll was not woken for event %#x", event);
 }
 

@@ -75,7 +75,7 @@ ssize_t send_control(const struct sock *sock, const char *text, int type,
 ssize_t send_bytes(const struct sock *sock, const void *data, size_t len,
 		   int flags);
 
-/* Control message 10: transfer_status() then tells the message's fate. */
+/* Adds control message 10. transfer_status() then returns the message's status. */
 void control_add_report(struct control *control, uint64_t token);
 ssize_t send_reported(const struct sock *sock, const char *text,
 		      uint64_t token);
@@ -105,7 +105,7 @@ struct received {
 	int controls[4];	/* their types, in the order in which they came */
 };
 
-/* The first has room for a cookie with a time stamp, but for only one status. */
+/* receive() has room for a cookie with a time stamp, but for only one status. */
 struct received receive(const struct sock *sock, void *data, size_t len,
 			int flags);
 struct received receive_with_room(const struct sock *sock, void *data,

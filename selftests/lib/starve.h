@@ -12,17 +12,20 @@
 #define NOISY_VMALLOC "__vmalloc_node_range"
 #define NOISY_SLAB_CREATION "__kmem_cache_create_args"
 
-/* In place of faults_enable(): fault_arm() then counts only those. */
+/* Call this in place of faults_enable(). fault_arm() then counts only the modules' allocations. */
 void faults_keep_to_modules(void);
 void faults_spare(const char *function);
 unsigned int allocations_failed(void);
 
-/* For kernel threads alone. Once in a case. Skips it if the kernel cannot do this. */
+/*
+ * These fail only the allocations of kernel threads. Call workers_prepare() once in a case; it
+ * skips the case if the kernel cannot do this.
+ */
 void workers_prepare(void);
 
 void workers_starve(unsigned int percent);
 
-/* Ends that, and returns how many allocations have failed. */
+/* Ends workers_starve(), and returns how many allocations have failed. */
 unsigned int workers_feed(void);
 
 #endif

@@ -35,9 +35,9 @@ void stock_never_gives(const char *what)
 	stock_deadline(WHILE_MS);
 }
 
-unsigned int patience_unless_stock_ms(void)
+unsigned int timeout_unless_stock_ms(void)
 {
-	return is_stock(this_side()) ? WHILE_MS * slowness() : patience_ms();
+	return is_stock(this_side()) ? WHILE_MS * slowness() : timeout_ms();
 }
 
 static size_t streams_at(const struct cable_end *end)
@@ -47,7 +47,7 @@ static size_t streams_at(const struct cable_end *end)
 }
 
 /* A send asks for more streams only if its port is meant for one of them. */
-static void knock(const struct cable *cable)
+static void ask_for_streams(const struct cable *cable)
 {
 	struct sock low, high;
 
@@ -57,13 +57,13 @@ static void knock(const struct cable *cable)
 	sock_close(&low);
 }
 
-void stock_settle(const struct cable *cable)
+void stock_await_streams(const struct cable *cable)
 {
 	if (!is_stock(this_side()))
 		return;
 	while (streams_at(&cable->high) < STREAMS ||
 	       streams_at(&cable->low) < STREAMS) {
-		knock(cable);
+		ask_for_streams(cable);
 		sleep_ms(5);
 	}
 	/* Each stream begins with a congestion map. */

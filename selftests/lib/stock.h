@@ -9,17 +9,17 @@
 void stock_deadline(unsigned int ms);
 
 /*
- * For what never happens on stock. There, the first fails the case after a short
- * while, naming @what, so it goes just before the call that waits for that. The
- * second is that while on stock, and elsewhere the usual patience.
+ * Call stock_never_gives() just before waiting for something that never happens on stock. There it
+ * fails the case after a short time, naming @what. timeout_unless_stock_ms() returns that short
+ * time on stock, and the usual timeout elsewhere.
  */
 void stock_never_gives(const char *what);
-unsigned int patience_unless_stock_ms(void);
+unsigned int timeout_unless_stock_ms(void);
 
 /*
  * While stock opens its streams, it now and then loses a message or a change of
  * congestion. There, this brings the link up and waits until that is over.
  */
-void stock_settle(const struct cable *cable);
+void stock_await_streams(const struct cable *cable);
 
 #endif

@@ -13,8 +13,8 @@ static int bound_socket(union addr addr)
 
 	must(set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1));
 	must(set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1));
-	set_timeout(fd, SO_RCVTIMEO, patience_ms());
-	set_timeout(fd, SO_SNDTIMEO, patience_ms());
+	set_timeout(fd, SO_RCVTIMEO, timeout_ms());
+	set_timeout(fd, SO_SNDTIMEO, timeout_ms());
 	must(bind_to(fd, addr));
 	return fd;
 }
@@ -26,7 +26,7 @@ int tcp_dial(const struct sock *sock)
 	int error = error_of(connect_to(fd, addr_at(sock->to, RDS_TCP_PORT)));
 
 	if (error && error != ECONNRESET && error != EPIPE)
-		fail("calling the RDS port: %m");
+		fail("dialling the RDS port: %m");
 	return fd;
 }
 
@@ -40,12 +40,12 @@ int tcp_listen(const struct sock *sock)
 
 int tcp_accept(int listener, const struct sock *sock)
 {
-	union addr caller = { .v6 = {} };
-	socklen_t len = sizeof(caller);
-	int fd = must(accept4(listener, &caller.any, &len, SOCK_CLOEXEC));
+	union addr source = { .v6 = {} };
+	socklen_t len = sizeof(source);
+	int fd = must(accept4(listener, &source.any, &len, SOCK_CLOEXEC));
 
-	if (!addr_equal(addr_at(caller, 0), addr_at(sock->to, 0)))
-		fail("the call does not come from the socket's address");
+	if (!addr_equal(addr_at(source, 0), addr_at(sock->to, 0)))
+		fail("the stream does not come from the socket's address");
 	return fd;
 }
 

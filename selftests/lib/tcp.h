@@ -9,7 +9,7 @@
 
 int tcp_dial(const struct sock *sock);
 
-/* The RDS port of this host must be free. The caller must be the other host. */
+/* The RDS port of this host must be free. The stream must come from the other host. */
 int tcp_listen(const struct sock *sock);
 int tcp_accept(int listener, const struct sock *sock);
 

@@ -6,7 +6,7 @@
 #include "memory.h"
 #include "tcp_mock.h"
 
-enum kind { MAP, PROBE, PROBE_ANSWER, MESSAGE, NOTHING };
+enum kind { MAP, CTL_PING, CTL_PONG, MESSAGE, NOTHING };
 
 /* An attempt that has been given up does not count. */
 static bool has_spoken(int fd)
@@ -107,9 +107,9 @@ static void send_paths(struct tcp_mock *mock, int from, int to, int paths)
 	tcp_mock_send(mock, header, "");
 }
 
-void tcp_mock_send_probe(struct tcp_mock *mock, int paths)
+void tcp_mock_send_ctl_ping(struct tcp_mock *mock, int paths)
 {
-	send_paths(mock, PROBE_PORT, 0, paths);
+	send_paths(mock, CONTROL_PORT, 0, paths);
 }
 
 struct base_message tcp_mock_read(struct tcp_mock *mock)
@@ -149,7 +149,7 @@ static void take_generation(struct tcp_mock *mock, struct header header)
 	mock->their_generation = generation;
 }
 
-/* A number out of order would make stock lose or repeat messages. */
+/* A sequence number out of order would make stock lose or repeat messages. */
 static enum kind take_numbered(struct tcp_mock *mock, struct header header)
 {
 	if (header.flags & ~FLAG_RETRANSMITTED)
@@ -164,13 +164,13 @@ static enum kind take_numbered(struct tcp_mock *mock, struct header header)
 	}
 	mock->expected = header.sequence + 1;
 	take_generation(mock, header);
-	if (header.destination_port == PROBE_PORT)
-		return PROBE_ANSWER;
-	if (header.source_port != PROBE_PORT)
+	if (header.destination_port == CONTROL_PORT)
+		return CTL_PONG;
+	if (header.source_port != CONTROL_PORT)
 		return MESSAGE;
-	if (!mock->ignores_probes)
-		send_paths(mock, 0, PROBE_PORT, mock->wants_all_lanes ? LANES : 1);
-	return PROBE;
+	if (!mock->ignores_ctl_pings)
+		send_paths(mock, 0, CONTROL_PORT, mock->wants_all_lanes ? LANES : 1);
+	return CTL_PING;
 }
 
 static enum kind take(struct tcp_mock *mock, struct header header, enum kind wanted)
@@ -203,15 +203,15 @@ void tcp_mock_serve_until_closed(struct tcp_mock *mock)
 	tcp_wait_closed(mock->fd);
 }
 
-struct header tcp_mock_receive_answer(struct tcp_mock *mock)
+struct header tcp_mock_receive_ctl_pong(struct tcp_mock *mock)
 {
-	return receive_kind(mock, PROBE_ANSWER).header;
+	return receive_kind(mock, CTL_PONG).header;
 }
 
-struct header tcp_mock_probe(struct tcp_mock *mock, int paths)
+struct header tcp_mock_ctl_ping(struct tcp_mock *mock, int paths)
 {
-	tcp_mock_send_probe(mock, paths);
-	return tcp_mock_receive_answer(mock);
+	tcp_mock_send_ctl_ping(mock, paths);
+	return tcp_mock_receive_ctl_pong(mock);
 }
 
 const uint8_t *tcp_mock_receive_map(struct tcp_mock *mock)
@@ -219,9 +219,9 @@ const uint8_t *tcp_mock_receive_map(struct tcp_mock *mock)
 	return receive_kind(mock, MAP).payload;
 }
 
-struct header tcp_mock_receive_probe(struct tcp_mock *mock)
+struct header tcp_mock_receive_ctl_ping(struct tcp_mock *mock)
 {
-	return receive_kind(mock, PROBE).header;
+	return receive_kind(mock, CTL_PING).header;
 }
 
 struct base_message tcp_mock_receive(struct tcp_mock *mock)

@@ -9,34 +9,34 @@
 #include "frame.h"
 #include "tcp.h"
 
-#define PROBE_PORT 1
+#define CONTROL_PORT 1
 #define EXTENSION_PATHS 5
 #define EXTENSION_GENERATION 6
 #define EXTENSION_PORT_LANES 8
 #define LANES 8
 
 struct tcp_mock {
-	const struct sock *sock;	/* lends its addresses and ports */
+	const struct sock *sock;	/* supplies its addresses and ports */
 	int listener;
 	int fd;
 	bool lower;
-	bool ignores_probes;
-	bool wants_all_lanes;		/* its answers say so; else they name one */
-	uint32_t generation;		/* if not 0, its probes are those of stock 7.3 */
-	uint32_t their_generation;	/* the latest that was not 0 */
-	uint64_t sent;			/* the last number used */
-	uint64_t expected;		/* a flagged number below it is a duplicate */
-	uint64_t latest;		/* the last number seen on this stream */
+	bool ignores_ctl_pings;
+	bool wants_all_lanes;		/* its control pongs offer all lanes, not just one */
+	uint32_t generation;		/* if not 0, its control pings are those of stock 7.3 */
+	uint32_t their_generation;	/* the other end's last nonzero generation */
+	uint64_t sent;			/* the last sequence number used */
+	uint64_t expected;		/* a resent message below this is a duplicate */
+	uint64_t latest;		/* the last sequence number seen on this stream */
 	unsigned int duplicates;
 };
 
-/* Waits until the other end calls, without asking it to. */
+/* Waits until the other end dials, without asking it to. */
 void tcp_mock_answer(struct tcp_mock *mock);
 
-/* Gets a stream, by calling or by asking to be called. Nothing is sent on it. */
+/* Gets a stream, by dialling or by a dial request. Nothing is sent on it. */
 void tcp_mock_connect(struct tcp_mock *mock);
 
-/* That, and the map with which stock adopts a stream. */
+/* Gets a stream, and sends the map with which stock adopts one. */
 void tcp_mock_adopt(struct tcp_mock *mock);
 
 /* The header of the mock's next message. */
@@ -46,21 +46,21 @@ void tcp_mock_send(struct tcp_mock *mock, struct header header,
 		   const void *payload);
 void tcp_mock_say(struct tcp_mock *mock, const char *text);
 void tcp_mock_send_map(struct tcp_mock *mock, const void *map);
-void tcp_mock_send_probe(struct tcp_mock *mock, int paths);
+void tcp_mock_send_ctl_ping(struct tcp_mock *mock, int paths);
 
-/* Returns the answer, which proves that all before the probe has been taken. */
-struct header tcp_mock_probe(struct tcp_mock *mock, int paths);
+/* Returns the control pong, which proves that all before the control ping has been taken. */
+struct header tcp_mock_ctl_ping(struct tcp_mock *mock, int paths);
 
 /* The next frame, whatever it is, with nothing done about it. */
 struct base_message tcp_mock_read(struct tcp_mock *mock);
 
-/* Each passes over maps, probes and duplicates until it has what it is for. */
+/* These skip other maps, control pings and duplicates until the expected frame comes. */
 const uint8_t *tcp_mock_receive_map(struct tcp_mock *mock);
-struct header tcp_mock_receive_probe(struct tcp_mock *mock);
-struct header tcp_mock_receive_answer(struct tcp_mock *mock);
+struct header tcp_mock_receive_ctl_ping(struct tcp_mock *mock);
+struct header tcp_mock_receive_ctl_pong(struct tcp_mock *mock);
 struct base_message tcp_mock_receive(struct tcp_mock *mock);
 
-/* Answers probes until the other end closes. No message may come. */
+/* Answers control pings until the other end closes. No message may come. */
 void tcp_mock_serve_until_closed(struct tcp_mock *mock);
 
 /* The next message must be the one from send_numbered(). Returns its header. */

@@ -50,23 +50,23 @@ TCP_RIG_FIXTURE(either)
 FIXTURE_VARIANT_ADD(either, lower) { A };
 FIXTURE_VARIANT_ADD(either, higher) { B };
 
-TCP_RIG_FIXTURE(caller)
-FIXTURE_VARIANT_ADD(caller, lower) { A };
+TCP_RIG_FIXTURE(dialling)
+FIXTURE_VARIANT_ADD(dialling, lower) { A };
 
-TCP_RIG_FIXTURE(called)
-FIXTURE_VARIANT_ADD(called, higher) { B };
+TCP_RIG_FIXTURE(accepting)
+FIXTURE_VARIANT_ADD(accepting, higher) { B };
 
 /* After this a knows that its peer is a base one, with one path. */
 static inline void base_link_up(struct tcp_mock *mock)
 {
 	if (on(B)) {
 		tcp_mock_adopt(mock);
-		tcp_mock_probe(mock, 1);
+		tcp_mock_ctl_ping(mock, 1);
 	}
 	meet();
 }
 
-/* b sends these bytes, over which a must end the stream and count the reason. */
+/* Host b sends these bytes. Host a must end the stream and count the reason. */
 static inline void expect_stream_drop(struct tcp_mock *mock,
 				      const struct frame *frame)
 {

@@ -61,7 +61,7 @@ void workload_round(struct workload *work)
 /* A route may have to fail, or to be tested, several times over. */
 bool holds_on_both(bool holds_here, const char *condition, uint64_t since)
 {
-	if (!holds_here && now_ms() - since > 2 * patience_ms())
+	if (!holds_here && now_ms() - since > 2 * timeout_ms())
 		fail("traffic flowed in vain until %s", condition);
 	return swap(holds_here) && holds_here;
 }

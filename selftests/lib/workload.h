@@ -12,10 +12,10 @@
 struct workload {
 	struct load load;
 	struct sock adder;
-	uint64_t *word;		/* which the other host counts up */
-	uint64_t cookie;	/* of the other host's word */
+	uint64_t *word;		/* the word that the other host increments */
+	uint64_t cookie;	/* the cookie of the other host's word */
 	uint64_t *old_values;
-	uint64_t adds;		/* that are over */
+	uint64_t adds;		/* the number of completed adds */
 };
 
 struct workload workload_begin(const struct sock *sock);

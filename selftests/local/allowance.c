@@ -368,21 +368,21 @@ TEST_F(held, a_transfer_fails_if_registrations_leave_no_room_for_it)
 
 TEST_F(held, a_call_that_fails_and_close_give_everything_back)
 {
-	struct sock sock, witness;
+	struct sock sock, observer;
 
 	allow_pieces(self);
 	sock = open_as(USER, &self->a);
-	witness = open_as(USER, &self->a);
+	observer = open_as(USER, &self->a);
 	EXPECT_ERRNO(EFAULT, region_try(&sock, pages(PIECE), PIECE + 1));
 	EXPECT_ERRNO(EFAULT, start_read(&sock, pages(PIECE), PIECE + 1, 0));
 	register_pieces(&sock, PIECES / 2);
 	hold_pieces(&sock, PIECES / 2);
-	EXPECT_ERRNO(EAGAIN, try_piece(&witness));
-	pin_cache_drop(&witness);
+	EXPECT_ERRNO(EAGAIN, try_piece(&observer));
+	pin_cache_drop(&observer);
 	sock_close(&sock);
 	EXPECT_EQ(0, pinned_since(self->pinned));
-	EXPECT_TRUE(is_ready(&witness, POLLOUT));
-	EXPECT_EQ(PIECES * PIECE / PAGE, pages_registrable(&witness));
+	EXPECT_TRUE(is_ready(&observer, POLLOUT));
+	EXPECT_EQ(PIECES * PIECE / PAGE, pages_registrable(&observer));
 }
 
 /* Many times the allowance goes through, so each operation that ends gives its pages back. */

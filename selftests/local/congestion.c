@@ -185,7 +185,7 @@ TEST_F(anywhere, the_monitor_names_the_released_port)
 	EXPECT_TRUE(has_nothing(&self->a));
 }
 
-TEST_F(host, the_monitors_news_comes_between_statuses_and_messages)
+TEST_F(host, the_monitors_update_comes_between_statuses_and_messages)
 {
 	uint64_t cookie = share(&self->b, &self->a, pages(PAGE), PAGE, 0);
 	struct transfer put;
@@ -215,7 +215,7 @@ TEST_F(host, the_monitors_news_survives_a_peek_but_not_a_plain_recv)
 	EXPECT_TRUE(has_nothing(&self->a));
 }
 
-TEST_F(host, turning_the_monitor_off_drops_its_news)
+TEST_F(host, turning_the_monitor_off_drops_its_update)
 {
 	monitor(&self->a, true);
 	congest(&self->a, &self->b);
@@ -286,7 +286,7 @@ TEST_F(apart, epoll_shows_a_release_until_the_next_receive)
 	congest(&self->a, &self->b);
 	ASSERT_FALSE(has_event(epoll, 0));
 	discard(&self->b, TO_RELEASE);
-	ASSERT_TRUE(has_event(epoll, patience_unless_stock_ms()));
+	ASSERT_TRUE(has_event(epoll, timeout_unless_stock_ms()));
 	EXPECT_TRUE(has_event(epoll, 0));
 	EXPECT_ERRNO(EAGAIN, recv(self->a.fd, NULL, 0, MSG_DONTWAIT));
 	EXPECT_FALSE(has_event(epoll, 0));

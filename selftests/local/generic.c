@@ -257,11 +257,11 @@ TEST_F(host, fionread_gives_the_length_of_the_next_message)
 
 static void expect_signal(const sigset_t *set, int code)
 {
-	struct timespec patience = { .tv_sec = patience_ms() / 1000 };
+	struct timespec timeout = { .tv_sec = timeout_ms() / 1000 };
 	siginfo_t info;
 
 	do
-		must(sigtimedwait(set, &info, &patience));
+		must(sigtimedwait(set, &info, &timeout));
 	while (info.si_code != code);
 }
 

@@ -131,7 +131,7 @@ TEST_F(host, an_unbound_socket_is_listed_in_the_ipv6_form_only)
 	EXPECT_FALSE(info_lists(RDS_INFO_SOCKETS, &v4, sizeof(v4)));
 }
 
-/* The number of a listed message between @sock and its destination, or -1. */
+/* The sequence number of a listed message between @sock and its destination, or -1. */
 static int64_t find_message6(int option, const struct sock *sock, size_t len)
 {
 	struct rds6_info_message wanted = {
@@ -182,7 +182,7 @@ TEST_F(anywhere, a_message_is_listed_until_it_is_read)
 	EXPECT_EQ(-1, find_message6(RDS6_INFO_RECV_MESSAGES, sock, 1234));
 }
 
-TEST_F(stranded, messages_that_wait_for_a_link_are_listed_with_their_numbers)
+TEST_F(stranded, messages_that_wait_for_a_link_are_listed_with_sequence_numbers)
 {
 	const struct sock *sock = &self->a;
 	const struct rds6_info_connection *connection;
@@ -273,7 +273,7 @@ TEST_F(host, traffic_within_the_host_needs_no_connection)
 }
 
 /* A stream whose last message TCP has acknowledged, or NULL. */
-static const struct rds6_info_tcp_socket *settled_stream(void)
+static const struct rds6_info_tcp_socket *idle_stream(void)
 {
 	const struct rds6_info_tcp_socket *all;
 	size_t count = info_read(RDS6_INFO_TCP_SOCKETS, sizeof(*all),
@@ -291,7 +291,7 @@ TEST_F(cabled, a_stream_is_listed_with_its_tcp_ports_and_progress)
 	const struct rds6_info_tcp_socket *stream;
 
 	ping(&self->a);
-	wait_until((stream = settled_stream()));
+	wait_until((stream = idle_stream()));
 	EXPECT_TRUE(addr_is(self->a.name, stream->local_addr));
 	EXPECT_TRUE(addr_is(self->a.to, stream->peer_addr));
 	EXPECT_NE(0, stream->local_port);

@@ -12,46 +12,46 @@
 #define RCVBUF "/proc/sys/net/rds/tcp/rds_tcp_rcvbuf"
 
 /* Two pairs with the same names, in different namespaces. The caller is inner. */
-FIXTURE(twins)
+FIXTURE(clones)
 {
 	struct sock outer_a, outer_b;
 	struct sock inner_a, inner_b;
 };
 
-FIXTURE_VARIANT(twins)
+FIXTURE_VARIANT(clones)
 {
 	int family;
 	bool apart;
 };
 
-FIXTURE_VARIANT_ADD(twins, loopback4) { AF_INET, false };
-FIXTURE_VARIANT_ADD(twins, loopback6) { AF_INET6, false };
-FIXTURE_VARIANT_ADD(twins, apart) { AF_INET, true };
+FIXTURE_VARIANT_ADD(clones, loopback4) { AF_INET, false };
+FIXTURE_VARIANT_ADD(clones, loopback6) { AF_INET6, false };
+FIXTURE_VARIANT_ADD(clones, apart) { AF_INET, true };
 
-FIXTURE_SETUP(twins)
+FIXTURE_SETUP(clones)
 {
-	struct cable twin;
+	struct cable copy;
 
 	local_begin(_metadata);
 	if (variant->apart) {
-		twin = cable_twin(open_apart(IPV4, &self->outer_a, &self->outer_b));
+		copy = cable_clone(open_apart(IPV4, &self->outer_a, &self->outer_b));
 	} else {
 		open_two(TRANS_LOOPBACK, variant->family, &self->outer_a,
 			 &self->outer_b);
-		twin.low.netns = netns_new();
-		twin.high.netns = twin.low.netns;
+		copy.low.netns = netns_new();
+		copy.high.netns = copy.low.netns;
 	}
-	netns_enter(twin.high.netns);
+	netns_enter(copy.high.netns);
 	self->inner_b = sock_like(&self->outer_b);
-	netns_enter(twin.low.netns);
+	netns_enter(copy.low.netns);
 	self->inner_a = sock_like(&self->outer_a);
 }
 
-FIXTURE_TEARDOWN(twins)
+FIXTURE_TEARDOWN(clones)
 {
 }
 
-TEST_F(twins, messages_stay_where_their_socket_was_made)
+TEST_F(clones, messages_stay_where_their_socket_was_made)
 {
 	say(&self->outer_a, "outer");
 	say(&self->inner_a, "inner");
@@ -61,7 +61,7 @@ TEST_F(twins, messages_stay_where_their_socket_was_made)
 	expect_no_trace(&self->inner_a, &self->inner_b);
 }
 
-TEST_F(twins, congestion_stays_inside)
+TEST_F(clones, congestion_stays_inside)
 {
 	set_receive_limit(&self->inner_b, 4 * KIB);
 	send_numbered(&self->inner_a, 1, 16 * KIB);
@@ -72,7 +72,7 @@ TEST_F(twins, congestion_stays_inside)
 	hear(&self->outer_b, "outer");
 }
 
-TEST_F(twins, a_cookie_is_no_good_to_the_twin)
+TEST_F(clones, a_cookie_is_no_good_to_the_twin)
 {
 	char *region = pages(PAGE);
 	uint64_t cookie = region_get(&self->outer_b, region, PAGE, 0);
@@ -83,7 +83,7 @@ TEST_F(twins, a_cookie_is_no_good_to_the_twin)
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(&self->outer_a, put));
 }
 
-TEST_F(twins, records_and_counters_show_nothing_of_the_twin)
+TEST_F(clones, records_and_counters_show_nothing_of_the_twin)
 {
 	say(&self->outer_b, "unread");
 	wait_until(!has_nothing(&self->outer_a));
@@ -233,9 +233,9 @@ TEST_F(apart, a_new_buffer_size_resets_this_namespace_only_and_loses_nothing)
 }
 
 /*
- * doomed --- home --- neighbour
+ * doomed --- middle --- neighbour
  *
- * The caller is at home. A child has the only hold on the doomed namespace.
+ * The caller is in the middle. A child has the only hold on the doomed namespace.
  */
 FIXTURE(doomed)
 {
@@ -271,25 +271,25 @@ FIXTURE_SETUP(doomed)
 {
 	struct cable cable;
 	struct sock inside;
-	int home, doomed;
+	int middle, doomed;
 
 	local_begin(_metadata);
-	home = open_apart(IPV4, &self->to_neighbour, &self->neighbour).low.netns;
+	middle = open_apart(IPV4, &self->to_neighbour, &self->neighbour).low.netns;
 	doomed = netns_new();
 	if (variant->dials) {
-		cable = cable_between(doomed, home, variant->kind);
+		cable = cable_between(doomed, middle, variant->kind);
 		cable_open_ends(&cable, &inside, &self->to_doomed);
 	} else {
-		cable = cable_between(home, doomed, variant->kind);
+		cable = cable_between(middle, doomed, variant->kind);
 		cable_open_ends(&cable, &self->to_doomed, &inside);
 	}
 	self->ifindex = variant->dials ? cable.high.ifindex : cable.low.ifindex;
-	stock_settle(&cable);
+	stock_await_streams(&cable);
 	ping(&inside);
 	if (variant->cut)
 		cable_cut(&cable);
 	say(&inside, "under way");
-	netns_enter(home);
+	netns_enter(middle);
 	self->child = child_start();
 	if (!self->child)
 		flood(&inside, &self->to_doomed);

@@ -262,10 +262,11 @@ TEST_F(pooled, a_region_keeps_pages_that_are_unmapped)
 
 TEST_F(bare, a_handle_is_never_0_and_never_comes_again)
 {
-	uint64_t handles[40], lent = pool_of(&self->b, PAGE);
+	uint64_t handles[40], shared = pool_of(&self->b, PAGE);
 
 	for (size_t i = 0; i < ARRAY_SIZE(handles); i++) {
-		handles[i] = i % 3 ? pool_of(&self->a, PAGE) : pool_share(&self->a, &self->b, lent);
+		handles[i] = i % 3 ? pool_of(&self->a, PAGE) :
+				     pool_share(&self->a, &self->b, shared);
 		EXPECT_NE(0, handles[i]);
 		EXPECT_ERRNO(ENOENT, pool_free(&self->a, 0));
 		EXPECT_ERRNO(ENOENT, pool_free(&self->a, handles[i] ^ 1ULL << 32));
@@ -360,13 +361,13 @@ TEST_F(pooled, sharing_is_checked_in_order)
 
 TEST_F(pooled, only_windows_through_a_handle_keep_it_busy)
 {
-	uint64_t twin = pool_share(&self->a, &self->a, self->pool);
-	uint64_t lent = pool_share(&self->b, &self->a, self->pool);
-	uint64_t cookie = window_over(&self->b, lent, 0, POOL);
+	uint64_t second = pool_share(&self->a, &self->a, self->pool);
+	uint64_t shared = pool_share(&self->b, &self->a, self->pool);
+	uint64_t cookie = window_over(&self->b, shared, 0, POOL);
 
-	window_over(&self->a, twin, 0, POOL);
-	EXPECT_ERRNO(EBUSY, pool_free(&self->a, twin));
-	EXPECT_ERRNO(EBUSY, pool_free(&self->b, lent));
+	window_over(&self->a, second, 0, POOL);
+	EXPECT_ERRNO(EBUSY, pool_free(&self->a, second));
+	EXPECT_ERRNO(EBUSY, pool_free(&self->b, shared));
 	EXPECT_ERRNO(0, pool_free(&self->a, self->pool));
 	reach_fill(&self->a, cookie, POOL, 7);
 	EXPECT_TRUE(has_pattern(self->memory, POOL, 7));

@@ -14,7 +14,7 @@ static void fill(const struct sock *sock)
 		fail("the send buffer is not full");
 }
 
-/* Stock has probes of its own in the queue. They are empty. */
+/* Stock has control pings of its own in the queue. They are empty. */
 static size_t count_outgoing(void)
 {
 	const struct rds_info_message *messages;
@@ -73,7 +73,7 @@ TEST_F(apart, a_blocking_send_ends_by_time_out_signal_or_cancel)
 	set_timeout(self->a.fd, SO_SNDTIMEO, 20);
 	EXPECT_ERRNO(ETIMEDOUT, send_bytes(&self->a, "x", 1, 0));
 
-	set_timeout(self->a.fd, SO_SNDTIMEO, patience_ms());
+	set_timeout(self->a.fd, SO_SNDTIMEO, timeout_ms());
 	sender = start_sender(&self->a, "patient");
 	must(cancel_sent(&self->a));
 	EXPECT_EQ(0, child_result(sender));

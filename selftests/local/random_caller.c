@@ -325,7 +325,7 @@ static bool judge(const char *call, int number, long result, const int *errors)
 {
 	int error = error_of(result);
 
-	if (now_ms() - began > patience_ms() / 4)
+	if (now_ms() - began > timeout_ms() / 4)
 		complain(call, number, "it did not return promptly");
 	if (!error || error == EINVAL || error == EFAULT)
 		return !error;
@@ -566,23 +566,23 @@ static void expect_carried(struct sock *from, const struct sock *to)
 	wait_until(drain(to));
 }
 
-FIXTURE(caller)
+FIXTURE(dialling)
 {
 	struct cable cable;
 };
 
-FIXTURE_VARIANT(caller)
+FIXTURE_VARIANT(dialling)
 {
 	int transport;
 	int family;
 	bool apart;
 };
 
-FIXTURE_VARIANT_ADD(caller, unbound) { RDS_TRANS_NONE, .family = AF_INET };
-FIXTURE_VARIANT_ADD(caller, loopback) { TRANS_LOOPBACK, .family = AF_INET };
-FIXTURE_VARIANT_ADD(caller, rdma) { RDS_TRANS_IB, .family = AF_INET };
-FIXTURE_VARIANT_ADD(caller, tcp) { RDS_TRANS_TCP, .family = AF_INET6 };
-FIXTURE_VARIANT_ADD(caller, apart) { RDS_TRANS_TCP, AF_INET, true };
+FIXTURE_VARIANT_ADD(dialling, unbound) { RDS_TRANS_NONE, .family = AF_INET };
+FIXTURE_VARIANT_ADD(dialling, loopback) { TRANS_LOOPBACK, .family = AF_INET };
+FIXTURE_VARIANT_ADD(dialling, rdma) { RDS_TRANS_IB, .family = AF_INET };
+FIXTURE_VARIANT_ADD(dialling, tcp) { RDS_TRANS_TCP, .family = AF_INET6 };
+FIXTURE_VARIANT_ADD(dialling, apart) { RDS_TRANS_TCP, AF_INET, true };
 
 static char *output_buffer(void)
 {
@@ -606,7 +606,7 @@ static void map_buffers(void)
 		segments[i] = (struct rds_iovec){ (uintptr_t)arena + i, 1 };
 }
 
-FIXTURE_SETUP(caller)
+FIXTURE_SETUP(dialling)
 {
 	test_begin(_metadata);
 	skip_if_stock(this_side(), "is not held to this");
@@ -618,7 +618,7 @@ FIXTURE_SETUP(caller)
 		self->cable = cable_between(netns_new(), netns_new(), IPV4);
 }
 
-FIXTURE_TEARDOWN(caller)
+FIXTURE_TEARDOWN(dialling)
 {
 }
 
@@ -700,7 +700,7 @@ static bool needs_round(int round, bool over_a_link)
 		yet_to_work(controls, ARRAY_SIZE(controls)));
 }
 
-TEST_F(caller, does_no_harm)
+TEST_F(dialling, does_no_harm)
 {
 	bool unbound = variant->transport == RDS_TRANS_NONE;
 	long pins = pinned_pages();

@@ -193,7 +193,7 @@ TEST_F(anywhere, every_message_is_an_edge_for_epoll)
 	must(epoll_ctl(epoll, EPOLL_CTL_ADD, self->b.fd, &event));
 	for (int i = 0; i < 3; i++) {
 		say(&self->a, "edge");
-		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, patience_ms()));
+		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, timeout_ms()));
 		EXPECT_TRUE(event.events == EPOLLIN);
 		EXPECT_EQ(0, epoll_wait(epoll, &event, 1, 0));
 	}

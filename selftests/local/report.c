@@ -134,7 +134,7 @@ TEST_F(host, the_monitor_is_an_int_on_a_bound_socket_and_fixes_its_lane)
 	EXPECT_ERRNO(EINVAL, ioctl(self->a.fd, SIOCRDSSETTOS, &tos));
 }
 
-TEST_F(cabled, a_new_peer_is_news_after_statuses_and_before_its_message)
+TEST_F(cabled, a_new_peers_event_comes_after_statuses_and_before_its_message)
 {
 	skip_on_stock();
 	monitor_peers(&self->a, true);
@@ -149,7 +149,7 @@ TEST_F(cabled, a_new_peer_is_news_after_statuses_and_before_its_message)
 	hear(&self->a, "hello");
 }
 
-TEST_F(apart, turning_the_monitor_off_drops_its_news_and_on_tells_again)
+TEST_F(apart, turning_the_monitor_off_drops_its_events_and_on_tells_again)
 {
 	skip_on_stock();
 	monitor_peers(&self->a, true);

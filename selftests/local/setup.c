@@ -177,7 +177,7 @@ static int take_tcp_port(void)
 
 TEST_F(setup, only_the_hosts_own_tcp_port_has_to_be_free)
 {
-	int home = must(open("/proc/self/ns/net", O_RDONLY)), fd;
+	int original = must(open("/proc/self/ns/net", O_RDONLY)), fd;
 
 	tcp_module_unload();
 	fd = take_tcp_port();
@@ -186,7 +186,7 @@ TEST_F(setup, only_the_hosts_own_tcp_port_has_to_be_free)
 
 	netns_new();
 	take_tcp_port();
-	netns_enter(home);
+	netns_enter(original);
 	tcp_module_load();
 	expect_working(RDS_TRANS_TCP);
 }

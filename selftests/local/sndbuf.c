@@ -152,7 +152,7 @@ static void run_event_loop(const struct sock *live, uint32_t events)
 	must(epoll_ctl(epoll, EPOLL_CTL_ADD, live->fd, &event));
 	since = now_ms();
 	for (int i = 0; i < ROUNDS; i++) {
-		if (must(epoll_wait(epoll, &event, 1, patience_ms())) != 1)
+		if (must(epoll_wait(epoll, &event, 1, timeout_ms())) != 1)
 			fail("the loop sleeps for ever");
 		expect_refusal(&absent);
 	}
@@ -194,7 +194,7 @@ TEST_F(apart, a_loop_that_waits_for_the_first_host_is_woken_by_a_send_to_a_secon
 	must(epoll_ctl(epoll, EPOLL_CTL_ADD, absent.fd, &event));
 	ASSERT_EQ(0, epoll_wait(epoll, &event, 1, 0));
 	must(send_byte(&live));
-	EXPECT_EQ(1, epoll_wait(epoll, &event, 1, patience_ms()));
+	EXPECT_EQ(1, epoll_wait(epoll, &event, 1, timeout_ms()));
 }
 
 TEST_F(stranded, a_socket_with_one_host_is_not_writable_while_that_is_full)

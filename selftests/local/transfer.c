@@ -203,7 +203,7 @@ TEST_F(anywhere, a_silent_transfer_is_reported_with_no_other_traffic)
 	put.text = "";
 	put.flags |= RDS_RDMA_NOTIFY_ME;
 	must(transfer_start(&self->b, put));
-	set_timeout(self->b.fd, SO_RCVTIMEO, patience_unless_stock_ms());
+	set_timeout(self->b.fd, SO_RCVTIMEO, timeout_unless_stock_ms());
 	EXPECT_TRUE(receive(&self->b, NULL, 0, 0).has_status);
 	/* Without later traffic, stock would not even let the socket close. */
 	expect_no_trace(&self->b, &self->a);

@@ -24,7 +24,7 @@ TEST_F(anywhere, a_watch_tells_that_a_port_is_open_and_then_that_it_has_closed)
 	EXPECT_TRUE(has_nothing(&self->a));
 }
 
-TEST_F(local, unread_news_of_a_port_merges_and_a_close_sticks)
+TEST_F(local, unread_events_of_a_port_merge_and_a_close_sticks)
 {
 	needs_ours();
 	must(watch_port(&self->a, true));
@@ -124,7 +124,7 @@ TEST_F(stranded, messages_time_out_in_the_order_of_their_deadlines)
 TEST_F(anywhere, a_deadline_that_is_met_changes_nothing)
 {
 	needs_ours();
-	must(send_with_deadline(&self->a, "in time", 1, patience_ms()));
+	must(send_with_deadline(&self->a, "in time", 1, timeout_ms()));
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(&self->a, 1));
 	hear(&self->b, "in time");
 }

@@ -56,7 +56,7 @@ static void await_a_success(void)
 	uint64_t since = now_ms();
 
 	while (successes == before) {
-		if (now_ms() - since > patience_ms())
+		if (now_ms() - since > timeout_ms())
 			fail("no other thread gets anywhere");
 		sched_yield();
 	}

@@ -41,7 +41,7 @@ TEST_F(local, a_loopback_socket_refuses_it)
 	bool taken = variant->transport != TRANS_LOOPBACK;
 
 	zerocopy_enable(&self->a);
-	EXPECT_ERRNO(taken ? 0 : EOPNOTSUPP, zerocopy_send(&self->a, "x", 1, 7, 0));
+	ASSERT_EQ(taken ? 0 : EOPNOTSUPP, error_of(zerocopy_send(&self->a, "x", 1, 7, 0)));
 	if (taken) {
 		hear(&self->b, "x");
 		zerocopy_wait(&self->a, 7, 1);
@@ -207,7 +207,7 @@ TEST_F(host, completions_end_no_blocking_call_but_come_with_a_message)
 	EXPECT_ERRNO(ETIMEDOUT,
 		     receive_with_room(&a, NULL, 0, 0, COMPLETION_ROOM).len);
 
-	set_timeout(a.fd, SO_RCVTIMEO, patience_ms());
+	set_timeout(a.fd, SO_RCVTIMEO, timeout_ms());
 	must(set_option(a.fd, SOL_SOCKET, SO_TIMESTAMP_OLD, 1));
 	say(&b, "");
 	got = receive_with_room(&a, NULL, 0, 0, 2 * COMPLETION_ROOM);

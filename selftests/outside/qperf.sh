@@ -32,7 +32,7 @@ serve() {
 # yet listen on. That is plain TCP, before either has sent anything by RDS.
 client() {
 	for _ in {1..10}; do
-		qperf -ws "$PATIENCE" -to "$PATIENCE" -uu -e 9 -vvs -t "$RDS_SLOW" "$@" >out 2>&1 &&
+		qperf -ws "$TIMEOUT" -to "$TIMEOUT" -uu -e 9 -vvs -t "$RDS_SLOW" "$@" >out 2>&1 &&
 			return
 		grep -q 'connect failed: Connection refused' out || break
 	done
@@ -50,7 +50,7 @@ measure() {
 		return
 	fi
 	# A first connection could take all of the test's time.
-	succeeds rds-ping -c 1 -W "$PATIENCE" "$address"
+	succeeds rds-ping -c 1 -W "$TIMEOUT" "$address"
 	before=$("${transport}_packets")
 	client "$address" -m "$size" "$test"
 	(($("${transport}_packets") - before >= FEWEST_MESSAGES)) || fail "it did not use $transport"

@@ -13,7 +13,7 @@ TOTALS='^tx=([0-9]+) \([0-9]+ MB\) txc=([0-9]+) '
 
 send() {
 	hear bound >/dev/null || fail "nothing listens"
-	succeeds rds-ping -c 1 -W "$PATIENCE" "$RDS_B_TCP"
+	succeeds rds-ping -c 1 -W "$TIMEOUT" "$RDS_B_TCP"
 	# It waits only half a second for its last completions, so it must not queue megabytes.
 	local usual
 	usual=$(<$WMEM)

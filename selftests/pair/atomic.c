@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Host a lends words of its memory, and b changes them atomically. */
+/* Host a exports words of its memory, and b changes them atomically. */
 #include "lib/atomic.h"
 #include "lib/linger.h"
 #include "lib/pair.h"
@@ -10,7 +10,7 @@
 static uint64_t share_words(const struct sock *sock, uint64_t *word, size_t count,
 			    uint64_t flags)
 {
-	return on(A) ? lend(sock, word, count * WORD, flags) : borrow(sock);
+	return on(A) ? export_memory(sock, word, count * WORD, flags) : import_cookie(sock);
 }
 
 static struct atomic at_offset(struct atomic atomic, uint64_t offset)
@@ -214,7 +214,7 @@ TEST_F(extended, no_update_by_the_owners_cpu_is_lost)
 	for (uint64_t since = now_ms(); *word / one_of_b < count;) {
 		for (int i = 0; i < 10000; i++, own++)
 			__atomic_fetch_add(word, 1, __ATOMIC_SEQ_CST);
-		ASSERT_LT(now_ms() - since, patience_ms());
+		ASSERT_LT(now_ms() - since, timeout_ms());
 	}
 	discard(sock, count);
 	EXPECT_EQ(count * one_of_b + own, *word);

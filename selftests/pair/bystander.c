@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/pair.h"
 
 #define IN_FLIGHT 8
@@ -156,10 +156,10 @@ static void kill_an_owner(const struct sock *beside)
 	struct sock sock = pair_open_beside(beside);
 	uint64_t cookie = 0;
 	pid_t owner = on(A) ? start_owner(&sock, &cookie) : 0;
-	struct loan loan = loan_of(cookie, NULL, BLOCK);
+	struct export export = export_of(cookie, NULL, BLOCK);
 
 	if (on(B)) {
-		transfer_until_refused(&sock, loan, WRITE, pages(BLOCK));
+		transfer_until_refused(&sock, export, WRITE, pages(BLOCK));
 		sock_close(&sock);
 		return;
 	}

@@ -128,9 +128,9 @@ static void play_older_stock(const struct sock *sock)
 		lanes[i] = (struct tcp_mock){ .sock = sock, .lower = true };
 		lanes[i].wants_all_lanes = true;
 		tcp_mock_adopt(&lanes[i]);
-		/* The other end's own probe may come behind its first answer. */
-		for (int probes = 0; !i && probes < 2; probes++)
-			tcp_mock_probe(&lanes[0], LANES);
+		/* The other end's own control ping may come behind its first control pong. */
+		for (int pings = 0; !i && pings < 2; pings++)
+			tcp_mock_ctl_ping(&lanes[0], LANES);
 	}
 	meet();
 	outage_begin(RDS_TRANS_TCP);

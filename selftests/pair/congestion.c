@@ -14,12 +14,12 @@ static bool is_refused(const struct sock *sock)
 }
 
 /*
- * Empty messages find out when the news has reached a. Both sides return how
+ * Empty messages find out when the update has reached a. Both sides return how
  * many of those got through.
  */
 static unsigned int congest(const struct sock *sock)
 {
-	unsigned int probes = 0;
+	unsigned int empties = 0;
 
 	if (on(B)) {
 		set_receive_limit(sock, LIMIT);
@@ -29,31 +29,31 @@ static unsigned int congest(const struct sock *sock)
 	meet();
 	for (int i = 0; i < TO_CONGEST; i++)
 		send_numbered(sock, i, CHUNK);
-	for (uint64_t since = now_ms(); !is_refused(sock); probes++)
+	for (uint64_t since = now_ms(); !is_refused(sock); empties++)
 		wait_a_little(since, "the port is congested");
-	tell(probes);
-	return probes;
+	tell(empties);
+	return empties;
 }
 
-static void catch_up(const struct sock *sock, unsigned int probes)
+static void catch_up(const struct sock *sock, unsigned int empties)
 {
 	for (int i = 0; i < TO_CONGEST; i++)
 		receive_numbered(sock, i, CHUNK);
-	while (probes--)
+	while (empties--)
 		hear(sock, "");
 }
 
 TEST_F(pair, reading_releases_a_congested_port)
 {
 	uint64_t updates = counter("cong_update_received");
-	unsigned int probes = congest(&self->sock);
+	unsigned int empties = congest(&self->sock);
 
 	if (on(A)) {
 		wait_until(!is_refused(&self->sock));
 		say(&self->sock, "flowing again");
 		EXPECT_GE(counter("cong_update_received"), updates + 2);
 	} else {
-		catch_up(&self->sock, probes + 1);
+		catch_up(&self->sock, empties + 1);
 		hear(&self->sock, "flowing again");
 	}
 }
@@ -84,12 +84,12 @@ TEST_F(linked, other_ports_and_the_way_back_still_flow)
 
 TEST_F(linked, a_blocking_send_waits_for_the_reader)
 {
-	unsigned int probes = congest(&self->sock);
+	unsigned int empties = congest(&self->sock);
 	pid_t sender;
 
 	if (on(B)) {
 		meet();
-		catch_up(&self->sock, probes);
+		catch_up(&self->sock, empties);
 		hear(&self->sock, "patient");
 		return;
 	}
@@ -114,16 +114,16 @@ TEST_F(linked, a_blocking_send_times_out)
 TEST_F(linked, the_monitor_names_the_released_port)
 {
 	const struct sock *sock = &self->sock;
-	unsigned int probes;
+	unsigned int empties;
 
 	must(set_option(sock->fd, SOL_RDS, RDS_CONG_MONITOR, 1));
-	probes = congest(sock);
+	empties = congest(sock);
 	if (on(B)) {
-		catch_up(sock, probes);
+		catch_up(sock, empties);
 		hear(sock, "");
 		return;
 	}
-	/* It is a hint: the same news may come sooner by the other transport. */
+	/* It is a hint: the same update may come sooner by the other transport. */
 	do {
 		wait_ready(sock, POLLIN);
 		EXPECT_EQ(RDS_CONG_MONITOR_MASK(addr_port(sock->to)),
@@ -134,7 +134,7 @@ TEST_F(linked, the_monitor_names_the_released_port)
 TEST_F(linked, congestion_outlasts_a_link_and_still_ends)
 {
 	struct sock other = pair_open_beside(&self->sock);
-	unsigned int probes = congest(&self->sock);
+	unsigned int empties = congest(&self->sock);
 
 	break_link(&other);
 	greet(&other);
@@ -147,7 +147,7 @@ TEST_F(linked, congestion_outlasts_a_link_and_still_ends)
 	if (on(A))
 		wait_until(!is_refused(&self->sock));
 	else
-		catch_up(&self->sock, probes);
+		catch_up(&self->sock, empties);
 }
 
 TEST_F(linked, a_slow_reader_loses_nothing)

@@ -5,8 +5,8 @@
 
 #include "lib/container.h"
 #include "lib/ctl.h"
+#include "lib/export.h"
 #include "lib/load.h"
-#include "lib/loan.h"
 #include "lib/netns.h"
 #include "lib/pair.h"
 
@@ -52,11 +52,11 @@ TEST_F(inside, messages_and_transfers_work_and_count_here)
 	EXPECT_EQ(1, info_count(RDS_INFO_IB_CONNECTIONS));
 }
 
-/* Host b never stops sending, and a's process is killed with a key lent and messages queued. */
+/* Host b never stops sending, and a's process is killed with a live key and messages queued. */
 TEST_F(inside, deleting_it_under_traffic_finishes)
 {
-	struct loan loan = loan_page(&self->sock, RDS_ACCESS_WRITE);
-	struct transfer write = transfer_of(WRITE, loan.cookie, pages(PAGE), PAGE);
+	struct export export = export_page(&self->sock, RDS_ACCESS_WRITE);
+	struct transfer write = transfer_of(WRITE, export.cookie, pages(PAGE), PAGE);
 	pid_t sender = child_start();
 
 	while (!sender) {
@@ -101,11 +101,11 @@ TEST_F(beside, a_key_is_no_use_from_another_namespace_on_its_adapter)
 {
 	struct container container = container_new(HOSTS_DEVICE);
 	struct sock sock = pair_open_beside(&container.addresses);
-	struct loan hosts, containers;
+	struct export hosts, containers;
 
 	greet(&sock);
-	hosts = loan_page(&self->host, RDS_ACCESS_ALL);
-	containers = loan_page(&sock, RDS_ACCESS_ALL);
+	hosts = export_page(&self->host, RDS_ACCESS_ALL);
+	containers = export_page(&sock, RDS_ACCESS_ALL);
 	expect_no_access(&sock, hosts, RDS_ACCESS_WRITE);
 	expect_no_access(&self->host, containers, RDS_ACCESS_READ);
 	expect_access(&sock, containers, RDS_ACCESS_WRITE);
@@ -127,7 +127,7 @@ TEST_F(beside, zones_and_receive_queues_are_each_namespaces_own)
 	sock = pair_open_beside(&container.addresses);
 	sock_set_tos(&sock, ZONE_LANE);
 	greet(&sock);
-	expect_access(&sock, loan_page(&sock, RDS_ACCESS_ALL), RDS_ACCESS_WRITE);
+	expect_access(&sock, export_page(&sock, RDS_ACCESS_ALL), RDS_ACCESS_WRITE);
 	EXPECT_EQ(1, member(only_object(ctl("srq show dev extra zone tenant")), "links"));
 	netns_enter(container.host);
 	EXPECT_EQ(0, member(only_object(ctl("srq show dev extra zone tenant")), "links"));

@@ -7,13 +7,13 @@
  */
 #include <inttypes.h>
 
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/pair.h"
 
 #define BATCH 200
 
-#define TWIN "twin"
-#define TWIN_ADDRESS "198.51.100.1"
+#define SECOND "second"
+#define SECOND_ADDRESS "198.51.100.1"
 
 /* On each CPU 65 MRs take turns, and each has 256 keys. */
 #define KEYS_RECUR_AFTER (65 * 256)
@@ -31,7 +31,7 @@ FIXTURE_VARIANT_ADD(stale, rdma) { RDS_TRANS_IB, AF_INET };
 
 /* Keys for one page. Only a has more of them than the first. */
 struct batch {
-	struct loan first;
+	struct export first;
 	uint64_t cookies[BATCH];
 };
 
@@ -42,13 +42,13 @@ static struct batch register_batch(const struct sock *sock)
 
 	for (unsigned int i = 0; on(A) && i < scaled(BATCH); i++)
 		batch.cookies[i] = region_get(sock, page, PAGE, 0);
-	batch.first = loan_of(batch.cookies[0], page, PAGE);
+	batch.first = export_of(batch.cookies[0], page, PAGE);
 	return batch;
 }
 
 static void expect_apart(const struct sock *sock, const struct batch *old, const struct batch *new)
 {
-	struct loan stale = new->first;
+	struct export stale = new->first;
 
 	stale.cookie = old->first.cookie;
 	greet(sock);
@@ -101,31 +101,31 @@ TEST_F(stale, no_cookie_comes_again_on_a_new_device)
 	expect_new_cookies_after_renewal(&self->sock, false);
 }
 
-static void remove_twin(const char *name, long value)
+static void remove_second_adapter(const char *name, long value)
 {
-	run("rdma link delete " TWIN "; ip link delete " TWIN);
+	run("rdma link delete " SECOND "; ip link delete " SECOND);
 }
 
-static struct sock open_on_twin(void)
+static struct sock open_on_second_adapter(void)
 {
-	run("ip link add " TWIN " up type veth peer name " TWIN "-peer");
-	undo_later(remove_twin, NULL, 0);
-	run("ip link set " TWIN "-peer up && ip address add " TWIN_ADDRESS "/32 dev " TWIN);
-	run("rdma link add " TWIN " type rxe netdev " TWIN);
-	return sock_open_on(RDS_TRANS_IB, addr_parse(TWIN_ADDRESS, 0));
+	run("ip link add " SECOND " up type veth peer name " SECOND "-peer");
+	undo_later(remove_second_adapter, NULL, 0);
+	run("ip link set " SECOND "-peer up && ip address add " SECOND_ADDRESS "/32 dev " SECOND);
+	run("rdma link add " SECOND " type rxe netdev " SECOND);
+	return sock_open_on(RDS_TRANS_IB, addr_parse(SECOND_ADDRESS, 0));
 }
 
-TEST_F(stale, twin_adapters_have_no_cookie_in_common)
+TEST_F(stale, two_adapters_have_no_cookie_in_common)
 {
-	struct batch ours, twins;
-	struct sock twin = {};
+	struct batch ours, others;
+	struct sock second = {};
 
 	renew(&self->sock, false);
 	if (on(A))
-		twin = open_on_twin();
-	twins = register_batch(&twin);
+		second = open_on_second_adapter();
+	others = register_batch(&second);
 	ours = register_batch(&self->sock);
-	expect_apart(&self->sock, &twins, &ours);
+	expect_apart(&self->sock, &others, &ours);
 }
 
 /* With the key in the upper half, cookies sort by key and then by address. */
@@ -172,7 +172,7 @@ TEST_F_TIMEOUT(stale, a_key_that_recurs_on_a_reused_mr_has_other_addresses,
 	uint64_t *cookies = (void *)pages(count * sizeof(*cookies));
 	char *memory = pages(REUSED_LEN);
 	struct sock *sock = &self->sock;
-	struct loan stale, live;
+	struct export stale, live;
 
 	restart(A, sock, "reuse_mrs=1");
 	stay_on_this_cpu();
@@ -181,8 +181,8 @@ TEST_F_TIMEOUT(stale, a_key_that_recurs_on_a_reused_mr_has_other_addresses,
 			must(region_free(sock, cookies[i - 1], 0));
 		cookies[i] = region_get(sock, memory, REUSED_LEN, 0);
 	}
-	live = loan_of(cookies[count - 1], memory, REUSED_LEN);
-	stale = loan_of(on(A) ? earlier_with_last_key(cookies, count) : 0, memory, PAGE);
+	live = export_of(cookies[count - 1], memory, REUSED_LEN);
+	stale = export_of(on(A) ? earlier_with_last_key(cookies, count) : 0, memory, PAGE);
 	greet(sock);
 	expect_no_access(sock, stale, RDS_ACCESS_WRITE);
 	expect_access(sock, live, RDS_ACCESS_WRITE);

@@ -71,7 +71,7 @@ TEST_F(dying, its_congested_ports_are_forgotten)
 		return;
 	}
 
-	/* The outages hide the last news from b, so a has to find out by itself. */
+	/* The outages hide b's last packets, so a has to find out by itself. */
 	outage_begin(RDS_TRANS_IB);
 	outage_begin(RDS_TRANS_TCP);
 	meet();

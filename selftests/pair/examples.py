@@ -137,7 +137,7 @@ class Client(Program):
         return undo.enter_context(socket.socket(socket.AF_INET, socket.SOCK_SEQPACKET, 0, fd))
 
 
-def parcel(byte: bytes) -> bytes:
+def filled_block(byte: bytes) -> bytes:
     return byte * BLOCK_BYTES
 
 
@@ -167,7 +167,7 @@ class RawClient:
 
 
 class RawServer:
-    """Serves block 0, with whatever parcel and cookie it is told to."""
+    """Serves block 0, with whatever data and cookie it is told to."""
 
     def __init__(self, way: Way):
         self.sock = bound(way.server, PORT)
@@ -346,7 +346,7 @@ def unload_modules() -> None:
 
 
 def host_restart(way: Way) -> None:
-    """The requests were delivered, so only the news of the restart can bring them back."""
+    """The requests were delivered, so only the restart's event can bring them back."""
     disk = new_disk()
     if ON_A:
         server = Server(way, disk)
@@ -426,7 +426,7 @@ def case_congested_server() -> None:
         congest(RDMA._replace(client=A4))
     meet()
     if not ON_A:
-        # The answer to a ping comes after the news of the congestion.
+        # The answer to a ping comes after the congestion update.
         ping(bound(B4), A4)
         client = Client(RDMA, passes=1)
         client.await_all("the server is congested")
@@ -447,18 +447,18 @@ def case_late_write() -> None:
         return
     server, first, second = Server(ONE_HOST, disk), RawClient(ONE_HOST), RawClient(ONE_HOST)
     server.stop()
-    first.write(5, 0, parcel(b"a"))
-    second.write(5, 0, parcel(b"b"))
+    first.write(5, 0, filled_block(b"a"))
+    second.write(5, 0, filled_block(b"b"))
     server.resume()
     first.expect(DONE, 1)
     second.expect(STALE, 1)
-    first.write(5, 1, parcel(b"c"))
+    first.write(5, 1, filled_block(b"c"))
     first.expect(DONE, 2)
-    second.write(5, 1, parcel(b"d"))
+    second.write(5, 1, filled_block(b"d"))
     second.expect(STALE, 2)
     second.send(READ, 5)
     second.expect(DONE, 2)
-    check("the newest write stands", second.data.raw == parcel(b"c"), second.data.raw[:16])
+    check("the newest write stands", second.data.raw == filled_block(b"c"), second.data.raw[:16])
 
 
 def case_withdrawn_write_is_not_stored() -> None:
@@ -468,9 +468,9 @@ def case_withdrawn_write_is_not_stored() -> None:
         return
     server, raw = Server(ONE_HOST, disk), RawClient(ONE_HOST)
     server.stop()
-    raw.write(5, 0, parcel(b"a"))
+    raw.write(5, 0, filled_block(b"a"))
     option(raw.sock, FREE_MR, stored.value, 0)
-    raw.write(6, 0, parcel(b"b"))
+    raw.write(6, 0, filled_block(b"b"))
     server.resume()
     raw.expect(AGAIN)
     raw.expect(DONE, 1)
@@ -489,9 +489,9 @@ def case_late_transfer_misses() -> None:
     old = server.expect(READ)
     server.call_stale()
     new = server.expect(READ)
-    server.answer(old, parcel(b"x"))
+    server.answer(old, filled_block(b"x"))
     same("the late transfer's status", server.status(), REMOTE_ERROR)
-    server.answer(new, parcel(b"\0"))
+    server.answer(new, filled_block(b"\0"))
     server.expect(WRITE)
 
 
@@ -579,7 +579,7 @@ def case_full_send_buffer() -> None:
     client.await_all("no server has that port")
     pid, = client.processes_of(0)
     sock = client.socket_of(pid)
-    # Or the news of b's silence would wake it, as only EPOLLOUT should.
+    # Or the event for b's silence would wake it, as only EPOLLOUT should.
     sock.setsockopt(SOL_RDS, PEER_MONITOR, 0)
     cut_off_b()
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 128 << 10)

@@ -3,7 +3,7 @@
 #include <net/if.h>
 
 #include "lib/container.h"
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/pair.h"
 
 /* DSCP 26 with ECN, which is the usual lossless class. */
@@ -89,7 +89,7 @@ TEST_F(fabric, a_request_that_comes_to_another_adapter_is_refused)
 		sleep_ms(1100);
 	}
 	meet();
-	expect_access(&sock, loan_page(&sock, RDS_ACCESS_ALL), RDS_ACCESS_WRITE);
+	expect_access(&sock, export_page(&sock, RDS_ACCESS_ALL), RDS_ACCESS_WRITE);
 }
 
 TEST_F(fabric, an_iwarp_device_is_named_and_left_alone)

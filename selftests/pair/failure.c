@@ -8,7 +8,7 @@ static uint64_t stale_cookie(const struct sock *sock)
 {
 	uint64_t cookie;
 
-	cookie = on(A) ? lend(sock, pages(PAGE), PAGE, 0) : borrow(sock);
+	cookie = on(A) ? export_memory(sock, pages(PAGE), PAGE, 0) : import_cookie(sock);
 	greet(sock);
 	if (on(A))
 		must(region_free(sock, cookie, RDS_RDMA_INVALIDATE));
@@ -25,7 +25,7 @@ static void start_write(const struct sock *sock, uint64_t cookie,
 	must(transfer_start(sock, put));
 }
 
-TEST_F(lending, plain_messages_around_a_stale_key_are_unharmed)
+TEST_F(exporting, plain_messages_around_a_stale_key_are_unharmed)
 {
 	const struct sock *sock = &self->sock;
 	struct stream stream = stream_on(sock, 6 * KIB);
@@ -42,7 +42,7 @@ TEST_F(lending, plain_messages_around_a_stale_key_are_unharmed)
 	greet(sock);
 }
 
-TEST_F(lending, a_failure_is_silent_unless_recverr_is_on)
+TEST_F(exporting, a_failure_is_silent_unless_recverr_is_on)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t stale = stale_cookie(sock);
@@ -82,7 +82,7 @@ static void collect_statuses(const struct sock *sock, int *statuses,
 	}
 }
 
-TEST_F(lending, a_stale_key_fails_no_other_transfer)
+TEST_F(exporting, a_stale_key_fails_no_other_transfer)
 {
 	static const bool is_stale[] = { 0, 0, 1, 0, 0, 1, 1, 0 };
 	const struct sock *sock = &self->sock;
@@ -92,11 +92,11 @@ TEST_F(lending, a_stale_key_fails_no_other_transfer)
 	skip_if_any_stock("drops every transfer that is on the link");
 	stale = stale_cookie(sock);
 	if (on(A)) {
-		lend(sock, pages(PAGE), PAGE, 0);
+		export_memory(sock, pages(PAGE), PAGE, 0);
 		for (int i = 0; i < 5; i++)
 			hear(sock, "done");
 	} else {
-		good = borrow(sock);
+		good = import_cookie(sock);
 		for (size_t i = 0; i < ARRAY_SIZE(is_stale); i++)
 			start_write(sock, is_stale[i] ? stale : good,
 				    RDS_RDMA_NOTIFY_ME, i);
@@ -116,7 +116,7 @@ static void take_stale_cookies(const struct sock *sock, uint64_t *cookies)
 	char *page = pages(PAGE);
 
 	for (int i = 0; i < CROWD; i++)
-		cookies[i] = on(A) ? lend(sock, page, PAGE, 0) : borrow(sock);
+		cookies[i] = on(A) ? export_memory(sock, page, PAGE, 0) : import_cookie(sock);
 	for (int i = 0; on(A) && i < CROWD; i++)
 		must(region_free(sock, cookies[i], RDS_RDMA_INVALIDATE));
 	meet();
@@ -134,7 +134,7 @@ static void expect_in_order(const struct sock *sock, uint64_t token, int status)
 TEST_F(first_link, a_crowd_of_stale_keys_costs_one_link_at_most)
 {
 	const struct sock *sock = &self->sock;
-	uint64_t good = on(A) ? lend(sock, pages(PAGE), PAGE, 0) : borrow(sock);
+	uint64_t good = on(A) ? export_memory(sock, pages(PAGE), PAGE, 0) : import_cookie(sock);
 	uint64_t stale[CROWD], refused, resets = peer_resets(sock), since;
 
 	inquire_about_keys();
@@ -176,9 +176,9 @@ TEST_F(on_tcp, a_bad_key_or_range_keeps_the_link)
 
 	skip_unless_transfers(variant->transport);
 	if (on(A)) {
-		lend(sock, pages(PAGE), PAGE, 0);
+		export_memory(sock, pages(PAGE), PAGE, 0);
 	} else {
-		uint64_t cookie = borrow(sock);
+		uint64_t cookie = import_cookie(sock);
 
 		for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
 			bad[i].cookie = cookie ^ 1;
@@ -244,7 +244,7 @@ static uint64_t hear_pieces(const struct sock *sock, const char *region)
 	return heard;
 }
 
-TEST_F(lending, transfers_cut_by_a_reset_each_succeed_once)
+TEST_F(exporting, transfers_cut_by_a_reset_each_succeed_once)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(PIECES * PIECE);
@@ -252,41 +252,41 @@ TEST_F(lending, transfers_cut_by_a_reset_each_succeed_once)
 	skip_if_stock(A, "does not reconnect while it holds a region");
 	skip_if_stock(B, "can report success and still drop the message");
 	if (on(A)) {
-		lend(sock, region, PIECES * PIECE, 0);
+		export_memory(sock, region, PIECES * PIECE, 0);
 		EXPECT_EQ(ALL_PIECES, hear_pieces(sock, region));
 	} else {
-		start_pieces(sock, borrow(sock));
+		start_pieces(sock, import_cookie(sock));
 		must(reset_link(sock));
 		report_pieces(sock, RDS_RDMA_SUCCESS);
 	}
 	greet(sock);
 }
 
-TEST_F(lending, cancelled_transfers_are_each_reported_once)
+TEST_F(exporting, cancelled_transfers_are_each_reported_once)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(PIECES * PIECE);
 
 	if (on(A)) {
-		lend(sock, region, PIECES * PIECE, 0);
+		export_memory(sock, region, PIECES * PIECE, 0);
 		hear_pieces(sock, region);
 	} else {
-		start_pieces(sock, borrow(sock));
+		start_pieces(sock, import_cookie(sock));
 		must(cancel_sent(sock));
 		report_pieces(sock, RDS_RDMA_CANCELED);
 	}
 	greet(sock);
 }
 
-TEST_F(lending, closing_in_mid_transfer_leaves_no_pin)
+TEST_F(exporting, closing_in_mid_transfer_leaves_no_pin)
 {
 	struct sock doomed = pair_open_beside(&self->sock);
 	long pinned = pinned_pages();
 
 	if (on(A)) {
-		lend(&doomed, pages(PIECES * PIECE), PIECES * PIECE, 0);
+		export_memory(&doomed, pages(PIECES * PIECE), PIECES * PIECE, 0);
 	} else {
-		start_pieces(&doomed, borrow(&doomed));
+		start_pieces(&doomed, import_cookie(&doomed));
 		sock_close(&doomed);
 		wait_until(pinned_pages() <= pinned);
 	}

@@ -93,14 +93,14 @@ TEST_F(fresh, only_two_of_ours_agree_on_extensions)
 		expect_link_of_kind(&self->sock, "link_up_extended");
 }
 
-TEST_F(fresh, the_caller_can_turn_extensions_off)
+TEST_F(fresh, the_dialling_host_can_turn_extensions_off)
 {
 	skip_if_any_stock("never has them on");
 	turn_extensions_off(A);
 	expect_base_protocol(&self->sock);
 }
 
-TEST_F(fresh, the_called_host_can_turn_extensions_off)
+TEST_F(fresh, the_accepting_host_can_turn_extensions_off)
 {
 	skip_if_any_stock("never has them on");
 	turn_extensions_off(B);
@@ -196,7 +196,7 @@ TEST_F(linked, a_reader_that_polls_does_not_sleep)
 }
 
 /* One socket's stream shares frames, but several that each wait for their answer do not. */
-TEST_F(extended, requests_of_different_sockets_wait_for_no_company)
+TEST_F(extended, requests_of_different_sockets_do_not_wait_to_be_batched)
 {
 	struct sock socks[8];
 	uint64_t packed;

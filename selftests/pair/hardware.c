@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The modules cope with the habits of real adapters. Soft-RoCE imitates those on the checking
+ * The modules cope with the quirks of real adapters. Soft-RoCE imitates those on the checking
  * kernel (selftests/vm/rxe/), and warns where the driver would have corrupted memory.
  */
 #include <fcntl.h>
 
 #include "lib/atomic.h"
 #include "lib/ctl.h"
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/pair.h"
 #include "lib/reach.h"
 #include "lib/recovery.h"
@@ -55,7 +55,7 @@ TEST_F(imitated, the_cpu_finds_what_a_silent_write_has_left)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t *word = words(1), old;
-	uint64_t cookie = on(A) ? lend(sock, word, sizeof(*word), 0) : borrow(sock);
+	uint64_t cookie = on(A) ? export_memory(sock, word, sizeof(*word), 0) : import_cookie(sock);
 
 	if (on(A))
 		hear(sock, "done");
@@ -75,7 +75,7 @@ TEST_F(imitated, an_atomic_keeps_what_the_owner_has_added)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t *word = words(1), old;
-	uint64_t cookie = on(A) ? lend(sock, word, sizeof(*word), 0) : borrow(sock);
+	uint64_t cookie = on(A) ? export_memory(sock, word, sizeof(*word), 0) : import_cookie(sock);
 
 	__atomic_fetch_add(word, 5, __ATOMIC_SEQ_CST);
 	meet();
@@ -90,7 +90,7 @@ TEST_F(imitated, a_release_keeps_what_the_owner_stored_after_the_message)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t *word = words(1);
-	uint64_t cookie = on(A) ? lend(sock, word, sizeof(*word), 0) : borrow(sock);
+	uint64_t cookie = on(A) ? export_memory(sock, word, sizeof(*word), 0) : import_cookie(sock);
 
 	if (on(B)) {
 		ASSERT_EQ(0, transfer_run(sock, transfer_of(WRITE, cookie, word, sizeof(*word))));
@@ -107,7 +107,7 @@ TEST_F(imitated, a_release_keeps_what_the_owner_stored_after_the_message)
 #define SPOT 100
 
 /* Returns false if the window is too long for the adapter. */
-static bool try_window(struct pool pool, size_t offset, size_t len, struct loan *loan)
+static bool try_window(struct pool pool, size_t offset, size_t len, struct export *export)
 {
 	struct rds_window_args args = window_of(pool.handle, offset, len, RDS_ACCESS_ALL);
 	uint64_t cookie = 0;
@@ -117,18 +117,18 @@ static bool try_window(struct pool pool, size_t offset, size_t len, struct loan 
 			fail("a window of %zu bytes: %m", len);
 		cookie = 0;
 	}
-	*loan = loan_of(cookie, pool.start + offset, len);
-	return loan->cookie;
+	*export = export_of(cookie, pool.start + offset, len);
+	return export->cookie;
 }
 
-static void expect_exact_window(const struct sock *sock, struct loan loan)
+static void expect_exact_window(const struct sock *sock, struct export export)
 {
-	expect_access(sock, loan_part(loan, 0, SPOT), RDS_ACCESS_WRITE);
-	expect_access(sock, loan_part(loan, loan.len / 2 - PAGE, 2 * PAGE), RDS_ACCESS_WRITE);
-	expect_access(sock, loan_part(loan, loan.len - SPOT, SPOT), RDS_ACCESS_WRITE);
-	expect_no_access(sock, loan_part(loan, loan.len, 1), RDS_ACCESS_WRITE);
+	expect_access(sock, export_part(export, 0, SPOT), RDS_ACCESS_WRITE);
+	expect_access(sock, export_part(export, export.len / 2 - PAGE, 2 * PAGE), RDS_ACCESS_WRITE);
+	expect_access(sock, export_part(export, export.len - SPOT, SPOT), RDS_ACCESS_WRITE);
+	expect_no_access(sock, export_part(export, export.len, 1), RDS_ACCESS_WRITE);
 	if (on(A))
-		must(window_unbind(sock, loan.cookie));
+		must(window_unbind(sock, export.cookie));
 }
 
 TEST_F(imitated, a_window_of_any_size_works_to_the_byte_or_is_too_long)
@@ -139,7 +139,7 @@ TEST_F(imitated, a_window_of_any_size_works_to_the_byte_or_is_too_long)
 	size_t size = REGION_MIB * MIB;
 	struct rds_limits limits;
 	struct pool pool;
-	struct loan loan;
+	struct export export;
 
 	/* The limit on a region caps the longest window, which must fit with an offset. */
 	pool = pool_over(sock, pages(size + PAGE), size + PAGE);
@@ -149,13 +149,13 @@ TEST_F(imitated, a_window_of_any_size_works_to_the_byte_or_is_too_long)
 	for (size_t i = 0; i < ARRAY_SIZE(page_counts); i++) {
 		size_t len = page_counts[i] * PAGE - 2;
 
-		if (try_window(pool, 1, len, &loan))
-			expect_exact_window(sock, loan);
+		if (try_window(pool, 1, len, &export))
+			expect_exact_window(sock, export);
 		else
 			EXPECT_GT(len, limits.max_window);
 	}
-	ASSERT_TRUE(try_window(pool, PAGE - 1, limits.max_window, &loan));
-	expect_exact_window(sock, loan);
+	ASSERT_TRUE(try_window(pool, PAGE - 1, limits.max_window, &export));
+	expect_exact_window(sock, export);
 	EXPECT_EQ(warnings, kernel_warnings());
 }
 
@@ -216,7 +216,7 @@ static void run_burst(const struct sock *sock, struct transfer *transfers, int *
 /* Transfer i writes word i of @words to word i of a page of a's. Returns that page's cookie. */
 static uint64_t plan_writes(const struct sock *sock, struct transfer *transfers, uint64_t *words)
 {
-	uint64_t cookie = on(A) ? lend(sock, pages(PAGE), PAGE, 0) : borrow(sock);
+	uint64_t cookie = on(A) ? export_memory(sock, pages(PAGE), PAGE, 0) : import_cookie(sock);
 
 	pattern_fill(words, BURST * WORD, 1);
 	for (int i = 0; i < BURST; i++) {
@@ -276,7 +276,7 @@ static struct sock unlinked_in_zone(int transport, int family)
 	int lane;
 
 	if (access(STALL_CONTROL_QP, F_OK))
-		skip("only the harness's own Soft-RoCE can spoil the control queue pair");
+		skip("only the harness's own Soft-RoCE can break the control queue pair");
 	skip_if_stock(A, "has no control queue pair");
 	lane = fresh_lane();
 	if (on(A))
@@ -288,7 +288,7 @@ PAIR_FIXTURE(control, unlinked_in_zone)
 FIXTURE_VARIANT_ADD(control, rdma) { RDS_TRANS_IB, AF_INET };
 
 /* Turns that switch on in a. Returns the kernel's log, from now on. */
-static int spoil_control_qp(const char *rxe_switch)
+static int break_control_qp(const char *rxe_switch)
 {
 	int log = must(open("/dev/kmsg", O_RDONLY | O_NONBLOCK));
 
@@ -298,7 +298,7 @@ static int spoil_control_qp(const char *rxe_switch)
 	return log;
 }
 
-/* The news about the control queue pair must be @count lines that say @what. */
+/* The log must have @count lines about the control queue pair, which say @what. */
 static void expect_logged(int log, unsigned int count, const char *what)
 {
 	unsigned int found = 0;
@@ -319,38 +319,39 @@ static void expect_logged(int log, unsigned int count, const char *what)
 		fail("the kernel logged \"%s\" %u times, not %u", what, found, count);
 }
 
-static struct loan loan_by_get_mr(const struct sock *sock)
+static struct export export_by_get_mr(const struct sock *sock)
 {
 	char *page = pages(PAGE);
 
-	return loan_of(on(A) ? region_get(sock, page, PAGE, 0) : 0, page, PAGE);
+	return export_of(on(A) ? region_get(sock, page, PAGE, 0) : 0, page, PAGE);
 }
 
-static struct loan loan_by_map(const struct sock *sock)
+static struct export export_by_map(const struct sock *sock)
 {
 	char *page = pages(PAGE);
 
-	return loan_of(on(A) ? region_map(sock, page, PAGE, 0) : cookie_receive(sock), page, PAGE);
+	return export_of(on(A) ? region_map(sock, page, PAGE, 0) : cookie_receive(sock),
+			 page, PAGE);
 }
 
-static void expect_free_to_revoke(const struct sock *sock, struct loan loan)
+static void expect_free_to_revoke(const struct sock *sock, struct export export)
 {
-	expect_access(sock, loan, RDS_ACCESS_WRITE);
+	expect_access(sock, export, RDS_ACCESS_WRITE);
 	if (on(A))
-		must(region_free(sock, loan.cookie, RDS_RDMA_INVALIDATE));
-	expect_no_access(sock, loan, RDS_ACCESS_WRITE);
+		must(region_free(sock, export.cookie, RDS_RDMA_INVALIDATE));
+	expect_no_access(sock, export, RDS_ACCESS_WRITE);
 }
 
 static void expect_fallback(const struct sock *sock, const char *rxe_switch, const char *what)
 {
-	int log = spoil_control_qp(rxe_switch);
-	struct loan got, mapped;
+	int log = break_control_qp(rxe_switch);
+	struct export got, mapped;
 
 	if (on(A) && error_of(region_try(sock, pages(PAGE), PAGE)) != EAGAIN)
 		fail("RDS_GET_MR without a link did not give EAGAIN: %m");
 	greet(sock);
-	got = loan_by_get_mr(sock);
-	mapped = loan_by_map(sock);
+	got = export_by_get_mr(sock);
+	mapped = export_by_map(sock);
 	/* This ends with a refusal, so the second key has to outlive its link. */
 	expect_free_to_revoke(sock, got);
 	expect_free_to_revoke(sock, mapped);
@@ -370,13 +371,13 @@ TEST_F(control, classic_calls_use_a_link_if_it_stalls)
 TEST_F(control, a_key_from_before_a_stall_is_still_revoked)
 {
 	const struct sock *sock = &self->sock;
-	struct loan loan;
+	struct export export;
 
 	greet(sock);
-	loan = loan_by_get_mr(sock);
-	spoil_control_qp(STALL_CONTROL_QP);
-	expect_free_to_revoke(sock, loan);
-	expect_free_to_revoke(sock, loan_by_get_mr(sock));
+	export = export_by_get_mr(sock);
+	break_control_qp(STALL_CONTROL_QP);
+	expect_free_to_revoke(sock, export);
+	expect_free_to_revoke(sock, export_by_get_mr(sock));
 }
 
 /* A wait that runs its course is logged, so silence shows that the signal cut this one short. */
@@ -384,7 +385,7 @@ TEST_F(control, a_process_that_waits_for_a_stall_can_be_killed)
 {
 	const struct sock *sock = &self->sock;
 	long stalls = read_number(RXE_PARAMETERS "stalls");
-	int log = spoil_control_qp(STALL_CONTROL_QP);
+	int log = break_control_qp(STALL_CONTROL_QP);
 	pid_t child;
 
 	greet(sock);
@@ -397,7 +398,7 @@ TEST_F(control, a_process_that_waits_for_a_stall_can_be_killed)
 		EXPECT_EQ(128 + SIGKILL, child_result(child));
 		expect_logged(log, 0, "stalled");
 	}
-	expect_free_to_revoke(sock, loan_by_get_mr(sock));
+	expect_free_to_revoke(sock, export_by_get_mr(sock));
 	expect_logged(log, on(A), "stalled");
 }
 

@@ -102,7 +102,7 @@ TEST_F(fresh, a_watched_peer_stays_up)
 	monitor_peers(sock, true);
 	expect_peer(sock, RDS_PEER_STATE_UP, RDS_PEER_EXTENDED);
 	sleep_ms(10 * PERIOD_MS);
-	EXPECT_TRUE(has_no_news(sock));
+	EXPECT_TRUE(has_no_event(sock));
 	EXPECT_EQ(0, peer_resets(sock));
 }
 

@@ -5,7 +5,7 @@
  */
 #include <signal.h>
 
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/pair.h"
 #include "lib/pins.h"
 
@@ -61,13 +61,13 @@ static uint64_t share_a_key(const struct sock *sock, char *region,
 	uint64_t cookie;
 
 	if (on(A)) {
-		cookie = lend(sock, region, LEN, flags);
+		cookie = export_memory(sock, region, LEN, flags);
 		hear(sock, "done");
 		if (!has_pattern(region, LEN, 5))
 			fail("the first write did not arrive");
 		memset(region, 0, LEN);
 	} else {
-		cookie = borrow(sock);
+		cookie = import_cookie(sock);
 		if (write_at(sock, cookie, 0, LEN))
 			fail("the first write failed");
 	}
@@ -104,7 +104,7 @@ static bool can_read(const struct sock *sock, uint64_t cookie)
 /* Gives b a key, which it reads without a fence. */
 static uint64_t share_for_a_read(const struct sock *sock, char *region, uint64_t flags)
 {
-	uint64_t cookie = on(A) ? lend(sock, region, LEN, flags) : borrow(sock);
+	uint64_t cookie = on(A) ? export_memory(sock, region, LEN, flags) : import_cookie(sock);
 
 	if (on(A))
 		hear(sock, "done");
@@ -309,7 +309,7 @@ static struct sock link_dialled_to_stock(int transport, int family)
 	struct sock sock;
 
 	if (is_stock(A) || !is_stock(B))
-		skip("only the keys that we lend to stock have a grace time");
+		skip("only the keys that we give to stock have a grace time");
 	sock = pair_open_lane(family, fresh_lane());
 	greet(&sock);
 	return sock;
@@ -322,7 +322,7 @@ FIXTURE_VARIANT_ADD(grace, rdma) { RDS_TRANS_IB, AF_INET };
 static uint64_t share_for_a_repeated_read(const struct sock *sock, uint64_t flags)
 {
 	char *memory = pattern_pages(LEN, this_side());
-	uint64_t cookie = on(A) ? lend(sock, memory, LEN, flags) : borrow(sock);
+	uint64_t cookie = on(A) ? export_memory(sock, memory, LEN, flags) : import_cookie(sock);
 
 	if (on(A)) {
 		hear(sock, "done");
@@ -402,10 +402,10 @@ TEST_F(grace, it_ends_if_its_user_needs_the_pages_on_any_socket)
 
 TEST_F(grace, a_key_that_cannot_be_read_has_none)
 {
-	struct loan loan = loan_page(&self->sock, RDS_ACCESS_WRITE | RDS_RDMA_USE_ONCE);
+	struct export export = export_page(&self->sock, RDS_ACCESS_WRITE | RDS_RDMA_USE_ONCE);
 
-	expect_access(&self->sock, loan, RDS_ACCESS_WRITE);
-	expect_no_access(&self->sock, loan, RDS_ACCESS_WRITE);
+	expect_access(&self->sock, export, RDS_ACCESS_WRITE);
+	expect_no_access(&self->sock, export, RDS_ACCESS_WRITE);
 }
 
 TEST_HARNESS_MAIN

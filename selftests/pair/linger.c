@@ -12,7 +12,7 @@
 #define MANY 200
 
 /* Longer than any wait of a case, so that a close which takes this long fails it. */
-#define AGES_S (2 * patience_ms() / 1000)
+#define AGES_S (2 * timeout_ms() / 1000)
 
 /* The receiver may be stock. */
 static enum side sender(void)
@@ -128,7 +128,7 @@ TEST_F(linked, so_linger_returns_as_soon_as_a_lone_message_is_acknowledged)
 
 		set_linger(sock, AGES_S);
 		send_and_close(sock, 1);
-		EXPECT_LT(now_ms() - since, patience_ms());
+		EXPECT_LT(now_ms() - since, timeout_ms());
 	}
 	meet();
 	if (!sends())

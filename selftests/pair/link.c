@@ -48,7 +48,7 @@ TEST_F(linked, both_hosts_reset_at_once)
 	greet(&self->sock);
 }
 
-TEST_F(fresh, the_higher_address_can_call_first)
+TEST_F(fresh, the_higher_address_can_dial_first)
 {
 	EXPECT_FALSE(link_is_up(&self->sock));
 	meet();
@@ -61,7 +61,7 @@ TEST_F(fresh, the_higher_address_can_call_first)
 }
 
 /* Returns whether either host saw the requests cross. */
-static bool call_each_other(void)
+static bool dial_each_other(void)
 {
 	struct sock sock = pair_open_lane(AF_INET, fresh_lane());
 	struct stream stream = stream_on(&sock, KIB);
@@ -80,11 +80,11 @@ TEST_F(on_rdma, connection_requests_may_cross)
 
 	/* Whether they cross is up to the scheduler, so give it many tries. */
 	for (int round = 0; round < 40 && crossed < links_to_try(8); round++)
-		crossed += call_each_other();
+		crossed += dial_each_other();
 	EXPECT_GT(crossed, 0);
 }
 
-TEST_F(fresh, both_hosts_can_call_at_once)
+TEST_F(fresh, both_hosts_can_dial_at_once)
 {
 	struct stream stream = stream_on(&self->sock, KIB);
 
@@ -93,7 +93,7 @@ TEST_F(fresh, both_hosts_can_call_at_once)
 	greet(&self->sock);
 }
 
-TEST_F(on_rdma, each_tos_is_a_lane_with_its_own_numbers)
+TEST_F(on_rdma, each_tos_is_a_lane_with_its_own_sequence_numbers)
 {
 	struct sock lane = pair_open_lane(AF_INET, fresh_lane());
 	struct stream stream = stream_on(&lane, KIB);

@@ -135,7 +135,7 @@ def island() -> socket.socket:
 def case_unreachable() -> None:
     """And a namespace has its own sockets, peers and events."""
     bound(LOOPBACK, PORT)
-    at_home = Monitor()
+    outside = Monitor()
     sock = island()
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
     same("the peers of a new namespace", listed("peer"), [])
@@ -158,7 +158,7 @@ def case_unreachable() -> None:
           f"+ its send buffer is held by {ABSENT}.1, which has not acknowledged 4096 bytes"])
     same("the hosts that hold its buffer", listed("socket")[0]["full_hosts"],
          [{"address": f"{ABSENT}.1", "send_bytes": 4096}])
-    same("its events in the other namespace", [line for line in at_home.lines() if ABSENT in line],
+    same("its events in the other namespace", [line for line in outside.lines() if ABSENT in line],
          [])
 
 

@@ -40,7 +40,7 @@ static void wait_in_epoll(const struct sock *sock)
 	int epoll = must(epoll_create1(0));
 
 	must(epoll_ctl(epoll, EPOLL_CTL_ADD, sock->fd, &event));
-	if (must(epoll_wait(epoll, &event, 1, patience_ms())) != 1)
+	if (must(epoll_wait(epoll, &event, 1, timeout_ms())) != 1)
 		fail("epoll never woke");
 	close(epoll);
 }
@@ -59,14 +59,14 @@ TEST_F(watched, a_silent_host_is_down_in_time_and_up_again_by_itself)
 	expect_peer(&self->sock, UP, protocol());
 }
 
-TEST_F(watched, neither_a_pause_in_the_talk_nor_a_reconnect_is_news)
+TEST_F(watched, neither_a_pause_in_the_talk_nor_a_reconnect_gives_an_event)
 {
 	if (on(A)) {
 		/* Stock can take longer than that over a new link. */
 		if (!is_stock(B))
 			break_link_here(&self->sock);
 		sleep_ms(read_number(PEER_DOWN_MS) + 600);
-		EXPECT_TRUE(has_no_news(&self->sock));
+		EXPECT_TRUE(has_no_event(&self->sock));
 	}
 	meet();
 	EXPECT_TRUE(on(A) || has_nothing(&self->sock));
@@ -86,7 +86,7 @@ TEST_F(watched, a_restart_is_told_ahead_of_the_first_message_after_it)
 	hear(&self->sock, "back again");
 }
 
-TEST_F(watched, unread_news_merges_and_a_restart_sticks)
+TEST_F(watched, unread_events_merge_and_a_restart_sticks)
 {
 	struct sock reader = self->sock;
 
@@ -108,7 +108,7 @@ TEST_F(watched, unread_news_merges_and_a_restart_sticks)
 	while (peer_event(&reader).state != DOWN)
 		;
 	expect_peer(&self->sock, DOWN, RDS_PEER_RESTARTED | RDS_PEER_EXTENDED);
-	EXPECT_TRUE(has_no_news(&self->sock));
+	EXPECT_TRUE(has_no_event(&self->sock));
 	outage_end();
 	expect_peer(&reader, UP, RDS_PEER_EXTENDED);
 }
@@ -127,7 +127,7 @@ TEST_F(on_rdma, a_socket_hears_only_of_its_own_lane_and_family)
 		expect_peer(&v6, UP, protocol());
 		say(&lane, "first on this lane");
 		expect_peer(&lane, UP, protocol());
-		EXPECT_TRUE(has_no_news(&v6));
+		EXPECT_TRUE(has_no_event(&v6));
 	} else {
 		hear(&lane, "first on this lane");
 	}

@@ -175,13 +175,14 @@ TEST_F(no_ipv6, ipv4_carries_messages_and_transfers_also_on_a_new_link)
 	EXPECT_ERRNO(0, get_raw(sock->fd, RDS_LIMITS, &limits, sizeof(limits)));
 	meet();
 	if (on(A)) {
-		lend(sock, memory, PAGE, 0);
+		export_memory(sock, memory, PAGE, 0);
 		hear(sock, "done");
 		EXPECT_TRUE(has_pattern(memory, PAGE, 7));
 	} else {
 		pattern_fill(memory, PAGE, 7);
 		EXPECT_EQ(RDS_RDMA_SUCCESS,
-			  transfer_run(sock, transfer_of(WRITE, borrow(sock), memory, PAGE)));
+			  transfer_run(sock,
+				       transfer_of(WRITE, import_cookie(sock), memory, PAGE)));
 	}
 }
 

@@ -14,7 +14,7 @@
 
 /*
  * What is under way when a port becomes congested is a send buffer. Two more can follow,
- * freed by the acks just before the news and in its frame; the fourth is for the odd message.
+ * freed by the acks just before the update and in its frame; the fourth is for the odd message.
  */
 #define SEND_BUFFERS 4
 
@@ -238,7 +238,7 @@ static void read_answers(const struct sock *sock, uint64_t answers)
 
 /*
  * Port 0 is never congested, so it is the answers that stop. Each burst ends with a
- * greeting, which acknowledges the answers before, and brings the news of congestion.
+ * greeting, which acknowledges the answers before, and brings the congestion update.
  */
 TEST_F(linked, pings_go_unanswered_while_the_answers_are_not_read)
 {

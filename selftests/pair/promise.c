@@ -6,7 +6,7 @@
 #include <signal.h>
 
 #include "lib/ctl.h"
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/pair.h"
 
 #define LEN (16 * KIB)
@@ -35,7 +35,7 @@ static const struct way {
 struct request {
 	const struct way *way;
 	struct sock sock;
-	struct loan loan;
+	struct export export;
 	uint64_t handle;
 	pid_t child;
 };
@@ -46,8 +46,8 @@ static uint64_t send_cookie(struct request *request)
 	uint64_t cookie;
 
 	if (request->way->classic)
-		return region_map(sock, request->loan.start, LEN, 0);
-	request->handle = pool_add(sock, request->loan.start, LEN, RDS_ACCESS_ALL);
+		return region_map(sock, request->export.start, LEN, 0);
+	request->handle = pool_add(sock, request->export.start, LEN, RDS_ACCESS_ALL);
 	cookie = window_bind(sock, window_of(request->handle, 0, LEN, RDS_ACCESS_ALL));
 	must(cookie_send(sock, cookie));
 	return cookie;
@@ -74,13 +74,13 @@ static uint64_t send_cookie_from_child(struct request *request)
 /* Host b is also told the cookie behind RDS's back, since the message may be held up. */
 static struct request request_on(struct sock sock, const struct way *way)
 {
-	struct request request = { .way = way, .sock = sock, .loan.start = shared_pages(LEN) };
+	struct request request = { .way = way, .sock = sock, .export.start = shared_pages(LEN) };
 	uint64_t cookie = 0;
 
 	if (on(A))
 		cookie = way->release == EXIT ? send_cookie_from_child(&request) :
 						send_cookie(&request);
-	request.loan = loan_of(cookie, request.loan.start, LEN);
+	request.export = export_of(cookie, request.export.start, LEN);
 	return request;
 }
 
@@ -101,7 +101,7 @@ static void rebind(const struct request *request)
 {
 	struct rds_window_args args = window_of(request->handle, 0, LEN, RDS_ACCESS_ALL);
 
-	args.old_cookie = request->loan.cookie;
+	args.old_cookie = request->export.cookie;
 	window_bind(&request->sock, args);
 }
 
@@ -109,19 +109,19 @@ static void release(struct request *request)
 {
 	switch (request->way->release) {
 	case UNBIND:
-		must(window_unbind(&request->sock, request->loan.cookie));
+		must(window_unbind(&request->sock, request->export.cookie));
 		break;
 	case UNBIND_NOTIFY:
-		unbind_and_await_status(&request->sock, request->loan.cookie);
+		unbind_and_await_status(&request->sock, request->export.cookie);
 		break;
 	case REBIND:
 		rebind(request);
 		break;
 	case FREE:
-		must(region_free(&request->sock, request->loan.cookie, 0));
+		must(region_free(&request->sock, request->export.cookie, 0));
 		break;
 	case INVALIDATE:
-		must(region_free(&request->sock, request->loan.cookie, RDS_RDMA_INVALIDATE));
+		must(region_free(&request->sock, request->export.cookie, RDS_RDMA_INVALIDATE));
 		break;
 	case CLOSE:
 		sock_close(&request->sock);
@@ -136,13 +136,13 @@ static void release(struct request *request)
 static void reuse(struct request *request)
 {
 	release(request);
-	memset(request->loan.start, SECRET, LEN);
+	memset(request->export.start, SECRET, LEN);
 }
 
 static void expect_untouched(const struct request *request)
 {
 	for (size_t i = 0; on(A) && i < LEN; i++)
-		if ((uint8_t)request->loan.start[i] != SECRET)
+		if ((uint8_t)request->export.start[i] != SECRET)
 			fail("byte %zu changed after %s", i, request->way->name);
 }
 
@@ -155,7 +155,7 @@ static char *late_data(void)
 static void start_answer(struct sock sock, const struct request *request)
 {
 	sock.to = request->sock.to;
-	must(transfer_start(&sock, transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, request->loan.cookie,
+	must(transfer_start(&sock, transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, request->export.cookie,
 					       late_data(), LEN)));
 }
 
@@ -218,7 +218,7 @@ static void answer_into_outage(const struct sock *sock, struct request *requests
 	expect_all_in_vain(sock, requests, count);
 }
 
-TEST_F(lending, a_write_that_is_on_its_way_never_lands)
+TEST_F(exporting, a_write_that_is_on_its_way_never_lands)
 {
 	struct request requests[ARRAY_SIZE(ways)];
 
@@ -258,7 +258,7 @@ TEST_F(on_rdma, no_write_lands_while_the_request_waits_for_a_link)
 	if (on(B)) {
 		EXPECT_TRUE(has_nothing(&requests->sock));
 		ctl("zone del shut");
-		EXPECT_EQ(requests->loan.cookie, cookie_receive(&requests->sock));
+		EXPECT_EQ(requests->export.cookie, cookie_receive(&requests->sock));
 	}
 }
 
@@ -279,7 +279,7 @@ TEST_F(on_rdma, on_stock_the_late_write_lands)
 	if (on(B))
 		start_answer(self->sock, &request);
 	else
-		wait_until(request.loan.start[0] == LATE);
+		wait_until(request.export.start[0] == LATE);
 	meet();
 	if (on(B)) {
 		outage_end();
@@ -300,7 +300,7 @@ static void race(const struct sock *sock, const struct way *way, uint64_t direct
 			fail("pages are still pinned after %s", way->name);
 	} else {
 		cookie_receive(&request.sock);
-		transfer_until_refused(&request.sock, request.loan, direction, local);
+		transfer_until_refused(&request.sock, request.export, direction, local);
 		if (memchr(local, SECRET, LEN))
 			fail("the buffer was read after %s", way->name);
 	}

@@ -18,7 +18,7 @@
 #define LONGEST (6 * KIB)
 #define SPREAD_US 30000
 
-/* A socket that is about to go, and the memory that it has lent to its counterpart. */
+/* A socket that is about to go, and the memory that it has exported to its counterpart. */
 struct doomed {
 	struct sock sock;
 	char *region;
@@ -259,9 +259,9 @@ TEST_F(extended, a_transport_is_unloaded_as_its_last_socket_closes)
  */
 static int open_across(struct doomed *ends)
 {
-	int home = netns_new(), away = netns_new();
+	int near = netns_new(), far = netns_new();
 	bool dials = random() % 2;
-	struct cable cable = cable_between(dials ? home : away, dials ? away : home, IPV4);
+	struct cable cable = cable_between(dials ? near : far, dials ? far : near, IPV4);
 	struct sock low, high;
 
 	cable_open_ends(&cable, &low, &high);
@@ -269,9 +269,9 @@ static int open_across(struct doomed *ends)
 	ends[1] = doomed_from(high);
 	ends[0].theirs = ends[1].cookie;
 	ends[1].theirs = ends[0].cookie;
-	netns_enter(home);
-	close(home);
-	close(away);
+	netns_enter(near);
+	close(near);
+	close(far);
 	return dials ? cable.low.ifindex : cable.high.ifindex;
 }
 

@@ -19,15 +19,15 @@
 struct batch {
 	struct sock user;	/* sends to the other host's owner, and gets only statuses */
 	struct sock owner;
-	uint64_t cookie;	/* for the other host's @lent */
-	char *lent;
+	uint64_t cookie;	/* for the other host's @exported */
+	char *exported;
 	char *local;
 	uint64_t old[2 * SLOTS];
 	uint64_t seed;		/* above any of an earlier round */
 	unsigned int started;
 };
 
-/* The hosts do the same, so each finds in the memory that it lent what it did to the other's. */
+/* Both hosts do the same, so each finds in its exported memory what it did to the other's. */
 struct exercise {
 	void (*start)(struct batch *batch);
 	void (*check)(struct batch *batch);
@@ -57,7 +57,7 @@ static char *block(char *memory, int slot)
 }
 
 /* At the start of a round, each block has a pattern that no other has had. */
-static uint64_t lent_seed(const struct batch *batch, int slot)
+static uint64_t exported_seed(const struct batch *batch, int slot)
 {
 	return batch->seed + slot;
 }
@@ -70,7 +70,7 @@ static uint64_t local_seed(const struct batch *batch, int slot)
 static void fill_blocks(struct batch *batch)
 {
 	for (int slot = 0; slot < 2 * SLOTS; slot++) {
-		pattern_fill(block(batch->lent, slot), BLOCK, lent_seed(batch, slot));
+		pattern_fill(block(batch->exported, slot), BLOCK, exported_seed(batch, slot));
 		pattern_fill(block(batch->local, slot), BLOCK, local_seed(batch, slot));
 	}
 }
@@ -149,12 +149,12 @@ static void run_rounds(const struct sock *sock, struct exercise exercise)
 	struct batch batch = {
 		.user = pair_open_beside(sock),
 		.owner = *sock,
-		.lent = pages(MEMORY),
+		.exported = pages(MEMORY),
 		.local = pages(MEMORY),
 	};
 
 	batch.user.to = sock->to;
-	batch.cookie = swap(region_get(sock, batch.lent, MEMORY, 0));
+	batch.cookie = swap(region_get(sock, batch.exported, MEMORY, 0));
 	for (unsigned int round = 0; round < ROUNDS; round++) {
 		run_round(&batch, &exercise, round);
 		/* This brings the link back if the reset came after the batch. */
@@ -188,11 +188,11 @@ static void start_adds(struct batch *batch)
 /* A pattern's first word is its seed. */
 static void check_adds(struct batch *batch)
 {
-	uint64_t count = lent_seed(batch, 0);
+	uint64_t count = exported_seed(batch, 0);
 
 	for (size_t i = 0; i < ARRAY_SIZE(batch->old); i++)
 		expect_word(batch->old[i], count++, "an old value");
-	expect_word(*(uint64_t *)batch->lent, count, "the sum");
+	expect_word(*(uint64_t *)batch->exported, count, "the sum");
 }
 
 TEST_F(first_link, each_add_counts_once)
@@ -212,12 +212,13 @@ static void start_write_then_add(struct batch *batch)
 static void check_write_then_add(struct batch *batch)
 {
 	for (int slot = 0; slot < SLOTS; slot++) {
-		uint64_t *word = (void *)block(batch->lent, slot), seed = local_seed(batch, slot);
+		uint64_t *word = (void *)block(batch->exported, slot);
+		uint64_t seed = local_seed(batch, slot);
 
 		expect_word(batch->old[slot], seed, "an old value");
 		expect_word(*word, seed + 1, "a sum");
 		*word = seed;
-		expect_block(batch->lent, slot, seed, "a WRITE");
+		expect_block(batch->exported, slot, seed, "a WRITE");
 	}
 }
 
@@ -238,8 +239,8 @@ static void start_read_then_write(struct batch *batch)
 static void check_read_then_write(struct batch *batch)
 {
 	for (int slot = 0; slot < SLOTS; slot++) {
-		expect_block(batch->local, SLOTS + slot, lent_seed(batch, slot), "a READ");
-		expect_block(batch->lent, slot, local_seed(batch, slot), "a WRITE");
+		expect_block(batch->local, SLOTS + slot, exported_seed(batch, slot), "a READ");
+		expect_block(batch->exported, slot, local_seed(batch, slot), "a WRITE");
 	}
 }
 
@@ -260,8 +261,8 @@ static void start_write_then_read(struct batch *batch)
 static void check_write_then_read(struct batch *batch)
 {
 	for (int slot = 0; slot < SLOTS; slot++) {
-		expect_block(batch->lent, slot, local_seed(batch, slot), "a WRITE");
-		expect_block(batch->local, slot, lent_seed(batch, SLOTS + slot), "a READ");
+		expect_block(batch->exported, slot, local_seed(batch, slot), "a WRITE");
+		expect_block(batch->local, slot, exported_seed(batch, SLOTS + slot), "a READ");
 	}
 }
 

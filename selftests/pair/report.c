@@ -189,7 +189,7 @@ static void start_tracked(const struct sock *sock, struct transfer transfer, uin
 TEST_F(extended, a_report_follows_the_status_of_its_transfer)
 {
 	const struct sock *sock = &self->sock;
-	uint64_t cookie = on(B) ? lend(sock, pages(PAGE), PAGE, 0) : borrow(sock);
+	uint64_t cookie = on(B) ? export_memory(sock, pages(PAGE), PAGE, 0) : import_cookie(sock);
 	struct transfer transfer = transfer_of(WRITE, cookie, pages(PAGE), PAGE);
 
 	if (on(A)) {

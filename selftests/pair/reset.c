@@ -126,13 +126,13 @@ TEST_F(stream, transfers_stay_whole_under_resets)
 
 	skip_unless_transfers(variant->transport);
 	if (on(A)) {
-		lend(sock, region, PIECES * PIECE, 0);
+		export_memory(sock, region, PIECES * PIECE, 0);
 		for (int i = 1; must(recv(sock->fd, NULL, 0, MSG_TRUNC)); i++)
 			if (i % 7 == 0)
 				must(reset_link(sock));
 		return;
 	}
-	cookie = borrow(sock);
+	cookie = import_cookie(sock);
 	for (uint64_t round = 1; round <= 8; round++)
 		write_and_verify(sock, cookie, round);
 	say(sock, "");

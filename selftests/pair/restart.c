@@ -2,7 +2,7 @@
 /* A host loses its modules or its device, and traffic resumes afterwards. */
 #include "lib/atomic.h"
 #include "lib/ctl.h"
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/pair.h"
 #include "lib/reach.h"
 #include "lib/recovery.h"
@@ -71,8 +71,8 @@ struct crash {
 	long pinned;
 };
 
-/* Behind a message that is not acknowledged, the next might wait for company. */
-static void settle(enum side sender, const struct sock *sock)
+/* Behind a message that is not acknowledged, the next might wait to be batched. */
+static void await_acks(enum side sender, const struct sock *sock)
 {
 	if (on(sender)) {
 		must(send_reported(sock, "all is well", 1));
@@ -95,7 +95,7 @@ static struct crash crash_of(enum side side, struct sock *sock)
 	crash.given_up = counter("send_drop_restart");
 	crash.mover = pair_open_beside(sock);
 	cookie = swap(region_get(&crash.mover, pages(PAGE), PAGE, 0));
-	settle(side == A ? B : A, sock);
+	await_acks(side == A ? B : A, sock);
 	if (on(side)) {
 		hear(sock, "its ack is lost");
 		sock_close(&crash.mover);
@@ -132,7 +132,7 @@ TEST_F(either, what_the_old_incarnation_got_is_not_replayed)
 	expect_fresh_start(&crash, &self->sock);
 }
 
-/* On TCP it is the harder way round: the survivor cannot dial, and has to call. */
+/* On TCP it is the harder way round: the survivor cannot dial, and must send a dial request. */
 TEST_F(linked, the_survivor_of_a_crash_finds_out_by_itself)
 {
 	struct crash crash = crash_of(A, &self->sock);
@@ -153,7 +153,7 @@ TEST_F(extended, unsent_operations_are_dropped_at_a_restart_but_messages_go)
 	struct atomic add = atomic_add(cookie, words(1), 1);
 
 	skip_unless_reloadable(A);
-	settle(B, sock);
+	await_acks(B, sock);
 	if (on(B)) {
 		outage_begin(sock->transport);
 		break_link_here(sock);
@@ -205,7 +205,7 @@ TEST_F(on_rdma, a_device_needs_no_shared_receive_queue)
 		zone_add("unshared", ZONE_LANE, "owner 0");
 	inside = pair_open_lane(AF_INET, ZONE_LANE);
 	exchange_some(&inside);
-	expect_access(&inside, loan_page(&inside, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
+	expect_access(&inside, export_page(&inside, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
 	if (on(A)) {
 		expect_nothing_to_set("default");
 		expect_nothing_to_set("unshared");
@@ -254,12 +254,12 @@ TEST_F(on_rdma, the_device_can_go_while_a_region_is_held)
 	struct sock *sock = &self->sock;
 	char *region = pages(PAGE);
 	struct transfer put;
-	struct loan window;
+	struct export window;
 	struct pool pool;
 
 	skip_if_stock(A, "waits for ever for the region");
 	pool = pool_over(sock, pages(PAGE), PAGE);
-	window = loan_window(pool, 0, PAGE, RDS_ACCESS_WRITE);
+	window = export_window(pool, 0, PAGE, RDS_ACCESS_WRITE);
 	if (on(A)) {
 		uint64_t old = region_get(sock, region, PAGE, 0);
 
@@ -270,17 +270,17 @@ TEST_F(on_rdma, the_device_can_go_while_a_region_is_held)
 		EXPECT_ERRNO(0, window_unbind(sock, window.cookie));
 		device_return();
 		hear(sock, "welcome back");
-		lend(sock, region, PAGE, 0);
+		export_memory(sock, region, PAGE, 0);
 		hear(sock, "done");
 		EXPECT_TRUE(has_pattern(region, PAGE, 1));
 	} else {
 		hear(sock, "queued meanwhile");
 		say(sock, "welcome back");
-		put = transfer_of(WRITE, borrow(sock), pattern_pages(PAGE, 1),
+		put = transfer_of(WRITE, import_cookie(sock), pattern_pages(PAGE, 1),
 				  PAGE);
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, put));
 	}
-	expect_access(sock, loan_window(pool, 0, PAGE, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
+	expect_access(sock, export_window(pool, 0, PAGE, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
 }
 
 TEST_HARNESS_MAIN

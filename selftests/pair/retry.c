@@ -214,7 +214,7 @@ static void fail_on_a_full_buffer(const struct sock *sock)
 	expect_untouched(EAGAIN, try_offer(sock, MSG_DONTWAIT));
 	set_timeout(sock->fd, SO_SNDTIMEO, 10);
 	expect_untouched(ETIMEDOUT, try_offer(sock, 0));
-	set_timeout(sock->fd, SO_SNDTIMEO, patience_ms());
+	set_timeout(sock->fd, SO_SNDTIMEO, timeout_ms());
 
 	catch_interrupts(0);
 	child = child_start();
@@ -250,17 +250,17 @@ static void check_offer(const struct sock *sock, void (*prepare)(const struct so
 	greet(sock);
 }
 
-TEST_F(lending, a_failed_send_with_a_registration_leaves_the_cookies_variable)
+TEST_F(exporting, a_failed_send_with_a_registration_leaves_the_cookies_variable)
 {
 	check_offer(&self->sock, offer_region);
 }
 
-TEST_F(lending, a_failed_send_with_a_window_bind_leaves_the_cookies_variable)
+TEST_F(exporting, a_failed_send_with_a_window_bind_leaves_the_cookies_variable)
 {
 	check_offer(&self->sock, offer_window);
 }
 
-TEST_F(lending, a_failed_send_with_a_rebind_leaves_the_cookies_variable)
+TEST_F(exporting, a_failed_send_with_a_rebind_leaves_the_cookies_variable)
 {
 	check_offer(&self->sock, offer_rebind);
 }

@@ -91,7 +91,7 @@ TEST_F(mixed, stock_accepts_other_peers_after_our_restart)
 	expect_room_for_another_peer(&self->sock);
 }
 
-/* Stock calls back after each, and its call crosses our new stream. */
+/* Stock sends a dial request after each, which crosses our new stream. */
 TEST_F(mixed, stock_accepts_other_peers_after_resets)
 {
 	for (int i = 0; i < 3; i++) {

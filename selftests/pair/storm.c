@@ -129,9 +129,9 @@ TEST_F(on_rdma, traffic_flows_again_soon_after_a_long_outage)
 }
 
 /* Soft-RoCE waits 0.54 s after some losses, so this is few rounds, but a thousand packets. */
-#define SPOILT_ROUNDS 12
+#define IMPAIRED_ROUNDS 12
 /* Soft-RoCE prints a warning if a late ack splits the packets of a READ. This is one packet. */
-#define SPOILT_READ_SIZE KIB
+#define IMPAIRED_READ_SIZE KIB
 
 TEST_F(on_rdma, packets_are_lost_doubled_and_overtaken)
 {
@@ -139,12 +139,12 @@ TEST_F(on_rdma, packets_are_lost_doubled_and_overtaken)
 	long pinned = pinned_pages();
 	struct load loads[2];
 
-	network_spoil("delay 2ms loss 1% duplicate 2% reorder 5%");
+	network_impair("delay 2ms loss 1% duplicate 2% reorder 5%");
 	greet(&self->sock);
 	loads[0] = load_begin(&self->sock);
-	loads[0].read_size = SPOILT_READ_SIZE;
+	loads[0].read_size = IMPAIRED_READ_SIZE;
 	loads[1] = load_begin(&tcp);
-	for (int round = 0; round < SPOILT_ROUNDS; round++)
+	for (int round = 0; round < IMPAIRED_ROUNDS; round++)
 		for (size_t i = 0; i < ARRAY_SIZE(loads); i++)
 			load_round(&loads[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(loads); i++) {

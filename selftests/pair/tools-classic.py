@@ -23,7 +23,7 @@ from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE
 from typing import NamedTuple
 
-PATIENCE = 20 * int(os.environ["RDS_SLOW"])
+TIMEOUT = 20 * int(os.environ["RDS_SLOW"])
 SOL_RDS, SIOCRDSSETTOS = 276, 0x89E0
 CMSG_ARGS, CMSG_MAP, CONG_MONITOR = 1, 3, 6
 READWRITE, FENCE, NOTIFY_ME = 0x01, 0x02, 0x20
@@ -145,12 +145,12 @@ class Mock:
         fcntl.ioctl(self.rds, SIOCRDSSETTOS, bytes([case.tos]))
         # Without the monitor, the socket is often readable with nothing to read.
         self.rds.setsockopt(SOL_RDS, CONG_MONITOR, 1)
-        self.rds.settimeout(PATIENCE)
+        self.rds.settimeout(TIMEOUT)
         self.control = self.connect() if case.mock_is_active else self.accept()
-        self.control.settimeout(PATIENCE)
+        self.control.settimeout(TIMEOUT)
 
     def connect(self) -> socket.socket:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while True:
             try:
                 return socket.create_connection((self.case.address("A"), self.case.port))
@@ -162,7 +162,7 @@ class Mock:
     def accept(self) -> socket.socket:
         address = (self.case.address("B"), self.case.port)
         with socket.create_server(address, family=self.family) as listener:
-            listener.settimeout(PATIENCE)
+            listener.settimeout(TIMEOUT)
             return listener.accept()[0]
 
     def read(self, size: int) -> bytes:
@@ -186,7 +186,7 @@ class Mock:
         # summary, rtprio, trace, verify, params, perfdata, monitor, once, get-mr,
         # fence, cache, key-o-meter, warnings, one-way, mode
         short += bytes([1, 0, 1, 1, 0, 0, 1, 1, 0, 1, 0, 0, 0xFF, 1, 0])
-        short += struct.pack("!III", segments, 77, PATIENCE)
+        short += struct.pack("!III", segments, 77, TIMEOUT)
         if not case.tos and not case.ipv6:
             return short
         long = (case.version + b"\0").ljust(16, b"\xff") + short + bytes([case.tos, 0])
@@ -304,7 +304,7 @@ class PassiveMock(Mock):
             sequence += 1
 
     def request_is_next(self) -> bool:
-        return self.control not in select.select([self.control, self.rds], [], [], PATIENCE)[0]
+        return self.control not in select.select([self.control, self.rds], [], [], TIMEOUT)[0]
 
     def check_request(self, sequence: int, data: bytes, cookie: int) -> Offer:
         offer, got = Offer(), Offer(*OFFER.unpack_from(data, 19))
@@ -350,15 +350,15 @@ def run_mock(case: Case) -> None:
 
 
 def tool_command(case: Case) -> list[str]:
-    timeout = {"stall": 1, "silence": PATIENCE // 4}.get(case.fault, PATIENCE)
+    timeout = {"stall": 1, "silence": TIMEOUT // 4}.get(case.fault, TIMEOUT)
     command = f"rds-stress --json -p {case.port} --timeout {timeout}"
     if case.mock_is_active:
-        command += f" --accept-timeout {PATIENCE}"
+        command += f" --accept-timeout {TIMEOUT}"
     else:
         command += (f" -s {case.address('B')} -T {case.seconds} -o -v -V -z"
                     f" -q {SIZES[REQUEST]} -a {SIZES[ACK]}"
                     f" -D {SEGMENT} -I {SEGMENTS} --rdma-alignment 77 --rdma-use-once 1"
-                    f" -Q {case.tos} --connect-retries {PATIENCE}"
+                    f" -Q {case.tos} --connect-retries {TIMEOUT}"
                     f" --peer-version {case.version.decode()}")
     return command.split()
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-from lib.cases import (A4, A6, A_TCP, B4, B_TCP, IFACE, PATIENCE, STOCK, Row, Skip, cases_in, check,
+from lib.cases import (A4, A6, A_TCP, B4, B_TCP, IFACE, TIMEOUT, STOCK, Row, Skip, cases_in, check,
                        run, run_cases, undo)
 from lib.ctl import AS_NOBODY, new_namespace, same, unload_for_now
 from lib.mounts import configure, cover, cover_file, fill, go_private, new_folder
@@ -143,7 +143,7 @@ def case_peer() -> None:
         report = Report(0, peer=peer)
         report.expect("peer", f"ok {peer} up", f"over {transport}")
         report.expect("path", f"ok {peer} whole", "65536")
-        answer = json.loads(run(f"rds-ping --json -c 1 -W {PATIENCE} -s 1M {peer}").stdout)
+        answer = json.loads(run(f"rds-ping --json -c 1 -W {TIMEOUT} -s 1M {peer}").stdout)
         same("what rds-ping has sent", (answer["size"], answer["received"]), (1 << 20, 1))
     check("the size has a limit", "to 1048576" in run(f"rds-ping -s 2M {B4}", 1).stderr, "")
 
@@ -152,7 +152,7 @@ def case_management_queue_pair() -> None:
     """A request for a connection that cannot be sent puts it in error."""
     fragile = Path("/sys/module/rdma_rxe/parameters/fragile_management")
     if not fragile.exists():
-        raise Skip("only the tests' own Soft-RoCE can spoil the management queue pair at will")
+        raise Skip("only the tests' own Soft-RoCE can break the management queue pair at will")
     run(f"ip link add {VETH} up type veth peer name rdscheck1")
     undo.callback(run, f"ip link del {VETH}")
     run("ip link set rdscheck1 up")

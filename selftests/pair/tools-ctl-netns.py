@@ -24,12 +24,12 @@ NAME, PORT = "rdsblue", 4100
 
 @contextmanager
 def inside(path: str) -> Iterator[None]:
-    with open("/proc/self/ns/net") as home, open(path) as there:
+    with open("/proc/self/ns/net") as original, open(path) as there:
         same("the result of setns", libc.setns(there.fileno(), CLONE_NEWNET), 0)
         try:
             yield
         finally:
-            same("the result of setns", libc.setns(home.fileno(), CLONE_NEWNET), 0)
+            same("the result of setns", libc.setns(original.fileno(), CLONE_NEWNET), 0)
 
 
 def bind_link_local(path: str, interface: str, address: str) -> socket.socket:

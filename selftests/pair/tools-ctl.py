@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Runs rds-ctl on host a against zones, queues and regions that are set up for it.
 
-Host b only lends its kernel. The JSON must have exactly the expected members, and
+Host b only runs its kernel. The JSON must have exactly the expected members, and
 the table the expected cells, each under its heading.
 """
 
@@ -289,10 +289,10 @@ def case_shared_region() -> None:
         handle = add_region(first, 4 * PAGE)
         register(first, PAGE)
     second = bound(A4, PORT + 1)
-    borrowed = option(second, REGION_SHARE, first.fileno(), handle, STORED, 0)
-    for sock, through in ((first, handle), (second, borrowed), (second, borrowed)):
+    shared = option(second, REGION_SHARE, first.fileno(), handle, STORED, 0)
+    for sock, through in ((first, handle), (second, shared), (second, shared)):
         bind_window(sock, through)
-    survivor = region_row(second, borrowed, 4 * PAGE, 2, owner=NOBODY)
+    survivor = region_row(second, shared, 4 * PAGE, 2, owner=NOBODY)
     ids = expect_regions("region", classic_row(first, PAGE, 1, owner=NOBODY),
                          region_row(first, handle, 4 * PAGE, 1, owner=NOBODY), survivor)
     same("the second id", ids[1], ids[0])
@@ -391,8 +391,8 @@ def case_other_namespace() -> None:
         ctl(f"zone add other tos {TOS} owner root")
         same("the zones here", listed("zone"), [zone_row("other", TOS)])
         ctl("zone del other")
-    same("the ports at home", [row["port"] for row in listed("region")], [PORT])
-    same("the zones at home", listed("zone"), [zone_row("db", TOS)])
+    same("the ports in our own namespace", [row["port"] for row in listed("region")], [PORT])
+    same("the zones in our own namespace", listed("zone"), [zone_row("db", TOS)])
 
 
 def malformed_requests(device: bytes) -> dict[str, tuple[int, bytes]]:

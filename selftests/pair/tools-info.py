@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Runs rds-info on host a against sockets, links and queues that are set up for it.
 
-Host b only lends its kernel. Each section must have the expected rows in the
+Host b only runs its kernel. Each section must have the expected rows in the
 JSON, and the same rows, to the byte, in the classic table and in that of -a.
 """
 
@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-from lib.cases import (A4, A6, A_TCP, B4, B6, B_TCP, IFACE, PATIENCE, PEER_STOCK, STOCK, Row, Skip,
+from lib.cases import (A4, A6, A_TCP, B4, B6, B_TCP, IFACE, TIMEOUT, PEER_STOCK, STOCK, Row, Skip,
                        bound, cases_in, check, ping, run, run_cases, undo)
 
 RDS_TCP_PORT = 16385
@@ -80,7 +80,7 @@ def is_ipv6(row: Row) -> bool:
 
 def await_rows(key: str, wanted: tuple[Row, ...]) -> tuple[list[Row], str, str, str]:
     """A row like each of `wanted`, and the tables of a time in which those did not change."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     command = f"rds-info -{SECTIONS[key].letter}"
     while True:
         before, classic, wide, after = listed(key), run(command), run(f"{command}a"), listed(key)

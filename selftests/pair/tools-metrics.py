@@ -1,6 +1,6 @@
 #!/usr/bin/python3 -B
 # SPDX-License-Identifier: GPL-2.0
-"""Runs rds-info --watch and --prometheus on host a. Host b only lends its kernel."""
+"""Runs rds-info --watch and --prometheus on host a. Host b only runs its kernel."""
 
 import json
 import os

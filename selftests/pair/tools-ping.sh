@@ -49,7 +49,7 @@ case_no_rdma_device() {
 }
 
 case_lines() {
-	expect 0 rds-ping -c 10 -i 10ms -n 3 -W "$PATIENCE" "$PEER4"
+	expect 0 rds-ping -c 10 -i 10ms -n 3 -W "$TIMEOUT" "$PEER4"
 	lines 10 '^'
 	lines 10 '^ [ 0-9]{2}[0-9]: [0-9]+ usec$'
 	has out '^  10: '
@@ -57,14 +57,14 @@ case_lines() {
 }
 
 case_json() {
-	expect 0 rds-ping -c 5 -i 1000us -Q 3 -W "$PATIENCE" --strict --json "$PEER6"
+	expect 0 rds-ping -c 5 -i 1000us -Q 3 -W "$TIMEOUT" --strict --json "$PEER6"
 	json ".ok and .remote == \"$PEER6\" and .tos == 3" '.transport == "rdma"' \
 		'.sent == 5 and .received == 5 and .lost == 0' \
 		'.rtt_us | .samples == 5 and 0 < .min and .min <= .p50 and .p50 <= .max'
 }
 
 ping_over_tcp() {
-	expect 0 rds-ping -c 3 -i 1ms -W "$PATIENCE" --strict --json "$@"
+	expect 0 rds-ping -c 3 -i 1ms -W "$TIMEOUT" --strict --json "$@"
 	json '.transport == "tcp" and .received == 3'
 }
 
@@ -77,7 +77,7 @@ case_tcp_by_address() {
 }
 
 case_interrupt() {
-	start rds-ping -i 0.1 -W "$PATIENCE" "$PEER4"
+	start rds-ping -i 0.1 -W "$TIMEOUT" "$PEER4"
 	await_output '^   2: '
 	kill -INT "$job"
 	ends_with 0

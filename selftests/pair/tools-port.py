@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-from lib.cases import (A4, B4, B6, B_TCP, IFACE, PATIENCE, PEER_STOCK, STOCK, Row, Skip, bound,
+from lib.cases import (A4, B4, B6, B_TCP, IFACE, TIMEOUT, PEER_STOCK, STOCK, Row, Skip, bound,
                        cases_in, check, run, undo)
 from lib.ctl import await_row, table
 from lib.duet import ON_A, Program, meet, run_on_both
@@ -33,7 +33,7 @@ def as_seen(state: str) -> str:
     return "host_up" if PEER_STOCK else state
 
 
-def expect(state: str, host: str, flags: str = f"-W {PATIENCE}") -> Row:
+def expect(state: str, host: str, flags: str = f"-W {TIMEOUT}") -> Row:
     answer: Row = json.loads(
         run(f"rds-ping --json --port {PORT} {flags} {host}", STATUSES[state]).stdout)
     wanted = {"state": state, "ok": state == "listening", "remote": host, "port": PORT}
@@ -41,7 +41,7 @@ def expect(state: str, host: str, flags: str = f"-W {PATIENCE}") -> Row:
     return answer
 
 
-def expect_line(state: str, host: str, flags: str = f"-W {PATIENCE}") -> None:
+def expect_line(state: str, host: str, flags: str = f"-W {TIMEOUT}") -> None:
     result = run(f"rds-ping -p {PORT} {flags} {host}", STATUSES[state])
     words = state.replace("_", " ")
     check(f"one line says '{words}'",
@@ -76,7 +76,7 @@ def case_listening() -> None:
     meet()
     if ON_A:
         for host, transport in HOSTS.items():
-            answer = expect(as_seen("listening"), host, f"-c 3 -i 1ms -W {PATIENCE}")
+            answer = expect(as_seen("listening"), host, f"-c 3 -i 1ms -W {TIMEOUT}")
             check(f"three probes go over {transport}", answer["transport"] == transport and
                   answer["found"][answer["state"]] == answer["rtt_us"]["samples"] == 3, answer)
         expect_line(as_seen("listening"), B4)
@@ -130,7 +130,7 @@ def case_congested() -> None:
         congest(bound(host, PORT))
     meet()
     if ON_A:
-        expect("congested", B4, f"-Q {unused_tos()} -W {PATIENCE}")
+        expect("congested", B4, f"-Q {unused_tos()} -W {TIMEOUT}")
         for host in HOSTS:
             expect("congested", host)
         expect_line("congested", B4)
@@ -195,7 +195,7 @@ def case_change() -> None:
     needs_ours()
     if not ON_A:
         return
-    command = ("rds-ping", "-p", PORT, "-c", 0, "-i", "50ms", "-W", PATIENCE, A4)
+    command = ("rds-ping", "-p", PORT, "-c", 0, "-i", "50ms", "-W", TIMEOUT, A4)
     programs = {0: Program(*command), STATUSES["nobody_listening"]: Program(*command, "--strict")}
     for program in programs.values():
         program.await_output("usec, nobody listening\n")

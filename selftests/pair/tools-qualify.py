@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-from lib.cases import (A4, A6, A_TCP, B4, B6, B_TCP, IFACE, PATIENCE, PEER_STOCK, STOCK, Row, Skip,
+from lib.cases import (A4, A6, A_TCP, B4, B6, B_TCP, IFACE, TIMEOUT, PEER_STOCK, STOCK, Row, Skip,
                        bound, cases_in, check, ping, run, undo)
 from lib.ctl import fails, listed, same
 from lib.duet import ON_A, Program, meet, new_folder, run_on_both, until
@@ -57,7 +57,7 @@ class Qualify(Program):
         return 0
 
     def follow(self) -> None:
-        """Each test gets the patience that a whole case usually has."""
+        """Each test gets the timeout that a whole case usually has."""
         for number in range(len(CHECKS + TIMINGS)):
             self.await_output(f"test {number + 1} of")
 
@@ -166,7 +166,7 @@ def case_tcp() -> None:
 
 def case_outage() -> None:
     """Host a drops all RoCE packets, and TCP must not stand in. Host b starts second, and sets
-    the patience of both."""
+    the timeout of both."""
     need_our_modules()
     if ON_A:
         run(f"tc filter add dev {IFACE} ingress pref 77 protocol ipv6 u32 "
@@ -190,7 +190,7 @@ def case_outage() -> None:
 
 def case_interrupt() -> None:
     """Both hosts end with an archive."""
-    qualify = Qualify(PEER, f"time {10 * PATIENCE}")
+    qualify = Qualify(PEER, f"time {10 * TIMEOUT}")
     qualify.await_output("test 1 of")
     meet()
     if ON_A:
@@ -202,7 +202,7 @@ def case_interrupt() -> None:
 
 def case_failure_and_then_no_peer() -> None:
     """Host a's part of a test is killed, and host b leaves before they have swapped outcomes."""
-    qualify = Qualify(PEER, f"time {10 * PATIENCE}")
+    qualify = Qualify(PEER, f"time {10 * TIMEOUT}")
     qualify.await_output("test 1 of")
     if not ON_A:
         qualify.process.send_signal(signal.SIGSTOP)

@@ -145,7 +145,8 @@ def case_addresses() -> None:
         same("the JSON of a change", listed(f"route del {ipv4[0]}"), [])
         ctl(f"route add {ipv4[-1]}")
         same("after a swap", listed("route"), added(*ipv4[1:], *ipv6[:-1]))
-    same("the addresses at home", [row for row in listed("route") if "address" not in row], [])
+    same("the addresses in our own namespace",
+         [row for row in listed("route") if "address" not in row], [])
 
 
 def case_refusals() -> None:

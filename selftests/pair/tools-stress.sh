@@ -34,10 +34,10 @@ port() {
 # Starts this host's side of a run. The arguments are the active side's; both
 # sides get the words in $both, and run under the command in $wrapper.
 start_stress() {
-	local side=(--accept-timeout "$PATIENCE")
-	[ "$RDS_SIDE" = b ] || side=(--quick --connect-retries "$PATIENCE" -s "$RDS_B4" "$@")
+	local side=(--accept-timeout "$TIMEOUT")
+	[ "$RDS_SIDE" = b ] || side=(--quick --connect-retries "$TIMEOUT" -s "$RDS_B4" "$@")
 	# shellcheck disable=SC2086
-	start ${wrapper-} rds-stress -p "$(port)" --timeout "$PATIENCE" ${both-} "${side[@]}"
+	start ${wrapper-} rds-stress -p "$(port)" --timeout "$TIMEOUT" ${both-} "${side[@]}"
 }
 
 # A short run. Check it with clean() or verified().
@@ -272,7 +272,7 @@ case_tcp_async() {
 
 # Both sides on this host. The passive side's failure would be the active side's too.
 one_host_run() {
-	rds-stress -p "$(port)" --accept-timeout "$PATIENCE" --timeout "$PATIENCE" &>passive &
+	rds-stress -p "$(port)" --accept-timeout "$TIMEOUT" --timeout "$TIMEOUT" &>passive &
 	RDS_SIDE=a json_run -D 10001 -I 2 -t 2 -d 2 "$@"
 }
 
@@ -304,7 +304,7 @@ case_unsupported() {
 	END
 	ip -n $near address add 192.0.2.1/24 dev cable
 	ip -n $far -batch - <<<$'address add 192.0.2.2/24 dev cable\nlink set cable up'
-	ip netns exec $far rds-stress -p "$(port)" --accept-timeout "$PATIENCE" &>passive &
+	ip netns exec $far rds-stress -p "$(port)" --accept-timeout "$TIMEOUT" &>passive &
 	RDS_SIDE=a wrapper="ip netns exec $near" refused_run \
 		'UNSUPPORTED, .* not stock, and net.rds.extensions=1' -s 192.0.2.2 -D 1k \
 		--rdma-use-get-mr 1
@@ -368,9 +368,9 @@ case_reset() {
 		has err 'cannot reset connections'
 		return
 	fi
-	expect 0 rds-ping -c 1 -Q 3 -W "$PATIENCE" "$PEER4"
+	expect 0 rds-ping -c 1 -Q 3 -W "$TIMEOUT" "$PEER4"
 	expect 0 rds-stress --reset -r "$OWN4" -s "$PEER4" -Q 3
-	expect 0 rds-ping -c 1 -Q 3 -W "$PATIENCE" "$PEER4"
+	expect 0 rds-ping -c 1 -Q 3 -W "$TIMEOUT" "$PEER4"
 }
 
 run_cases "$@"

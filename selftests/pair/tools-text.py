@@ -14,7 +14,7 @@ from typing import Any
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-from lib.cases import A4, PATIENCE, STOCK, Skip, bound, cases_in, check, run, run_cases, undo
+from lib.cases import A4, TIMEOUT, STOCK, Skip, bound, cases_in, check, run, run_cases, undo
 from lib.ctl import PAGE, acting_as, await_true, ctl, libc, listed, register, same, table
 from lib.mounts import configure, cover_file, go_private
 
@@ -121,7 +121,7 @@ def link_local() -> str:
 
 def case_interface_in_ping() -> None:
     address, shown = link_local(), f"fe80::1%{SHORT_SHOWN}"
-    ping = ("rds-ping", "-c", 1, "-W", PATIENCE, "-I", address, address)
+    ping = ("rds-ping", "-c", 1, "-W", TIMEOUT, "-I", address, address)
     says(f"{shown}: 1 sent", *ping)
     says(f"{shown} port {PORT} over ", *ping, "--port", PORT, status=3)
     same("the address in JSON", json_of(*ping)["remote"], f"fe80::1%{SHORT_JSON}")
@@ -160,7 +160,7 @@ def case_program_name() -> None:
 def case_peer() -> None:
     """This program is the passive side, and fails with a hostile reason."""
     listener = undo.enter_context(socket.create_server((LOOPBACK, PORT)))
-    listener.settimeout(PATIENCE)
+    listener.settimeout(TIMEOUT)
     stress = undo.enter_context(subprocess.Popen(
         ["rds-stress", "-s", LOOPBACK, "-p", str(PORT), "--json"], stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT))

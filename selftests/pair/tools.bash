@@ -10,7 +10,7 @@
 set -u
 
 SKIP=4
-PATIENCE=$((20 * RDS_SLOW))
+TIMEOUT=$((20 * RDS_SLOW))
 
 if [ "$RDS_SIDE" = a ]; then
 	OWN4=$RDS_A4 PEER4=$RDS_B4 PEER6=$RDS_B6 PEER_TCP=$RDS_B_TCP OWN_MODULES=$RDS_A_MODULES
@@ -85,7 +85,7 @@ json() {
 }
 
 await_output() {
-	local deadline=$((SECONDS + PATIENCE))
+	local deadline=$((SECONDS + TIMEOUT))
 	until search out "$1"; do
 		[ $SECONDS -lt $deadline ] || fail "/$1/ never came"
 		sleep 0.3

@@ -61,7 +61,7 @@ static __attribute__((format(printf, 1, 2))) void expect_event(const char *forma
 		wait_a_little(since, text);
 }
 
-/* @rest is what follows the number, which nobody can foresee. */
+/* @rest is what follows the sequence number, which nobody can foresee. */
 static void expect_message(const char *event, union addr from, union addr to, const char *rest)
 {
 	char source[INET6_ADDRSTRLEN], destination[INET6_ADDRSTRLEN];
@@ -135,7 +135,7 @@ TEST_F(extended, a_key_can_be_followed_from_its_making_to_a_refusal)
 	uint32_t key;
 
 	start_tracing();
-	cookie = on(B) ? lend(sock, pages(PAGE), 100, 0) : borrow(sock);
+	cookie = on(B) ? export_memory(sock, pages(PAGE), 100, 0) : import_cookie(sock);
 	key = cookie;
 	if (on(B)) {
 		must(region_free(sock, cookie, RDS_RDMA_INVALIDATE));

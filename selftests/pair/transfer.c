@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Host a lends memory by its cookie, and b reads and writes it. */
+/* Host a exports memory by its cookie, and b reads and writes it. */
 #include "lib/pair.h"
 #include "lib/reach.h"
 
@@ -9,13 +9,13 @@
 static void read_then_write(const struct sock *sock, uint64_t cookie,
 			    size_t len)
 {
-	char *copy = pages(len + 3) + 3, *news = pattern_pages(len, 2);
+	char *copy = pages(len + 3) + 3, *update = pattern_pages(len, 2);
 
 	if (transfer_run(sock, transfer_of(FENCED_READ, cookie, copy, len)))
 		fail("the read of %zu bytes failed", len);
 	if (!has_pattern(copy, len, 1))
 		fail("the read of %zu bytes brought the wrong ones", len);
-	if (transfer_run(sock, transfer_of(WRITE, cookie, news, len)))
+	if (transfer_run(sock, transfer_of(WRITE, cookie, update, len)))
 		fail("the write of %zu bytes failed", len);
 }
 
@@ -59,17 +59,18 @@ TEST_F(pair, a_region_mapped_by_a_message_is_read_and_written)
 	}
 }
 
-TEST_F(lending, a_read_has_finished_when_its_message_arrives)
+TEST_F(exporting, a_read_has_finished_when_its_message_arrives)
 {
 	const struct sock *sock = &self->sock;
 	char *region = unaligned_region(MIB), *copy = pages(MIB);
 
 	if (on(A)) {
-		lend(sock, region, MIB, 0);
+		export_memory(sock, region, MIB, 0);
 		hear(sock, "done");
 		hear(sock, "behind it");
 	} else {
-		must(transfer_start(sock, transfer_of(FENCED_READ, borrow(sock), copy, MIB)));
+		must(transfer_start(sock,
+				    transfer_of(FENCED_READ, import_cookie(sock), copy, MIB)));
 		say(sock, "behind it");
 	}
 	meet();
@@ -81,7 +82,7 @@ TEST_F(lending, a_read_has_finished_when_its_message_arrives)
 }
 
 /* Such a READ's pages cannot be let go of in softirq, so its completion goes to the worker. */
-TEST_F(lending, statuses_stay_in_order_without_the_pin_cache)
+TEST_F(exporting, statuses_stay_in_order_without_the_pin_cache)
 {
 	const struct sock *sock = &self->sock;
 	char *copies = pages(40 * PAGE);
@@ -89,12 +90,12 @@ TEST_F(lending, statuses_stay_in_order_without_the_pin_cache)
 
 	skip_if_stock(B, "has no pin cache");
 	if (on(A)) {
-		lend(sock, pattern_pages(PAGE, 1), PAGE, 0);
+		export_memory(sock, pattern_pages(PAGE, 1), PAGE, 0);
 		meet();
 		return;
 	}
 	sysctl_set("/proc/sys/net/rds/pin_cache_kib", 0);
-	cookie = borrow(sock);
+	cookie = import_cookie(sock);
 	for (int i = 0; i < 40; i++) {
 		struct transfer transfer = transfer_of(i % 4 == 3 ? WRITE : READ, cookie,
 						       copies + i * PAGE, PAGE);
@@ -113,15 +114,15 @@ TEST_F(lending, statuses_stay_in_order_without_the_pin_cache)
 	meet();
 }
 
-TEST_F(lending, a_whole_mib_moves_at_any_alignment)
+TEST_F(exporting, a_whole_mib_moves_at_any_alignment)
 {
 	char *region = unaligned_region(MIB);
 
 	if (on(A)) {
-		lend(&self->sock, region, MIB, 0);
+		export_memory(&self->sock, region, MIB, 0);
 		await_read_then_write(&self->sock, region, MIB);
 	} else {
-		read_then_write(&self->sock, borrow(&self->sock), MIB);
+		read_then_write(&self->sock, import_cookie(&self->sock), MIB);
 	}
 }
 
@@ -180,7 +181,7 @@ TEST_F(pair, a_region_can_be_registered_for_a_destination)
 	await_read_then_write(sock, region, PAGE);
 }
 
-TEST_F(lending, a_cookie_can_be_sent_again)
+TEST_F(exporting, a_cookie_can_be_sent_again)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t cookie;
@@ -196,20 +197,20 @@ TEST_F(lending, a_cookie_can_be_sent_again)
 	EXPECT_EQ(cookie, swap(cookie));
 }
 
-TEST_F(lending, an_offset_picks_a_part_of_the_region)
+TEST_F(exporting, an_offset_picks_a_part_of_the_region)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(4 * PAGE) + 1000;
 	struct transfer put;
 
 	if (on(A)) {
-		lend(sock, region, 3 * PAGE, 0);
+		export_memory(sock, region, 3 * PAGE, 0);
 		hear(sock, "done");
 		EXPECT_TRUE(is_zero(region, 7000));
 		EXPECT_TRUE(has_pattern(region + 7000, 500, 4));
 		EXPECT_TRUE(is_zero(region + 7500, 3 * PAGE - 7500));
 	} else {
-		put = transfer_of(WRITE, borrow(sock), pattern_pages(500, 4),
+		put = transfer_of(WRITE, import_cookie(sock), pattern_pages(500, 4),
 				  500);
 		put.offset = 7000;
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, put));
@@ -224,11 +225,11 @@ static void scatter_and_gather(const struct sock *sock, size_t count,
 	uint64_t cookie;
 
 	if (on(A)) {
-		lend(sock, region, pieces->len, 0);
+		export_memory(sock, region, pieces->len, 0);
 		await_read_then_write(sock, region, pieces->len);
 		return;
 	}
-	cookie = borrow(sock);
+	cookie = import_cookie(sock);
 	if (transfer_run(sock, transfer_scattered(READ, cookie, pieces)) ||
 	    !scatter_has_pattern(pieces, 1))
 		fail("the read into %zu segments failed", count);
@@ -237,7 +238,7 @@ static void scatter_and_gather(const struct sock *sock, size_t count,
 		fail("the write from %zu segments failed", count);
 }
 
-TEST_F(lending, local_segments_may_be_scattered_and_unaligned)
+TEST_F(exporting, local_segments_may_be_scattered_and_unaligned)
 {
 	scatter_and_gather(&self->sock, 2, 10);
 	scatter_and_gather(&self->sock, 9, 3 * PAGE);
@@ -245,20 +246,20 @@ TEST_F(lending, local_segments_may_be_scattered_and_unaligned)
 	scatter_and_gather(&self->sock, 1024, 200);
 }
 
-TEST_F(lending, after_a_fenced_read_the_owner_may_reuse_its_memory)
+TEST_F(exporting, after_a_fenced_read_the_owner_may_reuse_its_memory)
 {
 	const struct sock *sock = &self->sock;
 	char *memory = pattern_pages(256 * KIB, on(A) ? 1 : 9);
 	struct transfer get;
 
 	if (on(A)) {
-		lend(sock, memory, 256 * KIB, 0);
+		export_memory(sock, memory, 256 * KIB, 0);
 		hear(sock, "done");
 		/* From the end, which the read reaches last. */
 		for (size_t end = 256 * KIB; end; end -= PAGE)
 			memset(memory + end - PAGE, 0, PAGE);
 	} else {
-		get = transfer_of(FENCED_READ, borrow(sock), memory, 256 * KIB);
+		get = transfer_of(FENCED_READ, import_cookie(sock), memory, 256 * KIB);
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, get));
 		EXPECT_TRUE(has_pattern(memory, 256 * KIB, 1));
 	}
@@ -271,7 +272,7 @@ TEST_F(lending, after_a_fenced_read_the_owner_may_reuse_its_memory)
 static void expect_message_behind_read(const struct sock *sock)
 {
 	char *memory = pattern_pages(PAGE, this_side());
-	uint64_t cookie = on(A) ? lend(sock, memory, PAGE, 0) : borrow(sock);
+	uint64_t cookie = on(A) ? export_memory(sock, memory, PAGE, 0) : import_cookie(sock);
 
 	if (on(A)) {
 		meet();
@@ -296,7 +297,7 @@ static void expect_message_behind_read(const struct sock *sock)
 	greet(sock);
 }
 
-TEST_F(lending, a_message_follows_its_read_even_without_a_fence)
+TEST_F(exporting, a_message_follows_its_read_even_without_a_fence)
 {
 	skip_if_stock(B, "lets the message overtake the read");
 	expect_message_behind_read(&self->sock);
@@ -314,7 +315,7 @@ TEST_F(on_rdma, a_message_follows_its_read_in_the_base_protocol_too)
 }
 
 /* Host b copies a's first half to its second, without waiting for the reads. */
-TEST_F(lending, a_write_stays_behind_a_fenced_read)
+TEST_F(exporting, a_write_stays_behind_a_fenced_read)
 {
 	const struct sock *sock = &self->sock;
 	const size_t piece = 256, half = 32 * piece;
@@ -324,12 +325,12 @@ TEST_F(lending, a_write_stays_behind_a_fenced_read)
 
 	if (on(A)) {
 		pattern_fill(memory, half, 3);
-		lend(sock, memory, 2 * half, 0);
+		export_memory(sock, memory, 2 * half, 0);
 		for (size_t at = 0; at < 2 * half; at += piece)
 			hear(sock, "done");
 		EXPECT_TRUE(has_pattern(memory + half, half, 3));
 	} else {
-		cookie = borrow(sock);
+		cookie = import_cookie(sock);
 		for (size_t at = 0; at < half; at += piece) {
 			step = transfer_of(FENCED_READ, cookie, memory + at, piece);
 			step.offset = at;
@@ -342,17 +343,17 @@ TEST_F(lending, a_write_stays_behind_a_fenced_read)
 	greet(sock);
 }
 
-TEST_F(lending, success_is_reported_only_on_request)
+TEST_F(exporting, success_is_reported_only_on_request)
 {
 	const struct sock *sock = &self->sock;
 	struct transfer put;
 
 	if (on(A)) {
-		lend(sock, pages(PAGE), PAGE, 0);
+		export_memory(sock, pages(PAGE), PAGE, 0);
 		hear(sock, "done");
 		hear(sock, "done");
 	} else {
-		put = transfer_of(WRITE, borrow(sock), "!", 1);
+		put = transfer_of(WRITE, import_cookie(sock), "!", 1);
 		must(transfer_start(sock, put));
 		must(set_option(sock->fd, SOL_RDS, RDS_RECVERR, 1));
 		must(transfer_start(sock, put));
@@ -361,7 +362,7 @@ TEST_F(lending, success_is_reported_only_on_request)
 	EXPECT_TRUE(has_nothing(sock));
 }
 
-TEST_F(lending, many_transfers_are_each_reported_in_order)
+TEST_F(exporting, many_transfers_are_each_reported_in_order)
 {
 	const struct sock *sock = &self->sock;
 	unsigned int count = scaled(300);
@@ -370,14 +371,14 @@ TEST_F(lending, many_transfers_are_each_reported_in_order)
 
 	skip_if_stock(B, "reports transfers out of order");
 	if (on(A)) {
-		lend(sock, memory, count * 100, 0);
+		export_memory(sock, memory, count * 100, 0);
 		for (unsigned int i = 0; i < count; i++) {
 			hear(sock, "done");
 			ASSERT_TRUE(has_pattern(memory + i * 100, 100, i));
 		}
 		return;
 	}
-	put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, borrow(sock), NULL, 100);
+	put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, import_cookie(sock), NULL, 100);
 	for (put.token = 0; put.token < count; put.token++) {
 		put.offset = put.token * 100;
 		put.local = memory + put.offset;
@@ -388,19 +389,19 @@ TEST_F(lending, many_transfers_are_each_reported_in_order)
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_status(sock, i));
 }
 
-TEST_F(lending, a_silent_transfer_brings_no_message_unless_it_has_a_payload)
+TEST_F(exporting, a_silent_transfer_brings_no_message_unless_it_has_a_payload)
 {
 	const struct sock *sock = &self->sock;
 	char *region = pages(PAGE);
 	struct transfer put;
 
 	if (on(A)) {
-		lend(sock, region, PAGE, 0);
+		export_memory(sock, region, PAGE, 0);
 		hear(sock, "done");
 		EXPECT_STREQ("ab", region);
 		return;
 	}
-	put = transfer_of(WRITE | RDS_RDMA_SILENT, borrow(sock), "a", 1);
+	put = transfer_of(WRITE | RDS_RDMA_SILENT, import_cookie(sock), "a", 1);
 	put.text = "";
 	must(transfer_start(sock, put));
 	put = transfer_of(put.flags, put.cookie, "b", 1);
@@ -408,7 +409,7 @@ TEST_F(lending, a_silent_transfer_brings_no_message_unless_it_has_a_payload)
 	must(transfer_start(sock, put));
 }
 
-TEST_F(lending, a_silent_transfer_is_reported_without_other_traffic)
+TEST_F(exporting, a_silent_transfer_is_reported_without_other_traffic)
 {
 	const struct sock *sock = &self->sock;
 	char *memory = pattern_pages(PAGE, this_side());
@@ -416,9 +417,9 @@ TEST_F(lending, a_silent_transfer_is_reported_without_other_traffic)
 
 	skip_if_stock(B, "reports it only after later traffic");
 	if (on(A)) {
-		lend(sock, memory, PAGE, 0);
+		export_memory(sock, memory, PAGE, 0);
 	} else {
-		get = transfer_of(READ | RDS_RDMA_SILENT, borrow(sock), memory,
+		get = transfer_of(READ | RDS_RDMA_SILENT, import_cookie(sock), memory,
 				  PAGE);
 		get.text = "";
 		EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(sock, get));
@@ -438,9 +439,9 @@ TEST_F(on_rdma, a_silent_read_on_soft_roce_is_followed_by_a_frame_at_once)
 	if (!device_is_soft() || has_profile())
 		skip("other adapters' READs need no proof");
 	if (on(A)) {
-		lend(sock, pages(PAGE), PAGE, 0);
+		export_memory(sock, pages(PAGE), PAGE, 0);
 	} else {
-		cookie = borrow(sock);
+		cookie = import_cookie(sock);
 		frames = counter("send_frames");
 		must(reach_start(sock, READ, cookie, 0, pages(PAGE), PAGE));
 		EXPECT_GT(counter("send_frames"), frames);
@@ -449,15 +450,15 @@ TEST_F(on_rdma, a_silent_read_on_soft_roce_is_followed_by_a_frame_at_once)
 	meet();
 }
 
-TEST_F(lending, both_hosts_read_each_other_at_once)
+TEST_F(exporting, both_hosts_read_each_other_at_once)
 {
 	const struct sock *sock = &self->sock;
 	struct sock for_statuses = pair_open_beside(&self->sock);
 	char *copy = pages(128 * KIB);
 	struct transfer get;
 
-	lend(sock, pattern_pages(128 * KIB, this_side()), 128 * KIB, 0);
-	get = transfer_of(READ, borrow(sock), copy, 128 * KIB);
+	export_memory(sock, pattern_pages(128 * KIB, this_side()), 128 * KIB, 0);
+	get = transfer_of(READ, import_cookie(sock), copy, 128 * KIB);
 	for_statuses.to = sock->to;
 	meet();
 	EXPECT_EQ(RDS_RDMA_SUCCESS, transfer_run(&for_statuses, get));
@@ -474,8 +475,8 @@ TEST_F(extended, many_large_reads_each_way_do_not_deadlock)
 	char *copies = pages(count * MIB);
 	struct transfer get;
 
-	lend(sock, pattern_pages(MIB, this_side()), MIB, 0);
-	get = transfer_of(READ | RDS_RDMA_NOTIFY_ME, borrow(sock), NULL, MIB);
+	export_memory(sock, pattern_pages(MIB, this_side()), MIB, 0);
+	get = transfer_of(READ | RDS_RDMA_NOTIFY_ME, import_cookie(sock), NULL, MIB);
 	for_statuses.to = sock->to;
 	for (get.token = 0; get.token < count; get.token++) {
 		get.local = copies + get.token * MIB;
@@ -488,18 +489,18 @@ TEST_F(extended, many_large_reads_each_way_do_not_deadlock)
 	}
 }
 
-TEST_F(lending, no_page_stays_pinned_on_either_host)
+TEST_F(exporting, no_page_stays_pinned_on_either_host)
 {
 	struct sock *sock = &self->sock;
 	char *region = unaligned_region(64 * PAGE);
 	long pinned = pinned_pages();
 
 	if (on(A)) {
-		lend(sock, region, 64 * PAGE, 0);
+		export_memory(sock, region, 64 * PAGE, 0);
 		EXPECT_GE(pinned_pages(), 64);
 		await_read_then_write(sock, region, 64 * PAGE);
 	} else {
-		read_then_write(sock, borrow(sock), 64 * PAGE);
+		read_then_write(sock, import_cookie(sock), 64 * PAGE);
 	}
 	greet(sock);
 	sock_close(sock);

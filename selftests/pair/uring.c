@@ -124,11 +124,11 @@ struct completion {
 
 static struct completion complete(void)
 {
-	struct __kernel_timespec patience = { .tv_sec = patience_ms() / 1000 };
+	struct __kernel_timespec timeout = { .tv_sec = timeout_ms() / 1000 };
 	struct completion done;
 	struct io_uring_cqe *cqe;
 
-	succeed(io_uring_wait_cqe_timeout(&ring, &cqe, &patience), "waiting for a completion");
+	succeed(io_uring_wait_cqe_timeout(&ring, &cqe, &timeout), "waiting for a completion");
 	done = (struct completion){ cqe->user_data, cqe->res, cqe->flags };
 	io_uring_cqe_seen(&ring, cqe);
 	return done;
@@ -352,7 +352,8 @@ static void check_transfer(const struct sock *sock, uint64_t direction)
 
 	skip_unless_transfers(sock->transport);
 	if (on(A)) {
-		struct transfer transfer = transfer_of(direction, borrow(sock), memory, LARGE);
+		struct transfer transfer =
+			transfer_of(direction, import_cookie(sock), memory, LARGE);
 
 		transfer.flags |= RDS_RDMA_NOTIFY_ME | RDS_RDMA_FENCE;
 		transfer.token = new_token();
@@ -361,7 +362,7 @@ static void check_transfer(const struct sock *sock, uint64_t direction)
 		if (transfer_status(sock, transfer.token) != RDS_RDMA_SUCCESS)
 			fail("the transfer failed");
 	} else {
-		lend(sock, memory, LARGE, 0);
+		export_memory(sock, memory, LARGE, 0);
 		receive_numbered(sock, 0, length_of(0));
 	}
 	if (!has_pattern(memory, LARGE, 7))

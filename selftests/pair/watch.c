@@ -2,8 +2,8 @@
 /* What a socket on a learns of b and of its ports, and what it can shut out. */
 #include <linux/filter.h>
 
+#include "lib/export.h"
 #include "lib/linger.h"
-#include "lib/loan.h"
 #include "lib/pair.h"
 #include "lib/report.h"
 
@@ -71,7 +71,7 @@ TEST_F(watching, so_was_one_whose_host_has_restarted)
 		expect_new_socket(&self->sock);
 }
 
-TEST_F(watching, a_reconnect_is_no_news_and_the_watch_goes_on)
+TEST_F(watching, a_reconnect_gives_no_event_and_the_watch_goes_on)
 {
 	break_link(&self->sock);
 	greet(&self->sock);
@@ -108,11 +108,11 @@ TEST_F(extended, each_socket_has_its_own_time_to_down)
 	outage_begin(variant->transport);
 	must(set_option(hasty.fd, SOL_RDS, RDS_PEER_DOWN_MS, RDS_MIN_PEER_DOWN_MS));
 	expect_port(&hasty, RDS_PORT_STATE_HOST_DOWN, 0);
-	EXPECT_TRUE(has_no_news(&patient));
+	EXPECT_TRUE(has_no_event(&patient));
 	must(set_option(hasty.fd, SOL_RDS, RDS_PEER_DOWN_MS, RDS_MAX_PEER_DOWN_MS));
 	outage_end();
 	expect_port(&hasty, OPEN, 0);
-	EXPECT_TRUE(has_no_news(&patient));
+	EXPECT_TRUE(has_no_event(&patient));
 }
 
 /* The READ is posted or carried by then, so its memory has to be got back from the link. */

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/pair.h"
 
 #define WORD sizeof(uint64_t)
@@ -30,21 +30,21 @@ FIXTURE_VARIANT_ADD(windows, tcp) { RDS_TRANS_TCP, AF_INET };
 static void expect_exact_bounds(const struct sock *sock, char *memory)
 {
 	struct pool pool = pool_over(sock, memory, LARGE);
-	struct loan loan = loan_window(pool, LARGE / 2 - 5000, LEN, RDS_ACCESS_ALL);
+	struct export export = export_window(pool, LARGE / 2 - 5000, LEN, RDS_ACCESS_ALL);
 
-	expect_access(sock, loan, RDS_ACCESS_READ);
-	expect_access(sock, loan, RDS_ACCESS_WRITE);
-	if (on(A) && !(is_zero(loan.start - PAGE, PAGE) && is_zero(loan.start + LEN, PAGE)))
+	expect_access(sock, export, RDS_ACCESS_READ);
+	expect_access(sock, export, RDS_ACCESS_WRITE);
+	if (on(A) && !(is_zero(export.start - PAGE, PAGE) && is_zero(export.start + LEN, PAGE)))
 		fail("the write went beyond the window");
-	expect_no_access(sock, loan_part(loan, 0, LEN + 1), RDS_ACCESS_WRITE);
+	expect_no_access(sock, export_part(export, 0, LEN + 1), RDS_ACCESS_WRITE);
 	if (is_stock(B))
 		return;
-	expect_no_access(sock, loan_part(loan, -1, 1), RDS_ACCESS_WRITE);
-	expect_no_access(sock, loan_part(loan, -1, 1), RDS_ACCESS_READ);
-	expect_no_access(sock, loan_part(loan, LEN, 1), RDS_ACCESS_READ);
-	expect_no_access(sock, loan_part(loan, -WORD, WORD), RDS_ACCESS_ATOMIC);
-	expect_no_access(sock, loan_part(loan, LEN, WORD), RDS_ACCESS_ATOMIC);
-	expect_access(sock, loan_part(loan, LEN - WORD, WORD), RDS_ACCESS_ATOMIC);
+	expect_no_access(sock, export_part(export, -1, 1), RDS_ACCESS_WRITE);
+	expect_no_access(sock, export_part(export, -1, 1), RDS_ACCESS_READ);
+	expect_no_access(sock, export_part(export, LEN, 1), RDS_ACCESS_READ);
+	expect_no_access(sock, export_part(export, -WORD, WORD), RDS_ACCESS_ATOMIC);
+	expect_no_access(sock, export_part(export, LEN, WORD), RDS_ACCESS_ATOMIC);
+	expect_access(sock, export_part(export, LEN - WORD, WORD), RDS_ACCESS_ATOMIC);
 }
 
 TEST_F(windows, a_window_in_a_large_region_opens_exactly_its_bytes)
@@ -71,23 +71,23 @@ TEST_F(extended, a_window_on_huge_pages_opens_exactly_its_bytes)
 
 static const uint64_t rights[] = { RDS_ACCESS_READ, RDS_ACCESS_WRITE, RDS_ACCESS_ATOMIC };
 
-static void expect_only(const struct sock *sock, struct loan loan, uint64_t right)
+static void expect_only(const struct sock *sock, struct export export, uint64_t right)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(rights); i++)
 		if (rights[i] != right)
-			expect_no_access(sock, loan, rights[i]);
-	expect_access(sock, loan, right);
+			expect_no_access(sock, export, rights[i]);
+	expect_access(sock, export, right);
 }
 
 TEST_F(extended, windows_over_the_same_bytes_each_have_their_own_right)
 {
 	struct pool pool = pool_over(&self->sock, pages(PAGE), PAGE);
-	struct loan loans[ARRAY_SIZE(rights)];
+	struct export exports[ARRAY_SIZE(rights)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(rights); i++)
-		loans[i] = loan_window(pool, 0, PAGE, rights[i]);
+		exports[i] = export_window(pool, 0, PAGE, rights[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(rights); i++)
-		expect_only(&self->sock, loans[i], rights[i]);
+		expect_only(&self->sock, exports[i], rights[i]);
 }
 
 TEST_F(windows, read_only_memory_can_be_read_but_not_written)
@@ -111,7 +111,7 @@ TEST_F(windows, read_only_memory_can_be_read_but_not_written)
 	EXPECT_TRUE(has_pattern(memory, PAGE, A));
 }
 
-static struct rds_window_args in_place_of(struct loan old, struct rds_window_args args)
+static struct rds_window_args in_place_of(struct export old, struct rds_window_args args)
 {
 	args.old_cookie = old.cookie;
 	return args;
@@ -122,7 +122,7 @@ TEST_F(extended, a_rebind_kills_the_old_key_and_lets_go_of_its_region)
 	const struct sock *sock = &self->sock;
 	struct pool first = pool_over(sock, pages(PAGE), PAGE);
 	struct pool second = pool_over(sock, pages(PAGE), PAGE);
-	struct loan new, old = loan_window(first, 0, PAGE, RDS_ACCESS_WRITE);
+	struct export new, old = export_window(first, 0, PAGE, RDS_ACCESS_WRITE);
 	struct rds_window_args rebind =
 		in_place_of(old, window_of(second.handle, 100, PAGE, RDS_ACCESS_READ));
 	uint64_t cookie = 0;
@@ -134,7 +134,7 @@ TEST_F(extended, a_rebind_kills_the_old_key_and_lets_go_of_its_region)
 	expect_access(sock, old, RDS_ACCESS_WRITE);
 
 	rebind.length = 200;
-	new = loan_of(on(A) ? window_bind(sock, rebind) : 0, second.start + 100, 200);
+	new = export_of(on(A) ? window_bind(sock, rebind) : 0, second.start + 100, 200);
 	expect_no_access(sock, old, RDS_ACCESS_WRITE);
 	if (on(A)) {
 		EXPECT_ERRNO(0, pool_free(sock, first.handle));
@@ -147,8 +147,8 @@ TEST_F(extended, an_unbind_kills_one_key_for_every_access)
 {
 	const struct sock *sock = &self->sock;
 	struct pool pool = pool_over(sock, pages(PAGE), PAGE);
-	struct loan gone = loan_window(pool, 0, PAGE, RDS_ACCESS_ALL);
-	struct loan kept = loan_window(pool, 0, PAGE, RDS_ACCESS_ALL);
+	struct export gone = export_window(pool, 0, PAGE, RDS_ACCESS_ALL);
+	struct export kept = export_window(pool, 0, PAGE, RDS_ACCESS_ALL);
 
 	expect_access(sock, gone, RDS_ACCESS_WRITE);
 	if (on(A))
@@ -158,19 +158,19 @@ TEST_F(extended, an_unbind_kills_one_key_for_every_access)
 	expect_access(sock, kept, RDS_ACCESS_WRITE);
 }
 
-static struct loan bind_by_message(const struct sock *sock, char *start,
-				   struct rds_window_args args)
+static struct export bind_by_message(const struct sock *sock, char *start,
+				     struct rds_window_args args)
 {
-	struct loan loan = { .start = start + args.offset, .len = args.length };
+	struct export export = { .start = start + args.offset, .len = args.length };
 
-	args.cookie_addr = (uintptr_t)&loan.cookie;
+	args.cookie_addr = (uintptr_t)&export.cookie;
 	if (on(A))
 		must(send_control(sock, "bound", RDS_CMSG_WINDOW_BIND, &args, sizeof(args)));
 	else
-		loan.cookie = hear(sock, "bound").cookie;
-	if (swap(loan.cookie) != loan.cookie)
+		export.cookie = hear(sock, "bound").cookie;
+	if (swap(export.cookie) != export.cookie)
 		fail("the cookie that came is not the one that was stored");
-	return loan;
+	return export;
 }
 
 TEST_F(windows, a_message_can_bind_and_rebind)
@@ -178,7 +178,7 @@ TEST_F(windows, a_message_can_bind_and_rebind)
 	const struct sock *sock = &self->sock;
 	struct pool pool = pool_over(sock, pages(4 * PAGE), 4 * PAGE);
 	struct rds_window_args args = window_of(pool.handle, 77, PAGE, RDS_ACCESS_WRITE);
-	struct loan new, old = bind_by_message(sock, pool.start, args);
+	struct export new, old = bind_by_message(sock, pool.start, args);
 
 	expect_access(sock, old, RDS_ACCESS_WRITE);
 	args = window_of(pool.handle, 2 * PAGE + 1, PAGE, RDS_ACCESS_READ);
@@ -191,11 +191,11 @@ TEST_F(extended, a_window_for_one_use_outlasts_atomics_but_not_a_transfer)
 {
 	const struct sock *sock = &self->sock;
 	struct pool pool = pool_over(sock, pages(PAGE), PAGE);
-	struct loan loan = loan_window(pool, 0, PAGE, RDS_ACCESS_ALL | RDS_RDMA_USE_ONCE);
+	struct export export = export_window(pool, 0, PAGE, RDS_ACCESS_ALL | RDS_RDMA_USE_ONCE);
 
-	expect_access(sock, loan, RDS_ACCESS_ATOMIC);
-	expect_access(sock, loan, RDS_ACCESS_WRITE);
-	expect_no_access(sock, loan, RDS_ACCESS_WRITE);
+	expect_access(sock, export, RDS_ACCESS_ATOMIC);
+	expect_access(sock, export, RDS_ACCESS_WRITE);
+	expect_no_access(sock, export, RDS_ACCESS_WRITE);
 	if (on(A))
 		EXPECT_ERRNO(0, pool_free(sock, pool.handle));
 }
@@ -203,14 +203,14 @@ TEST_F(extended, a_window_for_one_use_outlasts_atomics_but_not_a_transfer)
 TEST_F(extended, a_window_outlives_a_reset_by_either_host)
 {
 	const struct sock *sock = &self->sock;
-	struct loan loan = loan_page(sock, RDS_ACCESS_ALL);
+	struct export export = export_page(sock, RDS_ACCESS_ALL);
 
 	for (enum side side = A; side <= B; side++) {
 		if (on(side))
 			break_link_here(sock);
 		greet(sock);
 		for (size_t i = 0; i < ARRAY_SIZE(rights); i++)
-			expect_access(sock, loan, rights[i]);
+			expect_access(sock, export, rights[i]);
 	}
 }
 
@@ -220,18 +220,18 @@ TEST_F(extended, a_window_may_be_as_large_as_the_adapter_allows)
 	size_t len = over_tcp(sock) ? 5 * MIB : 512 * PAGE;
 	struct pool pool = pool_over(sock, pages(len + PAGE), len + PAGE);
 	struct rds_window_args unaligned = window_of(pool.handle, 1, len, RDS_ACCESS_READ);
-	struct loan loan;
+	struct export export;
 	uint64_t cookie;
 
 	if (!over_tcp(sock) && (!device_is_soft() || has_profile()))
 		skip("only the limit of Soft-RoCE is known");
 	if (on(A))
 		EXPECT_ERRNO(over_tcp(sock) ? 0 : EMSGSIZE, window_try(sock, unaligned, &cookie));
-	loan = loan_window(pool, 0, len, RDS_ACCESS_ALL);
-	expect_access(sock, loan_part(loan, MIB - 100, LEN), RDS_ACCESS_READ);
-	expect_access(sock, loan_part(loan, len - LEN, LEN), RDS_ACCESS_WRITE);
-	expect_access(sock, loan_part(loan, len - WORD, WORD), RDS_ACCESS_ATOMIC);
-	expect_no_access(sock, loan_part(loan, len, 1), RDS_ACCESS_WRITE);
+	export = export_window(pool, 0, len, RDS_ACCESS_ALL);
+	expect_access(sock, export_part(export, MIB - 100, LEN), RDS_ACCESS_READ);
+	expect_access(sock, export_part(export, len - LEN, LEN), RDS_ACCESS_WRITE);
+	expect_access(sock, export_part(export, len - WORD, WORD), RDS_ACCESS_ATOMIC);
+	expect_no_access(sock, export_part(export, len, 1), RDS_ACCESS_WRITE);
 }
 
 /* Host a fetches a block from b, and offers it as soon as it is there. */
@@ -244,11 +244,11 @@ TEST_F(extended, a_fenced_bind_comes_after_the_read_that_fills_its_window)
 	struct transfer get;
 
 	if (on(B)) {
-		lend(sock, memory, len, 0);
+		export_memory(sock, memory, len, 0);
 		hear(sock, "done");
 		return;
 	}
-	get = transfer_of(READ | RDS_RDMA_NOTIFY_ME, borrow(sock), memory, len);
+	get = transfer_of(READ | RDS_RDMA_NOTIFY_ME, import_cookie(sock), memory, len);
 	must(transfer_start(sock, get));
 	window_bind(sock, window_of(pool.handle, 0, len, RDS_ACCESS_READ | RDS_RDMA_FENCE));
 	set_blocking(sock, false);
@@ -265,11 +265,11 @@ TEST_F(extended, a_fence_waits_while_a_transfer_is_unanswered)
 	uint64_t cookie;
 
 	if (on(B)) {
-		lend(sock, pages(PAGE), PAGE, 0);
+		export_memory(sock, pages(PAGE), PAGE, 0);
 		return;
 	}
 	fenced.flags |= RDS_RDMA_FENCE;
-	cookie = borrow(sock);
+	cookie = import_cookie(sock);
 	outage_begin(variant->transport);
 	must(transfer_start(sock, transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, cookie, "!", 1)));
 	set_timeout(sock->fd, SO_SNDTIMEO, 20);
@@ -279,7 +279,7 @@ TEST_F(extended, a_fence_waits_while_a_transfer_is_unanswered)
 	EXPECT_ERRNO(0, window_try(sock, plain, &cookie));
 	outage_end();
 
-	set_timeout(sock->fd, SO_SNDTIMEO, patience_ms());
+	set_timeout(sock->fd, SO_SNDTIMEO, timeout_ms());
 	set_blocking(sock, true);
 	EXPECT_ERRNO(0, window_try(sock, fenced, &cookie));
 	EXPECT_TRUE(receive(sock, NULL, 0, MSG_DONTWAIT).has_status);
@@ -318,7 +318,7 @@ static uint64_t cycle(struct pool pool, uint64_t cookie, uint64_t right)
 TEST_F(on_rdma, a_reused_mr_has_a_new_key_and_only_its_new_rights)
 {
 	struct sock *sock = &self->sock;
-	struct loan old, loan;
+	struct export old, export;
 	struct pool pool;
 
 	skip_if_any_stock("is slow to get over a reload");
@@ -326,16 +326,17 @@ TEST_F(on_rdma, a_reused_mr_has_a_new_key_and_only_its_new_rights)
 	stay_on_this_cpu();
 	greet(sock);
 	pool = pool_over(sock, pages(PAGE), PAGE);
-	loan = loan_window(pool, 0, PAGE, RDS_ACCESS_ALL);
+	export = export_window(pool, 0, PAGE, RDS_ACCESS_ALL);
 	for (size_t i = 0; i < ARRAY_SIZE(rights); i++) {
-		old = loan;
-		loan = loan_of(on(A) ? cycle(pool, old.cookie, rights[i]) : 0, pool.start, PAGE);
+		old = export;
+		export = export_of(on(A) ? cycle(pool, old.cookie, rights[i]) : 0,
+				   pool.start, PAGE);
 		expect_no_access(sock, old, rights[i]);
-		expect_only(sock, loan, rights[i]);
+		expect_only(sock, export, rights[i]);
 	}
 	/* More than the 256 keys that one MR has. */
 	for (int i = 0; on(A) && i < 6; i++)
-		loan.cookie = cycle(pool, loan.cookie, RDS_ACCESS_ALL);
+		export.cookie = cycle(pool, export.cookie, RDS_ACCESS_ALL);
 }
 
 /* promise.c has the owner's end. */
@@ -344,7 +345,7 @@ TEST_F(extended, killing_the_user_in_mid_transfer_leaves_no_pin)
 	struct sock doomed = pair_open_beside(&self->sock);
 	long pinned = pinned_pages();
 	struct pool pool = pool_over(&doomed, pages(64 * KIB), 64 * KIB);
-	struct loan loan = loan_window(pool, 0, 64 * KIB, RDS_ACCESS_ALL);
+	struct export export = export_window(pool, 0, 64 * KIB, RDS_ACCESS_ALL);
 
 	if (on(A)) {
 		/* The child has begun, and now its parent knows. */
@@ -353,10 +354,10 @@ TEST_F(extended, killing_the_user_in_mid_transfer_leaves_no_pin)
 		pid_t child = child_start();
 
 		if (!child)
-			transfer_until_refused(&doomed, loan, READ, pages(loan.len));
+			transfer_until_refused(&doomed, export, READ, pages(export.len));
 		sock_close(&doomed);
 		learn();
-		EXPECT_GE(pinned_pages(), loan.len / PAGE);
+		EXPECT_GE(pinned_pages(), export.len / PAGE);
 		must(kill(child, SIGKILL));
 		EXPECT_EQ(128 + SIGKILL, child_result(child));
 	}

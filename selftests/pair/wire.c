@@ -2,7 +2,7 @@
 /* The base protocol, byte for byte, and how a treats frames that break it. */
 #include "lib/base.h"
 #include "lib/ctl.h"
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/rig.h"
 
 static void link_up(const struct sock *sock, struct mock *mock)
@@ -35,7 +35,7 @@ static void expect_accept(const struct sock *sock, struct handshake request,
 	base_receive_map(&mock);
 }
 
-/* Stock never calls again after a reject that starts with a number above 1. */
+/* Stock never dials again after a reject that starts with a number above 1. */
 static void expect_reject(const struct sock *sock, struct handshake request)
 {
 	struct mock mock;
@@ -126,7 +126,7 @@ static struct header expect_numbered(const struct sock *sock, struct mock *mock,
 	return base_check_numbered(sock, base_receive(mock), number, len);
 }
 
-TEST_F(rig, messages_go_out_numbered_and_in_fragments)
+TEST_F(rig, messages_go_out_sequenced_and_in_fragments)
 {
 	static const size_t sizes[] = { 0, 1, 4096, 4097, 8192, 20000 };
 	uint64_t first = 0;
@@ -178,19 +178,19 @@ TEST_F(rig, a_cookie_travels_as_key_then_address)
  */
 static void claim_use(const struct sock *owner, struct mock *mock, uint64_t sequence, int error)
 {
-	struct loan loan = loan_page(owner, RDS_ACCESS_WRITE | RDS_RDMA_USE_ONCE);
+	struct export export = export_page(owner, RDS_ACCESS_WRITE | RDS_RDMA_USE_ONCE);
 	struct header header = base_header(owner, sequence, 0);
 	struct frame *extension = frame_new();
 
 	if (on(A)) {
 		if (hear(owner, "").cookie)
 			fail("the size of the transfer was taken for a cookie");
-		if (error_of(window_unbind(owner, loan.cookie)) != error)
+		if (error_of(window_unbind(owner, export.cookie)) != error)
 			fail("the key was %s", error ? "not used up" : "used up");
 		return;
 	}
 	frame_add_number(extension, 2, 1);
-	frame_add_number(extension, loan.cookie & UINT32_MAX, 4);
+	frame_add_number(extension, export.cookie & UINT32_MAX, 4);
 	frame_add_number(extension, 4, 1);
 	/* Read as options, these bytes would be a cookie. */
 	frame_add_number(extension, 0x03030303, 4);
@@ -237,6 +237,34 @@ TEST_F(rig, fragments_are_joined_and_acknowledged)
 			   "the ack");
 }
 
+/* The mock reads nothing while it sends. So one ack stays in flight once its buffers are used up,
+ * and one more must answer all the later messages.
+ */
+TEST_F(rig, acks_that_wait_are_merged)
+{
+	const unsigned int last = 3 * MOCK_RECEIVES;
+	struct mock *mock = &self->mock;
+	unsigned int acks = 1;
+
+	link_up(&self->sock, mock);
+	if (on(A)) {
+		for (unsigned int i = 0; i < last; i++)
+			must(recv(self->sock.fd, NULL, 0, 0));
+		meet();
+		return;
+	}
+	for (unsigned int seq = 1; seq <= last; seq++) {
+		struct header header = base_header(&self->sock, seq, 0);
+
+		header.flags = FLAG_ACK_REQUIRED;
+		base_send(mock, header, "");
+	}
+	meet();
+	while (header_decode(mock_receive(mock)).ack != last)
+		acks++;
+	EXPECT_LE(acks, MOCK_RECEIVES + 2);
+}
+
 TEST_F(rig, only_an_ack_frees_the_send_buffer)
 {
 	struct header header;
@@ -268,7 +296,7 @@ static void send_text(const struct sock *sock, struct mock *mock,
 	base_send(mock, header, text);
 }
 
-TEST_F(rig, only_a_flagged_old_number_is_a_duplicate)
+TEST_F(rig, only_a_flagged_old_sequence_number_is_a_duplicate)
 {
 	const struct sock *sock = &self->sock;
 	uint64_t duplicates = counter("recv_drop_old_seq");
@@ -449,7 +477,7 @@ static struct header answer_and_take(const struct sock *sock, struct mock *mock,
 }
 
 /* For a to reach the mock, b's modules have to give up their port. */
-TEST_F(rig, a_calls_and_calls_again_to_resend)
+TEST_F(rig, a_dials_and_dials_again_to_resend)
 {
 	struct sock *sock = &self->sock;
 	struct rdma_cm_id *listener;

@@ -3,8 +3,8 @@
  * The extended protocol on RDMA, byte for byte, and what a does with frames that break
  * it. A frame is the body of an ack and then records: type, flags, size, body.
  */
+#include "lib/export.h"
 #include "lib/ext_rig.h"
-#include "lib/loan.h"
 
 static struct frame *new_frame(void)
 {
@@ -126,7 +126,7 @@ TEST_F(ext_rdma, a_carried_transfer_is_held_to_its_window_and_spares_the_link)
 	uint64_t cookie;
 
 	ext_link_up(mock);
-	cookie = loan_window(pool_over(&self->sock, page, PAGE), 2, 6, RDS_ACCESS_READ).cookie;
+	cookie = export_window(pool_over(&self->sock, page, PAGE), 2, 6, RDS_ACCESS_READ).cookie;
 	for (size_t i = 0; on(B) && i < ARRAY_SIZE(transfers); i++) {
 		struct reply reply = { .sequence = ++mock->sent, .data = transfers[i].read };
 		struct frame *records = frame_new();
@@ -149,7 +149,7 @@ TEST_F(ext_rdma, a_silent_message_with_a_used_key_is_acknowledged_and_not_delive
 {
 	struct ext_mock *mock = &self->mock;
 	struct frame *record = frame_new();
-	uint64_t cookie = loan_page(&self->sock, RDS_ACCESS_WRITE).cookie;
+	uint64_t cookie = export_page(&self->sock, RDS_ACCESS_WRITE).cookie;
 
 	ext_link_up(mock);
 	if (on(B)) {

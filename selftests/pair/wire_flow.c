@@ -211,7 +211,7 @@ static void hold_a_backlog(struct ext_mock *mock)
 	meet();
 }
 
-/* Its numbers must be above @last, which the message that passed it had. */
+/* Its sequence numbers must be above @last, which the message that passed it had. */
 static void expect_the_backlog(struct ext_mock *mock, uint64_t last)
 {
 	for (unsigned int i = 0; i < BACKLOG_MESSAGES; i++) {

@@ -53,7 +53,7 @@ TEST_F(ext, the_next_greeting_says_what_has_arrived)
 	EXPECT_EQ(mock->sent, mock->theirs.delivered);
 	EXPECT_EQ(1, mock->theirs.epoch);
 
-	/* A restart begins the next epoch, in which the numbers may start over. */
+	/* A restart begins the next epoch, in which the sequence numbers may start over. */
 	mock->ours = (struct greeting){ .incarnation = INCARNATION + 1 };
 	ext_mock_relink(mock);
 	mock->sent = 0;
@@ -87,8 +87,8 @@ TEST_F(ext, unknown_options_are_skipped)
 	ext_exchange(&self->mock);
 }
 
-/* Spoils the greeting in one way, and returns its name, or NULL after the last. */
-static const char *spoil(struct greeting *greeting, struct frame *options, int kind)
+/* Corrupts the greeting in one way, and returns its name, or NULL after the last. */
+static const char *corrupt(struct greeting *greeting, struct frame *options, int kind)
 {
 	switch (kind) {
 	case 0:
@@ -142,7 +142,7 @@ TEST_F(ext, drops_a_greeting_that_is_invalid)
 	for (int kind = 0;; kind++) {
 		struct frame *options = frame_new(), *record = frame_new();
 		struct greeting greeting = { .incarnation = INCARNATION, .raw_options = options };
-		const char *name = spoil(&greeting, options, kind);
+		const char *name = corrupt(&greeting, options, kind);
 
 		if (!name)
 			break;

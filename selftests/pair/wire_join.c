@@ -15,7 +15,7 @@
 #define PREFIX_LEN 120
 
 struct join {
-	const struct sock *route;	/* lends the addresses that it travels between */
+	const struct sock *route;	/* supplies the addresses that it travels between */
 	int transport;			/* of that route */
 	int channel;
 	uint64_t token;
@@ -33,8 +33,8 @@ static int dial_from_join_port(const struct sock *route)
 	} while (error == EADDRINUSE);
 	if (error)
 		fail("binding to port %d: %m", port);
-	set_timeout(fd, SO_RCVTIMEO, patience_ms());
-	set_timeout(fd, SO_SNDTIMEO, patience_ms());
+	set_timeout(fd, SO_RCVTIMEO, timeout_ms());
+	set_timeout(fd, SO_SNDTIMEO, timeout_ms());
 	must(connect_to(fd, addr_at(route->to, RDS_TCP_PORT)));
 	return fd;
 }
@@ -153,7 +153,7 @@ FIXTURE_VARIANT_ADD(joined, rdma) { RDS_TRANS_IB, A };
 FIXTURE_VARIANT_ADD(joined, tcp_lower) { RDS_TRANS_TCP, A };
 FIXTURE_VARIANT_ADD(joined, tcp_higher) { RDS_TRANS_TCP, B };
 
-TEST_F(joined, the_right_token_opens_a_channel_with_numbers_of_its_own)
+TEST_F(joined, the_right_token_opens_a_channel_with_its_own_sequence_numbers)
 {
 	struct ext_mock *first = &self->mock;
 	struct ext_mock second = expect_join(first, link_up(first), true);
@@ -232,17 +232,17 @@ TEST_F(ext, a_join_for_a_peer_that_was_never_met_is_refused)
 	ext_exchange(&self->mock);
 }
 
-/* Stock calls from any port. */
-TEST_F(caller, a_call_from_the_port_of_a_join_is_returned)
+/* Stock's dial requests come from any port. */
+TEST_F(dialling, a_dial_request_from_the_port_of_a_join_is_followed)
 {
 	skip_if_stock(A, "has no joins");
 	if (on(A)) {
-		hear(&self->sock, "called back");
+		hear(&self->sock, "dialled back");
 		return;
 	}
 	close(dial_from_join_port(&self->sock));
 	tcp_mock_answer(&self->mock);
-	tcp_mock_say(&self->mock, "called back");
+	tcp_mock_say(&self->mock, "dialled back");
 }
 
 /* Only a socket that has not chosen its transport lets an RDMA peer use TCP. */

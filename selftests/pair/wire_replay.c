@@ -26,7 +26,7 @@ static uint64_t share_word(struct ext_mock *mock, uint64_t *word)
 {
 	*word = OLD_VALUE;
 	ext_link_up(mock);
-	return on(A) ? lend(mock->sock, word, sizeof(*word), 0) : learn();
+	return on(A) ? export_memory(mock->sock, word, sizeof(*word), 0) : learn();
 }
 
 static void acknowledge_reply(struct ext_mock *mock, struct reply reply)
@@ -109,7 +109,7 @@ TEST_F(ext, a_new_incarnation_gets_no_saved_reply)
 	ext_mock_expect_nothing(mock);
 }
 
-TEST_F(ext, only_what_was_not_delivered_goes_again_and_with_a_higher_number)
+TEST_F(ext, only_what_was_not_delivered_goes_again_with_a_higher_sequence_number)
 {
 	struct ext_mock *mock = &self->mock;
 	struct header lost, again;
@@ -144,7 +144,7 @@ static void start_atomic(const struct sock *sock, uint64_t *old, uint64_t token)
 	must(atomic_start(sock, add));
 }
 
-/* Returns the number of its message. */
+/* Returns the sequence number of its message. */
 static uint64_t expect_atomic(struct ext_mock *mock)
 {
 	struct frame *expected = frame_new();
@@ -262,7 +262,7 @@ static void change_epoch(struct ext_mock *mock, bool met_again)
 	ext_mock_relink(mock);
 }
 
-TEST_F(ext, in_another_epoch_a_message_keeps_its_number_and_is_flagged)
+TEST_F(ext, in_another_epoch_a_message_keeps_its_sequence_number_and_is_flagged)
 {
 	struct ext_mock *mock = &self->mock;
 	struct header first, again;
@@ -319,7 +319,7 @@ TEST_F(ext_rdma, a_write_that_has_completed_is_not_repeated_with_its_message)
 		meet();
 		return;
 	}
-	cookie = mock_lend(&self->rdma, page);
+	cookie = mock_export(&self->rdma, page);
 	tell(cookie);
 	ext_mock_hear(mock, "done");
 	EXPECT_STREQ("written", page);

@@ -19,7 +19,7 @@ TEST_F(either, a_stream_begins_with_the_map)
 	EXPECT_TRUE(is_zero(got.payload, MAP_LEN));
 }
 
-TEST_F(either, messages_go_out_numbered_and_unbroken)
+TEST_F(either, messages_go_out_sequenced_and_unbroken)
 {
 	static const size_t sizes[] = { 0, 1, 47, 4097, 70 * KIB, 3 };
 	struct header header;
@@ -40,7 +40,7 @@ TEST_F(either, messages_go_out_numbered_and_unbroken)
 }
 
 /* Stock has no use for one on TCP, and crashes on it. */
-TEST_F(called, a_base_peer_gets_a_message_without_its_cookie)
+TEST_F(accepting, a_base_peer_gets_a_message_without_its_cookie)
 {
 	struct header header;
 
@@ -85,7 +85,7 @@ TEST_F(either, frames_may_be_split_at_every_byte_or_not_at_all)
 	}
 }
 
-TEST_F(called, what_tcp_leaves_unused_is_ignored)
+TEST_F(accepting, what_tcp_leaves_unused_is_ignored)
 {
 	struct header odd_map = { .len = 100, .flags = FLAG_MAP };
 	struct tcp_mock *mock = &self->mock;
@@ -119,7 +119,7 @@ static void send_as(struct tcp_mock *mock, uint64_t sequence, uint8_t flags,
 	tcp_mock_send(mock, header, text);
 }
 
-TEST_F(either, only_a_flagged_old_number_is_a_duplicate)
+TEST_F(either, only_a_flagged_old_sequence_number_is_a_duplicate)
 {
 	struct tcp_mock *mock = &self->mock;
 
@@ -158,7 +158,7 @@ TEST_F(either, half_a_message_goes_with_its_stream)
 	send_as(mock, mock->sent, FLAG_RETRANSMITTED, "whole");
 }
 
-TEST_F(called, a_ping_gets_an_empty_answer_from_port_0)
+TEST_F(accepting, a_ping_gets_an_empty_answer_from_port_0)
 {
 	struct sock pinger = sock_toward(&self->sock, 0);
 
@@ -170,7 +170,7 @@ TEST_F(called, a_ping_gets_an_empty_answer_from_port_0)
 	}
 }
 
-TEST_F(called, the_map_shows_a_congested_port)
+TEST_F(accepting, the_map_shows_a_congested_port)
 {
 	struct tcp_mock *mock = &self->mock;
 	int port = addr_port(self->sock.to);
@@ -191,7 +191,7 @@ TEST_F(called, the_map_shows_a_congested_port)
 	EXPECT_TRUE(is_zero(tcp_mock_receive_map(mock), MAP_LEN));
 }
 
-TEST_F(called, the_peers_map_is_obeyed)
+TEST_F(accepting, the_peers_map_is_obeyed)
 {
 	char *map = pages(MAP_LEN);
 
@@ -235,7 +235,7 @@ TEST_F(either, a_length_above_1_mib_ends_the_stream)
 }
 
 /* TCP takes an urgent byte out of the stream, and reads no further by itself. */
-TEST_F(called, urgent_data_ends_the_stream)
+TEST_F(accepting, urgent_data_ends_the_stream)
 {
 	uint64_t before;
 
@@ -250,7 +250,7 @@ TEST_F(called, urgent_data_ends_the_stream)
 	}
 }
 
-TEST_F(called, the_higher_address_only_asks_to_be_called)
+TEST_F(accepting, the_higher_address_only_sends_a_dial_request)
 {
 	struct tcp_mock *mock = &self->mock;
 	int request;
@@ -262,13 +262,13 @@ TEST_F(called, the_higher_address_only_asks_to_be_called)
 	request = tcp_accept(mock->listener, &self->sock);
 	/* Stock takes no stream until it has closed its own. */
 	if (is_stock(A))
-		ASSERT_TRUE(tcp_has_input(request, patience_ms()));
+		ASSERT_TRUE(tcp_has_input(request, timeout_ms()));
 	tcp_mock_adopt(mock);
 	tcp_mock_expect(mock, 0, 0);
 	EXPECT_EQ(0, tcp_wait_closed(request));
 }
 
-TEST_F(caller, a_call_from_the_higher_address_is_closed_unread_and_returned)
+TEST_F(dialling, a_dial_request_from_the_higher_address_is_closed_unread_and_followed)
 {
 	struct tcp_mock *mock = &self->mock;
 	const struct frame *frame;
@@ -286,21 +286,21 @@ TEST_F(caller, a_call_from_the_higher_address_is_closed_unread_and_returned)
 	tcp_mock_say(mock, "on the right stream");
 }
 
-/* Stock at the higher address keeps what it has to resend until it is called. */
-TEST_F(caller, the_lower_address_calls_again_though_it_has_nothing_to_send)
+/* Stock at the higher address keeps what it has to resend until it is dialled. */
+TEST_F(dialling, the_lower_address_dials_again_though_it_has_nothing_to_send)
 {
 	struct tcp_mock *mock = &self->mock;
 
 	base_link_up(mock);
 	if (on(A)) {
-		hear(&self->sock, "called again");
+		hear(&self->sock, "dialled again");
 		return;
 	}
 	for (int refusals = 0; refusals < 3; refusals++) {
 		tcp_abort(mock->fd);
 		tcp_mock_answer(mock);
 	}
-	tcp_mock_say(mock, "called again");
+	tcp_mock_say(mock, "dialled again");
 }
 
 TEST_HARNESS_MAIN

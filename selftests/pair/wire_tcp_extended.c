@@ -20,7 +20,7 @@ static void link_up(struct ext_mock *mock)
 
 static uint64_t share_memory(const struct sock *sock, void *start, size_t len)
 {
-	return on(A) ? lend(sock, start, len, 0) : learn();
+	return on(A) ? export_memory(sock, start, len, 0) : learn();
 }
 
 TEST_F(ext_either, an_opening_for_the_earlier_protocol_gets_the_base_one)
@@ -36,7 +36,7 @@ TEST_F(ext_either, an_opening_for_the_earlier_protocol_gets_the_base_one)
 	ext_mock_connect(&self->mock);
 	ext_mock_send(&self->mock, opening_encode(FEATURE_EARLIER, greeting));
 	tcp_mock_receive_map(&self->tcp);
-	tcp_mock_probe(&self->tcp, 1);
+	tcp_mock_ctl_ping(&self->tcp, 1);
 	tcp_mock_say(&self->tcp, "in the base protocol");
 	tcp_mock_expect(&self->tcp, 1, 100);
 }
@@ -98,7 +98,7 @@ TEST_F(ext_either, records_may_be_split_at_every_byte)
 	tcp_trickle(self->tcp.fd, bytes->bytes, bytes->len);
 }
 
-TEST_F(ext_called, each_message_with_operations_gets_one_reply_in_order)
+TEST_F(ext_accepting, each_message_with_operations_gets_one_reply_in_order)
 {
 	static const struct reply replies[] = {
 		{ 0, 1, OLD_VALUE, NULL },
@@ -137,7 +137,7 @@ TEST_F(ext_called, each_message_with_operations_gets_one_reply_in_order)
 		ext_mock_expect_reply(mock, replies[i]);
 }
 
-TEST_F(ext_called, a_duplicate_runs_nothing)
+TEST_F(ext_accepting, a_duplicate_runs_nothing)
 {
 	struct reply reply = { .flags = REPLY_DUPLICATE, .sequence = 1 };
 	uint64_t *word = words(1), cookie = share_memory(&self->sock, word, 8);
@@ -159,7 +159,7 @@ TEST_F(ext_called, a_duplicate_runs_nothing)
 	ext_mock_expect_reply(&self->mock, reply);
 }
 
-TEST_F(ext_called, an_operation_runs_only_with_its_whole_message)
+TEST_F(ext_accepting, an_operation_runs_only_with_its_whole_message)
 {
 	struct frame *bytes = frame_new();
 	uint64_t *word = words(2), cookie = share_memory(&self->sock, word, 16);
@@ -177,7 +177,7 @@ TEST_F(ext_called, an_operation_runs_only_with_its_whole_message)
 	EXPECT_TRUE(is_zero(word, 16));
 }
 
-/* a starts an atomic, as token 0. Returns to b the number of its message. */
+/* a starts an atomic, as token 0. Returns to b its message's sequence number. */
 static uint64_t await_an_atomic(struct ext_mock *mock, uint64_t *old)
 {
 	const uint64_t cookie = 0x1238abcdef01;
@@ -194,7 +194,7 @@ static uint64_t await_an_atomic(struct ext_mock *mock, uint64_t *old)
 	return ext_mock_hear(mock, "done").sequence;
 }
 
-TEST_F(ext_called, an_atomic_goes_ahead_of_its_message_and_ends_with_its_reply)
+TEST_F(ext_accepting, an_atomic_goes_ahead_of_its_message_and_ends_with_its_reply)
 {
 	static const struct {
 		struct reply reply;
@@ -219,7 +219,7 @@ TEST_F(ext_called, an_atomic_goes_ahead_of_its_message_and_ends_with_its_reply)
 	}
 }
 
-/* The next link shows a restart, which settles what the bad reply did not. */
+/* The next link shows a restart, which completes what the bad reply did not. */
 static void expect_bad_reply(struct ext_mock *mock, struct reply reply)
 {
 	struct frame *bytes = frame_new();
@@ -229,9 +229,9 @@ static void expect_bad_reply(struct ext_mock *mock, struct reply reply)
 	link_up(mock);
 }
 
-TEST_F(ext_called, drops_a_reply_that_does_not_suit_its_atomic)
+TEST_F(ext_accepting, drops_a_reply_that_does_not_suit_its_atomic)
 {
-	/* The numbers count from that of the atomic's message. */
+	/* The sequence numbers count from that of the atomic's message. */
 	static const struct reply replies[] = {
 		{ 0, 1, OLD_VALUE, NULL },
 		{ 0, 0, OLD_VALUE, OLD_TEXT },
@@ -252,7 +252,7 @@ TEST_F(ext_called, drops_a_reply_that_does_not_suit_its_atomic)
 	}
 }
 
-/* a starts a READ of 4 bytes, as token 0. Returns to b the number of its message. */
+/* a starts a READ of 4 bytes, as token 0. Returns to b its message's sequence number. */
 static uint64_t await_a_read(struct ext_mock *mock, void *local)
 {
 	if (on(A)) {
@@ -264,7 +264,7 @@ static uint64_t await_a_read(struct ext_mock *mock, void *local)
 	return ext_mock_hear(mock, "done").sequence;
 }
 
-TEST_F(ext_called, drops_a_reply_of_the_wrong_length_for_its_read)
+TEST_F(ext_accepting, drops_a_reply_of_the_wrong_length_for_its_read)
 {
 	static const struct reply replies[] = {
 		{ .data = "" },
@@ -287,7 +287,7 @@ TEST_F(ext_called, drops_a_reply_of_the_wrong_length_for_its_read)
 	}
 }
 
-/* a sends a message with a report. Returns its number to b. */
+/* a sends a message with a report. Returns its sequence number to b. */
 static uint64_t await_tracked(struct ext_mock *mock, uint64_t token)
 {
 	struct header header;
@@ -302,7 +302,7 @@ static uint64_t await_tracked(struct ext_mock *mock, uint64_t token)
 	return header.sequence;
 }
 
-TEST_F(ext_called, an_ack_that_overtakes_a_receipt_waits_for_it)
+TEST_F(ext_accepting, an_ack_that_overtakes_a_receipt_waits_for_it)
 {
 	struct reply receipt = { .flags = REPLY_NO_PORT };
 
@@ -316,7 +316,7 @@ TEST_F(ext_called, an_ack_that_overtakes_a_receipt_waits_for_it)
 	ext_mock_reply(&self->mock, receipt);
 }
 
-TEST_F(ext_called, each_flagged_message_gets_its_receipt)
+TEST_F(ext_accepting, each_flagged_message_gets_its_receipt)
 {
 	static const struct reply receipts[] = {
 		{ .sequence = 1 },
@@ -324,7 +324,7 @@ TEST_F(ext_called, each_flagged_message_gets_its_receipt)
 		{ .sequence = 3, .flags = REPLY_NO_PORT },
 		{ .sequence = 4 },
 	};
-	struct sock astray = sock_toward(&self->sock, PROBE_PORT);
+	struct sock astray = sock_toward(&self->sock, CONTROL_PORT);
 	struct frame *bytes = frame_new();
 
 	link_up(&self->mock);
@@ -345,9 +345,9 @@ TEST_F(ext_called, each_flagged_message_gets_its_receipt)
 		ext_mock_expect_reply(&self->mock, receipts[i]);
 }
 
-TEST_F(ext_called, drops_a_receipt_that_is_wrong)
+TEST_F(ext_accepting, drops_a_receipt_that_is_wrong)
 {
-	/* The numbers count from that of the message. */
+	/* The sequence numbers count from that of the message. */
 	static const struct reply replies[] = {
 		{ .sequence = 1 },
 		{ .data = "data" },
@@ -365,7 +365,7 @@ TEST_F(ext_called, drops_a_receipt_that_is_wrong)
 	}
 }
 
-TEST_F(ext_called, drops_a_reply_to_a_message_that_asked_for_none)
+TEST_F(ext_accepting, drops_a_reply_to_a_message_that_asked_for_none)
 {
 	struct reply reply = {};
 
@@ -379,7 +379,7 @@ TEST_F(ext_called, drops_a_reply_to_a_message_that_asked_for_none)
 		EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(&self->sock, 1));
 }
 
-TEST_F(ext_called, drops_a_reply_that_passes_over_a_message)
+TEST_F(ext_accepting, drops_a_reply_that_passes_over_a_message)
 {
 	struct ext_mock *mock = &self->mock;
 
@@ -390,7 +390,7 @@ TEST_F(ext_called, drops_a_reply_that_passes_over_a_message)
 		EXPECT_EQ(RDS_RDMA_DROPPED, transfer_status(&self->sock, token));
 }
 
-TEST_F(ext_called, drops_a_reply_that_is_out_of_order)
+TEST_F(ext_accepting, drops_a_reply_that_is_out_of_order)
 {
 	struct ext_mock *mock = &self->mock;
 	struct reply receipts[2] = {};
@@ -533,22 +533,22 @@ static void expect_each_dropped(struct ext_mock *mock,
 	}
 }
 
-TEST_F(ext_called, drops_records_that_are_malformed_or_out_of_place)
+TEST_F(ext_accepting, drops_records_that_are_malformed_or_out_of_place)
 {
 	expect_each_dropped(&self->mock, add_bad_record);
 }
 
-TEST_F(ext_called, drops_maps_and_addresses_that_are_malformed)
+TEST_F(ext_accepting, drops_maps_and_addresses_that_are_malformed)
 {
 	expect_each_dropped(&self->mock, add_bad_list);
 }
 
-TEST_F(ext_called, drops_operations_that_are_malformed_or_out_of_place)
+TEST_F(ext_accepting, drops_operations_that_are_malformed_or_out_of_place)
 {
 	expect_each_dropped(&self->mock, add_bad_operation);
 }
 
-TEST_F(ext_called, drops_a_peer_that_asks_for_too_many_replies_at_once)
+TEST_F(ext_accepting, drops_a_peer_that_asks_for_too_many_replies_at_once)
 {
 	uint64_t cookie = share_memory(&self->sock, pages(MIB), MIB);
 	struct frame *bytes = frame_new();

@@ -14,7 +14,7 @@ static void skip_on_stock(void)
 }
 
 /* Stock closes a stream unread if it has no free path, after TCP has acked it. */
-TEST_F(caller, no_message_goes_out_before_the_peers_first_frame)
+TEST_F(dialling, no_message_goes_out_before_the_peers_first_frame)
 {
 	struct tcp_mock *mock = &self->mock;
 
@@ -91,9 +91,9 @@ TEST_F(either, a_stream_that_we_reset_is_read_to_its_end)
 
 /*
  * Stock numbers each of its paths apart, and a stream does not say which it is.
- * The third begins with the number that ends the second, an answer to a probe.
+ * The third begins with the sequence number that ends the second, a control pong.
  */
-TEST_F(called, every_stream_from_the_lower_address_is_read)
+TEST_F(accepting, every_stream_from_the_lower_address_is_read)
 {
 	static const uint64_t firsts[] = { 50, 20, 21, 90 };
 	struct tcp_mock paths[ARRAY_SIZE(firsts)];
@@ -120,7 +120,7 @@ TEST_F(called, every_stream_from_the_lower_address_is_read)
  * Stock gives any stream to a path that is down, also one that was opened as a
  * spare. That one is read and then ended, and the link goes on with another.
  */
-TEST_F(caller, a_spare_stream_that_the_peer_adopts_is_served)
+TEST_F(dialling, a_spare_stream_that_the_peer_adopts_is_served)
 {
 	struct tcp_mock *mock = &self->mock, path = *mock;
 
@@ -136,11 +136,11 @@ TEST_F(caller, a_spare_stream_that_the_peer_adopts_is_served)
 	tcp_mock_say(&path, "on a spare");
 	tcp_mock_serve_until_closed(&path);
 	tcp_mock_adopt(mock);
-	tcp_mock_probe(mock, 1);
+	tcp_mock_ctl_ping(mock, 1);
 }
 
 /* TCP's ack does not say that the peer's RDS has read the message. */
-TEST_F(either, a_message_is_kept_until_a_probe_behind_it_is_answered)
+TEST_F(either, a_message_is_retained_until_a_ctl_ping_behind_it_is_answered)
 {
 	struct tcp_mock *mock = &self->mock;
 	struct header first, again;
@@ -156,19 +156,19 @@ TEST_F(either, a_message_is_kept_until_a_probe_behind_it_is_answered)
 		send_numbered(&self->sock, 2, LEN);
 		return;
 	}
-	mock->ignores_probes = true;
+	mock->ignores_ctl_pings = true;
 	first = tcp_mock_expect(mock, 1, 4 * KIB);
 	meet();
 	tcp_abort(mock->fd);
 
-	mock->ignores_probes = false;
+	mock->ignores_ctl_pings = false;
 	mock->expected = 0;
 	tcp_mock_adopt(mock);
 	again = tcp_mock_expect(mock, 1, 4 * KIB);
 	EXPECT_EQ(first.sequence, again.sequence);
 	EXPECT_EQ(FLAG_RETRANSMITTED, again.flags);
-	tcp_mock_receive_probe(mock);
-	tcp_mock_probe(mock, 1);
+	tcp_mock_receive_ctl_ping(mock);
+	tcp_mock_ctl_ping(mock, 1);
 	tcp_abort(mock->fd);
 
 	mock->expected = 0;
@@ -177,8 +177,8 @@ TEST_F(either, a_message_is_kept_until_a_probe_behind_it_is_answered)
 	tcp_mock_expect(mock, 2, LEN);
 }
 
-/* Its pages are given back on TCP's ack, so what is kept must be a copy. */
-TEST_F(called, a_zero_copy_message_is_resent_as_it_was_sent)
+/* Its pages are given back on TCP's ack, so what is retained must be a copy. */
+TEST_F(accepting, a_zero_copy_message_is_resent_as_it_was_sent)
 {
 	struct tcp_mock *mock = &self->mock;
 	char *data = pattern_pages(3 * PAGE, 1);
@@ -193,7 +193,7 @@ TEST_F(called, a_zero_copy_message_is_resent_as_it_was_sent)
 		meet();
 		return;
 	}
-	mock->ignores_probes = true;
+	mock->ignores_ctl_pings = true;
 	tcp_mock_expect(mock, 1, 3 * PAGE);
 	meet();
 	tcp_abort(mock->fd);
@@ -202,29 +202,32 @@ TEST_F(called, a_zero_copy_message_is_resent_as_it_was_sent)
 	tcp_mock_expect(mock, 1, 3 * PAGE);
 }
 
-#define KEPT_MIB 8
+#define RETAINED_MIB 8
 
 /* Each message takes a little more memory than its MiB. */
-TEST_F(called, only_the_newest_8_mib_are_kept_for_a_peer_that_confirms_nothing)
+TEST_F(accepting, only_the_newest_8_mib_are_retained_for_a_peer_that_confirms_nothing)
 {
 	struct tcp_mock *mock = &self->mock;
-	uint64_t sequences[KEPT_MIB + 1];
+	uint64_t sequences[RETAINED_MIB + 1];
 
 	skip_on_stock();
 	base_link_up(mock);
 	if (on(A)) {
 		set_send_limit(&self->sock, MIB);
-		for (int i = 0; i <= KEPT_MIB; i++)
+		for (int i = 0; i <= RETAINED_MIB; i++)
 			send_numbered(&self->sock, i, MIB);
 		wait_ready(&self->sock, POLLOUT);
 		meet();
 		meet();
-		/* For a host so slow that it has given up on the probes, and keeps nothing. */
-		send_numbered(&self->sock, KEPT_MIB + 1, LEN);
+		/*
+		 * This send is for a host so slow that it has given up on the control pings, and
+		 * retains nothing.
+		 */
+		send_numbered(&self->sock, RETAINED_MIB + 1, LEN);
 		return;
 	}
-	mock->ignores_probes = true;
-	for (int i = 0; i <= KEPT_MIB; i++)
+	mock->ignores_ctl_pings = true;
+	for (int i = 0; i <= RETAINED_MIB; i++)
 		sequences[i] = tcp_mock_expect(mock, i, MIB).sequence;
 	meet();
 	tcp_abort(mock->fd);
@@ -234,16 +237,16 @@ TEST_F(called, only_the_newest_8_mib_are_kept_for_a_peer_that_confirms_nothing)
 	EXPECT_GE(tcp_mock_receive(mock).header.sequence, sequences[2]);
 }
 
-/* A probe is given 10 s, which is nearly all of the mock's patience. */
-TEST_F(called, a_probe_that_is_never_answered_makes_way_for_the_next)
+/* A control ping is given 10 s, which is nearly all of the mock's timeout. */
+TEST_F(accepting, a_ctl_ping_that_is_never_answered_makes_way_for_the_next)
 {
 	struct tcp_mock *mock = &self->mock;
 
 	skip_on_stock();
-	mock->ignores_probes = true;
+	mock->ignores_ctl_pings = true;
 	if (on(B)) {
 		tcp_mock_adopt(mock);
-		tcp_mock_receive_probe(mock);
+		tcp_mock_receive_ctl_ping(mock);
 	}
 	meet();
 	if (on(A))
@@ -252,22 +255,22 @@ TEST_F(called, a_probe_that_is_never_answered_makes_way_for_the_next)
 		tcp_mock_expect(mock, 1, LEN);
 	sleep_ms(7000);
 	if (on(B))
-		tcp_mock_receive_probe(mock);
+		tcp_mock_receive_ctl_ping(mock);
 }
 
 /*
- * More paths would mix up the numbers at a reconnect, and a generation number
- * makes a stock host that has none start its numbers again for nothing.
+ * More paths would mix up the sequence numbers at a reconnect, and a generation number
+ * makes a stock host that has none start its sequence numbers again for nothing.
  */
 static void expect_one_path_and_nothing_else(struct header header)
 {
 	static const uint8_t one_path[16] = { EXTENSION_PATHS, 0, 1 };
 
 	if (header.len || memcmp(header.extensions, one_path, sizeof(one_path)))
-		fail("a probe or its answer says more than 'one path'");
+		fail("a control ping or pong says more than 'one path'");
 }
 
-TEST_F(either, probes_and_their_answers_name_one_path_and_no_generation)
+TEST_F(either, ctl_pings_and_pongs_name_one_path_and_no_generation)
 {
 	struct tcp_mock *mock = &self->mock;
 
@@ -275,12 +278,12 @@ TEST_F(either, probes_and_their_answers_name_one_path_and_no_generation)
 	if (on(A))
 		return;
 	tcp_mock_adopt(mock);
-	expect_one_path_and_nothing_else(tcp_mock_receive_probe(mock));
-	expect_one_path_and_nothing_else(tcp_mock_probe(mock, 8));
+	expect_one_path_and_nothing_else(tcp_mock_receive_ctl_ping(mock));
+	expect_one_path_and_nothing_else(tcp_mock_ctl_ping(mock, 8));
 }
 
-/* With its pings off, stock ignores probes, but still learns from an answer. */
-TEST_F(called, a_peer_with_many_streams_that_ignores_probes_is_told_unasked)
+/* With its pings off, stock ignores control pings, but still learns from an answer. */
+TEST_F(accepting, a_peer_with_many_streams_that_ignores_ctl_pings_is_told_unasked)
 {
 	struct tcp_mock first = self->mock, second = self->mock;
 	struct header header;
@@ -292,12 +295,12 @@ TEST_F(called, a_peer_with_many_streams_that_ignores_probes_is_told_unasked)
 	tcp_mock_adopt(&second);
 	do
 		header = tcp_mock_read(&first).header;
-	while (header.destination_port != PROBE_PORT);
+	while (header.destination_port != CONTROL_PORT);
 	expect_one_path_and_nothing_else(header);
 }
 
 /* Stock's senders sleep until the answer comes. */
-TEST_F(called, probes_are_answered_when_pings_are_not)
+TEST_F(accepting, ctl_pings_are_answered_when_other_pings_are_not)
 {
 	skip_on_stock();
 	if (on(A))
@@ -307,7 +310,7 @@ TEST_F(called, probes_are_answered_when_pings_are_not)
 }
 
 /* The first stream after the restart is lost, with its unflagged message. */
-TEST_F(called, numbers_after_our_restart_are_above_the_earlier_ones)
+TEST_F(accepting, sequence_numbers_after_our_restart_are_above_the_earlier_ones)
 {
 	struct tcp_mock *mock = &self->mock;
 	struct sock *sock = &self->sock;
@@ -338,9 +341,9 @@ TEST_F(called, numbers_after_our_restart_are_above_the_earlier_ones)
 
 /*
  * A stream that begins with a new message shows that the peer holds no older
- * one. So if an older number is resent later, the peer has restarted.
+ * one. So if an older sequence number is resent later, the peer has restarted.
  */
-TEST_F(called, what_a_restarted_peer_resends_is_not_taken_for_a_duplicate)
+TEST_F(accepting, what_a_restarted_peer_resends_is_not_taken_for_a_duplicate)
 {
 	struct tcp_mock *mock = &self->mock;
 	struct header resent = base_header(&self->sock, 1, 9);
@@ -367,13 +370,13 @@ TEST_F(called, what_a_restarted_peer_resends_is_not_taken_for_a_duplicate)
 	}
 }
 
-/* The mock fails on any number that is out of order, a probe's included. */
-TEST_F(either, what_is_resent_goes_ahead_of_every_new_number)
+/* The mock fails on any sequence number that is out of order, a control ping's included. */
+TEST_F(either, what_is_resent_goes_ahead_of_every_new_sequence_number)
 {
 	struct tcp_mock *mock = &self->mock;
 
 	skip_on_stock();
-	mock->ignores_probes = true;
+	mock->ignores_ctl_pings = true;
 	base_link_up(mock);
 	if (on(A)) {
 		for (int i = 0; i < 3; i++)
@@ -386,7 +389,7 @@ TEST_F(either, what_is_resent_goes_ahead_of_every_new_number)
 	tcp_abort(mock->fd);
 	meet();
 	tcp_mock_connect(mock);
-	tcp_mock_send_probe(mock, 1);
+	tcp_mock_send_ctl_ping(mock, 1);
 	for (int i = 1; i < 4; i++)
 		tcp_mock_expect(mock, i, LEN);
 	EXPECT_GT(mock->duplicates, 0);

@@ -4,7 +4,7 @@
 
 #include "lib/container.h"
 #include "lib/ctl.h"
-#include "lib/loan.h"
+#include "lib/export.h"
 #include "lib/pair.h"
 
 #define ZONE "tenant"
@@ -43,21 +43,22 @@ static struct sock crossing(const struct sock *lane, const struct sock *owner)
 	return sock;
 }
 
-static void expect_confined(const struct sock *owner, struct loan loan, const struct sock *lane,
+static void expect_confined(const struct sock *owner, struct export export, const struct sock *lane,
 			    uint64_t right)
 {
 	struct sock across = crossing(lane, owner);
 
-	expect_no_access(&across, loan, right);
-	expect_access(owner, loan, right);
+	expect_no_access(&across, export, right);
+	expect_access(owner, export, right);
 }
 
 TEST_F(zones, the_adapter_refuses_a_zones_key_on_another_lane)
 {
 	struct sock inside = link_in_zone(ZONE, ZONE_LANE);
 	char *page = pages(PAGE);
-	struct loan window = loan_page(&inside, RDS_ACCESS_ALL);
-	struct loan classic = loan_of(on(A) ? region_get(&inside, page, PAGE, 0) : 0, page, PAGE);
+	struct export window = export_page(&inside, RDS_ACCESS_ALL);
+	struct export classic =
+		export_of(on(A) ? region_get(&inside, page, PAGE, 0) : 0, page, PAGE);
 
 	expect_confined(&inside, window, &self->sock, RDS_ACCESS_WRITE);
 	if (is_stock(B))
@@ -74,8 +75,8 @@ TEST_F(zones, a_zones_lane_reaches_no_key_but_its_own)
 	skip_if_stock(B, "takes a second to get over each refusal");
 	inside = link_in_zone(ZONE, ZONE_LANE);
 	neighbour = link_in_zone("neighbour", OTHER_ZONE_LANE);
-	expect_confined(outside, loan_page(outside, RDS_ACCESS_ALL), &inside, RDS_ACCESS_WRITE);
-	expect_confined(&neighbour, loan_page(&neighbour, RDS_ACCESS_ALL), &inside,
+	expect_confined(outside, export_page(outside, RDS_ACCESS_ALL), &inside, RDS_ACCESS_WRITE);
+	expect_confined(&neighbour, export_page(&neighbour, RDS_ACCESS_ALL), &inside,
 			RDS_ACCESS_READ);
 }
 
@@ -87,18 +88,18 @@ TEST_F(zones, an_atomic_does_not_cross_zones_either_way)
 
 	skip_if_stock(B, "has no atomics");
 	inside = link_in_zone(ZONE, ZONE_LANE);
-	expect_confined(&inside, loan_page(&inside, RDS_ACCESS_ALL), outside, RDS_ACCESS_ATOMIC);
-	expect_confined(outside, loan_page(outside, RDS_ACCESS_ALL), &inside, RDS_ACCESS_ATOMIC);
+	expect_confined(&inside, export_page(&inside, RDS_ACCESS_ALL), outside, RDS_ACCESS_ATOMIC);
+	expect_confined(outside, export_page(outside, RDS_ACCESS_ALL), &inside, RDS_ACCESS_ATOMIC);
 }
 
 TEST_F(zones, a_key_for_one_use_is_used_up_only_from_its_zone)
 {
 	struct sock inside;
-	struct loan once;
+	struct export once;
 
 	skip_if_stock(B, "takes a second to get over each refusal");
 	inside = link_in_zone(ZONE, ZONE_LANE);
-	once = loan_page(&inside, RDS_ACCESS_WRITE | RDS_RDMA_USE_ONCE);
+	once = export_page(&inside, RDS_ACCESS_WRITE | RDS_RDMA_USE_ONCE);
 	expect_confined(&inside, once, &self->sock, RDS_ACCESS_WRITE);
 	expect_no_access(&inside, once, RDS_ACCESS_WRITE);
 }
@@ -106,14 +107,14 @@ TEST_F(zones, a_key_for_one_use_is_used_up_only_from_its_zone)
 /* A link that stayed would be in the wrong protection domain. */
 TEST_F(zones, adding_and_deleting_a_zone_reset_the_links_of_its_lane)
 {
-	struct loan outside = loan_page(&self->sock, RDS_ACCESS_WRITE);
+	struct export outside = export_page(&self->sock, RDS_ACCESS_WRITE);
 	struct sock sock;
 
 	skip_if_stock(B, "takes a second for each link that breaks");
 	sock = link_on_lane(ZONE_LANE);
 	sock_close(&sock);
 	sock = link_in_zone(ZONE, ZONE_LANE);
-	expect_access(&sock, loan_page(&sock, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
+	expect_access(&sock, export_page(&sock, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
 	expect_no_access(&sock, outside, RDS_ACCESS_WRITE);
 
 	sock_close(&sock);
@@ -158,7 +159,7 @@ TEST_F(zones, a_host_gets_no_link_until_it_is_listed)
 
 	sock = open_in_zone_near_b(lane, 31);
 	greet(&sock);
-	expect_access(&sock, loan_page(&sock, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
+	expect_access(&sock, export_page(&sock, RDS_ACCESS_WRITE), RDS_ACCESS_WRITE);
 }
 
 TEST_F(zones, a_host_that_is_not_listed_loses_the_link_that_it_had)
@@ -177,16 +178,16 @@ TEST_F(zones, a_host_that_is_not_listed_loses_the_link_that_it_had)
 
 #define WRITES 8
 
-static void start_writes(const struct sock *sock, struct loan loan, uint64_t first)
+static void start_writes(const struct sock *sock, struct export export, uint64_t first)
 {
-	struct transfer put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, loan.cookie,
-					  pattern_pages(loan.len, first), loan.len);
+	struct transfer put = transfer_of(WRITE | RDS_RDMA_NOTIFY_ME, export.cookie,
+					  pattern_pages(export.len, first), export.len);
 
 	for (put.token = first; put.token < first + WRITES; put.token++)
 		must(transfer_start(sock, put));
 }
 
-static void finish_writes(const struct sock *sock, struct loan loan, uint64_t first)
+static void finish_writes(const struct sock *sock, struct export export, uint64_t first)
 {
 	for (uint64_t token = first; token < first + WRITES; token++) {
 		if (on(A))
@@ -194,20 +195,20 @@ static void finish_writes(const struct sock *sock, struct loan loan, uint64_t fi
 		else if (transfer_status(sock, token))
 			fail("a write in another zone failed");
 	}
-	if (on(A) && !has_pattern(loan.start, loan.len, first))
+	if (on(A) && !has_pattern(export.start, export.len, first))
 		fail("the writes in another zone left the wrong bytes");
 }
 
 TEST_F(zones, stale_keys_in_one_zone_harm_no_other)
 {
 	struct sock careless, careful;
-	struct loan stale, good;
+	struct export stale, good;
 
 	skip_if_stock(B, "takes a second to get over each refusal");
 	careless = link_in_zone(ZONE, ZONE_LANE);
 	careful = link_in_zone("neighbour", OTHER_ZONE_LANE);
-	stale = loan_page(&careless, RDS_ACCESS_WRITE);
-	good = loan_page(&careful, RDS_ACCESS_WRITE);
+	stale = export_page(&careless, RDS_ACCESS_WRITE);
+	good = export_page(&careful, RDS_ACCESS_WRITE);
 	if (on(A))
 		must(window_unbind(&careless, stale.cookie));
 	for (uint64_t first = 0; first < 4 * WRITES; first += WRITES) {
@@ -247,19 +248,19 @@ static void replace_device(void)
 TEST_F(zones, a_zone_and_its_regions_outlast_the_device)
 {
 	struct sock inside;
-	struct loan old, new;
+	struct export old, new;
 	struct pool pool;
 
 	skip_if_stock(B, "takes a second for each link that breaks");
 	inside = link_in_zone(ZONE, ZONE_LANE);
 	pool = pool_over(&inside, pages(PAGE), PAGE);
-	old = loan_window(pool, 0, PAGE, RDS_ACCESS_WRITE);
+	old = export_window(pool, 0, PAGE, RDS_ACCESS_WRITE);
 	if (on(A))
 		replace_device();
 	greet(&inside);
 	greet(&self->sock);
 	expect_confined(&inside, old, &self->sock, RDS_ACCESS_WRITE);
-	new = loan_window(pool, 0, PAGE, RDS_ACCESS_WRITE);
+	new = export_window(pool, 0, PAGE, RDS_ACCESS_WRITE);
 	if (on(A))
 		EXPECT_ERRNO(0, window_unbind(&inside, old.cookie));
 	expect_no_access(&inside, old, RDS_ACCESS_WRITE);

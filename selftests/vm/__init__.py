@@ -16,7 +16,7 @@ def main(body: Callable[[], bool]) -> int:
     # Progress should show even through a pipe.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    # Being told to end cleans up as Ctrl-C does.
+    # A signal to terminate cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return 0 if body() else 1

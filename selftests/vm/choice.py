@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Which programs a run leaves out for their time, when none is asked for by name.
+"""Chooses the programs for a boot, when none is asked for by name.
 
-A brief run gives every program to the main kernel or to the checking kernel, which is made from
-the same source. The other kernels get what can differ between kernels.
+A brief run saves time by giving a program to the main kernel or to the checking kernel, which is
+made from the same source. The other kernels get only what can differ between kernels.
 """
 
 from .pair import Setup
@@ -16,15 +16,17 @@ FAULTS = ("pair/chaos", "pair/dead", "pair/first_contact", "pair/idle", "pair/mo
 # These take too long for any brief run. pair/chaos replaces adapters, cuts routes and loses
 # packets too.
 SLOW = ("local/setup", "pair/adapter", "pair/bond", "pair/failover_tcp", "pair/overload",
-        "pair/route", "pair/route_delay", "pair/route_flap", "pair/share", "pair/storm",
+        "pair/quota", "pair/route", "pair/route_delay", "pair/route_flap", "pair/storm",
         "pair/tools-classic", "pair/tools-qualify", "pair/tools-route")
-# These need its fault injection or Soft-iWARP, or turn on lifetimes and locks.
-WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing", "local/generic", "local/linger",
-                 "local/pool", "local/random_caller", "local/region", "local/stale",
-                 "local/transfer", "local/watch", "local/window", "local/window_race",
-                 "pair/bystander", "pair/fabric", "pair/failure", "pair/message", "pair/replay",
-                 "pair/reset", "pair/watch")
-# What every peer must get right.
+# A brief run of the checking kernel has these. They need its fault injection or Soft-iWARP, or they
+# test lifetimes and locking.
+WHEN_CHECKING = (*FAULTS, "kunit", "local/cache", "local/failing_info", "local/failing_memory",
+                 "local/failing_message", "local/generic", "local/linger", "local/pool",
+                 "local/random_caller", "local/region", "local/stale", "local/transfer",
+                 "local/watch", "local/window", "local/window_race", "pair/bystander",
+                 "pair/fabric", "pair/failure", "pair/message", "pair/replay", "pair/reset",
+                 "pair/watch")
+# The basics, which a brief run also tries against stock.
 WITH_STOCK = ("pair/atomic", "pair/congestion", "pair/key", "pair/link", "pair/message",
               "pair/tools-ping", "pair/transfer", "pair/window", "pair/zerocopy")
 RARELY_CHANGED = ("local32/", "outside/kernel")
@@ -40,18 +42,18 @@ ON_OTHER_KERNELS = ("local/cache", "local/generic", "local/namespace", "local/po
                     "local/region", "local/settings", "local/socket", "local/transfer",
                     "local/zerocopy", "pair/cgroup", "pair/key", "pair/message", "pair/transfer",
                     "pair/uring", "pair/zerocopy")
-# What an adapter's habits can change.
+# The programs whose results an adapter's quirks can change.
 ON_ADAPTERS = ("pair/container", "pair/failure", "pair/hardware", "pair/key", "pair/message",
                "pair/transfer", "pair/window")
 BRIEFLY_ON = {"mlx5": ("pair/container",), "irdma": ("pair/failure", "pair/hardware"),
               "bnxt_re": ("pair/hardware", "pair/transfer"), "qedr": ("pair/hardware",)}
-# In a brief run, this one has bounce buffers.
+# In a brief run, this adapter has bounce buffers.
 BOUNCING = "bnxt_re"
-# The others look into live windows without a sync.
+# The other programs read live windows without a sync, which fails with bounce buffers.
 WITH_BOUNCE_BUFFERS = ("pair/hardware", "pair/message", "pair/transfer")
-# It gets a boot of its own, in which guest a has IPv6 off.
+# This program gets a boot of its own, in which guest a has IPv6 off.
 WITHOUT_IPV6 = "pair/no_ipv6"
-# The other programs take any modules but stock for the present ones.
+# Only this program knows the released modules. The others would take them for the current ones.
 WITH_RELEASED = "pair/released"
 
 

@@ -1,8 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Checks the tables in docs/differences.md against what local/ does on the stock modules.
+"""Checks the lists in docs/differences.md against what local/ does on the stock modules.
 
-The cases assert our behaviour, so one that fails on stock shows a difference. CASES says which
-cases show each row, and how each of them fails.
+The cases assert our behaviour, so one that fails on stock shows a difference. The file CASES says
+which cases show each item, and gives a pattern that a case's first complaint must match. A case
+fails this check with one of these verdicts:
+
+    UNLISTED   it failed on stock, but CASES does not list it
+    AGREES     it is listed, but failed as listed in none of its variants
+    OTHERWISE  it failed, but its first complaint does not match
+    TIMED_OUT  it failed by a time-out, which does not show what stock does
+    UNTRIED    stock skipped it, so it shows nothing
+    UNKNOWN    no program reported it
 """
 
 import re
@@ -14,10 +22,11 @@ from . import Failure
 from .stage import TOP
 from .tap import Case, Verdict
 
-TABLES = "docs/differences.md"
+PAGE = "docs/differences.md"
 CASES = "selftests/local/differences.toml"
-# A row is a line of a table that is neither its heading nor the rule under that.
-ROW = re.compile(r"^\| (?!Stock \|)(.+?) \|", re.MULTILINE)
+# Every list item above this heading needs a case.
+UNCHECKED = "\n## Not compared by a test\n"
+ITEM = re.compile(r"^- (.+)", re.MULTILINE)
 # The harness's lines around a case, which are no complaints.
 FRAMING = re.compile(r"\w\| (TAP version|# +(Starting \d|RUN |FAIL |"
                      r"\w+: Test (failed|terminated by assertion)))")
@@ -36,15 +45,15 @@ Reason = Sequence[re.Pattern[str]]
 Reasons = Mapping[str, Reason]
 
 
-def check_rows(listed: Mapping[str, Mapping[str, object]]) -> None:
-    """Each key must be the start of one row, and each row must have a case."""
-    rows = ROW.findall((TOP / TABLES).read_text())
+def check_items(listed: Mapping[str, Mapping[str, object]]) -> None:
+    """Each key must be the start of one item, and each item must have a case."""
+    items = ITEM.findall((TOP / PAGE).read_text().partition(UNCHECKED)[0])
     for start in listed:
-        if (count := sum(row.startswith(start) for row in rows)) != 1:
-            raise Failure(f"{CASES}: {count} rows of {TABLES} start with '{start}'")
-    for row in rows:
-        if not any(cases and row.startswith(start) for start, cases in listed.items()):
-            raise Failure(f"{CASES} has no case for the row '{row}'")
+        if (count := sum(item.startswith(start) for item in items)) != 1:
+            raise Failure(f"{CASES}: {count} items of {PAGE} start with '{start}'")
+    for item in items:
+        if not any(cases and item.startswith(start) for start, cases in listed.items()):
+            raise Failure(f"{CASES} has no case for the item '{item}'")
 
 
 def listed_cases() -> dict[str, Reasons]:
@@ -61,7 +70,7 @@ def listed_cases() -> dict[str, Reasons]:
         raise Failure(f"{CASES}: {error}") from error
     except re.error as error:
         raise Failure(f"{CASES}: {error} in {error.pattern!r}") from error
-    check_rows(listed)
+    check_items(listed)
     return dict(programs)
 
 
@@ -101,7 +110,7 @@ def judge(cases: Sequence[Case], listed: Reasons) -> Iterator[Case]:
     variants = defaultdict(list)
     for case in cases:
         variants[case.name.rpartition(".")[2]].append(case)
-    # A verdict on the whole program has no name, and no row excuses it.
+    # A verdict on the whole program has no name, and no item excuses it.
     yield from variants.pop("", [])
     for name in variants:
         yield judge_variants(name, variants[name], listed.get(name, ()))

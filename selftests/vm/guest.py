@@ -108,7 +108,7 @@ class Guest:
             else:
                 self.output.append(line)
 
-    def console_news(self) -> list[str]:
+    def new_console_lines(self) -> list[str]:
         """The lines that the console has shown since the last call."""
         text = self.console.read_bytes()[self.console_seen:]
         text = text[:text.rfind(b"\n") + 1]
@@ -117,4 +117,4 @@ class Guest:
 
     def last_words(self) -> list[str]:
         qemu_log = (self.results / f"qemu-{self.side}.log").read_text().splitlines()
-        return self.output[-200:] + self.console_news() + qemu_log
+        return self.output[-200:] + self.new_console_lines() + qemu_log

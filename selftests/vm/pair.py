@@ -46,14 +46,14 @@ class Setup:
     modules: tuple[str, str] = ("ours", "ours")
     rdma_parameters: str = ""
     count_instructions: bool = False
-    # With one, a race shows only where a task sleeps or is preempted.
+    # With one CPU, a race shows only where a task sleeps or is preempted.
     cpus: int = 2
     terminal: bool = False
     # On the checking kernel, the cases run when the modules are first loaded.
     kunit: bool = True
     # Otherwise the caller loads the modules.
     load: bool = True
-    # Guest b always has it.
+    # Guest b always has IPv6.
     ipv6_in_a: bool = True
     # On the checking kernel, the one of ADAPTERS that Soft-RoCE imitates.
     adapter: str = ""
@@ -62,7 +62,7 @@ class Setup:
 
     @property
     def device(self) -> str:
-        """What is special about it, as a suffix for the output."""
+        """What is special about the RDMA device, as a suffix for the output."""
         return f", as {self.adapter}{' with bounce buffers' * self.bounce}" if self.adapter else ""
 
     @property
@@ -160,10 +160,10 @@ class Pair:
             guest.request("sweep")
 
     def complaints(self) -> str:
-        """The console's news from those of our guests whose kernel has complained."""
-        news = {guest: guest.console_news() for guest in self.guests}
-        return "".join(quoted(guest, news[guest]) for guest in self.ours()
-                       if any(map(COMPLAINT.search, news[guest])))
+        """The new console lines from those of our guests whose kernel has complained."""
+        lines = {guest: guest.new_console_lines() for guest in self.guests}
+        return "".join(quoted(guest, lines[guest]) for guest in self.ours()
+                       if any(map(COMPLAINT.search, lines[guest])))
 
     def check_consoles(self) -> None:
         if complaints := self.complaints():
@@ -252,7 +252,7 @@ def new_results_folder(kernel: str) -> Path:
 
 @contextmanager
 def booted(stage: Stage, setup: Setup) -> Iterator[VirtualPair]:
-    """A pair with its modules loaded. When the block ends well, finish() has the last word."""
+    """Yields a pair with its modules loaded. If the block succeeds, finish() checks the guests."""
     with ExitStack() as stack:
         # Pairs that compete for the CPUs miss their deadlines. Every user and
         # every checkout on this machine can lock QEMU's own file.

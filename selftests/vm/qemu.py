@@ -13,7 +13,7 @@ from .stage import Stage
 # QEMU 7.2's CMPXCHG16B can fill EFLAGS with garbage, which ends in a double fault.
 TCG = ["-accel", "tcg", "-cpu", "max,-la57,-pcid,-erms,-fsrm,-cx16"]
 KVM = ["-accel", "kvm", "-cpu", "host"]
-# A nanosecond of the guest's CPU time is then one instruction.
+# With these options, a nanosecond of the guest's CPU time is one instruction.
 COUNTING = [*TCG, "-icount", "shift=0"]
 
 # Under QEMU 7.2 a boot can hang when one CPU patches the kernel's code while the other runs it.
@@ -23,7 +23,7 @@ KERNEL_OPTIONS = "console=ttyS0 mitigations=off nokaslr panic=-1 no_timer_check 
 CHECKING_OPTIONS = "kmemleak=on kunit.enable=1 kunit.autorun=1 printk.time=1 lockdep.lock_stat=0"
 # Bounce buffers for net/rds/test/adapter.c. Plain Soft-RoCE and virtio do no DMA mapping.
 KUNIT_SWIOTLB = "2048,force,track_hiwater"
-PROBE_SECONDS = 10
+KVM_BOOT_SECONDS = 10
 
 
 def program() -> Path:
@@ -74,7 +74,7 @@ def kvm_boots(stage: Stage) -> bool:
     """Some nested hosts offer /dev/kvm and then cannot run a kernel, so try one."""
     try:
         result = subprocess.run([*machine(stage, KVM), "-serial", "stdio"], capture_output=True,
-                                stdin=subprocess.DEVNULL, timeout=PROBE_SECONDS)
+                                stdin=subprocess.DEVNULL, timeout=KVM_BOOT_SECONDS)
     except subprocess.TimeoutExpired:
         return False
     # With no disk and no initramfs, this is as far as a healthy kernel gets.

@@ -9,7 +9,7 @@ from . import Failure
 from .stage import BUILD, TOP, Stage, locked, snapshot
 
 COMMIT = "077379b522e55b4572958a416c407000af986817"
-# It compiles for no later one.
+# The release compiles for no later kernel.
 KERNELS = ("6.12", "6.1")
 
 

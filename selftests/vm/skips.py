@@ -11,11 +11,11 @@ SERIES_WITHOUT_NAMESPACES = ("6.1", "6.12", "6.18")
 
 
 def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
-    """Patterns, of which a reason must contain one."""
+    """Returns patterns. A skip is expected if its reason contains one of them."""
     if "stock" in setup.modules:
         yield r"\bstock\b|(our|these|b's) modules"
     else:
-        yield "needs stock|only stock|not have the stock|lend to stock|host a has our modules"
+        yield "needs stock|only stock|not have the stock|give to stock|host a has our modules"
     if "released" not in setup.modules:
         yield "needs the released modules"
     if stage.checking:
@@ -23,7 +23,7 @@ def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
     else:
         yield "lacks fail-nth|no Soft-iWARP"
     if not stage.has_own_rxe:
-        yield "can spoil the (control|management) queue pair"
+        yield "can break the (control|management) queue pair"
     if stage.kernel in SERIES_WITHOUT_NAMESPACES:
         yield "Soft-RoCE that works in namespaces"
     if stage.kernel == "6.1":

@@ -18,7 +18,7 @@ HERE = Path(__file__).resolve().parent
 TOP = HERE.parent.parent
 BUILD = TOP / "build"
 
-# The first is the main one, and the checking kernel is made from its source.
+# The first kernel is the main one, and the checking kernel is made from its source.
 KERNELS = ("7.3", "6.12", "6.1", "debug", "6.18", "rt")
 PARTS = ("modules", "lib", "tools", "examples", "selftests", "local32")
 # What a guest must load before it can see the host's files.
@@ -50,7 +50,7 @@ class Stage:
 
     @property
     def has_own_rxe(self) -> bool:
-        """The source is at hand for these, so their Soft-RoCE has its own races mended."""
+        """Whether the guests load the patched Soft-RoCE, which needs the kernel's source."""
         return self.kernel in (KERNELS[0], "debug", "rt")
 
     @property

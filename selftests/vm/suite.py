@@ -18,7 +18,7 @@ KUNIT_FOLDER = "/sys/kernel/debug/kunit"
 # The folders of the programs in a guest, and those of their sources.
 GROUPS = {"local": "local", "local32": "local", "pair": "pair", "outside": "outside"}
 ONE_HOST = ("local", "local32")
-# It makes a link to the other guest, where that would disturb a count.
+# Such a program makes a link to the other guest, which would disturb a count there.
 NEEDS_THE_OTHER = "/info"
 LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL"}
 
@@ -116,7 +116,7 @@ class Job:
         sides = test.sides[0] if test.group in ONE_HOST else test.sides
         self.guests = [guest for guest in pair.guests if guest.side in sides]
         self.merger = Merger(sides)
-        # Those of a check of the differences, which are judged together.
+        # In a check of the differences, results are held here and judged together at the end.
         self.held: list[Case] = []
         for guest in self.guests:
             guest.start(test.command())
@@ -177,7 +177,7 @@ class Run:
                 job.last_result = time.monotonic()
 
     def await_one(self, pair: Pair) -> None:
-        """Each case has its own time, whatever the other guest gets done meanwhile."""
+        """Waits until a job ends. Each job has its own deadline, renewed by each result."""
         while not any(map(Job.has_ended, self.running)):
             deadline = min(job.last_result for job in self.running) + self.seconds
             for guest, line in pair.listen(deadline, self.seconds):

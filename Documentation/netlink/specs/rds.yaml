@@ -12,9 +12,9 @@ c-version-name: rds-genl-version
 doc: >-
   Shows and manages the sockets, peers, routes, zones, receive queues and
   regions of Reliable Datagram Sockets. Anyone may ask for a dump, and no
-  message holds a key. An address is always 16 bytes, with IPv4 mapped. Zones
-  and receive queues exist only in the initial network namespace. rds-ctl(8)
-  lists the errors of each command.
+  message holds a key. An address is always 16 bytes, with IPv4 mapped. Each
+  network namespace has its own objects. rds-ctl(8) lists the errors of each
+  command.
 
 # Only the header explains the entries of these enums, because the kernel's
 # generator fails on a documented entry of an enum that has no name in C.
@@ -673,6 +673,8 @@ operations:
             - pinned
             - keys
             - full
+            - recv-age
+            - full-host
     -
       name: peer-get
       doc: List the peers. The route is that of the latest link of channel 0.

@@ -12,7 +12,7 @@
 /* A status: the message was cancelled at its RDS_CMSG_DEADLINE. */
 #define RDS_RDMA_TIMED_OUT	66
 
-/* Regions and windows; see docs/memory.md. Each socket option takes exactly its struct,
+/* Regions and windows; see rds-rdma(7). Each socket option takes exactly its struct,
  * which is the same for 32-bit programs. Addresses are pointers, cast to integers.
  */
 #define RDS_REGION_ADD		64	/* struct rds_region_add_args */
@@ -24,7 +24,7 @@
 /* A control message: RDS_WINDOW_BIND, and the message carries the new cookie. */
 #define RDS_CMSG_WINDOW_BIND	64
 
-/* What others may do through a window. */
+/* What remote hosts may do through a window. */
 #define RDS_ACCESS_READ		0x10000
 #define RDS_ACCESS_WRITE	0x20000
 #define RDS_ACCESS_ATOMIC	0x40000
@@ -33,7 +33,7 @@
 struct rds_region_add_args {
 	__u64 addr;
 	__u64 length;
-	__u64 handle_addr;	/* of a __u64, which gets the handle */
+	__u64 handle_addr;	/* points to a __u64, which gets the region's handle */
 	__u64 flags;		/* RDS_ACCESS_*: the most that a window may grant */
 };
 
@@ -43,20 +43,20 @@ struct rds_region_free_args {
 };
 
 struct rds_region_share_args {
-	__s32 fd;		/* an RDS socket */
+	__s32 fd;		/* the RDS socket that has the region */
 	__u32 reserved;		/* 0 */
-	__u64 handle;		/* one of that socket's */
-	__u64 handle_addr;	/* of a __u64, which gets this socket's own handle */
+	__u64 handle;		/* that socket's handle for the region */
+	__u64 handle_addr;	/* points to a __u64, which gets this socket's own handle */
 	__u64 flags;		/* 0 */
 };
 
 /* @flags: RDS_ACCESS_*, and RDS_RDMA_USE_ONCE, _INVALIDATE, _FENCE and _NOTIFY_ME. */
 struct rds_window_args {
-	__u64 old_cookie;	/* to revoke, or 0 */
-	__u64 region;		/* a handle */
+	__u64 old_cookie;	/* the cookie of a window to revoke, or 0 */
+	__u64 region;		/* the handle of the new window's region */
 	__u64 offset;
-	__u64 length;		/* 0 only revokes */
-	__u64 cookie_addr;	/* of a __u64, which gets the new cookie */
+	__u64 length;		/* with 0, the call only revokes */
+	__u64 cookie_addr;	/* points to a __u64, which gets the new cookie */
 	__u64 flags;
 	__u64 user_token;	/* for the status that RDS_RDMA_NOTIFY_ME asks for */
 };
@@ -72,7 +72,7 @@ struct rds_sync_range {
 };
 
 struct rds_sync_args {
-	__u64 ranges_addr;	/* of an array of struct rds_sync_range */
+	__u64 ranges_addr;	/* points to an array of struct rds_sync_range */
 	__u64 nr_ranges;
 	__u64 flags;		/* one of RDS_SYNC_FOR_* */
 };
@@ -80,8 +80,8 @@ struct rds_sync_args {
 /* A control message: the message gets exactly one RDS_CMSG_RDMA_STATUS. */
 #define RDS_CMSG_SEND_REPORT	65
 
-/* Only asks whether the port has a socket, which gets nothing. The message must be empty,
- * and have no other control message. A stock peer gives RDS_RDMA_UNSUPPORTED.
+/* A port probe only asks whether the port has a socket, and delivers nothing. The message must be
+ * empty, and have no other control message. With a stock peer the status is RDS_RDMA_UNSUPPORTED.
  */
 #define RDS_REPORT_PROBE	0x10000
 
@@ -98,7 +98,9 @@ struct rds_cancel_token_args {
 	__u64 flags;		/* 0 */
 };
 
-/* For getsockopt(). It fills in as much as both sides know of, and returns that length. */
+/* For getsockopt(), which fills in as much of the struct as both the program and the kernel know,
+ * and returns that length.
+ */
 #define RDS_LIMITS		70	/* struct rds_limits */
 
 #define RDS_HAS_WINDOWS		0x01	/* regions, windows and RDS_SYNC */
@@ -119,14 +121,14 @@ struct rds_limits {
 	__u64 max_window;
 };
 
-/* While this option, an int, is on, recvmsg() also yields RDS_CMSG_PEER_EVENT. */
+/* While this option, an int, is on, recvmsg() also returns RDS_CMSG_PEER_EVENT. */
 #define RDS_PEER_MONITOR	71
 #define RDS_CMSG_PEER_EVENT	66
 
 #define RDS_PEER_STATE_DOWN	0
 #define RDS_PEER_STATE_UP	1
 
-#define RDS_PEER_RESTARTED	0x01	/* since the last event about it */
+#define RDS_PEER_RESTARTED	0x01	/* the peer has restarted since the last event about it */
 #define RDS_PEER_EXTENDED	0x02	/* its latest link spoke the extended protocol */
 
 struct rds_cmsg_peer_event {
@@ -137,15 +139,15 @@ struct rds_cmsg_peer_event {
 	__u16 flags;
 };
 
-/* A send is cut into messages of this size, of which the last may be shorter. 0 cuts nothing. */
+/* A send is cut into messages of this size, of which the last may be shorter. 0 turns that off. */
 #define RDS_SEGMENT		72	/* int */
 #define RDS_CMSG_SEGMENT	67	/* __u32; overrides the option */
-/* While this option, an int, is on, one receive can yield several messages from one socket. */
+/* While this option, an int, is on, one receive can return several messages from one sender. */
 #define RDS_GRO			73
 #define RDS_CMSG_GRO		68	/* __u32: the size of each but the last */
 #define RDS_MAX_SEGMENTS	128
 
-/* While a socket watches a port, recvmsg() also yields RDS_CMSG_PORT_EVENT. */
+/* While a socket watches a port, recvmsg() also returns RDS_CMSG_PORT_EVENT. */
 #define RDS_PORT_WATCH		74	/* a socket address */
 #define RDS_PORT_UNWATCH	75	/* a socket address */
 #define RDS_CMSG_PORT_EVENT	69
@@ -156,7 +158,7 @@ struct rds_cmsg_peer_event {
 #define RDS_PORT_STATE_HOST_DOWN	2
 #define RDS_PORT_STATE_UNKNOWN		3	/* the host is up, but cannot report ports */
 
-#define RDS_PORT_SOCKET_GONE	0x01	/* one that had the port has closed since the last event */
+#define RDS_PORT_SOCKET_GONE	0x01	/* the port's socket has closed since the last event */
 
 struct rds_cmsg_port_event {
 	struct in6_addr addr;	/* IPv4 is mapped */
@@ -167,7 +169,7 @@ struct rds_cmsg_port_event {
 	__u32 unread_ms;	/* how long its oldest unread message had waited, or 0 */
 };
 
-/* The silence after which this socket is told that a host is down. 0 is the host's default. */
+/* How long a host must be silent before this socket reports it down. 0 selects the default. */
 #define RDS_PEER_DOWN_MS	76	/* int */
 #define RDS_MIN_PEER_DOWN_MS	100
 #define RDS_MAX_PEER_DOWN_MS	600000
@@ -175,29 +177,29 @@ struct rds_cmsg_port_event {
 /* RDS_CANCEL_SENT_TO for every port of a host. */
 #define RDS_CANCEL_HOST		77	/* a socket address */
 
-/* The message is cancelled unless it is done with after so many milliseconds. */
+/* The message is cancelled if it has not completed after this many milliseconds. */
 #define RDS_CMSG_DEADLINE	70	/* __u32, not 0 */
 
-/* What comes with each time stamp of SO_TIMESTAMPING that is read with MSG_ERRQUEUE. */
+/* This comes with each time stamp of SO_TIMESTAMPING that is read with MSG_ERRQUEUE. */
 #define RDS_CMSG_TX_TIMESTAMP	71	/* struct sock_extended_err */
 
-/* A flag of recvmsg(), with the value of MSG_EOR. A call that yields control messages alone then
- * also yields a byte for each of them, which says what it is about.
+/* A flag of recvmsg(), with the value of MSG_EOR. A call that would return only control messages
+ * then also returns one byte of payload for each of them, an RDS_KIND_* that says what it is about.
  */
 #define RDS_MSG_KINDS		0x80
 #define RDS_MAX_KINDS		32	/* bytes, from one call */
 
-#define RDS_KIND_OTHER		0	/* it is no status, so its type says it all */
+#define RDS_KIND_OTHER		0	/* not a status; see the control message's type */
 #define RDS_KIND_MESSAGE	1	/* a delivery report */
 #define RDS_KIND_READ		2
 #define RDS_KIND_WRITE		3
 #define RDS_KIND_ATOMIC		4
-#define RDS_KIND_REVOKE		5	/* a key is dead */
+#define RDS_KIND_REVOKE		5	/* a key has been revoked */
 
-/* The rest is the dialect of Oracle's kernels and tools. */
+/* The rest is for compatibility with programs that were written for Oracle's kernels. */
 
-/* Socket options. The first shares its number with SO_RDS_TRANSPORT, and is told
- * from it by its length.
+/* Socket options. RDS_CONN_RESET has the same number as SO_RDS_TRANSPORT, and the length of the
+ * value tells them apart.
  */
 #define RDS_CONN_RESET		8	/* struct rds_reset */
 #define SO_RDS_TRANSPORT_UEK	9	/* the same as SO_RDS_TRANSPORT */

@@ -2,8 +2,8 @@
 /* The generic netlink family that rds-ctl uses.
  *
  * Each *_GET is a dump that takes no attributes and that anyone may ask for. The other
- * commands need CAP_NET_ADMIN. Zones and receive queues exist only in the initial network
- * namespace. No message ever holds a key.
+ * commands need CAP_NET_ADMIN. Each network namespace has its own objects. No message ever
+ * holds a key.
  */
 #ifndef _UAPI_LINUX_RDS_NETLINK_H
 #define _UAPI_LINUX_RDS_NETLINK_H
@@ -12,20 +12,21 @@
 #define RDS_GENL_VERSION	1
 #define RDS_GENL_PEERS		"peers"	/* the multicast group; anyone may join */
 
+/* The comments name each command's attributes. Those in brackets are optional. */
 enum {
-	RDS_CMD_ZONE_ADD = 1,	/* NAME, TOS and OWNER; perhaps BUDGET and PEERs */
+	RDS_CMD_ZONE_ADD = 1,	/* NAME, TOS, OWNER, [BUDGET], [PEER...] */
 	RDS_CMD_ZONE_DEL,	/* NAME */
 	RDS_CMD_ZONE_GET,
-	RDS_CMD_SRQ_SET,	/* DEVICE; perhaps ZONE; DEPTH, LIMIT or both */
+	RDS_CMD_SRQ_SET,	/* DEVICE, [ZONE], and DEPTH or LIMIT or both */
 	RDS_CMD_SRQ_GET,
 	RDS_CMD_REGION_GET,
 	RDS_CMD_SOCKET_GET,
 	RDS_CMD_PEER_GET,
-	RDS_CMD_PEER_RESET,	/* ADDRESS; perhaps LOCAL and TOS */
+	RDS_CMD_PEER_RESET,	/* ADDRESS, [LOCAL], [TOS] */
 	RDS_CMD_PEER_CHANGED,	/* sent to RDS_GENL_PEERS when a peer's STATE or MOVES changes */
 	RDS_CMD_ADDRESS_ADD,	/* RDS_A_PEER_LOCAL: offer that address to peers, for more routes */
-	RDS_CMD_ADDRESS_DEL,	/* the same */
-	RDS_CMD_ADDRESS_GET,	/* one message for each that was added, with RDS_A_PEER_LOCAL */
+	RDS_CMD_ADDRESS_DEL,	/* RDS_A_PEER_LOCAL: stop offering that address */
+	RDS_CMD_ADDRESS_GET,	/* one message for each added address, in RDS_A_PEER_LOCAL */
 	RDS_CMD_ROUTE_GET,
 	RDS_CMD_CHANNEL_GET,
 };
@@ -49,17 +50,17 @@ enum {
 	__RDS_A_ZONE_END
 };
 
-/* One message for each peer. The totals run from when this host first dealt with it. They
- * include pings, heartbeats and silent transfers. ROUTE_LOCAL to ROUTE_TRANSPORT are those of
- * the latest link of its channel 0, and absent if that has had none.
+/* RDS_CMD_PEER_GET gives one message for each peer. The totals run from when this host first dealt
+ * with the peer, and include pings, heartbeats and silent transfers. ROUTE_LOCAL to ROUTE_TRANSPORT
+ * describe the latest link of its channel 0, and are absent if that channel has had no link.
  *
  * RDS_CMD_ROUTE_GET gives one message for each route of each peer, the best first. It has the
  * peer's ADDRESS, LOCAL, SCOPE, TOS and TRANSPORT; ROUTE_LOCAL to ROUTE_STATE; CHANNELS; and
  * FAILURE if its state is RDS_ROUTE_FAILED.
  *
- * RDS_CMD_CHANNEL_GET gives one for each channel. It has the same five of its peer; CHANNEL;
- * ROUTE_LOCAL to ROUTE_TRANSPORT, as above; DIRECT; and its own STATE, STATE_AGE, and UNSENT to
- * RESENT.
+ * RDS_CMD_CHANNEL_GET gives one message for each channel. It has the same five attributes of the
+ * peer; CHANNEL; ROUTE_LOCAL to ROUTE_TRANSPORT for its latest link; DIRECT; and the channel's own
+ * STATE, STATE_AGE, and UNSENT to RESENT.
  */
 enum {
 	RDS_A_PEER_ADDRESS = 1,
@@ -74,24 +75,24 @@ enum {
 	RDS_A_PEER_PROTOCOL,	/* u8, RDS_PROTOCOL_* of its latest link; absent if it had none */
 	RDS_A_PEER_UNSENT,	/* u32, messages */
 	RDS_A_PEER_UNACKED,	/* u32, messages */
-	RDS_A_PEER_CONGESTED,	/* u32, how many of its ports are */
+	RDS_A_PEER_CONGESTED,	/* u32, how many of its ports are congested */
 	RDS_A_PEER_TX_MESSAGES,	/* u64, each counted once */
 	RDS_A_PEER_TX_BYTES,	/* u64, of their payloads */
 	RDS_A_PEER_RX_MESSAGES,	/* u64 */
 	RDS_A_PEER_RX_BYTES,	/* u64 */
 	RDS_A_PEER_RESENT,	/* u64, messages */
 	RDS_A_PEER_RESETS,	/* u64, links that were up and ended */
-	RDS_A_PEER_RESET_CAUSE,	/* u8, RDS_CAUSE_* of the last; absent with the next if none */
-	RDS_A_PEER_RESET_AGE,
+	RDS_A_PEER_RESET_CAUSE,	/* u8, RDS_CAUSE_* of the last reset; absent if none */
+	RDS_A_PEER_RESET_AGE,	/* of the last reset; absent if none */
 	RDS_A_PEER_FAILURE,	/* u8, RDS_CAUSE_* of the last attempt; absent once a link is up */
 	RDS_A_PEER_REFUSALS,	/* u64, our transfers and atomics whose key it refused */
-	RDS_A_PEER_REFUSED_AGE,	/* of the last; absent with the next two if none */
-	RDS_A_PEER_REFUSED_PORT,	/* u16, of the socket here that sent it */
+	RDS_A_PEER_REFUSED_AGE,	/* of the last refusal; absent with the next two if none */
+	RDS_A_PEER_REFUSED_PORT,	/* u16, of the local socket that sent that operation */
 	RDS_A_PEER_REFUSED_TOKEN,	/* u64; only in a dump, and only for CAP_NET_ADMIN */
-	RDS_A_PEER_CHANNELS,	/* u8, how many have a link that is up */
+	RDS_A_PEER_CHANNELS,	/* u8, how many channels have a link that is up */
 	RDS_A_PEER_MOVES,	/* u64, times that a channel came up on another route than before */
-	RDS_A_PEER_MOVE_CAUSE,	/* u8, RDS_CAUSE_* of the last; absent with the next if none */
-	RDS_A_PEER_MOVE_AGE,
+	RDS_A_PEER_MOVE_CAUSE,	/* u8, RDS_CAUSE_* of the last move; absent if none */
+	RDS_A_PEER_MOVE_AGE,	/* of the last move; absent if none */
 	RDS_A_PEER_ROUTE_LOCAL,	/* the address that links leave from */
 	RDS_A_PEER_ROUTE_REMOTE,
 	RDS_A_PEER_ROUTE_TRANSPORT,	/* u8, RDS_TRANS_* */
@@ -102,14 +103,14 @@ enum {
 };
 
 enum {
-	RDS_ROUTE_USABLE,	/* it works, or is not known not to */
-	RDS_ROUTE_FAILED,	/* its last link or attempt did, and none has lasted since */
+	RDS_ROUTE_USABLE,	/* the route works, or is not known to have failed */
+	RDS_ROUTE_FAILED,	/* a link or an attempt failed, and no link has lasted since */
 	RDS_ROUTE_DOWN,		/* a port at either end is down, or an adapter or module is gone */
 };
 
 enum {
 	RDS_LINK_IDLE,		/* there is no link, and no need of one */
-	RDS_LINK_CONNECTING,	/* over any number of attempts */
+	RDS_LINK_CONNECTING,	/* a link is wanted; this lasts over any number of attempts */
 	RDS_LINK_UP,
 };
 
@@ -123,42 +124,43 @@ enum {
 	RDS_CAUSE_FAULT = 1,	/* an error on this host, such as lack of memory */
 	RDS_CAUSE_HANGUP,	/* the other end closed it */
 	RDS_CAUSE_SILENCE,	/* the other end did not answer in time */
-	RDS_CAUSE_REJECTED,	/* the other host answered, and would not have it */
+	RDS_CAUSE_REJECTED,	/* the other host answered, and refused the link */
 	RDS_CAUSE_UNREACHABLE,	/* there is no route or neighbour */
 	RDS_CAUSE_REPLACED,	/* the other end dialled anew */
 	RDS_CAUSE_ADMIN,	/* a reset was asked for, or a zone or a setting changed */
-	RDS_CAUSE_CANCEL,	/* a socket here wanted back memory that the link was using */
+	RDS_CAUSE_CANCEL,	/* a local socket needed back memory that the link was using */
 	RDS_CAUSE_PROTOCOL,	/* the other end broke the rules of the wire */
 	RDS_CAUSE_BAD_KEY,	/* the other adapter refused our transfer */
-	RDS_CAUSE_PEER_BAD_KEY,	/* our adapter refused the other end's; Soft-RoCE never says */
+	RDS_CAUSE_PEER_BAD_KEY,	/* our adapter refused a transfer; Soft-RoCE does not report it */
 	RDS_CAUSE_REMOVED,	/* the adapter, address, zone or module went away */
-	RDS_CAUSE_IDLE,		/* nobody used it; that is no reset, and is only traced */
+	RDS_CAUSE_IDLE,		/* the link was unused; only traced, and not counted as a reset */
 	RDS_CAUSE_PORT_DOWN,	/* a port of its route went down, or the route was deleted */
-	RDS_CAUSE_BETTER_ROUTE,	/* its channel returned to a better route; that is no reset */
+	RDS_CAUSE_BETTER_ROUTE,	/* its channel returned to a better route; not a reset */
 };
 
-/* One message for each queue. An adapter that has none in a zone gets one without SIZE
- * and all that follows it.
+/* RDS_CMD_SRQ_GET gives one message for each shared receive queue. An adapter that has no queue in
+ * a zone gets a message without SIZE and the attributes that follow it.
  */
 enum {
 	RDS_A_SRQ_PAD = 1,
 	RDS_A_SRQ_DEVICE,	/* string */
 	RDS_A_SRQ_ZONE,		/* string; absent for the default zone */
-	RDS_A_SRQ_LINKS,	/* u32, that receive into it */
+	RDS_A_SRQ_LINKS,	/* u32, the links that receive into the queue */
 	RDS_A_SRQ_SIZE,		/* u32, the buffers that the adapter's queue can take */
 	RDS_A_SRQ_DEPTH,	/* u32, the buffers that it may grow to */
-	RDS_A_SRQ_LIMIT,	/* u32, it grows when fewer are left; 0: never */
-	RDS_A_SRQ_BUFFERS,	/* u32, that it has */
-	RDS_A_SRQ_POSTED,	/* u32, of those, given to the adapter and not yet seen back */
-	RDS_A_SRQ_CLOSED,	/* u32, links that have left, each perhaps with a buffer */
+	RDS_A_SRQ_LIMIT,	/* u32, it grows when fewer buffers are left; 0 for never */
+	RDS_A_SRQ_BUFFERS,	/* u32, the buffers that it has now */
+	RDS_A_SRQ_POSTED,	/* u32, how many of those are posted and have not completed */
+	RDS_A_SRQ_CLOSED,	/* u32, links that have closed, and may each have lost a buffer */
 	RDS_A_SRQ_EVENTS,	/* u64, times that it has fallen below its limit */
 	RDS_A_SRQ_RETIRED,	/* flag: new links get another queue */
 	RDS_A_SRQ_VECTOR,	/* u32, its links' interrupt vector; absent for the common queue */
 	__RDS_A_SRQ_END
 };
 
-/* One message for each handle of each socket. All of a socket's classic registrations
- * together get one more, without ID and all that follows it.
+/* RDS_CMD_REGION_GET gives one message for each handle of each socket. All of a socket's classic
+ * registrations, such as RDS_GET_MR's, get one more message together, without ID and the attributes
+ * that follow it.
  */
 enum {
 	RDS_A_REGION_PAD = 1,
@@ -167,7 +169,7 @@ enum {
 	RDS_A_REGION_ZONE,	/* string; absent for the default zone */
 	RDS_A_REGION_OWNER,	/* u32, the user who added it; if classic, the socket's */
 	RDS_A_REGION_BYTES,	/* u64 */
-	RDS_A_REGION_WINDOWS,	/* u32, the live ones of this socket */
+	RDS_A_REGION_WINDOWS,	/* u32, this socket's live windows on the region */
 	RDS_A_REGION_ID,	/* u64, the same for all handles on one region */
 	RDS_A_REGION_HANDLE,	/* u64 */
 	RDS_A_REGION_ACCESS,	/* u32, RDS_ACCESS_* */
@@ -177,7 +179,7 @@ enum {
 
 #define RDS_MAX_AWAITED		8
 
-/* One message for each socket. One that is not bound lacks ADDRESS to ZONE. */
+/* RDS_CMD_SOCKET_GET gives one message for each socket. An unbound one lacks ADDRESS to ZONE. */
 enum {
 	RDS_A_SOCKET_PAD = 1,
 	RDS_A_SOCKET_INODE,	/* u64, as in the links of /proc/PID/fd */
@@ -190,7 +192,7 @@ enum {
 	RDS_A_SOCKET_ZONE,	/* string; absent for the default zone */
 	RDS_A_SOCKET_SEND_MESSAGES,	/* u32, not yet acknowledged */
 	RDS_A_SOCKET_SEND_BYTES,	/* u64, of their payloads */
-	RDS_A_SOCKET_SEND_LIMIT,	/* u64, of those for one host */
+	RDS_A_SOCKET_SEND_LIMIT,	/* u64, the most such bytes for any one host */
 	RDS_A_SOCKET_RECV_MESSAGES,	/* u32, not yet read */
 	RDS_A_SOCKET_RECV_BYTES,	/* u64 */
 	RDS_A_SOCKET_RECV_LIMIT,	/* u64 */
@@ -200,7 +202,7 @@ enum {
 				 * have stopped this socket and are congested now
 				 */
 	RDS_A_SOCKET_PINNED,	/* u64, bytes of its regions, registrations and running transfers */
-	RDS_A_SOCKET_KEYS,	/* u32, live */
+	RDS_A_SOCKET_KEYS,	/* u32, its live keys */
 	RDS_A_SOCKET_FULL,	/* flag: its send buffer has no room for some host */
 	RDS_A_SOCKET_RECV_AGE,	/* u64, ms that its oldest unread message has waited, if any */
 	RDS_A_SOCKET_FULL_HOST,	/* nest of ADDRESS and SEND_BYTES, for up to RDS_MAX_AWAITED hosts

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What main.c starts and stops of admin/. */
+/* The set-up and teardown functions of admin/, which main.c calls. */
 #ifndef RDS_ADMIN_ADMIN_H
 #define RDS_ADMIN_ADMIN_H
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* RDS_INFO_COUNTERS: stock's names in stock's order, and then our own. Those that
- * count something that does not happen here are listed all the same, as 0.
+/* RDS_INFO_COUNTERS lists stock's counters, under stock's names and in stock's order, and then our
+ * own. Some of stock's count events that cannot happen here. They are listed all the same, as 0.
  */
 #include "admin/snapshot.h"
 #include "counters.h"
 
 struct rds_counter {
 	const char *name;
-	int offset;	/* in struct rds_counters, or -1 */
+	int offset;	/* the offset in struct rds_counters, or -1 if the counter is always 0 */
 };
 
 #define RDS_COUNTED(name)	{ #name, offsetof(struct rds_counters, name) }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The RDS_INFO_* options: a namespace's state as arrays of fixed-size records. */
+/* The RDS_INFO_* socket options, which return a namespace's state as arrays of fixed-size records.
+ * Records are gathered under locks, so the array is built in a kernel buffer and copied out later.
+ */
 #include <linux/rds.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -41,8 +43,9 @@ static bool rds_info_exists(const struct rds_info_kind *kind)
 	return true;
 }
 
-/* Allocates about what the records need rather than what the caller offers, and goes
- * round again if they have outgrown that since they were measured.
+/* Fills @snap, and returns -ENOSPC if that needs more than @limit bytes. The caller can offer a
+ * huge buffer, so the first pass only measures, and the allocation follows what the records need.
+ * It has half as much again to spare. If the records outgrow even that, the loop goes round again.
  */
 static int rds_snapshot_take(const struct rds_info_kind *kind, struct rds_snapshot *snap,
 			     size_t limit)
@@ -71,17 +74,41 @@ static int rds_info_copy(struct rds_net *rn, const struct rds_info_kind *kind,
 		.record_size = kind->record_size,
 		.v6 = kind->option >= RDS6_INFO_CONNECTIONS,
 	};
-	int err = rds_snapshot_take(kind, &snap, room);
+	int err;
 
-	if (!err && copy_to_user(to, snap.records, snap.needed))
+	err = rds_snapshot_take(kind, &snap, room);
+	if (err == -ENOSPC)
+		goto put_size;
+	if (err)
+		goto free_records;
+	if (copy_to_user(to, snap.records, snap.needed)) {
 		err = -EAGAIN;
-	if ((!err || err == -ENOSPC) && put_user(snap.needed, used))
+		goto free_records;
+	}
+
+put_size:
+	if (put_user(snap.needed, used))
 		err = -EFAULT;
+free_records:
 	kvfree(snap.records);
-	return err ?: kind->record_size;
+	if (err)
+		return err;
+	return kind->record_size;
 }
 
-/* Unlike any other option, these return the size of one record on success. */
+/**
+ * rds_info_get() - handle getsockopt() for an RDS_INFO_* or RDS6_INFO_* option
+ * @rn: the socket's namespace
+ * @option: the option
+ * @to: the user's buffer
+ * @room: the size of that buffer
+ * @used: set to the size of the whole array, on success and with -ENOSPC
+ *
+ * Context: Process context. May sleep.
+ * Return: The size of one record, where any other option would return 0. Otherwise -ENOSPC if the
+ * buffer is too small, -EAGAIN if it cannot be written, -EFAULT if @used cannot, -EINVAL for a bad
+ * @room, -ENOPROTOOPT if the option is unknown or its transport is not loaded, or -ENOMEM.
+ */
 int rds_info_get(struct rds_net *rn, int option, char __user *to, int room,
 		 int __user *used)
 {

@@ -10,6 +10,7 @@ static_assert(sizeof(struct rds6_info_tcp_socket) == 64);
 static_assert(sizeof(struct rds_info_rdma_connection) == 68);
 static_assert(sizeof(struct rds6_info_rdma_connection) == 92);
 
+/* Calls @add for each peer of the namespace, under the mutex that keeps the peers on their list. */
 void rds_snapshot_peers(struct rds_snapshot *snap,
 			void (*add)(struct rds_snapshot *snap, struct rds_peer *peer))
 {
@@ -21,7 +22,9 @@ void rds_snapshot_peers(struct rds_snapshot *snap,
 	mutex_unlock(&snap->rn->peers_lock);
 }
 
-/* Messages can flow before the owner has heard that they can. */
+/* The flags come from the link and not from the channel's state, because messages can flow before
+ * the channel's owner has learned that the link is up.
+ */
 static u8 rds_info_channel_flags(const struct rds_channel *channel)
 {
 	const struct rds_link *link;
@@ -29,22 +32,24 @@ static u8 rds_info_channel_flags(const struct rds_channel *channel)
 
 	rcu_read_lock();
 	link = rcu_dereference(channel->link);
-	if (link && !READ_ONCE(link->open))
+	if (link && !READ_ONCE(link->locked.open)) {
 		flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
-	else if (link)
-		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED |
-			(READ_ONCE(channel->backlog) ? RDS_INFO_CONNECTION_FLAG_SENDING : 0);
+	} else if (link) {
+		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED;
+		if (READ_ONCE(channel->backlog))
+			flags |= RDS_INFO_CONNECTION_FLAG_SENDING;
+	}
 	rcu_read_unlock();
 	return flags;
 }
 
-/* A peer has one record, with the numbers of its channel 0. */
+/* A peer has one record, which shows the sequence numbers and flags of its channel 0. */
 static void rds_info_peer(struct rds_snapshot *snap, struct rds_peer *peer)
 {
 	const char *transport = peer->id.transport == RDS_TRANS_IB ? "infiniband" : "tcp";
 	const struct rds_channel *channel = &peer->first;
 	struct rds6_info_connection v6 = {
-		.next_tx_seq = READ_ONCE(channel->next_seq) + READ_ONCE(channel->nr_unnumbered),
+		.next_tx_seq = READ_ONCE(channel->next_seq) + READ_ONCE(channel->nr_unsequenced),
 		.next_rx_seq = READ_ONCE(channel->expected),
 		.laddr = peer->id.local.ip,
 		.faddr = peer->id.remote.ip,
@@ -69,7 +74,9 @@ void rds_info_peers(struct rds_snapshot *snap)
 	rds_snapshot_peers(snap, rds_info_peer);
 }
 
-/* Returns false, and leaves @info zeroed, if @channel has no open link of that @type. */
+/* Has the transport describe the channel's link in @info, and copies its route to @route. Returns
+ * false, with @info zeroed, if the channel has no open link on a transport of this @type.
+ */
 static bool rds_info_describe(struct rds_channel *channel, unsigned int type,
 			      union rds_link_info *info, struct rds_route_id *route)
 {
@@ -79,7 +86,7 @@ static bool rds_info_describe(struct rds_channel *channel, unsigned int type,
 	memset(info, 0, sizeof(*info));
 	rcu_read_lock();
 	link = rcu_dereference(channel->link);
-	up = link && READ_ONCE(link->open) && link->route.transport == type;
+	up = link && READ_ONCE(link->locked.open) && link->route.transport == type;
 	if (up) {
 		link->transport->describe(link, info);
 		*route = link->route;
@@ -88,6 +95,7 @@ static bool rds_info_describe(struct rds_channel *channel, unsigned int type,
 	return up;
 }
 
+/* A channel has a TCP record only while it has an open TCP link. */
 static void rds_info_stream(struct rds_snapshot *snap, struct rds_channel *channel)
 {
 	struct rds_info_tcp_socket v4;
@@ -125,7 +133,10 @@ void rds_info_streams(struct rds_snapshot *snap)
 	rds_snapshot_peers(snap, rds_info_peer_streams);
 }
 
-/* After the addresses, the two forms are alike. */
+/* Channel 0 of an RDMA peer always has a record. Any other channel has one only while it has an
+ * open RDMA link. After the addresses the two forms have the same layout, so one is copied to the
+ * other.
+ */
 static void rds_info_qp(struct rds_snapshot *snap, struct rds_channel *channel)
 {
 	const size_t v4_rest = offsetof(struct rds_info_rdma_connection, src_gid);

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The family's commands and what each accepts. <linux/rds_netlink.h> describes them. */
+/* The generic netlink family: its commands and their policies, and the framing of dumps and
+ * notifications. <linux/rds_netlink.h> describes the commands.
+ */
 #include <linux/module.h>
 
 #include "admin/admin.h"
 #include "admin/netlink.h"
 
-/* Every attribute of a peer, each as long as the longest. */
-#define RDS_NOTICE_SIZE		(__RDS_A_PEER_END * nla_total_size(sizeof(struct in6_addr)))
+/* A notification has room for every attribute of a peer, as if each were as long as an address. */
+#define RDS_NOTIFY_SIZE		(__RDS_A_PEER_END * nla_total_size(sizeof(struct in6_addr)))
 #define RDS_NAME_POLICY(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }
 
 const struct nla_policy rds_prefix_policy[RDS_A_PEER_PREFIX + 1] = {
@@ -39,6 +41,9 @@ static const struct nla_policy rds_address_policy[] = {
 	[RDS_A_PEER_LOCAL]	= NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
 };
 
+/* Anyone may dump. Zones and receive queues take an adapter's resources, so changing them needs
+ * CAP_NET_ADMIN on the host. The other changes need it only over the network namespace.
+ */
 static const struct genl_ops rds_commands[] = {
 	{
 		.cmd = RDS_CMD_ZONE_ADD,
@@ -93,7 +98,9 @@ static const struct genl_multicast_group rds_groups[] = {
 	[RDS_PEERS_GROUP] = { .name = RDS_GENL_PEERS },
 };
 
-/* Deleting a zone waits for its links, which must not hold up other families. */
+/* Deleting a zone waits for its links to close. With parallel_ops, commands run without the global
+ * generic netlink mutex, so that this wait does not hold up other families.
+ */
 static struct genl_family rds_genl_family __ro_after_init = {
 	.name = RDS_GENL_NAME,
 	.version = RDS_GENL_VERSION,
@@ -115,7 +122,7 @@ void *rds_dump_begin(struct sk_buff *skb, struct netlink_callback *cb)
 			   NLM_F_MULTI, request->cmd);
 }
 
-/* Ends it; or takes it back if filling it gave @err, which is passed on. */
+/* Ends a message of a dump, or removes it if filling it failed with @err. Returns @err. */
 int rds_dump_end(struct sk_buff *skb, void *header, int err)
 {
 	if (err)
@@ -125,23 +132,25 @@ int rds_dump_end(struct sk_buff *skb, void *header, int err)
 	return err;
 }
 
-bool rds_notice_is_wanted(struct net *net)
+bool rds_notify_has_listeners(struct net *net)
 {
 	return genl_has_listeners(&rds_genl_family, net, RDS_PEERS_GROUP);
 }
 
-/* Starts a message for the multicast group. Returns NULL if there is no memory. */
-struct sk_buff *rds_notice_begin(u8 command)
+/* Starts a notification for the multicast group. Returns NULL if there is no memory. */
+struct sk_buff *rds_notify_begin(u8 command)
 {
-	struct sk_buff *skb = genlmsg_new(RDS_NOTICE_SIZE, GFP_KERNEL);
+	struct sk_buff *skb = genlmsg_new(RDS_NOTIFY_SIZE, GFP_KERNEL);
 
 	if (skb)
 		genlmsg_put(skb, 0, 0, &rds_genl_family, 0, command);
 	return skb;
 }
 
-/* Sends it; or if making it gave @err, tells the listeners that they have missed one. */
-void rds_notice_end(struct net *net, struct sk_buff *skb, int err)
+/* Sends and consumes a notification. If building it failed with @err, @skb may be NULL, and the
+ * listeners get ENOBUFS instead, so that they know that they have missed one.
+ */
+void rds_notify_end(struct net *net, struct sk_buff *skb, int err)
 {
 	if (err) {
 		nlmsg_free(skb);

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The generic netlink family, and the handlers of its commands. */
+/* The generic netlink family, and the handlers of its commands.
+ *
+ * The rds_*_put_*() functions of admin/ add attributes to a message, and return 0 or -EMSGSIZE. A
+ * dump fills one buffer in each call, and holds no lock between calls. It keeps its position in the
+ * netlink callback, and starts the next buffer with the object that did not fit.
+ */
 #ifndef RDS_ADMIN_NETLINK_H
 #define RDS_ADMIN_NETLINK_H
 
@@ -7,22 +12,24 @@
 #include <net/genetlink.h>
 #include <net/sock.h>
 
-#include "fabric.h"
-#include "channel/link.h"
+#include "memory/zone.h"
+#include "netns.h"
+#include "registry.h"
 
 /* netlink.c */
 extern const struct nla_policy rds_prefix_policy[RDS_A_PEER_PREFIX + 1];
 void *rds_dump_begin(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_dump_end(struct sk_buff *skb, void *header, int err);
-bool rds_notice_is_wanted(struct net *net);
-struct sk_buff *rds_notice_begin(u8 command);
-void rds_notice_end(struct net *net, struct sk_buff *skb, int err);
+bool rds_notify_has_listeners(struct net *net);
+struct sk_buff *rds_notify_begin(u8 command);
+void rds_notify_end(struct net *net, struct sk_buff *skb, int err);
 
 static inline struct rds_net *rds_dump_net(struct netlink_callback *cb)
 {
 	return rds_net(sock_net(cb->skb->sk));
 }
 
+/* Adds a user id, as it appears in the user namespace of the socket that asked for the dump. */
 static inline int rds_dump_put_user(struct sk_buff *skb, struct netlink_callback *cb, int type,
 				    kuid_t user)
 {

@@ -3,7 +3,7 @@
 #include "admin/netlink.h"
 #include "peer/peer.h"
 
-/* The sums over some channels. */
+/* The traffic of one or more channels. @congested is their maximum, and the rest are sums. */
 struct rds_traffic_view {
 	unsigned int unsent;
 	unsigned int unacked;
@@ -15,19 +15,19 @@ struct rds_traffic_view {
 
 static void rds_traffic_view_add(struct rds_traffic_view *view, struct rds_channel *channel)
 {
-	const struct rds_channel_journal *journal = &channel->journal;
+	const struct rds_channel_history *history = &channel->history;
 
 	spin_lock_bh(&channel->lock);
 	view->unsent += channel->nr_messages + channel->nr_pongs + channel->nr_unowned -
 			channel->nr_unacked;
 	view->unacked += channel->nr_unacked;
-	view->sent.messages += journal->sent.messages;
-	view->sent.bytes += journal->sent.bytes;
-	view->resent += journal->resent;
+	view->sent.messages += history->sent.messages;
+	view->sent.bytes += history->sent.bytes;
+	view->resent += history->resent;
 	spin_unlock_bh(&channel->lock);
 
-	view->received.messages += READ_ONCE(journal->received.messages);
-	view->received.bytes += READ_ONCE(journal->received.bytes);
+	view->received.messages += READ_ONCE(history->received.messages);
+	view->received.bytes += READ_ONCE(history->received.bytes);
 	view->congested = max(view->congested, rds_channel_count_congested(channel));
 }
 
@@ -36,6 +36,7 @@ static int rds_peer_put_u64(struct sk_buff *skb, int type, u64 value)
 	return nla_put_u64_64bit(skb, type, value, RDS_A_PEER_PAD);
 }
 
+/* Adds the milliseconds that have passed since @then, which is in jiffies. */
 int rds_peer_put_age(struct sk_buff *skb, int type, u64 then)
 {
 	return rds_peer_put_u64(skb, type, jiffies64_to_msecs(get_jiffies_64() - then));
@@ -45,33 +46,39 @@ int rds_peer_put_id(struct sk_buff *skb, const struct rds_peer_id *id)
 {
 	u32 scope = id->remote.scope ?: id->local.scope;
 
-	return nla_put_in6_addr(skb, RDS_A_PEER_ADDRESS, &id->remote.ip) ?:
-	       nla_put_in6_addr(skb, RDS_A_PEER_LOCAL, &id->local.ip) ?:
-	       (scope ? nla_put_u32(skb, RDS_A_PEER_SCOPE, scope) : 0) ?:
-	       nla_put_u8(skb, RDS_A_PEER_TOS, id->tos) ?:
-	       nla_put_u8(skb, RDS_A_PEER_TRANSPORT, id->transport);
+	if (nla_put_in6_addr(skb, RDS_A_PEER_ADDRESS, &id->remote.ip) ||
+	    nla_put_in6_addr(skb, RDS_A_PEER_LOCAL, &id->local.ip))
+		return -EMSGSIZE;
+	if (scope && nla_put_u32(skb, RDS_A_PEER_SCOPE, scope))
+		return -EMSGSIZE;
+	if (nla_put_u8(skb, RDS_A_PEER_TOS, id->tos) ||
+	    nla_put_u8(skb, RDS_A_PEER_TRANSPORT, id->transport))
+		return -EMSGSIZE;
+	return 0;
 }
 
 int rds_peer_put_route(struct sk_buff *skb, const struct rds_route_id *route)
 {
-	return nla_put_in6_addr(skb, RDS_A_PEER_ROUTE_LOCAL, &route->local.ip) ?:
-	       nla_put_in6_addr(skb, RDS_A_PEER_ROUTE_REMOTE, &route->remote.ip) ?:
-	       nla_put_u8(skb, RDS_A_PEER_ROUTE_TRANSPORT, route->transport);
+	if (nla_put_in6_addr(skb, RDS_A_PEER_ROUTE_LOCAL, &route->local.ip) ||
+	    nla_put_in6_addr(skb, RDS_A_PEER_ROUTE_REMOTE, &route->remote.ip) ||
+	    nla_put_u8(skb, RDS_A_PEER_ROUTE_TRANSPORT, route->transport))
+		return -EMSGSIZE;
+	return 0;
 }
 
-/* That of the channel's latest link, if it has had one. */
+/* Adds the route of the channel's latest link, if it has ever had a link. */
 int rds_channel_put_route(struct sk_buff *skb, struct rds_channel *channel)
 {
 	int err = 0;
 
 	spin_lock_bh(&channel->peer->lock);
-	if (channel->journal.has_route)
-		err = rds_peer_put_route(skb, &channel->journal.route);
+	if (channel->history.has_route)
+		err = rds_peer_put_route(skb, &channel->history.route);
 	spin_unlock_bh(&channel->peer->lock);
 	return err;
 }
 
-/* Of one channel, or with NULL of all. */
+/* Adds the traffic of the channel @only, or of all the peer's channels if @only is NULL. */
 int rds_peer_put_traffic(struct sk_buff *skb, struct rds_peer *peer, struct rds_channel *only)
 {
 	struct rds_traffic_view view = {};
@@ -81,82 +88,98 @@ int rds_peer_put_traffic(struct sk_buff *skb, struct rds_peer *peer, struct rds_
 		if (!only || channel == only)
 			rds_traffic_view_add(&view, channel);
 
-	return nla_put_u32(skb, RDS_A_PEER_CONGESTED, view.congested) ?:
-	       nla_put_u32(skb, RDS_A_PEER_UNSENT, view.unsent) ?:
-	       nla_put_u32(skb, RDS_A_PEER_UNACKED, view.unacked) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_TX_MESSAGES, view.sent.messages) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_TX_BYTES, view.sent.bytes) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_RX_MESSAGES, view.received.messages) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_RX_BYTES, view.received.bytes) ?:
-	       rds_peer_put_u64(skb, RDS_A_PEER_RESENT, view.resent);
+	if (nla_put_u32(skb, RDS_A_PEER_CONGESTED, view.congested) ||
+	    nla_put_u32(skb, RDS_A_PEER_UNSENT, view.unsent) ||
+	    nla_put_u32(skb, RDS_A_PEER_UNACKED, view.unacked) ||
+	    rds_peer_put_u64(skb, RDS_A_PEER_TX_MESSAGES, view.sent.messages) ||
+	    rds_peer_put_u64(skb, RDS_A_PEER_TX_BYTES, view.sent.bytes) ||
+	    rds_peer_put_u64(skb, RDS_A_PEER_RX_MESSAGES, view.received.messages) ||
+	    rds_peer_put_u64(skb, RDS_A_PEER_RX_BYTES, view.received.bytes) ||
+	    rds_peer_put_u64(skb, RDS_A_PEER_RESENT, view.resent))
+		return -EMSGSIZE;
+	return 0;
 }
 
-static int rds_peer_put_state(struct sk_buff *skb, const struct rds_peer_journal *journal,
+static int rds_peer_put_state(struct sk_buff *skb, const struct rds_peer_history *history,
 			      bool extended)
 {
 	u8 protocol = extended ? RDS_PROTOCOL_EXTENDED : RDS_PROTOCOL_BASE;
 
-	return nla_put_u8(skb, RDS_A_PEER_STATE, journal->state) ?:
-	       rds_peer_put_age(skb, RDS_A_PEER_STATE_AGE, journal->state_at) ?:
-	       (journal->has_protocol ? nla_put_u8(skb, RDS_A_PEER_PROTOCOL, protocol) : 0) ?:
-	       (journal->failure ? nla_put_u8(skb, RDS_A_PEER_FAILURE, journal->failure) : 0);
+	if (nla_put_u8(skb, RDS_A_PEER_STATE, history->state) ||
+	    rds_peer_put_age(skb, RDS_A_PEER_STATE_AGE, history->state_at))
+		return -EMSGSIZE;
+	if (history->has_protocol && nla_put_u8(skb, RDS_A_PEER_PROTOCOL, protocol))
+		return -EMSGSIZE;
+	if (history->failure && nla_put_u8(skb, RDS_A_PEER_FAILURE, history->failure))
+		return -EMSGSIZE;
+	return 0;
 }
 
-static int rds_peer_put_moves(struct sk_buff *skb, const struct rds_peer_journal *journal)
+static int rds_peer_put_moves(struct sk_buff *skb, const struct rds_peer_history *history)
 {
-	int err = rds_peer_put_u64(skb, RDS_A_PEER_MOVES, journal->moves);
+	if (rds_peer_put_u64(skb, RDS_A_PEER_MOVES, history->moves))
+		return -EMSGSIZE;
+	if (!history->moves)
+		return 0;
 
-	if (err || !journal->moves)
-		return err;
-	return nla_put_u8(skb, RDS_A_PEER_MOVE_CAUSE, journal->move_cause) ?:
-	       rds_peer_put_age(skb, RDS_A_PEER_MOVE_AGE, journal->move_at);
+	if (nla_put_u8(skb, RDS_A_PEER_MOVE_CAUSE, history->move_cause) ||
+	    rds_peer_put_age(skb, RDS_A_PEER_MOVE_AGE, history->move_at))
+		return -EMSGSIZE;
+	return 0;
 }
 
-static int rds_peer_put_resets(struct sk_buff *skb, const struct rds_peer_journal *journal)
+static int rds_peer_put_resets(struct sk_buff *skb, const struct rds_peer_history *history)
 {
-	int err = rds_peer_put_u64(skb, RDS_A_PEER_RESETS, journal->resets);
+	if (rds_peer_put_u64(skb, RDS_A_PEER_RESETS, history->resets))
+		return -EMSGSIZE;
+	if (!history->resets)
+		return 0;
 
-	if (err || !journal->resets)
-		return err;
-	return nla_put_u8(skb, RDS_A_PEER_RESET_CAUSE, journal->reset_cause) ?:
-	       rds_peer_put_age(skb, RDS_A_PEER_RESET_AGE, journal->reset_at);
+	if (nla_put_u8(skb, RDS_A_PEER_RESET_CAUSE, history->reset_cause) ||
+	    rds_peer_put_age(skb, RDS_A_PEER_RESET_AGE, history->reset_at))
+		return -EMSGSIZE;
+	return 0;
 }
 
-/* A token is often a pointer, so it is not for everyone. */
-static int rds_peer_put_refusals(struct sk_buff *skb, const struct rds_peer_journal *journal,
+/* An application's token is often a pointer, so only an administrator is shown it. */
+static int rds_peer_put_refusals(struct sk_buff *skb, const struct rds_peer_history *history,
 				 bool with_token)
 {
-	int err = rds_peer_put_u64(skb, RDS_A_PEER_REFUSALS, journal->refusals);
+	if (rds_peer_put_u64(skb, RDS_A_PEER_REFUSALS, history->refusals))
+		return -EMSGSIZE;
+	if (!history->refusals)
+		return 0;
 
-	if (err || !journal->refusals)
-		return err;
-	err = rds_peer_put_age(skb, RDS_A_PEER_REFUSED_AGE, journal->refusal_at) ?:
-	      nla_put_u16(skb, RDS_A_PEER_REFUSED_PORT, journal->refused_port);
-	if (err || !with_token)
-		return err;
-	return rds_peer_put_u64(skb, RDS_A_PEER_REFUSED_TOKEN, journal->refused_token);
+	if (rds_peer_put_age(skb, RDS_A_PEER_REFUSED_AGE, history->refusal_at) ||
+	    nla_put_u16(skb, RDS_A_PEER_REFUSED_PORT, history->refused_port))
+		return -EMSGSIZE;
+	if (with_token && rds_peer_put_u64(skb, RDS_A_PEER_REFUSED_TOKEN, history->refused_token))
+		return -EMSGSIZE;
+	return 0;
 }
 
 static int rds_peer_describe(struct sk_buff *skb, struct rds_peer *peer, bool with_token)
 {
-	struct rds_peer_journal journal;
+	struct rds_peer_history history;
 	unsigned int nr_up;
 	bool extended;
 
 	spin_lock_bh(&peer->lock);
-	journal = peer->journal;
+	history = peer->history;
 	extended = peer->extended;
 	nr_up = peer->nr_up;
 	spin_unlock_bh(&peer->lock);
 
-	return rds_peer_put_id(skb, &peer->id) ?:
-	       rds_peer_put_state(skb, &journal, extended) ?:
-	       rds_peer_put_traffic(skb, peer, NULL) ?:
-	       rds_peer_put_resets(skb, &journal) ?:
-	       rds_peer_put_refusals(skb, &journal, with_token) ?:
-	       nla_put_u8(skb, RDS_A_PEER_CHANNELS, nr_up) ?:
-	       rds_peer_put_moves(skb, &journal) ?:
-	       rds_channel_put_route(skb, &peer->first);
+	if (rds_peer_put_id(skb, &peer->id) ||
+	    rds_peer_put_state(skb, &history, extended) ||
+	    rds_peer_put_traffic(skb, peer, NULL) ||
+	    rds_peer_put_resets(skb, &history) ||
+	    rds_peer_put_refusals(skb, &history, with_token) ||
+	    nla_put_u8(skb, RDS_A_PEER_CHANNELS, nr_up) ||
+	    rds_peer_put_moves(skb, &history) ||
+	    rds_channel_put_route(skb, &peer->first))
+		return -EMSGSIZE;
+	return 0;
 }
 
 static int rds_peer_dump(struct sk_buff *skb, struct netlink_callback *cb, struct rds_peer *peer,
@@ -169,6 +192,9 @@ static int rds_peer_dump(struct sk_buff *skb, struct netlink_callback *cb, struc
 	return rds_dump_end(skb, header, rds_peer_describe(skb, peer, with_token));
 }
 
+/* Serial numbers rise along the list of peers, so the dump resumes in the right place even if peers
+ * have come or gone since the last call.
+ */
 int rds_peer_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	bool with_token = netlink_net_capable(cb->skb, CAP_NET_ADMIN);
@@ -188,15 +214,26 @@ int rds_peer_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	return skb->len;
 }
 
+/**
+ * rds_admin_peer_changed() - notify netlink listeners that a peer's state or route has changed
+ * @peer: the peer
+ *
+ * Anyone may listen, so the notification never includes an application's token.
+ *
+ * Context: Process context. May sleep. Takes the peer's lock and those of its channels.
+ */
 void rds_admin_peer_changed(struct rds_peer *peer)
 {
 	struct net *net = peer->rn->net;
 	struct sk_buff *skb;
+	int err = -ENOMEM;
 
-	if (!rds_notice_is_wanted(net))
+	if (!rds_notify_has_listeners(net))
 		return;
-	skb = rds_notice_begin(RDS_CMD_PEER_CHANGED);
-	rds_notice_end(net, skb, skb ? rds_peer_describe(skb, peer, false) : -ENOMEM);
+	skb = rds_notify_begin(RDS_CMD_PEER_CHANGED);
+	if (skb)
+		err = rds_peer_describe(skb, peer, false);
+	rds_notify_end(net, skb, err);
 }
 
 int rds_peer_reset_doit(struct sk_buff *skb, struct genl_info *info)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The RDS_INFO_* records of sockets, and of the messages that wait. */
+/* The RDS_INFO_* records of sockets, and of the messages that are unread, unsent or unacked. */
 #include "admin/snapshot.h"
 #include "peer/peer.h"
 #include "socket/sock.h"
@@ -91,6 +91,7 @@ void rds_info_unread(struct rds_snapshot *snap)
 	rds_snapshot_sockets(snap, rds_info_inbox);
 }
 
+/* Returns false, so that rds_channel_visit_unsent() goes on to the next message. */
 static bool rds_info_outgoing(struct rds_channel *channel, struct rds_message *msg, void *snap)
 {
 	const struct rds_peer_id *id = &channel->peer->id;

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Listing who has pinned what, socket by socket. Neither a key nor an address in memory
- * is ever shown.
+/* Listing registered memory over netlink. Each socket has one message for all its classic regions
+ * together, and one for each handle. Anyone may ask, so neither a key nor a memory address is
+ * shown.
  */
 #include "admin/netlink.h"
 #include "socket/sock.h"
 
-/* The next message. Handle 0 stands for the socket's classic registrations. */
+/* Where a dump resumes: at the socket with this @serial, and at the first handle whose id is at
+ * least @handle. Ids start at 1, so 0 stands for the socket's classic regions.
+ */
 struct rds_region_cursor {
 	u64 serial;
 	u64 handle;
@@ -16,12 +19,16 @@ static int rds_region_put_common(struct sk_buff *skb, struct netlink_callback *c
 {
 	const struct rds_zone *zone = READ_ONCE(rs->zone);
 
-	return nla_put_in6_addr(skb, RDS_A_REGION_ADDRESS, &rs->name.addr.ip) ?:
-	       nla_put_u16(skb, RDS_A_REGION_PORT, rs->name.port) ?:
-	       (zone ? nla_put_string(skb, RDS_A_REGION_ZONE, zone->name) : 0) ?:
-	       rds_dump_put_user(skb, cb, RDS_A_REGION_OWNER, owner) ?:
-	       nla_put_u64_64bit(skb, RDS_A_REGION_BYTES, bytes, RDS_A_REGION_PAD) ?:
-	       nla_put_u32(skb, RDS_A_REGION_WINDOWS, windows);
+	if (nla_put_in6_addr(skb, RDS_A_REGION_ADDRESS, &rs->name.addr.ip) ||
+	    nla_put_u16(skb, RDS_A_REGION_PORT, rs->name.port))
+		return -EMSGSIZE;
+	if (zone && nla_put_string(skb, RDS_A_REGION_ZONE, zone->name))
+		return -EMSGSIZE;
+	if (rds_dump_put_user(skb, cb, RDS_A_REGION_OWNER, owner) ||
+	    nla_put_u64_64bit(skb, RDS_A_REGION_BYTES, bytes, RDS_A_REGION_PAD) ||
+	    nla_put_u32(skb, RDS_A_REGION_WINDOWS, windows))
+		return -EMSGSIZE;
+	return 0;
 }
 
 static int rds_region_dump_classic(struct sk_buff *skb, struct netlink_callback *cb,
@@ -30,6 +37,7 @@ static int rds_region_dump_classic(struct sk_buff *skb, struct netlink_callback 
 	unsigned int windows;
 	void *header;
 	u64 bytes;
+	int err;
 
 	spin_lock_bh(&rs->windows.lock);
 	windows = rs->windows.nr_classic;
@@ -41,9 +49,8 @@ static int rds_region_dump_classic(struct sk_buff *skb, struct netlink_callback 
 	header = rds_dump_begin(skb, cb);
 	if (!header)
 		return -EMSGSIZE;
-	return rds_dump_end(skb, header,
-			    rds_region_put_common(skb, cb, rs, READ_ONCE(rs->sk.sk_uid), bytes,
-						  windows));
+	err = rds_region_put_common(skb, cb, rs, READ_ONCE(rs->sk.sk_uid), bytes, windows);
+	return rds_dump_end(skb, header, err);
 }
 
 static int rds_region_dump_handle(struct sk_buff *skb, struct netlink_callback *cb,
@@ -51,33 +58,53 @@ static int rds_region_dump_handle(struct sk_buff *skb, struct netlink_callback *
 {
 	const struct rds_region *region = handle->region;
 	void *header = rds_dump_begin(skb, cb);
-	int err;
+	pid_t pid = 0;
 
 	if (!header)
 		return -EMSGSIZE;
-	err = rds_region_put_common(skb, cb, rs, region->owner, region->span.len,
-				    atomic_read(&handle->windows)) ?:
-	      nla_put_u64_64bit(skb, RDS_A_REGION_ID, region->id, RDS_A_REGION_PAD) ?:
-	      nla_put_u64_64bit(skb, RDS_A_REGION_HANDLE, handle->id, RDS_A_REGION_PAD) ?:
-	      nla_put_u32(skb, RDS_A_REGION_ACCESS, region->access) ?:
-	      nla_put_u32(skb, RDS_A_REGION_PID,
-			  pid_has_task(region->pid, PIDTYPE_TGID) ? pid_vnr(region->pid) : 0);
-	return rds_dump_end(skb, header, err);
+	if (rds_region_put_common(skb, cb, rs, region->owner, region->span.len,
+				  atomic_read(&handle->windows)) ||
+	    nla_put_u64_64bit(skb, RDS_A_REGION_ID, region->id, RDS_A_REGION_PAD) ||
+	    nla_put_u64_64bit(skb, RDS_A_REGION_HANDLE, handle->id, RDS_A_REGION_PAD) ||
+	    nla_put_u32(skb, RDS_A_REGION_ACCESS, region->access))
+		goto nla_put_failure;
+
+	/* A region can outlive the process that added it. */
+	if (pid_has_task(region->pid, PIDTYPE_TGID))
+		pid = pid_vnr(region->pid);
+	if (nla_put_u32(skb, RDS_A_REGION_PID, pid))
+		goto nla_put_failure;
+
+	genlmsg_end(skb, header);
+	return 0;
+
+nla_put_failure:
+	genlmsg_cancel(skb, header);
+	return -EMSGSIZE;
 }
 
+/* Dumps a socket's regions from the handle *@next on, and advances *@next as it goes. */
 static int rds_region_dump_socket(struct sk_buff *skb, struct netlink_callback *cb,
 				  struct rds_sock *rs, u64 *next)
 {
 	struct rds_handle *handle;
-	int err = *next ? 0 : rds_region_dump_classic(skb, cb, rs);
+	int err = 0;
 
-	if (err)
-		return err;
+	if (!*next) {
+		err = rds_region_dump_classic(skb, cb, rs);
+		if (err)
+			return err;
+	}
+
 	spin_lock(&rs->handles.lock);
-	while (!err && (handle = rds_handle_from(&rs->handles, *next))) {
+	while ((handle = rds_handle_find_from(&rs->handles, *next))) {
 		err = rds_region_dump_handle(skb, cb, rs, handle);
-		/* One that did not fit opens the next part. */
-		*next = err ? handle->id : handle->id + 1;
+		if (err) {
+			/* The next buffer starts with the handle that did not fit. */
+			*next = handle->id;
+			break;
+		}
+		*next = handle->id + 1;
 	}
 	spin_unlock(&rs->handles.lock);
 	return err;

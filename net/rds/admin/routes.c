@@ -1,18 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Routes and channels over netlink: listing them, and adding the addresses that make more. */
+/* Routes and channels over netlink: listing them, and managing the extra local addresses that are
+ * offered to peers for further routes.
+ */
 #include "admin/netlink.h"
 #include "peer/peer.h"
 
-/* Where a dump of things that belong to peers has got to. */
+/* Where a dump of routes or channels resumes. */
 struct rds_dump_position {
-	u64 serial;		/* of the peer */
-	unsigned int index;	/* of its next thing */
+	u64 serial;		/* the peer's serial number */
+	unsigned int index;	/* the index of that peer's next route or channel */
 };
 
-/* Fills in a message about one thing. Returns -ENOENT if @peer has none at that @index. */
+/* Fills in the message for one route or channel. Returns 0, -EMSGSIZE if it does not fit, or
+ * -ENOENT if @peer has none at @index.
+ */
 typedef int (*rds_peer_describer)(struct sk_buff *skb, struct rds_peer *peer, unsigned int index);
 
-static int rds_dump_of_peers(struct sk_buff *skb, struct netlink_callback *cb, unsigned int most,
+/* Dumps the routes or channels of every peer, by calling @describe for each index below @count. */
+static int rds_dump_per_peer(struct sk_buff *skb, struct netlink_callback *cb, unsigned int count,
 			     rds_peer_describer describe)
 {
 	struct rds_dump_position *position = (void *)cb->ctx;
@@ -27,7 +32,7 @@ static int rds_dump_of_peers(struct sk_buff *skb, struct netlink_callback *cb, u
 		if (peer->serial > position->serial)
 			*position = (struct rds_dump_position) { .serial = peer->serial };
 
-		for (; position->index < most; position->index++) {
+		for (; position->index < count; position->index++) {
 			void *header = rds_dump_begin(skb, cb);
 
 			if (!header)
@@ -42,6 +47,7 @@ unlock:
 	return skb->len;
 }
 
+/* Counts the peer's channels that are up on @route. */
 static u8 rds_peer_channels_on(struct rds_peer *peer, const struct rds_route_id *route)
 {
 	struct rds_channel *channel;
@@ -49,12 +55,12 @@ static u8 rds_peer_channels_on(struct rds_peer *peer, const struct rds_route_id 
 
 	lockdep_assert_held(&peer->lock);
 	rds_for_each_channel(channel, peer)
-		count += channel->journal.state == RDS_LINK_UP &&
-			 rds_route_id_equal(&channel->journal.route, route);
+		count += channel->history.state == RDS_LINK_UP &&
+			 rds_route_id_equal(&channel->history.route, route);
 	return count;
 }
 
-/* A peer that knows no other route has only its primary one, which fares as the peer does. */
+/* A peer without a table of routes has only its primary route, whose last failure is the peer's. */
 static int rds_route_describe(struct sk_buff *skb, struct rds_peer *peer, unsigned int index)
 {
 	struct rds_route route = { .id = rds_primary_route(&peer->id) };
@@ -66,7 +72,7 @@ static int rds_route_describe(struct sk_buff *skb, struct rds_peer *peer, unsign
 	if (exists && peer->routes)
 		route = peer->routes->list[index];
 	else
-		route.failure = peer->journal.failure;
+		route.failure = peer->history.failure;
 	if (rds_route_is_down(peer, &route))
 		state = RDS_ROUTE_DOWN;
 	else if (route.failure)
@@ -76,18 +82,22 @@ static int rds_route_describe(struct sk_buff *skb, struct rds_peer *peer, unsign
 	if (!exists)
 		return -ENOENT;
 
-	return rds_peer_put_id(skb, &peer->id) ?:
-	       rds_peer_put_route(skb, &route.id) ?:
-	       nla_put_u8(skb, RDS_A_PEER_ROUTE_STATE, state) ?:
-	       nla_put_u8(skb, RDS_A_PEER_CHANNELS, channels) ?:
-	       (state == RDS_ROUTE_FAILED ? nla_put_u8(skb, RDS_A_PEER_FAILURE, route.failure) : 0);
+	if (rds_peer_put_id(skb, &peer->id) ||
+	    rds_peer_put_route(skb, &route.id) ||
+	    nla_put_u8(skb, RDS_A_PEER_ROUTE_STATE, state) ||
+	    nla_put_u8(skb, RDS_A_PEER_CHANNELS, channels))
+		return -EMSGSIZE;
+	if (state == RDS_ROUTE_FAILED && nla_put_u8(skb, RDS_A_PEER_FAILURE, route.failure))
+		return -EMSGSIZE;
+	return 0;
 }
 
 int rds_route_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	return rds_dump_of_peers(skb, cb, RDS_MAX_ROUTES, rds_route_describe);
+	return rds_dump_per_peer(skb, cb, RDS_MAX_ROUTES, rds_route_describe);
 }
 
+/* Tests whether the channel has an open link on which transfers can be posted to the adapter. */
 static bool rds_channel_is_direct(struct rds_channel *channel)
 {
 	struct rds_link *link;
@@ -95,7 +105,7 @@ static bool rds_channel_is_direct(struct rds_channel *channel)
 
 	rcu_read_lock();
 	link = rcu_dereference(channel->link);
-	direct = link && READ_ONCE(link->open) && READ_ONCE(link->direct);
+	direct = link && READ_ONCE(link->locked.open) && READ_ONCE(link->locked.direct);
 	rcu_read_unlock();
 	return direct;
 }
@@ -109,22 +119,24 @@ static int rds_channel_describe(struct sk_buff *skb, struct rds_peer *peer, unsi
 	if (!channel)
 		return -ENOENT;
 	spin_lock_bh(&peer->lock);
-	state = channel->journal.state;
-	state_at = channel->journal.state_at;
+	state = channel->history.state;
+	state_at = channel->history.state_at;
 	spin_unlock_bh(&peer->lock);
 
-	return rds_peer_put_id(skb, &peer->id) ?:
-	       nla_put_u8(skb, RDS_A_PEER_CHANNEL, index) ?:
-	       nla_put_u8(skb, RDS_A_PEER_STATE, state) ?:
-	       rds_peer_put_age(skb, RDS_A_PEER_STATE_AGE, state_at) ?:
-	       rds_channel_put_route(skb, channel) ?:
-	       (rds_channel_is_direct(channel) ? nla_put_flag(skb, RDS_A_PEER_DIRECT) : 0) ?:
-	       rds_peer_put_traffic(skb, peer, channel);
+	if (rds_peer_put_id(skb, &peer->id) ||
+	    nla_put_u8(skb, RDS_A_PEER_CHANNEL, index) ||
+	    nla_put_u8(skb, RDS_A_PEER_STATE, state) ||
+	    rds_peer_put_age(skb, RDS_A_PEER_STATE_AGE, state_at) ||
+	    rds_channel_put_route(skb, channel))
+		return -EMSGSIZE;
+	if (rds_channel_is_direct(channel) && nla_put_flag(skb, RDS_A_PEER_DIRECT))
+		return -EMSGSIZE;
+	return rds_peer_put_traffic(skb, peer, channel);
 }
 
 int rds_channel_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	return rds_dump_of_peers(skb, cb, RDS_MAX_CHANNELS, rds_channel_describe);
+	return rds_dump_per_peer(skb, cb, RDS_MAX_CHANNELS, rds_channel_describe);
 }
 
 int rds_address_add_doit(struct sk_buff *skb, struct genl_info *info)
@@ -167,9 +179,12 @@ int rds_address_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	mutex_lock(&rn->added_lock);
 	for (; *index < rn->nr_added; (*index)++) {
 		void *header = rds_dump_begin(skb, cb);
+		int err;
 
-		if (!header || rds_dump_end(skb, header, nla_put_in6_addr(skb, RDS_A_PEER_LOCAL,
-									  &rn->added[*index])))
+		if (!header)
+			break;
+		err = nla_put_in6_addr(skb, RDS_A_PEER_LOCAL, &rn->added[*index]);
+		if (rds_dump_end(skb, header, err))
 			break;
 	}
 	mutex_unlock(&rn->added_lock);

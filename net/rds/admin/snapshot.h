@@ -1,21 +1,35 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* One RDS_INFO_* array while it is being filled, and the functions that fill one. */
+/* The buffer in which an RDS_INFO_* array is built, and the functions that fill it. Each
+ * rds_info_*() function adds the records of one kind, and may sleep.
+ */
 #ifndef RDS_ADMIN_SNAPSHOT_H
 #define RDS_ADMIN_SNAPSHOT_H
 
 #include "netns.h"
-#include "transport.h"
+#include "registry.h"
 
 struct rds_peer;
 
-/* @needed counts on past @room, so that a snapshot with no room measures. */
+/**
+ * struct rds_snapshot - an RDS_INFO_* array that is being filled
+ * @rn: the namespace to describe
+ * @records: the buffer, or NULL if @room is 0
+ * @record_size: the size of one record
+ * @room: the size of @records in bytes
+ * @needed: the bytes of all the records added so far, including those that did not fit. So a pass
+ *	with no room measures the array.
+ * @v6: the caller wants the RDS6_INFO_* form, which lists both address families
+ *
+ * A snapshot is private to one call of getsockopt(). Adding a record does not sleep or fault, so it
+ * can be done under a spinlock.
+ */
 struct rds_snapshot {
 	struct rds_net *rn;
 	void *records;
 	size_t record_size;
 	size_t room;
 	size_t needed;
-	bool v6;	/* the RDS6_ form, which lists both families */
+	bool v6;
 };
 
 static inline void rds_snapshot_add(struct rds_snapshot *snap, const void *record)
@@ -25,7 +39,7 @@ static inline void rds_snapshot_add(struct rds_snapshot *snap, const void *recor
 	snap->needed += snap->record_size;
 }
 
-/* Adds the form that was asked for, if that form can show @addr. */
+/* Adds whichever form of a record was asked for. The IPv4 form is left out if @addr is IPv6. */
 static inline void rds_snapshot_add_either(struct rds_snapshot *snap, const struct rds_addr *addr,
 					   const void *v4, const void *v6)
 {

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Adding, deleting and listing zones. Each holds a reference to the RDMA transport, so that
- * reloading a module cannot quietly take a protection away.
+/* Adding, deleting and listing zones. Each zone holds a reference to the RDMA transport, so that
+ * reloading its module cannot silently remove the protection that a zone gives.
  */
 #include <net/ipv6.h>
 
 #include "admin/admin.h"
 #include "admin/netlink.h"
-#include "channel/link.h"
+#include "netns.h"
+#include "registry.h"
 #include "socket/sock.h"
 
 #define RDS_NAME_CHARACTERS \
@@ -36,18 +37,23 @@ static int rds_zone_parse_peer(struct rds_zone *zone, const struct nlattr *nest,
 	return 0;
 }
 
+/* RDS_A_ZONE_PEER can repeat, and @info->attrs has only the last, so this walks the message. */
 static int rds_zone_parse_peers(struct rds_zone *zone, struct genl_info *info)
 {
 	const struct nlattr *attr;
-	int left, err = 0;
+	int left, err;
 
-	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left)
-		if (!err && nla_type(attr) == RDS_A_ZONE_PEER)
-			err = rds_zone_parse_peer(zone, attr, info->extack);
-	return err;
+	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left) {
+		if (nla_type(attr) != RDS_A_ZONE_PEER)
+			continue;
+		err = rds_zone_parse_peer(zone, attr, info->extack);
+		if (err)
+			return err;
+	}
+	return 0;
 }
 
-static bool rds_zone_name_is_good(const char *name)
+static bool rds_zone_name_is_valid(const char *name)
 {
 	return *name && !name[strspn(name, RDS_NAME_CHARACTERS)] && strcmp(name, "default");
 }
@@ -59,7 +65,7 @@ static int rds_zone_parse(struct rds_zone *zone, struct genl_info *info)
 	if (!attrs[RDS_A_ZONE_NAME] || !attrs[RDS_A_ZONE_TOS] || !attrs[RDS_A_ZONE_OWNER])
 		return rds_refuse(info->extack, -EINVAL, "a zone needs a name, a TOS and an owner");
 	nla_strscpy(zone->name, attrs[RDS_A_ZONE_NAME], sizeof(zone->name));
-	if (!rds_zone_name_is_good(zone->name))
+	if (!rds_zone_name_is_valid(zone->name))
 		return rds_refuse(info->extack, -EINVAL,
 				  "a zone's name has letters, digits, - and _, and is not default");
 	zone->owner = make_kuid(current_user_ns(), nla_get_u32(attrs[RDS_A_ZONE_OWNER]));
@@ -86,13 +92,12 @@ static int rds_zone_check_new(struct rds_net *rn, const struct rds_zone *zone,
 	return 0;
 }
 
-/* Links that the lane has by now are the default zone's, and so must be made anew. */
 static int rds_zone_install(struct rds_net *rn, struct rds_zone *zone,
 			    struct netlink_ext_ack *extack)
 {
 	int err;
 
-	zone->transport = rds_transport_get(RDS_TRANS_IB);
+	zone->transport = rds_transport_get_fabric();
 	if (!zone->transport)
 		return rds_refuse(extack, -ENODEV, "rds_rdma is not loaded");
 	err = zone->transport->fabric->add_zone(rn->net, zone);
@@ -103,6 +108,8 @@ static int rds_zone_install(struct rds_net *rn, struct rds_zone *zone,
 	refcount_set(&zone->refs, 1);
 	list_add_tail(&zone->node, &rn->zones);
 	set_bit(zone->tos, rn->zone_lanes);
+
+	/* Any links that the lane has already are in the default zone's domain. Replace them. */
 	rds_peers_reset(rn->net, &(struct rds_peer_filter) { .tos = &zone->tos }, RDS_CAUSE_ADMIN);
 	return 0;
 }
@@ -116,11 +123,21 @@ int rds_zone_add_doit(struct sk_buff *skb, struct genl_info *info)
 	if (!zone)
 		return -ENOMEM;
 	mutex_lock(&rn->zones_lock);
-	err = rds_zone_parse(zone, info) ?: rds_zone_check_new(rn, zone, info->extack) ?:
-	      rds_zone_install(rn, zone, info->extack);
-	mutex_unlock(&rn->zones_lock);
+	err = rds_zone_parse(zone, info);
 	if (err)
-		kfree(zone);
+		goto unlock_and_free;
+	err = rds_zone_check_new(rn, zone, info->extack);
+	if (err)
+		goto unlock_and_free;
+	err = rds_zone_install(rn, zone, info->extack);
+	if (err)
+		goto unlock_and_free;
+	mutex_unlock(&rn->zones_lock);
+	return 0;
+
+unlock_and_free:
+	mutex_unlock(&rn->zones_lock);
+	kfree(zone);
 	return err;
 }
 
@@ -131,7 +148,9 @@ static void rds_zone_free(struct rds_zone *zone)
 	kfree(zone);
 }
 
-/* The transport has left the namespace already. */
+/* Frees the zones of a namespace that is exiting. The transport has already left the namespace and
+ * destroyed their domains, so del_zone is not called.
+ */
 void rds_zones_net_exit(struct rds_net *rn)
 {
 	struct rds_zone *zone, *next;
@@ -189,23 +208,31 @@ static int rds_zone_dump(struct sk_buff *skb, struct netlink_callback *cb,
 {
 	void *header = rds_dump_begin(skb, cb);
 	unsigned int i;
-	int err;
 
 	if (!header)
 		return -EMSGSIZE;
-	err = nla_put_string(skb, RDS_A_ZONE_NAME, zone->name) ?:
-	      nla_put_u8(skb, RDS_A_ZONE_TOS, zone->tos) ?:
-	      rds_dump_put_user(skb, cb, RDS_A_ZONE_OWNER, zone->owner) ?:
-	      rds_zone_put_pages(skb, RDS_A_ZONE_PINNED, atomic_long_read(&zone->pinned)) ?:
-	      nla_put_u32(skb, RDS_A_ZONE_SOCKETS, refcount_read(&zone->refs) - 1);
-	if (!err && zone->budget != RDS_NO_BUDGET)
-		err = rds_zone_put_pages(skb, RDS_A_ZONE_BUDGET, zone->budget);
-	for (i = 0; i < zone->nr_peers && !err; i++)
-		err = rds_zone_put_peer(skb, &zone->peers[i]);
-	return rds_dump_end(skb, header, err);
+	/* All the references but one, which is the list's, belong to sockets. */
+	if (nla_put_string(skb, RDS_A_ZONE_NAME, zone->name) ||
+	    nla_put_u8(skb, RDS_A_ZONE_TOS, zone->tos) ||
+	    rds_dump_put_user(skb, cb, RDS_A_ZONE_OWNER, zone->owner) ||
+	    rds_zone_put_pages(skb, RDS_A_ZONE_PINNED, atomic_long_read(&zone->pinned)) ||
+	    nla_put_u32(skb, RDS_A_ZONE_SOCKETS, refcount_read(&zone->refs) - 1))
+		goto nla_put_failure;
+	if (zone->budget != RDS_NO_BUDGET &&
+	    rds_zone_put_pages(skb, RDS_A_ZONE_BUDGET, zone->budget))
+		goto nla_put_failure;
+	for (i = 0; i < zone->nr_peers; i++)
+		if (rds_zone_put_peer(skb, &zone->peers[i]))
+			goto nla_put_failure;
+	genlmsg_end(skb, header);
+	return 0;
+
+nla_put_failure:
+	genlmsg_cancel(skb, header);
+	return -EMSGSIZE;
 }
 
-/* In order of TOS, which is where it carries on. */
+/* Zones are dumped in order of TOS, so the next TOS is all that the dump needs to resume. */
 int rds_zone_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct rds_net *rn = rds_dump_net(cb);

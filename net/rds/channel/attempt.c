@@ -1,29 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A channel's attempts to connect: which link it dials, how long that may take, and how long it
- * rests before the next. Only the channel's owner calls these.
+/* A channel's attempts to connect: which link it dials, how long an attempt may take, and how long
+ * the channel rests before the next. Only the channel's owner calls these functions.
  */
 #include <linux/random.h>
 
 #include "peer/peer.h"
 #include "settings.h"
 
-/* The connection manager takes some 5 s to resend a lost packet, so starting over
- * is quicker. Now and then an attempt gets longer, in case all is merely slow; not
- * often, since that also delays the end of an outage.
+/* The RDMA connection manager takes about 5 s to resend a lost packet, so a short timeout and a new
+ * attempt are quicker. In case the other host is merely slow, an attempt gets RDS_SLOW_CONNECT_TIME
+ * after 10 timeouts, and again after every 32 more. That is kept rare, because a long attempt also
+ * delays recovery from an outage.
  */
 #define RDS_CONNECT_TIME	HZ
 #define RDS_CONNECT_SPREAD	(HZ / 3)
 #define RDS_SLOW_CONNECT_TIME	(10 * HZ)
 #define RDS_SLOW_CONNECT_AFTER	10
 #define RDS_SLOW_CONNECT_EVERY	32
-/* For a peer that only answers, and so leaves it to the other end to start over. */
+/* The timeout for accepting with nothing to send, when retrying is left to the other end. */
 #define RDS_ANSWER_TIME		(4 * HZ)
-/* An attempt can fail at once. A turn that others wait for lasts this long all the same. */
-#define RDS_TURN_TIME		HZ
-/* Between the starts of two tests of routes. */
+/* An attempt can fail at once. While other peers wait for dial slots, it still uses up this long.
+ */
+#define RDS_DIAL_SLOT_TIME	HZ
+/* The time between the starts of two route tests. */
 #define RDS_TEST_REST		HZ
 
-/* Returns a link to dial, or an error. */
+/* Chooses a route, and returns a link that is ready to be dialled on it, or an ERR_PTR(). */
 struct rds_link *rds_channel_create_link(struct rds_channel *channel)
 {
 	struct rds_peer *peer = channel->peer;
@@ -35,8 +37,10 @@ struct rds_link *rds_channel_create_link(struct rds_channel *channel)
 	err = rds_channel_choose_route(channel, &route);
 	if (err)
 		return ERR_PTR(err);
-	/* Stock would keep a second stream, so channel 0 must first have shown who is there. */
-	if (rds_channel_is_extra(channel) && route.transport == RDS_TRANS_TCP &&
+	/* Stock would hold on to a second TCP stream, so wait until channel 0 is up and has shown
+	 * which protocol the other host speaks.
+	 */
+	if (rds_channel_is_extra(channel) && rds_trans_is_stream(route.transport) &&
 	    !rds_channel_is_up(&peer->first))
 		return ERR_PTR(-EAGAIN);
 
@@ -54,12 +58,14 @@ struct rds_link *rds_channel_create_link(struct rds_channel *channel)
 	return link;
 }
 
-/* The spread keeps the channels that lost a host together from all dialling it in step. */
+/* Returns the timeout for an attempt in @state, in jiffies. Its random part keeps the channels that
+ * lost a host at the same moment from redialling it in step.
+ */
 unsigned long rds_link_connect_time(struct rds_link *link, enum rds_channel_state state)
 {
 	struct rds_channel *channel = link->channel;
 
-	/* One dead route of several must not keep the others waiting that long. */
+	/* A long attempt on a dead route would delay trying the other routes. */
 	if (channel->timeouts % RDS_SLOW_CONNECT_EVERY == RDS_SLOW_CONNECT_AFTER &&
 	    !rds_link_has_alternative(link))
 		return RDS_SLOW_CONNECT_TIME;
@@ -76,12 +82,14 @@ void rds_channel_count_attempt(struct rds_channel *channel)
 		channel->attempts_owed--;
 }
 
-/* Each step of an attempt takes a round trip. If the last was slow, so will the next be. Returns
- * how much longer @link may take, now that its time is up.
+/* Returns how many more jiffies an attempt gets when its timeout expires, or 0.
+ *
+ * Each step of an attempt takes a round trip. If the other host answered the last step, but slowly,
+ * the next step will be slow too, and starting again would not help.
  */
 unsigned long rds_link_extra_time(const struct rds_link *link)
 {
-	unsigned long answered_at = READ_ONCE(link->answered_at);
+	unsigned long answered_at = READ_ONCE(link->silence.answered_at);
 	unsigned long attempted = link->channel->attempted;
 	unsigned long deadline;
 
@@ -91,8 +99,9 @@ unsigned long rds_link_extra_time(const struct rds_link *link)
 	return max_t(long, deadline - jiffies, 0);
 }
 
-/* None at first; then random, under a ceiling that doubles, so that two ends
- * which keep crossing fall out of step. The attempt's own time counts towards it.
+/* Returns the backoff before the next attempt, in jiffies. There is none before the first. After
+ * that it is random, under a ceiling that doubles with each attempt, so that two ends whose
+ * requests keep crossing fall out of step. The time that the failed attempt took counts towards it.
  */
 unsigned long rds_channel_rest_time(struct rds_channel *channel)
 {
@@ -106,7 +115,7 @@ unsigned long rds_channel_rest_time(struct rds_channel *channel)
 	pause = msecs_to_jiffies(get_random_u32_below(ceiling) + 1);
 	if (rds_channel_tests_routes(channel))
 		pause = RDS_TEST_REST;
-	else if (rds_peer_turn_is_wanted(channel->peer))
-		pause = max_t(unsigned long, pause, RDS_TURN_TIME);
+	else if (rds_peer_dial_slot_is_wanted(channel->peer))
+		pause = max_t(unsigned long, pause, RDS_DIAL_SLOT_TIME);
 	return pause - min(pause, jiffies - channel->attempted);
 }

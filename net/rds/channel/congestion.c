@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Our copies of the other end's maps of ports. peer/home.c has the other end of them.
+/* Our copies of the other end's maps of congested ports and of full ports. peer/laddr.c keeps the
+ * maps that this host sends.
  *
- * Each channel has copies of its own, since updates on two channels could overtake each other.
+ * Sockets may not send to a congested port. A full port is far over its limit, so messages that are
+ * already queued for it are held back too.
+ *
+ * Every update replaces a whole map. Each channel has its own copies, because updates on two
+ * channels could overtake each other.
  */
 #include <linux/slab.h>
 
@@ -18,7 +23,7 @@ bool rds_channel_has_port(const struct rds_channel *channel, enum rds_map_kind k
 
 unsigned int rds_channel_count_congested(const struct rds_channel *channel)
 {
-	/* As above. */
+	/* Pairs with the release in rds_port_map_alloc(). */
 	const void *words = smp_load_acquire(&channel->maps[RDS_MAP_CONGESTED].words);
 
 	return words ? bitmap_weight(words, RDS_MAP_BYTES * BITS_PER_BYTE) : 0;
@@ -26,19 +31,26 @@ unsigned int rds_channel_count_congested(const struct rds_channel *channel)
 
 static bool rds_port_map_alloc(struct rds_port_map *map)
 {
-	if (!map->words)
+	if (!map->words) {
 		/* A sender that sees the map must see it zeroed. */
 		smp_store_release(&map->words, kzalloc(RDS_MAP_BYTES, GFP_KERNEL));
+	}
 	return map->words;
 }
 
-/* A map is overwritten in place: first the words that now have a port, then those that no longer
- * do.
+/**
+ * struct rds_map_update - an update of a map that is in progress
+ * @map: the map
+ * @used: the words that are not zero in the new map
+ * @cleared: the ports that the update has cleared, each as the bit of its number modulo 64
+ *
+ * Senders read the map without a lock, so a port that stays set must never appear clear. The update
+ * therefore overwrites the words that are not zero, and then zeroes those that it did not write.
  */
 struct rds_map_update {
 	struct rds_port_map *map;
 	DECLARE_BITMAP(used, RDS_MAP_WORDS);
-	__le64 cleared;		/* by port modulo 64 */
+	__le64 cleared;
 };
 
 static void rds_map_update_write(struct rds_map_update *update, unsigned int index,
@@ -65,7 +77,7 @@ static u64 rds_map_update_end(struct rds_map_update *update)
 	return le64_to_cpu(update->cleared);
 }
 
-/* From the base protocol, where the map of congested ports is the payload of a message. */
+/* Takes the base protocol's map of congested ports, which is the payload of the message @map. */
 int rds_channel_set_map(struct rds_channel *channel, struct rds_message *map)
 {
 	struct rds_map_update update = { .map = &channel->maps[RDS_MAP_CONGESTED] };
@@ -91,8 +103,8 @@ int rds_channel_set_map(struct rds_channel *channel, struct rds_message *map)
 	return 0;
 }
 
-/* A full port clears under the lock, together with the release of what was held for it.
- * Otherwise a later message could pass those.
+/* A full port is cleared, and the messages held for it are released, in one hold of the lock.
+ * Otherwise a later message to that port could overtake them.
  */
 static void rds_channel_write_map(struct rds_channel *channel, enum rds_map_kind kind,
 				  const struct rds_wire_map_word *words, unsigned int count)
@@ -113,7 +125,7 @@ static void rds_channel_write_map(struct rds_channel *channel, enum rds_map_kind
 		rds_sock_ports_cleared(channel->peer->rn, cleared);
 }
 
-/* From the extended protocol, which leaves out the words that are zero. */
+/* Takes a map of the extended protocol, which lists only the words that are not zero. */
 int rds_channel_set_map_words(struct rds_channel *channel, enum rds_map_kind kind,
 			      const struct rds_wire_map_word *words, unsigned int count)
 {
@@ -125,7 +137,9 @@ int rds_channel_set_map_words(struct rds_channel *channel, enum rds_map_kind kin
 	return 0;
 }
 
-/* By the receiver, or between links by the owner. If a port is still set, a link will say so. */
+/* The receiver calls this, or between links the owner. Clearing too much is safe, because every new
+ * link starts with the current maps.
+ */
 void rds_channel_clear_map(struct rds_channel *channel, enum rds_map_kind kind)
 {
 	rds_channel_write_map(channel, kind, NULL, 0);

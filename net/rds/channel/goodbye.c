@@ -1,19 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Closing a link that nobody uses, for the sake of its memory. Its channel stays.
+/* Closing an idle link to free its memory. The channel and its sequence numbers remain.
  *
- * A plain close would look like a fault, and could cut what the other end has just begun. So:
+ * A plain close would look like a fault to the other end, and could interrupt a message or a
+ * transfer that it has just begun. So the two ends agree first:
  *
- * 1. The end that finds the link idle stops taking messages for it, and says goodbye.
- * 2. The other end stops too, waits until all that it has sent is acknowledged, and closes.
- * 3. Whichever end has a message by then dials again.
+ * 1. The end that finds the link idle starts no more messages on it, and sends a goodbye.
+ * 2. The other end also starts no more, waits until all that it has sent is acknowledged, and
+ *    closes the link.
+ * 3. An end that has a message to send by then dials again.
  *
- * Stock knows no goodbye, and would dial again at once, so its links stay.
+ * Stock has no goodbye, and would dial again at once, so base links are never closed for idleness.
  */
 #include <linux/string.h>
 
 #include "peer/peer.h"
 
-/* Congestion, at either end, needs a link to bring the news of its end. */
+/* A link without traffic is still needed to watch the peer, or while a port at either end is
+ * congested, since it has to carry the update that clears the port.
+ */
 static bool rds_link_is_needed(const struct rds_link *link)
 {
 	const struct rds_channel *channel = link->channel;
@@ -24,8 +28,8 @@ static bool rds_link_is_needed(const struct rds_link *link)
 	       memchr_inv(link->local_map, 0, RDS_MAP_BYTES);
 }
 
-/* By the owner, at intervals. Says goodbye if no message has gone either way since the last
- * call, and returns whether it did.
+/* The owner calls this at intervals. It sends a goodbye if no message has been sent or received
+ * since the previous call, and returns whether it did.
  */
 bool rds_link_close_if_idle(struct rds_link *link)
 {
@@ -34,12 +38,12 @@ bool rds_link_close_if_idle(struct rds_link *link)
 	bool idle;
 
 	spin_lock_bh(&channel->lock);
-	progress = link->last_sent + atomic64_read(&link->received);
-	idle = progress == link->progress && !rds_link_is_needed(link);
-	link->progress = progress;
+	progress = link->locked.last_sent + atomic64_read(&link->rx.received);
+	idle = progress == link->locked.progress && !rds_link_is_needed(link);
+	link->locked.progress = progress;
 	if (idle) {
-		WRITE_ONCE(link->open, false);
-		rds_link_blame(link, RDS_CAUSE_IDLE);
+		WRITE_ONCE(link->locked.open, false);
+		rds_link_set_cause(link, RDS_CAUSE_IDLE);
 	}
 	spin_unlock_bh(&channel->lock);
 
@@ -48,21 +52,21 @@ bool rds_link_close_if_idle(struct rds_link *link)
 	return idle;
 }
 
-/* By the receiver, whenever messages have been retired. */
+/* Finishes step 2. The receiver calls this whenever messages may have been retired. */
 void rds_link_close_if_drained(struct rds_link *link)
 {
 	lockdep_assert_held(&link->channel->lock);
-	if (link->goodbye_heard && !rds_link_has_unacked(link))
+	if (link->locked.goodbye_received && !rds_link_has_unacked(link))
 		rds_link_fail(link, RDS_CAUSE_IDLE);
 }
 
-/* By the receiver. */
+/* The receiver calls this when a goodbye arrives. */
 void rds_link_take_goodbye(struct rds_link *link)
 {
 	spin_lock_bh(&link->channel->lock);
-	WRITE_ONCE(link->open, false);
-	link->goodbye_heard = true;
-	rds_link_blame(link, RDS_CAUSE_IDLE);
+	WRITE_ONCE(link->locked.open, false);
+	link->locked.goodbye_received = true;
+	rds_link_set_cause(link, RDS_CAUSE_IDLE);
 	rds_link_close_if_drained(link);
 	spin_unlock_bh(&link->channel->lock);
 	rds_link_post(link, RDS_EVENT_GOODBYE);

@@ -1,16 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Links as all but the owner meet them: offering, kicking, failing, and letting go. */
+/* What contexts other than the owner do with a channel's link: offer it, kick it, fail it and
+ * release it. To "kick" a link is to tell its transport that there may be something to send.
+ */
 #include "peer/peer.h"
 
 /* A base peer opens up to 8 TCP streams at once. */
 #define RDS_MAX_OFFERS		16
 
+/**
+ * rds_link_progress() - ask for the next step of dialling
+ * @link: a link that is being dialled
+ *
+ * The channel's owner then calls the transport's advance method, in which it may sleep.
+ *
+ * Context: Any context.
+ */
 void rds_link_progress(struct rds_link *link)
 {
 	rds_link_post(link, RDS_EVENT_PROGRESS);
 }
 EXPORT_SYMBOL_GPL(rds_link_progress);
 
+/**
+ * rds_cause_of() - translate an error into the cause of a link's end
+ * @err: a negative errno
+ *
+ * Context: Any context.
+ * Return: an RDS_CAUSE_* for rds_link_fail(). -ECONNABORTED gives RDS_CAUSE_UNKNOWN, and an error
+ *         with no cause of its own gives RDS_CAUSE_FAULT.
+ */
 int rds_cause_of(int err)
 {
 	switch (err) {
@@ -38,28 +56,38 @@ int rds_cause_of(int err)
 }
 EXPORT_SYMBOL_GPL(rds_cause_of);
 
-/* Notes why @link is about to end. */
-void rds_link_blame(struct rds_link *link, int cause)
+/* Records why @link is about to end. The first cause other than RDS_CAUSE_UNKNOWN is kept. */
+void rds_link_set_cause(struct rds_link *link, int cause)
 {
-	atomic_cmpxchg(&link->cause, RDS_CAUSE_UNKNOWN, cause);
+	atomic_cmpxchg(&link->shared.cause, RDS_CAUSE_UNKNOWN, cause);
 }
 
+/**
+ * rds_link_fail() - report that a link has failed
+ * @link: the link
+ * @cause: an RDS_CAUSE_*, or RDS_CAUSE_UNKNOWN if this failure only follows from another
+ *
+ * The link gets no more messages to send, and the channel's owner closes it later. This may be
+ * called more than once, and the first cause that is known is the one reported.
+ *
+ * Context: Any context.
+ */
 void rds_link_fail(struct rds_link *link, int cause)
 {
-	rds_link_blame(link, cause);
-	WRITE_ONCE(link->failed, true);
+	rds_link_set_cause(link, cause);
+	WRITE_ONCE(link->shared.failed, true);
 	rds_link_post(link, RDS_EVENT_FAILED);
 }
 EXPORT_SYMBOL_GPL(rds_link_fail);
 
-/* The caller holds a reference to the peer, or rn->peers_lock. */
+/* Has the owner drop the link. The caller holds a reference to the peer, or rn->peers_lock. */
 void rds_channel_reset(struct rds_channel *channel, int cause)
 {
 	WRITE_ONCE(channel->reset_cause, cause);
 	rds_channel_post(channel, RDS_EVENT_RESET);
 }
 
-/* Gets the queue moving: by its link, or by asking for one. */
+/* Has @link send what is queued, or without a link asks the owner for one. */
 static void rds_channel_kick_link(struct rds_channel *channel, struct rds_link *link, bool push)
 {
 	if (link)
@@ -75,7 +103,7 @@ void rds_channel_kick(struct rds_channel *channel)
 	rcu_read_unlock();
 }
 
-/* Has the link send that record, and returns whether there is a link. */
+/* Has the channel's link send the record for @update. Returns false if there is no link. */
 bool rds_channel_announce(struct rds_channel *channel, enum rds_update update)
 {
 	struct rds_link *link;
@@ -83,7 +111,7 @@ bool rds_channel_announce(struct rds_channel *channel, enum rds_update update)
 	rcu_read_lock();
 	link = rcu_dereference(channel->link);
 	if (link) {
-		rds_link_raise(link, update);
+		rds_link_schedule_update(link, update);
 		link->transport->kick(link, false);
 	}
 	rcu_read_unlock();
@@ -95,25 +123,28 @@ void rds_link_put(struct rds_link *link)
 	const struct rds_transport *transport = link->transport;
 	struct rds_peer *peer = link->channel->peer;
 
-	if (!refcount_dec_and_test(&link->refs))
+	if (!refcount_dec_and_test(&link->shared.refs))
 		return;
-	if (link->partial)
-		rds_message_put(link->partial);
+	if (link->rx.partial)
+		rds_message_put(link->rx.partial);
 	rds_link_clear_request(link);
 	transport->free(link);
 	rds_peer_put_transport(peer, transport);
 	rds_peer_put(peer);
 }
 
-/* A kick from a socket, whose caller holds no lock and so can do the sending. */
+/* Like rds_channel_kick(), but for a socket call that holds no lock and may sleep, so that the
+ * transport can send in the caller's context. With @push, no message waits to share a frame.
+ */
 void rds_channel_transmit(struct rds_channel *channel, bool push)
 {
 	struct rds_link *link;
-	bool held;
+	bool held = false;
 
 	rcu_read_lock();
 	link = rcu_dereference(channel->link);
-	held = link && link->transport->transmit && refcount_inc_not_zero(&link->refs);
+	if (link && link->transport->transmit)
+		held = refcount_inc_not_zero(&link->shared.refs);
 	if (!held)
 		rds_channel_kick_link(channel, link, push);
 	rcu_read_unlock();
@@ -124,7 +155,9 @@ void rds_channel_transmit(struct rds_channel *channel, bool push)
 	}
 }
 
-/* @transport is from rds_peer_get_transport(), and the link takes that over. */
+/* Initialises the core's part of @link, with one reference for the owner. The link takes over the
+ * caller's hold on @transport, from rds_peer_get_transport().
+ */
 void rds_link_attach(struct rds_link *link, struct rds_channel *channel,
 		     const struct rds_transport *transport, const struct rds_route_id *route)
 {
@@ -132,26 +165,28 @@ void rds_link_attach(struct rds_link *link, struct rds_channel *channel,
 
 	refcount_inc(&peer->refs);
 	link->channel = channel;
-	link->delivery.channel = channel;
+	link->rx.delivery.channel = channel;
 	link->rn = peer->rn;
+	link->net = peer->rn->net;
+	link->counters = peer->rn->counters;
 	link->transport = transport;
 	link->id = &peer->id;
 	link->route = *route;
 	link->extra_channel = rds_channel_is_extra(channel) ? channel->index : 0;
-	link->local_map = peer->home->maps[RDS_MAP_CONGESTED];
-	link->stock = &peer->stock;
-	link->window = RDS_INITIAL_WINDOW;
-	link->window_sent = RDS_INITIAL_WINDOW;
-	link->room = RDS_INITIAL_WINDOW;
-	link->updates = BIT(RDS_UPDATE_ADDRESSES);
+	link->local_map = peer->laddr->maps[RDS_MAP_CONGESTED];
+	link->peer_state = &peer->state;
+	link->locked.window = RDS_INITIAL_WINDOW;
+	link->tx.window_sent = RDS_INITIAL_WINDOW;
+	link->rx.room = RDS_INITIAL_WINDOW;
+	link->shared.updates = BIT(RDS_UPDATE_ADDRESSES);
 	if (!rds_channel_tests_routes(channel))
-		link->updates |= BIT(RDS_UPDATE_CONGESTED) | BIT(RDS_UPDATE_FULL);
-	refcount_set(&link->refs, 1);
-	INIT_LIST_HEAD(&link->kept);
+		link->shared.updates |= BIT(RDS_UPDATE_CONGESTED) | BIT(RDS_UPDATE_FULL);
+	refcount_set(&link->shared.refs, 1);
+	INIT_LIST_HEAD(&link->tx.retained);
 }
 
-/* Returns true if @link is now the owner's, which will accept or close it. The event is posted
- * under the lock, so that none follows a stop.
+/* Queues a link that the other end has dialled. Returns true if it now belongs to the owner, which
+ * will accept or close it. The event is posted under the lock, so that none can follow a stop.
  */
 bool rds_channel_add_offer(struct rds_channel *channel, struct rds_link *link,
 			   const struct rds_transport *transport, const struct rds_route_id *route)
@@ -162,7 +197,7 @@ bool rds_channel_add_offer(struct rds_channel *channel, struct rds_link *link,
 	added = !channel->stopping && channel->nr_offers < RDS_MAX_OFFERS;
 	if (added) {
 		rds_link_attach(link, channel, transport, route);
-		list_add_tail(&link->offer_node, &channel->offers);
+		list_add_tail(&link->locked.offer_node, &channel->offers);
 		WRITE_ONCE(channel->nr_offers, channel->nr_offers + 1);
 		rds_channel_post(channel, RDS_EVENT_OFFERED);
 	}
@@ -175,9 +210,9 @@ struct rds_link *rds_channel_take_offer(struct rds_channel *channel)
 	struct rds_link *offer;
 
 	spin_lock_bh(&channel->lock);
-	offer = list_first_entry_or_null(&channel->offers, struct rds_link, offer_node);
+	offer = list_first_entry_or_null(&channel->offers, struct rds_link, locked.offer_node);
 	if (offer) {
-		list_del(&offer->offer_node);
+		list_del(&offer->locked.offer_node);
 		WRITE_ONCE(channel->nr_offers, channel->nr_offers - 1);
 	}
 	spin_unlock_bh(&channel->lock);

@@ -1,34 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0
-/* How and when the operations on our own messages start.
+/* How and when the operations on our own messages start. channel/outcome.c finishes them.
  *
- * A transfer is either posted to the adapter, or carried in its message for the other end's CPU
- * to run. That is decided as it is transmitted. An atomic is always carried.
+ * A transfer is either posted to the adapter, or carried with its message for the other end's CPU
+ * to run. The choice is made when the message is transmitted. An atomic is always carried. An
+ * operation is "open" until it has a status.
  *
- * A carried operation runs only as its message arrives, and its reply is saved, so it runs once
- * whatever the links do. But nobody can know how much of a posted transfer ran before its link
- * broke. If its message has not arrived it runs again, and to have the effect of running once it
- * must then find the bytes that it found before. So within a flow:
+ * Running once
  *
- * - a WRITE is not posted while a posted READ is open, since any two keys may share their bytes;
- * - a READ is not posted while a posted WRITE from the same buffer is open.
+ * A carried operation runs only when its message arrives, and its reply is saved, so it runs once
+ * however often links break. But nobody can know how much of a posted transfer ran before its link
+ * broke. If its message did not arrive, the transfer runs again. To have the effect of running
+ * once, it must then find the same bytes as before. So within a flow:
+ *
+ * - a WRITE is not posted while a posted READ is open, since any two keys may cover the same bytes;
+ * - a READ is not posted while a posted WRITE from the same local buffer is open.
+ *
+ * Ordering
  *
  * Two more rules keep a flow's operations in order:
  *
  * - nothing is posted while a carried operation is open, since the adapter would overtake it;
- * - a WRITE waits for an earlier operation that is yet to fill its buffer.
+ * - a WRITE waits for an earlier operation that has yet to fill the WRITE's local buffer.
  *
- * A program that asks for no status learns that its READ has finished from the answer to a
- * message, and that answer could overtake the reply with the data. So while such a READ is
- * carried, its flow sends only silent messages. The READ's own goes as a silent one, and goes again
- * when the data is here.
+ * Unreported READs
+ *
+ * A program that asks for no status learns that its READ has finished when the remote program
+ * answers a message. If the READ is carried, that answer could overtake the reply with the data. So
+ * while such a READ is open, its flow sends only silent messages. The READ's own message is
+ * "deferred": it goes as a silent message with the READ, and again for delivery after the reply.
  */
 #include "counters.h"
 #include "memory/transfer.h"
 #include "peer/peer.h"
 #include "settings.h"
 
-/* Transfers with more pairs of runs than this take longer than the round trip that is at stake. */
-#define RDS_OVERLAP_EFFORT	256
+/* With more pairs of runs than this, two buffers are assumed to overlap. Comparing them would take
+ * longer than the round trip that the wait costs.
+ */
+#define RDS_OVERLAP_MAX_PAIRS	256
 
 static bool rds_is_carried(const struct rds_transfer *transfer)
 {
@@ -37,17 +46,18 @@ static bool rds_is_carried(const struct rds_transfer *transfer)
 
 bool rds_message_awaits_reply(const struct rds_message *msg)
 {
-	return msg->asked || rds_is_carried(msg->transfer) || rds_is_carried(msg->atomic);
+	return msg->awaits_receipt || rds_is_carried(msg->transfer) || rds_is_carried(msg->atomic);
 }
 
-/* Whether @msg needs more than an ack. */
-bool rds_message_is_open(const struct rds_message *msg)
+/* Whether @msg waits for more than an ack: for a receipt, or for an operation to finish. */
+bool rds_message_is_pending(const struct rds_message *msg)
 {
-	return msg->asked || rds_transfer_is_open(msg->transfer) ||
+	return msg->awaits_receipt || rds_transfer_is_open(msg->transfer) ||
 	       rds_transfer_is_open(msg->atomic);
 }
 
-/* Whether the READ of @msg has gone ahead and succeeded, so that only the message is left. */
+/* Whether @msg has an unreported READ that has succeeded, so that only the message is left to send.
+ */
 bool rds_message_follows_its_read(const struct rds_message *msg)
 {
 	const struct rds_transfer *transfer = msg->transfer;
@@ -56,7 +66,7 @@ bool rds_message_follows_its_read(const struct rds_message *msg)
 	       !msg->failed;
 }
 
-static unsigned int *rds_flow_tally(struct rds_flow *flow, const struct rds_transfer *transfer)
+static unsigned int *rds_flow_op_counter(struct rds_flow *flow, const struct rds_transfer *transfer)
 {
 	if (transfer->carried)
 		return &flow->nr_carried;
@@ -69,12 +79,12 @@ static void rds_flow_stop_operation(struct rds_flow *flow, struct rds_transfer *
 	if (!transfer || list_empty(&transfer->flow_node))
 		return;
 	list_del_init(&transfer->flow_node);
-	(*rds_flow_tally(flow, transfer))--;
+	(*rds_flow_op_counter(flow, transfer))--;
 	flow->nr_unreported_reads -= transfer->carried && transfer->unreported_read;
 	rds_flow_stall(flow, false);
 }
 
-/* They are to start again. */
+/* Takes the operations of @msg off its flow without a status, so that they can start again. */
 void rds_message_stop_operations(struct rds_message *msg)
 {
 	rds_flow_stop_operation(msg->flow, msg->transfer);
@@ -89,23 +99,28 @@ void rds_message_finish_operation(struct rds_message *msg, struct rds_transfer *
 	transfer->finished = true;
 }
 
-/* A key that the adapter refuses breaks the link, and stale keys come in crowds. So for a while
- * after one, the CPU gets them all.
- */
+/* Whether the transfer of @msg is to be carried rather than posted. A base link can only post. */
 static bool rds_link_must_carry(const struct rds_link *link, const struct rds_message *msg)
 {
 	u64 refused_at = READ_ONCE(link->channel->peer->refused_at);
 
 	if (!link->extended)
 		return false;
-	if (!link->direct || msg->atomic || msg->transmitted ||
-	    (link->carries_reads && !rds_transfer_writes(msg->transfer)))
+	if (!link->locked.direct || msg->atomic)
 		return true;
+	/* This transfer was on a link that broke, and its key may have been the reason. */
+	if (msg->transmitted)
+		return true;
+	if (link->props.carries_reads && !rds_transfer_writes(msg->transfer))
+		return true;
+	/* A key that an adapter refuses breaks the link, and stale keys tend to come in bursts. So
+	 * for a while after a refusal, all transfers go to the CPU, whose refusal harms no link.
+	 */
 	return refused_at && get_jiffies_64() - refused_at <
 			     msecs_to_jiffies(READ_ONCE(rds_settings.key_inquiry_ms));
 }
 
-/* Whether a running operation moves bytes the other way, and may do so in the same buffer. */
+/* Whether a running operation in the opposite direction may use the local buffer of @transfer. */
 static bool rds_flow_buffer_is_busy(const struct rds_flow *flow,
 				    const struct rds_transfer *transfer)
 {
@@ -114,14 +129,16 @@ static bool rds_flow_buffer_is_busy(const struct rds_flow *flow,
 	list_for_each_entry(other, &flow->running, flow_node) {
 		if (rds_transfer_writes(other) == rds_transfer_writes(transfer))
 			continue;
-		if (other->local.nr_runs * transfer->local.nr_runs > RDS_OVERLAP_EFFORT ||
+		if (other->local.nr_runs * transfer->local.nr_runs > RDS_OVERLAP_MAX_PAIRS ||
 		    rds_scatters_overlap(&other->local, &transfer->local))
 			return true;
 	}
 	return false;
 }
 
-/* This one must be exact, since such a READ may be held for as long as its port is not read. */
+/* Whether a fenced READ that is held for a full port has yet to fill the buffer of @write. This
+ * comparison has to be exact, because the READ may be held for as long as its port is not read.
+ */
 static bool rds_flow_holds_fence_for(const struct rds_flow *flow, const struct rds_transfer *write)
 {
 	const struct rds_message *msg;
@@ -135,7 +152,8 @@ static bool rds_flow_holds_fence_for(const struct rds_flow *flow, const struct r
 	return false;
 }
 
-static bool rds_flow_delays(const struct rds_flow *flow, const struct rds_transfer *transfer)
+/* Applies the four rules at the top of this file. */
+static bool rds_flow_must_delay(const struct rds_flow *flow, const struct rds_transfer *transfer)
 {
 	bool writes = rds_transfer_writes(transfer);
 
@@ -150,45 +168,48 @@ static bool rds_flow_delays(const struct rds_flow *flow, const struct rds_transf
 	return flow->nr_posted_writes && rds_flow_buffer_is_busy(flow, transfer);
 }
 
-/* The other end's saved replies come first, since this link has not counted them. */
+/* Whether the link may ask for another reply. The replies that the other end saved from earlier
+ * links are not counted in replies_due, so all of those must have arrived first.
+ */
 static bool rds_link_has_reply_room(const struct rds_link *link)
 {
-	return link->replies_due < RDS_REPLY_WINDOW &&
-	       atomic64_read(&link->replied) >= link->last_saved;
+	return link->locked.replies_due < RDS_REPLY_WINDOW &&
+	       atomic64_read(&link->rx.replied) >= link->locked.last_saved;
 }
 
 static void rds_flow_start_operation(struct rds_flow *flow, struct rds_transfer *transfer,
-				     struct rds_parcel *parcel)
+				     struct rds_outgoing *out)
 {
 	list_add_tail(&transfer->flow_node, &flow->running);
-	(*rds_flow_tally(flow, transfer))++;
+	(*rds_flow_op_counter(flow, transfer))++;
 	if (!transfer->carried) {
-		parcel->transfer = transfer;
+		out->transfer = transfer;
 		return;
 	}
 	flow->nr_unreported_reads += transfer->unreported_read;
-	parcel->carried.ops[parcel->carried.count++] = transfer->op;
+	out->carried.ops[out->carried.count++] = transfer->op;
 	if (rds_transfer_writes(transfer) && transfer->op.len) {
 		transfer->copying = true;
-		parcel->written = transfer;
-		rds_transfer_iter(transfer, &parcel->data);
+		out->written = transfer;
+		rds_transfer_iter(transfer, &out->data);
 	}
 }
 
-/* Starts the operations of @msg, and decides whether it asks for a receipt. Returns false, and
- * starts nothing, if it must wait. An event in its flow or a reply will end that wait.
+/* Starts the operations of @msg and adds them to @out, and decides whether @msg asks for a receipt.
+ * Returns false, with nothing started, if the message has to wait. The wait ends when a reply
+ * arrives, or when another of the flow's operations or held messages moves on.
  */
 bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,
-			      struct rds_parcel *parcel)
+			      struct rds_outgoing *out)
 {
 	struct rds_transfer *transfer = rds_transfer_is_open(msg->transfer) ? msg->transfer : NULL;
 	struct rds_transfer *atomic = rds_transfer_is_open(msg->atomic) ? msg->atomic : NULL;
 	bool deferred, replied_to;
 
 	lockdep_assert_held(&link->channel->lock);
-	parcel->transfer = NULL;
-	parcel->written = NULL;
-	parcel->carried.count = 0;
+	out->transfer = NULL;
+	out->written = NULL;
+	out->carried.count = 0;
 	if (msg->flow->nr_unreported_reads && !msg->silent)
 		return false;
 	if (!transfer && !atomic && !msg->receipt)
@@ -199,39 +220,50 @@ bool rds_link_load_operations(struct rds_link *link, struct rds_message *msg,
 	if (atomic)
 		atomic->carried = true;
 	deferred = rds_is_carried(transfer) && transfer->unreported_read && !msg->silent;
-	msg->asked = link->extended && msg->receipt && msg->receipt->of_port && !deferred &&
-		     (msg->knock || !msg->silent);
+	msg->awaits_receipt = link->extended && msg->receipt && msg->receipt->reports_no_port &&
+			      !deferred && (msg->port_probe || !msg->silent);
 	replied_to = rds_message_awaits_reply(msg);
 	if (replied_to && !rds_link_has_reply_room(link))
 		return false;
-	if (transfer && link->extended && rds_flow_delays(msg->flow, transfer))
+	if (transfer && link->extended && rds_flow_must_delay(msg->flow, transfer))
 		return false;
 
 	if (transfer)
-		rds_flow_start_operation(msg->flow, transfer, parcel);
+		rds_flow_start_operation(msg->flow, transfer, out);
 	if (atomic)
-		rds_flow_start_operation(msg->flow, atomic, parcel);
+		rds_flow_start_operation(msg->flow, atomic, out);
 	if (deferred)
 		msg->flow->deferred = msg;
 	if (rds_is_carried(transfer)) {
-		rds_count(link->rn, send_carried);
-		link->replies_due += rds_operation_yield(&transfer->op);
+		rds_link_count(link, send_carried);
+		link->locked.replies_due += rds_operation_result_len(&transfer->op);
 	}
 	if (replied_to)
-		link->replies_due += RDS_WEIGHT(0);
+		link->locked.replies_due += RDS_WEIGHT(0);
 	return true;
 }
 
-/* Gives the next @len bytes of a carried WRITE. Transports copy them, because TCP can hold on to
- * pages for longer than a cancel can wait.
+/**
+ * rds_outgoing_copy_written() - copy out the next part of a carried WRITE's data
+ * @out: an outgoing message from rds_link_next(), whose written member is set
+ * @to: where to copy the data
+ * @len: how many bytes; at most what is left in the data member of @out
+ *
+ * Transports copy this data rather than send the application's pages, because TCP can hold pages
+ * for longer than a cancel can wait. With the last byte, the written member of @out becomes NULL,
+ * and the transfer may be freed at any time.
+ *
+ * Context: A sender. Does not sleep.
  */
-void rds_parcel_copy_written(struct rds_parcel *parcel, void *to, u32 len)
+void rds_outgoing_copy_written(struct rds_outgoing *out, void *to, u32 len)
 {
-	WARN_ON_ONCE(copy_from_iter(to, len, &parcel->data) != len);
-	if (iov_iter_count(&parcel->data))
+	WARN_ON_ONCE(copy_from_iter(to, len, &out->data) != len);
+	if (iov_iter_count(&out->data))
 		return;
-	/* From here on a reply may free it. Pairs with the acquire in rds_reply_fits(). */
-	smp_store_release(&parcel->written->copying, false);
-	parcel->written = NULL;
+	/* From here on, a reply may free the transfer. Pairs with the acquire in
+	 * rds_reply_is_valid().
+	 */
+	smp_store_release(&out->written->copying, false);
+	out->written = NULL;
 }
-EXPORT_SYMBOL_GPL(rds_parcel_copy_written);
+EXPORT_SYMBOL_GPL(rds_outgoing_copy_written);

@@ -1,28 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Keeping streams from delaying requests, and from flooding a reader that has little room.
+/* Two limits on what a flow may have in flight, besides the link's window.
  *
- * Nothing can pass a message that has been transmitted, and a stream with a large send buffer
- * fills every queue on its way. So while other sockets send requests on the link, streams may have
- * only so much in flight as leaves the round trip short. The rest waits in their flows.
+ * Keeping streams from delaying requests
  *
- * A link's window tells only of the sockets that it has fed since the previous ack, and any other
- * may have far less room. So a flow keeps the window that came with its own latest ack, for that
- * message's port. To any other port it sends no more than a new link could.
+ * A stream is a flow that sends without waiting for answers, and a request is a message of any
+ * other flow. Nothing can overtake a transmitted message, and a stream with a large send buffer
+ * fills every queue on the path. So while other sockets send requests on a link, streams may have
+ * only as much in flight as keeps the round trip short. The rest waits in their flows, where
+ * requests can pass it. One ack at a time is timed. The limit falls by a quarter if that was slow,
+ * and otherwise rises by a quarter if a flow has had to wait.
+ *
+ * The first request after a quiet second can still wait behind a whole window. The data of
+ * transfers is not paced.
+ *
+ * Keeping a flow from flooding a socket that has little room
+ *
+ * A link's window describes only the sockets that it has delivered to since the previous ack, and
+ * any other may have far less room. So a flow remembers the window that came with its own latest
+ * ack, for the port of that message. To any other port it sends no more than a new link could.
  */
 #include "channel/channel.h"
 
+/* The bounds of the limit on streams, as a weight. */
 #define RDS_PACE_MIN		SZ_128K
 #define RDS_PACE_MAX		SZ_64M
-/* Streams are limited for so long after a request. */
+/* Streams are limited for this long after a request. */
 #define RDS_PACE_TIME		HZ
-/* A round trip may take twice the shortest, and this much more. */
+/* A round trip is slow if it takes more than twice the shortest one plus this. */
 #define RDS_PACE_SLACK_NS	(200 * NSEC_PER_USEC)
 
-/* The most weight that streams may have in flight now. */
+/* Returns the weight in flight on the link at which streams have to wait. */
 u32 rds_link_stream_window(const struct rds_link *link)
 {
-	const struct rds_pace *pace = &link->pace;
-	u32 window = READ_ONCE(link->window);
+	const struct rds_pace *pace = &link->locked.pace;
+	u32 window = READ_ONCE(link->locked.window);
 
 	if (!pace->has_request || jiffies - pace->requested_at > RDS_PACE_TIME)
 		return window;
@@ -40,24 +51,28 @@ static bool rds_flow_is_ahead(const struct rds_link *link, const struct rds_flow
 {
 	if (flow->in_flight >= rds_flow_window(flow, port))
 		return true;
-	return rds_flow_streams(flow) && !flow->closing &&
+	return rds_flow_is_streaming(flow) && !flow->closing &&
 	       link->channel->in_flight >= rds_link_stream_window(link);
 }
 
-/* Whether @msg, the next of its flow, has to wait. It does so only for an ack that is sure to come,
- * and never with nothing in flight, since requests alone can fill the window.
+/* Whether @msg, the next of its flow, has to wait for an ack. It waits only if an ack has been
+ * asked for, and so is sure to come. It never waits if its flow has nothing in flight, because
+ * requests alone can fill the window and would starve it.
  */
-bool rds_link_paces(struct rds_link *link, const struct rds_message *msg)
+bool rds_link_must_pace(struct rds_link *link, const struct rds_message *msg)
 {
 	lockdep_assert_held(&link->channel->lock);
-	if (!link->extended || !msg->flow->nr_numbered || link->pace.ack_wanted <= link->acked ||
+	if (!link->extended || !msg->flow->nr_sequenced ||
+	    link->locked.pace.ack_wanted <= link->locked.acked ||
 	    !rds_flow_is_ahead(link, msg->flow, msg->header.dport))
 		return false;
-	link->pace.has_stalled = true;
+	link->locked.pace.has_stalled = true;
 	return true;
 }
 
-/* Counts a message that is going out, and returns true if its flow's window needs an ack. */
+/* Counts a message that is being sent. Returns true if it should ask for an ack, so that the flow's
+ * window reopens in time.
+ */
 bool rds_flow_needs_ack(struct rds_flow *flow, const struct rds_header *header)
 {
 	u32 window = rds_flow_window(flow, header->dport);
@@ -66,25 +81,29 @@ bool rds_flow_needs_ack(struct rds_flow *flow, const struct rds_header *header)
 	return flow->unrequested >= window / 2 || flow->in_flight >= window;
 }
 
-/* A message of @flow goes out with @header. Every stream begins like a request. */
+/* Notes whether the message with @header is a request, and times its round trip if none is being
+ * timed. The first messages of a stream look like requests, so a port's request is discounted once
+ * that port streams.
+ */
 void rds_link_pace_sent(struct rds_link *link, const struct rds_flow *flow,
 			const struct rds_header *header)
 {
-	struct rds_pace *pace = &link->pace;
+	struct rds_pace *pace = &link->locked.pace;
 
-	if (rds_flow_streams(flow)) {
-		pace->streamer = header->sport;
-		pace->has_request &= pace->requester != header->sport;
-	} else if (header->sport != pace->streamer) {
-		pace->requester = header->sport;
+	if (rds_flow_is_streaming(flow)) {
+		pace->stream_port = header->sport;
+		if (pace->request_port == header->sport)
+			pace->has_request = false;
+	} else if (header->sport != pace->stream_port) {
+		pace->request_port = header->sport;
 		pace->has_request = true;
 		pace->requested_at = jiffies;
 	}
 	if (!(header->flags & RDS_FLAG_ACK_WANTED))
 		return;
 	pace->ack_wanted = header->seq;
-	if (!pace->timed) {
-		pace->timed = header->seq;
+	if (!pace->timed_seq) {
+		pace->timed_seq = header->seq;
 		pace->timed_at = ktime_get_ns();
 	}
 }
@@ -93,22 +112,22 @@ static void rds_pace_adjust(struct rds_pace *pace, u64 round_trip)
 {
 	u32 limit = max_t(u32, pace->limit, RDS_PACE_MIN);
 
-	pace->shortest = min_not_zero(pace->shortest, round_trip);
-	if (round_trip > 2 * pace->shortest + RDS_PACE_SLACK_NS)
+	pace->min_rtt = min_not_zero(pace->min_rtt, round_trip);
+	if (round_trip > 2 * pace->min_rtt + RDS_PACE_SLACK_NS)
 		pace->limit = limit - limit / 4;
 	else if (pace->has_stalled)
 		pace->limit = min_t(u32, limit + limit / 4, RDS_PACE_MAX);
 }
 
-/* The link's ack has advanced. The receiver kicks after its batch. */
+/* Adjusts the limit and resumes paced flows after an ack. The receiver kicks after its batch. */
 void rds_link_pace_acked(struct rds_link *link)
 {
-	struct rds_pace *pace = &link->pace;
+	struct rds_pace *pace = &link->locked.pace;
 
 	lockdep_assert_held(&link->channel->lock);
-	if (pace->timed && pace->timed <= link->acked) {
+	if (pace->timed_seq && pace->timed_seq <= link->locked.acked) {
 		rds_pace_adjust(pace, ktime_get_ns() - pace->timed_at);
-		pace->timed = 0;
+		pace->timed_seq = 0;
 	}
 	if (pace->has_stalled)
 		rds_channel_resume_flows(link->channel, 0);

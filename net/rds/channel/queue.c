@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* How outgoing messages join a channel, and how they leave it: by an ack, a failure or a cancel.
+/* How outgoing messages enter a channel, and how they leave it: by an ack, a failure or a cancel.
  *
- * They leave by way of a private list, and are settled with their sockets after the lock is
- * dropped.
+ * Leaving takes two steps, because a channel's lock and a socket's are never held together:
+ *
+ * 1. Under the channel's lock, a message is "retired": it gets its status, and moves to a list that
+ *    is private to the caller.
+ * 2. After unlocking, rds_sock_complete() completes the list's messages with their sockets.
  */
 #include <linux/rds_ext.h>
 #include <net/sock.h>
@@ -11,8 +14,9 @@
 #include "memory/transfer.h"
 #include "peer/peer.h"
 
-/* On another channel, later messages could overtake a canceled one, and a later WRITE be undone
- * by it. So the flow stays where it is until a later message has got through.
+/* A message that is canceled after transmission may still arrive. If its flow changed channels,
+ * later messages could overtake it, and its WRITE could overwrite a later one. So the flow stays on
+ * its channel until a later message has been acknowledged.
  */
 static void rds_flow_track_cancel(struct rds_flow *flow, const struct rds_message *msg, int status)
 {
@@ -25,7 +29,9 @@ static void rds_flow_track_cancel(struct rds_flow *flow, const struct rds_messag
 		WRITE_ONCE(flow->canceled_seq, 0);
 }
 
-/* @status is for the message, and for any of its operations that has none of its own. */
+/* Moves @msg to @retired. @status applies to the message, and to any of its operations that has no
+ * status yet. The caller holds the channel's lock.
+ */
 void rds_message_retire(struct rds_message *msg, int status, struct list_head *retired)
 {
 	struct rds_flow *flow = msg->flow;
@@ -45,11 +51,13 @@ void rds_message_retire(struct rds_message *msg, int status, struct list_head *r
 	/* The flow may have been stalled by this very message. */
 	if (msg->state != RDS_MESSAGE_SENT)
 		rds_flow_stall(flow, false);
-	rds_message_set_state(msg, RDS_MESSAGE_LOOSE);
+	rds_message_set_state(msg, RDS_MESSAGE_UNQUEUED);
 	list_add_tail(&msg->node, retired);
 }
 
-/* @msg has been acknowledged, and waits for nothing more. */
+/* @msg has been acknowledged and waits for nothing more, so retire it. The exception is a deferred
+ * message. So far only its READ has gone, with a silent copy, so it is requeued to be delivered.
+ */
 void rds_message_complete(struct rds_message *msg, struct list_head *retired)
 {
 	if (msg == msg->flow->deferred && !msg->failed && !msg->canceled) {
@@ -69,24 +77,26 @@ void rds_message_drop(struct rds_message *msg, enum rds_drop reason, struct list
 	rds_message_retire(msg, RDS_RDMA_DROPPED, retired);
 }
 
-void rds_channel_unlock_and_settle(struct rds_channel *channel, struct list_head *retired)
+void rds_channel_unlock_and_complete(struct rds_channel *channel, struct list_head *retired)
 	__releases(&channel->lock)
 {
 	spin_unlock_bh(&channel->lock);
 	if (!list_empty(retired))
-		rds_sock_settle(retired);
+		rds_sock_complete(retired);
 }
 
+/* Whether @msg needs something that the channel's open link, a base one, does not support. */
 bool rds_channel_declines(const struct rds_channel *channel, const struct rds_message *msg)
 {
 	u8 declines = READ_ONCE(channel->declines);
 
 	if (!declines)
 		return false;
-	return msg->knock || msg->atomic || (msg->transfer && (declines & RDS_DECLINES_TRANSFERS));
+	return msg->port_probe || msg->atomic ||
+	       (msg->transfer && (declines & RDS_DECLINES_TRANSFERS));
 }
 
-/* An rds_message_visitor. */
+/* An rds_message_visitor that fails the messages which the open link does not support. */
 bool rds_channel_retire_if_declined(struct rds_channel *channel, struct rds_message *msg,
 				    void *retired)
 {
@@ -97,7 +107,9 @@ bool rds_channel_retire_if_declined(struct rds_channel *channel, struct rds_mess
 	return false;
 }
 
-/* A socket's flow that has no messages has no order to keep, and so may take any channel. */
+/* Locks and returns the channel on which to queue @msg. A socket's flow with no messages has no
+ * order to preserve, so it first moves to the best channel.
+ */
 static struct rds_channel *rds_flow_lock_to_queue(struct rds_flow *flow,
 						  const struct rds_message *msg)
 	__acquires(&flow->channel->lock)
@@ -114,8 +126,9 @@ static struct rds_channel *rds_flow_lock_to_queue(struct rds_flow *flow,
 	return rds_flow_lock(flow);
 }
 
-/* The commit point of a send. Takes over the caller's references to @messages, of which there is
- * at least one, so @flow may be gone on return. Returns the channel for the caller to kick.
+/* Queues @messages, which must not be empty. This is the commit point of a send, and cannot fail.
+ * It takes over the caller's references. The messages may complete at once, so @flow may have been
+ * freed on return. Returns the channel, which the caller must kick.
  */
 struct rds_channel *rds_flow_queue_list(struct rds_flow *flow, struct list_head *messages)
 {
@@ -128,8 +141,10 @@ struct rds_channel *rds_flow_queue_list(struct rds_flow *flow, struct list_head 
 		rds_count(peer->rn, send_queued);
 		WRITE_ONCE(msg->flow, flow);
 		msg->restarts = READ_ONCE(peer->restarts);
-		/* This is only for operators, and holds if no other message passes it. */
-		msg->header.seq = channel->next_seq + channel->nr_unnumbered;
+		/* This sequence number is only an estimate for operators. The real one is assigned
+		 * at transmission.
+		 */
+		msg->header.seq = channel->next_seq + channel->nr_unsequenced;
 		rds_message_set_state(msg, RDS_MESSAGE_QUEUED);
 		trace_rds_message_queue(&peer->id.local, &peer->id.remote, &msg->header);
 		rds_channel_retire_if_declined(channel, msg, &retired);
@@ -139,7 +154,7 @@ struct rds_channel *rds_flow_queue_list(struct rds_flow *flow, struct list_head 
 		rds_flow_stall(flow, false);
 	}
 	rds_channel_note_demand(channel, flow);
-	rds_channel_unlock_and_settle(channel, &retired);
+	rds_channel_unlock_and_complete(channel, &retired);
 	return channel;
 }
 
@@ -151,21 +166,23 @@ struct rds_channel *rds_flow_queue(struct rds_flow *flow, struct rds_message *ms
 	return rds_flow_queue_list(flow, &messages);
 }
 
-/* An ack can overtake a completion or a reply, and then waits for it. Messages are retired in
- * order, so that a socket's statuses are in order too.
+/* Retires the acknowledged messages, in order, so that a socket's statuses are in order too. An ack
+ * can overtake a transfer's completion or a reply, and retiring then stops at that message. The
+ * caller is the receiver, and holds the channel's lock.
  */
 void rds_link_retire_acked(struct rds_link *link, struct list_head *retired)
 {
 	struct rds_message *msg, *next;
 
 	list_for_each_entry_safe(msg, next, &link->channel->unacked, node) {
-		if (msg->header.seq > link->acked || rds_message_is_open(msg))
+		if (msg->header.seq > link->locked.acked || rds_message_is_pending(msg))
 			break;
-		if (link->delivery.nowait && rds_message_has_operation(msg)) {
-			link->retire_due = true;
+		/* Completing an operation may sleep, so leave it to rds_link_catch_up(). */
+		if (link->rx.delivery.nowait && rds_message_has_operation(msg)) {
+			link->rx.retire_due = true;
 			break;
 		}
-		msg->flow->window = READ_ONCE(link->window);
+		msg->flow->window = READ_ONCE(link->locked.window);
 		msg->flow->window_port = msg->header.dport;
 		rds_message_complete(msg, retired);
 	}
@@ -173,58 +190,85 @@ void rds_link_retire_acked(struct rds_link *link, struct list_head *retired)
 	rds_link_close_if_drained(link);
 }
 
-/* Retires what the receiver could not while it was in softirq. */
+/**
+ * rds_link_catch_up() - retire the acknowledged messages that softirq had to leave
+ * @link: the link
+ *
+ * A worker that takes over as the receiver calls this before it passes up anything else.
+ *
+ * Context: The link's receiver. Takes the channel's lock, and may sleep.
+ */
 void rds_link_catch_up(struct rds_link *link)
 {
 	LIST_HEAD(retired);
 
-	if (!link->retire_due)
+	if (!link->rx.retire_due)
 		return;
-	link->retire_due = false;
+	link->rx.retire_due = false;
 	spin_lock_bh(&link->channel->lock);
 	rds_link_retire_acked(link, &retired);
-	rds_channel_unlock_and_settle(link->channel, &retired);
+	rds_channel_unlock_and_complete(link->channel, &retired);
 }
 EXPORT_SYMBOL_GPL(rds_link_catch_up);
 
-/* Returns -EPROTO, and does nothing, for a number not yet sent on this link. */
+/**
+ * rds_link_acked() - pass up an ack of the base protocol
+ * @link: the link
+ * @seq: the other end has received every message of this link up to this sequence number
+ *
+ * An ack that is no higher than an earlier one is ignored. An ack can unblock flows, so the
+ * receiver kicks the link after its batch.
+ *
+ * Context: The link's receiver. Takes the channel's lock. May sleep, except in a nowait batch.
+ * Return: 0, or -EPROTO with nothing changed if @seq has not been sent on this link.
+ */
 int rds_link_acked(struct rds_link *link, u64 seq)
 {
 	struct rds_channel *channel = link->channel;
 	LIST_HEAD(retired);
 
-	if (seq <= link->acked)
+	if (seq <= link->locked.acked)
 		return 0;
 
 	spin_lock_bh(&channel->lock);
-	if (seq > link->last_sent) {
+	if (seq > link->locked.last_sent) {
 		spin_unlock_bh(&channel->lock);
 		return -EPROTO;
 	}
-	WRITE_ONCE(link->acked, seq);
+	WRITE_ONCE(link->locked.acked, seq);
 	channel->progressed = true;
-	rds_watch_hear(&channel->peer->watch);
+	rds_watch_mark_alive(&channel->peer->watch);
 	rds_link_retire_acked(link, &retired);
-	rds_channel_unlock_and_settle(channel, &retired);
+	rds_channel_unlock_and_complete(channel, &retired);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(rds_link_acked);
 
-/* The same for an ack of the extended protocol. */
+/**
+ * rds_link_take_ack() - pass up an ack of the extended protocol
+ * @link: the link
+ * @ack: the ack
+ *
+ * This updates the link's window, frees the saved replies that the other end has received, and then
+ * does the same as rds_link_acked().
+ *
+ * Context: The link's receiver. Takes the channel's lock. May sleep, except in a nowait batch.
+ * Return: 0, or -EPROTO if @ack is for a message that has not been sent on this link.
+ */
 int rds_link_take_ack(struct rds_link *link, const struct rds_ack *ack)
 {
-	WRITE_ONCE(link->window, max_t(u32, ack->window, RDS_MIN_WINDOW));
-	if (ack->replied > link->replies_acked)
+	WRITE_ONCE(link->locked.window, max_t(u32, ack->window, RDS_MIN_WINDOW));
+	if (ack->replied > link->locked.replies_acked)
 		rds_link_forget_replies(link, ack->replied);
 	return rds_link_acked(link, ack->seq);
 }
 EXPORT_SYMBOL_GPL(rds_link_take_ack);
 
-/* Withdraws a message to the front of @withdrawn, for the caller to settle. But returns
- * true if a link may still be using the sender's memory; then the message is settled when
- * the link lets go.
+/* Cancels @msg. Normally this moves it to the front of @withdrawn, for the caller to complete, and
+ * returns false. It returns true if a link may still be using the sender's memory. The message then
+ * stays where it is, and completes when the link has finished with it.
  *
- * The caller holds the lock of @channel, which is the message's.
+ * The caller holds the lock of @channel, which is the message's channel.
  */
 bool rds_message_cancel(struct rds_message *msg, struct rds_channel *channel,
 			struct list_head *withdrawn)
@@ -232,7 +276,7 @@ bool rds_message_cancel(struct rds_message *msg, struct rds_channel *channel,
 	LIST_HEAD(retired);
 
 	lockdep_assert_held(&channel->lock);
-	if (msg->state == RDS_MESSAGE_LOOSE)
+	if (msg->state == RDS_MESSAGE_UNQUEUED)
 		return false;
 	msg->canceled = true;
 	if (msg->state == RDS_MESSAGE_SENT &&

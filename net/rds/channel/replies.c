@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Our replies to the other end's messages. Each is saved until it is acknowledged, and sent again
- * on every new link, since its operation must not run a second time.
+/* Our replies to the other end's carried operations and requests for receipts.
  *
- * Replies go ahead of the messages that are queued, so two hosts that both wait for them still
- * get on.
+ * An operation must not run twice, so a lost reply cannot be made again. Each reply is therefore
+ * saved until it is acknowledged, and resent on every new link. While a channel has no link, its
+ * saved replies are "parked": they count against a limit for the whole namespace.
+ *
+ * Replies are sent ahead of queued messages. Otherwise two hosts whose messages both wait for
+ * replies would deadlock.
  */
 #include "peer/peer.h"
 
-/* The sender keeps to the window, but its ack for some may come behind its next request. */
+/* The limit on a channel's saved replies. The other end keeps to RDS_REPLY_WINDOW, but its ack for
+ * some replies may arrive after its next requests.
+ */
 #define RDS_REPLIES_MAX	(3 * RDS_REPLY_WINDOW)
-/* For all the channels of a namespace that have no link, whose other ends may never come back. */
+/* The limit on a namespace's parked replies, whose hosts may never come back. */
 #define RDS_PARKED_MAX	SZ_256M
 
 bool rds_channel_has_reply_room(const struct rds_channel *channel, u32 len)
@@ -27,7 +32,9 @@ void rds_channel_save_reply(struct rds_channel *channel, struct rds_message *rep
 	spin_unlock_bh(&channel->lock);
 }
 
-/* For a greeting, so none has been sent. Returns 0 if none is saved. */
+/* Returns the sequence number of the newest saved reply, or 0 if there is none. This is for a
+ * greeting, so no reply has been sent on the link yet.
+ */
 u64 rds_channel_last_reply(struct rds_channel *channel)
 {
 	struct list_head *saved = &channel->replies_unsent;
@@ -40,15 +47,33 @@ u64 rds_channel_last_reply(struct rds_channel *channel)
 	return seq;
 }
 
-/* Until the greeting has come, the saved ones may be for an earlier life of the other end. */
+/**
+ * rds_link_has_replies() - test whether a link has replies to send
+ * @link: the link
+ *
+ * No reply is sent before the other end's greeting has arrived, because the saved ones may be for
+ * an earlier incarnation of that host.
+ *
+ * Context: Any context. Takes no lock, so the result is only a hint.
+ * Return: true if rds_link_next_reply() is likely to return a reply.
+ */
 bool rds_link_has_replies(const struct rds_link *link)
 {
 	/* Pairs with the release in rds_link_greeted(). */
-	return !list_empty(&link->channel->replies_unsent) && smp_load_acquire(&link->greeted);
+	return !list_empty(&link->channel->replies_unsent) && smp_load_acquire(&link->rx.greeted);
 }
 EXPORT_SYMBOL_GPL(rds_link_has_replies);
 
-/* The next reply to send, with a reference; or NULL. */
+/**
+ * rds_link_next_reply() - take the next reply to send
+ * @link: the link
+ *
+ * The transport sends replies ahead of the messages from rds_link_next(). The channel keeps its own
+ * reference to the reply until that is acknowledged.
+ *
+ * Context: A sender. Takes the channel's lock, and does not sleep.
+ * Return: the reply, with a reference that the caller must put, or NULL if there is none.
+ */
 struct rds_message *rds_link_next_reply(struct rds_link *link)
 {
 	struct rds_channel *channel = link->channel;
@@ -82,16 +107,16 @@ static void rds_channel_forget_replies(struct rds_channel *channel, u64 last)
 	}
 }
 
-/* The other end has the replies up to number @replied. */
+/* Frees the replies up to sequence number @replied, which the other end has acknowledged. */
 void rds_link_forget_replies(struct rds_link *link, u64 replied)
 {
 	spin_lock_bh(&link->channel->lock);
-	link->replies_acked = replied;
+	link->locked.replies_acked = replied;
 	rds_channel_forget_replies(link->channel, replied);
 	spin_unlock_bh(&link->channel->lock);
 }
 
-/* By the receiver of a link that has been greeted, or between links by the owner. */
+/* The receiver calls this when a greeting arrives, or between links the owner. */
 void rds_channel_unpark_replies(struct rds_channel *channel)
 {
 	if (channel->replies_parked)
@@ -99,18 +124,24 @@ void rds_channel_unpark_replies(struct rds_channel *channel)
 	channel->replies_parked = 0;
 }
 
-/* The link has closed. Operations whose replies cannot be kept will be reported as dropped. */
+/* The owner calls this after closing a link. If the namespace is over its limit, the replies are
+ * freed, and the other end will report their operations as dropped.
+ */
 void rds_channel_park_replies(struct rds_channel *channel)
 {
+	long total;
+
 	rds_channel_unpark_replies(channel);
 	channel->replies_parked = channel->replies_weight;
-	if (channel->replies_parked &&
-	    atomic_long_add_return(channel->replies_parked, &channel->peer->rn->parked_replies) >
-	    RDS_PARKED_MAX)
+	if (!channel->replies_parked)
+		return;
+
+	total = atomic_long_add_return(channel->replies_parked, &channel->peer->rn->parked_replies);
+	if (total > RDS_PARKED_MAX)
 		rds_channel_drop_replies(channel);
 }
 
-/* Whoever asked for them has gone. */
+/* Frees all saved replies, whether or not they have been sent. */
 void rds_channel_drop_replies(struct rds_channel *channel)
 {
 	rds_channel_unpark_replies(channel);

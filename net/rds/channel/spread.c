@@ -1,21 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Spreading flows over channels.
  *
- * A link costs some 400 KiB, so a peer has one channel until several sockets keep that busy. The
- * owner then opens another, and once that is up, hands it some of the flows. A flow moves only
- * when all that it has sent is acknowledged, so nothing is reordered. A channel that falls idle
- * closes like any other.
+ * A link costs about 400 KiB, and a second one helps only under load. So a peer starts with one
+ * channel, and gets more as follows:
+ *
+ * 1. Each send notes whether the channel is crowded. If most did for a whole period, the channel's
+ *    owner gets RDS_EVENT_CROWDED.
+ * 2. The owner picks the channel with the fewest flows. If that is idle, it is only asked to dial,
+ *    and a later period continues from here.
+ * 3. The owner marks enough flows to even out the two channels. Each marked flow asks for an ack
+ *    with its next message, and then stops sending.
+ * 4. When all that a flow has sent is acknowledged, the owner gets RDS_EVENT_DRAINED and moves the
+ *    flow. So nothing is reordered.
+ *
+ * A flow with no messages simply starts on the emptiest open channel. An extra channel that falls
+ * idle closes its link like any other.
  */
 #include "peer/peer.h"
 
-/* A channel is crowded if, over such a period, so many sends and most of them found this load,
- * or this many sockets with messages under way.
+/* A send finds the channel crowded if RDS_CROWDED_FLOWS sockets have messages on it, or if at least
+ * two have and its load is RDS_CROWDED_LOAD bytes. A period counts as crowded if more than half of
+ * its sends did so, and at least RDS_CROWDED_SENDS.
  */
 #define RDS_DEMAND_PERIOD	(3 * HZ / 10)
 #define RDS_CROWDED_SENDS	16
 #define RDS_CROWDED_LOAD	SZ_128K
-#define RDS_CROWDED_FLOWS	8
-/* With so many unacknowledged, even requests may wait to share a frame. */
+#define RDS_CROWDED_FLOWS	4
+/* With this many messages unacknowledged, even requests may wait to share a frame. */
 #define RDS_LOAD_MESSAGES	32
 
 static unsigned int rds_peer_channel_limit(struct rds_peer *peer)
@@ -23,7 +34,9 @@ static unsigned int rds_peer_channel_limit(struct rds_peer *peer)
 	return min(rds_peer_channels_wanted(peer), READ_ONCE(peer->remote_channels));
 }
 
-/* Whether a flow is no worse off there. Adapters run transfers only on a direct link. */
+/* Whether @channel is fit to take a flow: its link is open, and is on the peer's own transport.
+ * With @needs_direct, the link must also be able to post transfers.
+ */
 static bool rds_channel_takes_flow(struct rds_channel *channel, bool needs_direct)
 {
 	struct rds_link *link;
@@ -31,18 +44,19 @@ static bool rds_channel_takes_flow(struct rds_channel *channel, bool needs_direc
 
 	rcu_read_lock();
 	link = rcu_dereference(channel->link);
-	takes = link && READ_ONCE(link->open) && link->route.transport == link->id->transport &&
-		(READ_ONCE(link->direct) || !needs_direct);
+	takes = link && READ_ONCE(link->locked.open) &&
+		link->route.transport == link->id->transport &&
+		(READ_ONCE(link->locked.direct) || !needs_direct);
 	rcu_read_unlock();
 	return takes;
 }
 
 static bool rds_message_needs_direct(const struct rds_message *msg)
 {
-	return msg->transfer && msg->peer->id.transport == RDS_TRANS_IB;
+	return msg->transfer && rds_trans_is_fabric(msg->peer->id.transport);
 }
 
-/* The channel for a flow that starts with @msg. */
+/* Returns the channel for a flow that starts with @msg: the suitable one with the fewest flows. */
 struct rds_channel *rds_channel_choose(struct rds_peer *peer, const struct rds_message *msg)
 {
 	struct rds_channel *channel, *best = &peer->first;
@@ -57,11 +71,11 @@ struct rds_channel *rds_channel_choose(struct rds_peer *peer, const struct rds_m
 	return best;
 }
 
-/* A message has been queued on @flow.
+/* Accounts for a send on @flow, and decides whether messages may wait to share frames.
  *
- * Sharing frames saves work, but costs the first message a wait. So it is for a socket that sends
- * without waiting for answers, and for a channel that has many messages under way. A few sockets
- * that each wait for their answer get a frame at once.
+ * Sharing a frame saves work, but delays its first message. So it is allowed for a socket that
+ * sends without waiting for answers, and on a channel with many messages in flight. A few sockets
+ * that each wait for an answer get their frames at once.
  */
 void rds_channel_note_demand(struct rds_channel *channel, const struct rds_flow *flow)
 {
@@ -69,7 +83,7 @@ void rds_channel_note_demand(struct rds_channel *channel, const struct rds_flow 
 
 	lockdep_assert_held(&channel->lock);
 	WRITE_ONCE(channel->streaming,
-		   rds_flow_streams(flow) || channel->nr_unacked >= RDS_LOAD_MESSAGES);
+		   rds_flow_is_streaming(flow) || channel->nr_unacked >= RDS_LOAD_MESSAGES);
 	demand->sends++;
 	if (channel->nr_flows >= RDS_CROWDED_FLOWS ||
 	    (channel->nr_flows > 1 && channel->load >= RDS_CROWDED_LOAD))
@@ -77,7 +91,8 @@ void rds_channel_note_demand(struct rds_channel *channel, const struct rds_flow 
 	if (jiffies - demand->since < RDS_DEMAND_PERIOD)
 		return;
 
-	/* A burst that was followed by a pause is no demand. */
+	/* A period that ran far over its time was a burst and then a pause, which does not count.
+	 */
 	if (jiffies - demand->since < 2 * RDS_DEMAND_PERIOD &&
 	    demand->crowded >= RDS_CROWDED_SENDS && demand->crowded > demand->sends / 2)
 		rds_channel_post(channel, RDS_EVENT_CROWDED);
@@ -108,7 +123,7 @@ static bool rds_flow_may_move(struct rds_flow *flow, struct rds_channel *to)
 	       rds_channel_takes_flow(to, flow->nr_posted_reads || flow->nr_posted_writes);
 }
 
-/* By the owner of a channel that is crowded. */
+/* The owner of a crowded channel calls this, for steps 2 and 3. */
 void rds_channel_spread(struct rds_channel *channel)
 {
 	unsigned int index, fewest, surplus, flows = READ_ONCE(channel->nr_flows);
@@ -122,7 +137,7 @@ void rds_channel_spread(struct rds_channel *channel)
 	if (!other)
 		return;
 	if (READ_ONCE(other->state) == RDS_CHANNEL_IDLE) {
-		rds_channel_post(other, RDS_EVENT_CALLED);
+		rds_channel_post(other, RDS_EVENT_DIAL_REQUEST);
 		return;
 	}
 
@@ -146,7 +161,9 @@ static void rds_channels_lock(struct rds_channel *a, struct rds_channel *b)
 	spin_lock_nested(&b->lock, SINGLE_DEPTH_NESTING);
 }
 
-/* Moves to @to the flows that are ready to go there, or with @all any that can. */
+/* Moves the flows that are marked for @to, or with @all every socket's flow. A flow stays if it has
+ * a message with a sequence number, or a canceled one that may still arrive.
+ */
 static void rds_channel_move_flows(struct rds_channel *from, struct rds_channel *to, bool all)
 {
 	struct rds_flow *flow, *next;
@@ -154,12 +171,14 @@ static void rds_channel_move_flows(struct rds_channel *from, struct rds_channel 
 	LIST_HEAD(retired);
 
 	rds_channels_lock(from, to);
-	/* @to may have acted on a restart that @from has yet to meet. */
+	/* @to may already have handled a restart that @from has not, and would not drop the stale
+	 * operations that it gets from @from.
+	 */
 	if (from->restarts != READ_ONCE(from->peer->restarts))
 		rds_channel_visit_unsent(from, rds_channel_drop_if_stale, &retired);
 
 	list_for_each_entry_safe(flow, next, &from->flows, node) {
-		if (!flow->sender || flow->nr_numbered || !(all || flow->next_channel == to))
+		if (!flow->sender || flow->nr_sequenced || !(all || flow->next_channel == to))
 			continue;
 		if (flow->canceled_seq) {
 			flow->draining = false;
@@ -173,12 +192,12 @@ static void rds_channel_move_flows(struct rds_channel *from, struct rds_channel 
 	if (moved && to->declines)
 		rds_channel_visit_unsent(to, rds_channel_retire_if_declined, &retired);
 	spin_unlock(&to->lock);
-	rds_channel_unlock_and_settle(from, &retired);
+	rds_channel_unlock_and_complete(from, &retired);
 	if (moved)
 		rds_channel_kick(to);
 }
 
-/* By the owner. */
+/* The owner calls this for step 4. */
 void rds_channel_move_drained(struct rds_channel *channel)
 {
 	struct rds_channel *other;
@@ -188,9 +207,10 @@ void rds_channel_move_drained(struct rds_channel *channel)
 			rds_channel_move_flows(channel, other, false);
 }
 
-/* By the owner of a channel that gets no link. Its flows go to channel 0, but for those with
- * messages in doubt. If it is @for_good or the other host has restarted, no greeting will ever
- * settle those, so they are dropped.
+/* The owner of an extra channel that cannot connect calls this to move its flows to channel 0.
+ * Flows with messages in doubt stay, to wait for a greeting. If the channel is given up @for_good,
+ * or the other host has restarted, no greeting will ever resolve those messages. They are then
+ * dropped, and their flows move too.
  */
 void rds_channel_evacuate(struct rds_channel *channel, bool for_good)
 {
@@ -203,6 +223,6 @@ void rds_channel_evacuate(struct rds_channel *channel, bool for_good)
 		list_for_each_entry(flow, &channel->flows, node)
 			WRITE_ONCE(flow->canceled_seq, 0);
 	}
-	rds_channel_unlock_and_settle(channel, &retired);
+	rds_channel_unlock_and_complete(channel, &retired);
 	rds_channel_move_flows(channel, &channel->peer->first, true);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* First, so that the tracepoints that it brings in are not made twice. */
+/* Include this before CREATE_TRACE_POINTS, or the tracepoints of trace.h would be defined twice. */
 #include "peer/peer.h"
 
 #define CREATE_TRACE_POINTS

@@ -10,31 +10,31 @@
 
 #include "peer/peer.h"
 
-#define RDS_STATE_NAMES(X)			\
-	X(RDS_CHANNEL_IDLE, "idle")		\
+#define RDS_STATE_NAMES(X)				\
+	X(RDS_CHANNEL_IDLE, "idle")			\
 	X(RDS_CHANNEL_RESTING, "resting")		\
 	X(RDS_CHANNEL_DIALING, "dialing")		\
-	X(RDS_CHANNEL_ACCEPTING, "accepting")	\
-	X(RDS_CHANNEL_UP, "up")			\
-	X(RDS_CHANNEL_YIELDING, "yielding")	\
+	X(RDS_CHANNEL_ACCEPTING, "accepting")		\
+	X(RDS_CHANNEL_UP, "up")				\
+	X(RDS_CHANNEL_DRAINING, "draining")		\
 	X(RDS_CHANNEL_CLOSING, "closing")		\
 	X(RDS_CHANNEL_STOPPED, "stopped")
 
-#define RDS_EVENT_NAMES(X)			\
-	X(RDS_EVENT_STOP, "stop")		\
-	X(RDS_EVENT_FAILED, "failed")		\
-	X(RDS_EVENT_RESET, "reset")		\
-	X(RDS_EVENT_OFFERED, "offered")		\
-	X(RDS_EVENT_PROGRESS, "progress")	\
-	X(RDS_EVENT_ESTABLISHED, "established")	\
-	X(RDS_EVENT_GOODBYE, "goodbye")		\
-	X(RDS_EVENT_ROUTES, "routes")		\
-	X(RDS_EVENT_CALLED, "called")		\
-	X(RDS_EVENT_WANTED, "wanted")		\
-	X(RDS_EVENT_TURN, "turn")		\
-	X(RDS_EVENT_CROWDED, "crowded")		\
-	X(RDS_EVENT_DRAINED, "drained")		\
-	X(RDS_EVENT_EVICT, "evict")		\
+#define RDS_EVENT_NAMES(X)				\
+	X(RDS_EVENT_STOP, "stop")			\
+	X(RDS_EVENT_FAILED, "failed")			\
+	X(RDS_EVENT_RESET, "reset")			\
+	X(RDS_EVENT_OFFERED, "offered")			\
+	X(RDS_EVENT_PROGRESS, "progress")		\
+	X(RDS_EVENT_ESTABLISHED, "established")		\
+	X(RDS_EVENT_GOODBYE, "goodbye")			\
+	X(RDS_EVENT_ROUTES, "routes")			\
+	X(RDS_EVENT_DIAL_REQUEST, "dial-request")	\
+	X(RDS_EVENT_WANTED, "wanted")			\
+	X(RDS_EVENT_DIAL_SLOT, "dial-slot")		\
+	X(RDS_EVENT_CROWDED, "crowded")			\
+	X(RDS_EVENT_DRAINED, "drained")			\
+	X(RDS_EVENT_EVICT, "evict")			\
 	X(RDS_EVENT_DEADLINE, "deadline")
 
 #define RDS_CAUSE_NAMES(X)				\

@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Registering a key is a work request, so it needs a connected queue pair. This
- * one is connected to itself and never sends a packet. Thus a key needs no peer,
- * outlives every link, and never holds up data.
+/* The control queue pair, which registers and invalidates keys.
  *
- * A failed request, or its port going down, ends the queue pair and flushes what
- * was behind. Each caller learns that its request failed, and must deregister
- * its MR: it cannot know whether the key is live.
+ * A fast registration is a work request, so it needs a connected queue pair. A link's would tie
+ * keys to a peer and queue them behind its data. The control queue pair is connected to itself
+ * instead, and never sends a packet. So a key needs no peer, outlives every link, and never delays
+ * data.
  *
- * The callers poll the completion queue themselves. So nothing else polls it, which
- * on some drivers is a use after free once the queue pair has been destroyed.
+ * A caller posts one signaled request, and polls the completion queue itself: in a short spin at
+ * first, and then whenever a completion event wakes it. There is no other poller, so nothing can
+ * poll after the queue pair has been destroyed, which on some drivers is a use after free.
+ *
+ * A failed request, or the port going down, puts the queue pair in the error state and flushes the
+ * requests behind. The first caller to notice destroys the queue pair, and the next registration
+ * creates another. Every caller whose request failed must deregister its MR, because it cannot know
+ * whether the key is live.
  */
 #include <linux/sched/clock.h>
 #include <rdma/ib_cache.h>
@@ -20,8 +25,8 @@
 #define RDS_IB_CONTROL_DEPTH	31
 #define RDS_IB_CONTROL_SPIN_NS	(10 * NSEC_PER_USEC)
 
-/* The address of the port that @id is bound to. */
-static int rds_ib_own_address(struct rdma_cm_id *id, struct rdma_ah_attr *ah)
+/* Fills in @ah with the address of the port that @id is bound to. */
+static int rds_ib_loopback_ah_attr(struct rdma_cm_id *id, struct rdma_ah_attr *ah)
 {
 	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
 	struct ib_port_attr port;
@@ -46,7 +51,7 @@ static int rds_ib_own_address(struct rdma_cm_id *id, struct rdma_ah_attr *ah)
 	return rdma_read_gid_l2_fields(gid, NULL, ah->roce.dmac);
 }
 
-static int rds_ib_connect_to_self(struct ib_qp *qp, struct rdma_cm_id *id)
+static int rds_ib_connect_loopback(struct ib_qp *qp, struct rdma_cm_id *id)
 {
 	struct ib_qp_attr attr = {
 		.qp_state = IB_QPS_INIT,
@@ -56,8 +61,11 @@ static int rds_ib_connect_to_self(struct ib_qp *qp, struct rdma_cm_id *id)
 	};
 	int err;
 
-	err = rds_ib_own_address(id, &attr.ah_attr) ?:
-	      ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_PORT |
+	err = rds_ib_loopback_ah_attr(id, &attr.ah_attr);
+	if (err)
+		return err;
+
+	err = ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_PORT |
 			   IB_QP_PKEY_INDEX | IB_QP_ACCESS_FLAGS);
 	if (err)
 		return err;
@@ -75,8 +83,8 @@ static int rds_ib_connect_to_self(struct ib_qp *qp, struct rdma_cm_id *id)
 			    IB_QP_MAX_QP_RD_ATOMIC);
 }
 
-static struct ib_qp *rds_ib_control_qp(struct ib_pd *pd, struct ib_cq *cq,
-				       struct rdma_cm_id *id)
+static struct ib_qp *rds_ib_control_create_qp(struct ib_pd *pd, struct ib_cq *cq,
+					      struct rdma_cm_id *id)
 {
 	struct ib_qp_init_attr init = {
 		.qp_type = IB_QPT_RC,
@@ -94,7 +102,7 @@ static struct ib_qp *rds_ib_control_qp(struct ib_pd *pd, struct ib_cq *cq,
 
 	if (IS_ERR(qp))
 		return qp;
-	err = rds_ib_connect_to_self(qp, id);
+	err = rds_ib_connect_loopback(qp, id);
 	if (err) {
 		ib_destroy_qp(qp);
 		return ERR_PTR(err);
@@ -102,7 +110,7 @@ static struct ib_qp *rds_ib_control_qp(struct ib_pd *pd, struct ib_cq *cq,
 	return qp;
 }
 
-static void rds_ib_control_event(struct ib_cq *cq, void *context)
+static void rds_ib_control_comp_handler(struct ib_cq *cq, void *context)
 {
 	struct rds_ib_control *control = context;
 
@@ -120,10 +128,10 @@ static int rds_ib_control_create(struct rds_ib_control *control, struct ib_pd *p
 	struct ib_qp *qp;
 
 	lockdep_assert_held(&control->setup);
-	cq = ib_create_cq(pd->device, rds_ib_control_event, NULL, control, &attr);
+	cq = ib_create_cq(pd->device, rds_ib_control_comp_handler, NULL, control, &attr);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
-	qp = rds_ib_control_qp(pd, cq, id);
+	qp = rds_ib_control_create_qp(pd, cq, id);
 	if (IS_ERR(qp)) {
 		ib_destroy_cq(cq);
 		return PTR_ERR(qp);
@@ -136,7 +144,7 @@ static int rds_ib_control_create(struct rds_ib_control *control, struct ib_pd *p
 	return 0;
 }
 
-/* Its pending requests fail, but only once the adapter has let go of them. */
+/* Pending requests are failed only after ib_destroy_qp(), when the adapter is done with them. */
 static void rds_ib_control_destroy(struct rds_ib_control *control)
 {
 	struct rds_ib_request *request, *next;
@@ -160,7 +168,7 @@ static void rds_ib_control_destroy(struct rds_ib_control *control)
 	wake_up_all(&control->completions);
 }
 
-/* Whether there is a queue pair, on a port that is up. */
+/* Tests whether the queue pair exists, and its port is up. */
 bool rds_ib_control_is_ready(struct rds_ib_control *control)
 {
 	enum ib_port_state state = IB_PORT_DOWN;
@@ -172,7 +180,9 @@ bool rds_ib_control_is_ready(struct rds_ib_control *control)
 	return state == IB_PORT_ACTIVE;
 }
 
-/* Makes the queue pair on the port of @id if there is none, or if its own port is down. */
+/* Creates the queue pair on the port of @id, if there is none. One that is on another port is
+ * replaced if that port is down.
+ */
 int rds_ib_control_open(struct rds_ib_control *control, struct ib_pd *pd, struct rdma_cm_id *id)
 {
 	int err = 0;
@@ -194,14 +204,16 @@ static void rds_ib_request_done(struct ib_cq *cq, struct ib_wc *wc)
 	rds_ib_request_finish(request, wc->status == IB_WC_SUCCESS ? 0 : -EIO);
 }
 
-/* A caller that is about to sleep arms the queue before it polls, and every event wakes them all.
- * So one whose completion is polled by another has been woken for it. Without arming, a poll may
- * take a completion before it has caused an event, and so does the waking itself.
+/* Handles the completions of all callers, and returns true if @request is done.
+ *
+ * A caller that is about to sleep passes @arm, and every completion event wakes all sleepers. So a
+ * sleeper is woken even if another caller polls its completion. A poll without @arm may take a
+ * completion before it has caused an event, and so has to wake the sleepers itself.
  */
 static bool rds_ib_control_poll(struct rds_ib_control *control, struct rds_ib_request *request,
 				bool arm)
 {
-	bool done, took = false;
+	bool done, polled = false;
 	struct ib_wc wc;
 
 	spin_lock(&control->lock);
@@ -210,17 +222,19 @@ static bool rds_ib_control_poll(struct rds_ib_control *control, struct rds_ib_re
 			ib_req_notify_cq(control->cq, IB_CQ_NEXT_COMP);
 		while (ib_poll_cq(control->cq, 1, &wc) > 0) {
 			wc.wr_cqe->done(control->cq, &wc);
-			took = true;
+			polled = true;
 		}
 	}
 	done = completion_done(&request->done);
 	spin_unlock(&control->lock);
-	if (took && !arm && wq_has_sleeper(&control->completions))
+	if (polled && !arm && wq_has_sleeper(&control->completions))
 		wake_up_all(&control->completions);
 	return done;
 }
 
-/* An adapter needs a few microseconds, and an interrupt and a wake-up would add as many. */
+/* An adapter completes a request in a few microseconds, and an interrupt and a wake-up would take
+ * as long again. So poll briefly before sleeping. Returns true if @request is done.
+ */
 static bool rds_ib_control_spin(struct rds_ib_control *control, struct rds_ib_request *request)
 {
 	u64 end = local_clock() + RDS_IB_CONTROL_SPIN_NS;
@@ -233,13 +247,17 @@ static bool rds_ib_control_spin(struct rds_ib_control *control, struct rds_ib_re
 	return true;
 }
 
-static int rds_ib_control_await(struct rds_ib_control *control, struct rds_ib_request *request)
+static int rds_ib_control_wait(struct rds_ib_control *control, struct rds_ib_request *request)
 {
 	long left;
 
-	if (wait_event_timeout(control->completions, rds_ib_control_poll(control, request, true),
-			       RDS_IB_KEY_PATIENCE))
+	left = wait_event_timeout(control->completions,
+				  rds_ib_control_poll(control, request, true),
+				  RDS_IB_KEY_KILLABLE_AFTER);
+	if (left)
 		return request->err;
+
+	/* Giving up destroys the queue pair, so a fatal signal counts only from here on. */
 	left = wait_event_killable_timeout(control->completions,
 					   rds_ib_control_poll(control, request, true),
 					   RDS_IB_KEY_TIMEOUT);
@@ -249,19 +267,22 @@ static int rds_ib_control_await(struct rds_ib_control *control, struct rds_ib_re
 }
 
 /**
- * rds_ib_control_run() - post a request, and wait for it
- * @control: where
- * @wr: a registration or a local invalidation
+ * rds_ib_control_run() - post a work request on a control queue pair, and wait for it
+ * @control: the control queue pair
+ * @wr: a fast registration or a local invalidation
  *
- * Return: 0; -ENOTCONN if there is no queue pair; -ECONNABORTED if another caller has destroyed
- * it; -EIO, -ETIMEDOUT or, if the caller was killed, -EINTR. After an error the request may or
- * may not have run, but the adapter is done with it.
+ * After an error the request may or may not have run, but the adapter is done with it.
+ *
+ * Context: May sleep.
+ * Return: 0 on success; -ENOTCONN if there is no queue pair; -ECONNABORTED if another caller has
+ * destroyed it; -EIO if the request failed; -ETIMEDOUT if it did not complete; or -EINTR if the
+ * caller was killed.
  */
 int rds_ib_control_run(struct rds_ib_control *control, struct ib_send_wr *wr)
 {
 	struct rds_ib_request request = { .cqe.done = rds_ib_request_done };
 	int err = -ENOTCONN;
-	bool spin = false;
+	bool spin = false, done = false;
 	struct ib_qp *qp;
 
 	init_completion(&request.done);
@@ -275,18 +296,23 @@ int rds_ib_control_run(struct rds_ib_control *control, struct ib_send_wr *wr)
 	if (qp) {
 		list_add_tail(&request.node, &control->pending);
 		err = ib_post_send(qp, wr, NULL) ? -EIO : 0;
-		/* Soft-RoCE may need this very CPU. */
+		/* Soft-RoCE may need this CPU to run the request, so spinning would delay it. */
 		spin = !err && !rds_ib_is_soft_roce(qp->device);
 	}
 	spin_unlock(&control->lock);
-	if (spin && rds_ib_control_spin(control, &request))
+
+	if (spin)
+		done = rds_ib_control_spin(control, &request);
+	if (done)
 		err = request.err;
 	else if (!err)
-		err = rds_ib_control_await(control, &request);
+		err = rds_ib_control_wait(control, &request);
 
 	if (qp && err) {
 		mutex_lock(&control->setup);
-		/* Several callers can meet one failure, and only the first is told of it. */
+		/* One failure can flush several callers' requests. Only the first to get here
+		 * returns -EIO, so that the failure is counted once.
+		 */
 		if (control->qp == qp && err != -ECONNABORTED)
 			rds_ib_control_destroy(control);
 		else if (err == -EIO)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Adapters coming and going, and which of them is under a local address. */
+/* Adding and removing adapters, and finding the adapter that has a local address. */
 #include <linux/hash.h>
 #include <net/l3mdev.h>
 #include <rdma/ib_cache.h>
@@ -8,17 +8,17 @@
 #include "ib/driver.h"
 #include "ib/link.h"
 
-/* Asking the connection manager costs more than a registration, so its answer is
- * kept for a moment: short enough to follow an address that moves.
+/* Asking rdma_cm for an address's adapter costs more than a registration, so the result is cached.
+ * The time is short, so that we soon follow an address that moves to another adapter.
  */
-#define RDS_IB_ANSWER_TIME	HZ
+#define RDS_IB_ADDR_CACHE_TIME	HZ
 
 static int rds_ib_ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	return 0;
 }
 
-/* Links are routed by the main table, so none could be made from there. */
+/* Links are routed by the main table, so an address on an interface in a VRF cannot have any. */
 bool rds_ib_is_in_vrf(const struct rdma_cm_id *id)
 {
 	const struct rdma_dev_addr *interface = &id->route.addr.dev_addr;
@@ -26,8 +26,9 @@ bool rds_ib_is_in_vrf(const struct rdma_cm_id *id)
 	return l3mdev_master_ifindex_by_index(interface->net, interface->bound_dev_if);
 }
 
-/* For an address on a loopback interface, the connection manager takes any GID that matches. A
- * namespace could thus give itself the host's address, and get the host's adapter.
+/* Tests whether the GID that @id is bound to belongs to an interface in the id's namespace. For an
+ * address on a loopback interface, rdma_cm takes any GID that matches. Without this check, a
+ * namespace could give itself the host's address and so get the host's adapter.
  */
 static bool rds_ib_gid_is_ours(const struct rdma_cm_id *id)
 {
@@ -44,8 +45,16 @@ static bool rds_ib_gid_is_ours(const struct rdma_cm_id *id)
 	return ours;
 }
 
-/* An id that knows the adapter, port and GID under @addr; or -ENODEV or -ENOMEM.
- * Destroy it soon, for it holds up the adapter's removal.
+/**
+ * rds_ib_bind_id() - find the adapter, port and GID of a local address
+ * @net: the namespace
+ * @addr: the address
+ *
+ * The caller must destroy the id soon, because it delays the removal of the adapter.
+ *
+ * Context: May sleep.
+ * Return: an rdma_cm id that is bound to @addr, or an ERR_PTR(): -ENODEV if the address has no
+ * adapter that we may use, or -ENOMEM.
  */
 struct rdma_cm_id *rds_ib_bind_id(struct net *net, const struct rds_addr *addr)
 {
@@ -65,39 +74,48 @@ struct rdma_cm_id *rds_ib_bind_id(struct net *net, const struct rds_addr *addr)
 	return ERR_PTR(err == -ENOMEM ? err : -ENODEV);
 }
 
-static struct rds_ib_answer *rds_ib_answer_for(struct rds_ib_net *in, const struct rds_addr *addr)
+static struct rds_ib_addr_entry *rds_ib_addr_cache_slot(struct rds_ib_net *in,
+							const struct rds_addr *addr)
 {
-	return &in->answers[hash_32(ipv6_addr_hash(&addr->ip), RDS_IB_ANSWER_BITS)];
+	return &in->addr_cache[hash_32(ipv6_addr_hash(&addr->ip), RDS_IB_ADDR_CACHE_BITS)];
 }
 
-static void rds_ib_note_answer(struct rds_ib_net *in, const struct rds_addr *addr,
-			       const struct ib_device *ib)
+static void rds_ib_addr_cache_store(struct rds_ib_net *in, const struct rds_addr *addr,
+				    const struct ib_device *ib)
 {
-	write_seqlock(&in->answers_lock);
-	*rds_ib_answer_for(in, addr) = (struct rds_ib_answer) {
+	write_seqlock(&in->addr_cache_lock);
+	*rds_ib_addr_cache_slot(in, addr) = (struct rds_ib_addr_entry) {
 		.addr = *addr,
 		.ib = ib,
-		.expires = get_jiffies_64() + RDS_IB_ANSWER_TIME,
+		.expires = get_jiffies_64() + RDS_IB_ADDR_CACHE_TIME,
 	};
-	write_sequnlock(&in->answers_lock);
+	write_sequnlock(&in->addr_cache_lock);
 }
 
-/* That of @zone on the adapter under a local address, with a reference; or an error. */
-struct rds_ib_domain *rds_ib_domain_under(struct net *net, const struct rds_addr *addr,
-					  const struct rds_zone *zone)
+/**
+ * rds_ib_domain_get_by_addr() - find a zone's domain on the adapter of a local address
+ * @net: the namespace
+ * @addr: the address
+ * @zone: the zone, or NULL for the default zone
+ *
+ * Context: May sleep. Not from an rdma_cm handler.
+ * Return: the domain, with a reference, or ERR_PTR(-ENODEV) or ERR_PTR(-ENOMEM).
+ */
+struct rds_ib_domain *rds_ib_domain_get_by_addr(struct net *net, const struct rds_addr *addr,
+						const struct rds_zone *zone)
 {
 	struct rds_ib_net *in = rds_ib_net(net);
-	struct rds_ib_answer answer;
+	struct rds_ib_addr_entry entry;
 	struct rds_ib_domain *domain;
 	struct rdma_cm_id *id;
 	unsigned int seq;
 
 	do {
-		seq = read_seqbegin(&in->answers_lock);
-		answer = *rds_ib_answer_for(in, addr);
-	} while (read_seqretry(&in->answers_lock, seq));
-	if (rds_addr_equal(&answer.addr, addr) && time_is_after_jiffies64(answer.expires)) {
-		domain = rds_ib_domain_get(net, answer.ib, zone);
+		seq = read_seqbegin(&in->addr_cache_lock);
+		entry = *rds_ib_addr_cache_slot(in, addr);
+	} while (read_seqretry(&in->addr_cache_lock, seq));
+	if (rds_addr_equal(&entry.addr, addr) && time_is_after_jiffies64(entry.expires)) {
+		domain = rds_ib_domain_get(net, entry.ib, zone);
 		if (domain)
 			return domain;
 	}
@@ -106,9 +124,11 @@ struct rds_ib_domain *rds_ib_domain_under(struct net *net, const struct rds_addr
 	if (IS_ERR(id))
 		return ERR_CAST(id);
 	domain = rds_ib_domain_get(net, id->device, zone);
-	rds_ib_note_answer(in, addr, id->device);
+	rds_ib_addr_cache_store(in, addr, id->device);
 	rdma_destroy_id(id);
-	return domain ?: ERR_PTR(-ENODEV);
+	if (!domain)
+		return ERR_PTR(-ENODEV);
+	return domain;
 }
 
 int rds_ib_check_address(struct net *net, const struct rds_addr *addr)
@@ -123,13 +143,13 @@ int rds_ib_check_address(struct net *net, const struct rds_addr *addr)
 	if (IS_ERR(id))
 		return PTR_ERR(id) == -ENOMEM ? -ENOMEM : -EADDRNOTAVAIL;
 	used = rds_ib_adapter_is_used(id->device) && rds_ib_works_in(id->device, net);
-	rds_ib_note_answer(in, addr, id->device);
+	rds_ib_addr_cache_store(in, addr, id->device);
 	rdma_destroy_id(id);
 	return used ? 0 : -EADDRNOTAVAIL;
 }
 
-/* Returns NULL if nothing is wrong with it. */
-static const char *rds_ib_device_flaw(const struct ib_device *ib)
+/* Returns why RDS cannot use the adapter, or NULL if it can. */
+static const char *rds_ib_unsupported_reason(const struct ib_device *ib)
 {
 	if (ib->node_type != RDMA_NODE_IB_CA)
 		return "it is neither InfiniBand nor RoCE";
@@ -144,7 +164,9 @@ static const char *rds_ib_device_flaw(const struct ib_device *ib)
 
 static struct ib_client rds_ib_client;
 
-/* An address gets its GID some time after the interface has got the address. */
+/* An address becomes usable only when it has a GID, which is some time after its interface gets it.
+ * So the core must look at its addresses again after these events too.
+ */
 static void rds_ib_device_event(struct ib_event_handler *handler, struct ib_event *event)
 {
 	if (event->event == IB_EVENT_GID_CHANGE || event->event == IB_EVENT_PORT_ACTIVE ||
@@ -155,8 +177,11 @@ static void rds_ib_device_event(struct ib_event_handler *handler, struct ib_even
 static int rds_ib_adapter_add(struct ib_device *ib)
 {
 	struct ib_event_handler *handler = kzalloc_obj(*handler);
-	int err = handler ? rds_ib_domains_add_adapter(ib) : -ENOMEM;
+	int err;
 
+	if (!handler)
+		return -ENOMEM;
+	err = rds_ib_domains_add_adapter(ib);
 	if (err) {
 		kfree(handler);
 		return err;
@@ -168,17 +193,20 @@ static int rds_ib_adapter_add(struct ib_device *ib)
 	return 0;
 }
 
-/* The caller tells nobody of a refusal, and the device's addresses would quietly get TCP. */
+/* The RDMA core does not log a client's refusal of a device. We do, because the device's addresses
+ * would otherwise get TCP with no explanation.
+ */
 static int rds_ib_device_add(struct ib_device *ib)
 {
-	const char *flaw = rds_ib_device_flaw(ib);
+	const char *reason = rds_ib_unsupported_reason(ib);
 	int err;
 
-	if (flaw) {
-		ibdev_info(ib, "not used by RDS: %s\n", flaw);
-		if (ib->node_type == RDMA_NODE_RNIC && rds_ib_listeners_note_iwarp(ib))
-			return 0;
-		return -EOPNOTSUPP;
+	if (reason) {
+		ibdev_info(ib, "not used by RDS: %s\n", reason);
+		if (ib->node_type != RDMA_NODE_RNIC)
+			return -EOPNOTSUPP;
+		/* Only a device that we accept gets a call to rds_ib_device_remove(). */
+		return rds_ib_listeners_add_iwarp(ib) ? 0 : -EOPNOTSUPP;
 	}
 	err = rds_ib_adapter_add(ib);
 	if (err)
@@ -189,7 +217,7 @@ static int rds_ib_device_add(struct ib_device *ib)
 static void rds_ib_device_remove(struct ib_device *ib, void *handler)
 {
 	if (ib->node_type == RDMA_NODE_RNIC) {
-		rds_ib_listeners_forget_iwarp();
+		rds_ib_listeners_remove_iwarp();
 		return;
 	}
 	ib_unregister_event_handler(handler);

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An MR is a list of whole pages, and a bounce buffer starts on a page boundary only if what it
- * stands for does. So whole pages are mapped. But only the window's own bytes are ever synced,
- * or the bytes beside it would be overwritten with what they were when it was mapped.
+/* Mapping an application's memory for DMA, and syncing it.
+ *
+ * An MR is a list of whole pages, and a bounce buffer starts on a page boundary only if the memory
+ * that it stands for does. So a window is mapped in whole pages. But only the window's own bytes
+ * are ever synced. Otherwise the application's data beside the window would be overwritten with
+ * stale bytes from the bounce buffer.
  */
 #include "ib/dma.h"
 #include "ib/driver.h"
@@ -23,7 +26,7 @@ static bool rds_ib_dma_needs_sync(const struct rds_ib_dma *dma)
 	return false;
 }
 
-/* Page by page, since behind an IOMMU a segment's pages are not adjacent. */
+/* Syncs one page at a time, because behind an IOMMU a segment's pages need not be adjacent. */
 static void rds_ib_dma_sync_range(struct rds_ib_dma *dma, size_t offset, size_t len,
 				  enum rds_side side)
 {
@@ -46,7 +49,10 @@ static void rds_ib_dma_sync_range(struct rds_ib_dma *dma, size_t offset, size_t 
 	}
 }
 
-/* What is @written is mapped both ways, so that bytes which no one writes stay as they are. */
+/* Maps @span for a key, and returns 0, -ENOMEM, or -EBUSY if the DMA mapping fails. Memory that may
+ * be @written is mapped in both directions, so that bytes which the peer does not write keep their
+ * values.
+ */
 int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool written)
 {
 	unsigned long nr_pages = rds_span_pages(span);
@@ -69,8 +75,9 @@ int rds_ib_dma_map(struct rds_ib_dma *dma, const struct rds_span *span, bool wri
 	return 0;
 }
 
-/* Gives @mr exactly the window's bytes. Some drivers note the length at this point, so the list
- * itself has to end where the window does. hns refuses a start that is no multiple of 128.
+/* Gives @mr exactly the window's bytes, and returns 0 or -EBUSY. Some drivers record the length
+ * during ib_map_mr_sg(), so the scatterlist is trimmed to end where the window does. On hns this
+ * fails unless the window starts at a multiple of 128 bytes.
  */
 int rds_ib_dma_fill_mr(struct rds_ib_dma *dma, struct ib_mr *mr)
 {
@@ -79,18 +86,20 @@ int rds_ib_dma_fill_mr(struct rds_ib_dma *dma, struct ib_mr *mr)
 	unsigned int i, offset = dma->offset;
 	int count;
 
-	/* An IOMMU may have joined segments. */
+	/* An IOMMU may have merged segments, so find the last one of the DMA list. */
 	for_each_sgtable_dma_sg(&dma->sgt, sg, i)
 		last = sg;
 	sg_dma_len(last) -= excess;
 	count = ib_map_mr_sg(mr, dma->sgt.sgl, dma->sgt.nents, &offset,
 			     rds_ib_mr_page_size(dma->ib));
 	sg_dma_len(last) += excess;
-	return count == dma->sgt.nents && mr->length == dma->len ? 0 : -EBUSY;
+	if (count != dma->sgt.nents || mr->length != dma->len)
+		return -EBUSY;
+	return 0;
 }
 
-/* Returns whether it was mapped. No sync is running afterwards. */
-static bool rds_ib_dma_retire(struct rds_ib_dma *dma)
+/* Waits for a running sync and prevents further ones. Returns true if the window was mapped. */
+static bool rds_ib_dma_clear_mapped(struct rds_ib_dma *dma)
 {
 	bool mapped;
 
@@ -101,10 +110,11 @@ static bool rds_ib_dma_retire(struct rds_ib_dma *dma)
 	return mapped;
 }
 
-/* With @sync, the CPU first gets what the adapter has written. Harmless if not mapped. */
+/* Unmaps the window, if it is mapped. With @sync, the CPU first gets what the adapter has written.
+ */
 void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync)
 {
-	if (!rds_ib_dma_retire(dma))
+	if (!rds_ib_dma_clear_mapped(dma))
 		return;
 	if (sync)
 		rds_ib_dma_sync_range(dma, 0, dma->len, RDS_FOR_CPU);
@@ -113,7 +123,7 @@ void rds_ib_dma_unmap(struct rds_ib_dma *dma, bool sync)
 	sg_free_table(&dma->sgt);
 }
 
-/* For a work request. The RDMA core's own calls for that take no attributes. */
+/* Maps @run for a work request. This bypasses ib_dma_map_page(), which takes no DMA attributes. */
 u64 rds_ib_dma_map_run(struct ib_device *ib, const struct bio_vec *run,
 		       enum dma_data_direction direction)
 {
@@ -130,19 +140,19 @@ void rds_ib_dma_unmap_run(struct ib_device *ib, u64 addr, u32 len,
 		dma_unmap_page_attrs(ib->dma_device, addr, len, direction, RDS_IB_DMA_ATTRS);
 }
 
-/* Leaks the mapping, and a reference to each page. */
+/* Leaks the mapping and a reference to each page, because the adapter may still access them. */
 void rds_ib_dma_abandon(struct rds_ib_dma *dma)
 {
 	struct sg_page_iter iter;
 
-	if (!rds_ib_dma_retire(dma))
+	if (!rds_ib_dma_clear_mapped(dma))
 		return;
 	for_each_sgtable_page(&dma->sgt, &iter, 0)
 		get_page(sg_page_iter_page(&iter));
 	sg_free_table(&dma->sgt);
 }
 
-/* The range lies inside the window. */
+/* Syncs a range that lies inside the window. Does nothing if the window is not mapped. */
 void rds_ib_dma_sync(struct rds_ib_dma *dma, size_t offset, size_t len, enum rds_side side)
 {
 	spin_lock(&dma->lock);

@@ -1,28 +1,41 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* An application's memory, mapped for an adapter. */
+/* The DMA mappings of an application's memory, for keys and for work requests. */
 #ifndef RDS_IB_DMA_H
 #define RDS_IB_DMA_H
 
 #include <rdma/ib_verbs.h>
 
-#include "memory/key.h"
+#include "transport.h"
 
-/* The bytes of one window. Its owner maps and unmaps it, any number of times. Anyone may sync
- * it at any time.
+/**
+ * struct rds_ib_dma - the DMA mapping of one window
+ * @ib: the adapter
+ * @sgt: the whole pages that the window lies in
+ * @offset: where the window starts in the first page
+ * @len: the length of the window
+ * @direction: the direction of the mapping
+ * @needs_sync: the mapping is not coherent, or uses bounce buffers
+ * @lock: protects @mapped, and is held during rds_ib_dma_sync()
+ * @mapped: the mapping exists, and may be synced
+ *
+ * The key that embeds this maps and unmaps it once for each use. Once it is mapped, any task may
+ * call rds_ib_dma_sync(), even while the key is being unmapped.
  */
 struct rds_ib_dma {
 	struct ib_device *ib;
-	struct sg_table sgt;	/* whole pages */
-	unsigned int offset;	/* of the window in the first */
+	struct sg_table sgt;
+	unsigned int offset;
 	size_t len;
 	enum dma_data_direction direction;
 	bool needs_sync;
 
-	spinlock_t lock;	/* covers @mapped, and syncing */
+	spinlock_t lock;	/* protects @mapped */
 	bool mapped;
 };
 
-/* An application may have any number of windows and transfers on the same memory. */
+/* An application may have any number of windows and transfers on the same memory, so DMA debugging
+ * must not warn of overlapping mappings.
+ */
 #define RDS_IB_DMA_ATTRS	DMA_ATTR_DEBUGGING_IGNORE_CACHELINES
 
 static inline bool rds_ib_dma_address_needs_sync(struct ib_device *ib, u64 addr)

@@ -1,30 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0
-/* From its first bind, a namespace has a domain for each of its zones, the default one included,
- * on each adapter that it may use. A key is made in its socket's domain, and a link in its
- * lane's, so it is the adapter that keeps zones and namespaces apart.
+/* Creating, finding and removing domains.
  *
- * A domain goes with its adapter, its zone or its namespace, and waits for no application. Its
- * links are closed, and their messages wait for another; its keys are revoked, and stay behind
- * as handles to be freed.
+ * From its first bind, a namespace has a domain for each of its zones, including the default zone,
+ * on each adapter that it may use. A key is registered in its socket's domain, and a link's queue
+ * pair is created in its lane's domain. So the adapter itself keeps zones and namespaces apart.
+ *
+ * A domain is removed with its adapter, its zone or its namespace. That must not wait for any
+ * application, so it goes in these steps:
+ *
+ * 1. Take the domain off its namespace's lists, so that no lookup finds it.
+ * 2. Mark it as removed, and fail its links. Their messages wait for other links.
+ * 3. Deregister its MRs, and destroy its control queue pairs.
+ * 4. Wait until the channels' owners have closed the links.
+ * 5. Free the receive queues and the protection domain.
+ *
+ * The struct itself stays until the last window has freed its key.
  */
-#include "counters.h"
 #include "ib/domain.h"
 #include "ib/driver.h"
 #include "ib/link.h"
 #include "ib/srq.h"
 
-/* Held while adapters, zones or namespaces come or go. No link or key ever waits for it. */
-static DEFINE_MUTEX(rds_ib_changes);
-static DEFINE_XARRAY(rds_ib_adapters);	/* by their index */
-static LIST_HEAD(rds_ib_nets);
+/* This is held to add or remove an adapter, a zone or a namespace, and protects the two sets below.
+ * Its holder waits for links to close, so no link or key may ever wait for it.
+ */
+static DEFINE_MUTEX(rds_ib_config_mutex);
+static DEFINE_XARRAY(rds_ib_adapters);	/* the adapters in use, by device index */
+static LIST_HEAD(rds_ib_nets);		/* the namespaces that have domains */
 
-/* A namespace's list of domains changes under both locks. A listed domain's zone is alive. */
+/* A namespace's lists of domains change under both this lock and rds_ib_config_mutex. A domain's
+ * zone stays valid for as long as the domain is listed.
+ */
 static DEFINE_SPINLOCK(rds_ib_domains_lock);
 
 /* Frees what rds_ib_domain_init() has allocated. */
 void rds_ib_domain_fini(struct rds_ib_domain *domain)
 {
-	percpu_free_rwsem(&domain->presence);
+	percpu_free_rwsem(&domain->removal_sem);
 	kvfree(domain->keys.shards);
 }
 
@@ -41,7 +53,9 @@ void rds_ib_domain_put(struct rds_ib_domain *domain)
 	kref_put(&domain->refs, rds_ib_domain_free);
 }
 
-/* With a reference; or NULL. */
+/* Returns the domain of @zone on @ib, with a reference, or NULL. @ib is only compared, so it may be
+ * an adapter that has been removed.
+ */
 struct rds_ib_domain *rds_ib_domain_get(struct net *net, const struct ib_device *ib,
 					const struct rds_zone *zone)
 {
@@ -49,8 +63,9 @@ struct rds_ib_domain *rds_ib_domain_get(struct net *net, const struct ib_device 
 
 	rcu_read_lock();
 	hlist_for_each_entry_rcu(domain, &rds_ib_net(net)->index, index_node) {
-		if (domain->ib == ib && domain->zone == zone &&
-		    kref_get_unless_zero(&domain->refs)) {
+		if (domain->ib != ib || domain->zone != zone)
+			continue;
+		if (kref_get_unless_zero(&domain->refs)) {
 			found = domain;
 			break;
 		}
@@ -62,21 +77,23 @@ struct rds_ib_domain *rds_ib_domain_get(struct net *net, const struct ib_device 
 static struct rds_ib_domain *rds_ib_domain_of_lane(struct net *net, const struct ib_device *ib,
 						   u8 tos)
 {
-	struct rds_ib_domain *domain, *by_default = NULL;
+	struct rds_ib_domain *domain, *default_domain = NULL;
 
 	lockdep_assert_held(&rds_ib_domains_lock);
 	list_for_each_entry(domain, &rds_ib_net(net)->domains, node) {
 		if (domain->ib != ib)
 			continue;
 		if (!domain->zone)
-			by_default = domain;
+			default_domain = domain;
 		else if (domain->zone->tos == tos)
 			return domain;
 	}
-	return by_default;
+	return default_domain;
 }
 
-/* With a reference; or NULL. */
+/* Returns the domain on @ib of the zone that has lane @tos, or else that of the default zone, with
+ * a reference. Returns NULL if the namespace has no domain on @ib.
+ */
 struct rds_ib_domain *rds_ib_domain_get_by_lane(struct net *net, const struct ib_device *ib,
 						u8 tos)
 {
@@ -90,10 +107,12 @@ struct rds_ib_domain *rds_ib_domain_get_by_lane(struct net *net, const struct ib
 	return domain;
 }
 
-/* Whether @domain's zone takes a link to @peer by @id, whose route is known.
+/* Returns 0 if the domain's zone admits a link to @peer over @id, whose route is resolved.
+ * Otherwise returns -EACCES.
  *
- * The address in a request is only a claim. On RoCE, the path's GID is where our packets go.
- * Inside an InfiniBand subnet they go by LID, and only partitions can stop a forged request.
+ * The sender of a request can claim any address, so the path's GID is checked too. On RoCE, that is
+ * where our packets go. Inside an InfiniBand subnet they go by LID, and only partitions can stop a
+ * forged request.
  */
 int rds_ib_domain_admit(const struct rds_ib_domain *domain, const struct rdma_cm_id *id,
 			const struct rds_peer_id *peer)
@@ -103,12 +122,13 @@ int rds_ib_domain_admit(const struct rds_ib_domain *domain, const struct rdma_cm
 	memcpy(&gid, &id->route.path_rec->dgid, sizeof(gid));
 	if (rds_zone_admits(domain->zone, &peer->remote.ip) && rds_zone_admits(domain->zone, &gid))
 		return 0;
-	rds_count(rds_net(domain->net), ib_zone_refused);
+	rds_counters_inc(rds_net_counters(domain->net), ib_zone_refused);
 	return -EACCES;
 }
 
-/* Building the link checks this again. But by then an offer has ended the peer's present
- * link, which a host outside the zone must not be able to do.
+/* Checks a connect request against its lane's zone. rds_ib_link_build() checks again, but by then
+ * the request has made the core close the peer's current link. A host outside the zone must not be
+ * able to cause that.
  */
 int rds_ib_admit_request(const struct rdma_cm_id *id, const struct rds_peer_id *peer)
 {
@@ -117,19 +137,23 @@ int rds_ib_admit_request(const struct rdma_cm_id *id, const struct rds_peer_id *
 
 	spin_lock(&rds_ib_domains_lock);
 	domain = rds_ib_domain_of_lane(id->route.addr.dev_addr.net, id->device, peer->tos);
-	err = domain ? rds_ib_domain_admit(domain, id, peer) : -ENODEV;
+	if (domain)
+		err = rds_ib_domain_admit(domain, id, peer);
+	else
+		err = -ENODEV;
 	spin_unlock(&rds_ib_domains_lock);
 	return err;
 }
 
-/* @domain is zeroed. */
+/* Sets up a zeroed @domain around @pd, with one reference. Returns 0 or -ENOMEM. */
 int rds_ib_domain_init(struct rds_ib_domain *domain, struct net *net, struct ib_pd *pd,
 		       const struct rds_zone *zone)
 {
-	if (rds_ib_keys_init(&domain->keys) || percpu_init_rwsem(&domain->presence)) {
-		rds_ib_domain_fini(domain);
-		return -ENOMEM;
-	}
+	if (rds_ib_keys_init(&domain->keys))
+		goto fini;
+	if (percpu_init_rwsem(&domain->removal_sem))
+		goto fini;
+
 	kref_init(&domain->refs);
 	domain->net = net;
 	domain->ib = pd->device;
@@ -140,28 +164,38 @@ int rds_ib_domain_init(struct rds_ib_domain *domain, struct net *net, struct ib_
 	init_waitqueue_head(&domain->link_gone);
 	rds_ib_srqs_init(domain);
 	return 0;
+
+fini:
+	rds_ib_domain_fini(domain);
+	return -ENOMEM;
 }
 
+/* Creates a domain, and adds it to the caller's @created list. */
 static int rds_ib_domain_create(struct rds_ib_net *in, struct ib_device *ib,
 				const struct rds_zone *zone, struct list_head *created)
 {
 	struct rds_ib_domain *domain = kzalloc_obj(*domain);
 	struct ib_pd *pd;
+	int err;
 
 	if (!domain)
 		return -ENOMEM;
 	pd = ib_alloc_pd(ib, 0);
 	if (IS_ERR(pd)) {
-		kfree(domain);
-		return PTR_ERR(pd);
+		err = PTR_ERR(pd);
+		goto free_domain;
 	}
-	if (rds_ib_domain_init(domain, in->net, pd, zone)) {
-		ib_dealloc_pd(pd);
-		kfree(domain);
-		return -ENOMEM;
-	}
+	err = rds_ib_domain_init(domain, in->net, pd, zone);
+	if (err)
+		goto dealloc_pd;
 	list_add_tail(&domain->node, created);
 	return 0;
+
+dealloc_pd:
+	ib_dealloc_pd(pd);
+free_domain:
+	kfree(domain);
+	return err;
 }
 
 static void rds_ib_domain_fail_links(struct rds_ib_domain *domain, int cause)
@@ -173,9 +207,9 @@ static void rds_ib_domain_fail_links(struct rds_ib_domain *domain, int cause)
 		rds_link_fail(&link->core, cause);
 }
 
-static void rds_ib_domain_stop_intake(struct rds_ib_domain *domain)
+static void rds_ib_domain_shut_down(struct rds_ib_domain *domain)
 {
-	percpu_down_write(&domain->presence);
+	percpu_down_write(&domain->removal_sem);
 	mutex_lock(&domain->lock);
 	domain->removed = true;
 	rds_ib_domain_fail_links(domain, RDS_CAUSE_REMOVED);
@@ -183,17 +217,20 @@ static void rds_ib_domain_stop_intake(struct rds_ib_domain *domain)
 
 	rds_ib_keys_exit(domain);
 	rds_ib_keys_close_controls(&domain->keys);
-	percpu_up_write(&domain->presence);
+	percpu_up_write(&domain->removal_sem);
 }
 
-static void rds_ib_domains_destroy(struct list_head *unlisted)
+/* Removes the domains on @dead, which no lookup can find. All are shut down before any is waited
+ * for, so that their links close in parallel.
+ */
+static void rds_ib_domains_destroy(struct list_head *dead)
 {
 	struct rds_ib_domain *domain, *next;
 
-	list_for_each_entry(domain, unlisted, node)
-		rds_ib_domain_stop_intake(domain);
+	list_for_each_entry(domain, dead, node)
+		rds_ib_domain_shut_down(domain);
 
-	list_for_each_entry_safe(domain, next, unlisted, node) {
+	list_for_each_entry_safe(domain, next, dead, node) {
 		wait_event(domain->link_gone, list_empty(&domain->links));
 		rds_ib_srqs_exit(domain);
 		ib_dealloc_pd(domain->pd);
@@ -201,42 +238,42 @@ static void rds_ib_domains_destroy(struct list_head *unlisted)
 	}
 }
 
-/* All or none, or a zone's lane could get a link in the default domain. */
-static int rds_ib_domains_list(struct rds_ib_net *in, struct list_head *created, int err)
+/* Makes the domains on @created visible all at once. If a zone's domain were missing beside the
+ * default one, the zone's lane could get a link in the default domain.
+ */
+static void rds_ib_domains_publish(struct rds_ib_net *in, struct list_head *created)
 {
 	struct rds_ib_domain *domain;
 
-	lockdep_assert_held(&rds_ib_changes);
-	if (err) {
-		rds_ib_domains_destroy(created);
-		return err;
-	}
+	lockdep_assert_held(&rds_ib_config_mutex);
 	spin_lock(&rds_ib_domains_lock);
 	list_for_each_entry(domain, created, node)
 		hlist_add_head_rcu(&domain->index_node, &in->index);
 	list_splice_tail(created, &in->domains);
 	spin_unlock(&rds_ib_domains_lock);
-	return 0;
 }
 
-/* Takes those of @ib, or of @zone, or with neither all, off the list of @in. */
-static void rds_ib_domains_unlist(struct rds_ib_net *in, const struct ib_device *ib,
-				  const struct rds_zone *zone, struct list_head *unlisted)
+/* Moves the namespace's domains that match @ib and @zone to @dead. NULL matches any. */
+static void rds_ib_domains_unpublish(struct rds_ib_net *in, const struct ib_device *ib,
+				     const struct rds_zone *zone, struct list_head *dead)
 {
 	struct rds_ib_domain *domain, *next;
 
-	lockdep_assert_held(&rds_ib_changes);
+	lockdep_assert_held(&rds_ib_config_mutex);
 	spin_lock(&rds_ib_domains_lock);
 	list_for_each_entry_safe(domain, next, &in->domains, node) {
 		if ((!ib || domain->ib == ib) && (!zone || domain->zone == zone)) {
 			hlist_del_rcu(&domain->index_node);
-			list_move_tail(&domain->node, unlisted);
+			list_move_tail(&domain->node, dead);
 		}
 	}
 	spin_unlock(&rds_ib_domains_lock);
 }
 
-/* An adapter is removed and added again when it moves, so its namespace is fixed meanwhile. */
+/* Creates the domains of all the namespace's zones on @ib, if the namespace may use that adapter.
+ * The answer cannot change later, because an adapter that moves to another namespace is removed and
+ * added again. On failure, the caller destroys what is on @created.
+ */
 static int rds_ib_domains_create(struct rds_ib_net *in, struct ib_device *ib,
 				 struct list_head *created)
 {
@@ -246,49 +283,65 @@ static int rds_ib_domains_create(struct rds_ib_net *in, struct ib_device *ib,
 	if (!rds_ib_works_in(ib, in->net))
 		return 0;
 	err = rds_ib_domain_create(in, ib, NULL, created);
-	for (tos = 0; tos < ARRAY_SIZE(in->zones) && !err; tos++)
-		if (in->zones[tos])
-			err = rds_ib_domain_create(in, ib, in->zones[tos], created);
-	return err;
+	if (err)
+		return err;
+	for (tos = 0; tos < ARRAY_SIZE(in->zones); tos++) {
+		if (!in->zones[tos])
+			continue;
+		err = rds_ib_domain_create(in, ib, in->zones[tos], created);
+		if (err)
+			return err;
+	}
+	return 0;
 }
 
-static void rds_ib_adapter_forget(struct ib_device *ib)
+static void rds_ib_adapter_del(struct ib_device *ib)
 {
 	struct rds_ib_net *in;
-	LIST_HEAD(unlisted);
+	LIST_HEAD(dead);
 
 	xa_erase(&rds_ib_adapters, ib->index);
 	rds_addresses_changed(NULL);
 	list_for_each_entry(in, &rds_ib_nets, node)
-		rds_ib_domains_unlist(in, ib, NULL, &unlisted);
-	rds_ib_domains_destroy(&unlisted);
+		rds_ib_domains_unpublish(in, ib, NULL, &dead);
+	rds_ib_domains_destroy(&dead);
 }
 
+/* Creates the domains of a new adapter in every namespace that has domains, or on failure in none.
+ */
 int rds_ib_domains_add_adapter(struct ib_device *ib)
 {
 	struct rds_ib_net *in;
 	int err;
 
-	mutex_lock(&rds_ib_changes);
+	mutex_lock(&rds_ib_config_mutex);
 	err = xa_insert(&rds_ib_adapters, ib->index, ib, GFP_KERNEL);
+	if (err)
+		goto del_adapter;
 	list_for_each_entry(in, &rds_ib_nets, node) {
 		LIST_HEAD(created);
 
-		if (!err)
-			err = rds_ib_domains_list(in, &created,
-						  rds_ib_domains_create(in, ib, &created));
+		err = rds_ib_domains_create(in, ib, &created);
+		if (err) {
+			rds_ib_domains_destroy(&created);
+			goto del_adapter;
+		}
+		rds_ib_domains_publish(in, &created);
 	}
-	if (err)
-		rds_ib_adapter_forget(ib);
-	mutex_unlock(&rds_ib_changes);
+	mutex_unlock(&rds_ib_config_mutex);
+	return 0;
+
+del_adapter:
+	rds_ib_adapter_del(ib);
+	mutex_unlock(&rds_ib_config_mutex);
 	return err;
 }
 
 void rds_ib_domains_remove_adapter(struct ib_device *ib)
 {
-	mutex_lock(&rds_ib_changes);
-	rds_ib_adapter_forget(ib);
-	mutex_unlock(&rds_ib_changes);
+	mutex_lock(&rds_ib_config_mutex);
+	rds_ib_adapter_del(ib);
+	mutex_unlock(&rds_ib_config_mutex);
 }
 
 bool rds_ib_adapter_is_used(const struct ib_device *ib)
@@ -296,7 +349,7 @@ bool rds_ib_adapter_is_used(const struct ib_device *ib)
 	return xa_load(&rds_ib_adapters, ib->index) == ib;
 }
 
-/* Does nothing if it has been added before. */
+/* Creates a namespace's domains on every adapter, unless it already has them. */
 int rds_ib_domains_add_net(struct rds_ib_net *in)
 {
 	struct ib_device *ib;
@@ -304,41 +357,48 @@ int rds_ib_domains_add_net(struct rds_ib_net *in)
 	LIST_HEAD(created);
 	int err = 0;
 
-	mutex_lock(&rds_ib_changes);
-	if (list_empty(&in->node)) {
-		xa_for_each(&rds_ib_adapters, index, ib)
-			if (!err)
-				err = rds_ib_domains_create(in, ib, &created);
-		if (!rds_ib_domains_list(in, &created, err))
-			list_add_tail(&in->node, &rds_ib_nets);
+	mutex_lock(&rds_ib_config_mutex);
+	if (!list_empty(&in->node))
+		goto unlock;
+	xa_for_each(&rds_ib_adapters, index, ib) {
+		err = rds_ib_domains_create(in, ib, &created);
+		if (err) {
+			rds_ib_domains_destroy(&created);
+			goto unlock;
+		}
 	}
-	mutex_unlock(&rds_ib_changes);
+	rds_ib_domains_publish(in, &created);
+	list_add_tail(&in->node, &rds_ib_nets);
+unlock:
+	mutex_unlock(&rds_ib_config_mutex);
 	return err;
 }
 
 void rds_ib_domains_remove_net(struct rds_ib_net *in)
 {
-	LIST_HEAD(unlisted);
+	LIST_HEAD(dead);
 
-	mutex_lock(&rds_ib_changes);
+	mutex_lock(&rds_ib_config_mutex);
 	list_del_init(&in->node);
-	rds_ib_domains_unlist(in, NULL, NULL, &unlisted);
-	rds_ib_domains_destroy(&unlisted);
-	mutex_unlock(&rds_ib_changes);
+	rds_ib_domains_unpublish(in, NULL, NULL, &dead);
+	rds_ib_domains_destroy(&dead);
+	mutex_unlock(&rds_ib_config_mutex);
 }
 
-/* The namespace has stopped listening, so no link joins afterwards. */
+/* Fails all the namespace's links, without waiting for them to close. The namespace has stopped
+ * listening, so no new link can join a domain.
+ */
 void rds_ib_domains_close_links(struct rds_ib_net *in)
 {
 	struct rds_ib_domain *domain;
 
-	mutex_lock(&rds_ib_changes);
+	mutex_lock(&rds_ib_config_mutex);
 	list_for_each_entry(domain, &in->domains, node) {
 		mutex_lock(&domain->lock);
 		rds_ib_domain_fail_links(domain, RDS_CAUSE_IDLE);
 		mutex_unlock(&domain->lock);
 	}
-	mutex_unlock(&rds_ib_changes);
+	mutex_unlock(&rds_ib_config_mutex);
 }
 
 static int rds_ib_add_zone(struct net *net, const struct rds_zone *zone)
@@ -348,26 +408,34 @@ static int rds_ib_add_zone(struct net *net, const struct rds_zone *zone)
 	LIST_HEAD(created);
 	int err = 0;
 
-	mutex_lock(&rds_ib_changes);
-	list_for_each_entry(domain, &in->domains, node)
-		if (!domain->zone && !err)
-			err = rds_ib_domain_create(in, domain->ib, zone, &created);
-	if (!rds_ib_domains_list(in, &created, err))
-		in->zones[zone->tos] = zone;
-	mutex_unlock(&rds_ib_changes);
+	mutex_lock(&rds_ib_config_mutex);
+	/* The namespace has one default domain on each adapter that it uses. */
+	list_for_each_entry(domain, &in->domains, node) {
+		if (domain->zone)
+			continue;
+		err = rds_ib_domain_create(in, domain->ib, zone, &created);
+		if (err) {
+			rds_ib_domains_destroy(&created);
+			goto unlock;
+		}
+	}
+	rds_ib_domains_publish(in, &created);
+	in->zones[zone->tos] = zone;
+unlock:
+	mutex_unlock(&rds_ib_config_mutex);
 	return err;
 }
 
 static void rds_ib_del_zone(struct net *net, const struct rds_zone *zone)
 {
 	struct rds_ib_net *in = rds_ib_net(net);
-	LIST_HEAD(unlisted);
+	LIST_HEAD(dead);
 
-	mutex_lock(&rds_ib_changes);
+	mutex_lock(&rds_ib_config_mutex);
 	in->zones[zone->tos] = NULL;
-	rds_ib_domains_unlist(in, NULL, zone, &unlisted);
-	rds_ib_domains_destroy(&unlisted);
-	mutex_unlock(&rds_ib_changes);
+	rds_ib_domains_unpublish(in, NULL, zone, &dead);
+	rds_ib_domains_destroy(&dead);
+	mutex_unlock(&rds_ib_config_mutex);
 }
 
 static bool rds_ib_describe_srq(struct net *net, unsigned int index, struct rds_srq_info *info)
@@ -375,10 +443,13 @@ static bool rds_ib_describe_srq(struct net *net, unsigned int index, struct rds_
 	struct rds_ib_domain *domain;
 	bool found = false;
 
-	mutex_lock(&rds_ib_changes);
-	list_for_each_entry(domain, &rds_ib_net(net)->domains, node)
-		found = found || rds_ib_srqs_describe(domain, &index, info);
-	mutex_unlock(&rds_ib_changes);
+	mutex_lock(&rds_ib_config_mutex);
+	list_for_each_entry(domain, &rds_ib_net(net)->domains, node) {
+		found = rds_ib_srqs_describe(domain, &index, info);
+		if (found)
+			break;
+	}
+	mutex_unlock(&rds_ib_config_mutex);
 	return found;
 }
 
@@ -388,13 +459,15 @@ static int rds_ib_change_srq(struct net *net, const struct rds_srq_change *chang
 	struct rds_ib_domain *domain, *found = NULL;
 	int err;
 
-	mutex_lock(&rds_ib_changes);
+	mutex_lock(&rds_ib_config_mutex);
 	list_for_each_entry(domain, &rds_ib_net(net)->domains, node)
 		if (domain->zone == change->zone && !strcmp(domain->ib->name, change->device))
 			found = domain;
-	err = found ? rds_ib_srqs_change(found, change, extack) :
-		      rds_refuse(extack, -ENODEV, "RDS uses no such device");
-	mutex_unlock(&rds_ib_changes);
+	if (found)
+		err = rds_ib_srqs_change(found, change, extack);
+	else
+		err = rds_refuse(extack, -ENODEV, "RDS uses no such device");
+	mutex_unlock(&rds_ib_config_mutex);
 	return err;
 }
 

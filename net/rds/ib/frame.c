@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Appending bytes to a frame, by copying them to its staging memory or by referring to pages. */
 #include <linux/mm.h>
 
 #include "ib/frame.h"
@@ -8,7 +9,7 @@ static_assert(sizeof(struct rds_wire_ack) + RDS_GREETING_MAX + RDS_CONGESTION_MA
 	      RDS_IB_MIN_STAGING);
 static_assert(RDS_IB_MIN_STAGING <= RDS_MIN_FRAME_LIMIT);
 
-/* Every frame starts with staged bytes, so the first piece is ready for them. */
+/* Every frame starts with a staged header, so the first piece is an empty range of @staging. */
 void rds_ib_frame_init(struct rds_ib_frame *frame, u8 *staging, u32 max_staged,
 		       u32 max_size, unsigned int max_pieces)
 {
@@ -18,6 +19,7 @@ void rds_ib_frame_init(struct rds_ib_frame *frame, u8 *staging, u32 max_staged,
 	frame->size = 0;
 	frame->max_size = max_size;
 	frame->fence = false;
+	frame->signal = false;
 	frame->must_fill = false;
 	frame->nr_pieces = 1;
 	frame->max_pieces = max_pieces;
@@ -34,7 +36,7 @@ static u32 rds_ib_frame_staging_room(const struct rds_ib_frame *frame)
 	return min(frame->max_staged - frame->staged, frame->max_size - frame->size);
 }
 
-/* How many more bytes can be staged, with a piece to spare for pages after them. */
+/* Returns how many more bytes can be staged while leaving a piece free for pages after them. */
 u32 rds_ib_frame_room(const struct rds_ib_frame *frame)
 {
 	unsigned int needed = rds_ib_frame_ends_staged(frame) ? 1 : 2;
@@ -44,7 +46,9 @@ u32 rds_ib_frame_room(const struct rds_ib_frame *frame)
 	return rds_ib_frame_staging_room(frame);
 }
 
-/* Appends @len bytes, for which there is room, for the caller to fill in. */
+/* Appends @len staged bytes, and returns their address for the caller to fill in. The caller has
+ * checked that there is room.
+ */
 void *rds_ib_frame_stage(struct rds_ib_frame *frame, u32 len)
 {
 	void *bytes = rds_ib_frame_end(frame);
@@ -77,7 +81,9 @@ static u32 rds_ib_frame_add_chunks(struct rds_ib_frame *frame,
 	return end - offset;
 }
 
-/* An application's pages can come in more pieces than a frame has. */
+/* A zero-copy buffer can be so scattered that a frame runs out of pieces before it is full. Where
+ * the frame must be full, the payload is copied instead.
+ */
 static u32 rds_ib_frame_copy_chunks(struct rds_ib_frame *frame,
 				    const struct rds_message *msg, u32 offset)
 {
@@ -89,7 +95,9 @@ static u32 rds_ib_frame_copy_chunks(struct rds_ib_frame *frame,
 	return copy_from_iter(rds_ib_frame_stage(frame, len), len, &from);
 }
 
-/* After a header: appends the payload from @offset, and returns how much fitted. */
+/* Appends the payload of @msg from @offset on, and returns how many bytes fitted. The caller has
+ * just staged a header.
+ */
 u32 rds_ib_frame_add_payload(struct rds_ib_frame *frame,
 			     const struct rds_message *msg, u32 offset)
 {

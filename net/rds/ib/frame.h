@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The bytes of one SEND, while it is being put together. */
+/* A frame is the bytes of one SEND. This is its form while it is being put together. */
 #ifndef RDS_IB_FRAME_H
 #define RDS_IB_FRAME_H
 
 #include <linux/bvec.h>
 #include <linux/minmax.h>
 
-#include "message.h"
+#include "ib/wire.h"
 
 /* The size of a receive buffer, and so of the largest extended frame. */
 #define RDS_IB_FRAME_LIMIT	SZ_32K
@@ -14,19 +14,35 @@
 /* Every frame can stage at least this much. */
 #define RDS_IB_MIN_STAGING	(12 * SZ_1K)
 
-/* Headers and small payloads are copied to @staging. Larger payloads are sent
- * from their message's own pages. A piece without a page is part of @staging; one
- * with a page holds a reference to it, so the message may go before the frame.
+/**
+ * struct rds_ib_frame - a frame that is being built
+ * @staging: the frame's part of the send queue's staging memory
+ * @position: where @staging lies in the send queue's ring
+ * @staged: how many bytes of @staging are used
+ * @max_staged: the size of @staging
+ * @size: the size of the frame so far
+ * @max_size: the size that the frame must not exceed
+ * @fence: the SEND must wait until earlier READs have finished
+ * @signal: the SEND must be signaled
+ * @must_fill: the frame must reach @max_size unless its message ends in it, as a base fragment must
+ * @nr_pieces: how many of @pieces are used
+ * @max_pieces: the most SGEs that a SEND can have
+ * @pieces: the frame's contents, in order; each becomes one SGE
+ *
+ * Headers and small payloads are copied to @staging. Larger payloads are sent from their message's
+ * own pages. A piece without a page is a range of @staging. A piece with a page holds a reference
+ * to that page, so the message may be freed before the SEND completes.
  */
 struct rds_ib_frame {
 	u8 *staging;
-	u32 position;		/* of @staging in the send queue's ring */
+	u32 position;
 	u32 staged;
 	u32 max_staged;
 	u32 size;
 	u32 max_size;
-	bool fence;		/* not before earlier READs have finished */
-	bool must_fill;		/* it may end short of @max_size only with its message */
+	bool fence;
+	bool signal;
+	bool must_fill;
 	unsigned int nr_pieces;
 	unsigned int max_pieces;
 	struct bio_vec pieces[RDS_IB_MAX_SGE];
@@ -39,7 +55,7 @@ void *rds_ib_frame_stage(struct rds_ib_frame *frame, u32 len);
 u32 rds_ib_frame_add_payload(struct rds_ib_frame *frame,
 			     const struct rds_message *msg, u32 offset);
 
-/* Where the next staged byte will go. */
+/* Returns where the next staged byte will go. */
 static inline void *rds_ib_frame_end(const struct rds_ib_frame *frame)
 {
 	return frame->staging + frame->staged;

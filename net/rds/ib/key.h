@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* A domain's keys, and the spare MRs that it keeps for them. */
 #ifndef RDS_IB_KEY_H
 #define RDS_IB_KEY_H
 
@@ -8,12 +9,13 @@
 #include <linux/spinlock.h>
 
 #include "ib/control.h"
-#include "memory/key.h"
-#include "operation.h"
+#include "transport.h"
 
 struct rds_ib_domain;
 
-/* A small or a large key takes an MR of that size, which can be used again. */
+/* MRs are reused in two sizes, each with a page to spare for an unaligned start. A key that is
+ * larger still gets an MR of its own size, which is not reused.
+ */
 #define RDS_IB_SMALL_PAGES	(PFN_UP(SZ_32K) + 1)
 #define RDS_IB_LARGE_PAGES	(PFN_UP(SZ_1M) + 1)
 
@@ -24,20 +26,28 @@ enum rds_ib_key_class {
 	RDS_IB_KEY_OVERSIZE = RDS_IB_KEY_CLASSES
 };
 
-/* A domain has one for each CPU, so that keys share no lock and no queue pair. A key's MR stays
- * with the shard of the CPU that made it. But a look-up knows only its number, which therefore
- * chooses the shard that lists it while it is live.
+/**
+ * struct rds_ib_key_shard - one CPU's part of a domain's keys
+ * @control: the queue pair that registers and invalidates this shard's MRs
+ * @lock: protects the members below
+ * @live: live keys, sorted by rkey
+ * @spare: for each size, the keys whose MRs are invalidated and can be reused, oldest first
+ * @nr_spare: the lengths of those lists
+ *
+ * A domain has a shard for each CPU, up to a limit, so that CPUs share neither a lock nor a queue
+ * pair. An MR stays with the shard of the CPU that allocated it. A lookup knows only the rkey,
+ * however, so a hash of the rkey chooses the shard whose @live tree holds the key.
  */
 struct rds_ib_key_shard {
 	struct rds_ib_control control;
-	spinlock_t lock;		/* covers the rest */
-	struct rb_root live;		/* by number */
-	struct list_head spare[RDS_IB_KEY_CLASSES];	/* longest unused first */
+	spinlock_t lock;		/* protects all that follows */
+	struct rb_root live;
+	struct list_head spare[RDS_IB_KEY_CLASSES];
 	unsigned int nr_spare[RDS_IB_KEY_CLASSES];
 } ____cacheline_aligned;
 
 struct rds_ib_keys {
-	atomic_t next_byte;		/* for the key of a new MR */
+	atomic_t next_byte;		/* gives each new MR the low byte of its rkey */
 	unsigned int nr_shards;
 	struct rds_ib_key_shard *shards;
 };

@@ -1,15 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A link's verbs objects: building them, and taking them down. */
+/* Creating and destroying a link's verbs objects.
+ *
+ * A link is built once rdma_cm has chosen its adapter and path. It joins a domain and one of the
+ * domain's pools of receive buffers, and then gets a send queue, a completion queue and a queue
+ * pair.
+ *
+ * A link is never repaired. After any error the channel's owner closes it, in these steps:
+ *
+ * 1. Stop the poller, the senders and the tick. From here on the owner polls.
+ * 2. If an adapter has refused a transfer, give its NAK time to reach the requester.
+ * 3. Move the queue pair to the error state, and disconnect.
+ * 4. Wait until the queue pair takes no more buffers from the shared receive queue.
+ * 5. Empty the completion queue. This delivers what had arrived, and returns the buffers.
+ * 6. Destroy the queue pair, and only then release the memory that its work requests used.
+ *
+ * ib_drain_qp() cannot replace steps 3 to 5. With a shared receive queue, Linux 6.1 drains only the
+ * sends, and Linux 6.12 may wait in it for a minute.
+ */
 #include <linux/jhash.h>
 
 #include "ib/driver.h"
 #include "ib/link.h"
 #include "ib/srq.h"
 
-/* Not every adapter says when a queue pair has taken its last shared buffer. */
-#define RDS_IB_LAST_RECEIVE_TIME (HZ / 20)
-#define RDS_IB_VERDICT_TIME	(HZ / 10)
-#define RDS_IB_REFUSAL_TIME	HZ
+/* Not every adapter reports IB_EVENT_QP_LAST_WQE_REACHED. */
+#define RDS_IB_LAST_WQE_TIMEOUT	(HZ / 20)
+/* How long closing waits for the other adapter's NAK to arrive, and for our own to be sent. */
+#define RDS_IB_NAK_RECV_TIMEOUT	(HZ / 10)
+#define RDS_IB_NAK_SEND_TIMEOUT	HZ
 
 static void rds_ib_async_event(struct ib_event *event, void *context)
 {
@@ -17,16 +35,17 @@ static void rds_ib_async_event(struct ib_event *event, void *context)
 
 	switch (event->event) {
 	case IB_EVENT_COMM_EST:
+		/* A packet has arrived ahead of the other end's ready-to-use message. */
 		rdma_notify(link->id, event->event);
 		break;
 	case IB_EVENT_PATH_MIG:
 		break;
 	case IB_EVENT_QP_LAST_WQE_REACHED:
-		complete(&link->last_receive);
+		complete(&link->last_wqe);
 		rds_link_fail(&link->core, RDS_CAUSE_UNKNOWN);
 		break;
 	case IB_EVENT_QP_ACCESS_ERR:
-		WRITE_ONCE(link->refusing, true);
+		WRITE_ONCE(link->access_error, true);
 		rds_link_fail(&link->core, RDS_CAUSE_PEER_BAD_KEY);
 		break;
 	case IB_EVENT_QP_REQ_ERR:
@@ -43,7 +62,7 @@ struct rds_link *rds_ib_link_create(void)
 
 	if (!link)
 		return NULL;
-	init_completion(&link->last_receive);
+	init_completion(&link->last_wqe);
 	rds_ib_poller_init(link);
 	INIT_DELAYED_WORK(&link->tick, rds_ib_tick);
 	spin_lock_init(&link->sender.lock);
@@ -57,12 +76,19 @@ void rds_ib_link_free(struct rds_link *core)
 	kfree_rcu(link, rcu);
 }
 
-/* From here on, removing the adapter or the zone fails the link and waits for it to close. So
- * does the namespace, without waiting, when it stops listening.
+/**
+ * rds_ib_link_join_domain() - add a link to the domain of its lane on its adapter
+ * @link: a link whose id is bound to an adapter
+ *
+ * From here on, removing the adapter or the zone fails the link and waits until it has closed. A
+ * namespace that stops listening also fails the link, but does not wait.
+ *
+ * Context: The channel's owner. May sleep.
+ * Return: 0, or -ENODEV if there is no such domain or the namespace is not listening.
  */
 int rds_ib_link_join_domain(struct rds_ib_link *link)
 {
-	struct net *net = link->core.rn->net;
+	struct net *net = link->core.net;
 	struct rds_ib_domain *domain;
 
 	domain = rds_ib_domain_get_by_lane(net, link->id->device, link->core.id->tos);
@@ -72,7 +98,7 @@ int rds_ib_link_join_domain(struct rds_ib_link *link)
 	if (!domain->removed && READ_ONCE(rds_ib_net(net)->listening)) {
 		list_add(&link->domain_node, &domain->links);
 		link->domain = domain;
-		link->core.zone = domain->zone;
+		link->props.zone = domain->zone;
 	}
 	mutex_unlock(&domain->lock);
 
@@ -93,7 +119,9 @@ static void rds_ib_link_leave_domain(struct rds_ib_link *link)
 	rds_ib_domain_put(domain);
 }
 
-/* Each of a peer's channels gets another interrupt vector, and keeps it across reconnects. */
+/* A peer's channels get consecutive completion vectors, so that they run on different CPUs. The
+ * first comes from a hash of the peer, so a channel keeps its vector across reconnects.
+ */
 static int rds_ib_link_join_pool(struct rds_ib_link *link)
 {
 	const struct rds_link *core = &link->core;
@@ -114,7 +142,7 @@ static void rds_ib_link_leave_pool(struct rds_ib_link *link, bool may_have_lost)
 	mutex_unlock(&link->domain->lock);
 }
 
-/* One link can get every buffer of its pool, so there is room for them all. */
+/* A single link can receive into every buffer of its pool, so the queue has room for them all. */
 static int rds_ib_link_create_cq(struct rds_ib_link *link)
 {
 	struct ib_device *ib = link->domain->ib;
@@ -124,10 +152,11 @@ static int rds_ib_link_create_cq(struct rds_ib_link *link)
 	};
 	struct ib_cq *cq;
 
-	cq = ib_create_cq(ib, rds_ib_cq_ready, rds_ib_async_event, link, &attr);
+	cq = ib_create_cq(ib, rds_ib_comp_handler, rds_ib_async_event, link, &attr);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	link->cq = cq;
+	/* A link that we dial is not polled before the accept: see rds_ib_link_connected(). */
 	if (!link->dialed)
 		ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
 	return 0;
@@ -151,8 +180,9 @@ static int rds_ib_link_try_qp(struct rds_ib_link *link, u32 max_inline)
 		.cap.max_recv_wr = pool->srq ? 0 : pool->size,
 		.cap.max_recv_sge = pool->srq ? 0 : 1,
 	};
-	int err = rdma_create_qp(link->id, link->domain->pd, &init);
+	int err;
 
+	err = rdma_create_qp(link->id, link->domain->pd, &init);
 	if (err)
 		return err;
 	sq->qp = link->id->qp;
@@ -160,16 +190,24 @@ static int rds_ib_link_try_qp(struct rds_ib_link *link, u32 max_inline)
 	return 0;
 }
 
-/* No attribute gives the inline limit; an adapter just refuses too much. */
+/* No device attribute gives the limit on inline data, and an adapter refuses to create a queue pair
+ * that asks for too much. So ask for RDS_IB_INLINE first, and then for none.
+ */
 static int rds_ib_link_create_qp(struct rds_ib_link *link)
 {
-	if (rds_ib_can_inline(link->domain->ib) && !rds_ib_link_try_qp(link, RDS_IB_INLINE))
-		return 0;
+	int err;
+
+	if (rds_ib_can_inline(link->domain->ib)) {
+		err = rds_ib_link_try_qp(link, RDS_IB_INLINE);
+		if (!err)
+			return 0;
+	}
 	return rds_ib_link_try_qp(link, 0);
 }
 
-/* Noted now, since whoever asks later cannot keep the id or the pool from going. */
-static void rds_ib_link_note_info(struct rds_ib_link *link)
+/* rds_ib_link_describe() may run on a closed link, whose id and pool are gone, so it needs a copy.
+ */
+static void rds_ib_link_save_info(struct rds_ib_link *link)
 {
 	struct rds6_info_rdma_connection *info = &link->info;
 	union ib_gid source, destination;
@@ -194,52 +232,80 @@ void rds_ib_link_describe(struct rds_link *core, union rds_link_info *info)
 	memcpy(&info->ib, &rds_ib_link(core)->info, sizeof(info->ib));
 }
 
-/* The link has joined its domain. Whatever this leaves half-built, closing takes down. */
+/**
+ * rds_ib_link_build() - create a link's receive buffers, send queue, CQ and queue pair
+ * @link: a link that has joined its domain, and whose route is resolved
+ *
+ * Nothing is undone on failure, because rds_ib_link_close() takes down a partly built link.
+ *
+ * Context: The channel's owner. May sleep.
+ * Return: 0, -EACCES if the zone does not admit the other host, -ENOMEM, or the driver's error.
+ */
 int rds_ib_link_build(struct rds_ib_link *link)
 {
-	int err = rds_ib_domain_admit(link->domain, link->id, link->core.id) ?:
-		  rds_ib_link_join_pool(link) ?:
-		  rds_ib_sendq_init(&link->sender.queue, link->domain->pd, link->core.rn,
-				    rds_ib_send_done) ?:
-		  rds_ib_link_create_cq(link) ?:
-		  rds_ib_link_create_qp(link) ?:
-		  rds_ib_pool_fill_qp(link->pool, link->id->qp);
+	int err;
 
-	if (!err)
-		rds_ib_link_note_info(link);
-	return err;
+	err = rds_ib_domain_admit(link->domain, link->id, link->core.id);
+	if (err)
+		return err;
+	err = rds_ib_link_join_pool(link);
+	if (err)
+		return err;
+	err = rds_ib_sendq_init(&link->sender.queue, link->domain->pd, link->core.net,
+				rds_ib_send_done);
+	if (err)
+		return err;
+	err = rds_ib_link_create_cq(link);
+	if (err)
+		return err;
+	err = rds_ib_link_create_qp(link);
+	if (err)
+		return err;
+	err = rds_ib_pool_fill_qp(link->pool, link->id->qp);
+	if (err)
+		return err;
+
+	rds_ib_link_save_info(link);
+	return 0;
 }
 
-/* An adapter that refuses a transfer says so to the other end, and its host then disconnects.
- * Either host could lose that answer by closing too early, and the outcome would be unknown.
- * The one that refuses may hear of it first: Soft-RoCE answers only afterwards.
+/* An adapter that refuses a transfer sends a NAK to the requester, and its host then disconnects.
+ * If either host closes its queue pair too early, the NAK is lost, and the requester cannot tell a
+ * refused transfer from a broken link.
  */
-static bool rds_ib_link_verdict_is_due(struct rds_ib_link *link, unsigned long waited)
+static bool rds_ib_link_nak_is_pending(struct rds_ib_link *link, unsigned long waited)
 {
-	if (link->broken)
+	/* An error completion has already told us what there is to know. */
+	if (link->tx_failed)
 		return false;
-	if (READ_ONCE(link->hung_up))
-		return link->sender.queue.in_flight && waited < RDS_IB_VERDICT_TIME;
-	return READ_ONCE(link->refusing) && !link->deaf && !completion_done(&link->last_receive) &&
-	       waited < RDS_IB_REFUSAL_TIME;
+
+	/* As the requester, we may see the disconnect before the completion for the NAK. */
+	if (READ_ONCE(link->disconnected))
+		return link->sender.queue.in_flight && waited < RDS_IB_NAK_RECV_TIMEOUT;
+
+	/* As the responder, we may see the access error before the NAK has left, as on Soft-RoCE.
+	 * So wait until a flushed receive or the last WQE event shows that the queue pair has
+	 * stopped.
+	 */
+	return READ_ONCE(link->access_error) && !link->rx_failed &&
+	       !completion_done(&link->last_wqe) && waited < RDS_IB_NAK_SEND_TIMEOUT;
 }
 
-static void rds_ib_link_await_verdict(struct rds_ib_link *link)
+static void rds_ib_link_wait_for_nak(struct rds_ib_link *link)
 {
 	unsigned long since = jiffies;
 
-	while (rds_ib_link_verdict_is_due(link, jiffies - since)) {
+	while (rds_ib_link_nak_is_pending(link, jiffies - since)) {
 		usleep_range(500, 1000);
 		rds_ib_link_drain(link);
 	}
 }
 
-/* What had arrived is still delivered, and its buffers go back. The completion queue is emptied
- * while the queue pair exists, since irdma and qedr leave pointers to it there. Only Soft-RoCE,
- * which is still adding completions, is polled once more.
+/* Stops and destroys the queue pair. Frames that had arrived are still delivered.
  *
- * Returns whether the queue pair may have taken a shared buffer with it. An adapter that reports
- * its last receive has completed them all, but Soft-RoCE can swallow one even so.
+ * Returns true if the queue pair may have taken a buffer from the shared receive queue without
+ * completing it. An adapter that reports the last WQE has completed them all, except that Soft-RoCE
+ * can lose one even then.
  */
 static bool rds_ib_link_destroy_qp(struct rds_ib_link *link)
 {
@@ -247,8 +313,10 @@ static bool rds_ib_link_destroy_qp(struct rds_ib_link *link)
 	struct ib_qp_attr error = { .qp_state = IB_QPS_ERR };
 	bool was_ready, drained = false;
 
-	rds_ib_link_await_verdict(link);
-	/* An accept that arrives now must not bring it back to life. */
+	rds_ib_link_wait_for_nak(link);
+	/* The lock keeps rdma_cm from handling an accept, which would ready the queue pair, while
+	 * we move it to the error state.
+	 */
 	rdma_lock_handler(link->id);
 	was_ready = link->connected || !link->dialed;
 	ib_modify_qp(link->id->qp, &error, IB_QP_STATE);
@@ -256,8 +324,11 @@ static bool rds_ib_link_destroy_qp(struct rds_ib_link *link)
 	rdma_unlock_handler(link->id);
 
 	if (was_ready && link->pool->srq)
-		drained = wait_for_completion_timeout(&link->last_receive,
-						      RDS_IB_LAST_RECEIVE_TIME);
+		drained = wait_for_completion_timeout(&link->last_wqe, RDS_IB_LAST_WQE_TIMEOUT);
+
+	/* The completions of irdma and qedr point to their queue pair, so they must be polled while
+	 * it exists. Only Soft-RoCE, which is still adding completions, is polled afterwards too.
+	 */
 	rds_ib_link_drain(link);
 	rdma_destroy_qp(link->id);
 	if (soft_roce)
@@ -265,10 +336,11 @@ static bool rds_ib_link_destroy_qp(struct rds_ib_link *link)
 	return was_ready && (soft_roce || !drained);
 }
 
-/* If a request was never accepted, this rejects it.
+/* Destroying the id also rejects a connect request that was never accepted.
  *
- * An address query stays listed, by its id's place in memory, until just after its event. Were
- * our next id to get that place, destroying it could cancel the old query and not its own.
+ * The RDMA core identifies an address query by the address of its id, and keeps the query listed
+ * until just after its event. If our next id were allocated at the same address, destroying that id
+ * could cancel the old query instead of its own. So the query is cancelled here first.
  */
 static void rds_ib_link_destroy_id(struct rds_ib_link *link)
 {
@@ -277,6 +349,15 @@ static void rds_ib_link_destroy_id(struct rds_ib_link *link)
 	rdma_destroy_id(link->id);
 }
 
+/**
+ * rds_ib_link_close() - close a link in any state, even a partly built one
+ * @core: the link
+ *
+ * On return the adapter is done with the link's memory, the link holds no message, and it makes no
+ * more calls to the core.
+ *
+ * Context: The channel's owner. Sleeps, for up to about a second after a refused transfer.
+ */
 void rds_ib_link_close(struct rds_link *core)
 {
 	struct rds_ib_link *link = rds_ib_link(core);
@@ -295,11 +376,11 @@ void rds_ib_link_close(struct rds_link *core)
 		rds_ib_link_leave_pool(link, may_have_lost);
 	if (link->id)
 		rds_ib_link_destroy_id(link);
-	/* Only now: see rds_ib_ask_route(). */
+	/* The link must stay in its domain until the id is gone: see rds_ib_resolve_route(). */
 	if (link->domain)
 		rds_ib_link_leave_domain(link);
 
-	/* These could be queued, to no effect, until just now. */
+	/* The steps above and late callbacks may have queued these again. They would do nothing. */
 	rds_ib_poller_exit(link);
 	cancel_delayed_work_sync(&link->tick);
 }

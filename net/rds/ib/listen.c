@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A namespace's listeners: one for each address family, on every InfiniBand and RoCE adapter.
  *
- * An older kernel cannot keep them off iWARP devices, where they would take TCP ports. With siw,
- * the one for IPv6 would take that of rds_tcp. With others, two namespaces' would clash. So on
- * such a kernel RDMA gives way, and those addresses get TCP.
+ * Without rdma_restrict_node_type(), a wildcard listener also listens on iWARP devices, where it
+ * takes a TCP port. On siw, the IPv6 listener would take the port of rds_tcp. On an iWARP adapter,
+ * the listeners of two namespaces would clash. So on such a kernel we do without the listeners in
+ * question, and their addresses use TCP.
  */
 #include "ib/driver.h"
 #include "ib/link.h"
 
+/* While there are iWARP adapters that we cannot avoid, only the initial namespace may listen. */
 static atomic_t rds_ib_iwarp_adapters;
-static bool rds_ib_ipv6_is_taken;	/* never changes once anything listens */
+/* A siw device rules out the IPv6 listener. This never changes once any namespace listens. */
+static bool rds_ib_ipv6_is_taken;
 
-/* Whether listeners would work for that family in @net. */
+/* Tests whether @net can have a listener for IPv4 (@v4) or for IPv6. */
 bool rds_ib_can_listen(const struct net *net, bool v4)
 {
 	if (!net_eq(net, &init_net) && atomic_read(&rds_ib_iwarp_adapters))
@@ -19,8 +22,10 @@ bool rds_ib_can_listen(const struct net *net, bool v4)
 	return v4 || (ipv6_mod_enabled() && !rds_ib_ipv6_is_taken);
 }
 
-/* Returns whether rds_ib_listeners_forget_iwarp() is due when @ib goes. */
-bool rds_ib_listeners_note_iwarp(struct ib_device *ib)
+/* Takes account of a new iWARP device. Returns true if the caller must call
+ * rds_ib_listeners_remove_iwarp() when the device is removed.
+ */
+bool rds_ib_listeners_add_iwarp(struct ib_device *ib)
 {
 	if (RDS_CAN_RESTRICT_NODE_TYPE)
 		return false;
@@ -39,7 +44,7 @@ bool rds_ib_listeners_note_iwarp(struct ib_device *ib)
 	return false;
 }
 
-void rds_ib_listeners_forget_iwarp(void)
+void rds_ib_listeners_remove_iwarp(void)
 {
 	atomic_dec(&rds_ib_iwarp_adapters);
 }
@@ -59,10 +64,18 @@ static struct rdma_cm_id *rds_ib_listen_on(struct net *net, bool v4)
 	if (IS_ERR(id))
 		return id;
 	rdma_restrict_node_type(id, RDMA_NODE_IB_CA);
-	err = rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, &name.any) ?: rdma_listen(id, 0);
-	if (!err)
-		return id;
+	err = rdma_set_afonly(id, 1);
+	if (err)
+		goto destroy_id;
+	err = rdma_bind_addr(id, &name.any);
+	if (err)
+		goto destroy_id;
+	err = rdma_listen(id, 0);
+	if (err)
+		goto destroy_id;
+	return id;
 
+destroy_id:
 	rdma_destroy_id(id);
 	if (err == -EADDRINUSE)
 		pr_warn_ratelimited("rds_rdma: RDMA port %d is taken in network namespace %u\n",
@@ -70,15 +83,18 @@ static struct rdma_cm_id *rds_ib_listen_on(struct net *net, bool v4)
 	return ERR_PTR(err);
 }
 
-/* Makes those that are missing. Call rds_ib_unlisten() even if this fails. */
+/* Creates the listeners that @in lacks. The caller must call rds_ib_unlisten() even on failure. */
 int rds_ib_listen(struct rds_ib_net *in)
 {
 	unsigned int i, count = rds_ib_can_listen(in->net, false) ? 2 : 1;
 
 	lockdep_assert_held(&in->lock);
 	for (i = 0; i < count; i++) {
-		struct rdma_cm_id *id = in->listeners[i] ?: rds_ib_listen_on(in->net, i == 0);
+		struct rdma_cm_id *id;
 
+		if (in->listeners[i])
+			continue;
+		id = rds_ib_listen_on(in->net, i == 0);
 		if (IS_ERR(id))
 			return PTR_ERR(id);
 		in->listeners[i] = id;
@@ -86,7 +102,7 @@ int rds_ib_listen(struct rds_ib_net *in)
 	return 0;
 }
 
-/* No request is being handled on return. */
+/* Destroys the listeners, and so waits for any connect request that is being handled. */
 void rds_ib_unlisten(struct rds_ib_net *in)
 {
 	unsigned int i;

@@ -5,7 +5,7 @@
 #include "ib/device.h"
 #include "ib/link.h"
 
-/* Runs a link's worker on the CPU that took its interrupt. */
+/* This is per CPU, so that a link's worker runs on the CPU that took the link's interrupt. */
 struct workqueue_struct *rds_ib_wq;
 
 const struct rds_transport rds_ib_transport = {
@@ -32,6 +32,7 @@ const struct rds_transport rds_ib_transport = {
 static void rds_ib_stop(void)
 {
 	rds_ib_nets_exit();
+	/* The links are closed, but the core may still be calling us on one under RCU. */
 	synchronize_rcu();
 	rds_ib_devices_exit();
 }
@@ -51,7 +52,11 @@ static int __init rds_ib_init(void)
 		rds_ib_nets_exit();
 		goto destroy_wq;
 	}
-	err = rds_ib_net_attach(&init_net) ?: rds_ib_sysctl_init();
+	/* This is never detached, so the initial namespace always listens. */
+	err = rds_ib_net_attach(&init_net);
+	if (err)
+		goto stop;
+	err = rds_ib_sysctl_init();
 	if (err)
 		goto stop;
 	rds_transport_register(&rds_ib_transport);

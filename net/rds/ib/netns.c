@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Starts and stops the transport in each namespace.
+/* Starting and stopping the transport in each network namespace.
  *
- * Every id of the connection manager holds its namespace, so one that listened from its start
- * could never be deleted. A namespace therefore listens and has links only while it has a bound
- * socket. Its peers and domains do not hold it, and stay, so the other hosts see only a link
- * that closes. The initial namespace never goes, and always listens.
+ * Every rdma_cm id holds a reference to its namespace, so a namespace that always listened could
+ * never be deleted. A namespace therefore has listeners and links only while it has a bound socket.
+ * Its peers and domains hold no reference and stay, so other hosts see only a link that closes, and
+ * not a restart. The initial namespace is never deleted, and always listens.
  */
 #include <net/netns/generic.h>
 
 #include "ib/domain.h"
 #include "ib/link.h"
 
-/* Lets the last acks go out, and spares a series of short programs a new link each. */
+/* How long listeners and links outlast the last socket. This lets the last acks go out, and lets a
+ * series of short programs use the same link.
+ */
 #define RDS_IB_QUIESCE_DELAY	HZ
 
 static unsigned int rds_ib_net_id __read_mostly;
@@ -21,32 +23,33 @@ struct rds_ib_net *rds_ib_net(const struct net *net)
 	return net_generic(net, rds_ib_net_id);
 }
 
-static int rds_ib_net_start(struct rds_ib_net *in)
-{
-	int err;
-
-	lockdep_assert_held(&in->lock);
-	err = rds_ib_domains_add_net(in);
-	if (err)
-		return err;
-	WRITE_ONCE(in->listening, true);
-	err = rds_ib_listen(in);
-	if (err)
-		queue_delayed_work(system_dfl_wq, &in->quiesce, 0);
-	return err;
-}
-
-/* The caller holds @net. */
+/**
+ * rds_ib_net_attach() - count a socket that is being bound, and listen if it is the first
+ * @net: the socket's namespace, to which the caller holds a reference
+ *
+ * Context: May sleep.
+ * Return: 0, or the error from creating the namespace's domains or listeners.
+ */
 int rds_ib_net_attach(struct net *net)
 {
 	struct rds_ib_net *in = rds_ib_net(net);
 	int err = 0;
 
 	mutex_lock(&in->lock);
-	if (!in->users)
-		err = rds_ib_net_start(in);
-	if (!err)
-		in->users++;
+	if (!in->users) {
+		err = rds_ib_domains_add_net(in);
+		if (err)
+			goto unlock;
+		WRITE_ONCE(in->listening, true);
+		err = rds_ib_listen(in);
+		if (err) {
+			/* One listener may exist, and may already have brought links. */
+			queue_delayed_work(system_dfl_wq, &in->quiesce, 0);
+			goto unlock;
+		}
+	}
+	in->users++;
+unlock:
 	mutex_unlock(&in->lock);
 	return err;
 }
@@ -56,7 +59,8 @@ void rds_ib_net_detach(struct net *net)
 	struct rds_ib_net *in = rds_ib_net(net);
 
 	mutex_lock(&in->lock);
-	if (!--in->users)
+	in->users--;
+	if (!in->users)
 		mod_delayed_work(system_dfl_wq, &in->quiesce, RDS_IB_QUIESCE_DELAY);
 	mutex_unlock(&in->lock);
 }
@@ -74,7 +78,7 @@ static void rds_ib_net_quiesce(struct work_struct *work)
 	mutex_unlock(&in->lock);
 }
 
-/* Unless the module is being unloaded, nothing listens and no peer has a link by now. */
+/* A dying namespace has no listener or link left. They exist here only at module unload. */
 static void __net_exit rds_ib_net_exit(struct net *net)
 {
 	struct rds_ib_net *in = rds_ib_net(net);
@@ -84,7 +88,7 @@ static void __net_exit rds_ib_net_exit(struct net *net)
 	rds_ib_unlisten(in);
 	mutex_unlock(&in->lock);
 	rds_peers_stop(net, &rds_ib_transport);
-	/* Only now, since ending a lingering socket queues it. */
+	/* Stopping the peers can end a lingering socket, whose detach queues this work. */
 	cancel_delayed_work_sync(&in->quiesce);
 	rds_ib_domains_remove_net(in);
 }
@@ -98,9 +102,14 @@ static int __net_init rds_ib_net_init(struct net *net)
 	INIT_DELAYED_WORK(&in->quiesce, rds_ib_net_quiesce);
 	INIT_LIST_HEAD(&in->node);
 	INIT_LIST_HEAD(&in->domains);
-	seqlock_init(&in->answers_lock);
-	/* It has no adapter yet. Each is added by itself, so that a bad one spoils no other. */
-	return net_eq(net, &init_net) ? rds_ib_domains_add_net(in) : 0;
+	seqlock_init(&in->addr_cache_lock);
+	if (!net_eq(net, &init_net))
+		return 0;
+
+	/* The initial namespace is added before any adapter is known. Its domains are then created
+	 * one adapter at a time, so an adapter that fails does not keep the others from being used.
+	 */
+	return rds_ib_domains_add_net(in);
 }
 
 static struct pernet_operations rds_ib_net_ops = {

@@ -1,22 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What goes into the next frame, in either protocol. All of it runs under the
- * link's send lock.
+/* Filling the next frame, in either protocol. Everything here runs under the link's send lock.
  *
- * A message's transfer is queued before the frame that starts the message, and
- * the queue pair keeps that order. So a WRITE has landed by the time its message
- * arrives. A frame would overtake the data of a READ, whose owner may take the message
- * as leave to release the key, so the first frame behind a READ is always fenced.
+ * A base frame holds one thing: a fragment of a message or of the congestion map, a request for an
+ * ack, or a bare ack. An extended frame holds an ack and then as many records as fit: first the
+ * greeting and updates, and then replies and messages.
  *
- * Packing puts several transfers ahead of one frame. A WRITE that has no frame between
- * itself and a READ is fenced too, since it may send from the READ's buffer.
+ * A message's posted transfer is queued before the frame that starts the message, and the queue
+ * pair keeps that order. So a WRITE has landed by the time its message arrives. A READ needs a
+ * fence in two cases:
+ *
+ * - A frame could overtake the READ's data, and the other end may release the key when it gets the
+ *   message. So the first frame with a message behind a READ is always fenced.
+ * - A WRITE may send from the READ's buffer. So a WRITE is fenced if no such frame lies between it
+ *   and an earlier READ.
+ *
+ * On an extended link several READs can be queued ahead of one fenced frame, and then they overlap.
+ * On a base link each message has its own frame, so READs that have messages run one at a time.
  */
 #include <linux/skbuff.h>
 
-#include "counters.h"
 #include "ib/link.h"
-#include "memory/transfer.h"
 
-/* What one more message can take of a frame, beside its payload. */
+/* The most that one more message can need of a frame, apart from its payload. */
 #define RDS_IB_HEADS_MAX	(RDS_RECORD_HEAD_MAX + RDS_MESSAGE_HEAD_MAX)
 
 static void rds_ib_begin_transfer(struct rds_ib_sender *sender,
@@ -31,69 +36,80 @@ static void rds_ib_begin_transfer(struct rds_ib_sender *sender,
 	};
 	if (write)
 		return;
-	/* If its own message takes no frame, the next one that does must wait instead. */
+	/* A silent base message has no frame, so its fence passes to the next message's frame. */
 	sender->fence = true;
-	sender->last_read = sender->parcel.header.seq;
+	sender->last_read = sender->out.header.seq;
 }
 
+/* Takes the channel's next message, if there is room to send it and it is within @max_len. */
 static bool rds_ib_take_message(struct rds_ib_link *link, u32 max_len)
 {
 	struct rds_ib_sender *sender = &link->sender;
 
 	if (!rds_link_backlog(&link->core) || !rds_ib_sendq_has_room(&sender->queue) ||
-	    !rds_ib_credit_allows_message(link) ||
-	    !rds_link_next(&link->core, max_len, &sender->parcel))
+	    !rds_ib_credit_allows_message(link))
+		return false;
+	if (!rds_link_next(&link->core, max_len, &sender->out))
 		return false;
 
-	rds_ib_credit_start_message(link, &sender->parcel.header);
+	rds_ib_credit_start_message(link, &sender->out.header);
 	sender->framed = 0;
 	sender->nr_operations = 0;
-	if (sender->parcel.transfer)
-		rds_ib_begin_transfer(sender, sender->parcel.transfer);
+	if (sender->out.transfer)
+		rds_ib_begin_transfer(sender, sender->out.transfer);
 	return true;
 }
 
 static void rds_ib_end_message(struct rds_ib_sender *sender)
 {
-	/* The message itself keeps its pages lent until the ack, or until the link is closed. */
-	net_zcopy_put(sender->parcel.zerocopy);
-	sender->parcel.zerocopy = NULL;
-	rds_message_put(sender->parcel.msg);
-	sender->parcel.msg = NULL;
+	/* The message keeps its zero-copy buffer until the ack, or until the link is closed. */
+	net_zcopy_put(sender->out.zerocopy);
+	sender->out.zerocopy = NULL;
+	rds_message_put(sender->out.msg);
+	sender->out.msg = NULL;
 	sender->begun = false;
 }
 
-/* Queues transfers until there is a message ready to be framed, if it can. */
+/* Makes sure that there is a current message, and queues its transfer. Returns true if the message
+ * can go into a frame, and false if there is none or its transfer has to wait.
+ */
 static bool rds_ib_message_is_ready(struct rds_ib_link *link, u32 max_len)
 {
 	struct rds_ib_sender *sender = &link->sender;
 
-	while (sender->parcel.msg || rds_ib_take_message(link, max_len)) {
+	for (;;) {
+		if (!sender->out.msg) {
+			if (!rds_ib_take_message(link, max_len))
+				return false;
+		}
 		while (sender->cursor.transfer) {
 			if (!rds_ib_sendq_has_room(&sender->queue) ||
 			    !rds_ib_sendq_can_start(&sender->queue, sender->cursor.transfer))
 				return false;
-			rds_ib_sendq_add_rdma(&sender->queue, sender->parcel.msg, &sender->cursor);
+			rds_ib_sendq_add_rdma(&sender->queue, sender->out.msg, &sender->cursor);
 		}
-		/* After a break, a silent message tells whether its transfer has run. */
-		if (link->core.extended || !sender->parcel.msg->silent)
+
+		/* The base protocol sends no frame for a silent message. The extended protocol
+		 * does, so that after a broken link the greeting shows whether the transfer has
+		 * run.
+		 */
+		if (link->core.extended || !sender->out.msg->silent)
 			return true;
 		rds_ib_end_message(sender);
 	}
-	return false;
 }
 
 /* Appends as much of the payload as fits, and returns how much that was. */
 static u32 rds_ib_pack_payload(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
 {
-	u32 len = rds_ib_frame_add_payload(frame, sender->parcel.msg, sender->framed);
+	u32 len = rds_ib_frame_add_payload(frame, sender->out.msg, sender->framed);
 
 	frame->fence |= sender->fence;
 	sender->fence = false;
 	sender->begun = true;
 	sender->framed += len;
-	if (sender->framed == sender->parcel.header.len) {
-		sender->last_framed = sender->parcel.header.seq;
+	if (sender->framed == sender->out.header.len) {
+		sender->last_framed = sender->out.header.seq;
 		rds_ib_end_message(sender);
 	}
 	return len;
@@ -101,18 +117,22 @@ static u32 rds_ib_pack_payload(struct rds_ib_sender *sender, struct rds_ib_frame
 
 /* The base protocol */
 
-/* A map may overtake messages, but not split one. */
+/* Packs a fragment of the congestion map, if one is due. The map goes ahead of queued messages, but
+ * not between the fragments of one.
+ */
 static bool rds_ib_pack_map(struct rds_ib_link *link, struct rds_ib_frame *frame,
 			    struct rds_header *header)
 {
 	struct rds_ib_sender *sender = &link->sender;
 	const u8 *map = (const u8 *)link->core.local_map;
 
-	if (!sender->map_left && !sender->begun &&
-	    rds_link_lower(&link->core, RDS_UPDATE_CONGESTED))
+	if (!sender->map_left) {
+		if (sender->begun)
+			return false;
+		if (!rds_link_take_update(&link->core, RDS_UPDATE_CONGESTED))
+			return false;
 		sender->map_left = RDS_MAP_BYTES;
-	if (!sender->map_left)
-		return false;
+	}
 
 	*header = (struct rds_header) { .flags = RDS_FLAG_MAP, .len = RDS_MAP_BYTES };
 	memcpy(rds_ib_frame_stage(frame, RDS_BASE_FRAGMENT),
@@ -126,32 +146,44 @@ static bool rds_ib_pack_fragment(struct rds_ib_link *link, struct rds_ib_frame *
 {
 	if (!rds_ib_message_is_ready(link, U32_MAX))
 		return false;
-	*header = link->sender.parcel.header;
+	*header = link->sender.out.header;
 	rds_ib_pack_payload(&link->sender, frame);
 	return true;
 }
 
-/* A base peer never acknowledges unasked, and only a message can ask. This poses
- * as the last one sent again, so the peer discards it and still answers.
+/* A stock peer acknowledges only when asked, and only a message can ask. So we send an empty
+ * message that looks like a retransmission of the last one. The peer discards it as a duplicate,
+ * but still sends the ack.
  */
-static bool rds_ib_pack_reminder(struct rds_ib_sender *sender, struct rds_header *header)
+static bool rds_ib_pack_ack_request(struct rds_ib_sender *sender, struct rds_header *header)
 {
-	if (!sender->reminder_due)
+	if (!sender->ack_request_due)
 		return false;
-	sender->reminder_due = false;
+	sender->ack_request_due = false;
 	*header = (struct rds_header) {
 		.seq = sender->last_framed,
-		.dport = RDS_PORT_PROBE,
+		.dport = RDS_PORT_CTL_PING,
 		.flags = RDS_FLAG_RESENT | RDS_FLAG_ACK_WANTED,
 	};
 	return true;
 }
 
+/* A stock sender whose buffer is half full asks for an ack with every message. So a base link has
+ * only one bare ack in flight, and the next one answers all the requests that came meanwhile.
+ */
+static bool rds_ib_ack_is_due(const struct rds_ib_link *link)
+{
+	return rds_link_ack_is_due(&link->core) && !link->sender.ack_in_flight;
+}
+
+/* Decides whether a frame with nothing but an ack should go, and counts it if so. It goes if an ack
+ * is due, or if a READ needs a later request to complete it.
+ */
 static bool rds_ib_pack_bare_ack(struct rds_ib_link *link)
 {
-	if (!atomic_read(&link->core.ack_due) && !rds_ib_sendq_needs_witness(&link->sender.queue))
+	if (!rds_ib_ack_is_due(link) && !rds_ib_sendq_defers_signal(&link->sender.queue))
 		return false;
-	rds_count(link->core.rn, ib_ack_sent);
+	rds_link_count(&link->core, ib_ack_sent);
 	return true;
 }
 
@@ -161,11 +193,18 @@ static bool rds_ib_pack_base(struct rds_ib_link *link, struct rds_ib_frame *fram
 	struct rds_header header = {};
 
 	frame->must_fill = true;
-	if (!rds_ib_pack_map(link, frame, &header) &&
-	    !rds_ib_pack_fragment(link, frame, &header) &&
-	    !rds_ib_pack_reminder(&link->sender, &header) &&
-	    !rds_ib_pack_bare_ack(link))
+	if (rds_ib_pack_map(link, frame, &header))
+		goto put_header;
+	if (rds_ib_pack_fragment(link, frame, &header))
+		goto put_header;
+	if (rds_ib_pack_ack_request(&link->sender, &header))
+		goto put_header;
+
+	if (!rds_ib_pack_bare_ack(link))
 		return false;
+	frame->signal = true;
+	link->sender.ack_in_flight = true;
+put_header:
 	rds_wire_put_base(wire, &header, rds_link_make_ack(&link->core).seq);
 	return true;
 }
@@ -175,18 +214,24 @@ static bool rds_ib_pack_base(struct rds_ib_link *link, struct rds_ib_frame *fram
 static void rds_ib_pack_updates(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
 	struct rds_ib_sender *sender = &link->sender;
+	u32 len;
 
-	if (sender->greeting_due)
-		rds_ib_frame_stage(frame, rds_wire_put_greeting(rds_ib_frame_end(frame),
-								&sender->greeting));
+	if (sender->greeting_due) {
+		len = rds_wire_put_greeting(rds_ib_frame_end(frame), &sender->greeting);
+		rds_ib_frame_stage(frame, len);
+	}
 	sender->greeting_due = false;
 
-	while (rds_link_has_updates(&link->core) && rds_ib_frame_room(frame) >= RDS_CONGESTION_MAX)
-		rds_ib_frame_stage(frame,
-				   rds_link_put_update(&link->core, rds_ib_frame_end(frame)));
+	while (rds_link_has_updates(&link->core) &&
+	       rds_ib_frame_room(frame) >= RDS_CONGESTION_MAX) {
+		len = rds_link_put_update(&link->core, rds_ib_frame_end(frame));
+		rds_ib_frame_stage(frame, len);
+	}
 }
 
-/* Adds one record of a reply, if there is one. It passes messages, but does not split one. */
+/* Packs one record of a reply, if a reply is due. Replies go ahead of queued messages, but never
+ * between the records of a message and of its operations.
+ */
 static bool rds_ib_pack_reply(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
 	struct rds_ib_sender *sender = &link->sender;
@@ -194,7 +239,7 @@ static bool rds_ib_pack_reply(struct rds_ib_link *link, struct rds_ib_frame *fra
 	void *head;
 	u32 len;
 
-	if (first && !sender->begun && !(sender->parcel.msg && sender->nr_operations)) {
+	if (first && !sender->begun && !(sender->out.msg && sender->nr_operations)) {
 		sender->reply = rds_link_next_reply(&link->core);
 		sender->reply_framed = 0;
 	}
@@ -216,45 +261,54 @@ static bool rds_ib_pack_reply(struct rds_ib_link *link, struct rds_ib_frame *fra
 	return true;
 }
 
-/* Adds one record of the operations that the message carries, if any is left. */
+/* Packs one record of the operations that the current message carries, if any is left. */
 static bool rds_ib_pack_operation(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
 {
-	struct rds_parcel *parcel = &sender->parcel;
+	struct rds_outgoing *out = &sender->out;
 	u32 head, len = 0;
 
-	if (parcel->written)
-		len = min_t(size_t, iov_iter_count(&parcel->data),
+	if (out->written)
+		len = min_t(size_t, iov_iter_count(&out->data),
 			    rds_ib_frame_room(frame) - RDS_RECORD_HEAD_MAX);
-	if (parcel->written && sender->nr_operations)
+	if (out->written && sender->nr_operations)
 		head = rds_wire_put_more(rds_ib_frame_end(frame), len);
-	else if (sender->nr_operations < parcel->carried.count)
+	else if (sender->nr_operations < out->carried.count)
 		head = rds_wire_put_operation(rds_ib_frame_end(frame),
-					      &parcel->carried.ops[sender->nr_operations++], len);
+					      &out->carried.ops[sender->nr_operations++], len);
 	else
 		return false;
 
 	rds_ib_frame_stage(frame, head);
 	if (len)
-		rds_parcel_copy_written(parcel, rds_ib_frame_stage(frame, len), len);
+		rds_outgoing_copy_written(out, rds_ib_frame_stage(frame, len), len);
 	return true;
 }
 
+/* Packs one record of the current message. The record's head is written last, when the size of its
+ * payload is known.
+ */
 static void rds_ib_pack_message(struct rds_ib_sender *sender, struct rds_ib_frame *frame)
 {
-	const struct rds_parcel *parcel = &sender->parcel;
+	const struct rds_outgoing *out = &sender->out;
 	void *head;
+	u32 len;
 
 	if (sender->begun) {
 		head = rds_ib_frame_stage(frame, RDS_RECORD_SIZE(0));
-		rds_wire_put_more(head, rds_ib_pack_payload(sender, frame));
-		return;
+		len = rds_ib_pack_payload(sender, frame);
+		rds_wire_put_more(head, len);
+	} else {
+		head = rds_ib_frame_stage(frame, rds_wire_message_head(&out->header));
+		len = rds_ib_pack_payload(sender, frame);
+		rds_wire_put_message(head, &out->header, len);
 	}
-	head = rds_ib_frame_stage(frame, rds_wire_message_head(&parcel->header));
-	rds_wire_put_message(head, &parcel->header, rds_ib_pack_payload(sender, frame));
 }
 
-/* A message is split only if it starts early in a frame, so the end of a large one shares its frame
- * with the start of the next. Later, it waits for the next frame rather than leave a sliver here.
+/* Packs replies and messages until the frame is full or nothing is left.
+ *
+ * A message may be split across frames only if it is the frame's first, or starts in its first
+ * quarter. That lets the end of one large message share a frame with the start of the next. Later
+ * in the frame, a message that does not fit waits for the next frame.
  */
 static void rds_ib_pack_records(struct rds_ib_link *link, struct rds_ib_frame *frame)
 {
@@ -274,7 +328,7 @@ static void rds_ib_pack_records(struct rds_ib_link *link, struct rds_ib_frame *f
 		count++;
 	}
 	if (count > 1)
-		rds_count_add(link->core.rn, send_packed, count);
+		rds_link_count_add(&link->core, send_packed, count);
 }
 
 static bool rds_ib_pack_extended(struct rds_ib_link *link, struct rds_ib_frame *frame)
@@ -284,30 +338,36 @@ static bool rds_ib_pack_extended(struct rds_ib_link *link, struct rds_ib_frame *
 
 	rds_ib_pack_updates(link, frame);
 	rds_ib_pack_records(link, frame);
-	if (frame->size == sizeof(*head) && !rds_ib_pack_bare_ack(link))
-		return false;
+	/* A frame without records is a bare ack. */
+	if (frame->size == sizeof(*head)) {
+		if (!rds_ib_pack_bare_ack(link))
+			return false;
+	}
 	ack = rds_link_make_ack(&link->core);
 	rds_wire_fill_ack(head, &ack);
 	return true;
 }
 
+/* Tests for anything that must not be held back for batching. */
 static bool rds_ib_has_urgent_work(const struct rds_ib_link *link)
 {
 	const struct rds_ib_sender *sender = &link->sender;
 
-	return sender->parcel.msg || sender->reply || sender->greeting_due || sender->map_left ||
-	       sender->reminder_due || rds_link_has_updates(&link->core) ||
-	       atomic_read(&link->core.ack_due) || rds_link_has_replies(&link->core);
+	return sender->out.msg || sender->reply || sender->greeting_due || sender->map_left ||
+	       sender->ack_request_due || rds_link_has_updates(&link->core) ||
+	       rds_ib_ack_is_due(link) || rds_link_has_replies(&link->core);
 }
 
-/* With @hold, messages are no reason for a frame until they would fill it. */
+/* Tests whether a frame is due. With @hold, queued messages count only if they would fill one. */
 bool rds_ib_has_work(const struct rds_ib_link *link, bool hold)
 {
 	return rds_link_backlog(&link->core) >= (hold ? link->sender.frame_limit : 1) ||
 	       rds_ib_has_urgent_work(link);
 }
 
-/* Queues one frame, if there is room and anything to put in it. */
+/* Queues one frame. Returns false if there is no room, or nothing to put in a frame. Transfers may
+ * have been queued even then, so the caller must still flush the send queue.
+ */
 bool rds_ib_pack(struct rds_ib_link *link)
 {
 	struct rds_ib_sender *sender = &link->sender;
@@ -318,8 +378,10 @@ bool rds_ib_pack(struct rds_ib_link *link)
 	if (!rds_ib_sendq_open_frame(&sender->queue, &frame, sender->frame_limit))
 		return false;
 
-	packed = link->core.extended ? rds_ib_pack_extended(link, &frame) :
-				       rds_ib_pack_base(link, &frame);
+	if (link->core.extended)
+		packed = rds_ib_pack_extended(link, &frame);
+	else
+		packed = rds_ib_pack_base(link, &frame);
 	if (!packed)
 		return false;
 	rds_ib_sendq_add_frame(&sender->queue, &frame);

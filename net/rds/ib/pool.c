@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A pool's buffers. Frames are copied out of them, so each is posted again at once. */
+/* Allocating, posting and freeing receive buffers.
+ *
+ * Frames are copied out of their buffers, so a buffer is reposted at the end of its batch, and a
+ * socket that is not read holds none.
+ *
+ * The functions here use their @qp argument only for a private pool. A shared pool posts to its
+ * SRQ.
+ */
 #include "ib/link.h"
 #include "ib/pool.h"
 
@@ -42,29 +49,32 @@ static void rds_ib_buffer_free(struct rds_ib_pool *pool, struct rds_ib_buffer *b
 	kfree(buffer);
 }
 
-/* Here and below, @qp matters only to a pool that is one link's own. */
 static int rds_ib_pool_post(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_recv_wr *chain)
 {
-	const struct ib_recv_wr *wr, *refused = NULL;
+	const struct ib_recv_wr *wr, *bad_wr = NULL;
 	int err, count = 0;
 
 	for (wr = chain; wr; wr = wr->next)
 		count++;
 	atomic_add(count, &pool->posted);
-	err = pool->srq ? ib_post_srq_recv(pool->srq, chain, &refused) :
-			  ib_post_recv(qp, chain, &refused);
-	for (wr = err ? refused : NULL; wr; wr = wr->next)
-		atomic_dec(&pool->posted);
+	if (pool->srq)
+		err = ib_post_srq_recv(pool->srq, chain, &bad_wr);
+	else
+		err = ib_post_recv(qp, chain, &bad_wr);
+	if (err) {
+		for (wr = bad_wr; wr; wr = wr->next)
+			atomic_dec(&pool->posted);
+	}
 	return err;
 }
 
-/* Adds @count buffers, or as many as it is to have. */
+/* Allocates and posts @count more buffers, or fewer if the pool reaches its maximum. */
 int rds_ib_pool_add(struct rds_ib_pool *pool, struct ib_qp *qp, unsigned int count)
 {
-	int err = 0;
+	int err;
 
 	lockdep_assert_held(&pool->lock);
-	while (count-- && pool->nr_buffers < pool->most && !err) {
+	for (; count && pool->nr_buffers < pool->max_buffers; count--) {
 		struct rds_ib_buffer *buffer = rds_ib_buffer_alloc(pool->pd);
 
 		if (!buffer)
@@ -72,10 +82,12 @@ int rds_ib_pool_add(struct rds_ib_pool *pool, struct ib_qp *qp, unsigned int cou
 		list_add(&buffer->node, &pool->buffers);
 		WRITE_ONCE(pool->nr_buffers, pool->nr_buffers + 1);
 		err = rds_ib_pool_post(pool, qp, &buffer->wr);
-		if (err)
+		if (err) {
 			rds_ib_buffer_free(pool, buffer);
+			return err;
+		}
 	}
-	return err;
+	return 0;
 }
 
 /* Gives a new queue pair its buffers, unless it uses the shared queue. */
@@ -91,11 +103,13 @@ int rds_ib_pool_fill_qp(struct rds_ib_pool *pool, struct ib_qp *qp)
 	return err;
 }
 
-/* A posted buffer cannot be taken back, so this is the only way to shrink. */
-static struct ib_recv_wr *rds_ib_pool_shed(struct rds_ib_pool *pool, struct ib_recv_wr *chain)
+/* Frees buffers from @chain while the pool has too many, and returns the rest of the chain. A
+ * posted buffer cannot be taken back, so a pool shrinks only as frames arrive.
+ */
+static struct ib_recv_wr *rds_ib_pool_shrink(struct rds_ib_pool *pool, struct ib_recv_wr *chain)
 {
 	mutex_lock(&pool->lock);
-	while (chain && pool->nr_buffers > pool->most) {
+	while (chain && pool->nr_buffers > pool->max_buffers) {
 		struct rds_ib_buffer *buffer = container_of(chain, struct rds_ib_buffer, wr);
 
 		chain = chain->next;
@@ -105,13 +119,17 @@ static struct ib_recv_wr *rds_ib_pool_shed(struct rds_ib_pool *pool, struct ib_r
 	return chain;
 }
 
-/* Takes back a @chain of buffers that have been read. */
+/* Reposts a @chain of buffers whose frames have been read. With @may_sleep, it first frees any that
+ * are above the pool's maximum.
+ */
 int rds_ib_pool_return(struct rds_ib_pool *pool, struct ib_qp *qp, struct ib_recv_wr *chain,
 		       bool may_sleep)
 {
 	if (may_sleep && rds_ib_pool_is_overfull(pool))
-		chain = rds_ib_pool_shed(pool, chain);
-	return chain ? rds_ib_pool_post(pool, qp, chain) : 0;
+		chain = rds_ib_pool_shrink(pool, chain);
+	if (!chain)
+		return 0;
+	return rds_ib_pool_post(pool, qp, chain);
 }
 
 struct rds_ib_pool *rds_ib_pool_alloc(struct ib_pd *pd, unsigned int size)
@@ -122,13 +140,13 @@ struct rds_ib_pool *rds_ib_pool_alloc(struct ib_pd *pd, unsigned int size)
 		return NULL;
 	pool->pd = pd;
 	pool->size = size;
-	pool->most = size;
+	pool->max_buffers = size;
 	mutex_init(&pool->lock);
 	INIT_LIST_HEAD(&pool->buffers);
 	return pool;
 }
 
-/* The queue that its buffers were posted to has gone. */
+/* Frees the pool and its buffers. The queue that they were posted to must have been destroyed. */
 void rds_ib_pool_free(struct rds_ib_pool *pool)
 {
 	struct rds_ib_buffer *buffer, *next;

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Frames as they arrive, in either protocol. One that is wrong ends its link. */
-#include "counters.h"
+/* Parsing received frames, in either protocol, and passing their contents to the core.
+ *
+ * Everything here is run by the link's receiver. In softirq the core returns -EAGAIN for anything
+ * that would sleep. The completion is then left unfinished, and the worker resumes at the same
+ * record. Any other error fails the link, and all later frames are discarded.
+ */
 #include "ib/link.h"
 #include "ib/pool.h"
 
@@ -10,22 +14,28 @@ static bool rds_ib_same_message(const struct rds_header *a, const struct rds_hea
 	       a->dport == b->dport;
 }
 
-/* Every fragment repeats the header, and all but the last are full. */
+/* In the base protocol, every fragment repeats the message's header, and all but the last are full.
+ */
 static int rds_ib_recv_fragment(struct rds_link *core, const struct rds_header *header,
 				const void *data, u32 size)
 {
+	const struct rds_header *partial = rds_link_partial_header(core);
 	u32 due;
 	int err;
 
-	if (core->partial)
-		err = rds_ib_same_message(&core->partial->header, header) ? 0 : -EPROTO;
-	else
+	if (partial) {
+		if (!rds_ib_same_message(partial, header))
+			return -EPROTO;
+	} else {
 		err = rds_link_begin(core, header);
-	if (err)
-		return err;
+		if (err)
+			return err;
+	}
 
 	due = min_t(u32, rds_link_missing(core), RDS_BASE_FRAGMENT);
-	return size < due ? -EPROTO : rds_link_append(core, data, due);
+	if (size < due)
+		return -EPROTO;
+	return rds_link_append(core, data, due);
 }
 
 static int rds_ib_recv_base(struct rds_link *core, const void *frame, u32 size)
@@ -37,22 +47,21 @@ static int rds_ib_recv_base(struct rds_link *core, const void *frame, u32 size)
 	err = rds_wire_get_base(frame, size, &header, &ack);
 	if (err)
 		return err;
-	/* A base peer may carry an ack over from an earlier link. It is ignored. */
+	/* A base peer may repeat an ack from an earlier link, so an invalid ack is no error. */
 	rds_link_acked(core, ack);
 
 	size -= sizeof(struct rds_wire_base);
 	if (!size && !header.sport && !header.dport) {
-		rds_count(core->rn, ib_ack_received);
+		rds_link_count(core, ib_ack_received);
 		return 0;
 	}
-	return rds_ib_recv_fragment(core, &header, frame + sizeof(struct rds_wire_base),
-				    size);
+	return rds_ib_recv_fragment(core, &header, frame + sizeof(struct rds_wire_base), size);
 }
 
-/* The greeting comes first. */
+/* The first record on a link must be the greeting. */
 static int rds_ib_recv_record(struct rds_ib_link *link, const struct rds_record *record)
 {
-	if (link->core.greeted)
+	if (rds_link_is_greeted(&link->core))
 		return rds_link_take_record(&link->core, record, record->size);
 	if (record->type != RDS_RECORD_GREETING)
 		return -EPROTO;
@@ -67,12 +76,13 @@ static int rds_ib_recv_extended(struct rds_ib_link *link, const void *frame, u32
 	struct rds_ack ack;
 	int err;
 
+	/* The ack at the start of the frame has already been taken if we are resuming. */
 	if (!at) {
 		at = sizeof(struct rds_wire_ack);
 		if (size < at)
 			return -EPROTO;
 		if (size == at)
-			rds_count(link->core.rn, ib_ack_received);
+			rds_link_count(&link->core, ib_ack_received);
 		ack = rds_wire_read_ack(frame);
 		err = rds_link_take_ack(&link->core, &ack);
 		if (err)
@@ -108,10 +118,10 @@ static int rds_ib_recv_frame(struct rds_ib_link *link, struct rds_ib_buffer *buf
 		return -EPROTO;
 	if (wc->opcode != IB_WC_RECV)
 		return -EPROTO;
-	/* A frame can overtake the news that our accept was received. */
+	/* On a link that we accepted, a frame can arrive before RDMA_CM_EVENT_ESTABLISHED. */
 	if (!link->dialed)
 		rds_ib_send_start(link);
-	if (!link->core.established)
+	if (!rds_link_is_established(&link->core))
 		return -ENOTCONN;
 
 	ib_dma_sync_single_for_cpu(ib, buffer->sge.addr, wc->byte_len, DMA_FROM_DEVICE);
@@ -123,45 +133,53 @@ static int rds_ib_recv_frame(struct rds_ib_link *link, struct rds_ib_buffer *buf
 	return err;
 }
 
+/* The completion handler of every receive buffer. Unless the completion is left unfinished, the
+ * buffer is queued for reposting, whatever became of its frame.
+ */
 void rds_ib_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rds_ib_buffer *buffer = container_of(wc->wr_cqe, struct rds_ib_buffer, cqe);
 	struct rds_ib_link *link = cq->cq_context;
-	int err = link->deaf ? 0 : rds_ib_recv_frame(link, buffer, wc);
+	int err = 0;
 
-	if (err == -EAGAIN && link->core.delivery.nowait) {
+	if (!link->rx_failed)
+		err = rds_ib_recv_frame(link, buffer, wc);
+	if (err == -EAGAIN && rds_link_is_nowait(&link->core)) {
 		link->poller.unfinished = true;
 		return;
 	}
 	link->poller.parsed = 0;
 	if (wc->status == IB_WC_SUCCESS)
-		rds_count(link->core.rn, ib_rx_cq_event);
+		rds_link_count(&link->core, ib_rx_cq_event);
 	atomic_dec(&link->pool->posted);
-	buffer->wr.next = link->spent;
-	link->spent = &buffer->wr;
+	buffer->wr.next = link->repost;
+	link->repost = &buffer->wr;
 	if (!err)
 		return;
 
 	if (err == -EBADMSG)
-		rds_count(link->core.rn, recv_drop_bad_checksum);
+		rds_link_count(&link->core, recv_drop_bad_checksum);
 	if (err == -EPROTO)
-		rds_count(link->core.rn, recv_drop_bad_frame);
-	link->deaf = true;
+		rds_link_count(&link->core, recv_drop_bad_frame);
+	link->rx_failed = true;
 	rds_link_fail(&link->core, rds_cause_of(err));
 }
 
+/* Reposts the batch's buffers, and starts the tick, which sends any ack that is still owed. */
 void rds_ib_recv_end_batch(struct rds_ib_link *link)
 {
-	struct ib_recv_wr *spent = link->spent;
+	struct ib_recv_wr *repost = link->repost;
+	int err;
 
-	if (!spent)
+	if (!repost)
 		return;
-	link->spent = NULL;
-	/* A dead queue pair would only flush its own buffers again. */
-	if (!link->pool->srq && READ_ONCE(link->core.failed))
+	link->repost = NULL;
+	/* A failed queue pair would only flush the buffers again, but a shared queue needs them. */
+	if (!link->pool->srq && rds_link_has_failed(&link->core))
 		return;
-	if (rds_ib_pool_return(link->pool, link->sender.queue.qp, spent,
-			       !link->core.delivery.nowait))
+	err = rds_ib_pool_return(link->pool, link->sender.queue.qp, repost,
+				 !rds_link_is_nowait(&link->core));
+	if (err)
 		rds_link_fail(&link->core, RDS_CAUSE_FAULT);
 	rds_ib_tick_soon(link);
 }

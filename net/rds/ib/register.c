@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Chooses the queue pair on which a key is registered.
+/* Choosing the queue pair on which a key is registered.
  *
- * That is a control queue pair of its domain. But no adapter's firmware is known to accept one
- * that is connected to itself. So where it cannot be made, stalls, or fails twice in a row, any
- * link of the domain serves instead. A registration then waits behind that link's traffic.
+ * Normally that is one of the domain's control queue pairs. But we do not know whether every
+ * adapter's firmware accepts a queue pair that is connected to itself. So if a control queue pair
+ * cannot be created, stalls, or fails twice in a row, the domain falls back to any of its links
+ * that is up. A registration then waits behind that link's traffic, and fails if there is no link.
+ *
+ * A registration is never chained ahead of the message that carries its cookie. The cookie must
+ * work for any peer as soon as the call returns, whereas a message may wait for a link, or leave
+ * through another adapter. So the caller always waits for the completion.
  */
 #include <linux/delay.h>
 
@@ -11,13 +16,14 @@
 #include "ib/link.h"
 #include "ib/register.h"
 
-/* Since the control queue pair last failed: until it is tried again at all, and until it is
- * tried again although there is a link.
- */
-#define RDS_IB_CONTROL_REST	HZ
-#define RDS_IB_FALLBACK_TIME	(600 * HZ)
+/* After a fallback, the control queue pair is tried again this soon if no link can be used. */
+#define RDS_IB_CONTROL_RETRY_DELAY	HZ
+/* After this long, it is tried again even if a link can be used. */
+#define RDS_IB_FALLBACK_TIME		(600 * HZ)
 
-/* Returns the link that took @wr; or -ENOTCONN if none is up, or -EBUSY if none has room. */
+/* Posts @wr on the first link that can take it, and returns that link. Returns -ENOTCONN if no link
+ * is up, or -EBUSY if none has room.
+ */
 static struct rds_ib_link *rds_ib_post_on_link(struct rds_ib_domain *domain, struct ib_send_wr *wr,
 					       struct rds_ib_request *request)
 {
@@ -27,24 +33,31 @@ static struct rds_ib_link *rds_ib_post_on_link(struct rds_ib_domain *domain, str
 	list_for_each_entry(link, &domain->links, domain_node) {
 		int err = rds_ib_send_request(link, wr, request);
 
-		if (err != -ENOTCONN)
-			result = err ? ERR_PTR(err) : link;
-		if (!err)
+		if (!err) {
+			result = link;
 			break;
+		}
+		if (err != -ENOTCONN)
+			result = ERR_PTR(err);
 	}
 	mutex_unlock(&domain->lock);
 	return result;
 }
 
-/* The adapter may use the MR until the request is done, so the only way out is to end the link. */
-static int rds_ib_await_link(struct rds_ib_domain *domain, struct rds_ib_link *link,
-			     struct rds_ib_request *request)
+/* The adapter may use the MR until the request is done. So after a timeout or a fatal signal, the
+ * only way to stop waiting is to fail the link.
+ */
+static int rds_ib_wait_on_link(struct rds_ib_domain *domain, struct rds_ib_link *link,
+			       struct rds_ib_request *request)
 {
-	if (wait_for_completion_timeout(&request->done, RDS_IB_KEY_PATIENCE) ||
-	    wait_for_completion_killable_timeout(&request->done, RDS_IB_KEY_TIMEOUT) > 0)
+	if (wait_for_completion_timeout(&request->done, RDS_IB_KEY_KILLABLE_AFTER))
+		return request->err;
+	if (wait_for_completion_killable_timeout(&request->done, RDS_IB_KEY_TIMEOUT) > 0)
 		return request->err;
 
-	/* A link finishes its requests before it leaves the domain. */
+	/* We hold no reference to @link. But a link finishes its requests before it leaves the
+	 * domain, so under this lock an unfinished request means that the link still exists.
+	 */
 	mutex_lock(&domain->lock);
 	if (!completion_done(&request->done))
 		rds_link_fail(&link->core, RDS_CAUSE_FAULT);
@@ -53,10 +66,10 @@ static int rds_ib_await_link(struct rds_ib_domain *domain, struct rds_ib_link *l
 	return request->err;
 }
 
-/* Returns -EAGAIN, and has posted nothing, if no link can take it. */
+/* Returns the request's result, or -EAGAIN if no link could take it and nothing was posted. */
 static int rds_ib_register_on_link(struct rds_ib_domain *domain, struct ib_send_wr *wr)
 {
-	unsigned long deadline = jiffies + RDS_IB_KEY_PATIENCE;
+	unsigned long deadline = jiffies + RDS_IB_KEY_KILLABLE_AFTER;
 	struct rds_ib_request request;
 	struct rds_ib_link *link;
 
@@ -68,19 +81,22 @@ static int rds_ib_register_on_link(struct rds_ib_domain *domain, struct ib_send_
 	}
 	if (IS_ERR(link))
 		return -EAGAIN;
-	return rds_ib_await_link(domain, link, &request);
+	return rds_ib_wait_on_link(domain, link, &request);
 }
 
+/* Tests whether the domain has fallen back to links, because of a failure in the last @time
+ * jiffies.
+ */
 static bool rds_ib_control_failed_within(const struct rds_ib_domain *domain, unsigned long time)
 {
-	return atomic_read(&domain->controls_unfit) &&
+	return atomic_read(&domain->control_fallback) &&
 	       jiffies - READ_ONCE(domain->control_failed_at) < time;
 }
 
 static void rds_ib_fall_back(struct rds_ib_domain *domain, const char *what, int err)
 {
 	WRITE_ONCE(domain->control_failed_at, jiffies);
-	if (!atomic_xchg(&domain->controls_unfit, 1))
+	if (!atomic_xchg(&domain->control_fallback, 1))
 		ibdev_warn(domain->ib,
 			   "RDS's control queue pair %s: error %d. Keys are registered on links instead\n",
 			   what, err);
@@ -94,8 +110,8 @@ static int rds_ib_register_on_control(struct rds_ib_domain *domain,
 	switch (err) {
 	case 0:
 		atomic_set(&control->has_failed, 0);
-		if (atomic_read(&domain->controls_unfit))
-			atomic_set(&domain->controls_unfit, 0);
+		if (atomic_read(&domain->control_fallback))
+			atomic_set(&domain->control_fallback, 0);
 		return 0;
 	case -EINTR:
 		return err;
@@ -103,7 +119,7 @@ static int rds_ib_register_on_control(struct rds_ib_domain *domain,
 		rds_ib_fall_back(domain, "has stalled", err);
 		return -EIO;
 	case -EIO:
-		/* One failure may only mean that its port was down for a moment. */
+		/* A single failure may only mean that the port was down for a moment. */
 		if (atomic_xchg(&control->has_failed, 1))
 			rds_ib_fall_back(domain, "keeps failing", err);
 		return err;
@@ -113,15 +129,18 @@ static int rds_ib_register_on_control(struct rds_ib_domain *domain,
 }
 
 /**
- * rds_ib_register() - run a registration, and wait for it
- * @domain: whose @presence the caller holds
- * @control: one of its control queue pairs
- * @addr: the local address that the key is for
+ * rds_ib_register() - run a fast registration, and wait for it
+ * @domain: the domain of the MR
+ * @control: the control queue pair of the key's shard
+ * @addr: the local address that the key is for, which selects the port of a new queue pair
  * @wr: the work request
  *
- * Return: 0; -EIO if it may or may not have run, which is worth another try with a new MR;
- * -EAGAIN if it needs a link and there is none; -EINTR if the caller was killed; -ENODEV or
- * -ENOMEM. In each case the adapter is done with @wr.
+ * Whatever the result, the adapter is done with @wr on return.
+ *
+ * Context: May sleep. The caller holds the domain's removal_sem for reading.
+ * Return: 0 on success; -EIO if the registration may or may not have run, which is worth another
+ * attempt with a new MR; -EAGAIN if it needs a link and none can take it; -EINTR if the caller was
+ * killed; -ENODEV if @addr is not on the domain's adapter; or -ENOMEM.
  */
 int rds_ib_register(struct rds_ib_domain *domain, struct rds_ib_control *control,
 		    const struct rds_addr *addr, struct ib_send_wr *wr)
@@ -129,11 +148,13 @@ int rds_ib_register(struct rds_ib_domain *domain, struct rds_ib_control *control
 	struct rdma_cm_id *id;
 	int err;
 
-	lockdep_assert_held(&domain->presence);
+	lockdep_assert_held(&domain->removal_sem);
 	if (rds_ib_control_failed_within(domain, RDS_IB_FALLBACK_TIME)) {
 		err = rds_ib_register_on_link(domain, wr);
-		if (err != -EAGAIN || rds_ib_control_failed_within(domain, RDS_IB_CONTROL_REST))
+		if (err != -EAGAIN)
 			return err;
+		if (rds_ib_control_failed_within(domain, RDS_IB_CONTROL_RETRY_DELAY))
+			return -EAGAIN;
 	}
 	if (rds_ib_control_is_ready(control))
 		return rds_ib_register_on_control(domain, control, wr);
@@ -141,15 +162,17 @@ int rds_ib_register(struct rds_ib_domain *domain, struct rds_ib_control *control
 	id = rds_ib_bind_id(domain->net, addr);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
-	err = id->device == domain->ib ? rds_ib_control_open(control, domain->pd, id) :
-					 -ENODEV;
+	if (id->device == domain->ib)
+		err = rds_ib_control_open(control, domain->pd, id);
+	else
+		err = -ENODEV;
 	rdma_destroy_id(id);
 	if (!err)
 		return rds_ib_register_on_control(domain, control, wr);
 	if (err == -ENODEV)
 		return err;
 
-	/* Lack of memory may be the host's, and over by the next call. */
+	/* A lack of memory may be temporary, so use a link for this registration only. */
 	if (err == -ENOMEM) {
 		err = rds_ib_register_on_link(domain, wr);
 		return err == -EAGAIN ? -ENOMEM : err;

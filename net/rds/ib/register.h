@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* Registering a key, on a control queue pair or on a link. */
 #ifndef RDS_IB_REGISTER_H
 #define RDS_IB_REGISTER_H
 

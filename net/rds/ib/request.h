@@ -1,21 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A work request about a key, which its caller waits for. */
+/* A work request that registers or invalidates a key, and that its caller waits for. */
 #ifndef RDS_IB_REQUEST_H
 #define RDS_IB_REQUEST_H
 
 #include <rdma/ib_verbs.h>
 
-/* It takes microseconds. After the first time its caller may be killed, and when the second has
- * passed too, its queue pair is taken to have stalled.
+/* A request normally takes microseconds. Its caller waits uninterruptibly for the first of these
+ * times, and then killably for the second. After that the queue pair is taken to have stalled.
  */
-#define RDS_IB_KEY_PATIENCE	HZ
+#define RDS_IB_KEY_KILLABLE_AFTER	HZ
 #define RDS_IB_KEY_TIMEOUT	(3 * HZ)
 
-/* On its caller's stack. It is done when it has completed, or its queue pair is gone. */
+/**
+ * struct rds_ib_request - what the caller of a key's work request waits on
+ * @done: completed when the work request has completed, or its queue pair has been destroyed
+ * @err: the result, which is valid once @done is completed
+ * @cqe: identifies the request in a completion of a control queue pair; unused on a link
+ * @node: the entry in the control queue pair's pending list; unused on a link
+ *
+ * This is on the caller's stack, so the caller must not return before @done is completed.
+ */
 struct rds_ib_request {
 	struct completion done;
 	int err;
-	struct ib_cqe cqe;		/* these two are for the control queue pair */
+	struct ib_cqe cqe;
 	struct list_head node;
 };
 

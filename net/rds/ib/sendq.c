@@ -1,17 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Turns frames and transfers into work requests, and posts them in chains.
+/* Turning frames and transfers into work requests, and posting them in chains.
  *
- * Nothing is allocated here. A request takes a slot, DMA mappings and staging
- * bytes from three rings. Few requests are signaled: one completion frees all
- * that came before it. A request must be signaled if somebody waits for what it
- * holds, or if a quarter of a ring would otherwise have no completion coming.
- * For a request that needs a witness, the next one that does not is signaled.
+ * The send path allocates nothing. A work request takes what it needs from three rings, which are
+ * all used and released in order:
+ *
+ * - a slot, which records what to release when the request has completed;
+ * - a DMA mapping for each piece of a large payload or of a transfer;
+ * - staging memory, which is mapped once, for headers and small payloads.
+ *
+ * A sender builds a burst of requests and ends it with rds_ib_sendq_flush(). Up to RDS_IB_CHAIN
+ * requests are posted together, so that they share a doorbell.
+ *
+ * Few requests are signaled, because one completion releases all the requests before it. The last
+ * request of a burst is signaled if the sender asks for that, or if mapped pages would otherwise
+ * have no completion coming. Any request is signaled once a quarter of a ring has been used since
+ * the last signaled one. On Soft-RoCE a READ is never signaled: see rds_ib_sendq_defers_signal().
+ *
+ * If a mapping or a post fails, the queue records the error and posts nothing more. The sender then
+ * fails the link, and rds_ib_sendq_destroy() releases whatever is outstanding.
  */
-#include "counters.h"
 #include "ib/dma.h"
 #include "ib/driver.h"
 #include "ib/sendq.h"
-#include "memory/transfer.h"
 
 #define RDS_IB_STAGED_BYTES	(RDS_IB_STAGES * RDS_IB_STAGE_SIZE)
 
@@ -35,15 +45,17 @@ static int rds_ib_stage_init(struct rds_ib_stage *stage, struct ib_device *ib)
 	return 0;
 }
 
-/* @sq starts zeroed. Call rds_ib_sendq_destroy() even if this fails. */
-int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net *rn,
+/* @sq must be zeroed, and @done handles its completions. The caller must call
+ * rds_ib_sendq_destroy() even on failure.
+ */
+int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct net *net,
 		      void (*done)(struct ib_cq *cq, struct ib_wc *wc))
 {
 	const struct ib_device_attr *limits = &pd->device->attrs;
-	int i, err = 0;
+	int i, err;
 
 	sq->ib = pd->device;
-	sq->rn = rn;
+	sq->counters = rds_net_counters(net);
 	sq->lkey = pd->local_dma_lkey;
 	sq->max_sge = min(RDS_IB_MAX_SGE, limits->max_send_sge);
 	sq->max_read_sge = clamp_t(u32, limits->max_sge_rd, 1, sq->max_sge);
@@ -54,12 +66,15 @@ int rds_ib_sendq_init(struct rds_ib_sendq *sq, struct ib_pd *pd, struct rds_net 
 		return -ENOMEM;
 	for (i = 0; i < RDS_IB_SLOTS; i++)
 		sq->slots[i].cqe.done = done;
-	for (i = 0; i < RDS_IB_STAGES && !err; i++)
+	for (i = 0; i < RDS_IB_STAGES; i++) {
 		err = rds_ib_stage_init(&sq->stages[i], sq->ib);
-	return err;
+		if (err)
+			return err;
+	}
+	return 0;
 }
 
-/* Ends the mappings between two marks, and moves @from up to @to. */
+/* Releases the DMA mappings between two marks, and advances @from to @to. */
 void rds_ib_sendq_unmap(struct rds_ib_sendq *sq, struct rds_ib_mark *from,
 			const struct rds_ib_mark *to)
 {
@@ -75,7 +90,9 @@ void rds_ib_sendq_unmap(struct rds_ib_sendq *sq, struct rds_ib_mark *from,
 	*from = *to;
 }
 
-/* The queue pair is gone. Outstanding transfers get no verdict from here. */
+/* Frees the queue after its queue pair has been destroyed. Outstanding registrations fail.
+ * Outstanding transfers are not reported, because their outcome is unknown.
+ */
 void rds_ib_sendq_destroy(struct rds_ib_sendq *sq)
 {
 	unsigned int i;
@@ -99,7 +116,7 @@ void rds_ib_sendq_destroy(struct rds_ib_sendq *sq)
 	kfree(sq->slots);
 }
 
-/* Whether the adapter and the CPU can each have their own view of some memory. */
+/* Tests whether DMA may need syncing, because it is not coherent or can use bounce buffers. */
 bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq)
 {
 	if (ib_uses_virt_dma(sq->ib))
@@ -108,7 +125,7 @@ bool rds_ib_sendq_needs_sync(const struct rds_ib_sendq *sq)
 	       dma_addressing_limited(sq->ib->dma_device);
 }
 
-/* Room for two requests: one of a transfer, and the frame that is being built. */
+/* Tests for room for two work requests: one of a transfer, and the frame that is being built. */
 bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
 {
 	return !sq->error && sq->head.mapped - sq->tail.mapped < RDS_IB_MAX_MAPPED &&
@@ -116,8 +133,9 @@ bool rds_ib_sendq_has_room(const struct rds_ib_sendq *sq)
 	       sq->head.mapping - sq->tail.mapping + 2 * RDS_IB_MAX_SGE <= RDS_IB_MAPPINGS;
 }
 
-/* A WRITE may send what an earlier READ fetches. With bounce buffers, the READ's data arrives
- * only when it is unmapped, and the WRITE's leaves when it is mapped, so no fence would help.
+/* A WRITE may send the data that an earlier READ fetches. With bounce buffers, the READ's data
+ * reaches memory only when it is unmapped, and the WRITE's data is copied when it is mapped. No
+ * fence helps with that, so a WRITE is not built until such READs have been unmapped.
  */
 bool rds_ib_sendq_can_start(const struct rds_ib_sendq *sq, const struct rds_transfer *transfer)
 {
@@ -129,12 +147,14 @@ static struct ib_send_wr *rds_ib_sendq_newest(struct rds_ib_sendq *sq)
 	return &sq->chain[sq->chained - 1].wr;
 }
 
-/* When a stray ack arrives amid a READ's data, Soft-RoCE reports the READ as a success,
- * with the rest unread, and then fails the queue pair. So there, only the success of a
- * later request proves a READ. An empty WRITE will not do: after one, Soft-RoCE cannot
- * serve the READ again.
+/* Tests whether the newest request is a READ whose own completion cannot be trusted.
+ *
+ * When a stray ack arrives amid a READ's data, Soft-RoCE reports the READ as a success with the
+ * rest unread, and then fails the queue pair. So there, only the success of a later request proves
+ * that a READ has finished. If no frame follows the READ, ib/pack.c adds a bare ack. An empty WRITE
+ * would not do, because after one Soft-RoCE cannot serve a retransmission of the READ.
  */
-bool rds_ib_sendq_needs_witness(struct rds_ib_sendq *sq)
+bool rds_ib_sendq_defers_signal(struct rds_ib_sendq *sq)
 {
 	return sq->chained && rds_ib_sendq_newest(sq)->opcode == IB_WR_RDMA_READ &&
 	       rds_ib_is_soft_roce(sq->ib);
@@ -145,7 +165,7 @@ static void rds_ib_sendq_signal(struct rds_ib_sendq *sq)
 	struct ib_send_wr *wr = rds_ib_sendq_newest(sq);
 	struct rds_ib_slot *slot = container_of(wr->wr_cqe, struct rds_ib_slot, cqe);
 
-	if (slot->signaled || rds_ib_sendq_needs_witness(sq))
+	if (slot->signaled || rds_ib_sendq_defers_signal(sq))
 		return;
 	slot->signaled = true;
 	wr->send_flags |= IB_SEND_SIGNALED;
@@ -153,7 +173,7 @@ static void rds_ib_sendq_signal(struct rds_ib_sendq *sq)
 	sq->in_flight++;
 }
 
-/* A base peer reads nothing until a solicited frame tells it to. */
+/* A stock peer polls only after a solicited event, so the chain's last SEND must cause one. */
 static void rds_ib_sendq_solicit(struct rds_ib_sendq *sq)
 {
 	unsigned int i = sq->chained;
@@ -170,13 +190,15 @@ static void rds_ib_sendq_post(struct rds_ib_sendq *sq)
 {
 	rds_ib_sendq_solicit(sq);
 	if (sq->chained > 1)
-		rds_count_add(sq->rn, ib_tx_chained, sq->chained - 1);
+		rds_counters_add(sq->counters, ib_tx_chained, sq->chained - 1);
 	if (!sq->error)
 		sq->error = ib_post_send(sq->qp, &sq->chain[0].wr, NULL);
 	sq->chained = 0;
 }
 
-/* Ends a burst. With @signal, a completion follows even if none is needed. */
+/* Posts the rest of a burst. With @signal, its last request is signaled even if nothing needs
+ * releasing.
+ */
 void rds_ib_sendq_flush(struct rds_ib_sendq *sq, bool signal)
 {
 	if (!sq->chained)
@@ -186,8 +208,8 @@ void rds_ib_sendq_flush(struct rds_ib_sendq *sq, bool signal)
 	rds_ib_sendq_post(sq);
 }
 
-/* Posts a registration, between two bursts. Returns -EBUSY if there is no room. Otherwise
- * @request will be finished, also if posting fails.
+/* Posts a memory registration, between two bursts. Returns -EBUSY if there is no free slot.
+ * Otherwise it returns 0, and @request will be finished even if the post has failed.
  */
 int rds_ib_sendq_post_request(struct rds_ib_sendq *sq, struct ib_send_wr *wr,
 			      struct rds_ib_request *request)
@@ -212,8 +234,8 @@ int rds_ib_sendq_post_request(struct rds_ib_sendq *sq, struct ib_send_wr *wr,
 	return 0;
 }
 
-/* A full chain is posted only now, so that a burst's last request is still here
- * to be signaled when it turns out to be the last.
+/* Starts a work request at the end of the chain. A full chain is not posted until another request
+ * needs its space, so the last request of a burst can still be signaled when the burst ends.
  */
 static struct ib_rdma_wr *rds_ib_sendq_begin(struct rds_ib_sendq *sq,
 					     enum ib_wr_opcode opcode)
@@ -233,6 +255,7 @@ static struct ib_rdma_wr *rds_ib_sendq_begin(struct rds_ib_sendq *sq,
 	return request;
 }
 
+/* Gives the newest work request its slot, which takes over the caller's reference to @msg. */
 static void rds_ib_sendq_end(struct rds_ib_sendq *sq, struct rds_message *msg,
 			     bool ends_transfer)
 {
@@ -263,7 +286,7 @@ static void rds_ib_sendq_add_sge(struct rds_ib_sendq *sq, u64 addr, u32 len)
 	};
 }
 
-/* Maps @run into the newest request. Takes over a reference to @held, if any. */
+/* Maps @run as the next SGE of the newest request. Takes over the reference to @held, if any. */
 static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec *run,
 				   enum dma_data_direction direction,
 				   struct page *held)
@@ -271,7 +294,7 @@ static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec
 	u64 dma = rds_ib_dma_map_run(sq->ib, run, direction);
 
 	if (ib_dma_mapping_error(sq->ib, dma)) {
-		rds_count(sq->rn, ib_tx_sg_mapping_failure);
+		rds_counters_inc(sq->counters, ib_tx_sg_mapping_failure);
 		sq->error = -ENOMEM;
 		if (held)
 			put_page(held);
@@ -289,7 +312,9 @@ static void rds_ib_sendq_add_pages(struct rds_ib_sendq *sq, const struct bio_vec
 	rds_ib_sendq_add_sge(sq, dma, run->bv_len);
 }
 
-/* Adds the next work request of @msg's transfer. The caller has seen room. */
+/* Builds the next READ or WRITE of the transfer of @msg, and advances @cursor. The caller has
+ * checked rds_ib_sendq_has_room().
+ */
 void rds_ib_sendq_add_rdma(struct rds_ib_sendq *sq, struct rds_message *msg,
 			   struct rds_ib_cursor *cursor)
 {
@@ -317,8 +342,10 @@ void rds_ib_sendq_add_rdma(struct rds_ib_sendq *sq, struct rds_message *msg,
 	rds_ib_sendq_end(sq, rds_message_get(msg), !cursor->transfer);
 }
 
-/* Starts a frame of at most @limit bytes, if there is room. It gets the rest of a
- * stage. A frame that is never added has used nothing up.
+/* Starts a frame of at most @limit bytes, or returns false if there is no room. The frame may use
+ * the rest of the current staging buffer, or the whole of the next if less than RDS_IB_MIN_STAGING
+ * is left. Nothing is consumed until rds_ib_sendq_add_frame(), so the caller may abandon an empty
+ * frame.
  */
 bool rds_ib_sendq_open_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame,
 			     u32 limit)
@@ -355,17 +382,18 @@ static void rds_ib_sendq_add_pieces(struct rds_ib_sendq *sq,
 	}
 }
 
+/* Builds the SEND for @frame, and takes over the frame's page references. */
 void rds_ib_sendq_add_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame)
 {
 	struct ib_send_wr *wr = &rds_ib_sendq_begin(sq, IB_WR_SEND)->wr;
 
-	rds_count(sq->rn, send_frames);
+	rds_counters_inc(sq->counters, send_frames);
 	if (frame->fence)
 		wr->send_flags |= IB_SEND_FENCE;
 
 	if (frame->nr_pieces == 1 && frame->size <= sq->max_inline) {
-		/* The driver copies inline data with the CPU, by this address. */
-		rds_count(sq->rn, ib_tx_inline);
+		/* The driver copies inline data with the CPU, so the SGE has a virtual address. */
+		rds_counters_inc(sq->counters, ib_tx_inline);
 		wr->send_flags |= IB_SEND_INLINE;
 		rds_ib_sendq_add_sge(sq, (uintptr_t)frame->staging, frame->size);
 	} else {
@@ -373,4 +401,6 @@ void rds_ib_sendq_add_frame(struct rds_ib_sendq *sq, struct rds_ib_frame *frame)
 	}
 	sq->head.staged = L1_CACHE_ALIGN(frame->position + frame->staged);
 	rds_ib_sendq_end(sq, NULL, false);
+	if (frame->signal)
+		rds_ib_sendq_signal(sq);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Stock's settings for this transport. All but one tune what does not exist here,
- * and are only accepted, so that a host's configuration still loads.
+/* Stock's module parameters and sysctls for this transport. Only rds_ib_retry_count has an effect.
+ * The others tune things that do not exist here, and are accepted so that a host's configuration
+ * still loads.
  */
 #include <linux/mm.h>
 #include <linux/module.h>
@@ -8,7 +9,7 @@
 
 #include "ib/link.h"
 
-/* To Soft-RoCE, 7 means for ever. */
+/* The default is not the maximum of 7, because Soft-RoCE takes 7 to mean unlimited retries. */
 unsigned int rds_ib_retry_count = 6;
 module_param(rds_ib_retry_count, uint, 0444);
 MODULE_PARM_DESC(rds_ib_retry_count, "Retransmissions before a link that we dial fails, 0 to 7");
@@ -33,8 +34,8 @@ static struct {
 	.max_unsignaled_wr = 16,
 };
 
-static unsigned long rds_ib_most_requests = U32_MAX;
-static unsigned long rds_ib_most_unsignaled = 64;
+static unsigned long rds_ib_wr_max = U32_MAX;
+static unsigned long rds_ib_unsignaled_max = 64;
 
 #define RDS_IB_SYSCTL(name, min, max) {			\
 	.procname = #name,				\
@@ -47,9 +48,9 @@ static unsigned long rds_ib_most_unsignaled = 64;
 }
 
 static struct ctl_table rds_ib_sysctls[] = {
-	RDS_IB_SYSCTL(max_send_wr, SYSCTL_LONG_ONE, &rds_ib_most_requests),
-	RDS_IB_SYSCTL(max_recv_wr, SYSCTL_LONG_ONE, &rds_ib_most_requests),
-	RDS_IB_SYSCTL(max_unsignaled_wr, SYSCTL_LONG_ONE, &rds_ib_most_unsignaled),
+	RDS_IB_SYSCTL(max_send_wr, SYSCTL_LONG_ONE, &rds_ib_wr_max),
+	RDS_IB_SYSCTL(max_recv_wr, SYSCTL_LONG_ONE, &rds_ib_wr_max),
+	RDS_IB_SYSCTL(max_unsignaled_wr, SYSCTL_LONG_ONE, &rds_ib_unsignaled_max),
 	RDS_IB_SYSCTL(max_recv_allocation, NULL, NULL),
 	{
 		.procname = "flow_control",
@@ -67,7 +68,9 @@ int rds_ib_sysctl_init(void)
 {
 	rds_ib_unused.max_recv_allocation = totalram_pages() / 3 * (PAGE_SIZE / RDS_BASE_FRAGMENT);
 	rds_ib_sysctl_header = register_net_sysctl(&init_net, "net/rds/ib", rds_ib_sysctls);
-	return rds_ib_sysctl_header || !IS_ENABLED(CONFIG_SYSCTL) ? 0 : -ENOMEM;
+	if (!rds_ib_sysctl_header && IS_ENABLED(CONFIG_SYSCTL))
+		return -ENOMEM;
+	return 0;
 }
 
 void rds_ib_sysctl_exit(void)

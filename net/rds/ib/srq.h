@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which pool a domain's links receive into. */
+/* Choosing the pool that a link receives into, and managing a domain's shared receive queues. */
 #ifndef RDS_IB_SRQ_H
 #define RDS_IB_SRQ_H
 
@@ -18,7 +18,6 @@ bool rds_ib_srqs_describe(struct rds_ib_domain *domain, unsigned int *index,
 int rds_ib_srqs_change(struct rds_ib_domain *domain, const struct rds_srq_change *change,
 		       struct netlink_ext_ack *extack);
 
-/* Under the domain's lock. */
 struct rds_ib_pool *rds_ib_pool_join(struct rds_ib_domain *domain, u32 vector, bool busy);
 void rds_ib_pool_leave(struct rds_ib_domain *domain, struct rds_ib_pool *pool,
 		       bool may_have_lost);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Where pins come from: a socket's cache of them. Every call here may sleep. */
+/* A socket's cache of pins, through which its regions and operations pin memory. Every function
+ * here may sleep, except rds_pin_put_nowait().
+ */
 #ifndef RDS_MEMORY_CACHE_H
 #define RDS_MEMORY_CACHE_H
 
@@ -9,8 +11,9 @@ struct rds_net;
 struct rds_pin_cache;
 struct rds_user;
 
-#define RDS_PIN_WRITABLE	BIT(0)
-#define RDS_PIN_EXACT		BIT(1)	/* with no page beyond the range */
+/* Flags for rds_pin_get(). */
+#define RDS_PIN_WRITABLE	BIT(0)	/* the pages must be pinned for writing */
+#define RDS_PIN_EXACT		BIT(1)	/* the pin must hold no page outside the range */
 
 struct rds_pin_cache *rds_pin_cache_create(struct rds_net *rn, struct rds_user *user);
 void rds_pin_cache_flush(struct rds_pin_cache *cache);

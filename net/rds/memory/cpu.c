@@ -1,22 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
+/* READs, WRITEs and atomics on pinned pages, done by the CPU in place of an adapter. */
 #include <linux/highmem.h>
 
 #include "memory/cpu.h"
 
-/* A bit that is left out of a sum takes the carry that reaches it, and passes on
- * none. What it should have added is then put in without carry.
- */
+/* Returns the value that the atomic @op leaves in a word that held @old. */
 static u64 rds_atomic_result(const struct rds_operation *op, u64 old)
 {
+	/* No carry may leave a bit that is set in the mask. Clearing those bits in both terms makes
+	 * each of them absorb the carry that reaches it. The XOR then adds the two cleared bits
+	 * back in, without a carry.
+	 */
 	if (op->opcode == RDS_OP_ADD)
 		return ((old & ~op->mask) + (op->value & ~op->mask)) ^
 		       ((old ^ op->value) & op->mask);
+
 	if ((old ^ op->compare) & op->compare_mask)
 		return old;
 	return (old & ~op->mask) | (op->value & op->mask);
 }
 
-/* Atomic against the application's own atomic instructions too. */
+/* The compare-and-exchange makes @op atomic against the application's own atomic instructions, as
+ * well as against other operations.
+ */
 static bool rds_cpu_run_atomic(const struct rds_operation *op, struct rds_span target,
 			       struct iov_iter *result)
 {
@@ -45,8 +51,9 @@ static void rds_cpu_copy(const struct rds_operation *op, struct rds_span target,
 	}
 }
 
-/* Runs @op at @offset in @window. @data is kernel memory: what a WRITE writes, or room for
- * what the others yield. Returns false, having done nothing, if the operation does not fit.
+/* Runs @op at @offset in @window. @data is kernel memory or pinned pages: the source of a WRITE, or
+ * room for a READ's data or an atomic's old value. Returns false, and leaves the window untouched,
+ * if the operation does not fit in the window or is a misaligned atomic.
  */
 bool rds_cpu_run(const struct rds_operation *op, const struct rds_span *window, u64 offset,
 		 struct iov_iter *data)

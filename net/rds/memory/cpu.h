@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Operations that the CPU runs: all atomics, and transfers that meet no adapter. */
+/* Operations that the CPU runs on a window: all atomics, and the transfers that are carried or
+ * that stay within this host.
+ */
 #ifndef RDS_MEMORY_CPU_H
 #define RDS_MEMORY_CPU_H
 
@@ -8,6 +10,7 @@
 #include "memory/pin.h"
 #include "operation.h"
 
+/* Tests whether @op, at @offset, lies inside @window. Even an empty one must start inside it. */
 static inline bool rds_cpu_fits(const struct rds_operation *op, const struct rds_span *window,
 				u64 offset)
 {

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Adding, finding and removing the handles of a socket. */
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
@@ -14,8 +15,8 @@ static bool rds_handle_less(struct rb_node *new, const struct rb_node *node)
 	return rds_handle_at(new)->id < rds_handle_at(node)->id;
 }
 
-/* The first whose id is at least @id, or NULL. */
-struct rds_handle *rds_handle_from(struct rds_handle_set *set, u64 id)
+/* Returns the first handle whose id is at least @id, or NULL. */
+struct rds_handle *rds_handle_find_from(struct rds_handle_set *set, u64 id)
 {
 	struct rb_node *node = set->tree.rb_node, *found = NULL;
 
@@ -33,12 +34,14 @@ struct rds_handle *rds_handle_from(struct rds_handle_set *set, u64 id)
 
 static struct rds_handle *rds_handle_find(struct rds_handle_set *set, u64 id)
 {
-	struct rds_handle *handle = rds_handle_from(set, id);
+	struct rds_handle *handle = rds_handle_find_from(set, id);
 
 	return handle && handle->id == id ? handle : NULL;
 }
 
-/* The id is stored first, so that there is nothing to take back if that fails. */
+/* Makes a handle with its own reference to @region, and stores its id at @id in user memory. The id
+ * is stored before the handle is published, so that a fault leaves nothing to take back.
+ */
 int rds_handle_add(struct rds_handle_set *set, struct rds_region *region, u64 __user *id)
 {
 	struct rds_handle *handle = kzalloc_obj(*handle, GFP_KERNEL_ACCOUNT);
@@ -59,7 +62,9 @@ int rds_handle_add(struct rds_handle_set *set, struct rds_region *region, u64 __
 	return 0;
 }
 
-/* Returns its region, with the handle's reference. */
+/* Frees a handle and returns its region, whose reference passes to the caller. Fails with -ENOENT
+ * if there is no such handle, or with -EBUSY if it still has windows.
+ */
 struct rds_region *rds_handle_remove(struct rds_handle_set *set, u64 id)
 {
 	struct rds_region *region;
@@ -81,20 +86,23 @@ struct rds_region *rds_handle_remove(struct rds_handle_set *set, u64 id)
 	return region;
 }
 
-/* Returns NULL if there is no such handle. */
+/* Returns a handle's region with a new reference, or NULL if there is no such handle. */
 struct rds_region *rds_handle_get_region(struct rds_handle_set *set, u64 id)
 {
-	struct rds_region *region;
+	struct rds_region *region = NULL;
 	struct rds_handle *handle;
 
 	spin_lock(&set->lock);
 	handle = rds_handle_find(set, id);
-	region = handle ? rds_region_get(handle->region) : NULL;
+	if (handle)
+		region = rds_region_get(handle->region);
 	spin_unlock(&set->lock);
 	return region;
 }
 
-/* Counts a window against the handle, and returns that; or NULL. */
+/* Finds a handle and counts one more window against it, which keeps it from being removed until
+ * rds_handle_unuse(). Returns NULL if there is no such handle.
+ */
 struct rds_handle *rds_handle_use(struct rds_handle_set *set, u64 id)
 {
 	struct rds_handle *handle;
@@ -113,7 +121,9 @@ void rds_handles_init(struct rds_handle_set *set)
 	set->tree = RB_ROOT;
 }
 
-/* Nobody else can reach the set any more, and its windows have gone. */
+/* Frees every handle. The socket is closing, so nothing else can reach the set, and its windows
+ * have been revoked. May sleep.
+ */
 void rds_handles_destroy(struct rds_handle_set *set)
 {
 	struct rds_handle *handle, *next;

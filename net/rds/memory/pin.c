@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Pinning and unpinning user pages. A region can be many gigabytes, so both go in batches. */
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "memory/pin.h"
 
-/* Pages between two chances to reschedule, or to be killed. */
+/* The pages in a batch. Between batches the task can be rescheduled, or killed while it pins. */
 #define RDS_PIN_BATCH	4096UL
 
+/* Unpins the first @nr_pages of @pin, and frees its array of pages. */
 static void rds_pin_release(struct rds_pin *pin, unsigned long nr_pages, bool dirty)
 {
 	unsigned long done;
@@ -21,22 +23,29 @@ static void rds_pin_release(struct rds_pin *pin, unsigned long nr_pages, bool di
 	pin->pages = NULL;
 }
 
-/* Returns how many it has pinned from page @first on, which is at least one; or an errno. */
+/* Pins one batch, starting at page @first. Returns the number pinned, never 0, or an errno. */
 static int rds_pin_batch(struct rds_pin *pin, unsigned long first)
 {
-	/* Even a transfer's pin is long-term: it waits out any outage. */
+	/* Even a transfer needs a long-term pin, because it can wait through any outage. */
 	unsigned int flags = FOLL_LONGTERM | (pin->writable ? FOLL_WRITE : 0);
+	int pinned;
 
 	if (first)
 		cond_resched();
 	if (fatal_signal_pending(current))
 		return -EINTR;
-	return pin_user_pages_fast(pin->start + first * PAGE_SIZE,
-				   min(pin->nr_pages - first, RDS_PIN_BATCH), flags,
-				   pin->pages + first) ?: -EFAULT;
+
+	pinned = pin_user_pages_fast(pin->start + first * PAGE_SIZE,
+				     min(pin->nr_pages - first, RDS_PIN_BATCH), flags,
+				     pin->pages + first);
+	if (!pinned)
+		return -EFAULT;
+	return pinned;
 }
 
-/* Fills in @pin->pages from the caller's memory: all of them, or none. */
+/* Pins the range that @pin describes in the current process, and fills in @pin->pages. If this
+ * fails, no page stays pinned. May sleep.
+ */
 int rds_pin_user(struct rds_pin *pin)
 {
 	unsigned long done;
@@ -56,17 +65,21 @@ int rds_pin_user(struct rds_pin *pin)
 	return 0;
 }
 
-/* Tells the file systems behind @pin that it may have been written. May sleep. */
+/* Tells the file systems behind a writable pin that its pages may have been written. May sleep. */
 void rds_pin_dirty(const struct rds_pin *pin)
 {
 	unsigned long i;
 
-	for (i = 0; pin->writable && i < pin->nr_pages; i++)
+	if (!pin->writable)
+		return;
+	for (i = 0; i < pin->nr_pages; i++)
 		if (!PageAnon(pin->pages[i]) && !PageDirty(pin->pages[i]))
 			set_page_dirty_lock(pin->pages[i]);
 }
 
-/* May sleep. No device may still be able to reach the pages. */
+/* Unpins the pages, if they are pinned. Every device must have lost its access to them. This may
+ * sleep if the pin is writable or is longer than one batch.
+ */
 void rds_unpin(struct rds_pin *pin)
 {
 	if (pin->pages)

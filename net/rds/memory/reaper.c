@@ -1,21 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A released window's key is revoked, and only after that may its pages go.
+/* Revoking released windows. A window's pages may be unpinned only after its key has been revoked.
  *
- * Usually the releasing call does that itself, at once. In three cases the window waits:
+ * Usually the call that releases a window also revokes it, before it returns. In three cases the
+ * window stays on one of its set's lists for longer:
  *
- * - The application asked to be told rather than to wait. The reaper revokes it.
- * - A message released it. Delivery must not sleep on an adapter, so the task
- *   that reads the message revokes it first, or the reaper if no one reads.
- * - A stock peer's message released it. Such a message can overtake its READ, and the
- *   network can make the peer repeat that. Refusing it would break the link, so the key
- *   gets a grace time. Any call that releases the key ends that.
+ * - The application asked for a report instead of waiting. The reaper, a work item, revokes the
+ *   window and delivers the report.
+ * - A message released the window. Delivery must not sleep on an adapter, so the task that reads
+ *   the message revokes the window first. If no task reads it soon, the reaper does.
+ * - A stock peer's message released the window. Such a message can overtake its READ, and packet
+ *   loss can make the peer's adapter repeat the READ. Refusing that would break the link. So a
+ *   readable window gets a grace time, for as long as that adapter may retry. The grace time ends
+ *   early if the application releases the key, or if keys or memory run short.
  */
 #include <linux/slab.h>
 
 #include "memory/window.h"
 #include "trace.h"
 
-/* Beyond this many, the oldest lose the rest of their grace. */
+/* If a socket has more released windows than this, those nearest the end of their grace time are
+ * revoked early.
+ */
 #define RDS_MAX_RELEASED	256
 
 static void rds_window_free(struct kref *refs)
@@ -30,7 +35,9 @@ void rds_window_put(struct rds_window *win)
 	kref_put(&win->refs, rds_window_free);
 }
 
-/* Takes over the set's reference to a window that is no longer in it. */
+/* Revokes a window that is in neither the tree nor the lists of its set, and drops the set's
+ * reference to it. This waits for operations that the CPU is running in it, and for the adapter.
+ */
 void rds_window_revoke(struct rds_window *win)
 {
 	struct rds_region *region = win->region;
@@ -57,20 +64,22 @@ static unsigned long rds_window_grace_left(const struct rds_window *win)
 	return win->grace_end > now ? win->grace_end - now : 0;
 }
 
+/* Returns the window that is next to be revoked, or NULL if none has been released. */
 static struct rds_window *rds_windows_first_released(struct rds_window_set *set)
 {
-	return list_first_entry_or_null(list_empty(&set->due) ? &set->graced : &set->due,
-					struct rds_window, released_node);
+	if (!list_empty(&set->due))
+		return list_first_entry(&set->due, struct rds_window, released_node);
+	return list_first_entry_or_null(&set->in_grace, struct rds_window, released_node);
 }
 
-/* Returns true if @win is the next to be revoked. */
+/* Queues a window that has just been released. Returns true if it is the next to be revoked. */
 bool rds_windows_add_released(struct rds_window_set *set, struct rds_window *win)
 {
 	struct rds_window *other;
 
 	lockdep_assert_held(&set->lock);
 	if (rds_window_grace_left(win)) {
-		list_for_each_entry_reverse(other, &set->graced, released_node)
+		list_for_each_entry_reverse(other, &set->in_grace, released_node)
 			if (other->grace_end <= win->grace_end)
 				break;
 		list_add(&win->released_node, &other->released_node);
@@ -88,66 +97,75 @@ static void rds_window_make_due(struct rds_window_set *set, struct rds_window *w
 	list_move_tail(&win->released_node, &set->due);
 }
 
-/* Follow with rds_windows_reap(). */
+/* Ends the grace time of any released window that @cookie names. The caller holds the set's lock,
+ * and calls rds_windows_reap() after dropping it.
+ */
 void rds_windows_end_grace(struct rds_window_set *set, u64 cookie)
 {
 	struct rds_window *win, *next;
 
-	list_for_each_entry_safe(win, next, &set->graced, released_node)
+	list_for_each_entry_safe(win, next, &set->in_grace, released_node)
 		if (rds_window_has_cookie(win, cookie))
 			rds_window_make_due(set, win);
 }
 
-/* The next window to revoke if at most @spare may stay in their grace time. */
-static struct rds_window *rds_windows_next_due(struct rds_window_set *set, unsigned int spare)
+/* Takes the next window to be revoked off its list. Up to @max_in_grace windows may stay in their
+ * grace time. If only those are left, this schedules the reaper for the first and returns NULL.
+ */
+static struct rds_window *rds_windows_next_due(struct rds_window_set *set,
+					       unsigned int max_in_grace)
 {
 	struct rds_window *win;
 	unsigned long grace;
 
 	spin_lock_bh(&set->lock);
 	win = rds_windows_first_released(set);
-	grace = win ? rds_window_grace_left(win) : 0;
-	if (grace && set->nr_released <= spare) {
+	if (!win)
+		goto unlock;
+
+	grace = rds_window_grace_left(win);
+	if (grace && set->nr_released <= max_in_grace) {
 		mod_delayed_work(system_dfl_wq, &set->reaper, grace);
 		win = NULL;
-	} else if (win) {
+	} else {
 		list_del(&win->released_node);
 		WRITE_ONCE(set->nr_released, set->nr_released - 1);
 	}
+unlock:
 	spin_unlock_bh(&set->lock);
 	return win;
 }
 
-static void rds_windows_revoke_due(struct rds_window_set *set, unsigned int spare)
+static void rds_windows_revoke_due(struct rds_window_set *set, unsigned int max_in_grace)
 {
 	struct rds_window *win;
 
 	mutex_lock(&set->reap_lock);
-	while ((win = rds_windows_next_due(set, spare))) {
+	while ((win = rds_windows_next_due(set, max_in_grace))) {
 		struct rds_report *report = win->report;
 
 		rds_window_revoke(win);
 		if (report)
-			set->tell(set, report);
+			set->report_revoked(set, report);
 	}
 	mutex_unlock(&set->reap_lock);
 }
 
-/* On return, every released key is dead or in its grace time. */
+/* On return, every key released so far has been revoked or is in its grace time. May sleep. */
 void rds_windows_reap(struct rds_window_set *set)
 {
 	rds_windows_revoke_due(set, RDS_MAX_RELEASED);
 }
 
-/* Keeps an application from binding faster than the reaper revokes. */
+/* Keeps an application from binding windows faster than the reaper revokes them. May sleep. */
 void rds_windows_make_room(struct rds_window_set *set)
 {
 	if (READ_ONCE(set->nr_released) > RDS_MAX_RELEASED)
 		rds_windows_reap(set);
 }
 
-/* For a caller that is short of keys or memory: revokes the older half of the released keys.
- * The newer ones are likelier to have a READ running. Returns false if there were none.
+/* Revokes at least the older half of the released keys, for a caller that is short of pinned
+ * memory. The newer ones are more likely to have a READ running. Returns false if there were none.
  */
 bool rds_windows_shrink(struct rds_window_set *set)
 {
@@ -157,19 +175,19 @@ bool rds_windows_shrink(struct rds_window_set *set)
 	return count;
 }
 
-/* On return, every released key is dead. */
+/* Revokes every released key, even those in their grace time. May sleep. */
 void rds_windows_flush(struct rds_window_set *set)
 {
 	rds_windows_revoke_due(set, 0);
 }
 
-/* On return, every released key to @region is dead. */
+/* Revokes every released key to @region, even those in their grace time. May sleep. */
 void rds_windows_flush_region(struct rds_window_set *set, const struct rds_region *region)
 {
 	struct rds_window *win, *next;
 
 	spin_lock_bh(&set->lock);
-	list_for_each_entry_safe(win, next, &set->graced, released_node)
+	list_for_each_entry_safe(win, next, &set->in_grace, released_node)
 		if (win->region == region)
 			rds_window_make_due(set, win);
 	spin_unlock_bh(&set->lock);

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Creating and freeing regions. A classic region is charged to its user's allowance (see user.c),
+ * and a shareable one to RLIMIT_MEMLOCK. Both also count against their zone's budget. Each region
+ * pays for every page that it touches, even where regions overlap.
+ */
 #include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/sched/signal.h>
@@ -7,7 +11,6 @@
 
 #include "memory/region.h"
 
-/* The next three note in @region what they have charged, even if they then fail. */
 static int rds_region_charge_allowance(struct rds_region *region, struct rds_user *user,
 				       unsigned long pages)
 {
@@ -17,9 +20,10 @@ static int rds_region_charge_allowance(struct rds_region *region, struct rds_use
 	if (limit == RDS_NO_PIN_LIMIT)
 		return 0;
 	err = rds_user_charge_registration(user, pages, limit);
-	if (!err)
-		region->pin_payer = rds_user_hold(user);
-	return err;
+	if (err)
+		return err;
+	region->pin_payer = rds_user_hold(user);
+	return 0;
 }
 
 static int rds_region_charge_memlock(struct rds_region *region, unsigned long pages)
@@ -32,9 +36,12 @@ static int rds_region_charge_memlock(struct rds_region *region, unsigned long pa
 		return -ENOMEM;
 	region->memlock_payer = get_uid(user);
 	region->key_payer = rds_user_get();
-	return region->key_payer ? 0 : -ENOMEM;
+	if (!region->key_payer)
+		return -ENOMEM;
+	return 0;
 }
 
+/* Each charge is recorded in @region as it is made, so rds_region_discard() can undo a failure. */
 static int rds_region_charge(struct rds_region *region, struct rds_zone *zone,
 			     const struct rds_region_spec *spec)
 {
@@ -53,6 +60,7 @@ static int rds_region_charge(struct rds_region *region, struct rds_zone *zone,
 	return 0;
 }
 
+/* Records what a listing shows of a shareable region's origin. */
 static void rds_region_identify(struct rds_region *region)
 {
 	static atomic64_t last_id;
@@ -62,7 +70,7 @@ static void rds_region_identify(struct rds_region *region)
 	region->pid = get_pid(task_tgid(current));
 }
 
-/* It has no pin, and was charged for @pages if at all. */
+/* Frees a region that holds no pin, and takes @pages off each account that it was charged to. */
 static void rds_region_discard(struct rds_region *region, unsigned long pages)
 {
 	if (region->zone)
@@ -79,21 +87,35 @@ static void rds_region_discard(struct rds_region *region, unsigned long pages)
 	kfree(region);
 }
 
-/* Even to be read, the pages must be the ones that the application goes on writing to. */
+/* Even a read-only region must pin the very pages that the application goes on writing to, and not
+ * ones that copy-on-write will replace. Where a pin for reading does not ensure that, the pages are
+ * pinned for writing. That fails on a read-only mapping, which is then pinned for reading.
+ */
 static int rds_region_pin(struct rds_region *region, struct rds_pin_cache *cache,
 			  const struct rds_iovec *range, unsigned int flags)
 {
-	bool written = region->access != RDS_ACCESS_READ;
-	unsigned int writable = written || !RDS_READ_PIN_UNSHARES ? RDS_PIN_WRITABLE : 0;
+	bool read_only = region->access == RDS_ACCESS_READ;
 
-	region->pin = rds_pin_get(cache, range, flags | writable, &region->span);
-	if (region->pin == ERR_PTR(-EFAULT) && writable && !written)
+	if (read_only && RDS_READ_PIN_UNSHARES) {
 		region->pin = rds_pin_get(cache, range, flags, &region->span);
+	} else {
+		region->pin = rds_pin_get(cache, range, flags | RDS_PIN_WRITABLE, &region->span);
+		if (read_only && region->pin == ERR_PTR(-EFAULT))
+			region->pin = rds_pin_get(cache, range, flags, &region->span);
+	}
 	return PTR_ERR_OR_ZERO(region->pin);
 }
 
-/* The range is paid for before any of it is pinned. A region that may be shared can outlive
- * the cache, and with it the cache's limit, so it must hold no more than it pays for.
+/**
+ * rds_region_create() - charge for a range of the current process's memory, and then pin it
+ * @cache: the socket's pin cache
+ * @zone: the socket's zone, or NULL for the default zone
+ * @spec: the range, its rights and the kind of region
+ *
+ * Context: Process context. May sleep.
+ * Return: The region, with one reference for the caller, or an ERR_PTR(): -ENOMEM if memory is
+ * short or the user's limit is reached, -EDQUOT if the zone's budget is, or an error from
+ * rds_pin_get().
  */
 struct rds_region *rds_region_create(struct rds_pin_cache *cache, struct rds_zone *zone,
 				     const struct rds_region_spec *spec)
@@ -109,13 +131,21 @@ struct rds_region *rds_region_create(struct rds_pin_cache *cache, struct rds_zon
 	if (!spec->classic)
 		rds_region_identify(region);
 
-	err = rds_region_charge(region, zone, spec) ?:
-	      rds_region_pin(region, cache, &spec->range, spec->classic ? 0 : RDS_PIN_EXACT);
-	if (err) {
-		rds_region_discard(region, pages);
-		return ERR_PTR(err);
-	}
+	err = rds_region_charge(region, zone, spec);
+	if (err)
+		goto discard;
+
+	/* A shareable region can outlive its socket, and so escape the limit on that socket's
+	 * cache. Its pin must therefore hold no more pages than the region pays for.
+	 */
+	err = rds_region_pin(region, cache, &spec->range, spec->classic ? 0 : RDS_PIN_EXACT);
+	if (err)
+		goto discard;
 	return region;
+
+discard:
+	rds_region_discard(region, pages);
+	return ERR_PTR(err);
 }
 
 static void rds_region_free(struct kref *refs)
@@ -126,6 +156,7 @@ static void rds_region_free(struct kref *refs)
 	rds_region_discard(region, rds_span_pages(&region->span));
 }
 
+/* Drops a reference. The last one releases the pin, so this may sleep. */
 void rds_region_put(struct rds_region *region)
 {
 	kref_put(&region->refs, rds_region_free);

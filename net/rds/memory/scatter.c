@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The local memory of an operation is set up in two steps, so that the caller can charge for the
+ * pages in between: rds_scatter_init() counts them, and rds_scatter_pin() pins them.
+ */
 #include <linux/slab.h>
 
 #include "memory/scatter.h"
 
+/* Tests whether @piece, which lies within one page, can be merged into @run. It must follow the run
+ * physically, in the same folio, and the result must still fit in one DMA segment.
+ */
 static bool rds_run_continues(const struct bio_vec *run, const struct rds_span *piece)
 {
 	unsigned int end = run->bv_offset + run->bv_len;
@@ -13,6 +19,7 @@ static bool rds_run_continues(const struct bio_vec *run, const struct rds_span *
 	       page_to_pfn(page) == page_to_pfn(run->bv_page) + PFN_DOWN(end);
 }
 
+/* Appends the bytes of @span to the scatter's runs. */
 static void rds_scatter_add(struct rds_scatter *scatter, struct rds_span span)
 {
 	while (span.len) {
@@ -30,8 +37,9 @@ static void rds_scatter_add(struct rds_scatter *scatter, struct rds_span span)
 	}
 }
 
-/* Sizes a zeroed @scatter for sane @ranges, which the caller has limited. It then knows its
- * length and its pages, so that they can be paid for before they are pinned.
+/* Copies @ranges into a zeroed @scatter, counts their bytes and pages, and allocates the arrays.
+ * Each range has passed rds_range_is_sane(), and the caller has limited their number and total
+ * length, so the sums cannot overflow. Returns 0 or -ENOMEM.
  */
 int rds_scatter_init(struct rds_scatter *scatter, const struct rds_iovec *ranges,
 		     unsigned int nr_ranges)
@@ -54,7 +62,7 @@ int rds_scatter_init(struct rds_scatter *scatter, const struct rds_iovec *ranges
 	return 0;
 }
 
-/* Pins the ranges in the caller's memory. Call rds_scatter_unpin() even if this fails. */
+/* Pins the ranges in the current process. Call rds_scatter_unpin() even if this fails. */
 int rds_scatter_pin(struct rds_scatter *scatter, struct rds_pin_cache *cache, bool writable)
 {
 	unsigned int flags = writable ? RDS_PIN_WRITABLE : 0;
@@ -78,7 +86,9 @@ static u64 rds_run_start(const struct bio_vec *run)
 	return PFN_PHYS(page_to_pfn(run->bv_page)) + run->bv_offset;
 }
 
-/* Whether two pinned scatters share a byte. It compares every run with every other. */
+/* Tests whether two pinned scatters share a byte of physical memory. The cost is the product of
+ * their numbers of runs.
+ */
 bool rds_scatters_overlap(const struct rds_scatter *a, const struct rds_scatter *b)
 {
 	unsigned int i, j;
@@ -96,15 +106,20 @@ bool rds_scatters_overlap(const struct rds_scatter *a, const struct rds_scatter 
 	return false;
 }
 
-/* Returns false if a pin is left, for which rds_scatter_unpin() may sleep. */
+/* Releases pins until one cannot be released without sleeping. Returns true if all have gone, so
+ * that rds_scatter_unpin(), which must still be called, will not sleep.
+ */
 bool rds_scatter_unpin_nowait(struct rds_scatter *scatter)
 {
-	while (scatter->nr_pins && rds_pin_put_nowait(scatter->pins[scatter->nr_pins - 1]))
+	while (scatter->nr_pins) {
+		if (!rds_pin_put_nowait(scatter->pins[scatter->nr_pins - 1]))
+			return false;
 		scatter->nr_pins--;
-	return !scatter->nr_pins;
+	}
+	return true;
 }
 
-/* May sleep, and may be repeated. */
+/* Releases the remaining pins and frees the arrays. May sleep. A second call does nothing. */
 void rds_scatter_unpin(struct rds_scatter *scatter)
 {
 	while (scatter->nr_pins)

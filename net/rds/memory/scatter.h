@@ -1,22 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The memory at this end of an operation: any number of pinned ranges. */
+/* Building and releasing a struct rds_scatter, the local memory of an operation. */
 #ifndef RDS_MEMORY_SCATTER_H
 #define RDS_MEMORY_SCATTER_H
 
-#include <linux/bvec.h>
-
 #include "memory/cache.h"
-
-struct rds_scatter {
-	struct bio_vec *runs;	/* exactly its bytes, in order; each physically contiguous */
-	unsigned int nr_runs;
-	unsigned int nr_pages;
-	size_t len;
-	struct rds_pin **pins;	/* one for each range; allocated with @runs */
-	unsigned int nr_pins;
-	struct rds_iovec *ranges;	/* allocated with @runs too */
-	unsigned int nr_ranges;
-};
 
 int rds_scatter_init(struct rds_scatter *scatter, const struct rds_iovec *ranges,
 		     unsigned int nr_ranges);

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Turning the control messages of sendmsg() into operations. The socket creates an operation,
+ * charges its pages to the user, and only then pins them with rds_transfer_pin().
+ */
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <linux/uio.h>
 
-#include "memory/key.h"
 #include "memory/transfer.h"
+#include "transport/key.h"
 
+/* Each local segment must be sane, and together they must fit in the remote range. */
 static int rds_transfer_check(const struct rds_iovec *segments,
 			      const struct rds_rdma_args *args)
 {
@@ -19,6 +23,7 @@ static int rds_transfer_check(const struct rds_iovec *segments,
 	return 0;
 }
 
+/* Copies the list of local segments from user memory, and sets up @transfer->local for them. */
 static int rds_transfer_read_segments(struct rds_transfer *transfer,
 				      const struct rds_rdma_args *args)
 {
@@ -49,7 +54,7 @@ static struct rds_transfer *rds_transfer_alloc(u64 cookie, u64 offset)
 	if (!transfer)
 		return NULL;
 	INIT_LIST_HEAD(&transfer->flow_node);
-	/* An address that wraps must not come round into the window. */
+	/* The address saturates, so that a huge offset cannot wrap around into the window. */
 	if (check_add_overflow((u64)rds_cookie_base(cookie), offset, &addr))
 		addr = U64_MAX;
 	transfer->op.addr = min_t(u64, addr, S64_MAX);
@@ -64,6 +69,7 @@ static u8 rds_transfer_kind(const struct rds_transfer *transfer)
 	return transfer->op.opcode == RDS_OP_READ ? RDS_KIND_READ : RDS_KIND_WRITE;
 }
 
+/* RDS_RDMA_NOTIFY_ME asks for a report of any outcome, and RDS_RECVERR for one of a failure. */
 static int rds_transfer_add_report(struct rds_transfer *transfer, u64 flags, u64 token,
 				   bool recverr)
 {
@@ -79,17 +85,18 @@ static int rds_transfer_add_report(struct rds_transfer *transfer, u64 flags, u64
 	return 0;
 }
 
-static struct rds_transfer *rds_transfer_finish(struct rds_transfer *transfer, int err)
-{
-	if (err) {
-		rds_transfer_free(transfer);
-		return ERR_PTR(err);
-	}
-	transfer->op.len = transfer->local.len;
-	return transfer;
-}
-
-/* The caller has limited @args->remote_vec.bytes, which limits what is pinned. */
+/**
+ * rds_transfer_create() - make a READ or WRITE from an RDS_CMSG_RDMA_ARGS control message
+ * @args: the control message. The caller has limited @args->remote_vec.bytes, which in turn limits
+ *	how much will be pinned.
+ * @recverr: the socket has RDS_RECVERR set
+ *
+ * Nothing is pinned yet. The caller owns the transfer, and frees it with rds_transfer_free().
+ *
+ * Context: Process context. May sleep.
+ * Return: The transfer, or an ERR_PTR(): -EINVAL if there is no local segment, one is not sane, or
+ * they exceed the remote range; -EMSGSIZE if there are too many; -EFAULT; or -ENOMEM.
+ */
 struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool recverr)
 {
 	bool write = args->flags & RDS_RDMA_READWRITE;
@@ -103,11 +110,23 @@ struct rds_transfer *rds_transfer_create(const struct rds_rdma_args *args, bool 
 	transfer->fence = !write && (args->flags & RDS_RDMA_FENCE);
 	transfer->unreported_read = !write && !(args->flags & RDS_RDMA_NOTIFY_ME);
 
-	err = rds_transfer_read_segments(transfer, args) ?:
-	      rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
-	return rds_transfer_finish(transfer, err);
+	err = rds_transfer_read_segments(transfer, args);
+	if (err)
+		goto free_transfer;
+	err = rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
+	if (err)
+		goto free_transfer;
+	transfer->op.len = transfer->local.len;
+	return transfer;
+
+free_transfer:
+	rds_transfer_free(transfer);
+	return ERR_PTR(err);
 }
 
+/* A plain atomic becomes the masked one, with masks that have no effect. Its arguments are at the
+ * same place in the union as the masked one's.
+ */
 static void rds_operation_set_atomic(struct rds_operation *op, int type,
 				     const struct rds_atomic_args *args)
 {
@@ -124,7 +143,18 @@ static void rds_operation_set_atomic(struct rds_operation *op, int type,
 	op->compare_mask = type == RDS_CMSG_ATOMIC_CSWP ? U64_MAX : args->m_cswp.compare_mask;
 }
 
-/* @type is that of the control message. */
+/**
+ * rds_transfer_create_atomic() - make an atomic operation from a control message
+ * @type: the control message's type, which is one of the four RDS_CMSG_*ATOMIC_* values
+ * @args: the control message
+ * @recverr: the socket has RDS_RECVERR set
+ *
+ * Nothing is pinned yet. The caller owns the transfer, and frees it with rds_transfer_free().
+ *
+ * Context: Process context. May sleep.
+ * Return: The transfer, or an ERR_PTR(): -EFAULT if the address for the old value is misaligned or
+ * not sane, or -ENOMEM.
+ */
 struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomic_args *args,
 						bool recverr)
 {
@@ -139,18 +169,29 @@ struct rds_transfer *rds_transfer_create_atomic(int type, const struct rds_atomi
 		return ERR_PTR(-ENOMEM);
 	rds_operation_set_atomic(&transfer->op, type, args);
 
-	err = rds_scatter_init(&transfer->local, &result, 1) ?:
-	      rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
-	return rds_transfer_finish(transfer, err);
+	err = rds_scatter_init(&transfer->local, &result, 1);
+	if (err)
+		goto free_transfer;
+	err = rds_transfer_add_report(transfer, args->flags, args->user_token, recverr);
+	if (err)
+		goto free_transfer;
+	transfer->op.len = transfer->local.len;
+	return transfer;
+
+free_transfer:
+	rds_transfer_free(transfer);
+	return ERR_PTR(err);
 }
 
-/* Pins the memory at this end, which has been paid for. */
+/* Pins the local memory, which the caller has charged for. Only a WRITE leaves it unmodified. */
 int rds_transfer_pin(struct rds_transfer *transfer, struct rds_pin_cache *cache)
 {
 	return rds_scatter_pin(&transfer->local, cache, !rds_transfer_writes(transfer));
 }
 
-/* Over the memory at this end, in the direction that the operation uses it. */
+/* Sets up @iter over the local memory, as the source of a WRITE and otherwise as the destination.
+ * Returns @iter.
+ */
 struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,
 				   struct iov_iter *iter)
 {
@@ -159,7 +200,7 @@ struct iov_iter *rds_transfer_iter(const struct rds_transfer *transfer,
 	return iter;
 }
 
-/* May sleep, and may be repeated. */
+/* Unpins the local memory and uncharges it. May sleep. A second call does nothing. */
 void rds_transfer_unpin(struct rds_transfer *transfer)
 {
 	rds_scatter_unpin(&transfer->local);
@@ -168,7 +209,7 @@ void rds_transfer_unpin(struct rds_transfer *transfer)
 	transfer->payer = NULL;
 }
 
-/* May sleep. */
+/* Frees @transfer, and its report if that was not delivered. May sleep if it still holds pins. */
 void rds_transfer_free(struct rds_transfer *transfer)
 {
 	rds_transfer_unpin(transfer);

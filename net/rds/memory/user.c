@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each user's account of pinned pages and of adapters' keys.
  *
- * Programs written for stock register memory and transfer it with no thought for
- * RLIMIT_MEMLOCK, which is usually a few megabytes. So those pins have an allowance of their
- * own, and stay out of the user's locked_vm, where they would starve io_uring and zero-copy
- * sends. A larger RLIMIT_MEMLOCK raises the allowance.
+ * Programs written for stock register and transfer memory with no regard for RLIMIT_MEMLOCK, which
+ * is usually a few megabytes. So classic regions and operations are charged to a separate limit,
+ * the allowance. They stay out of the user's locked_vm, where they would starve io_uring and
+ * zero-copy sends. The allowance is net.rds.max_user_pin_kib, or RLIMIT_MEMLOCK if that is larger.
+ *
+ * A registration that exceeds the allowance fails. A transfer can wait instead, provided that the
+ * pages in its way belong to other transfers, because those end without the application's help.
  */
 #include <linux/capability.h>
 #include <linux/cred.h>
@@ -20,7 +23,9 @@
 static DEFINE_SPINLOCK(rds_users_lock);
 static DEFINE_HASHTABLE(rds_users, 6);
 
-/* Returns the account of @uid, held. If there is none, @fresh becomes it. */
+/* Returns the account of @uid, with a reference. If there is none, this inserts and returns @fresh,
+ * which may be NULL.
+ */
 static struct rds_user *rds_user_find(kuid_t uid, struct rds_user *fresh)
 {
 	struct rds_user *user;
@@ -37,7 +42,10 @@ unlock:
 	return user;
 }
 
-/* An ordinary user can make a user namespace with thousands of ids, and answers for them all. */
+/* Returns the user to charge for the current task. An ordinary user can make a user namespace with
+ * thousands of ids, and must not gain an account for each. So the owner of the outermost namespace
+ * that root did not make is charged for everyone inside it.
+ */
 static kuid_t rds_responsible_uid(void)
 {
 	const struct user_namespace *ns;
@@ -49,7 +57,7 @@ static kuid_t rds_responsible_uid(void)
 	return uid;
 }
 
-/* The caller's account. Returns NULL if there is no memory. */
+/* Returns the current task's account with a reference, or NULL if there is no memory. May sleep. */
 struct rds_user *rds_user_get(void)
 {
 	kuid_t uid = rds_responsible_uid();
@@ -72,6 +80,7 @@ struct rds_user *rds_user_get(void)
 	return user;
 }
 
+/* Drops a reference to @user, which may be NULL. Does not sleep. */
 void rds_user_put(struct rds_user *user)
 {
 	if (!user || !refcount_dec_and_test(&user->refs))
@@ -85,19 +94,24 @@ void rds_user_put(struct rds_user *user)
 	kfree(user);
 }
 
-/* A long key counts as several, for the list of pages that its driver keeps. */
+/* A key counts once for each MiB that it covers, because its driver keeps a list of the pages. */
 static long rds_key_cost(size_t window_len)
 {
 	return DIV_ROUND_UP(window_len, SZ_1M);
 }
 
-/* A classic key costs pinned pages, but any number of windows fit over one page of a region,
- * and an adapter's keys are everyone's. @user is NULL for a key that is free of charge.
+/* Charges a key to @user, and returns false if that would exceed net.rds.max_user_keys. @user is
+ * NULL for a key that is free of charge.
+ *
+ * All users share an adapter's keys. The allowance already limits classic keys, since each one pins
+ * pages. But any number of windows fit over one page of a shareable region, so those need a limit.
  */
 bool rds_user_charge_key(struct rds_user *user, size_t window_len)
 {
-	return !user || rds_add_within(&user->keys, rds_key_cost(window_len),
-				       READ_ONCE(rds_settings.max_user_keys));
+	if (!user)
+		return true;
+	return rds_add_within(&user->keys, rds_key_cost(window_len),
+			      READ_ONCE(rds_settings.max_user_keys));
 }
 
 void rds_user_uncharge_key(struct rds_user *user, size_t window_len)
@@ -106,6 +120,7 @@ void rds_user_uncharge_key(struct rds_user *user, size_t window_len)
 		atomic_long_sub(rds_key_cost(window_len), &user->keys);
 }
 
+/* Returns the current task's allowance in pages, or RDS_NO_PIN_LIMIT. */
 unsigned long rds_pin_limit(void)
 {
 	unsigned long allowance = READ_ONCE(rds_settings.max_user_pin_kib) / (PAGE_SIZE / SZ_1K);
@@ -128,7 +143,9 @@ int rds_user_charge_registration(struct rds_user *user, unsigned long pages, uns
 	if (!rds_add_within(&user->pinned, pages, limit))
 		return -ENOMEM;
 	atomic_long_add(pages, &user->registered);
-	/* A transfer may have begun to wait just now, taking these pages for a transfer's. */
+	/* Between the two additions, a sender may have mistaken these pages for a transfer's, and
+	 * begun to wait for that transfer to end. Make it check again.
+	 */
 	if (wq_has_sleeper(&user->unpinned))
 		wake_up_all(&user->unpinned);
 	return 0;
@@ -140,24 +157,30 @@ void rds_user_uncharge_registration(struct rds_user *user, unsigned long pages)
 	rds_user_unpin(user, pages);
 }
 
-/* Returns 0 if a transfer of @pages fits now, -EAGAIN if it will once other transfers have
- * ended, and -ENOMEM if it is registrations that leave no room.
+/* Returns 0 if a transfer of @pages fits under @limit now, -EAGAIN if it will once other transfers
+ * have ended, or -ENOMEM if registrations alone leave no room for it.
  */
 int rds_user_check_transfer(struct rds_user *user, unsigned long pages, unsigned long limit)
 {
 	if (atomic_long_read(&user->pinned) + pages <= limit)
 		return 0;
-	return atomic_long_read(&user->registered) + pages <= limit ? -EAGAIN : -ENOMEM;
+	if (atomic_long_read(&user->registered) + pages <= limit)
+		return -EAGAIN;
+	return -ENOMEM;
 }
 
-/* Fails as rds_user_check_transfer() does. */
+/* Charges @pages to the allowance. Returns 0, or an error from rds_user_check_transfer(). */
 int rds_user_charge_transfer(struct rds_user *user, unsigned long pages, unsigned long limit)
 {
-	int err = 0;
+	int err;
 
-	while (!err && !rds_add_within(&user->pinned, pages, limit))
+	/* If the check finds room, some was freed after the attempt, so try again. */
+	while (!rds_add_within(&user->pinned, pages, limit)) {
 		err = rds_user_check_transfer(user, pages, limit);
-	return err;
+		if (err)
+			return err;
+	}
+	return 0;
 }
 
 void rds_user_uncharge_transfer(struct rds_user *user, unsigned long pages)

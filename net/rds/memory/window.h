@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Windows: the keys through which others reach a socket's regions. */
+/* A window opens part of a region to remote hosts, under one key. window.c describes its life. */
 #ifndef RDS_MEMORY_WINDOW_H
 #define RDS_MEMORY_WINDOW_H
 
@@ -10,78 +10,128 @@
 #include <linux/workqueue.h>
 
 #include "memory/handle.h"
-#include "memory/key.h"
 #include "operation.h"
 #include "report.h"
+#include "transport/key.h"
 
-/* The windows of one socket. Lock order: @reap_lock, then @lock. */
+/**
+ * struct rds_window_set - the windows of one socket
+ * @lock: covers the members from @live to @nr_released
+ * @live: the live windows, by key
+ * @nr_bound: how many of those were bound through a handle. It may be read without the lock.
+ * @nr_classic: how many of those are classic
+ * @classic_bytes: the total length of the live classic windows
+ * @due: released windows, in the order in which they are to be revoked
+ * @in_grace: released windows that have a grace time, with the one that ends soonest first
+ * @nr_released: the windows on @due and @in_grace together. It may be read without the lock.
+ * @reap_lock: held from when a window is taken off those lists until it has been revoked. So a task
+ *	that gets this lock knows that no other is halfway through revoking a released window.
+ * @reaper: revokes the released windows that no task is waiting for
+ * @report_revoked: delivers a window's report once its key has been revoked, and takes the report
+ *	over. It is called with @reap_lock held.
+ */
 struct rds_window_set {
-	spinlock_t lock;		/* covers this group */
-	struct rb_root live;		/* by key */
-	unsigned int nr_bound;		/* of those, through a handle */
-	unsigned int nr_classic;	/* and the others */
+	spinlock_t lock;	/* disables softirqs */
+	struct rb_root live;
+	unsigned int nr_bound;
+	unsigned int nr_classic;
 	u64 classic_bytes;
-	struct list_head due;		/* released, and to be revoked in this order */
-	struct list_head graced;	/* released, but not due yet; soonest first */
-	unsigned int nr_released;	/* on the two together */
+	struct list_head due;
+	struct list_head in_grace;
+	unsigned int nr_released;
 
-	struct mutex reap_lock;		/* held from leaving those until revoked */
+	struct mutex reap_lock;	/* taken before @lock */
 	struct delayed_work reaper;
-	void (*tell)(struct rds_window_set *set, struct rds_report *report);
+	void (*report_revoked)(struct rds_window_set *set, struct rds_report *report);
 };
 
-/* The set holds a reference until the window is revoked, and so does anyone else who uses
- * it without the set's lock. Those must also hold @use, and find @region still set:
- * an operation holds it to read, and a sync to write, so that it cannot undo an operation.
+/**
+ * struct rds_window - a range of a region that is open under one key
+ * @refs: one reference for the set, until the window is revoked, and one for each task that uses
+ *	the window without the set's lock
+ * @cookie: the key and the base address; see rds_cookie()
+ * @span: the bytes that the window opens
+ * @access: the rights that it grants, as RDS_ACCESS_* flags
+ * @use_once: the message that follows a transfer releases the window
+ * @key: the adapter's key, or NULL if only the CPU serves the window
+ * @index: the key index that the window is in, or NULL
+ * @index_node: links the window into @index
+ * @index_key: the key from @cookie, as the hash table needs it
+ * @set: the set that the window belongs to; filled in only if the window is in an index
+ * @rcu: delays freeing for those who have found the window through @index
+ * @live_node: links a live window into &rds_window_set.live
+ * @handle: the handle that a live window counts against. NULL if it is classic or was released.
+ * @released_node: links a released window into &rds_window_set.due or &rds_window_set.in_grace
+ * @grace_end: when the grace time ends, in jiffies, or 0 if there is none
+ * @report: the report to deliver once the window has been revoked, or NULL
+ * @use: keeps the window from being revoked while the CPU uses its pages or its key. An operation
+ *	takes it for reading. A sync takes it for writing, so that it cannot overwrite what an
+ *	operation has stored but not yet synced for the device.
+ * @region: the region, to which the window holds a reference. Revocation clears this under @use.
+ *
+ * The members from @cookie to @set do not change once the window is live, and may be read under
+ * RCU. The set's lock covers those from @live_node to @report.
+ *
+ * A reference keeps only the struct. To use the pages or @key without the set's lock, a task must
+ * also hold @use, and find that @region is not NULL.
  */
 struct rds_window {
 	struct kref refs;
 	u64 cookie;
 	struct rds_span span;
-	u32 access;			/* RDS_ACCESS_* */
+	u32 access;
 	bool use_once;
-	struct rds_key *key;		/* NULL if only the CPU serves it */
+	struct rds_key *key;
 
-	/* Those who find it by the index may read these, and the fields above, under RCU. */
-	struct rhltable *index;		/* NULL if it is in none */
+	struct rhltable *index;
 	struct rhlist_head index_node;
 	u32 index_key;
 	struct rds_window_set *set;
 	struct rcu_head rcu;
 
-	/* Under the set's lock. */
 	struct rb_node live_node;
-	struct rds_handle *handle;	/* only while it is live; NULL if classic */
+	struct rds_handle *handle;
 	struct list_head released_node;
-	u64 grace_end;			/* in jiffies; 0 if it has no grace time */
-	struct rds_report *report;	/* to tell once it is revoked */
+	u64 grace_end;
+	struct rds_report *report;
 
 	struct rw_semaphore use;
-	struct rds_region *region;	/* held; NULL once it is being revoked */
+	struct rds_region *region;
 };
 
-/* What a new window is to be. */
+/**
+ * struct rds_window_spec - the window that a caller asks for
+ * @key: the window's bytes and rights, and what the adapter needs to make a key for them
+ * @adapter: the transport's key operations, or NULL if it has no adapters
+ * @index: the key index to add the window to, or NULL if there is no @adapter
+ * @cpu_fallback: if the adapter has gone, bind a window that only the CPU serves instead of failing
+ * @region: the region, to which the window takes its own reference
+ * @handle: the result of rds_handle_use(), or NULL for a classic window. If the bind succeeds, the
+ *	window takes over that use. Otherwise the caller must end it.
+ * @flags: the application's flags, of which only RDS_RDMA_USE_ONCE matters here
+ */
 struct rds_window_spec {
 	struct rds_key_spec key;
-	const struct rds_key_ops *adapter;	/* NULL if there is none */
-	struct rhltable *index;			/* with an adapter: to be found by its key */
-	bool survives_adapter;			/* if that has died, the CPU alone serves it */
+	const struct rds_key_ops *adapter;
+	struct rhltable *index;
+	bool cpu_fallback;
 	struct rds_region *region;
-	struct rds_handle *handle;		/* in use; the window takes that over */
-	u64 flags;				/* only RDS_RDMA_USE_ONCE counts */
+	struct rds_handle *handle;
+	u64 flags;
 };
 
 /* window.c */
 void rds_windows_init(struct rds_window_set *set,
-		      void (*tell)(struct rds_window_set *set, struct rds_report *report));
+		      void (*report_revoked)(struct rds_window_set *set,
+					     struct rds_report *report));
 void rds_windows_destroy(struct rds_window_set *set);
 bool rds_window_has_cookie(const struct rds_window *win, u64 cookie);
 struct rds_window *rds_window_find(struct rds_window_set *set, u64 cookie);
 bool rds_window_is_live(struct rds_window_set *set, u32 key);
 int rds_window_bind(struct rds_window_set *set, const struct rds_window_spec *spec, u64 *cookie);
 bool rds_window_release(struct rds_window_set *set, u64 cookie);
-void rds_window_withdraw(struct rds_window_set *set, u64 cookie);
-bool rds_window_release_and_tell(struct rds_window_set *set, u64 cookie, struct rds_report *report);
+void rds_window_undo_bind(struct rds_window_set *set, u64 cookie);
+bool rds_window_release_async(struct rds_window_set *set, u64 cookie, struct rds_report *report);
 bool rds_window_used(struct rds_window_set *set, u32 key, unsigned long grace);
 
 /* index.c */
@@ -106,7 +156,7 @@ void rds_windows_reaper(struct work_struct *work);
 int rds_window_access(struct rds_window_set *set, const struct rds_operation *op,
 		      struct iov_iter *data);
 bool rds_window_sync(struct rds_window_set *set, u64 cookie, enum rds_side side);
-bool rds_window_settle(struct rds_window_set *set, u64 cookie);
+bool rds_window_sync_if_stale(struct rds_window_set *set, u64 cookie);
 int rds_windows_sync(struct rds_window_set *set, const struct rds_sync_range *ranges,
 		     unsigned int count, enum rds_side side);
 

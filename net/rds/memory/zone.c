@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Finding a namespace's zones, and checking which users and hosts a zone lets in. */
 #include <linux/capability.h>
 #include <linux/cred.h>
 #include <net/ipv6.h>
@@ -6,6 +7,7 @@
 #include "memory/zone.h"
 #include "netns.h"
 
+/* Returns the zone that reserves lane @tos, without a reference, or NULL if there is none. */
 struct rds_zone *rds_zone_on_lane(struct rds_net *rn, u8 tos)
 {
 	struct rds_zone *zone;
@@ -17,6 +19,7 @@ struct rds_zone *rds_zone_on_lane(struct rds_net *rn, u8 tos)
 	return NULL;
 }
 
+/* Returns the zone called @name, without a reference, or NULL if there is none. */
 struct rds_zone *rds_zone_named(struct rds_net *rn, const char *name)
 {
 	struct rds_zone *zone;
@@ -28,13 +31,26 @@ struct rds_zone *rds_zone_named(struct rds_net *rn, const char *name)
 	return NULL;
 }
 
-/* Whoever may redefine a zone need not be kept out of it. */
+/* Returns 0 if the current task may use @zone, or -EACCES. An administrator may, since there is no
+ * point in keeping out someone who can redefine the zone.
+ */
 int rds_zone_check_caller(const struct rds_zone *zone)
 {
-	return !zone || uid_eq(zone->owner, current_euid()) || capable(CAP_NET_ADMIN) ? 0 : -EACCES;
+	if (!zone || uid_eq(zone->owner, current_euid()) || capable(CAP_NET_ADMIN))
+		return 0;
+	return -EACCES;
 }
 
-/* @host is an address or a GID. */
+/**
+ * rds_zone_admits() - check a remote host against a zone's list of peers
+ * @zone: the zone, or NULL for the default zone
+ * @host: the host's IP address, in mapped form if it is IPv4, or its GID
+ *
+ * Context: Any context. Takes no lock, because the list never changes. The caller keeps @zone from
+ * being deleted.
+ * Return: true if @host matches one of the zone's prefixes, or if the zone lists none. The default
+ * zone admits every host.
+ */
 bool rds_zone_admits(const struct rds_zone *zone, const struct in6_addr *host)
 {
 	unsigned int i;

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Telling channels that a port, an address or an adapter has come or gone. Silence alone would
- * take a second to show it.
+/* Notifying channels when an interface, an address or an adapter comes or goes. Without this, a
+ * channel would notice a dead route only by its silence, which takes about a second.
+ *
+ * An event can arrive in atomic context, so it only increments the namespace's count of changes and
+ * queues a work item. The work item rescans each local address (peer/address.c). If the list of
+ * addresses to offer has changed, it has the channels review their routes.
  */
 #include <linux/inetdevice.h>
 #include <linux/rtnetlink.h>
@@ -10,44 +14,48 @@
 
 #define RDS_RECHECK_TIME	(HZ / 2)
 
+/* Set when a change may concern every namespace, as that of an adapter or a transport does. */
 static atomic_t rds_changed_everywhere;
 
-static void rds_home_tell_channels(struct rds_home *home)
+static void rds_laddr_notify_channels(struct rds_laddr *laddr)
 {
 	struct rds_peer *peer;
 	unsigned int version;
 
-	if (list_empty(&home->peers))
+	if (list_empty(&laddr->peers))
 		return;
-	rds_home_scan(home);
-	version = READ_ONCE(home->version);
-	if (home->version_told == version)
+	rds_laddr_scan(laddr);
+	version = READ_ONCE(laddr->version);
+	if (laddr->version_announced == version)
 		return;
-	home->version_told = version;
+	laddr->version_announced = version;
 
-	mutex_lock(&home->rn->peers_lock);
-	list_for_each_entry(peer, &home->peers, home_node)
+	mutex_lock(&laddr->rn->peers_lock);
+	list_for_each_entry(peer, &laddr->peers, laddr_node)
 		if (READ_ONCE(peer->routes))
 			rds_peer_post(peer, RDS_EVENT_ROUTES);
-	mutex_unlock(&home->rn->peers_lock);
+	mutex_unlock(&laddr->rn->peers_lock);
 }
 
-/* Most changes, such as a container's new interface, concern no home and so wake no channel. */
-static void rds_net_tell_channels(struct rds_net *rn)
+/* Most changes, such as a container's new interface, alter no local address's list, and so wake no
+ * channel.
+ */
+static void rds_net_notify_channels(struct rds_net *rn)
 {
 	int changes = atomic_read(&rn->address_changes);
-	struct rds_home *home = NULL;
+	struct rds_laddr *laddr = NULL;
 	unsigned int bucket = 0;
 
-	if (rn->address_changes_told == changes)
+	if (rn->address_changes_announced == changes)
 		return;
-	rn->address_changes_told = changes;
-	while ((home = rds_home_next(rn, home, &bucket)))
-		rds_home_tell_channels(home);
+	rn->address_changes_announced = changes;
+	while ((laddr = rds_laddr_next(rn, laddr, &bucket)))
+		rds_laddr_notify_channels(laddr);
 }
 
-/* One work item serves all namespaces, so that none of them has to stop it when it goes. */
-static void rds_tell_channels(struct work_struct *work)
+/* One work item serves all namespaces, so that a namespace need not stop it when it is destroyed.
+ */
+static void rds_notify_channels(struct work_struct *work)
 {
 	bool everywhere = atomic_xchg(&rds_changed_everywhere, 0);
 	struct net *net;
@@ -56,20 +64,30 @@ static void rds_tell_channels(struct work_struct *work)
 	for_each_net(net) {
 		if (everywhere)
 			atomic_inc(&rds_net(net)->address_changes);
-		rds_net_tell_channels(rds_net(net));
+		rds_net_notify_channels(rds_net(net));
 	}
 	up_read(&net_rwsem);
 }
 
-static DECLARE_WORK(rds_tell_work, rds_tell_channels);
+static DECLARE_WORK(rds_notify_work, rds_notify_channels);
 
+/**
+ * rds_addresses_changed() - report that the addresses which a transport serves may have changed
+ * @net: the namespace in which an interface, address or adapter has come or gone, or NULL if the
+ *	change may concern any namespace
+ *
+ * A work item later rescans the local addresses, and channels leave the routes that have gone down.
+ * Calls that come close together are merged, and a needless call is harmless.
+ *
+ * Context: Any context.
+ */
 void rds_addresses_changed(struct net *net)
 {
 	if (net)
 		atomic_inc(&rds_net(net)->address_changes);
 	else
 		atomic_set(&rds_changed_everywhere, 1);
-	queue_work(system_dfl_wq, &rds_tell_work);
+	queue_work(system_dfl_wq, &rds_notify_work);
 }
 EXPORT_SYMBOL_GPL(rds_addresses_changed);
 
@@ -80,7 +98,7 @@ static void rds_recheck(struct work_struct *work)
 
 static DECLARE_DELAYED_WORK(rds_recheck_work, rds_recheck);
 
-/* Has the addresses scanned again in a while. */
+/* Has the addresses of all namespaces scanned again after RDS_RECHECK_TIME. */
 void rds_addresses_recheck(void)
 {
 	queue_delayed_work(system_dfl_wq, &rds_recheck_work, RDS_RECHECK_TIME);
@@ -113,13 +131,13 @@ static struct notifier_block rds_netdev_notifier = { .notifier_call = rds_netdev
 static struct notifier_block rds_inetaddr_notifier = { .notifier_call = rds_inetaddr_event };
 static struct notifier_block rds_inet6addr_notifier = { .notifier_call = rds_inet6addr_event };
 
-/* Adding a block to the last two chains fails only if it is there already. */
+/* The last two registrations can fail only if the block is already registered. */
 int __init rds_notifiers_init(void)
 {
 	int err = register_netdevice_notifier(&rds_netdev_notifier);
 
 	if (err) {
-		cancel_work_sync(&rds_tell_work);
+		cancel_work_sync(&rds_notify_work);
 		return err;
 	}
 	register_inetaddr_notifier(&rds_inetaddr_notifier);
@@ -127,12 +145,12 @@ int __init rds_notifiers_init(void)
 	return 0;
 }
 
-/* The transports have left, so nothing scans any more. */
+/* The transports have been unloaded, so no scan can queue the recheck again. */
 void rds_notifiers_exit(void)
 {
 	unregister_inet6addr_notifier(&rds_inet6addr_notifier);
 	unregister_inetaddr_notifier(&rds_inetaddr_notifier);
 	unregister_netdevice_notifier(&rds_netdev_notifier);
 	cancel_delayed_work_sync(&rds_recheck_work);
-	cancel_work_sync(&rds_tell_work);
+	cancel_work_sync(&rds_notify_work);
 }

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Watches on ports. A host tells of a change only once for each time that it is asked, so it
- * keeps one word for each peer and never has more than 64 notices queued.
+/* Watching whether ports are open, on this host or on another.
+ *
+ * A watched host keeps no list of subscribers, because any peer could fill its memory with one, and
+ * the list would have to survive restarts. Instead, it sends one notice of change for each time
+ * that it is asked, and the watching host then asks again. Ports are tracked modulo 64, so the
+ * watched host needs only one word for each peer, and one set of queries causes at most 64 notices.
  *
  *   watching host                                watched host
  *        | ------ QUERY port -------------------> |  sets the port's bit in asked_ports
@@ -10,19 +14,23 @@
  *        | ------ QUERY, for each watched port -> |
  *                 that has the same bit
  *
- * The instance is a random number of the socket's own, so a port that has been closed and bound
- * again in between still shows. Every new link asks again, which covers a restart. All of it goes
- * as messages on channel 0, and so is reliable and in order.
+ * The instance is a random number that identifies the socket. It reveals a port that was closed and
+ * bound again between two answers. The queries are repeated on every new link, which covers a
+ * restart of the watched host. All three are sent as messages on channel 0, and so are reliable and
+ * in order.
  */
 #include "peer/peer.h"
 
-/* While so many of the kernel's own messages are unacknowledged, queries wait for a later round. */
+/* Queries are postponed while this many of the kernel's own messages are unacknowledged. */
 #define RDS_MAX_QUERIES		16
-/* A peer that keeps to that, and watches every port, is owed fewer messages than this. */
+/* No more answers are queued while this many of those messages are unacknowledged. A peer that
+ * obeys RDS_MAX_QUERIES stays below the limit, even if it watches every port.
+ */
 #define RDS_MAX_ANSWERS		640
 
-static void rds_port_watch_tell(struct rds_port_watch *watch, u8 state,
-				struct rds_port_status status)
+/* Sends @watch an event if the port's state has changed, or if its previous socket has gone. */
+static void rds_port_watch_report(struct rds_port_watch *watch, u8 state,
+				  struct rds_port_status status)
 {
 	bool is_answer = state == RDS_PORT_STATE_OPEN || state == RDS_PORT_STATE_CLOSED;
 	bool socket_gone = is_answer && watch->instance && watch->instance != status.instance;
@@ -37,33 +45,38 @@ static void rds_port_watch_tell(struct rds_port_watch *watch, u8 state,
 
 	if (is_answer)
 		watch->instance = status.instance;
-	if (watch->has_told && state == watch->state && !socket_gone)
+	if (watch->has_reported && state == watch->state && !socket_gone)
 		return;
-	watch->has_told = true;
+	watch->has_reported = true;
 	watch->state = state;
 	watch->changed(watch, &event);
 }
 
-static void rds_port_watch_answer(struct rds_port_watch *watch, struct rds_port_status status)
+static void rds_port_watch_report_status(struct rds_port_watch *watch,
+					 struct rds_port_status status)
 {
-	rds_port_watch_tell(watch, status.instance ? RDS_PORT_STATE_OPEN : RDS_PORT_STATE_CLOSED,
-			    status);
+	u8 state = status.instance ? RDS_PORT_STATE_OPEN : RDS_PORT_STATE_CLOSED;
+
+	rds_port_watch_report(watch, state, status);
 }
 
+/* Handles an event about the port's host. A host that is up has to be asked about the port, unless
+ * it speaks the base protocol and so cannot answer.
+ */
 static void rds_port_watch_peer_changed(struct rds_watcher *watcher,
 					const struct rds_cmsg_peer_event *event)
 {
 	struct rds_port_watch *watch = container_of(watcher, struct rds_port_watch, watcher);
 
 	if (event->state == RDS_PEER_STATE_DOWN)
-		rds_port_watch_tell(watch, RDS_PORT_STATE_HOST_DOWN, (struct rds_port_status) {});
+		rds_port_watch_report(watch, RDS_PORT_STATE_HOST_DOWN, (struct rds_port_status) {});
 	else if (!(event->flags & RDS_PEER_EXTENDED))
-		rds_port_watch_tell(watch, RDS_PORT_STATE_UNKNOWN, (struct rds_port_status) {});
+		rds_port_watch_report(watch, RDS_PORT_STATE_UNKNOWN, (struct rds_port_status) {});
 	else
 		watcher->peer->watch.stale_ports |= RDS_CONG_MONITOR_MASK(watch->name.port);
 }
 
-/* Returns false for lack of memory. */
+/* Sends @count entries to the peer in one message. Returns false if there is no memory. */
 static bool rds_port_watch_send(struct rds_peer *peer, const struct rds_wire_port *entries,
 				unsigned int count, gfp_t gfp)
 {
@@ -76,6 +89,9 @@ static bool rds_port_watch_send(struct rds_peer *peer, const struct rds_wire_por
 	return true;
 }
 
+/* Sends one query for each watched port that is stale, using @entries as a buffer. The list is
+ * sorted, so the watches on one port are adjacent. Returns false if there is no memory.
+ */
 static bool rds_port_watch_send_queries(struct rds_peer *peer, struct rds_wire_port *entries)
 {
 	struct rds_port_watch *watch;
@@ -95,10 +111,12 @@ static bool rds_port_watch_send_queries(struct rds_peer *peer, struct rds_wire_p
 			return false;
 		count = 0;
 	}
-	return !count || rds_port_watch_send(peer, entries, count, GFP_KERNEL);
+	if (!count)
+		return true;
+	return rds_port_watch_send(peer, entries, count, GFP_KERNEL);
 }
 
-/* Asks about the ports that are stale. If that cannot be done now, the next round tries again. */
+/* Queries the peer's stale ports. If that is not possible now, the next round tries again. */
 void rds_port_watch_ask(struct rds_peer *peer)
 {
 	struct rds_watch *watch = &peer->watch;
@@ -109,12 +127,16 @@ void rds_port_watch_ask(struct rds_peer *peer)
 	    READ_ONCE(peer->first.nr_unowned) >= RDS_MAX_QUERIES)
 		return;
 	entries = kzalloc_objs(*entries, RDS_MAX_PORT_ENTRIES);
-	if (entries && rds_port_watch_send_queries(peer, entries))
+	if (!entries)
+		return;
+	if (rds_port_watch_send_queries(peer, entries))
 		watch->stale_ports = 0;
 	kfree(entries);
 }
 
-/* Whatever happens to the port after this returns is seen by rds_port_changed(). */
+/* Returns the status of a local port. It marks the port as watched first, so that
+ * rds_port_changed() cannot skip a change that the result does not show.
+ */
 static struct rds_port_status rds_port_observe(struct rds_net *rn, const struct rds_addr *addr,
 					       u16 port, const struct rds_peer *asker)
 {
@@ -138,7 +160,7 @@ static struct rds_wire_port rds_port_answer_query(struct rds_peer *peer, u16 por
 	};
 }
 
-/* An answer does not count for a watch to which the host is down. That asks again when it is up. */
+/* A watch that considers the host down ignores the answer, and asks again when the host is up. */
 static void rds_port_take_answer(struct rds_peer *peer, const struct rds_wire_port *entry)
 {
 	struct rds_port_status status = { be64_to_cpu(entry->instance), ntohl(entry->unread_ms) };
@@ -147,11 +169,14 @@ static void rds_port_take_answer(struct rds_peer *peer, const struct rds_wire_po
 	list_for_each_entry(watch, &peer->watch.ports, node)
 		if (watch->name.port == ntohs(entry->port) &&
 		    !rds_watcher_finds_down(&watch->watcher))
-			rds_port_watch_answer(watch, status);
+			rds_port_watch_report_status(watch, status);
 }
 
-/* By the receiver. Consumes @msg, and returns -ENOMEM if it has to come again. The answers take the
- * places of the entries that have been read. An unknown type is skipped.
+/* Handles and consumes a message of queries, answers and notices. Entries of an unknown type are
+ * skipped. The answers to its queries are built in place, over the entries that have been read.
+ *
+ * The link's receiver calls this, and it may sleep. Returns 0, or -ENOMEM if the answers could not
+ * be queued, in which case the message must not be acknowledged.
  */
 int rds_port_watch_take(struct rds_peer *peer, struct rds_message *msg)
 {
@@ -163,24 +188,34 @@ int rds_port_watch_take(struct rds_peer *peer, struct rds_message *msg)
 	for (i = 0; i < msg->header.len / sizeof(*entries); i++) {
 		u16 port = ntohs(entries[i].port);
 
-		if (entries[i].type == RDS_PORT_QUERY)
+		switch (entries[i].type) {
+		case RDS_PORT_QUERY:
 			entries[answers++] = rds_port_answer_query(peer, port);
-		else if (entries[i].type == RDS_PORT_ANSWER)
+			break;
+		case RDS_PORT_ANSWER:
 			rds_port_take_answer(peer, &entries[i]);
-		else if (entries[i].type == RDS_PORT_CHANGED)
+			break;
+		case RDS_PORT_CHANGED:
 			peer->watch.stale_ports |= RDS_CONG_MONITOR_MASK(port);
+			break;
+		}
 	}
-	if (answers && (READ_ONCE(peer->first.nr_unowned) >= RDS_MAX_ANSWERS ||
-			!rds_port_watch_send(peer, entries, answers, GFP_KERNEL)))
-		err = -ENOMEM;
+	if (answers) {
+		if (READ_ONCE(peer->first.nr_unowned) >= RDS_MAX_ANSWERS)
+			err = -ENOMEM;
+		else if (!rds_port_watch_send(peer, entries, answers, GFP_KERNEL))
+			err = -ENOMEM;
+	}
 	rds_port_watch_ask(peer);
 	mutex_unlock(&peer->rn->peers_lock);
 	rds_message_put(msg);
 	return err;
 }
 
-/* Returns whether any watch of this host has a port with the same bit. */
-static bool rds_port_tell_local_watches(struct rds_net *rn, const struct rds_endpoint *name)
+/* Updates this host's own watches on the port. Returns true if any of its watches, on this port or
+ * another, needs the port's bit in rn->watched_ports.
+ */
+static bool rds_port_notify_local_watches(struct rds_net *rn, const struct rds_endpoint *name)
 {
 	struct rds_port_status status = rds_sock_describe_port(rn, &name->addr, name->port, NULL);
 	struct rds_port_watch *watch;
@@ -192,13 +227,16 @@ static bool rds_port_tell_local_watches(struct rds_net *rn, const struct rds_end
 		is_watched = true;
 		if (watch->name.port == name->port &&
 		    rds_addr_equal(&watch->name.addr, &name->addr))
-			rds_port_watch_answer(watch, status);
+			rds_port_watch_report_status(watch, status);
 	}
 	return is_watched;
 }
 
-/* Returns whether a peer of another address is still to be told about a port with the same bit. */
-static bool rds_port_tell_peers(struct rds_net *rn, const struct rds_endpoint *name)
+/* Sends a notice to each peer of this local address that has asked about a port with the same bit.
+ * A notice is never repeated, so its allocation must not fail. Returns true if a peer of another
+ * local address still needs the bit in rn->watched_ports.
+ */
+static bool rds_port_notify_peers(struct rds_net *rn, const struct rds_endpoint *name)
 {
 	struct rds_wire_port notice = { RDS_PORT_CHANGED, .port = htons(name->port) };
 	u64 mask = RDS_CONG_MONITOR_MASK(name->port);
@@ -218,7 +256,9 @@ static bool rds_port_tell_peers(struct rds_net *rn, const struct rds_endpoint *n
 	return is_watched;
 }
 
-/* A socket has taken the port, or has given it up. */
+/* Notifies the watchers of a local port that a socket has bound or released it. May sleep. The
+ * mutex is taken only if a port with the same bit is watched.
+ */
 void rds_port_changed(struct rds_net *rn, const struct rds_endpoint *name)
 {
 	bool is_watched;
@@ -228,8 +268,8 @@ void rds_port_changed(struct rds_net *rn, const struct rds_endpoint *name)
 	if (!test_bit(RDS_CONG_MONITOR_BIT(name->port), rn->watched_ports))
 		return;
 	mutex_lock(&rn->peers_lock);
-	is_watched = rds_port_tell_local_watches(rn, name);
-	is_watched |= rds_port_tell_peers(rn, name);
+	is_watched = rds_port_notify_local_watches(rn, name);
+	is_watched |= rds_port_notify_peers(rn, name);
 	assign_bit(RDS_CONG_MONITOR_BIT(name->port), rn->watched_ports, is_watched);
 	mutex_unlock(&rn->peers_lock);
 }
@@ -250,21 +290,23 @@ static void rds_port_watch_add_remote(struct rds_peer *peer, struct rds_port_wat
 	rds_channel_kick(&peer->first);
 }
 
-/* The first event follows as soon as the state is known. */
+/* Starts @watch. Its first event follows as soon as the port's state is known. May sleep. */
 void rds_port_watch_add(struct rds_net *rn, struct rds_port_watch *watch)
 {
 	mutex_lock(&rn->peers_lock);
 	if (watch->watcher.peer) {
 		rds_port_watch_add_remote(watch->watcher.peer, watch);
 	} else {
+		struct rds_port_status status;
+
 		list_add_tail(&watch->node, &rn->local_port_watches);
-		rds_port_watch_answer(watch, rds_port_observe(rn, &watch->name.addr,
-							      watch->name.port, NULL));
+		status = rds_port_observe(rn, &watch->name.addr, watch->name.port, NULL);
+		rds_port_watch_report_status(watch, status);
 	}
 	mutex_unlock(&rn->peers_lock);
 }
 
-/* On return it is told nothing more. */
+/* Stops @watch. Its callback is not running on return, and is not called again. May sleep. */
 void rds_port_watch_remove(struct rds_net *rn, struct rds_port_watch *watch)
 {
 	mutex_lock(&rn->peers_lock);

@@ -1,45 +1,65 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A peer's routes are pairs of the addresses that the two ends offer.
+/* Building a peer's routes from the addresses that the two ends offer.
  *
- * Both ends build the same list in the same order. So when both dial after a failure, they dial
- * the same route, and the rule for crossing requests settles it.
+ * Each end announces a list of addresses, starting with the one that identifies the peer
+ * (peer/address.c). A route pairs one local with one remote address. Pairs are ranked by their
+ * kind, and within a kind by the order of the lower host's list. An RDMA peer has all of its RDMA
+ * routes ahead of its TCP routes.
+ *
+ * Both ends thus build the same list in the same order. When both dial after a failure, they dial
+ * the same route, and the rule for crossing requests leaves one link.
  */
 #include <linux/slab.h>
 
 #include "peer/peer.h"
 
-/* What kind of pair two addresses are, the best first. */
+/* The number of places in its list that an RDMA peer reserves for TCP routes. */
+#define RDS_FALLBACK_ROUTES	4
+
+/**
+ * enum rds_pairing - the kinds of pairs of addresses, from the best to the worst
+ * @RDS_PAIR_OWN: the peer's own two addresses
+ * @RDS_PAIR_PARALLEL: the second address of each host in its subnet, or the third, and so on
+ * @RDS_PAIR_ADDED: two further addresses in one subnet, of which one or both were added
+ * @RDS_PAIR_CROSSED: any other pair in one subnet, such as one host's first address with the
+ *	other's second. It shares an adapter port with a better route.
+ * @RDS_PAIR_ROUTED: two added addresses in different subnets
+ * @RDS_PAIR_NONE: the addresses do not make a route
+ */
 enum rds_pairing {
-	RDS_PAIR_OWN,		/* the peer's own two */
-	RDS_PAIR_PARALLEL,	/* the second port of each host in its subnet, or the third */
-	RDS_PAIR_ADDED,		/* in one subnet, and one or both were added */
-	RDS_PAIR_CROSSED,	/* other ports, each of which a better route also uses */
-	RDS_PAIR_ROUTED,	/* both were added, in different subnets */
+	RDS_PAIR_OWN,
+	RDS_PAIR_PARALLEL,
+	RDS_PAIR_ADDED,
+	RDS_PAIR_CROSSED,
+	RDS_PAIR_ROUTED,
 	RDS_PAIR_NONE
 };
 
-/* The home's addresses, with the flags that hold for this peer. */
+/* Copies the addresses that this host offers, with the flags that are to be announced to @peer. */
 void rds_peer_local_addresses(struct rds_peer *peer, struct rds_addresses *addresses)
 {
 	bool is_zone = rds_peer_is_in_zone(peer);
 	unsigned int i;
 
-	spin_lock_bh(&peer->home->lock);
-	*addresses = peer->home->addresses;
-	spin_unlock_bh(&peer->home->lock);
+	spin_lock_bh(&peer->laddr->lock);
+	*addresses = peer->laddr->addresses;
+	spin_unlock_bh(&peer->laddr->lock);
 
 	for (i = 0; i < addresses->count; i++) {
 		u8 *flags = &addresses->list[i].flags;
-		/* The last hope of an RDMA peer is that IP routing finds a way round its port. */
-		bool last_resort = !i && peer->id.transport == RDS_TRANS_IB;
+		/* An RDMA peer's own address offers TCP even without a carrier, because IP routing
+		 * may reach it through another interface.
+		 */
+		bool last_resort = !i && rds_trans_is_fabric(peer->id.transport);
 
-		/* A zone promises protection that TCP lacks. */
+		/* A zone promises protection that TCP cannot give, so its lane never uses TCP. */
 		if (is_zone || !((*flags & RDS_ADDRESS_CARRIER) || last_resort))
-			*flags &= ~RDS_ADDRESS_TCP;
+			*flags &= ~rds_trans_address_flag(RDS_TRANS_FALLBACK);
 		*flags &= ~RDS_ADDRESS_CARRIER;
 	}
 }
 
+/* Classifies the pair of local address @i and remote address @j. */
 static enum rds_pairing rds_pairing_of(const struct rds_addresses *local, unsigned int i,
 				       const struct rds_addresses *remote, unsigned int j)
 {
@@ -51,10 +71,14 @@ static enum rds_pairing rds_pairing_of(const struct rds_addresses *local, unsign
 		return i == j ? RDS_PAIR_PARALLEL : RDS_PAIR_CROSSED;
 	if (ipv6_prefix_equal(&ours->ip, &theirs->ip, max(ours->prefix_len, theirs->prefix_len)))
 		return i && j ? RDS_PAIR_ADDED : RDS_PAIR_CROSSED;
-	return ours->flags & theirs->flags & RDS_ADDRESS_ADDED ? RDS_PAIR_ROUTED : RDS_PAIR_NONE;
+	if (ours->flags & theirs->flags & RDS_ADDRESS_ADDED)
+		return RDS_PAIR_ROUTED;
+	return RDS_PAIR_NONE;
 }
 
-/* The other end must not make this host dial itself, or leave the subnet unasked. */
+/* Checks an address that the other end has announced. That end must not be able to make this host
+ * dial itself, or dial outside the peer's subnet unless the address is marked as added.
+ */
 static bool rds_peer_accepts_address(const struct rds_peer *peer, const struct rds_addresses *local,
 				     const struct rds_addresses *remote, unsigned int index)
 {
@@ -85,7 +109,7 @@ static void rds_routes_add(struct rds_routes *routes, const struct rds_peer *pee
 			   unsigned int transport, const struct rds_address *ours,
 			   const struct rds_address *theirs)
 {
-	u8 needed = transport == RDS_TRANS_IB ? RDS_ADDRESS_RDMA : RDS_ADDRESS_TCP;
+	u8 needed = rds_trans_address_flag(transport);
 	struct rds_route route = {
 		.id.local = { ours->ip, peer->id.local.scope },
 		.id.remote = { theirs->ip, peer->id.remote.scope },
@@ -98,7 +122,9 @@ static void rds_routes_add(struct rds_routes *routes, const struct rds_peer *pee
 		routes->list[routes->count++] = route;
 }
 
-/* Adds the routes of one kind, in the order of the lower host's addresses, up to @limit in all. */
+/* Appends the routes of one @kind and @transport, until the list has @limit routes in all. The
+ * lower host's addresses make the outer loop, so that both ends get the same order.
+ */
 static void rds_routes_add_kind(struct rds_routes *routes, const struct rds_peer *peer,
 				const struct rds_addresses *local, unsigned int transport,
 				enum rds_pairing kind, unsigned int limit)
@@ -108,17 +134,22 @@ static void rds_routes_add_kind(struct rds_routes *routes, const struct rds_peer
 	unsigned int pair;
 
 	for (pair = 0; pair < RDS_MAX_ADDRESSES * RDS_MAX_ADDRESSES; pair++) {
-		unsigned int major = pair / RDS_MAX_ADDRESSES, minor = pair % RDS_MAX_ADDRESSES;
-		unsigned int i = lower ? major : minor, j = lower ? minor : major;
+		unsigned int major = pair / RDS_MAX_ADDRESSES;
+		unsigned int minor = pair % RDS_MAX_ADDRESSES;
+		unsigned int i = lower ? major : minor;
+		unsigned int j = lower ? minor : major;
 
-		if (i >= local->count || j >= remote->count || routes->count >= limit ||
-		    rds_pairing_of(local, i, remote, j) != kind)
+		if (i >= local->count || j >= remote->count || routes->count >= limit)
 			continue;
-		/* Within one subnet it is IP routing that chooses the port for TCP. */
-		if (transport == RDS_TRANS_TCP && kind != RDS_PAIR_OWN &&
+		if (rds_pairing_of(local, i, remote, j) != kind)
+			continue;
+		/* IP routing chooses the interface of a TCP stream, so another pair in the same
+		 * subnet would not be another path.
+		 */
+		if (rds_trans_is_stream(transport) && kind != RDS_PAIR_OWN &&
 		    !((local->list[i].flags | remote->list[j].flags) & RDS_ADDRESS_ADDED))
 			continue;
-		/* The other end would not accept an address of ours that it has too. */
+		/* The other end rejects any address of ours that is also one of its own. */
 		if (i && rds_addresses_include(remote, &local->list[i].ip))
 			continue;
 		if (rds_peer_accepts_address(peer, local, remote, j))
@@ -128,25 +159,30 @@ static void rds_routes_add_kind(struct rds_routes *routes, const struct rds_peer
 
 static void rds_routes_build(struct rds_routes *routes, struct rds_peer *peer)
 {
-	bool rdma = peer->id.transport == RDS_TRANS_IB;
+	bool falls_back = rds_trans_is_fabric(peer->id.transport);
+	unsigned int limit = RDS_MAX_ROUTES;
 	struct rds_addresses local;
 	enum rds_pairing kind;
 
-	routes->version = READ_ONCE(peer->home->version);
+	if (falls_back)
+		limit -= RDS_FALLBACK_ROUTES;
+
+	routes->version = READ_ONCE(peer->laddr->version);
 	routes->is_zone = rds_peer_is_in_zone(peer);
 	rds_peer_local_addresses(peer, &local);
 	for (kind = 0; kind < RDS_PAIR_NONE; kind++) {
-		/* An RDMA peer keeps places for TCP. */
-		rds_routes_add_kind(routes, peer, &local, peer->id.transport, kind,
-				    rdma ? RDS_MAX_ROUTES - 4 : RDS_MAX_ROUTES);
+		rds_routes_add_kind(routes, peer, &local, peer->id.transport, kind, limit);
 		if (kind == RDS_PAIR_ADDED)
 			routes->nr_best = routes->count;
 	}
-	for (kind = 0; rdma && kind < RDS_PAIR_NONE; kind++)
-		rds_routes_add_kind(routes, peer, &local, RDS_TRANS_TCP, kind, RDS_MAX_ROUTES);
+
+	if (!falls_back)
+		return;
+	for (kind = 0; kind < RDS_PAIR_NONE; kind++)
+		rds_routes_add_kind(routes, peer, &local, RDS_TRANS_FALLBACK, kind, RDS_MAX_ROUTES);
 }
 
-/* @routes may be NULL. */
+/* Returns the route with that @id, or NULL if there is none or if @routes is NULL. */
 struct rds_route *rds_routes_find(struct rds_routes *routes, const struct rds_route_id *id)
 {
 	unsigned int i;
@@ -157,13 +193,16 @@ struct rds_route *rds_routes_find(struct rds_routes *routes, const struct rds_ro
 	return NULL;
 }
 
+/* A route is down if either of its addresses is, or if the peer lacks its own transport for it. */
 bool rds_route_is_down(const struct rds_peer *peer, const struct rds_route *route)
 {
 	return route->down_here || route->down_there ||
 	       (route->id.transport == peer->id.transport && !READ_ONCE(peer->transport));
 }
 
-/* A route that has been down starts afresh, since that explains its failures. */
+/* Carries over what is known about each route from the @old list. A route that was down starts
+ * afresh, because being down explains its failures.
+ */
 static void rds_routes_inherit(struct rds_routes *routes, struct rds_routes *old)
 {
 	unsigned int i;
@@ -182,22 +221,27 @@ static void rds_routes_inherit(struct rds_routes *routes, struct rds_routes *old
 	}
 }
 
+/* Notes in the local address whether an RDMA peer has a usable route besides its primary one. */
 static void rds_peer_note_spare_routes(struct rds_peer *peer)
 {
 	const struct rds_routes *routes = peer->routes;
 	unsigned int i;
 
-	for (i = 1; i < routes->count && peer->id.transport == RDS_TRANS_IB; i++) {
+	if (!rds_trans_is_fabric(peer->id.transport))
+		return;
+	for (i = 1; i < routes->count; i++) {
 		if (routes->list[i].down_here || routes->list[i].down_there)
 			continue;
-		if (routes->list[i].id.transport == RDS_TRANS_IB)
-			WRITE_ONCE(peer->home->has_spare_rdma, true);
+		if (rds_trans_is_fabric(routes->list[i].id.transport))
+			WRITE_ONCE(peer->laddr->has_spare_fabric, true);
 		else
-			WRITE_ONCE(peer->home->has_spare_tcp, true);
+			WRITE_ONCE(peer->laddr->has_spare_fallback, true);
 	}
 }
 
-/* With no @remote, it keeps the other end's addresses if it has any. */
+/* Replaces the peer's routes with a new list for the addresses in @remote. If that is NULL, it uses
+ * the remote addresses of the old list, and does nothing if there is no old list.
+ */
 static int rds_peer_rebuild_routes(struct rds_peer *peer, const struct rds_addresses *remote)
 {
 	struct rds_routes *routes = kzalloc_obj(*routes);
@@ -205,24 +249,33 @@ static int rds_peer_rebuild_routes(struct rds_peer *peer, const struct rds_addre
 
 	if (!routes)
 		return -ENOMEM;
+
 	spin_lock_bh(&peer->lock);
 	old = peer->routes;
-	if (remote || old) {
-		routes->remote = remote ? *remote : old->remote;
-		routes->remote.list[0].ip = peer->id.remote.ip;
-		rds_routes_build(routes, peer);
-		if (old)
-			rds_routes_inherit(routes, old);
-		WRITE_ONCE(peer->routes, routes);
-		WRITE_ONCE(peer->remote_changes, peer->remote_changes + !!remote);
-		rds_peer_note_spare_routes(peer);
+	if (!remote && !old) {
+		spin_unlock_bh(&peer->lock);
+		kfree(routes);
+		return 0;
 	}
+
+	routes->remote = remote ? *remote : old->remote;
+	/* The primary route is always to the peer's own address, whatever was announced. */
+	routes->remote.list[0].ip = peer->id.remote.ip;
+	rds_routes_build(routes, peer);
+	if (old)
+		rds_routes_inherit(routes, old);
+	WRITE_ONCE(peer->routes, routes);
+	WRITE_ONCE(peer->remote_changes, peer->remote_changes + !!remote);
+	rds_peer_note_spare_routes(peer);
 	spin_unlock_bh(&peer->lock);
-	kfree(remote || old ? old : routes);
+
+	kfree(old);
 	return 0;
 }
 
-/* Returns 0 or -ENOMEM. */
+/* Takes the addresses that the other end has announced. If they have changed, it rebuilds the
+ * routes and has every channel review its own. May sleep. Returns 0 or -ENOMEM.
+ */
 int rds_peer_set_remote_addresses(struct rds_peer *peer, const struct rds_addresses *remote)
 {
 	bool same;
@@ -240,20 +293,24 @@ int rds_peer_set_remote_addresses(struct rds_peer *peer, const struct rds_addres
 	return err;
 }
 
-/* By an owner. Without the memory for new routes, the old ones have to do. */
+/* Rebuilds the routes if this host's addresses have changed, or if the lane has become or ceased to
+ * be a zone's. Only owners call this. If there is no memory, the old routes stay in use.
+ */
 void rds_peer_refresh_routes(struct rds_peer *peer)
 {
 	bool stale;
 
-	rds_home_scan(peer->home);
+	rds_laddr_scan(peer->laddr);
 	spin_lock_bh(&peer->lock);
-	stale = peer->routes && (peer->routes->version != READ_ONCE(peer->home->version) ||
+	stale = peer->routes && (peer->routes->version != READ_ONCE(peer->laddr->version) ||
 				 peer->routes->is_zone != rds_peer_is_in_zone(peer));
 	spin_unlock_bh(&peer->lock);
 	if (stale)
 		rds_peer_rebuild_routes(peer, NULL);
 }
 
+/* Leaves the peer with only its primary route, until the other end announces its addresses again.
+ */
 void rds_peer_forget_routes(struct rds_peer *peer)
 {
 	struct rds_routes *old;

@@ -1,11 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The peers of a namespace: how they come to be, are found, and go. */
+/* The table of a namespace's peers: how they are created, found and removed.
+ *
+ * A peer is created when a socket first sends to an address, or when the other host connects.
+ * Senders find it under RCU, and every change to the table is made under rn->peers_lock. A peer
+ * leaves in one of three ways:
+ *
+ * 1. If it has never connected, the owner of its channel 0 frees it soon after it becomes idle.
+ * 2. If it has connected, it stays while it is idle, until a new peer needs its place. The table
+ *    then asks the owner to free it, and it leaves a tombstone (peer/tombstone.c).
+ * 3. When its transport or namespace goes, rds_peers_stop() stops it, whether or not it is idle.
+ *
+ * In the first two cases the owner calls rds_peer_forget(), which succeeds only if the table holds
+ * the last reference.
+ */
 #include <linux/rhashtable.h>
 
 #include "peer/peer.h"
 
-/* Every send comes here, and memcmp() goes byte by byte. */
-static int rds_peer_differs(struct rhashtable_compare_arg *arg, const void *object)
+/* Every send looks up a peer, and the default comparison, memcmp(), works byte by byte. */
+static int rds_peer_cmp(struct rhashtable_compare_arg *arg, const void *object)
 {
 	const struct rds_peer_id *a = arg->key, *b = &((const struct rds_peer *)object)->id;
 
@@ -17,10 +30,11 @@ static const struct rhashtable_params rds_peer_params = {
 	.key_len = sizeof(struct rds_peer_id),
 	.key_offset = offsetof(struct rds_peer, id),
 	.head_offset = offsetof(struct rds_peer, index_node),
-	.obj_cmpfn = rds_peer_differs,
+	.obj_cmpfn = rds_peer_cmp,
 	.automatic_shrinking = true,
 };
 
+/* Returns the peer with a reference, or NULL. This takes no lock and does not sleep. */
 struct rds_peer *rds_peer_find(struct rds_net *rn, const struct rds_peer_id *id)
 {
 	struct rds_peer *peer;
@@ -41,23 +55,29 @@ void rds_peer_put(struct rds_peer *peer)
 	rds_peer_free(peer);
 }
 
-/* By the owner, for a peer that has had a link. Any other goes by itself when it can. */
+/* Makes @peer the newest candidate for eviction, unless it has left the table. The owner of channel
+ * 0 calls this when a peer that has had a link becomes idle.
+ */
 void rds_peer_note_idle(struct rds_peer *peer)
 {
 	mutex_lock(&peer->rn->peers_lock);
-	if (peer->share)
+	if (peer->quota)
 		list_move_tail(&peer->idle_node, &peer->rn->idle_peers);
 	mutex_unlock(&peer->rn->peers_lock);
 }
 
-static bool rds_peer_is_dormant(struct rds_peer *peer)
+static bool rds_peer_is_unused(struct rds_peer *peer)
 {
 	return READ_ONCE(peer->first.state) == RDS_CHANNEL_IDLE && !READ_ONCE(peer->first.events) &&
 	       refcount_read(&peer->refs) == 1;
 }
 
-/* Returns true if a peer is about to go. One that has been used since it was listed stays, and
- * its owner lists it again whenever it is idle.
+/* Asks the longest idle peers to free themselves, to make room for a new peer of @user. Returns
+ * true as soon as it has asked one that is unused, and so can be expected to go. The caller does
+ * not wait for that.
+ *
+ * A peer that has come into use since it was listed stays in the table. Its owner lists it again
+ * when it is next idle.
  */
 static bool rds_peers_evict(struct rds_net *rn, kuid_t user)
 {
@@ -65,13 +85,13 @@ static bool rds_peers_evict(struct rds_net *rn, kuid_t user)
 
 	lockdep_assert_held(&rn->peers_lock);
 	list_for_each_entry_safe(peer, next, &rn->idle_peers, idle_node) {
-		bool dormant = rds_peer_is_dormant(peer);
+		bool unused = rds_peer_is_unused(peer);
 
-		if (!rds_share_may_evict(peer, user))
+		if (!rds_quota_may_evict(peer, user))
 			continue;
 		list_del_init(&peer->idle_node);
 		rds_channel_post(&peer->first, RDS_EVENT_EVICT);
-		if (dormant)
+		if (unused)
 			return true;
 	}
 	return false;
@@ -81,41 +101,50 @@ static struct rds_peer *rds_peer_add(struct rds_net *rn, const struct rds_peer_i
 				     const struct rds_transport *transport, kuid_t user)
 {
 	struct rds_peer *peer;
+	bool has_room;
 
-	if (!rds_share_has_room(rn, user) && !rds_peers_evict(rn, user)) {
+	has_room = rds_quota_has_room(rn, user);
+	if (!has_room)
+		has_room = rds_peers_evict(rn, user);
+	if (!has_room) {
 		pr_warn_ratelimited("rds: network namespace %u has no more peers for user %d; see 'rds-ctl peer'\n",
 				    rn->net->ns.inum, from_kuid(&init_user_ns, user));
 		return NULL;
 	}
+
 	peer = rds_peer_alloc(rn, id);
 	if (!peer)
 		return NULL;
 	peer->transport = transport;
-	if (!rds_tombstone_restore(peer) || !rds_share_join(peer, user))
+	if (!rds_tombstone_restore(peer))
+		goto free;
+	if (!rds_quota_join(peer, user))
 		goto free;
 	if (rhashtable_insert_fast(&rn->peer_index, &peer->index_node, rds_peer_params))
-		goto leave_share;
+		goto leave_quota;
 
 	rds_tombstone_remove(peer);
 	list_add_tail(&peer->net_node, &rn->peers);
 	peer->serial = ++rn->last_peer;
 	rds_watch_new_peer(peer);
-	list_add_rcu(&peer->home_node, &peer->home->peers);
+	list_add_rcu(&peer->laddr_node, &peer->laddr->peers);
 	rn->nr_peers++;
-	/* The owner then sees to it even if the caller queues nothing. */
+	/* Run the owner, so that it frees the peer again if the caller never queues a message. */
 	rds_channel_post(&peer->first, RDS_EVENT_WANTED);
 	return peer;
 
-leave_share:
-	rds_share_leave(peer);
+leave_quota:
+	rds_quota_leave(peer);
 free:
 	rds_peer_release(peer);
 	rds_peer_free(peer);
 	return NULL;
 }
 
-/* Finds or makes a peer for @user. @transport is that of @id, or NULL if the caller has only the
- * fallback. Returns NULL when out of memory or room.
+/* Finds a peer, or creates one and charges it to @user. @transport is the transport of the type in
+ * @id, or NULL if the caller has only the fallback transport. May sleep.
+ *
+ * Returns the peer with a reference, or NULL if there is no memory or no room in the user's quota.
  */
 struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *id,
 				 const struct rds_transport *transport, kuid_t user)
@@ -127,18 +156,20 @@ struct rds_peer *rds_peer_obtain(struct rds_net *rn, const struct rds_peer_id *i
 	if (!peer)
 		peer = rds_peer_add(rn, id, transport, user);
 	else if (!READ_ONCE(peer->ever_connected))
-		rds_share_note_user(peer, user);
+		rds_quota_note_user(peer, user);
 	if (peer && transport)
 		WRITE_ONCE(peer->transport, transport);
 	mutex_unlock(&rn->peers_lock);
 	return peer;
 }
 
-/* The same, for a peer that has been found. It changes nothing if that is being stopped. */
+/* Gives its own transport to a peer that was created without one. A peer that has left the table is
+ * being stopped, and is not changed.
+ */
 void rds_peer_adopt_transport(struct rds_peer *peer, const struct rds_transport *transport)
 {
 	mutex_lock(&peer->rn->peers_lock);
-	if (peer->share)
+	if (peer->quota)
 		WRITE_ONCE(peer->transport, transport);
 	mutex_unlock(&peer->rn->peers_lock);
 }
@@ -150,44 +181,49 @@ static void rds_peer_unlist(struct rds_peer *peer)
 	lockdep_assert_held(&rn->peers_lock);
 	rhashtable_remove_fast(&rn->peer_index, &peer->index_node, rds_peer_params);
 	list_del(&peer->net_node);
-	list_del_rcu(&peer->home_node);
+	list_del_rcu(&peer->laddr_node);
 	list_del_init(&peer->idle_node);
-	rds_share_leave(peer);
+	rds_quota_leave(peer);
 	rn->nr_peers--;
 }
 
-/* For the owner of channel 0: frees an idle peer that no one uses, and says whether it did. */
+/* Frees an idle peer if the table holds its only reference. Only the owner of channel 0 calls this.
+ * Returns true if the peer has been freed, in which case the owner must not touch it again.
+ */
 bool rds_peer_forget(struct rds_peer *peer)
 {
 	struct rds_net *rn = peer->rn;
 	struct rds_channel *channel;
-	bool unused;
 
 	mutex_lock(&rn->peers_lock);
-	unused = refcount_dec_if_one(&peer->refs);
-	if (unused && !rds_tombstone_save(peer)) {
-		/* A sender that has missed it meanwhile looks again, under the mutex. Another
-		 * channel's owner that has missed it needs an event.
+	if (!refcount_dec_if_one(&peer->refs))
+		goto keep;
+	if (!rds_tombstone_save(peer)) {
+		/* Without a tombstone the peer has to stay, but others may have failed to get a
+		 * reference meanwhile. A sender looks again under the mutex. The owner of another
+		 * channel needs an event to make it run again.
 		 */
 		refcount_set(&peer->refs, 1);
 		rds_peer_post(peer, RDS_EVENT_DRAINED);
-		unused = false;
+		goto keep;
 	}
-	if (unused) {
-		rds_peer_unlist(peer);
-		rds_peer_release(peer);
-	}
+	rds_peer_unlist(peer);
+	rds_peer_release(peer);
 	mutex_unlock(&rn->peers_lock);
-	if (!unused)
-		return false;
 
-	/* The namespace may go now. With no reference to be had, the others touch nothing of it. */
+	/* The namespace may be freed from here on. The other channels' owners can still run, but
+	 * they cannot get a reference to the peer, and so return without touching the namespace.
+	 */
 	cancel_delayed_work(&peer->first.owner);
 	rds_for_any_channel(channel, peer)
 		if (channel->index)
 			cancel_delayed_work_sync(&channel->owner);
 	rds_peer_free(peer);
 	return true;
+
+keep:
+	mutex_unlock(&rn->peers_lock);
+	return false;
 }
 
 static bool rds_peer_matches(const struct rds_peer *peer, const struct rds_peer_filter *filter)
@@ -198,6 +234,18 @@ static bool rds_peer_matches(const struct rds_peer *peer, const struct rds_peer_
 	       (!filter->transport || peer->transport == filter->transport);
 }
 
+/**
+ * rds_peers_reset() - drop the links of some of a namespace's peers
+ * @net: the namespace
+ * @filter: selects the peers
+ * @cause: the RDS_CAUSE_* value to record for the links
+ *
+ * The owners close the links after this has returned, and dial again if they need to. No message is
+ * lost. Links that only test routes are left alone.
+ *
+ * Context: May sleep. Takes the namespace's peers_lock.
+ * Return: true if any peer matched, whether or not it had a link.
+ */
 bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter, int cause)
 {
 	struct rds_net *rn = rds_net(net);
@@ -218,7 +266,22 @@ bool rds_peers_reset(struct net *net, const struct rds_peer_filter *filter, int 
 }
 EXPORT_SYMBOL_GPL(rds_peers_reset);
 
-/* A peer that has only ever had the fallback goes with that. */
+/**
+ * rds_peers_stop() - remove a transport from a namespace
+ * @net: the namespace
+ * @transport: the transport that is leaving
+ *
+ * This ends the lingering of the transport's closed sockets, closes all of its links, and removes
+ * its peers and their tombstones. To other hosts that is a restart. If @transport is the fallback,
+ * the RDMA peers that have never had their own transport are removed too.
+ *
+ * The transport must already have made its last call to rds_link_offer(), rds_link_join() and
+ * rds_peer_request_dial() for @net, and no open socket there may use it. Its kick operation can
+ * still be running on return, until an RCU grace period has passed.
+ *
+ * Context: May sleep. Waits for the channels' owners, so the caller must hold no lock that the
+ * transport's operations take.
+ */
 void rds_peers_stop(struct net *net, const struct rds_transport *transport)
 {
 	struct rds_net *rn = rds_net(net);
@@ -231,11 +294,15 @@ void rds_peers_stop(struct net *net, const struct rds_transport *transport)
 
 	mutex_lock(&rn->peers_lock);
 	list_for_each_entry_safe(peer, next, &rn->peers, net_node) {
-		if ((peer->transport ?: fallback) != transport)
+		const struct rds_transport *used = peer->transport;
+
+		if (!used)
+			used = fallback;
+		if (used != transport)
 			continue;
 		rds_peer_unlist(peer);
 		list_add(&peer->net_node, &stopping);
-		/* One more reference keeps its owner from forgetting it. */
+		/* The extra reference keeps the owner from freeing it in rds_peer_forget(). */
 		refcount_inc(&peer->refs);
 		rds_peer_begin_stop(peer);
 	}
@@ -257,13 +324,13 @@ int rds_peers_net_init(struct rds_net *rn)
 	mutex_init(&rn->peers_lock);
 	INIT_LIST_HEAD(&rn->peers);
 	INIT_LIST_HEAD(&rn->idle_peers);
-	INIT_LIST_HEAD(&rn->shares);
+	INIT_LIST_HEAD(&rn->quotas);
 	spin_lock_init(&rn->fallback_lock);
 	mutex_init(&rn->added_lock);
-	spin_lock_init(&rn->turns_lock);
-	INIT_LIST_HEAD(&rn->common_turns.waiting);
-	spin_lock_init(&rn->homes_lock);
-	hash_init(rn->homes);
+	spin_lock_init(&rn->dial_slots_lock);
+	INIT_LIST_HEAD(&rn->common_dial_slots.waiting);
+	spin_lock_init(&rn->laddrs_lock);
+	hash_init(rn->laddrs);
 	rds_watch_net_init(rn);
 
 	err = rds_tombstones_net_init(rn);
@@ -275,7 +342,7 @@ int rds_peers_net_init(struct rds_net *rn)
 	return err;
 }
 
-/* The transports have left already, and stopped their peers. */
+/* The transports have already left the namespace, and have stopped their peers. */
 void rds_peers_net_exit(struct rds_net *rn)
 {
 	rds_watch_net_exit(rn);

@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A socket whose user has pinned all that is allowed. A transfer then waits as it does for the
- * send buffer, but what it waits for can be a transfer of any of that user's sockets.
+/* Waiting for the user's allowance of pinned memory.
+ *
+ * The local memory of a transfer is pinned until the transfer ends, and counts against an allowance
+ * that all of a user's sockets share (memory/user.c). When other transfers have used it up, a send
+ * waits as it does for the send buffer, and the socket is not writable.
+ *
+ * But the pages that it waits for may be released by any socket of that user, whereas senders and
+ * poll() sleep on their own socket's wait queue. So each socket has a wait queue entry that it adds
+ * to the user's queue. The entry's callback removes it again, and passes the wake-up on to the
+ * socket.
  */
 #include "counters.h"
 #include "socket/sock.h"
@@ -35,13 +43,17 @@ void rds_allowance_exit(struct rds_sock *rs)
 	spin_unlock_irq(&rs->user->unpinned.lock);
 }
 
-/* A transfer has found no room, and none has appeared since. The socket is not writable then. */
+/* Returns true if a transfer has found the allowance used up, and the user's queue has not been
+ * woken since. The socket is not writable during that time.
+ */
 bool rds_allowance_is_awaited(const struct rds_sock *rs)
 {
 	return !list_empty_careful(&rs->allowance_wait.entry);
 }
 
-/* Returns 0 when it is worth trying a transfer of @pages again. */
+/* Waits for the user's pinned pages to change. Returns 0 when it is worth trying again to charge
+ * @pages, or else the error for the send.
+ */
 static int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, unsigned long limit,
 			      long *timeout)
 {
@@ -52,7 +64,9 @@ static int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, unsigned
 		__add_wait_queue(unpinned, &rs->allowance_wait);
 	spin_unlock_irq(&unpinned->lock);
 
-	/* The last transfer may have ended just before. Pairs with wq_has_sleeper() there. */
+	/* Check again, since the last transfer may have ended just before the entry was added. The
+	 * barrier pairs with wq_has_sleeper() in memory/user.c.
+	 */
 	smp_mb();
 	if (rds_user_check_transfer(rs->user, pages, limit) != -EAGAIN) {
 		wake_up_all(unpinned);
@@ -64,8 +78,9 @@ static int rds_allowance_wait(struct rds_sock *rs, unsigned long pages, unsigned
 	return rds_wait_to_send(rs, *sk_sleep(&rs->sk), !rds_allowance_is_awaited(rs), timeout);
 }
 
-/* Keys that have been released, and are only in their grace time, must not count against their
- * user. This revokes some, on all of that user's sockets. Returns false if there were none.
+/* Revokes some of the keys that @user's sockets have released, but that are still in their grace
+ * time. Such keys still count against the user's limits, and must not be the reason why a call
+ * fails. Returns false if there were none. May sleep.
  */
 bool rds_allowance_reclaim(struct rds_user *user)
 {
@@ -79,7 +94,17 @@ bool rds_allowance_reclaim(struct rds_user *user)
 	return found;
 }
 
-/* Charges a send's transfer and atomic together, or one could wait for the other's pages. */
+/**
+ * rds_allowance_charge() - charge the pages of a send's operations to the socket's user
+ * @rs: the sending socket
+ * @pages: the pages of the transfer and the atomic together
+ * @limit: the user's allowance, in pages
+ * @timeout: the jiffies that the call may wait for other transfers to end; updated
+ *
+ * Context: Process context. May sleep.
+ * Return: 0; -ENOMEM if the pages would not fit even with no other transfer; -EAGAIN if they do not
+ * fit yet and *@timeout is 0; or -ETIMEDOUT, -ERESTARTSYS or -EPIPE if the wait was cut short.
+ */
 int rds_allowance_charge(struct rds_sock *rs, unsigned long pages, unsigned long limit,
 			 long *timeout)
 {

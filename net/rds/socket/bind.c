@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The port table. Ports are per address, and common to all transports. */
+/* bind(), and each namespace's table of bound sockets.
+ *
+ * The table is keyed by address and port, so every local address has its own ports, and all
+ * transports share them. Look-ups run under RCU. A socket enters the table before bind() has
+ * finished, so a look-up ignores it until its local address (laddr) has been published.
+ */
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
@@ -7,7 +12,7 @@
 #include "peer/upcall.h"
 #include "socket/sock.h"
 
-#define RDS_FIRST_PORT	(RDS_PORT_PROBE + 1)
+#define RDS_FIRST_PORT	(RDS_PORT_CTL_PING + 1)
 #define RDS_NR_PORTS	(U16_MAX + 1 - RDS_FIRST_PORT)
 
 static const struct rhashtable_params rds_port_params = {
@@ -22,7 +27,9 @@ int rds_ports_init(struct rds_net *rn)
 	return rhashtable_init(&rn->ports, &rds_port_params);
 }
 
-/* Returns the socket bound to @name, held, or NULL. It may be closing. */
+/* Returns the socket that is bound to @name, with a reference, or NULL. The socket may be in the
+ * middle of closing. Does not sleep.
+ */
 struct rds_sock *rds_sock_lookup(struct rds_net *rn,
 				 const struct rds_endpoint *name)
 {
@@ -36,13 +43,15 @@ struct rds_sock *rds_sock_lookup(struct rds_net *rn,
 	return rs;
 }
 
-/* The same, but only if that socket takes messages from @peer, or with NULL from this host. */
+/* Like rds_sock_lookup(), but returns NULL if SO_BINDTODEVICE hides the socket from the sender.
+ * @peer is that sender, or NULL if the sender is on this host.
+ */
 struct rds_sock *rds_sock_lookup_for(struct rds_net *rn, const struct rds_addr *addr, u16 port,
 				     const struct rds_peer *peer)
 {
 	struct rds_sock *rs = rds_sock_lookup(rn, &(struct rds_endpoint) { *addr, port });
 
-	if (!rs || rds_sock_hears(rs, peer))
+	if (!rs || rds_sock_accepts_from(rs, peer))
 		return rs;
 	sock_put(&rs->sk);
 	return NULL;
@@ -58,6 +67,7 @@ static int rds_port_claim(struct rds_sock *rs, u16 port)
 	return err == -EEXIST ? -EADDRINUSE : err;
 }
 
+/* Claims the first free port, searching from a random one. */
 static int rds_port_claim_any(struct rds_sock *rs)
 {
 	u32 i, first = get_random_u32_below(RDS_NR_PORTS);
@@ -70,42 +80,50 @@ static int rds_port_claim_any(struct rds_sock *rs)
 	return err;
 }
 
-static void rds_sock_count_flexible(struct rds_sock *rs, struct rds_home *home, int change)
+/* Counts the RDMA sockets of a local address that did not insist on their transport. The address's
+ * peers may fall back to TCP only while there is such a socket.
+ */
+static void rds_sock_count_fallback(struct rds_sock *rs, struct rds_laddr *laddr, int change)
 {
-	if (!rs->chose_transport && rs->transport->type == RDS_TRANS_IB)
-		atomic_add(change, &home->nr_flexible);
+	if (!rs->chose_transport && rs->transport->keys)
+		atomic_add(change, &laddr->nr_may_fall_back);
 }
 
+/* Binds a socket whose transport has been decided. */
 static int rds_bind_to(struct rds_sock *rs, const struct rds_endpoint *name)
 {
-	struct rds_home *home;
+	struct rds_laddr *laddr;
 	int err;
 
-	if (name->port == RDS_PORT_PROBE)
+	if (name->port == RDS_PORT_CTL_PING)
 		return -EINVAL;
-	home = rds_home_get(rs->rn, &name->addr);
-	if (!home)
+	laddr = rds_laddr_get(rs->rn, &name->addr);
+	if (!laddr)
 		return -ENOMEM;
 	err = rds_transport_attach(rs->transport, rs->rn->net);
 	if (err)
-		goto put_home;
+		goto put_laddr;
 
 	rs->name = *name;
+	/* To a port watch, an instance of 0 would mean that the port has no socket. */
 	rs->instance = get_random_u64() | 1;
-	err = name->port ? rds_port_claim(rs, name->port) : rds_port_claim_any(rs);
+	if (name->port)
+		err = rds_port_claim(rs, name->port);
+	else
+		err = rds_port_claim_any(rs);
 	if (err)
 		goto detach;
-	rds_sock_count_flexible(rs, home, 1);
-	/* Whoever sees the socket bound also sees its name and transport. */
-	smp_store_release(&rs->home, home);
-	rds_inbox_review(rs);
+	rds_sock_count_fallback(rs, laddr, 1);
+	/* Publishes the name and the transport. Pairs with the acquire in rds_sock_is_bound(). */
+	smp_store_release(&rs->laddr, laddr);
+	rds_inbox_recheck(rs);
 	rds_port_changed(rs->rn, &rs->name);
 	return 0;
 
 detach:
 	rds_transport_detach(rs->transport, rs->rn->net);
-put_home:
-	rds_home_put(home);
+put_laddr:
+	rds_laddr_put(laddr);
 	return err;
 }
 
@@ -115,11 +133,17 @@ static int rds_bind_locked(struct rds_sock *rs, const struct rds_endpoint *name)
 	const struct rds_transport *transport;
 	int err;
 
-	if (rs->home || rds_addr_scopes_differ(&name->addr, &rs->destination.addr))
+	if (rs->laddr || rds_addr_scopes_differ(&name->addr, &rs->destination.addr))
 		return -EINVAL;
+
+	/* SO_RDS_TRANSPORT has already chosen the transport, which must serve the address. */
 	if (rs->transport) {
 		err = rs->transport->check_address(net, &name->addr);
-		return err == -EADDRNOTAVAIL ? -ENOPROTOOPT : err ?: rds_bind_to(rs, name);
+		if (err == -EADDRNOTAVAIL)
+			return -ENOPROTOOPT;
+		if (err)
+			return err;
+		return rds_bind_to(rs, name);
 	}
 
 	transport = rds_transport_choose(net, &name->addr);
@@ -142,7 +166,7 @@ int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 	err = rds_name_parse_unicast(name, len, &endpoint);
 	if (err)
 		return err;
-	if (!rds_addr_family_is_on(&endpoint.addr))
+	if (!rds_addr_family_is_enabled(&endpoint.addr))
 		return -EADDRNOTAVAIL;
 	lock_sock(sock->sk);
 	err = rds_bind_locked(rds_sk(sock->sk), &endpoint);
@@ -150,21 +174,34 @@ int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 	return err;
 }
 
+/* Frees the port at close. The socket keeps its name and local address until it is freed. */
 void rds_unbind(struct rds_sock *rs)
 {
-	if (!rs->home)
+	if (!rs->laddr)
 		return;
 	rhashtable_remove_fast(&rs->rn->ports, &rs->port_node, rds_port_params);
 	rds_port_changed(rs->rn, &rs->name);
 }
 
-/* A bound socket has no more use for links. */
+/* Undoes what bind() did for the transport. A closed socket calls this once it has no messages left
+ * to deliver, and so needs no more links.
+ */
 void rds_sock_leave_transport(struct rds_sock *rs)
 {
-	rds_sock_count_flexible(rs, rs->home, -1);
+	rds_sock_count_fallback(rs, rs->laddr, -1);
 	rds_transport_detach(rs->transport, rs->rn->net);
 }
 
+/**
+ * rds_sock_is_at() - test whether a port has a socket
+ * @rn: the namespace
+ * @addr: a local address
+ * @port: the port
+ * @asker: the peer that wants to know, or NULL for this host
+ *
+ * Context: Process context or softirq. Does not sleep, and does not take the socket's lock.
+ * Return: true if a socket is bound to the port, and takes messages from @asker.
+ */
 bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port,
 		    const struct rds_peer *asker)
 {
@@ -175,6 +212,17 @@ bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port,
 	return rs;
 }
 
+/**
+ * rds_sock_describe_port() - get the status of a port, for a port watch
+ * @rn: the namespace
+ * @addr: a local address
+ * @port: the port
+ * @asker: the peer that wants to know, or NULL for this host
+ *
+ * Context: Does not sleep. Takes the socket's lock, so the caller must not hold a channel's.
+ * Return: The socket's instance and the age of its oldest unread message; or zeroes if the port has
+ * no socket that takes messages from @asker.
+ */
 struct rds_port_status rds_sock_describe_port(struct rds_net *rn, const struct rds_addr *addr,
 					      u16 port, const struct rds_peer *asker)
 {

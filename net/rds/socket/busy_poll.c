@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* SO_BUSY_POLL: before it sleeps, a reader polls the link that brought its latest message. That
- * spares it the interrupt and the wake-up, and any other link still has those.
+/* SO_BUSY_POLL: before it sleeps, a reader polls the link that brought its latest message. If the
+ * next message comes the same way, that saves an interrupt and a wake-up. Messages on other links
+ * arrive by interrupt as usual.
  */
 #include <net/busy_poll.h>
 
 #include "peer/peer.h"
 #include "socket/sock.h"
 
-/* The link itself may go at any time, so this notes how to find its successor too. */
+/* A link may go at any time, so this records the peer and the channel, which lead to its successor
+ * too. @channel is NULL for a message from this host.
+ */
 void rds_busy_poll_note(struct rds_sock *rs, const struct rds_channel *channel)
 {
 	lockdep_assert_held(&rs->lock);
@@ -30,7 +33,7 @@ static bool rds_busy_poll_channel(struct rds_channel *channel)
 	return link;
 }
 
-/* Polls once, or if it may @wait, until the socket is readable or its time is up. */
+/* Polls once or, if @wait is set, until the socket is readable or its busy-poll time is up. */
 void rds_busy_poll(struct rds_sock *rs, bool wait)
 {
 	unsigned long start = busy_loop_current_time();
@@ -48,10 +51,16 @@ void rds_busy_poll(struct rds_sock *rs, bool wait)
 		return;
 
 	channel = rds_peer_channel(peer, index);
-	while (channel && rds_busy_poll_channel(channel) && wait && !rds_sock_is_readable(rs) &&
-	       !signal_pending(current) && !sk_busy_loop_timeout(&rs->sk, start)) {
+	if (!channel)
+		goto put_peer;
+	while (rds_busy_poll_channel(channel)) {
+		if (!wait || rds_sock_is_readable(rs))
+			break;
+		if (signal_pending(current) || sk_busy_loop_timeout(&rs->sk, start))
+			break;
 		cond_resched();
 		cpu_relax();
 	}
+put_peer:
 	rds_peer_put(peer);
 }

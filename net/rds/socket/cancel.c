@@ -1,26 +1,56 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Taking back what a socket has sent: by a cancel, at a deadline, or at close. */
+/* Canceling messages that a socket has sent: on request, at a deadline, or at close.
+ *
+ * Most messages can be withdrawn from their channel at once. But a link may be using the
+ * application's memory, for an operation or a zero-copy payload, and a cancel must not return until
+ * the application can reuse that memory. So a cancel takes these steps:
+ *
+ * 1. Move the chosen messages from the outbox to a private list.
+ * 2. Cancel each under its channel's lock. The newest go first, because otherwise a link could send
+ *    a message whose predecessor has been withdrawn.
+ * 3. Complete the messages that no link is using.
+ * 4. Wait for the links to finish with the rest, which normally takes one round trip.
+ * 5. If that times out, reset those links and wait again. Closing a link does not depend on the
+ *    remote host, so this wait is bounded.
+ *
+ * The socket's cancel_lock is held throughout, since a second cancel would not find the messages
+ * that are on the first one's private list.
+ */
 #include <linux/list_sort.h>
 
 #include "peer/peer.h"
 #include "socket/sock.h"
 
-/* What a visit to some messages has found. */
+/**
+ * struct rds_visit - the results of one rds_outbox_visit()
+ * @withdrawn: the messages that were taken from their channels; valid only during the visit
+ * @canceled: at least one message is canceled
+ * @transmitted: a canceled message had been transmitted, and so may still arrive
+ * @on_base_link: a message is still in use by a link that speaks the base protocol
+ *
+ * The struct is private to the visiting task.
+ */
 struct rds_visit {
 	struct list_head withdrawn;
 	bool canceled;
-	bool transmitted;	/* one that is canceled had been */
-	bool on_base_link;	/* one that is still in use is */
+	bool transmitted;
+	bool on_base_link;
 };
 
-/* Returns whether @msg is still the link's. */
+/* A visitor returns true to leave @msg on the visit's output list, and false to have it put back in
+ * the outbox.
+ */
 typedef bool (*rds_outbox_visitor)(struct rds_message *msg, struct rds_visit *visit);
 
-/* Moves each message of @from to the front of @to, newest first, and calls
- * @visitor on it with no lock held. The lists are the caller's own, but a message
- * can be settled at any time, so they too are under the socket's lock.
+/* Calls @visitor on each message of @from, newest first, and moves the message to the front of @to.
  *
- * Those that @visitor withdraws are settled together, so that they are reported oldest first.
+ * A visitor may take the channel's lock, so the socket's lock is dropped around each call. A
+ * message can complete at any time, which unlinks it from whichever list it is on. That is why even
+ * the caller's private lists are under the socket's lock, and why the message and its flow are held
+ * during the call.
+ *
+ * The messages that @visitor withdraws are completed together at the end, so that they are reported
+ * oldest first.
  */
 static struct rds_visit rds_outbox_visit(struct rds_sock *rs, struct list_head *from,
 					 struct list_head *to, rds_outbox_visitor visitor)
@@ -48,28 +78,36 @@ static struct rds_visit rds_outbox_visit(struct rds_sock *rs, struct list_head *
 		rds_message_put(msg);
 	}
 	spin_unlock_bh(&rs->lock);
-	rds_sock_settle(&visit.withdrawn);
+	rds_sock_complete(&visit.withdrawn);
 	return visit;
 }
 
+/* A visitor that cancels @msg. Returns true if a link is still using the message's memory. */
 static bool rds_outbox_cancel_one(struct rds_message *msg, struct rds_visit *visit)
 {
-	struct rds_channel *channel = rds_flow_lock(msg->flow);
-	bool was_stalled = msg->flow->stalled;
-	bool in_use = rds_message_cancel(msg, channel, &visit->withdrawn);
-	/* What was behind it may have been waiting for it, or for the window that it took. */
-	bool unblocked = channel->backlog && !in_use && !msg->flow->stalled &&
-			 (was_stalled || msg->transmitted);
+	struct rds_channel *channel;
+	bool was_stalled, in_use;
+	bool unblocked;
+
+	channel = rds_flow_lock(msg->flow);
+	was_stalled = msg->flow->stalled;
+	in_use = rds_message_cancel(msg, channel, &visit->withdrawn);
+
+	/* Later messages may have been waiting for @msg, or for the part of the window it took. */
+	unblocked = channel->backlog && !in_use && !msg->flow->stalled &&
+		    (was_stalled || msg->transmitted);
 
 	visit->canceled |= msg->canceled;
 	visit->transmitted |= msg->canceled && msg->transmitted;
 	visit->on_base_link |= in_use && channel->declines;
 	spin_unlock_bh(&channel->lock);
+
 	if (unblocked)
 		rds_channel_post(channel, RDS_EVENT_WANTED);
 	return in_use;
 }
 
+/* A visitor that marks the flow of @msg as closing, and pushes the message out if it is queued. */
 static bool rds_outbox_transmit(struct rds_message *msg, struct rds_visit *visit)
 {
 	struct rds_flow *flow = msg->flow;
@@ -85,6 +123,7 @@ static bool rds_outbox_transmit(struct rds_message *msg, struct rds_visit *visit
 	return true;
 }
 
+/* A visitor that resets the link which @msg is on, if there is one. */
 static bool rds_outbox_break_link(struct rds_message *msg, struct rds_visit *visit)
 {
 	if (READ_ONCE(msg->state) == RDS_MESSAGE_SENT)
@@ -92,29 +131,34 @@ static bool rds_outbox_break_link(struct rds_message *msg, struct rds_visit *vis
 	return true;
 }
 
-/* The newest go first, or a link could send a message whose predecessor is gone.
- * On return the links have let go of their buffers. They normally do so within a
- * round trip; if not, closing them makes them, and that waits for no peer.
+/* Cancels @messages, which the caller has taken from the outbox, by steps 2 to 5 above. On return,
+ * no link is using their memory.
  *
- * Returns -ENOENT if none is canceled, and -EALREADY if one that is had been transmitted.
+ * Returns 0 if none of the canceled messages will arrive, -EALREADY if one had been transmitted,
+ * or -ENOENT if there was nothing to cancel.
  */
 static int rds_outbox_withdraw(struct rds_sock *rs, struct list_head *messages)
 {
 	struct rds_visit visit;
-	LIST_HEAD(posted);
+	LIST_HEAD(in_use);
 	LIST_HEAD(stuck);
+	long timeout;
 
 	lockdep_assert_held(&rs->cancel_lock);
-	visit = rds_outbox_visit(rs, messages, &posted, rds_outbox_cancel_one);
-	if (!wait_event_timeout(rs->outbox.released, rds_outbox_is_empty(rs, &posted),
-				visit.on_base_link ? RDS_CANCEL_PATIENCE :
-						     RDS_CANCEL_PATIENCE_EXTENDED)) {
-		rds_outbox_visit(rs, &posted, &stuck, rds_outbox_break_link);
+	visit = rds_outbox_visit(rs, messages, &in_use, rds_outbox_cancel_one);
+
+	/* Resetting a base link can fail other sockets' transfers, so it gets more time. */
+	timeout = visit.on_base_link ? RDS_CANCEL_TIMEOUT : RDS_CANCEL_TIMEOUT_EXTENDED;
+	if (!wait_event_timeout(rs->outbox.released, rds_outbox_is_empty(rs, &in_use), timeout)) {
+		rds_outbox_visit(rs, &in_use, &stuck, rds_outbox_break_link);
 		wait_event(rs->outbox.released, rds_outbox_is_empty(rs, &stuck));
 	}
+
 	if (visit.transmitted)
 		return -EALREADY;
-	return visit.canceled ? 0 : -ENOENT;
+	if (!visit.canceled)
+		return -ENOENT;
+	return 0;
 }
 
 static bool rds_outbox_expire_one(struct rds_message *msg, struct rds_visit *visit)
@@ -126,8 +170,8 @@ static bool rds_outbox_expire_one(struct rds_message *msg, struct rds_visit *vis
 	return false;
 }
 
-/* Cancels @messages without waiting for a link to let go of any. One that comes here for a second
- * time has its link broken.
+/* Cancels @messages, whose deadlines have passed, without waiting for any link. A message that a
+ * link is still using goes back to the outbox. If it is passed here again, that link is reset.
  */
 void rds_outbox_expire(struct rds_sock *rs, struct list_head *messages)
 {
@@ -137,7 +181,7 @@ void rds_outbox_expire(struct rds_sock *rs, struct list_head *messages)
 	rds_outbox_visit(rs, messages, &visiting, rds_outbox_expire_one);
 }
 
-/* Cancels what is unacknowledged for @port at @host. Either may be NULL, for any. */
+/* Cancels the unacknowledged messages for @port at @host. NULL matches any port, or any host. */
 static void rds_outbox_cancel_some(struct rds_sock *rs, const struct in6_addr *host,
 				   const u16 *port)
 {
@@ -156,18 +200,24 @@ static void rds_outbox_cancel_some(struct rds_sock *rs, const struct in6_addr *h
 	mutex_unlock(&rs->cancel_lock);
 }
 
-/* Cancels what is unacknowledged for one port of one address; if NULL, for all. */
+/* Cancels the unacknowledged messages for @to, or all of the socket's if @to is NULL. May sleep. */
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *to)
 {
-	rds_outbox_cancel_some(rs, to ? &to->addr.ip : NULL, to ? &to->port : NULL);
+	if (to)
+		rds_outbox_cancel_some(rs, &to->addr.ip, &to->port);
+	else
+		rds_outbox_cancel_some(rs, NULL, NULL);
 }
 
+/* Cancels the unacknowledged messages for every port of @host. May sleep. */
 void rds_outbox_cancel_host(struct rds_sock *rs, const struct rds_addr *host)
 {
 	rds_outbox_cancel_some(rs, &host->ip, NULL);
 }
 
-/* Returns 0 if no message with @token will arrive, -EALREADY if one may, or -ENOENT. */
+/* Cancels the messages that have @token. Returns 0 if none of them will arrive, -EALREADY if one
+ * may, or -ENOENT if there were none. May sleep.
+ */
 int rds_outbox_cancel_token(struct rds_sock *rs, u64 token)
 {
 	LIST_HEAD(chosen);
@@ -175,7 +225,7 @@ int rds_outbox_cancel_token(struct rds_sock *rs, u64 token)
 
 	mutex_lock(&rs->cancel_lock);
 	spin_lock_bh(&rs->lock);
-	rds_tokens_choose(rs, token, &chosen);
+	rds_tokens_collect(rs, token, &chosen);
 	spin_unlock_bh(&rs->lock);
 
 	result = rds_outbox_withdraw(rs, &chosen);
@@ -183,7 +233,7 @@ int rds_outbox_cancel_token(struct rds_sock *rs, u64 token)
 	return result;
 }
 
-/* At close. Has the links take the messages that were only held back for packing or pacing. */
+/* At close, makes the links send the messages that were held back only for batching or pacing. */
 void rds_outbox_push(struct rds_sock *rs)
 {
 	LIST_HEAD(pushed);
@@ -196,7 +246,10 @@ void rds_outbox_push(struct rds_sock *rs)
 	mutex_unlock(&rs->cancel_lock);
 }
 
-/* An operation only ever leaves its message, so reading without the peer's lock is safe. */
+/* Returns true if @msg neither uses nor offers the application's memory. The channel's lock is not
+ * needed, because an operation is only ever removed from a queued message. At worst, a message
+ * whose operation has just ended is canceled too.
+ */
 static bool rds_message_is_plain(const struct rds_message *msg)
 {
 	return !READ_ONCE(msg->transfer) && !READ_ONCE(msg->atomic) && !msg->zerocopy &&
@@ -214,8 +267,9 @@ static int rds_compare_destinations(void *unused, const struct list_head *first,
 	return a->header.dport - b->header.dport;
 }
 
-/* For close: cancels each message that uses or offers the application's memory. So that no
- * receiver sees a gap, it also cancels all that follow one to the same socket.
+/* At close, cancels every message that uses or offers the application's memory, since that memory
+ * is about to be released. All later messages to the same destination socket are canceled as well,
+ * so that no receiver sees a gap. On return, all of the socket's operations have ended.
  */
 void rds_outbox_keep_plain(struct rds_sock *rs)
 {
@@ -237,6 +291,6 @@ void rds_outbox_keep_plain(struct rds_sock *rs)
 	rds_outbox_withdraw(rs, &chosen);
 	mutex_unlock(&rs->cancel_lock);
 
-	/* One that has just left its message may not have been unpinned yet. */
+	/* An operation that has just been taken off its message may not have been unpinned yet. */
 	wait_event(rs->outbox.released, rds_outbox_is_empty(rs, &rs->outbox.operations));
 }

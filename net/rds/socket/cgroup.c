@@ -1,53 +1,75 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Unread messages are charged to the memory cgroup of whoever opened their socket.
+/* Unread messages are charged to the memory cgroup of the process that opened their socket.
  *
- * A charge must not fail or wait. The message cannot be dropped, and refusing it would hold up
- * a link that other cgroups use too. So a charge is forced if need be, and the cgroup is kept
- * from its limit by back-pressure: while it is full, all its ports are congested. That includes
- * the ports with nothing unread, since each could take a sender's whole buffer before that
- * sender heard of it. The windows of our own peers shrink as the cgroup fills, and those peers
- * then hold back what they have queued as well.
+ * The charge must neither fail nor wait. The message cannot be dropped, and refusing it would hold
+ * up a link that other cgroups use too. So the charge is forced if need be, and back-pressure on
+ * the senders keeps the cgroup from its limit.
  *
- * Page cache keeps most cgroups near their limit, and gives way when pressed. So usage alone
- * says little, and a cgroup is called tight if its unread messages are large beside what is free.
- * That congests only the ports that hold them, since a few sockets that are never read must not
- * stop all the others while the memory may be mere cache. If many do, the cgroup is full.
+ * Usage alone does not show when to apply back-pressure, because reclaimable page cache keeps most
+ * cgroups near their limit. So there are two levels, each tested against the cgroup's own limit and
+ * those of its ancestors:
+ *
+ * Tight: the unread messages take more than 1/64 of the limit, and more than half as much as is
+ * free. This congests only the ports that hold unread messages. The rest of the usage may be mere
+ * cache, and a few sockets that are never read must not stop all the others.
+ *
+ * Full: the unread messages take more than half the limit; or there are some, and reclaim is
+ * failing; or the cgroup is tight and many sockets hold them. This congests all the cgroup's ports.
+ * Even one with nothing unread is included, because each could receive a whole send buffer before
+ * its sender learned of the congestion.
+ *
+ * The windows that we give extended peers shrink as the cgroup fills. A port that either level
+ * congests is marked full too, so those peers also hold back what they have already queued.
  */
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 
 #include "socket/sock.h"
 
-/* How soon a full cgroup is looked at again, in case its limit or its other usage has changed. */
+/* How often a full cgroup is checked, in case its limit or its other usage has changed. */
 #define RDS_CGROUP_RECHECK	(HZ / 10)
 
-#define RDS_CGROUP_MANY		8
+/* A tight cgroup is full if at least this many of its sockets hold unread messages. */
+#define RDS_CGROUP_MANY_HOLDERS	8
 
+/* The first may reclaim, but never kills. With __GFP_HIGH, the second may exceed the limit. */
 #define RDS_GFP_RECLAIMING	(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
 #define RDS_GFP_FORCED		(GFP_NOWAIT | __GFP_ACCOUNT | __GFP_HIGH | __GFP_NOMEMALLOC | \
 				 __GFP_NOWARN)
 
-/* The open sockets of one cgroup, in all namespaces. It goes with the last of them.
- * Lock order: @lock, then a socket's.
+/**
+ * struct rds_cgroup - the open sockets of one memory cgroup, in all namespaces
+ * @node: in rds_cgroups; under rds_cgroups_lock
+ * @nr_sockets: how many sockets there are; under rds_cgroups_lock
+ * @memcg: the cgroup, to which each of the sockets holds a reference
+ * @unread: the pages of their unread messages, counted only while the cgroup has a limit
+ * @holders: how many sockets contribute to @unread
+ * @full: set by whichever socket finds the cgroup full, and cleared only by @recheck
+ * @recheck: runs while @full is set, and updates the ports' marks when @full changes
+ * @lock: taken before a socket's lock
+ * @sockets: the sockets
+ * @announced: every socket has updated its marks since @full was set
+ *
+ * The group is freed when its last socket is closed.
  */
 struct rds_cgroup {
-	struct list_head node;		/* these two are under rds_cgroups_lock */
+	struct list_head node;
 	unsigned int nr_sockets;
-	struct mem_cgroup *memcg;	/* its sockets hold it */
-	atomic_long_t unread;		/* pages; counted only while there is a limit */
-	atomic_t holders;		/* the sockets that have any of those */
-	bool full;			/* set by any socket, and cleared by @review */
-	struct delayed_work review;
+	struct mem_cgroup *memcg;
+	atomic_long_t unread;
+	atomic_t holders;
+	bool full;
+	struct delayed_work recheck;
 
-	struct mutex lock;		/* covers these two */
+	struct mutex lock;		/* covers @sockets and @announced */
 	struct list_head sockets;
-	bool announced;			/* every socket has seen that it is full */
+	bool announced;
 };
 
 static DEFINE_MUTEX(rds_cgroups_lock);
 static LIST_HEAD(rds_cgroups);
 
-/* In pages. Limits are inherited, so the callers look at every ancestor too. */
+/* The cgroup's own limit, in pages. Limits are inherited, so callers check every ancestor too. */
 static unsigned long rds_memcg_limit(struct mem_cgroup *memcg)
 {
 	return min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
@@ -61,18 +83,18 @@ static bool rds_memcg_has_limit(struct mem_cgroup *memcg)
 	return false;
 }
 
-/* The further pages of unread messages that it can take. With none it is tight. */
+/* How many more pages of unread messages fit before the cgroup is tight; 0 if it already is. */
 static unsigned long rds_memcg_room(struct mem_cgroup *memcg, unsigned long unread)
 {
 	unsigned long room = PAGE_COUNTER_MAX;
 
 	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
 		unsigned long limit = rds_memcg_limit(memcg);
-		long until_noticed = limit / 64 - unread;
+		long below_threshold = limit / 64 - unread;
 		long spare = limit - page_counter_read(&memcg->memory) - 2 * unread;
 
-		/* A new page counts three times there: in the usage, and twice as unread. */
-		room = min_t(unsigned long, room, max3(until_noticed, spare / 3, 0L));
+		/* A new page takes three from @spare: one as usage, and two as unread. */
+		room = min_t(unsigned long, room, max3(below_threshold, spare / 3, 0L));
 	}
 	return room;
 }
@@ -86,11 +108,13 @@ static bool rds_memcg_is_exhausted(struct mem_cgroup *memcg)
 	return usage > READ_ONCE(memcg->memory.max) || usage > high + high / 8;
 }
 
+/* Whether the cgroup would be full with @unread pages of unread messages. */
 static bool rds_cgroup_is_full(struct rds_cgroup *group, unsigned long unread)
 {
 	struct mem_cgroup *memcg = group->memcg;
 
-	if (atomic_read(&group->holders) >= RDS_CGROUP_MANY && !rds_memcg_room(memcg, unread))
+	if (atomic_read(&group->holders) >= RDS_CGROUP_MANY_HOLDERS &&
+	    !rds_memcg_room(memcg, unread))
 		return true;
 	for (; memcg; memcg = parent_mem_cgroup(memcg))
 		if (unread > rds_memcg_limit(memcg) / 2 ||
@@ -99,7 +123,9 @@ static bool rds_cgroup_is_full(struct rds_cgroup *group, unsigned long unread)
 	return false;
 }
 
-/* A charge that may sleep is throttled above memory.high, and reclaims in vain above the max. */
+/* Whether a charge that may sleep would hold up the link. Above memory.high such a charge is
+ * throttled, and above memory.max it reclaims in vain.
+ */
 static bool rds_memcg_would_stall(struct mem_cgroup *memcg, unsigned long pages)
 {
 	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
@@ -115,53 +141,65 @@ static bool rds_memcg_would_stall(struct mem_cgroup *memcg, unsigned long pages)
 	return false;
 }
 
-/* A message for @rs to read. Only lack of memory on the whole host fails this. */
+/**
+ * rds_cgroup_alloc_message() - allocate a message at the cost of its reader's cgroup
+ * @rs: the socket that will read the message
+ * @len: the length of the payload
+ *
+ * Context: Process context. May sleep.
+ * Return: the message, or NULL if the whole host is out of memory. The cgroup's limit never causes
+ * a failure.
+ */
 struct rds_message *rds_cgroup_alloc_message(const struct rds_sock *rs, u32 len)
 {
-	struct mem_cgroup *usual, *memcg = rs->cgroup.memcg;
+	struct mem_cgroup *old_memcg, *memcg = rs->cgroup.memcg;
 	struct rds_message *msg = NULL;
 
 	if (!memcg)
 		return rds_message_alloc(len, GFP_KERNEL);
 
-	usual = set_active_memcg(memcg);
+	old_memcg = set_active_memcg(memcg);
 	if (!rds_memcg_would_stall(memcg, PFN_UP(len) + 1))
 		msg = rds_message_alloc(len, RDS_GFP_RECLAIMING);
 	if (!msg)
 		msg = rds_message_alloc(len, RDS_GFP_FORCED);
-	set_active_memcg(usual);
+	set_active_memcg(old_memcg);
+	if (msg)
+		return msg;
 
-	/* A forced charge cannot wait for the host's own reclaim, as this can. */
-	return msg ?: rds_message_alloc(len, GFP_KERNEL);
+	/* A forced allocation cannot wait for the host to reclaim memory. An uncharged one can. */
+	return rds_message_alloc(len, GFP_KERNEL);
 }
 
-/* The same in softirq. It fails wherever the other would have reclaimed or forced its charge. */
+/* Like rds_cgroup_alloc_message(), but for softirq. It returns NULL rather than reclaim or force
+ * the charge, and the link's worker then tries again.
+ */
 struct rds_message *rds_cgroup_alloc_message_nowait(const struct rds_sock *rs, u32 len)
 {
-	struct mem_cgroup *usual, *memcg = rs->cgroup.memcg;
+	struct mem_cgroup *old_memcg, *memcg = rs->cgroup.memcg;
 	struct rds_message *msg;
 
 	if (!memcg)
 		return rds_message_alloc(len, GFP_NOWAIT | __GFP_NOWARN);
-	/* In softirq the active cgroup is the CPU's, and so must not be left to a preempter. */
+	/* In softirq the active cgroup is per CPU, so a task that preempted us could inherit it. */
 	if (IS_ENABLED(CONFIG_PREEMPT_RT) || rds_memcg_would_stall(memcg, PFN_UP(len) + 1))
 		return NULL;
 
-	usual = set_active_memcg(memcg);
+	old_memcg = set_active_memcg(memcg);
 	msg = rds_message_alloc(len, GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
-	set_active_memcg(usual);
+	set_active_memcg(old_memcg);
 	return msg;
 }
 
-/* A full cgroup stays so until twice as much would fit, so that its ports do not flutter. */
+/* A cgroup stays full until twice its unread messages would fit, so that its ports do not flap. */
 static bool rds_cgroup_has_drained(struct rds_cgroup *group)
 {
 	return !rds_cgroup_is_full(group, 2 * atomic_long_read(&group->unread));
 }
 
-static void rds_cgroup_review(struct work_struct *work)
+static void rds_cgroup_recheck(struct work_struct *work)
 {
-	struct rds_cgroup *group = container_of(work, struct rds_cgroup, review.work);
+	struct rds_cgroup *group = container_of(work, struct rds_cgroup, recheck.work);
 	struct rds_sock *rs;
 	bool drained;
 
@@ -172,11 +210,11 @@ static void rds_cgroup_review(struct work_struct *work)
 	if (drained)
 		WRITE_ONCE(group->full, false);
 	else
-		queue_delayed_work(system_dfl_wq, &group->review, RDS_CGROUP_RECHECK);
+		queue_delayed_work(system_dfl_wq, &group->recheck, RDS_CGROUP_RECHECK);
 
 	if (drained || !group->announced) {
 		list_for_each_entry(rs, &group->sockets, cgroup.node) {
-			rds_inbox_review(rs);
+			rds_inbox_recheck(rs);
 			cond_resched();
 		}
 	}
@@ -184,21 +222,29 @@ static void rds_cgroup_review(struct work_struct *work)
 	mutex_unlock(&group->lock);
 }
 
+/* Adds @change to the unread pages. The caller holds a socket's lock, so updating the other sockets
+ * is left to the work item.
+ */
 static void rds_cgroup_count(struct rds_cgroup *group, long change)
 {
 	unsigned long unread = atomic_long_add_return(change, &group->unread);
 
 	if (READ_ONCE(group->full)) {
 		if (change < 0 && rds_cgroup_has_drained(group))
-			mod_delayed_work(system_dfl_wq, &group->review, 0);
+			mod_delayed_work(system_dfl_wq, &group->recheck, 0);
 	} else if (change > 0 && rds_cgroup_is_full(group, unread)) {
 		WRITE_ONCE(group->full, true);
-		mod_delayed_work(system_dfl_wq, &group->review, 0);
+		mod_delayed_work(system_dfl_wq, &group->recheck, 0);
 	}
 }
 
-/* The inbox of @rs may have changed. Returns the further bytes that its cgroup has room for, and 0
- * only if that makes its port congested.
+/**
+ * rds_cgroup_update() - account for a change in a socket's inbox
+ * @rs: the socket
+ *
+ * Context: The caller holds the socket's lock.
+ * Return: how many more bytes the cgroup has room for, or SIZE_MAX if no limit applies. 0 means
+ * that the socket's port must be congested.
  */
 size_t rds_cgroup_update(struct rds_sock *rs)
 {
@@ -222,12 +268,13 @@ size_t rds_cgroup_update(struct rds_sock *rs)
 	if (!limited)
 		return SIZE_MAX;
 	room = rds_memcg_room(member->memcg, atomic_long_read(&member->group->unread));
+	/* A tight cgroup does not congest a port that holds less than a page. */
 	if (!room && !pages)
 		return 1;
 	return size_mul(room, PAGE_SIZE);
 }
 
-static struct rds_cgroup *rds_cgroup_obtain(struct mem_cgroup *memcg)
+static struct rds_cgroup *rds_cgroup_find_or_create(struct mem_cgroup *memcg)
 {
 	struct rds_cgroup *group;
 
@@ -240,14 +287,14 @@ static struct rds_cgroup *rds_cgroup_obtain(struct mem_cgroup *memcg)
 	if (!group)
 		return NULL;
 	group->memcg = memcg;
-	INIT_DELAYED_WORK(&group->review, rds_cgroup_review);
+	INIT_DELAYED_WORK(&group->recheck, rds_cgroup_recheck);
 	mutex_init(&group->lock);
 	INIT_LIST_HEAD(&group->sockets);
 	list_add(&group->node, &rds_cgroups);
 	return group;
 }
 
-/* Puts a new socket in the caller's cgroup. */
+/* Puts a new socket in the calling process's cgroup. Returns 0 or -ENOMEM. */
 int rds_cgroup_join(struct rds_sock *rs)
 {
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
@@ -258,7 +305,7 @@ int rds_cgroup_join(struct rds_sock *rs)
 		return 0;
 	}
 	mutex_lock(&rds_cgroups_lock);
-	group = rds_cgroup_obtain(memcg);
+	group = rds_cgroup_find_or_create(memcg);
 	if (group)
 		group->nr_sockets++;
 	mutex_unlock(&rds_cgroups_lock);
@@ -275,7 +322,7 @@ int rds_cgroup_join(struct rds_sock *rs)
 	return 0;
 }
 
-/* The socket is closed and its inbox emptied, so it will not use its group again. */
+/* The socket must be closed and its inbox empty, so that it will not use the group again. */
 void rds_cgroup_leave(struct rds_sock *rs)
 {
 	struct rds_cgroup *group = rs->cgroup.group;
@@ -294,7 +341,7 @@ void rds_cgroup_leave(struct rds_sock *rs)
 	mutex_unlock(&rds_cgroups_lock);
 
 	if (last) {
-		cancel_delayed_work_sync(&group->review);
+		cancel_delayed_work_sync(&group->recheck);
 		kfree(group);
 	}
 }

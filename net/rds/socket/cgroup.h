@@ -9,12 +9,20 @@ struct mem_cgroup;
 struct rds_cgroup;
 struct rds_sock;
 
-/* A socket's part. All is zero in the root cgroup, which has no limit. */
+/**
+ * struct rds_cgroup_member - a socket's membership of a memory cgroup
+ * @memcg: the cgroup, which is held until the socket is freed
+ * @group: the state that the cgroup's sockets share; valid only until the socket is closed
+ * @node: in the group's list of sockets; under the group's lock
+ * @counted: the socket's part of the group's unread pages; under the socket's lock
+ *
+ * All members are zero for a socket in the root cgroup, which has no limit.
+ */
 struct rds_cgroup_member {
-	struct mem_cgroup *memcg;	/* held until the socket is freed */
-	struct rds_cgroup *group;	/* only until it is closed */
-	struct list_head node;		/* under the group's lock */
-	size_t counted;			/* in the group's total; under the socket's lock */
+	struct mem_cgroup *memcg;
+	struct rds_cgroup *group;
+	struct list_head node;
+	size_t counted;
 };
 
 #ifdef CONFIG_MEMCG

@@ -1,33 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The steps of sendmsg() that build the message, and what goes with it. Whatever they
- * make is in struct rds_send at once, where rds_send_undo() finds it.
+/* The steps of sendmsg() that build the message, its operations, its cookie and its receipt.
+ *
+ * Each step stores what it allocates in struct rds_send at once. So no step unwinds after an
+ * error: the caller runs rds_send_undo(), which frees whatever is there.
  */
 #include "counters.h"
 #include "socket/send.h"
 
-static int rds_send_keep(struct rds_transfer **place, struct rds_transfer *created)
-{
-	if (IS_ERR(created))
-		return PTR_ERR(created);
-	*place = created;
-	return 0;
-}
-
 static int rds_send_create_operations(struct rds_send *send, const struct rds_control *control)
 {
 	bool recverr = READ_ONCE(send->rs->recverr);
-	int err = 0;
+	struct rds_transfer *transfer, *atomic;
 
-	if (rds_control_has(control, RDS_CMSG_RDMA_ARGS))
-		err = rds_send_keep(&send->extras.transfer,
-				    rds_transfer_create(&control->transfer, recverr));
-	if (!err && (control->types & RDS_CONTROL_ATOMICS))
-		err = rds_send_keep(&send->extras.atomic,
-				    rds_transfer_create_atomic(control->atomic_type,
-							       &control->atomic, recverr));
-	return err;
+	if (rds_control_has(control, RDS_CMSG_RDMA_ARGS)) {
+		transfer = rds_transfer_create(&control->transfer, recverr);
+		if (IS_ERR(transfer))
+			return PTR_ERR(transfer);
+		send->extras.transfer = transfer;
+	}
+	if (control->types & RDS_CONTROL_ATOMICS) {
+		atomic = rds_transfer_create_atomic(control->atomic_type, &control->atomic,
+						    recverr);
+		if (IS_ERR(atomic))
+			return PTR_ERR(atomic);
+		send->extras.atomic = atomic;
+	}
+	return 0;
 }
 
+/* Charges the pages of the transfer and the atomic to the user's allowance. They are charged in one
+ * call, because otherwise the second could wait for ever for pages that the first one holds.
+ */
 static int rds_send_charge_operations(struct rds_send *send)
 {
 	struct rds_transfer *transfer = send->extras.transfer, *atomic = send->extras.atomic;
@@ -52,30 +55,41 @@ static int rds_send_charge_operations(struct rds_send *send)
 	return 0;
 }
 
-/* Makes the operations, if there are any, pays for their pages, and pins those. */
+/* Creates the operations, if the call has any, and charges and pins their local memory. */
 int rds_send_pin(struct rds_send *send, const struct rds_control *control)
 {
 	struct rds_extras *extras = &send->extras;
 	int err;
 
 	err = rds_send_create_operations(send, control);
-	if (err || (!extras->transfer && !extras->atomic))
+	if (err)
 		return err;
+	if (!extras->transfer && !extras->atomic)
+		return 0;
+
 	err = rds_send_charge_operations(send);
-	if (!err && extras->transfer)
+	if (err)
+		return err;
+	if (extras->transfer) {
 		err = rds_transfer_pin(extras->transfer, send->rs->pins);
-	if (!err && extras->atomic)
-		err = rds_transfer_pin(extras->atomic, send->rs->pins);
-	return err;
+		if (err)
+			return err;
+	}
+	if (extras->atomic)
+		return rds_transfer_pin(extras->atomic, send->rs->pins);
+	return 0;
 }
 
 static struct rds_message *rds_send_alloc(struct rds_send *send, size_t len)
 {
 	struct rds_message *msg = rds_recycler_take(&send->rs->sent, len);
 
-	return msg ? msg : rds_message_alloc(len, GFP_KERNEL_ACCOUNT);
+	if (msg)
+		return msg;
+	return rds_message_alloc(len, GFP_KERNEL_ACCOUNT);
 }
 
+/* Copies the first segment of the payload into @send->msg, and the rest into @send->segments. */
 static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t len)
 {
 	size_t done;
@@ -86,8 +100,10 @@ static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t le
 		return -ENOMEM;
 	rds_count_add(send->rs->rn, copy_from_user, len);
 	err = rds_message_fill(send->msg, from);
+	if (err)
+		return err;
 
-	for (done = send->segment_size; done < len && !err; done += send->segment_size) {
+	for (done = send->segment_size; done < len; done += send->segment_size) {
 		struct rds_message *segment;
 
 		segment = rds_send_alloc(send, min_t(size_t, send->segment_size, len - done));
@@ -97,19 +113,21 @@ static int rds_send_copy(struct rds_send *send, struct iov_iter *from, size_t le
 		segment->header.dport = send->to.port;
 		list_add_tail(&segment->node, &send->segments);
 		err = rds_message_fill(segment, from);
+		if (err)
+			return err;
 	}
-	return err;
+	return 0;
 }
 
-static int rds_send_borrow(struct rds_send *send, struct iov_iter *from, size_t len,
-			   u32 cookie)
+/* Builds a message that refers to the application's pages instead of copying them. */
+static int rds_send_zerocopy(struct rds_send *send, struct iov_iter *from, size_t len, u32 cookie)
 {
 	struct rds_message *msg;
 
 	send->extras.zerocopy = rds_zerocopy_begin(send->rs, from, len, cookie);
 	if (!send->extras.zerocopy)
 		return -ENOMEM;
-	msg = rds_message_borrow(from, len);
+	msg = rds_message_alloc_zerocopy(from, len);
 	if (IS_ERR(msg))
 		return PTR_ERR(msg);
 	send->msg = msg;
@@ -119,12 +137,12 @@ static int rds_send_borrow(struct rds_send *send, struct iov_iter *from, size_t 
 int rds_send_take_payload(struct rds_send *send, struct msghdr *mh, size_t len,
 			  const struct rds_control *control)
 {
-	/* The call may yet fail, and io_uring then repeats it with the same iterator. */
+	/* Use a copy of the iterator. If the call fails later, io_uring retries with @mh's. */
 	struct iov_iter from = mh->msg_iter;
 	int err;
 
 	if (mh->msg_flags & MSG_ZEROCOPY)
-		err = rds_send_borrow(send, &from, len, control->zerocopy_cookie);
+		err = rds_send_zerocopy(send, &from, len, control->zerocopy_cookie);
 	else
 		err = rds_send_copy(send, &from, len);
 	if (err)
@@ -134,7 +152,12 @@ int rds_send_take_payload(struct rds_send *send, struct msghdr *mh, size_t len,
 	return 0;
 }
 
-/* On every transport the message follows the transfer's data, and tells the key's owner so. */
+/* A message is silent, and is not delivered to a socket, if it is empty and all of its operations
+ * ask for that.
+ *
+ * On every transport a message arrives after its transfer's data. RDS_FLAG_FINISHED tells the
+ * key's owner so, and the owner can then revoke a single-use key without a grace time.
+ */
 static void rds_send_attach_operations(struct rds_send *send, const struct rds_control *control)
 {
 	struct rds_extras *extras = &send->extras;
@@ -148,14 +171,21 @@ static void rds_send_attach_operations(struct rds_send *send, const struct rds_c
 	send->msg->header.flags |= RDS_FLAG_FINISHED;
 }
 
-/* Stock asks only for a live key, and passes on any address with it. */
+/* Checks a cookie that the application passes on, and syncs its window for the adapter. As on
+ * stock, only the key has to be live: the cookie's address need not be the window's.
+ */
 static int rds_send_check_cookie(struct rds_sock *rs, u64 cookie)
 {
 	if (rds_window_sync(&rs->windows, cookie, RDS_FOR_DEVICE))
 		return 0;
-	return rds_window_is_live(&rs->windows, rds_cookie_key(cookie)) ? 0 : -EINVAL;
+	if (!rds_window_is_live(&rs->windows, rds_cookie_key(cookie)))
+		return -EINVAL;
+	return 0;
 }
 
+/* Fills in the message's header for its operations, or for the cookie that it carries. The cookie
+ * is either an existing one, or belongs to a key that this call registers.
+ */
 int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 {
 	struct rds_header *header = &send->msg->header;
@@ -180,25 +210,34 @@ int rds_send_attach(struct rds_send *send, const struct rds_control *control)
 	return err;
 }
 
+/* Allocates the report on the message itself, if the caller wants one. RDS_CMSG_SEND_REPORT also
+ * asks whether the port had a socket, whereas RDS_CMSG_ASYNC_SEND asks only for the ack.
+ */
 int rds_send_ask_receipt(struct rds_send *send, const struct rds_control *control)
 {
-	bool of_port = rds_control_has(control, RDS_CMSG_SEND_REPORT);
+	bool is_send_report = rds_control_has(control, RDS_CMSG_SEND_REPORT);
 	struct rds_report *receipt;
+	u64 token;
 
-	if (!of_port && !(rds_control_has(control, RDS_CMSG_ASYNC_SEND) &&
-			  (control->async.flags & RDS_SEND_NOTIFY_ME)))
+	if (is_send_report)
+		token = control->report.user_token;
+	else if (rds_control_has(control, RDS_CMSG_ASYNC_SEND) &&
+		 (control->async.flags & RDS_SEND_NOTIFY_ME))
+		token = control->async.user_token;
+	else
 		return 0;
-	receipt = rds_report_alloc(of_port ? control->report.user_token :
-					     control->async.user_token, RDS_KIND_MESSAGE);
+
+	receipt = rds_report_alloc(token, RDS_KIND_MESSAGE);
 	if (!receipt)
 		return -ENOMEM;
-	receipt->of_port = of_port;
+	receipt->reports_no_port = is_send_report;
 	send->extras.receipt = receipt;
-	send->msg->knock = rds_control_is_knock(control);
-	send->msg->silent |= send->msg->knock;
+	send->msg->port_probe = rds_control_is_port_probe(control);
+	send->msg->silent |= send->msg->port_probe;
 	return 0;
 }
 
+/* Frees everything that a failed send has built. The caller still has to put the peer. */
 void rds_send_undo(struct rds_send *send)
 {
 	struct rds_extras *extras = &send->extras;

@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Parsing of sendmsg()'s control messages into struct rds_control. The list is read once, before
+ * the send changes any state. A table gives each type's size, and the types that it excludes.
+ */
 #include <linux/errno.h>
 #include <linux/kernel.h>
 #include <linux/net_tstamp.h>
@@ -16,13 +19,24 @@
 
 #define RDS_AT(member)	offsetof(struct rds_control, member)
 
-/* A message offers memory or uses somebody's, never both. */
-static const struct rds_control_rule {
+/**
+ * struct rds_control_rule - how to parse one type of control message
+ * @offset: where in struct rds_control its data is stored
+ * @size: the minimum length of its data, or 0 if the type cannot be sent
+ * @excludes: the bits of the types that must not have come earlier in the same call
+ * @exact: data that is longer than @size is refused, and not truncated
+ */
+struct rds_control_rule {
 	size_t offset;
-	size_t size;		/* the least; 0 if the type cannot be sent */
+	size_t size;
 	unsigned int excludes;
-	bool exact;		/* @size is also the most */
-} rds_control_rules[] = {
+	bool exact;
+};
+
+/* A message may carry a cookie or have operations, but not both. A zero-copy message may not have
+ * operations either.
+ */
+static const struct rds_control_rule rds_control_rules[] = {
 	[RDS_CONTROL_WINDOW] = {
 		RDS_AT(window), sizeof(struct rds_window_args),
 		RDS_CONTROL_COOKIES | RDS_CONTROL_OPERATIONS, true,
@@ -60,6 +74,7 @@ static const struct rds_control_rule {
 	},
 };
 
+/* The two unmasked atomics also accept struct rds_short_atomic_args, told apart by its length. */
 static bool rds_control_is_short_atomic(const struct cmsghdr *cmsg)
 {
 	return (cmsg->cmsg_type == RDS_CMSG_ATOMIC_FADD ||
@@ -84,12 +99,13 @@ static void rds_control_store_short_atomic(struct rds_control *control, struct c
 		control->atomic.fadd.add = args.swap_add;
 }
 
+/* Stores a control message of level SOL_RDS. Returns false if it is invalid. */
 static bool rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
 {
-	unsigned int place = rds_control_place(cmsg->cmsg_type);
+	unsigned int index = rds_control_index(cmsg->cmsg_type);
 	const struct rds_control_rule *rule;
 
-	rule = &rds_control_rules[array_index_nospec(place, ARRAY_SIZE(rds_control_rules))];
+	rule = &rds_control_rules[array_index_nospec(index, ARRAY_SIZE(rds_control_rules))];
 	if (!rule->size || (control->types & rule->excludes) ||
 	    (rule->exact && cmsg->cmsg_len != CMSG_LEN(rule->size)))
 		return false;
@@ -101,15 +117,19 @@ static bool rds_control_store(struct rds_control *control, struct cmsghdr *cmsg)
 	else
 		return false;
 
-	control->types |= BIT(place);
-	if (BIT(place) & RDS_CONTROL_ATOMICS)
+	control->types |= BIT(index);
+	if (BIT(index) & RDS_CONTROL_ATOMICS)
 		control->atomic_type = cmsg->cmsg_type;
-	if (place == RDS_CONTROL_DEADLINE)
-		return control->deadline_ms;
-	return place != RDS_CONTROL_REPORT || !(control->report.flags & ~RDS_REPORT_PROBE);
+	if (index == RDS_CONTROL_DEADLINE)
+		return control->deadline_ms != 0;
+	if (index == RDS_CONTROL_REPORT)
+		return !(control->report.flags & ~RDS_REPORT_PROBE);
+	return true;
 }
 
-/* Returns false for one that would mean something on UDP, but cannot here. */
+/* Stores a control message of level SOL_SOCKET. Returns false if it is malformed, or if it would
+ * have an effect on UDP that RDS cannot provide. All other types are ignored.
+ */
 static bool rds_control_store_generic(struct rds_control *control, struct cmsghdr *cmsg)
 {
 	switch (cmsg->cmsg_type) {
@@ -129,8 +149,15 @@ static bool rds_control_store_generic(struct rds_control *control, struct cmsghd
 	}
 }
 
-/* Fails only on a malformed list or a short transfer. Other faults set
- * @control->invalid, because sendmsg() has errors that come before them.
+/**
+ * rds_control_parse() - parse the control messages of a sendmsg() call
+ * @mh: the call's message header
+ * @control: receives the result
+ *
+ * Most faults only set @control->invalid. The caller checks that flag later, because other errors
+ * of sendmsg(), such as -EMSGSIZE, take precedence over them.
+ *
+ * Return: 0, or -EINVAL if the list is malformed or RDS_CMSG_RDMA_ARGS is too short.
  */
 int rds_control_parse(struct msghdr *mh, struct rds_control *control)
 {

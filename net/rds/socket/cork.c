@@ -1,43 +1,64 @@
 // SPDX-License-Identifier: GPL-2.0
-/* MSG_MORE, as UDP has it: the sends up to the next one without that flag make one message, for the
- * destination of the first. Only the last may have control messages.
+/* MSG_MORE, which works as on UDP. The sends up to and including the next one without that flag
+ * form a single message. The first gives the destination, and only the last may have control
+ * messages.
+ *
+ * The pieces are collected in a kernel buffer, the cork. The last send appends its own piece, and
+ * passes the whole buffer to the ordinary send path.
+ *
+ * If a send fails with an error that the program may retry, the cork keeps the earlier pieces.
+ * After any other error the rest of the message will not come, so the cork is discarded. Otherwise
+ * the program's next message would be appended to it.
  */
 #include "socket/send.h"
 
-/* The beginning of a message. The socket's pointer to it is under its @cork_lock. The last send
- * takes it from there, so that no other send waits for that lock while it waits for room.
+/**
+ * struct rds_cork - the part of a message that has been sent with MSG_MORE so far
+ * @name: the destination that the first send gave
+ * @name_len: the length of @name
+ * @len: the bytes that have been collected
+ * @capacity: the allocated size of @bytes
+ * @bytes: the payload
+ *
+ * The socket's cork_lock covers the socket's pointer to the cork, and the cork's contents. The last
+ * send detaches the cork and drops the lock, so that it holds up no other send while it waits for
+ * room in the send buffer. rds_sendmsg() tests the pointer without the lock.
  */
 struct rds_cork {
 	union rds_sockaddr name;
 	int name_len;
 	size_t len;
-	size_t room;
+	size_t capacity;
 	u8 bytes[];
 };
 
-/* Makes room in *@place for @more bytes, and copies them from @mh without counting them yet. */
-static int rds_cork_fill(struct rds_sock *rs, struct rds_cork **place, struct msghdr *mh,
+/* Copies @more bytes from @mh to the end of *@corkp, which is reallocated if it is too small. The
+ * cork's length is left unchanged, so that a send which fails later can be retried.
+ */
+static int rds_cork_fill(struct rds_sock *rs, struct rds_cork **corkp, struct msghdr *mh,
 			 size_t more)
 {
 	struct iov_iter from = mh->msg_iter;
-	struct rds_cork *cork = *place;
+	struct rds_cork *cork = *corkp;
 	size_t len = cork->len + more;
 
 	if (len > RDS_MAX_PAYLOAD || len > rds_sock_send_limit(rs))
 		return -EMSGSIZE;
-	if (len > cork->room) {
-		size_t room = min_t(size_t, 2 * len, RDS_MAX_PAYLOAD);
+	if (len > cork->capacity) {
+		size_t capacity = min_t(size_t, 2 * len, RDS_MAX_PAYLOAD);
 
-		cork = kvmalloc(struct_size(cork, bytes, room), GFP_KERNEL_ACCOUNT);
+		cork = kvmalloc(struct_size(cork, bytes, capacity), GFP_KERNEL_ACCOUNT);
 		if (!cork)
 			return -ENOMEM;
-		memcpy(cork, *place, sizeof(*cork));
-		memcpy(cork->bytes, (*place)->bytes, cork->len);
-		cork->room = room;
-		kvfree(*place);
-		WRITE_ONCE(*place, cork);
+		memcpy(cork, *corkp, sizeof(*cork));
+		memcpy(cork->bytes, (*corkp)->bytes, cork->len);
+		cork->capacity = capacity;
+		kvfree(*corkp);
+		WRITE_ONCE(*corkp, cork);
 	}
-	return copy_from_iter(cork->bytes + cork->len, more, &from) == more ? 0 : -EFAULT;
+	if (copy_from_iter(cork->bytes + cork->len, more, &from) != more)
+		return -EFAULT;
+	return 0;
 }
 
 static int rds_cork_begin(struct rds_sock *rs, struct msghdr *mh)
@@ -57,34 +78,43 @@ static int rds_cork_begin(struct rds_sock *rs, struct msghdr *mh)
 	return 0;
 }
 
-/* After any other error the rest will not come, and the next message must not be joined to this. */
 static bool rds_cork_may_retry(int err)
 {
 	return err == -EAGAIN || err == -ENOBUFS || err == -ETIMEDOUT || err == -ENOMEM ||
 	       err == -ERESTARTSYS || err == -EINTR;
 }
 
+/* Handles a send that has MSG_MORE. */
 static int rds_cork_append(struct rds_sock *rs, struct msghdr *mh, size_t len)
 {
 	bool is_first = !rs->cork;
-	int err = 0;
+	int err;
 
 	lockdep_assert_held(&rs->cork_lock);
-	if (mh->msg_controllen || (mh->msg_flags & MSG_ZEROCOPY))
+	if (mh->msg_controllen || (mh->msg_flags & MSG_ZEROCOPY)) {
 		err = -EINVAL;
-	if (!err && is_first)
+		goto fail;
+	}
+	if (is_first) {
 		err = rds_cork_begin(rs, mh);
-	if (!err)
-		err = rds_cork_fill(rs, &rs->cork, mh, len);
-	if (!err) {
-		rs->cork->len += len;
-	} else if (is_first || !rds_cork_may_retry(err)) {
+		if (err)
+			goto fail;
+	}
+	err = rds_cork_fill(rs, &rs->cork, mh, len);
+	if (err)
+		goto fail;
+	rs->cork->len += len;
+	return 0;
+
+fail:
+	if (is_first || !rds_cork_may_retry(err)) {
 		kvfree(rs->cork);
 		WRITE_ONCE(rs->cork, NULL);
 	}
 	return err;
 }
 
+/* Appends the last piece to a detached cork, and sends the whole as one message. */
 static int rds_cork_send(struct rds_sock *rs, struct rds_cork **cork, struct msghdr *mh, size_t len)
 {
 	struct msghdr whole = *mh;
@@ -103,6 +133,7 @@ static int rds_cork_send(struct rds_sock *rs, struct rds_cork **cork, struct msg
 	return rds_send_message(rs, &whole, payload.iov_len);
 }
 
+/* Handles the send without MSG_MORE that ends a corked message. */
 static int rds_cork_finish(struct rds_sock *rs, struct msghdr *mh, size_t len)
 {
 	struct rds_cork *cork;
@@ -112,10 +143,14 @@ static int rds_cork_finish(struct rds_sock *rs, struct msghdr *mh, size_t len)
 	cork = rs->cork;
 	WRITE_ONCE(rs->cork, NULL);
 	mutex_unlock(&rs->cork_lock);
+
+	/* Another thread may have finished or discarded the message since the caller looked. */
 	if (!cork)
 		return rds_send_message(rs, mh, len);
 
 	err = rds_cork_send(rs, &cork, mh, len);
+
+	/* Put the cork back for a retry, unless another thread has begun a new one. */
 	mutex_lock(&rs->cork_lock);
 	if (rds_cork_may_retry(err) && !rs->cork)
 		WRITE_ONCE(rs->cork, cork);
@@ -133,7 +168,7 @@ void rds_cork_discard(struct rds_sock *rs)
 	mutex_unlock(&rs->cork_lock);
 }
 
-/* For a send that has MSG_MORE, or follows one that had. Returns 0 if it has taken all of @len. */
+/* Handles a send that has MSG_MORE, or that follows one. Returns 0 if all @len bytes were taken. */
 int rds_cork_sendmsg(struct rds_sock *rs, struct msghdr *mh, size_t len)
 {
 	int err;

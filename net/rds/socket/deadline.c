@@ -1,16 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
-/* RDS_CMSG_DEADLINE: a work item of the socket cancels the messages whose time is up. It goes on
- * doing so while the socket lingers.
+/* RDS_CMSG_DEADLINE: canceling a message that has no outcome after a given time.
+ *
+ * Each socket keeps its messages' deadlines in a tree, and has one delayed work item for the
+ * earliest. The work goes on while a closed socket lingers. It does not wait for a link as an
+ * ordinary cancel does, because that would delay the socket's other deadlines. Instead, a deadline
+ * can fire twice:
+ *
+ * 1. The first time, the message is canceled, and the deadline is set again to the timeout of an
+ *    ordinary cancel. Most messages complete at once, which removes the deadline.
+ * 2. The second time, a link is still using the message's memory, so that link is reset.
  */
 #include "peer/peer.h"
 #include "socket/sock.h"
 
-/* The message owns it. @node is under the socket's lock, and is in the socket's tree from when the
- * message is on its flow until it is settled, or has had its link broken.
+/**
+ * struct rds_deadline - the deadline of one outgoing message
+ * @node: in the outbox's tree of deadlines, from when the message is on its flow until it
+ *	completes or the deadline fires for the second time
+ * @expires: when the deadline fires, in 64-bit jiffies
+ * @msg: the message, which owns this struct and frees it
+ *
+ * @node and @expires are under the socket's lock.
  */
 struct rds_deadline {
 	struct rb_node node;
-	u64 expires;		/* in jiffies */
+	u64 expires;
 	struct rds_message *msg;
 };
 
@@ -35,23 +49,32 @@ int rds_deadline_create(struct rds_message *msg)
 	return 0;
 }
 
-/* Call when @msg is on its flow, since no cancel could find it earlier. It may be settled. */
+/* Starts the deadline of @msg. The message must already have been queued on its flow, since a
+ * cancel would have no effect before that. It may even have completed since.
+ */
 void rds_deadline_start(struct rds_sock *rs, struct rds_message *msg, u32 ms)
 {
-	/* Part of the present jiffy has passed. */
+	/* Part of the current jiffy has passed, so add one in order never to fire early. */
 	unsigned long delay = msecs_to_jiffies(ms) + 1;
 	struct rds_deadline *deadline = msg->deadline;
 	struct rds_outbox *outbox = &rs->outbox;
 
 	spin_lock_bh(&rs->lock);
 	deadline->expires = get_jiffies_64() + delay;
-	if (!list_empty(&msg->sender_node) &&
-	    rb_add_cached(&deadline->node, &outbox->deadlines, rds_deadline_is_before))
-		mod_delayed_work(system_dfl_wq, &outbox->expiry, delay);
+	if (!list_empty(&msg->sender_node)) {
+		bool is_earliest;
+
+		is_earliest = rb_add_cached(&deadline->node, &outbox->deadlines,
+					    rds_deadline_is_before);
+		if (is_earliest)
+			mod_delayed_work(system_dfl_wq, &outbox->expiry, delay);
+	}
 	spin_unlock_bh(&rs->lock);
 }
 
-/* The work may then run for nothing, which is cheaper than moving it for every message. */
+/* Takes @deadline out of the tree, if it is there. The work item is left alone, because letting it
+ * run for nothing is cheaper than rescheduling it for every message that completes.
+ */
 void rds_deadline_remove(struct rds_sock *rs, struct rds_deadline *deadline)
 {
 	lockdep_assert_held(&rs->lock);
@@ -61,8 +84,10 @@ void rds_deadline_remove(struct rds_sock *rs, struct rds_deadline *deadline)
 	RB_CLEAR_NODE(&deadline->node);
 }
 
-/* A link may still be using the message's memory, and gets as long to let go as in any cancel. */
-static void rds_deadline_pass(struct rds_sock *rs, struct rds_deadline *deadline, u64 now)
+/* Removes a deadline that has passed. The first time, this marks the message as timed out, and sets
+ * the deadline again for the link that may be using the message's memory.
+ */
+static void rds_deadline_fire(struct rds_sock *rs, struct rds_deadline *deadline, u64 now)
 {
 	struct rds_message *msg = deadline->msg;
 
@@ -70,8 +95,10 @@ static void rds_deadline_pass(struct rds_sock *rs, struct rds_deadline *deadline
 	if (msg->timed_out)
 		return;
 	WRITE_ONCE(msg->timed_out, true);
-	deadline->expires = now + (READ_ONCE(msg->peer->extended) ? RDS_CANCEL_PATIENCE_EXTENDED :
-								    RDS_CANCEL_PATIENCE);
+	if (READ_ONCE(msg->peer->extended))
+		deadline->expires = now + RDS_CANCEL_TIMEOUT_EXTENDED;
+	else
+		deadline->expires = now + RDS_CANCEL_TIMEOUT;
 	rb_add_cached(&deadline->node, &rs->outbox.deadlines, rds_deadline_is_before);
 }
 
@@ -85,9 +112,11 @@ static void rds_deadlines_expire(struct work_struct *work)
 	mutex_lock(&rs->cancel_lock);
 	spin_lock_bh(&rs->lock);
 	now = get_jiffies_64();
-	while ((first = rds_deadline_of(rb_first_cached(&rs->outbox.deadlines))) &&
-	       first->expires <= now) {
-		rds_deadline_pass(rs, first, now);
+	for (;;) {
+		first = rds_deadline_of(rb_first_cached(&rs->outbox.deadlines));
+		if (!first || first->expires > now)
+			break;
+		rds_deadline_fire(rs, first, now);
 		list_move_tail(&first->msg->sender_node, &expired);
 	}
 	if (first)
@@ -103,7 +132,7 @@ void rds_deadlines_init(struct rds_sock *rs)
 	INIT_DELAYED_WORK(&rs->outbox.expiry, rds_deadlines_expire);
 }
 
-/* The socket is closed, and has no message left. */
+/* Stops the work item. The socket is closed and has no messages, so nothing will queue it again. */
 void rds_deadlines_exit(struct rds_sock *rs)
 {
 	cancel_delayed_work_sync(&rs->outbox.expiry);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What keeps a message from the socket on its port: SO_BINDTODEVICE, and a socket filter. */
+/* The two options that can keep a message from the socket on its port: SO_BINDTODEVICE, and a
+ * socket filter.
+ */
 #include <linux/filter.h>
 #include <linux/ip.h>
 #include <linux/sched/mm.h>
@@ -11,12 +13,13 @@
 /* A filter sees no more than UDP could carry over IPv4. */
 #define RDS_FILTER_MAX	(U16_MAX - sizeof(struct iphdr) - sizeof(struct udphdr))
 
-/* Whether the socket takes messages from @peer, or with NULL from this host.
+/* Whether SO_BINDTODEVICE lets the socket take messages from @peer, which is NULL for this host.
  *
- * A peer's other routes count as the interface of its own, as the slaves of a bond would. All the
- * sockets of an address share those routes, so otherwise a failover would lose messages.
+ * All of a peer's routes count as the interface of its primary route, as the members of a bond
+ * would. Every socket of an address shares those routes, so otherwise a failover would lose
+ * messages.
  */
-bool rds_sock_hears(const struct rds_sock *rs, const struct rds_peer *peer)
+bool rds_sock_accepts_from(const struct rds_sock *rs, const struct rds_peer *peer)
 {
 	int ifindex = READ_ONCE(rs->sk.sk_bound_dev_if);
 
@@ -27,7 +30,10 @@ bool rds_sock_hears(const struct rds_sock *rs, const struct rds_peer *peer)
 	return rds_addr_is_on_interface(rs->rn->net, &rs->name.addr, ifindex);
 }
 
-/* The same for sending to @host. Before the first link it is not known, and the flow will wait. */
+/* Whether SO_BINDTODEVICE lets the socket send to @host, whose @peer is NULL if it is this host.
+ * A peer's interface is unknown before its first link. The send is then allowed, and its flow
+ * waits.
+ */
 bool rds_sock_may_reach(const struct rds_sock *rs, const struct rds_peer *peer,
 			const struct rds_addr *host)
 {
@@ -40,6 +46,7 @@ bool rds_sock_may_reach(const struct rds_sock *rs, const struct rds_peer *peer,
 	return rds_addr_is_on_interface(rs->rn->net, host, ifindex);
 }
 
+/* Adds an IP header for a UDP datagram of @len bytes, and leaves skb->data just past it. */
 static void rds_filter_put_ip(struct sk_buff *skb, const struct rds_addr *from,
 			      const struct rds_addr *to, u16 len)
 {
@@ -67,8 +74,8 @@ static void rds_filter_put_ip(struct sk_buff *skb, const struct rds_addr *from,
 	skb_pull(skb, skb->len);
 }
 
-/* The first @len bytes of @msg as a UDP datagram, so that a filter which was written for UDP works.
- * They take at most 16 chunks, which any packet has room for.
+/* Presents the first @len bytes of @msg as a UDP datagram, so that a filter written for UDP works.
+ * Those bytes are in at most 16 chunks, and every skb has room for that many fragments.
  */
 static struct sk_buff *rds_filter_make_packet(const struct rds_sock *rs, struct rds_message *msg,
 					      u32 len)
@@ -102,15 +109,21 @@ static struct sk_buff *rds_filter_make_packet(const struct rds_sock *rs, struct 
 	return skb;
 }
 
-/* Runs the socket's filter, and returns false if that drops @msg. It may also cut it. */
+/* Runs the socket's filter, which may also shorten @msg. Returns false if the filter drops it.
+ * Lack of memory must not lose the message, so this sleeps until it has an skb.
+ */
 bool rds_filter_passes(struct rds_sock *rs, struct rds_message *msg)
 {
 	u32 shown = min_t(u32, msg->header.len, RDS_FILTER_MAX);
 	struct sk_buff *skb;
 	bool passes;
 
-	while (!(skb = rds_filter_make_packet(rs, msg, shown)))
+	for (;;) {
+		skb = rds_filter_make_packet(rs, msg, shown);
+		if (skb)
+			break;
 		memalloc_retry_wait(GFP_KERNEL);
+	}
 
 	passes = !sk_filter(&rs->sk, skb);
 	if (passes && skb->len < sizeof(struct udphdr) + shown) {

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The options of SOL_SOCKET, and shutdown(). The kernel would accept any of those options for any
- * socket, so those that would have an effect on UDP, and none here, are refused.
+/* The options of level SOL_SOCKET, and shutdown().
+ *
+ * The kernel would accept any of those options on any socket, even one that ignores it. So that a
+ * program is not misled, an option that has an effect on UDP but would have none here is refused.
+ * Old kernels do not pass these options to a module at all; see RDS_SEES_SOL_SOCKET.
  */
 #include "settings.h"
 #include "socket/sock.h"
 
-/* The kernel's usual default suits protocols that grow their buffers, or wait for no ack.
- * Here it would leave a stream's sender and its receiver taking turns.
+/* Gives a new socket our default buffer sizes, unless the host's are larger. The kernel's usual
+ * default suits protocols that grow their buffers, or that wait for no ack. With buffers that
+ * small, the sender and the receiver of a stream would take turns instead of running together.
  */
 void rds_sock_size_buffers(struct sock *sk)
 {
@@ -14,7 +18,12 @@ void rds_sock_size_buffers(struct sock *sk)
 	sk->sk_rcvbuf = max(sk->sk_rcvbuf, READ_ONCE(rds_settings.rmem_default));
 }
 
-/* The host's limit is often below our default, and asking for more must never give less. */
+/* Returns the size to store for SO_SNDBUF or SO_RCVBUF, which as usual is twice what was @asked.
+ *
+ * The host's limit is often below our default. If that limit applied alone, a program that asked
+ * for a larger buffer would get a smaller one. So the default and the @present size are allowed
+ * too.
+ */
 static int rds_buffer_size(u32 asked, int present, int by_default, u32 host_limit)
 {
 	u64 most = max_t(u64, max(present, by_default), 2ULL * host_limit);
@@ -51,10 +60,13 @@ static int rds_set_buffer(struct sock *sk, int option, sockptr_t value, unsigned
 
 static bool rds_option_is_zero(sockptr_t value, unsigned int len)
 {
-	int number;
+	int val;
 
-	return len >= sizeof(number) && !copy_from_sockptr(&number, value, sizeof(number)) &&
-	       !number;
+	if (len < sizeof(val))
+		return false;
+	if (copy_from_sockptr(&val, value, sizeof(val)))
+		return false;
+	return !val;
 }
 
 int rds_set_generic_option(struct socket *sock, int option, sockptr_t value, unsigned int len)
@@ -63,7 +75,7 @@ int rds_set_generic_option(struct socket *sock, int option, sockptr_t value, uns
 	case SO_SNDBUF:
 	case SO_RCVBUF:
 		return rds_set_buffer(sock->sk, option, value, len);
-	/* These work. */
+	/* These options have their usual effect. */
 	case SO_SNDBUFFORCE:
 	case SO_RCVBUFFORCE:
 	case SO_SNDTIMEO_OLD:
@@ -86,16 +98,16 @@ int rds_set_generic_option(struct socket *sock, int option, sockptr_t value, uns
 	case SO_SELECT_ERR_QUEUE:
 	case SO_ZEROCOPY:
 	case SO_BUSY_POLL:
-	/* Servers set this to get their port back at once, which they always do. */
+	/* Servers set this option to rebind their port at once, which RDS always allows. */
 	case SO_REUSEADDR:
-	/* These do nothing on UDP either. */
+	/* These options have no effect, but they have none on UDP either. */
 	case SO_BUF_LOCK:
 	case SO_DEBUG:
 	case SO_KEEPALIVE:
 	case SO_OOBINLINE:
 	case SO_RCVLOWAT:
 		break;
-	/* Asking for the default asks for nothing. */
+	/* These options are not supported, but setting one to its default of 0 is harmless. */
 	case SO_BROADCAST:
 	case SO_DONTROUTE:
 	case SO_MARK:
@@ -112,18 +124,34 @@ int rds_set_generic_option(struct socket *sock, int option, sockptr_t value, uns
 	return sock_setsockopt(sock, SOL_SOCKET, option, value, len);
 }
 
-/* As on UDP, this tells no other host, and messages go on arriving and leaving. */
+/* As on UDP, shutdown() affects only this socket's calls. No other host is told, queued messages
+ * are still sent, and new ones still arrive.
+ */
 int rds_shutdown(struct socket *sock, int how)
 {
 	struct sock *sk = sock->sk;
+	u8 directions;
 
-	if (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR)
+	switch (how) {
+	case SHUT_RD:
+		directions = RCV_SHUTDOWN;
+		break;
+	case SHUT_WR:
+		directions = SEND_SHUTDOWN;
+		break;
+	case SHUT_RDWR:
+		directions = RCV_SHUTDOWN | SEND_SHUTDOWN;
+		break;
+	default:
 		return -EINVAL;
+	}
+
 	lock_sock(sk);
-	WRITE_ONCE(sk->sk_shutdown, sk->sk_shutdown | (how != SHUT_WR ? RCV_SHUTDOWN : 0) |
-				    (how != SHUT_RD ? SEND_SHUTDOWN : 0));
+	WRITE_ONCE(sk->sk_shutdown, sk->sk_shutdown | directions);
 	release_sock(sk);
+
 	sk->sk_state_change(sk);
+	/* A send that waits for a congested port sleeps on the namespace's queue. */
 	wake_up_interruptible_all(&rds_sk(sk)->rn->port_cleared);
 	return 0;
 }

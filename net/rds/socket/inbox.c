@@ -1,28 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A socket's unread messages.
+/* A socket's unread messages, and the back-pressure that limits them.
  *
- * A full inbox never discards. It marks its port congested, which stops senders,
- * and goes on taking what they had already sent. So does one in a full memory cgroup.
+ * Delivery is reliable, so a socket that is not read cannot drop messages. It should not refuse
+ * them either, because that stops a link which other sockets share. Instead it stops its senders,
+ * in three stages, and goes on accepting what they have already sent:
  *
- * If that takes it well past its limit, or its cgroup is short of memory, it marks its port full as
- * well. Hosts that speak the extended protocol then hold back what they have queued for it. The
- * window in their acks shrinks as the inbox nears that point, so little is under way by then.
+ * 1. Congested. The unread payload exceeds the receive buffer. New sends to the port block or fail,
+ *    until the payload is below half the buffer.
+ * 2. Full. The payload exceeds the buffer by as much again, and by at least RDS_INBOX_MIN_SLACK.
+ *    Extended peers also hold back what they have queued for the port, until the payload is back
+ *    at the buffer's size. The window in our acks shrinks as the inbox nears this stage, so little
+ *    is under way by then.
+ * 3. Overrun. A stock peer holds nothing back, so as a last resort its messages are refused.
+ *
+ * The first two stages also apply to the kernel memory that the messages take, with the limit from
+ * rds_memory_limit(). Both begin at once if the socket's cgroup is short of memory; see
+ * socket/cgroup.c.
+ *
+ * A link delivers a message in these steps:
+ *
+ *   rds_sock_alloc_message()   the header has arrived, and the payload needs memory
+ *   rds_sock_admit()           the socket may refuse the message
+ *   rds_sock_deliver()         the payload has arrived, and the message is queued
+ *   rds_sock_end_delivery()    the batch of messages has ended, and the reader is woken
  */
 #include "counters.h"
 #include "peer/peer.h"
 #include "socket/memory.h"
 #include "trace.h"
 
-/* This far past its limit, further messages from other hosts are refused, and so
- * stay with their senders, unacknowledged. That stops the whole link, so it is the
- * last resort against running out of memory. What a broken TCP stream has brought, and
- * will not bring again, may go as far past that.
+/* When an inbox is this far past its limit on memory, messages from other hosts are refused. They
+ * stay with their senders, unacknowledged, and the whole link stops. Messages that a broken TCP
+ * stream has already brought, and that will not be sent again, may go as far again.
  */
 #define RDS_INBOX_OVERRUN	SZ_256M
-/* A port is full when it is past its limit by as much again, and at least by this. */
+/* The least by which an inbox must exceed its limit for the port to be full. */
 #define RDS_INBOX_MIN_SLACK	SZ_1M
 
-/* Clearing waits for half the limit, so that the mark does not flutter. */
+/* Congestion ends only below half the limit, so that the port's mark does not flap. */
 static bool rds_inbox_is_congested(const struct rds_sock *rs)
 {
 	size_t payload = rds_sock_receive_limit(rs);
@@ -34,12 +49,13 @@ static bool rds_inbox_is_congested(const struct rds_sock *rs)
 	return inbox->payload > payload || inbox->memory > memory;
 }
 
+/* How far past its limit the inbox may go before the port is full. */
 static size_t rds_inbox_slack(const struct rds_sock *rs)
 {
 	return max_t(size_t, rds_sock_receive_limit(rs), RDS_INBOX_MIN_SLACK);
 }
 
-/* The bytes that it can take before it is @slack past its limit. */
+/* How many more bytes the inbox can take before it is @slack past either of its limits. */
 static size_t rds_inbox_room(const struct rds_sock *rs, size_t slack)
 {
 	size_t limit = rds_sock_receive_limit(rs);
@@ -50,8 +66,9 @@ static size_t rds_inbox_room(const struct rds_sock *rs, size_t slack)
 	return min(payload - rs->inbox.payload, memory - rs->inbox.memory);
 }
 
-/* Every change of the inbox ends here. A full port clears when it is back at its limit. Returns the
- * bytes that it can take before it is full.
+/* Every change of the inbox ends here. This updates the port's marks, drops the socket's lock, and
+ * then announces any change to the peers and to local senders. Returns how many more bytes the
+ * inbox can take before the port is full.
  */
 static size_t rds_inbox_unlock(struct rds_sock *rs)
 	__releases(&rs->lock)
@@ -61,31 +78,32 @@ static size_t rds_inbox_unlock(struct rds_sock *rs)
 	bool short_of_memory = !cgroup_room && rds_sock_is_bound(rs);
 	bool congested = rds_inbox_is_congested(rs) || short_of_memory;
 	bool was_congested = rs->inbox.congested, was_full = rs->inbox.full;
+	/* A full port stays full for as long as the inbox is even one byte past its limit. */
 	bool full = congested && (!room || (was_full && !rds_inbox_room(rs, 1)));
 
 	WRITE_ONCE(rs->inbox.short_of_memory, short_of_memory);
 	if (congested != was_congested) {
 		WRITE_ONCE(rs->inbox.congested, congested);
 		trace_rds_port_congestion(&rs->name, congested, rs->inbox.payload);
-		rds_home_mark(rs->home, RDS_MAP_CONGESTED, rs->name.port, congested);
+		rds_laddr_mark(rs->laddr, RDS_MAP_CONGESTED, rs->name.port, congested);
 	}
 	if (full != was_full) {
 		rs->inbox.full = full;
-		rds_home_mark(rs->home, RDS_MAP_FULL, rs->name.port, full);
+		rds_laddr_mark(rs->laddr, RDS_MAP_FULL, rs->name.port, full);
 	}
 	spin_unlock_bh(&rs->lock);
 
 	if (full != was_full)
-		rds_home_announce(rs->home, RDS_MAP_FULL);
+		rds_laddr_announce(rs->laddr, RDS_MAP_FULL);
 	if (congested != was_congested)
-		rds_home_announce(rs->home, RDS_MAP_CONGESTED);
+		rds_laddr_announce(rs->laddr, RDS_MAP_CONGESTED);
 	if (was_congested && !congested)
 		rds_sock_ports_cleared(rs->rn, RDS_CONG_MONITOR_MASK(rs->name.port));
 	return room;
 }
 
-/* The socket has been bound, or its cgroup may have filled or drained. */
-void rds_inbox_review(struct rds_sock *rs)
+/* Updates the port's marks after a bind, or because the cgroup may have filled or drained. */
+void rds_inbox_recheck(struct rds_sock *rs)
 {
 	spin_lock_bh(&rs->lock);
 	rds_inbox_unlock(rs);
@@ -110,7 +128,9 @@ static void rds_inbox_remove(struct rds_sock *rs, struct rds_message *msg)
 	rs->inbox.memory -= msg->truesize;
 }
 
-/* Every peer that keeps to its window may have all of that, and a message more, under way. */
+/* An extended peer stops by itself for a full port, so it is refused only beyond what all the peers
+ * could rightly have had under way: a whole window and one more message each.
+ */
 static bool rds_inbox_is_overrun(const struct rds_sock *rs, const struct rds_delivery *delivery)
 {
 	size_t limit = rds_sock_receive_limit(rs);
@@ -124,14 +144,16 @@ static bool rds_inbox_is_overrun(const struct rds_sock *rs, const struct rds_del
 	return READ_ONCE(rs->inbox.memory) > allowed;
 }
 
-/* Returns false, and leaves @msg to the caller, if the socket has closed. */
+/* Queues @msg, or frees it if the socket's filter drops it. Returns false, and leaves @msg to the
+ * caller, if the socket has been closed.
+ */
 static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg,
 			  struct rds_delivery *delivery)
 {
 	bool open;
 
 	if (msg->header.used_key)
-		msg->ends_window = rds_cookie_used(rs, msg);
+		msg->released_key = rds_cookie_used(rs, msg);
 	if (msg->needs_filter && !rds_filter_passes(rs, msg)) {
 		trace_rds_message_drop(&msg->source, &rs->name.addr, &msg->header,
 				       RDS_DROP_FILTERED);
@@ -156,6 +178,14 @@ static bool rds_inbox_add(struct rds_sock *rs, struct rds_message *msg,
 	return open;
 }
 
+/**
+ * rds_sock_end_delivery() - end a batch of deliveries
+ * @delivery: the batch, which may be empty, and may be used again afterwards
+ *
+ * Wakes the readers of the socket that @delivery holds, and drops the reference.
+ *
+ * Context: Process or softirq context. Does not sleep.
+ */
 void rds_sock_end_delivery(struct rds_delivery *delivery)
 {
 	if (!delivery->sk)
@@ -165,9 +195,11 @@ void rds_sock_end_delivery(struct rds_delivery *delivery)
 	delivery->sk = NULL;
 }
 
-static struct rds_sock *rds_delivery_aim(struct rds_delivery *delivery,
-					 struct rds_net *rn,
-					 const struct rds_addr *to, u16 port)
+/* Returns the socket on @port, or NULL. @delivery holds the socket, so that consecutive messages
+ * for one port need only one look-up and one wake-up.
+ */
+static struct rds_sock *rds_delivery_lookup(struct rds_delivery *delivery,
+					    struct rds_net *rn, const struct rds_addr *to, u16 port)
 {
 	struct rds_sock *rs = delivery->sk ? rds_sk(delivery->sk) : NULL;
 
@@ -180,12 +212,23 @@ static struct rds_sock *rds_delivery_aim(struct rds_delivery *delivery,
 	return rs;
 }
 
-/* Memory for a message with that @header, at the cost of the socket that it is for. */
+/**
+ * rds_sock_alloc_message() - allocate an incoming message at the cost of its socket's cgroup
+ * @rn: the namespace
+ * @to: the local address that the message is for
+ * @header: the message's header, which is not copied
+ * @delivery: the batch that the message belongs to
+ *
+ * If the port has no socket, the message is charged to nobody.
+ *
+ * Context: May sleep, unless @delivery->nowait is set.
+ * Return: a message with room for the payload, or NULL.
+ */
 struct rds_message *rds_sock_alloc_message(struct rds_net *rn, const struct rds_addr *to,
 					   const struct rds_header *header,
 					   struct rds_delivery *delivery)
 {
-	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, header->dport);
+	struct rds_sock *rs = rds_delivery_lookup(delivery, rn, to, header->dport);
 	struct rds_message *msg;
 
 	if (!rs)
@@ -198,15 +241,26 @@ struct rds_message *rds_sock_alloc_message(struct rds_net *rn, const struct rds_
 	return rds_cgroup_alloc_message(rs, header->len);
 }
 
-/* Whether to receive @msg, of which only the header has arrived. All the messages of
- * one @delivery are for the same address.
+/**
+ * rds_sock_admit() - decide whether to receive a message
+ * @rn: the namespace
+ * @to: the local address that @msg is for, which is the same throughout a batch
+ * @msg: the message, of which only the header need have arrived
+ * @delivery: the batch that @msg belongs to
+ *
+ * This also records in @msg whether a filter has to run. A message for a port with no socket is
+ * admitted, and rds_sock_deliver() discards it.
+ *
+ * Context: Process or softirq context. Does not sleep.
+ * Return: false if the inbox is overrun, or if the socket has a filter and @delivery->nowait is
+ * set. The caller keeps @msg either way.
  */
 bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 		    struct rds_message *msg, struct rds_delivery *delivery)
 {
-	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, msg->header.dport);
+	struct rds_sock *rs = rds_delivery_lookup(delivery, rn, to, msg->header.dport);
 
-	/* Running a filter takes memory, for which softirq cannot wait. */
+	/* Running a filter needs memory, for which softirq cannot wait. */
 	msg->needs_filter = rs && rds_sock_has_filter(rs);
 	if (msg->needs_filter && delivery->nowait)
 		return false;
@@ -215,11 +269,25 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 	return !rs || !rds_inbox_is_overrun(rs, delivery);
 }
 
-/* Consumes @msg. With no socket on its port it is discarded, and this returns false. */
+/**
+ * rds_sock_deliver() - queue a whole message on its socket
+ * @rn: the namespace
+ * @to: the local address that @msg is for
+ * @msg: a message that has been through rds_sock_admit(); consumed
+ * @delivery: the batch that @msg belongs to
+ *
+ * If @msg is queued, @delivery->room is set to the bytes that the socket can take before its port
+ * is full. The reader may not be woken until rds_sock_end_delivery().
+ *
+ * Context: Process or softirq context. Takes the socket's lock. Sleeps only if @msg needs a filter
+ * to run, or a window to be synced.
+ * Return: true if the port has an open socket, even if its filter drops @msg. Otherwise false, and
+ * @msg is discarded.
+ */
 bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 		      struct rds_message *msg, struct rds_delivery *delivery)
 {
-	struct rds_sock *rs = rds_delivery_aim(delivery, rn, to, msg->header.dport);
+	struct rds_sock *rs = rds_delivery_lookup(delivery, rn, to, msg->header.dport);
 
 	if (rs && rds_inbox_add(rs, msg, delivery)) {
 		rds_count(rn, recv_queued);
@@ -235,7 +303,9 @@ bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 	return false;
 }
 
-/* A sender on this host has heeded congestion, and is never refused. */
+/* Delivers a message from this host, and returns like rds_sock_deliver(). Its sender has already
+ * checked for congestion, so the message is never refused, whatever rds_sock_admit() says.
+ */
 bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 			     struct rds_message *msg)
 {
@@ -248,7 +318,7 @@ bool rds_inbox_deliver_local(struct rds_net *rn, const struct rds_addr *to,
 	return found;
 }
 
-/* For how long the oldest unread message has waited, or 0 if there is none. */
+/* How long the oldest unread message has waited, or 0 if there is none. */
 u32 rds_inbox_age_ms(struct rds_sock *rs)
 {
 	struct rds_message *msg;
@@ -260,7 +330,7 @@ u32 rds_inbox_age_ms(struct rds_sock *rs)
 	return min_t(u64, jiffies64_to_msecs(jiffies - msg->arrived_at), U32_MAX);
 }
 
-/* For SIOCINQ. */
+/* For SIOCINQ: the length of the oldest unread message, or 0 if there is none. */
 int rds_inbox_next_length(struct rds_sock *rs)
 {
 	struct rds_message *msg;
@@ -273,7 +343,7 @@ int rds_inbox_next_length(struct rds_sock *rs)
 	return len;
 }
 
-/* The oldest message, with a reference for the caller; or NULL. */
+/* Returns the oldest message, held, or NULL. The message stays in the inbox. */
 struct rds_message *rds_inbox_peek(struct rds_sock *rs)
 {
 	struct rds_message *msg;
@@ -286,8 +356,10 @@ struct rds_message *rds_inbox_peek(struct rds_sock *rs)
 	return msg;
 }
 
-/* Whether one receive can describe @msg by saying that it is like @first. */
-static bool rds_message_is_like(const struct rds_message *msg, const struct rds_message *first)
+/* Whether RDS_GRO may return @msg in the same call as @first. The call has only one sender's name,
+ * and cannot show an empty message or anything that belongs to a single message's key.
+ */
+static bool rds_message_can_coalesce(const struct rds_message *msg, const struct rds_message *first)
 {
 	return msg->header.len && msg->header.len <= first->header.len &&
 	       !msg->header.cookie && !msg->header.used_key &&
@@ -295,8 +367,18 @@ static bool rds_message_is_like(const struct rds_message *msg, const struct rds_
 	       rds_addr_equal(&msg->source, &first->source);
 }
 
-/* Moves the oldest message to @run, and those behind it that are like it and fit in @room. Only the
- * last may be shorter. Returns the length of them all.
+/**
+ * rds_inbox_take() - take the messages for one recvmsg() out of the inbox
+ * @rs: the socket
+ * @room: the most bytes to coalesce, or 0 for a single message
+ * @run: the list that receives the messages; nothing is added if the inbox is empty
+ *
+ * The oldest message is taken whatever its length. Those behind it follow while they can be
+ * coalesced with it and fit in @room. All have the same length, except that the last may be
+ * shorter. The caller passes them on to rds_inbox_recycle() or rds_inbox_put_back(), or frees them.
+ *
+ * Context: Takes the socket's lock.
+ * Return: the total length of the messages.
  */
 size_t rds_inbox_take(struct rds_sock *rs, size_t room, struct list_head *run)
 {
@@ -307,21 +389,22 @@ size_t rds_inbox_take(struct rds_sock *rs, size_t room, struct list_head *run)
 	spin_lock_bh(&rs->lock);
 	first = list_first_entry_or_null(&rs->inbox.messages, struct rds_message, node);
 	list_for_each_entry_safe(msg, next, &rs->inbox.messages, node) {
-		bool alike = len + msg->header.len <= room && rds_message_is_like(msg, first);
+		bool fits = len + msg->header.len <= room && rds_message_can_coalesce(msg, first);
 
-		if (count && !alike)
+		if (count && !fits)
 			break;
 		rds_inbox_remove(rs, msg);
 		list_add_tail(&msg->node, run);
 		len += msg->header.len;
-		if (++count == RDS_MAX_SEGMENTS || !alike || msg->header.len < first->header.len)
+		count++;
+		if (count == RDS_MAX_SEGMENTS || !fits || msg->header.len < first->header.len)
 			break;
 	}
 	rds_inbox_unlock(rs);
 	return len;
 }
 
-/* The reader is done with @msg. */
+/* Consumes @msg, which has been read. It is not cached while the cgroup is short of memory. */
 void rds_inbox_recycle(struct rds_sock *rs, struct rds_message *msg)
 {
 	size_t limit = READ_ONCE(rs->inbox.short_of_memory) ? 0 : READ_ONCE(rs->sk.sk_rcvbuf);
@@ -329,7 +412,7 @@ void rds_inbox_recycle(struct rds_sock *rs, struct rds_message *msg)
 	rds_recycler_give(&rs->received, msg, limit);
 }
 
-/* The reader's buffer was bad, which must not cost it the messages. */
+/* Returns messages to the front of the inbox, so that a bad user buffer does not lose them. */
 void rds_inbox_put_back(struct rds_sock *rs, struct list_head *taken)
 {
 	struct rds_message *msg;
@@ -342,7 +425,9 @@ void rds_inbox_put_back(struct rds_sock *rs, struct list_head *taken)
 	rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
 }
 
-/* Clears the port's mark too, so it must come before the port is given up. */
+/* Discards the unread messages of a closed socket. That clears the port's marks too, so it must be
+ * done before the port is unbound and another socket can have it.
+ */
 void rds_inbox_close(struct rds_sock *rs)
 {
 	struct rds_message *msg, *next;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* RDS_LIMITS: what these modules offer, and how large this socket's requests may be. */
+/* The RDS_LIMITS option: the features of these modules, and a socket's limits on sizes. */
 #include <linux/uaccess.h>
 
 #include "settings.h"
@@ -13,10 +13,14 @@ static int rds_limits_fill(struct rds_sock *rs, struct rds_limits *limits)
 {
 	const struct rds_key_ops *keys = rs->transport->keys;
 	u64 region = (u64)READ_ONCE(rds_settings.max_region_mib) * SZ_1M;
-	s64 window = keys ? keys->longest(rs->rn->net, &rs->name.addr) : region;
+	s64 window = region;
 
+	if (keys)
+		window = keys->max_len(rs->rn->net, &rs->name.addr);
 	if (window < 0)
 		return window;
+
+	/* With no adapter under the address, the CPU serves windows for peers on other routes. */
 	if (!window && rds_sock_has_spare_route(rs))
 		window = region;
 	*limits = (struct rds_limits) {
@@ -29,6 +33,7 @@ static int rds_limits_fill(struct rds_sock *rs, struct rds_limits *limits)
 	return 0;
 }
 
+/* Copies out as much of struct rds_limits as fits in @room, so that the struct can grow. */
 int rds_limits_get(struct rds_sock *rs, char __user *value, int room, int __user *len)
 {
 	struct rds_limits limits;
@@ -43,5 +48,7 @@ int rds_limits_get(struct rds_sock *rs, char __user *value, int room, int __user
 		return err;
 
 	room = min_t(int, room, sizeof(limits));
-	return copy_to_user(value, &limits, room) ? -EFAULT : put_user(room, len);
+	if (copy_to_user(value, &limits, room))
+		return -EFAULT;
+	return put_user(room, len);
 }

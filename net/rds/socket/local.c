@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Sending to this host. It all happens inside sendmsg(): the message goes
- * straight to the other socket, and the CPU runs its operations.
+/* Sending to a socket on this host.
+ *
+ * No peer, channel or link is involved, and everything happens inside sendmsg(). The CPU runs the
+ * message's operations, the message goes straight into the destination's inbox, and the sender's
+ * reports are queued before the call returns.
  */
 #include <linux/sched/mm.h>
 
@@ -11,8 +14,10 @@
 #include "socket/sock.h"
 #include "trace.h"
 
-/* A worker tells the sockets of a cgroup that it is full. A sender on this host need never let
- * that run, and so has the socket look for itself.
+/* Returns true if @port, which is on this host, is congested.
+ *
+ * When a cgroup fills up, a work item marks its sockets as congested. But a sender on this host
+ * might keep the CPU and never let that work run, so this has the socket check its cgroup directly.
  */
 bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)
 {
@@ -22,33 +27,42 @@ bool rds_local_is_congested(struct rds_net *rn, const struct rds_endpoint *port)
 	if (!rs)
 		return false;
 	if (rs->cgroup.memcg && !READ_ONCE(rs->inbox.congested))
-		rds_inbox_review(rs);
+		rds_inbox_recheck(rs);
 	congested = READ_ONCE(rs->inbox.congested);
 	sock_put(&rs->sk);
 	return congested;
 }
 
-/* A copy of @msg that is charged to @reader, if there is one; or NULL. */
+/* Returns a copy of @msg, or NULL if there is no memory. The copy is charged to the cgroup of
+ * @reader, unless that is NULL.
+ */
 static struct rds_message *rds_local_copy(struct rds_message *msg, const struct rds_sock *reader)
 {
 	u32 len = msg->header.len;
 	struct rds_message *copy;
 
-	copy = reader ? rds_cgroup_alloc_message(reader, len) : rds_message_alloc(len, GFP_KERNEL);
+	if (reader)
+		copy = rds_cgroup_alloc_message(reader, len);
+	else
+		copy = rds_message_alloc(len, GFP_KERNEL);
 	if (copy)
 		rds_message_copy(copy, msg);
 	return copy;
 }
 
-/* Makes *@msg fit to lie unread at @to. The reader must hold neither the sender's own pages,
- * nor memory that the sender's cgroup pays for.
+/* Replaces *@msg with a copy if the socket at @to may not hold the original. A message can stay
+ * unread for any length of time, so it must not keep the sender's own pages, or memory that is
+ * charged to a cgroup other than the reader's.
+ *
+ * Returns 0, or -ENOMEM with *@msg unchanged.
  */
-int rds_local_adopt(struct rds_sock *rs, const struct rds_endpoint *to, struct rds_message **msg)
+int rds_local_copy_if_needed(struct rds_sock *rs, const struct rds_endpoint *to,
+			     struct rds_message **msg)
 {
 	struct rds_sock *reader = rds_sock_lookup(rs->rn, to);
 	struct rds_message *copy = *msg;
 
-	if ((*msg)->borrowed || (reader && reader->cgroup.memcg != rs->cgroup.memcg))
+	if ((*msg)->has_user_pages || (reader && reader->cgroup.memcg != rs->cgroup.memcg))
 		copy = rds_local_copy(*msg, reader);
 	if (reader)
 		sock_put(&reader->sk);
@@ -60,27 +74,34 @@ int rds_local_adopt(struct rds_sock *rs, const struct rds_endpoint *to, struct r
 	return 0;
 }
 
-/* Consumes @transfer, if there is one. It runs only if all is @well so far. Returns
- * whether all still is.
+/* Runs, reports and frees @transfer, which may be NULL. If @ok is false, an earlier operation of
+ * the message has failed, and this one is reported as dropped without being run.
+ *
+ * Returns true if all of the message's operations so far have succeeded.
  */
 static bool rds_local_operate(struct rds_sock *rs, const struct rds_endpoint *to,
-			      const struct rds_message *msg, struct rds_transfer *transfer,
-			      bool well)
+			      const struct rds_message *msg, struct rds_transfer *transfer, bool ok)
 {
 	struct iov_iter data;
 
 	if (!transfer)
-		return well;
-	transfer->status = !well ? RDS_RDMA_DROPPED :
-			   rds_sock_operate(rs->rn, &to->addr, msg, &transfer->op,
-					    rds_transfer_iter(transfer, &data));
-	well = transfer->status == RDS_RDMA_SUCCESS;
+		return ok;
+
+	if (ok)
+		transfer->status = rds_sock_operate(rs->rn, &to->addr, msg, &transfer->op,
+						    rds_transfer_iter(transfer, &data));
+	else
+		transfer->status = RDS_RDMA_DROPPED;
+	ok = transfer->status == RDS_RDMA_SUCCESS;
+
 	rds_outbox_report(rs, transfer);
 	rds_transfer_free(transfer);
-	return well;
+	return ok;
 }
 
-/* The send has been committed, so lack of memory only means no answer. */
+/* Answers a ping that @rs has sent to this host. The send has been committed and cannot fail, so if
+ * there is no memory the ping simply goes unanswered.
+ */
 static void rds_local_ping(struct rds_sock *rs, const struct rds_addr *pinged)
 {
 	struct rds_message *pong;
@@ -99,7 +120,7 @@ static void rds_local_ping(struct rds_sock *rs, const struct rds_addr *pinged)
 	rds_inbox_deliver_local(rs->rn, &rs->name.addr, pong);
 }
 
-/* Returns false if the port has no socket. */
+/* Consumes @msg, by answering it or queuing it. Returns false if its port has no socket. */
 static bool rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *to,
 			       struct rds_message *msg)
 {
@@ -113,32 +134,48 @@ static bool rds_local_dispatch(struct rds_sock *rs, const struct rds_endpoint *t
 	return rds_inbox_deliver_local(rs->rn, &to->addr, msg);
 }
 
-/* Consumes @msg, and returns the status for a @receipt, which may be NULL. */
+/* Consumes @msg, and returns the status for its @receipt, which may be NULL. */
 static int rds_local_deliver(struct rds_sock *rs, const struct rds_endpoint *to,
 			     struct rds_message *msg, const struct rds_report *receipt)
 {
-	bool found = !msg->knock || rds_sock_is_at(rs->rn, &to->addr, to->port, NULL);
+	bool found = true;
+
+	if (msg->port_probe)
+		found = rds_sock_is_at(rs->rn, &to->addr, to->port, NULL);
 
 	if (msg->silent)
 		rds_message_put(msg);
 	else
 		found = rds_local_dispatch(rs, to, msg);
-	return !found && receipt && receipt->of_port ? RDS_RDMA_NO_PORT : RDS_RDMA_SUCCESS;
+
+	if (!found && receipt && receipt->reports_no_port)
+		return RDS_RDMA_NO_PORT;
+	return RDS_RDMA_SUCCESS;
 }
 
-/* The commit point of a send. Consumes @msg, which has no borrowed page, and @extras. */
+/**
+ * rds_local_send() - commit a send to this host
+ * @rs: the sending socket
+ * @to: the destination
+ * @msg: the message, which has been through rds_local_copy_if_needed(); consumed
+ * @extras: the message's operations, receipt and zero-copy state; all are consumed
+ *
+ * The message is delivered only if its operations succeed. Failures show only in the reports.
+ *
+ * Context: Process context, with no socket's lock held. May sleep.
+ */
 void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 		    struct rds_message *msg, const struct rds_extras *extras)
 {
 	int status = RDS_RDMA_DROPPED;
-	bool well;
+	bool ok;
 
 	msg->zone = rs->zone;
-	well = rds_local_operate(rs, to, msg, extras->transfer, true);
-	well = rds_local_operate(rs, to, msg, extras->atomic, well);
+	ok = rds_local_operate(rs, to, msg, extras->transfer, true);
+	ok = rds_local_operate(rs, to, msg, extras->atomic, ok);
 	rds_count(rs->rn, send_queued);
 	trace_rds_message_queue(&rs->name.addr, &to->addr, &msg->header);
-	if (well) {
+	if (ok) {
 		status = rds_local_deliver(rs, to, msg, extras->receipt);
 	} else {
 		trace_rds_message_drop(&rs->name.addr, &to->addr, &msg->header, RDS_DROP_FAILED);
@@ -147,13 +184,22 @@ void rds_local_send(struct rds_sock *rs, const struct rds_endpoint *to,
 
 	if (extras->receipt) {
 		extras->receipt->status = status;
-		rds_outbox_tell(rs, &rs->outbox.statuses, extras->receipt);
+		rds_outbox_add_report(rs, &rs->outbox.statuses, extras->receipt);
 	}
 	if (extras->zerocopy)
-		rds_zerocopy_settle(extras->zerocopy);
+		rds_zerocopy_complete(extras->zerocopy);
 }
 
-/* The send was committed long ago, so this waits for memory rather than fail. */
+/**
+ * rds_sock_deliver_moved() - deliver a queued message whose destination has moved to this host
+ * @msg: an outgoing message that has a sender and no operations, and has left its channel
+ *
+ * This delivers a copy, and sets the status of the message's receipt. The caller still owns @msg,
+ * and passes it to rds_sock_complete() next.
+ *
+ * Context: Process context. May sleep: the send succeeded long ago, so this waits for memory rather
+ * than fail.
+ */
 void rds_sock_deliver_moved(struct rds_message *msg)
 {
 	struct rds_endpoint to = { .addr = msg->peer->id.remote, .port = msg->header.dport };
@@ -162,13 +208,17 @@ void rds_sock_deliver_moved(struct rds_message *msg)
 	struct rds_message *copy;
 	int status;
 
-	while (!(copy = rds_local_copy(msg, reader)))
+	for (;;) {
+		copy = rds_local_copy(msg, reader);
+		if (copy)
+			break;
 		memalloc_retry_wait(GFP_KERNEL);
+	}
 	if (reader)
 		sock_put(&reader->sk);
 
 	copy->silent = msg->silent;
-	copy->knock = msg->knock;
+	copy->port_probe = msg->port_probe;
 	status = rds_local_deliver(rs, &to, copy, msg->receipt);
 	if (msg->receipt)
 		msg->receipt->status = status;

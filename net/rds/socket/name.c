@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Socket addresses as applications give and get them; connect and getname. */
+/* Parsing of the socket addresses that applications pass in, and connect() and getname(). */
 #include "socket/sock.h"
 
-/* Reads either family, and judges only the family and the length. */
+/* Converts an IPv4 or IPv6 socket address to @endpoint. Only the family and the length are checked.
+ * Returns 0, -EINVAL if @len is too short, or -EAFNOSUPPORT.
+ */
 int rds_name_parse(const void *name, int len, struct rds_endpoint *endpoint)
 {
 	const union rds_sockaddr *from = name;
@@ -44,23 +46,25 @@ static bool rds_addr_lacks_scope(const struct rds_addr *addr)
 	return rds_addr_is_link_local(addr) && !addr->scope;
 }
 
-/* For bind and sendmsg, to which every fault in a name is EINVAL. */
-int rds_name_parse_unicast(const void *name, int len,
-			   struct rds_endpoint *endpoint)
+/* Like rds_name_parse(), but the address must be unicast, and have a scope if it is link-local.
+ * Every fault gives -EINVAL, as bind() and sendmsg() require.
+ */
+int rds_name_parse_unicast(const void *name, int len, struct rds_endpoint *endpoint)
 {
-	if (rds_name_parse(name, len, endpoint) ||
-	    !rds_addr_is_unicast(&endpoint->addr) ||
-	    rds_addr_lacks_scope(&endpoint->addr))
+	if (rds_name_parse(name, len, endpoint))
+		return -EINVAL;
+	if (!rds_addr_is_unicast(&endpoint->addr) || rds_addr_lacks_scope(&endpoint->addr))
 		return -EINVAL;
 	return 0;
 }
 
-/* These two are all zeroes while the socket has no such name. */
+/* Returns the address and port that the socket is bound to, or zeroes if it is not bound. */
 struct rds_endpoint rds_sock_name(struct rds_sock *rs)
 {
 	return rds_sock_is_bound(rs) ? rs->name : (struct rds_endpoint) {};
 }
 
+/* Returns the destination that connect() has set, or zeroes if the socket is not connected. */
 struct rds_endpoint rds_sock_default_destination(struct rds_sock *rs)
 {
 	struct rds_endpoint destination;
@@ -71,7 +75,7 @@ struct rds_endpoint rds_sock_default_destination(struct rds_sock *rs)
 	return destination;
 }
 
-/* Unlike bind and sendmsg, connect tells one fault from another. */
+/* Unlike bind() and sendmsg(), connect() has different errors for different bad addresses. */
 static int rds_connect_check(sa_family_t family, const struct rds_addr *addr)
 {
 	if (rds_addr_is_unicast(addr))
@@ -81,20 +85,22 @@ static int rds_connect_check(sa_family_t family, const struct rds_addr *addr)
 	return rds_addr_v4(addr) ? -EINVAL : -EDESTADDRREQ;
 }
 
-/* Only records a default destination. */
+/* connect() only records a default destination. It sends nothing, and opens no link. */
 int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int len, int flags)
 {
 	struct rds_sock *rs = rds_sk(sock->sk);
 	struct rds_endpoint to;
 	int err;
 
-	err = rds_name_parse(name, len, &to) ?:
-	      rds_connect_check(name->sa_family, &to.addr);
+	err = rds_name_parse(name, len, &to);
+	if (err)
+		return err;
+	err = rds_connect_check(name->sa_family, &to.addr);
 	if (err)
 		return err;
 
 	lock_sock(&rs->sk);
-	if (rs->home && rds_addr_scopes_differ(&rs->name.addr, &to.addr)) {
+	if (rs->laddr && rds_addr_scopes_differ(&rs->name.addr, &to.addr)) {
 		err = -EINVAL;
 	} else {
 		spin_lock_bh(&rs->lock);
@@ -112,13 +118,15 @@ int rds_getname(struct socket *sock, struct sockaddr *name, int peer)
 	struct rds_endpoint remote = rds_sock_default_destination(rs);
 	bool connected = !ipv6_addr_any(&remote.addr.ip);
 
-	if (peer)
-		return connected ? rds_addr_to_sockaddr(&remote.addr, remote.port, to) :
-				   -ENOTCONN;
+	if (peer) {
+		if (!connected)
+			return -ENOTCONN;
+		return rds_addr_to_sockaddr(&remote.addr, remote.port, to);
+	}
 	if (rds_sock_is_bound(rs))
 		return rds_addr_to_sockaddr(&rs->name.addr, rs->name.port, to);
 
-	/* Zeroes, in the destination's family if there is one. */
+	/* An unbound socket's name is all zeroes, but has its destination's family if connected. */
 	memset(to, 0, sizeof(*to));
 	if (connected)
 		to->any.sa_family = rds_addr_is_v4(&remote.addr) ? AF_INET : AF_INET6;

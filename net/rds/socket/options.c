@@ -1,24 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Socket options and ioctls. */
+/* setsockopt(), getsockopt() and ioctl(). This file copies in and checks the arguments, and mostly
+ * leaves the work to others. The options of level SOL_SOCKET are in socket/generic.c.
+ */
 #include <linux/rds_ext.h>
 #include <linux/uaccess.h>
 #include <asm/ioctls.h>
 
-#include "channel/link.h"
+#include "netns.h"
+#include "registry.h"
 #include "socket/memory.h"
 
+/* Copies in an option's value, which must be exactly @size bytes long. */
 static int rds_option_exact(void *to, size_t size, sockptr_t value, unsigned int len)
 {
 	if (len != size)
 		return -EINVAL;
-	return copy_from_sockptr(to, value, size) ? -EFAULT : 0;
+	if (copy_from_sockptr(to, value, size))
+		return -EFAULT;
+	return 0;
 }
 
-static int rds_option_int(int *to, sockptr_t value, unsigned int len)
-{
-	return rds_option_exact(to, sizeof(*to), value, min_t(size_t, len, sizeof(*to)));
-}
-
+/* Handles RDS_CANCEL_SENT_TO. As on stock, port 0 selects the pings and is not a wildcard. A
+ * program that cancels its pings must not lose its other messages, which is why RDS_CANCEL_HOST is
+ * a separate option.
+ */
 static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	union rds_sockaddr name;
@@ -37,7 +42,7 @@ static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int len
 	if (copy_from_sockptr(&name, value, len))
 		return -EFAULT;
 
-	/* Old programs leave the family out. Then the length decides. */
+	/* Old programs do not set the family, so the length decides unless it is AF_INET. */
 	if (name.any.sa_family != AF_INET)
 		name.any.sa_family = len == sizeof(name.v4) ? AF_INET : AF_INET6;
 	rds_name_parse(&name, len, &to);
@@ -46,7 +51,7 @@ static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int len
 	return 0;
 }
 
-/* For the options of a bound socket that take a unicast socket address. */
+/* Copies in a unicast socket address, for an option that needs a bound socket. */
 static int rds_option_name(struct rds_sock *rs, sockptr_t value, unsigned int len,
 			   struct rds_endpoint *endpoint)
 {
@@ -57,14 +62,17 @@ static int rds_option_name(struct rds_sock *rs, sockptr_t value, unsigned int le
 		return -EFAULT;
 	if (rds_name_parse_unicast(&name, len, endpoint))
 		return -EINVAL;
-	return rds_sock_is_bound(rs) ? 0 : -ENOTCONN;
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	return 0;
 }
 
 static int rds_set_cancel_host(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_endpoint host;
-	int err = rds_option_name(rs, value, len, &host);
+	int err;
 
+	err = rds_option_name(rs, value, len, &host);
 	if (err)
 		return err;
 	rds_outbox_cancel_host(rs, &host.addr);
@@ -75,11 +83,12 @@ static int rds_set_cancel_host(struct rds_sock *rs, sockptr_t value, unsigned in
 static int rds_set_port_watch(struct rds_sock *rs, int option, sockptr_t value, unsigned int len)
 {
 	struct rds_endpoint name;
-	int err = rds_option_name(rs, value, len, &name);
+	int err;
 
+	err = rds_option_name(rs, value, len, &name);
 	if (err)
 		return err;
-	if (name.port <= RDS_PORT_PROBE)
+	if (name.port <= RDS_PORT_CTL_PING)
 		return -EINVAL;
 	if (option == RDS_PORT_UNWATCH)
 		return rds_port_monitor_remove(rs, &name);
@@ -88,8 +97,9 @@ static int rds_set_port_watch(struct rds_sock *rs, int option, sockptr_t value, 
 
 static int rds_set_peer_down_ms(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
-	int ms, err = rds_option_exact(&ms, sizeof(ms), value, len);
+	int ms, err;
 
+	err = rds_option_exact(&ms, sizeof(ms), value, len);
 	if (err)
 		return err;
 	if (ms && (ms < RDS_MIN_PEER_DOWN_MS || ms > RDS_MAX_PEER_DOWN_MS))
@@ -101,8 +111,9 @@ static int rds_set_peer_down_ms(struct rds_sock *rs, sockptr_t value, unsigned i
 static int rds_set_cancel_token(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_cancel_token_args args;
-	int err = rds_option_exact(&args, sizeof(args), value, len);
+	int err;
 
+	err = rds_option_exact(&args, sizeof(args), value, len);
 	if (err)
 		return err;
 	if (!args.user_token || args.flags)
@@ -114,19 +125,23 @@ static int rds_set_cancel_token(struct rds_sock *rs, sockptr_t value, unsigned i
 	return err;
 }
 
-/* A key is good from any peer. The destination matters only if registering needs a link. */
+/* Handles RDS_GET_MR_FOR_DEST. A key works for any peer, so the destination matters only if the
+ * adapter needs a link in order to register keys.
+ */
 static int rds_get_mr_for_dest(struct rds_sock *rs, const struct rds_get_mr_for_dest_args *args)
 {
 	struct rds_get_mr_args plain = { args->vec, args->cookie_addr, args->flags };
-	struct rds_binding binding;
+	struct rds_binding binding = {};
 	struct rds_endpoint to;
 	int err;
 
 	err = rds_cookie_get(rs, &plain, &binding);
-	if (err == -EAGAIN &&
-	    !rds_name_parse_unicast(&args->dest_addr, sizeof(args->dest_addr), &to))
+	if (err != -EAGAIN)
+		return err;
+
+	if (!rds_name_parse_unicast(&args->dest_addr, sizeof(args->dest_addr), &to))
 		rds_sock_request_link(rs, &to);
-	return err;
+	return -EAGAIN;
 }
 
 union rds_memory_args {
@@ -140,36 +155,61 @@ union rds_memory_args {
 	struct rds_sync_args sync;
 };
 
+/* Returns the size of a memory option's argument, or 0 if @option is not a memory option. */
+static size_t rds_memory_args_size(int option)
+{
+	switch (option) {
+	case RDS_GET_MR:
+		return sizeof_field(union rds_memory_args, get);
+	case RDS_GET_MR_FOR_DEST:
+		return sizeof_field(union rds_memory_args, get_for_dest);
+	case RDS_FREE_MR:
+		return sizeof_field(union rds_memory_args, free);
+	case RDS_REGION_ADD:
+		return sizeof_field(union rds_memory_args, add_region);
+	case RDS_REGION_FREE:
+		return sizeof_field(union rds_memory_args, free_region);
+	case RDS_REGION_SHARE:
+		return sizeof_field(union rds_memory_args, share_region);
+	case RDS_WINDOW_BIND:
+		return sizeof_field(union rds_memory_args, window);
+	case RDS_SYNC:
+		return sizeof_field(union rds_memory_args, sync);
+	default:
+		return 0;
+	}
+}
+
 static int rds_set_memory(struct rds_sock *rs, int option, sockptr_t value, unsigned int len)
 {
+	size_t size = rds_memory_args_size(option);
 	union rds_memory_args args;
-	struct rds_binding binding;
+	struct rds_binding binding = {};
+	int err;
+
+	if (!size)
+		return -ENOPROTOOPT;
+	err = rds_option_exact(&args, size, value, len);
+	if (err)
+		return err;
 
 	switch (option) {
 	case RDS_GET_MR:
-		return rds_option_exact(&args, sizeof(args.get), value, len) ?:
-		       rds_cookie_get(rs, &args.get, &binding);
+		return rds_cookie_get(rs, &args.get, &binding);
 	case RDS_GET_MR_FOR_DEST:
-		return rds_option_exact(&args, sizeof(args.get_for_dest), value, len) ?:
-		       rds_get_mr_for_dest(rs, &args.get_for_dest);
+		return rds_get_mr_for_dest(rs, &args.get_for_dest);
 	case RDS_FREE_MR:
-		return rds_option_exact(&args, sizeof(args.free), value, len) ?:
-		       rds_cookie_free(rs, &args.free);
+		return rds_cookie_free(rs, &args.free);
 	case RDS_REGION_ADD:
-		return rds_option_exact(&args, sizeof(args.add_region), value, len) ?:
-		       rds_sock_add_region(rs, &args.add_region);
+		return rds_sock_add_region(rs, &args.add_region);
 	case RDS_REGION_FREE:
-		return rds_option_exact(&args, sizeof(args.free_region), value, len) ?:
-		       rds_sock_free_region(rs, &args.free_region);
+		return rds_sock_free_region(rs, &args.free_region);
 	case RDS_REGION_SHARE:
-		return rds_option_exact(&args, sizeof(args.share_region), value, len) ?:
-		       rds_sock_share_region(rs, &args.share_region);
+		return rds_sock_share_region(rs, &args.share_region);
 	case RDS_WINDOW_BIND:
-		return rds_option_exact(&args, sizeof(args.window), value, len) ?:
-		       rds_sock_bind_window(rs, &args.window);
+		return rds_sock_bind_window(rs, &args.window);
 	case RDS_SYNC:
-		return rds_option_exact(&args, sizeof(args.sync), value, len) ?:
-		       rds_sock_sync(rs, &args.sync);
+		return rds_sock_sync(rs, &args.sync);
 	default:
 		return -ENOPROTOOPT;
 	}
@@ -177,17 +217,21 @@ static int rds_set_memory(struct rds_sock *rs, int option, sockptr_t value, unsi
 
 static int rds_set_recverr(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
-	int on, err = rds_option_int(&on, value, len);
+	int on, err;
 
-	if (!err)
-		WRITE_ONCE(rs->recverr, !!on);
-	return err;
+	/* The value may be longer than an int, and the excess is ignored. */
+	err = rds_option_exact(&on, sizeof(on), value, min_t(size_t, len, sizeof(on)));
+	if (err)
+		return err;
+	WRITE_ONCE(rs->recverr, !!on);
+	return 0;
 }
 
 static int rds_set_segment(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
-	int size, err = rds_option_exact(&size, sizeof(size), value, len);
+	int size, err;
 
+	err = rds_option_exact(&size, sizeof(size), value, len);
 	if (err)
 		return err;
 	if (size < 0 || size > RDS_MAX_PAYLOAD)
@@ -198,30 +242,36 @@ static int rds_set_segment(struct rds_sock *rs, sockptr_t value, unsigned int le
 
 static int rds_set_gro(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
-	int on, err = rds_option_exact(&on, sizeof(on), value, len);
+	int on, err;
 
-	if (!err)
-		WRITE_ONCE(rs->gro, !!on);
-	return err;
+	err = rds_option_exact(&on, sizeof(on), value, len);
+	if (err)
+		return err;
+	WRITE_ONCE(rs->gro, !!on);
+	return 0;
 }
 
-/* Programs pass either an int or the 64-bit mask that the manual spoke of. */
-static int rds_set_monitor(struct rds_sock *rs, sockptr_t value, unsigned int len)
+/* Handles RDS_CONG_MONITOR. Programs pass either an int or the 64-bit mask that stock's manual
+ * describes. In both forms, any value but 0 turns the monitor on for all ports.
+ */
+static int rds_set_cong_monitor(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	size_t size = len == sizeof(u64) ? sizeof(u64) : sizeof(int);
 	u64 on = 0;
 	int err;
 
 	err = rds_option_exact(&on, size, value, min_t(size_t, len, size));
-	if (!err)
-		rds_congestion_monitor(rs, on);
-	return err;
+	if (err)
+		return err;
+	rds_congestion_monitor(rs, on);
+	return 0;
 }
 
 static int rds_set_peer_monitor(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
-	int on, err = rds_option_exact(&on, sizeof(on), value, len);
+	int on, err;
 
+	err = rds_option_exact(&on, sizeof(on), value, len);
 	if (err)
 		return err;
 	if (!rds_sock_is_bound(rs))
@@ -230,6 +280,7 @@ static int rds_set_peer_monitor(struct rds_sock *rs, sockptr_t value, unsigned i
 	return 0;
 }
 
+/* Handles SO_TIMESTAMP at level SOL_RDS. Even a wrong length gives -EFAULT. */
 static int rds_set_timestamp(struct rds_sock *rs, int option, sockptr_t value,
 			     unsigned int len)
 {
@@ -244,15 +295,18 @@ static int rds_set_timestamp(struct rds_sock *rs, int option, sockptr_t value,
 	return 0;
 }
 
-/* The setting is kept in one word, so that a reader needs no lock. */
+/* Handles SO_RDS_MSG_RXPATH_LATENCY. The setting is stored in one word, so that the receive path
+ * can read it without a lock.
+ */
 static int rds_set_trace(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_rx_trace_so asked, used = {};
 	u32 setting;
 
 	static_assert(sizeof(used) == sizeof(setting));
-	if (rds_option_exact(&asked, sizeof(asked), value, len) ||
-	    asked.rx_traces > RDS_MSG_RX_DGRAM_TRACE_MAX)
+	if (rds_option_exact(&asked, sizeof(asked), value, len))
+		return -EFAULT;
+	if (asked.rx_traces > RDS_MSG_RX_DGRAM_TRACE_MAX)
 		return -EFAULT;
 
 	for (; used.rx_traces < asked.rx_traces; used.rx_traces++) {
@@ -269,8 +323,7 @@ static int rds_set_trace(struct rds_sock *rs, sockptr_t value, unsigned int len)
 	return 0;
 }
 
-static int rds_preset_transport(struct rds_sock *rs, sockptr_t value,
-				unsigned int len)
+static int rds_set_transport_locked(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	int type, err;
 
@@ -284,7 +337,9 @@ static int rds_preset_transport(struct rds_sock *rs, sockptr_t value,
 
 	rs->transport = rds_transport_load(type);
 	rs->chose_transport = rs->transport;
-	return rs->transport ? 0 : -ENOPROTOOPT;
+	if (!rs->transport)
+		return -ENOPROTOOPT;
+	return 0;
 }
 
 static int rds_set_transport(struct rds_sock *rs, sockptr_t value, unsigned int len)
@@ -292,7 +347,7 @@ static int rds_set_transport(struct rds_sock *rs, sockptr_t value, unsigned int 
 	int err;
 
 	lock_sock(&rs->sk);
-	err = rds_preset_transport(rs, value, len);
+	err = rds_set_transport_locked(rs, value, len);
 	release_sock(&rs->sk);
 	return err;
 }
@@ -327,9 +382,12 @@ static int rds_set_reset_v4(struct rds_sock *rs, sockptr_t value)
 static int rds_set_reset_v6(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds6_reset reset;
+	int err;
 
-	return rds_option_exact(&reset, sizeof(reset), value, len) ?:
-	       rds_reset_links(rs, &reset);
+	err = rds_option_exact(&reset, sizeof(reset), value, len);
+	if (err)
+		return err;
+	return rds_reset_links(rs, &reset);
 }
 
 int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
@@ -341,6 +399,8 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 		return rds_set_generic_option(sock, option, value, len);
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
+
+	/* RDS_CONN_RESET has the same value as SO_RDS_TRANSPORT, and differs only in its length. */
 	if (option == RDS_CONN_RESET && len == sizeof(struct rds_reset))
 		return rds_set_reset_v4(rs, value);
 
@@ -365,7 +425,7 @@ int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value,
 	case RDS_RECVERR:
 		return rds_set_recverr(rs, value, len);
 	case RDS_CONG_MONITOR:
-		return rds_set_monitor(rs, value, len);
+		return rds_set_cong_monitor(rs, value, len);
 	case SO_RDS_TRANSPORT:
 	case SO_RDS_TRANSPORT_UEK:
 		return rds_set_transport(rs, value, len);
@@ -444,7 +504,9 @@ int rds_ioctl(struct socket *sock, unsigned int command, unsigned long arg)
 
 	switch (command) {
 	case SIOCRDSSETTOS:
-		return get_user(tos, user_tos) ? -EFAULT : rds_lane_choose(rs, tos);
+		if (get_user(tos, user_tos))
+			return -EFAULT;
+		return rds_lane_choose(rs, tos);
 	case SIOCRDSGETTOS:
 		return put_user(READ_ONCE(rs->tos), user_tos);
 	case SIOCINQ:

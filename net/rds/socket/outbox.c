@@ -1,6 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a socket has sent and still answers for: its messages, their operations, and the reports
- * that it is owed. socket/sndbuf.c says how much of them there may be.
+/* The outbox: a socket's record of what it has sent to other hosts, and of the reports that the
+ * application has yet to read.
+ *
+ * A channel owns a message while it is being delivered. But the socket must still be able to find
+ * the message in order to cancel it, and must know when its operations have ended. So:
+ *
+ * 1. rds_outbox_add() waits for room in the send buffer (socket/sndbuf.c), charges the message, and
+ *    lists it and its operations in the outbox. The message takes a reference to the socket.
+ * 2. The sender queues the message on its flow, and the channel transmits it.
+ * 3. If a transfer ends ahead of its message, the channel calls rds_sock_report().
+ * 4. When the message has been acknowledged, dropped or canceled, the channel calls
+ *    rds_sock_complete(). That queues its reports, uncharges it and takes it off the list.
+ * 5. recvmsg() peeks at the reports, copies them out, and then consumes them.
+ *
+ * Reports are allocated by the send that asks for them, so steps 3 and 4 cannot fail. The outbox's
+ * lists are under the socket's lock.
  */
 #include "counters.h"
 #include "memory/transfer.h"
@@ -8,29 +22,30 @@
 #include "socket/sock.h"
 #include "trace.h"
 
-/* Beyond this many unread reports of one kind, sends wait as they do for the send buffer. */
+/* With this many unread statuses or zero-copy completions, sends wait as for a full send buffer. */
 #define RDS_MAX_REPORTS		65536
 
-bool rds_outbox_takes_status(const struct rds_sock *rs)
+bool rds_outbox_has_status_room(const struct rds_sock *rs)
 {
 	return READ_ONCE(rs->outbox.statuses.count) < RDS_MAX_REPORTS;
 }
 
-static bool rds_outbox_takes_reports(const struct rds_sock *rs)
+static bool rds_outbox_has_report_room(const struct rds_sock *rs)
 {
-	return rds_outbox_takes_status(rs) && READ_ONCE(rs->outbox.returns.count) < RDS_MAX_REPORTS;
+	return rds_outbox_has_status_room(rs) &&
+	       READ_ONCE(rs->outbox.zerocopy_reports.count) < RDS_MAX_REPORTS;
 }
 
-/* Returns whether the socket is writable. The caller holds its lock. */
+/* Returns true if the socket is writable. The caller holds the socket's lock. */
 bool rds_outbox_poll(struct rds_sock *rs)
 {
-	return rds_outbox_takes_reports(rs) && rds_sndbuf_poll(rs);
+	return rds_outbox_has_report_room(rs) && rds_sndbuf_poll(rs);
 }
 
 static bool rds_outbox_has_room(struct rds_sock *rs, const struct rds_addr *to)
 {
 	lockdep_assert_held(&rs->lock);
-	return rds_outbox_takes_reports(rs) && rds_sndbuf_has_room(rs, to);
+	return rds_outbox_has_report_room(rs) && rds_sndbuf_has_room(rs, to);
 }
 
 static bool rds_outbox_check_room(struct rds_sock *rs, const struct rds_addr *to)
@@ -43,7 +58,9 @@ static bool rds_outbox_check_room(struct rds_sock *rs, const struct rds_addr *to
 	return has_room;
 }
 
-/* A send has found no room. Returns 0 when it is worth looking again. */
+/* Waits after a send has found no room for @to. Returns 0 once there has been room, but another
+ * sender may take it first.
+ */
 static int rds_outbox_wait(struct rds_sock *rs, const struct rds_addr *to, long *timeout)
 {
 	rds_count(rs->rn, send_queue_full);
@@ -52,8 +69,9 @@ static int rds_outbox_wait(struct rds_sock *rs, const struct rds_addr *to, long 
 	return rds_wait_to_send(rs, *sk_sleep(&rs->sk), rds_outbox_check_room(rs, to), timeout);
 }
 
-/* Waits until a message may go to @to, which is an address of this host. It will take no room,
- * but a socket that has none for any host is not writable, and so sends nothing.
+/* Waits until a message may be sent to @to, which is an address of this host. Such a message is
+ * never charged to the send buffer. But a socket whose total or whose report queue is full is not
+ * writable, and so must not send to this host either.
  */
 int rds_outbox_admit_local(struct rds_sock *rs, const struct rds_addr *to, long *timeout)
 {
@@ -63,11 +81,15 @@ int rds_outbox_admit_local(struct rds_sock *rs, const struct rds_addr *to, long 
 	rds_sndbuf_note_send(rs, to);
 	has_room = rds_outbox_has_room(rs, to);
 	if (!has_room)
-		rds_sndbuf_plan_retry(rs);
+		rds_sndbuf_arm_retry(rs);
 	spin_unlock_bh(&rs->lock);
-	return has_room ? 0 : rds_outbox_wait(rs, to, timeout);
+
+	if (has_room)
+		return 0;
+	return rds_outbox_wait(rs, to, timeout);
 }
 
+/* Provides the spare destination that rds_sndbuf_charge() cannot allocate under the spinlock. */
 static int rds_outbox_preallocate(struct rds_sock *rs)
 {
 	struct rds_destination *destination = kmalloc_obj(*destination, GFP_KERNEL_ACCOUNT);
@@ -81,15 +103,16 @@ static int rds_outbox_preallocate(struct rds_sock *rs)
 	return 0;
 }
 
+/* Lists an operation, with a serial number that tells a fence whether it must wait for it. */
 static void rds_outbox_add_operation(struct rds_outbox *outbox, struct rds_transfer *transfer)
 {
 	if (!transfer)
 		return;
-	transfer->number = ++outbox->last_operation;
+	transfer->fence_seq = ++outbox->last_operation;
 	list_add_tail(&transfer->sender_node, &outbox->operations);
 }
 
-static void rds_outbox_list(struct rds_sock *rs, struct rds_message *msg)
+static void rds_outbox_add_message(struct rds_sock *rs, struct rds_message *msg)
 {
 	lockdep_assert_held(&rs->lock);
 	sock_hold(&rs->sk);
@@ -98,7 +121,19 @@ static void rds_outbox_list(struct rds_sock *rs, struct rds_message *msg)
 	rs->outbox.count++;
 }
 
-/* Charges @msg to the socket. After this has succeeded, the send must not fail. */
+/**
+ * rds_outbox_add() - charge a message for another host to its socket
+ * @rs: the sending socket
+ * @msg: the message, with its peer, operations, receipt and tokens set
+ * @timeout: the jiffies that the call may wait for room; updated
+ *
+ * This also sets the message's flow. Only completion undoes the charge, so after a success the
+ * caller must queue the message on that flow.
+ *
+ * Context: Process context. May sleep. Takes the socket's lock.
+ * Return: 0; -EAGAIN if there is no room and *@timeout is 0; -ETIMEDOUT, -ERESTARTSYS or -EPIPE if
+ * the timeout, a signal or shutdown() ended the wait; or -ENOMEM.
+ */
 int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 {
 	const struct rds_addr *to = &msg->peer->id.remote;
@@ -111,29 +146,36 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_message *msg, long *timeout)
 		spin_lock_bh(&rs->lock);
 		rds_sndbuf_note_send(rs, to);
 		has_room = rds_outbox_has_room(rs, to);
-		if (has_room && rds_sndbuf_charge(rs, to, msg))
-			break;
-		if (!has_room)
-			rds_sndbuf_plan_retry(rs);
-		spin_unlock_bh(&rs->lock);
-
-		err = has_room ? rds_outbox_preallocate(rs) : rds_outbox_wait(rs, to, timeout);
+		if (has_room) {
+			if (rds_sndbuf_charge(rs, to, msg))
+				break;
+			spin_unlock_bh(&rs->lock);
+			err = rds_outbox_preallocate(rs);
+		} else {
+			rds_sndbuf_arm_retry(rs);
+			spin_unlock_bh(&rs->lock);
+			err = rds_outbox_wait(rs, to, timeout);
+		}
 		if (err)
 			return err;
 	}
-	rds_outbox_list(rs, msg);
+
+	/* The message is charged, and the socket's lock is still held. */
+	rds_outbox_add_message(rs, msg);
 	rds_tokens_insert(rs, msg);
 	rds_outbox_add_operation(outbox, msg->transfer);
 	rds_outbox_add_operation(outbox, msg->atomic);
 
-	/* These reports wait for the ack. */
+	/* A receipt or a zero-copy completion has to wait for the ack, so ask for a prompt one. */
 	if (msg->receipt || msg->zerocopy)
 		msg->header.flags |= RDS_FLAG_ACK_WANTED;
 	spin_unlock_bh(&rs->lock);
 	return 0;
 }
 
-/* The first of @segments has been added. The others go with it, as its bytes would have. */
+/* Adds the rest of @segments, whose first message rds_outbox_add() has accepted. They need no room
+ * of their own, just as the same bytes would not if they were part of that first message.
+ */
 void rds_outbox_add_segments(struct rds_sock *rs, struct list_head *segments)
 {
 	struct rds_message *first = list_first_entry(segments, struct rds_message, node);
@@ -146,7 +188,7 @@ void rds_outbox_add_segments(struct rds_sock *rs, struct list_head *segments)
 		segment->outgoing = true;
 		segment->peer = first->peer;
 		segment->flow = first->flow;
-		rds_outbox_list(rs, segment);
+		rds_outbox_add_message(rs, segment);
 		usage.payload += segment->header.len;
 		usage.memory += segment->truesize;
 		count++;
@@ -156,7 +198,9 @@ void rds_outbox_add_segments(struct rds_sock *rs, struct list_head *segments)
 	spin_unlock_bh(&rs->lock);
 }
 
-/* For SIOCOUTQ. Programs wait for it to be 0, so even empty messages must show. */
+/* Returns the value of SIOCOUTQ. Programs wait for it to reach 0, so it is never less than the
+ * number of unacknowledged messages, even if they are empty.
+ */
 int rds_outbox_unacked(struct rds_sock *rs)
 {
 	size_t bytes;
@@ -175,7 +219,7 @@ static void rds_outbox_unlock(struct rds_sock *rs, bool wake_writers)
 		rds_sock_wake(rs, EPOLLOUT | EPOLLWRNORM);
 }
 
-/* For a list of the outbox, or one that has been taken from it. */
+/* Tests a list that is under the socket's lock: one of the outbox's, or a cancel's private list. */
 bool rds_outbox_is_empty(struct rds_sock *rs, const struct list_head *list)
 {
 	bool empty;
@@ -186,11 +230,13 @@ bool rds_outbox_is_empty(struct rds_sock *rs, const struct list_head *list)
 	return empty;
 }
 
-/* Takes over @report, which has its status, for one of the socket's queues. Returns true if it
- * was wanted, and so a reader is to be woken.
+/* Takes over @report, whose status is set, and appends it to @queue. The report is freed instead if
+ * the socket is closed, or if it tells of a success and only failures were asked for.
+ *
+ * Returns true if the report was queued, in which case the caller should wake readers.
  */
-bool rds_outbox_tell_locked(struct rds_sock *rs, struct rds_reports *queue,
-			    struct rds_report *report)
+bool rds_outbox_add_report_locked(struct rds_sock *rs, struct rds_reports *queue,
+				  struct rds_report *report)
 {
 	lockdep_assert_held(&rs->lock);
 	if (rs->closed || (report->only_failure && report->status == RDS_RDMA_SUCCESS)) {
@@ -202,19 +248,22 @@ bool rds_outbox_tell_locked(struct rds_sock *rs, struct rds_reports *queue,
 	return true;
 }
 
-void rds_outbox_tell(struct rds_sock *rs, struct rds_reports *queue,
-		     struct rds_report *report)
+/* Takes over @report, queues it if it is wanted, and wakes readers. Takes the socket's lock. */
+void rds_outbox_add_report(struct rds_sock *rs, struct rds_reports *queue,
+			   struct rds_report *report)
 {
 	bool wanted;
 
 	spin_lock_bh(&rs->lock);
-	wanted = rds_outbox_tell_locked(rs, queue, report);
+	wanted = rds_outbox_add_report_locked(rs, queue, report);
 	spin_unlock_bh(&rs->lock);
 	if (wanted)
 		rds_sock_wake(rs, EPOLLIN | EPOLLRDNORM);
 }
 
-/* For an operation that has its status. It is done with its pages before that is told. */
+/* Reports the status of an operation that has ended. Its pages are unpinned first, because the
+ * application may reuse them as soon as it sees the status. May sleep.
+ */
 void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer)
 {
 	struct rds_report *report = transfer->report;
@@ -225,14 +274,29 @@ void rds_outbox_report(struct rds_sock *rs, struct rds_transfer *transfer)
 		return;
 	report->status = transfer->status;
 	transfer->report = NULL;
-	rds_outbox_tell(rs, &rs->outbox.statuses, report);
+	rds_outbox_add_report(rs, &rs->outbox.statuses, report);
 }
 
-/* Room comes before the status, and the status before the end of a fence. */
-static void rds_outbox_end_operation(struct rds_sock *rs, struct rds_transfer *transfer)
+/**
+ * rds_sock_report() - complete an operation that was sent to another host
+ * @sk: the socket that sent it
+ * @transfer: the operation, with its final status; this function frees it
+ *
+ * The order of the steps is visible to the application. One that reads the status must find the
+ * room in the send buffer, and one that returns from a fence must find the status.
+ *
+ * Context: Takes the socket's lock, so the caller must not hold a channel's. May sleep if the
+ * operation's pages are still pinned.
+ */
+void rds_sock_report(struct sock *sk, struct rds_transfer *transfer)
 {
+	struct rds_sock *rs = rds_sk(sk);
+	bool wake_writers;
+
 	spin_lock_bh(&rs->lock);
-	rds_outbox_unlock(rs, rds_sndbuf_credit_operation(rs, transfer));
+	wake_writers = rds_sndbuf_credit_operation(rs, transfer);
+	rds_outbox_unlock(rs, wake_writers);
+
 	rds_outbox_report(rs, transfer);
 
 	spin_lock_bh(&rs->lock);
@@ -240,15 +304,11 @@ static void rds_outbox_end_operation(struct rds_sock *rs, struct rds_transfer *t
 	if (wq_has_sleeper(&rs->outbox.released))
 		wake_up_all(&rs->outbox.released);
 	spin_unlock_bh(&rs->lock);
-}
 
-/* Takes over an operation that went to another host, and has its status. */
-void rds_sock_report(struct sock *sk, struct rds_transfer *transfer)
-{
-	rds_outbox_end_operation(rds_sk(sk), transfer);
 	rds_transfer_free(transfer);
 }
 
+/* Returns true if all operations with serial numbers up to @last have ended. */
 static bool rds_outbox_has_ended(struct rds_sock *rs, u64 last)
 {
 	struct rds_transfer *oldest;
@@ -256,12 +316,14 @@ static bool rds_outbox_has_ended(struct rds_sock *rs, u64 last)
 
 	spin_lock_bh(&rs->lock);
 	oldest = list_first_entry_or_null(&rs->outbox.operations, struct rds_transfer, sender_node);
-	ended = !oldest || oldest->number > last;
+	ended = !oldest || oldest->fence_seq > last;
 	spin_unlock_bh(&rs->lock);
 	return ended;
 }
 
-/* Waits until the operations that were sent before the call have ended. */
+/* Waits until the operations that the socket sent before this call have ended. Returns 0, -EAGAIN
+ * if *@timeout is 0 and some have not, -ETIMEDOUT or -ERESTARTSYS.
+ */
 int rds_outbox_fence(struct rds_sock *rs, long *timeout)
 {
 	u64 last;
@@ -277,8 +339,9 @@ int rds_outbox_fence(struct rds_sock *rs, long *timeout)
 	return rds_wait_event(rs->outbox.released, rds_outbox_has_ended(rs, last), timeout);
 }
 
-/* Copies out up to @room of the oldest reports in @queue, and returns how many. @kinds may be
- * NULL.
+/* Copies up to @room of the oldest reports in @queue to @reports, and their kinds to @kinds unless
+ * that is NULL. Returns how many were copied. They stay queued, so that a receive which fails
+ * afterwards loses none.
  */
 unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *queue,
 				     struct rds_rdma_notify *reports, u8 *kinds, unsigned int room)
@@ -294,19 +357,22 @@ unsigned int rds_outbox_peek_reports(struct rds_sock *rs, struct rds_reports *qu
 			kinds[count] = report->kind;
 		memset(&reports[count], 0, sizeof(*reports));
 		reports[count].user_token = report->token;
-		reports[count++].status = report->status;
+		reports[count].status = report->status;
+		count++;
 	}
 	spin_unlock_bh(&rs->lock);
 	return count;
 }
 
-/* The application has the @count oldest. */
+/* Frees the @count oldest reports in @queue. The caller has held the socket's report_lock since it
+ * peeked at them.
+ */
 void rds_outbox_consume_reports(struct rds_sock *rs, struct rds_reports *queue, unsigned int count)
 {
 	bool was_full;
 
 	spin_lock_bh(&rs->lock);
-	was_full = !rds_outbox_takes_reports(rs);
+	was_full = !rds_outbox_has_report_room(rs);
 	WRITE_ONCE(queue->count, queue->count - count);
 	while (count--) {
 		struct rds_report *report = list_first_entry(&queue->list, struct rds_report, node);
@@ -314,20 +380,22 @@ void rds_outbox_consume_reports(struct rds_sock *rs, struct rds_reports *queue, 
 		list_del(&report->node);
 		kfree(report);
 	}
-	rds_outbox_unlock(rs, was_full && rds_outbox_takes_reports(rs));
+	rds_outbox_unlock(rs, was_full && rds_outbox_has_report_room(rs));
 }
 
-/* The socket is closed, so no report is added any more. */
+/* Frees the unread reports of a closed socket. No more can be added, so this needs no lock. */
 void rds_outbox_drop_reports(struct rds_sock *rs)
 {
 	struct rds_report *report, *next;
 
-	list_splice(&rs->outbox.returns.list, &rs->outbox.statuses.list);
+	list_splice(&rs->outbox.zerocopy_reports.list, &rs->outbox.statuses.list);
 	list_for_each_entry_safe(report, next, &rs->outbox.statuses.list, node)
 		kfree(report);
 }
 
-/* Credits @msg, and those that follow it in @messages with the same sender. */
+/* Uncharges @msg and takes it out of the outbox. So that a batch needs the lock only once, this
+ * does the same for the messages that directly follow @msg in @messages and have the same sender.
+ */
 static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
 			      struct list_head *messages)
 {
@@ -353,6 +421,7 @@ static void rds_outbox_credit(struct rds_sock *rs, struct rds_message *msg,
 	rds_outbox_unlock(rs, wake_writers);
 }
 
+/* Queues every report that a completed message still owes, those of its operations first. */
 static void rds_outbox_report_all(struct rds_sock *rs, struct rds_message *msg)
 {
 	if (msg->transfer)
@@ -360,12 +429,24 @@ static void rds_outbox_report_all(struct rds_sock *rs, struct rds_message *msg)
 	if (msg->atomic)
 		rds_sock_report(&rs->sk, msg->atomic);
 	if (msg->receipt)
-		rds_outbox_tell(rs, &rs->outbox.statuses, msg->receipt);
+		rds_outbox_add_report(rs, &rs->outbox.statuses, msg->receipt);
 	if (msg->zerocopy)
-		rds_zerocopy_settle(msg->zerocopy);
+		rds_zerocopy_complete(msg->zerocopy);
 }
 
-void rds_sock_settle(struct list_head *messages)
+/**
+ * rds_sock_complete() - return outgoing messages that a channel has finished with
+ * @messages: the messages, linked by their @node, in the order in which they are to be reported
+ *
+ * The messages have been acknowledged, dropped or canceled, and any operation that is still on them
+ * has its final status. They may belong to different sockets, or to none. This function queues
+ * their reports, returns their space to the send buffers, drops the list's reference to each, and
+ * leaves @messages empty. A message's flow may be freed along with it.
+ *
+ * Context: Takes sockets' locks, so the caller must not hold a channel's. May be called in softirq,
+ * unless a message has an operation whose pages are still pinned, since unpinning may sleep.
+ */
+void rds_sock_complete(struct list_head *messages)
 {
 	struct rds_message *msg, *next;
 	struct sock *credited = NULL;
@@ -379,6 +460,7 @@ void rds_sock_settle(struct list_head *messages)
 			rds_outbox_credit(rds_sk(msg->sender), msg, messages);
 		credited = msg->sender;
 	}
+
 	list_for_each_entry_safe(msg, next, messages, node) {
 		if (msg->sender)
 			rds_recycler_give(&rds_sk(msg->sender)->sent, msg,

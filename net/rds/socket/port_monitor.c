@@ -1,23 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-/* RDS_PORT_WATCH: the ports that a socket watches, each with at most one unread event. */
+/* RDS_PORT_WATCH: the ports that a socket watches. peer/port_watch.c generates their events, which
+ * wait here for recvmsg(). Each port has at most one unread event.
+ */
 #include "peer/peer.h"
 #include "socket/send.h"
 
 /* How soon a watch follows an address that moves to this host, or away from it. */
 #define RDS_MOVE_CHECK_TIME	HZ
 
-/* It lasts until RDS_PORT_UNWATCH or close. @node is under the monitor's lock, and the two members
- * after it are under the socket's lock.
+/* A watched port lasts until RDS_PORT_UNWATCH or close, and holds the peer of its watch. @node is
+ * under the port monitor's lock. @unread_node and @event are under the socket's lock.
  */
 struct rds_watched_port {
 	struct rds_port_watch watch;
 	struct rds_sock *rs;
 	struct list_head node;
-	struct list_head unread_node;	/* empty while @event has been read */
+	struct list_head unread_node;	/* on a list only while @event is unread */
 	struct rds_cmsg_port_event event;
 };
 
-/* The latest state wins, but that a socket has gone is kept. */
+/* A new event replaces an unread one, but inherits its flags, so that the application cannot miss
+ * RDS_PORT_SOCKET_GONE.
+ */
 static void rds_port_monitor_changed(struct rds_port_watch *watch,
 				     const struct rds_cmsg_port_event *event)
 {
@@ -43,7 +47,7 @@ static struct rds_watched_port *rds_port_monitor_oldest(struct rds_sock *rs)
 					unread_node);
 }
 
-/* Copies out the oldest event, if there is any. */
+/* Copies out the oldest unread event. Returns false if there is none. */
 bool rds_port_monitor_peek(struct rds_sock *rs, struct rds_cmsg_port_event *event)
 {
 	struct rds_watched_port *port;
@@ -56,7 +60,9 @@ bool rds_port_monitor_peek(struct rds_sock *rs, struct rds_cmsg_port_event *even
 	return port;
 }
 
-/* The application has @event. If the oldest has changed meanwhile, that is still unread. */
+/* The application has read @event. If a newer event has replaced it since the peek, that one stays
+ * unread.
+ */
 void rds_port_monitor_consume(struct rds_sock *rs, const struct rds_cmsg_port_event *event)
 {
 	struct rds_watched_port *port;
@@ -86,7 +92,10 @@ static void rds_watched_port_free(struct rds_watched_port *port)
 	kfree(port);
 }
 
-/* A send decides each time whether its address is local. A watch has to be moved. */
+/* A send finds out each time whether its address is local, but a watch is attached either to a peer
+ * or to this host. This reattaches the watch if its address has moved to or from this host. If no
+ * peer can be had, the next check tries again.
+ */
 static void rds_watched_port_follow(struct rds_watched_port *port)
 {
 	struct rds_port_watch *watch = &port->watch;
@@ -96,8 +105,12 @@ static void rds_watched_port_follow(struct rds_watched_port *port)
 
 	if (is_local == !watch->watcher.peer)
 		return;
-	if (!is_local && (rds_sock_obtain_peer(rs, &watch->name, &peer) || !peer))
-		return;
+	if (!is_local) {
+		int err = rds_sock_obtain_peer(rs, &watch->name, &peer);
+
+		if (err || !peer)
+			return;
+	}
 	rds_port_watch_remove(rs->rn, watch);
 	swap(peer, watch->watcher.peer);
 	rds_port_watch_add(rs->rn, watch);
@@ -105,7 +118,7 @@ static void rds_watched_port_follow(struct rds_watched_port *port)
 		rds_peer_put(peer);
 }
 
-/* No notifier says when a new IPv6 address has become usable, so this looks from time to time. */
+/* No notifier says when a new IPv6 address has become usable, so the check is periodic. */
 static void rds_port_monitor_check_moves(struct work_struct *work)
 {
 	struct rds_sock *rs = container_of(work, struct rds_sock, port_monitor.move_check.work);
@@ -122,7 +135,7 @@ static void rds_port_monitor_check_moves(struct work_struct *work)
 	mutex_unlock(&monitor->lock);
 }
 
-/* The socket is bound. Watching a port that it watches already changes nothing. */
+/* The socket must be bound. If it already watches the port, this succeeds and changes nothing. */
 int rds_port_monitor_add(struct rds_sock *rs, const struct rds_endpoint *name)
 {
 	struct rds_port_monitor *monitor = &rs->port_monitor;
@@ -196,6 +209,7 @@ void rds_port_monitor_init(struct rds_port_monitor *monitor)
 	INIT_DELAYED_WORK(&monitor->move_check, rds_port_monitor_check_moves);
 }
 
+/* Once the work item has stopped, nothing else uses the list of ports, so its lock is not taken. */
 void rds_port_monitor_close(struct rds_sock *rs)
 {
 	struct rds_watched_port *port, *next;

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Allocating a message, charging it to a cgroup and zeroing it can cost more than copying its
- * payload. So a socket uses its messages again, and frees what it has not needed for a moment.
+ * payload. So a socket caches its messages for reuse, and frees those that it has not needed for
+ * RDS_RECYCLE_TIME.
  *
- * A message stays with its socket and its direction, so the same cgroup goes on paying for it. The
- * old payload never shows: a message is used only when all of the new one has been written.
+ * A message stays with its socket and its direction, so the same cgroup goes on paying for it. A
+ * cache for the whole host could not move the charge from one cgroup to another. The old payload
+ * cannot leak, because a message is used only once all of its new payload has been written.
  */
 #include <net/sock.h>
 
@@ -19,7 +21,9 @@ static void rds_recycler_remove(struct rds_recycler *recycler, struct rds_messag
 	recycler->unused = min(recycler->unused, recycler->memory);
 }
 
-/* Like rds_message_alloc(), but returns NULL if the latest message does not fit. */
+/* Returns a message like one from rds_message_alloc(), or NULL. Only the most recently cached
+ * message is tried, and it is freed if it does not suit @len.
+ */
 struct rds_message *rds_recycler_take(struct rds_recycler *recycler, u32 len)
 {
 	struct rds_message *msg;
@@ -32,17 +36,21 @@ struct rds_message *rds_recycler_take(struct rds_recycler *recycler, u32 len)
 		rds_recycler_remove(recycler, msg);
 	spin_unlock_bh(&recycler->lock);
 
-	if (!msg || rds_message_reuse(msg, len))
+	if (!msg)
+		return NULL;
+	if (rds_message_reuse(msg, len))
 		return msg;
 	rds_message_put(msg);
 	return NULL;
 }
 
-/* Like rds_message_put(), but keeps @msg while that takes less than @limit bytes in all. */
+/* Like rds_message_put(), but caches @msg if the cache then takes at most @limit bytes. A cached
+ * message does not hold its sender.
+ */
 void rds_recycler_give(struct rds_recycler *recycler, struct rds_message *msg, size_t limit)
 {
 	struct sock *sender = msg->outgoing ? msg->sender : NULL;
-	bool kept;
+	bool cached;
 
 	if (!rds_message_is_reusable(msg)) {
 		rds_message_put(msg);
@@ -50,8 +58,8 @@ void rds_recycler_give(struct rds_recycler *recycler, struct rds_message *msg, s
 	}
 
 	spin_lock_bh(&recycler->lock);
-	kept = !recycler->closed && recycler->memory + msg->truesize <= limit;
-	if (kept) {
+	cached = !recycler->closed && recycler->memory + msg->truesize <= limit;
+	if (cached) {
 		msg->outgoing = false;
 		list_add(&msg->node, &recycler->messages);
 		recycler->memory += msg->truesize;
@@ -60,13 +68,15 @@ void rds_recycler_give(struct rds_recycler *recycler, struct rds_message *msg, s
 	}
 	spin_unlock_bh(&recycler->lock);
 
-	if (!kept)
+	if (!cached)
 		rds_message_put(msg);
 	else if (sender)
 		sock_put(sender);
 }
 
-/* Frees the oldest message, unless the rest have all been needed since the last trim. */
+/* Frees the oldest message and returns true, if any memory has been unused since the last trim.
+ * Otherwise it schedules the next trim, unless the cache is empty.
+ */
 static bool rds_recycler_free_one(struct rds_recycler *recycler)
 {
 	struct rds_message *msg = NULL;
@@ -100,7 +110,7 @@ void rds_recycler_init(struct rds_recycler *recycler)
 	INIT_DELAYED_WORK(&recycler->trim, rds_recycler_trim);
 }
 
-/* Messages that are given afterwards are freed. */
+/* Empties the cache. A message that is given to it afterwards is freed at once. */
 void rds_recycler_close(struct rds_recycler *recycler)
 {
 	spin_lock_bh(&recycler->lock);

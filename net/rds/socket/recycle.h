@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Messages that a socket has finished with, kept for its next ones. */
+/* A cache of the messages that a socket has finished with, for reuse as its next ones. */
 #ifndef RDS_SOCKET_RECYCLE_H
 #define RDS_SOCKET_RECYCLE_H
 
@@ -7,12 +7,20 @@
 
 #include "message.h"
 
-/* A socket has one for each direction. No other lock of ours is taken under @lock. */
+/**
+ * struct rds_recycler - a socket's cache of messages for one direction
+ * @lock: disables softirqs; no other lock of RDS is taken under it
+ * @messages: the cached messages, most recently used first
+ * @memory: the bytes that they take
+ * @unused: the lowest that @memory has been since the last trim, which the next trim frees
+ * @closed: the socket has been closed, so nothing more is cached
+ * @trim: runs periodically while any message is cached
+ */
 struct rds_recycler {
 	spinlock_t lock;		/* covers this group */
-	struct list_head messages;	/* the most recently used first */
+	struct list_head messages;
 	size_t memory;
-	size_t unused;			/* the least that @memory has been since the last trim */
+	size_t unused;
 	bool closed;
 
 	struct delayed_work trim;

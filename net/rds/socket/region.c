@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A socket's regions: RDS_REGION_ADD, _FREE and _SHARE. The order of the checks is part of
- * the interface.
+/* A socket's regions: RDS_REGION_ADD, RDS_REGION_FREE and RDS_REGION_SHARE.
+ *
+ * The order of the checks decides which error a call gets, and is part of the interface.
  */
 #include <linux/file.h>
 
 #include "settings.h"
 #include "socket/memory.h"
 
-/* Whether the caller may register on @rs. From here on, that cannot change its zone. */
+/* Checks that the caller may register memory on @rs. A region belongs to one zone, so this also
+ * fixes the socket's lane.
+ */
 int rds_sock_begin_registration(struct rds_sock *rs)
 {
 	if (!rds_sock_is_bound(rs))
@@ -16,6 +19,12 @@ int rds_sock_begin_registration(struct rds_sock *rs)
 	return rds_zone_check_caller(rs->zone);
 }
 
+/* Pins and charges a range, and returns the region, held, or an ERR_PTR().
+ *
+ * Keys that have been released still hold their pages during their grace time, and must not make a
+ * registration fail. So at the zone's budget (-EDQUOT), or at the user's limit for classic
+ * registrations (-ENOMEM), this revokes such keys and tries again until none is left.
+ */
 struct rds_region *rds_sock_make_region(struct rds_sock *rs, const struct rds_region_spec *spec)
 {
 	struct rds_region *region = rds_region_create(rs->pins, rs->zone, spec);
@@ -41,7 +50,9 @@ static int rds_region_check_add(struct rds_sock *rs, const struct rds_region_add
 		return err;
 	if (!args->addr || !args->handle_addr || !rds_range_is_sane(range))
 		return -EINVAL;
-	return args->length > (u64)READ_ONCE(rds_settings.max_region_mib) * SZ_1M ? -EMSGSIZE : 0;
+	if (args->length > (u64)READ_ONCE(rds_settings.max_region_mib) * SZ_1M)
+		return -EMSGSIZE;
+	return 0;
 }
 
 int rds_sock_add_region(struct rds_sock *rs, const struct rds_region_add_args *args)
@@ -64,6 +75,9 @@ int rds_sock_add_region(struct rds_sock *rs, const struct rds_region_add_args *a
 	return err;
 }
 
+/* Fails with -EBUSY while a live window uses the handle. The socket's released keys to the region
+ * are revoked before this returns, even if they are in their grace time.
+ */
 int rds_sock_free_region(struct rds_sock *rs, const struct rds_region_free_args *args)
 {
 	struct rds_region *region;
@@ -81,6 +95,7 @@ int rds_sock_free_region(struct rds_sock *rs, const struct rds_region_free_args 
 	return 0;
 }
 
+/* Gives @rs a handle of its own on one of the regions of @from. */
 static int rds_sock_take_region(struct rds_sock *rs, struct rds_sock *from,
 				const struct rds_region_share_args *args)
 {
@@ -95,7 +110,9 @@ static int rds_sock_take_region(struct rds_sock *rs, struct rds_sock *from,
 	return err;
 }
 
-/* Whoever has the other socket could bind windows on it anyway. */
+/* The other socket's descriptor is permission enough, because whoever has it could bind windows
+ * on that socket anyway.
+ */
 int rds_sock_share_region(struct rds_sock *rs, const struct rds_region_share_args *args)
 {
 	struct socket *other;

@@ -1,12 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
-/* sendmsg(): check, build the message, wait for leave to send it, commit.
- * The order of the checks is part of the interface.
+/* sendmsg().
+ *
+ * A send that fails must leave nothing behind, and a message that has been queued cannot be taken
+ * back without the receiver noticing. So everything that can fail comes before the commit:
+ *
+ * 1. Check the destination, the control messages and the length.
+ * 2. Pin the memory of any operations, and copy the payload (socket/compose.c).
+ * 3. Find or create the peer, unless the destination is on this host.
+ * 4. Attach a cookie, and allocate the receipt and time stamps that the caller asked for.
+ * 5. Wait while the destination port is congested (socket/congestion.c).
+ * 6. Wait for room in the send buffer, and charge the message to it (socket/outbox.c).
+ * 7. Commit: queue the message on its flow and start transmitting, or deliver it directly to a
+ *    socket on this host (socket/local.c).
+ *
+ * If a step fails, rds_send_undo() releases what the earlier ones have built. The order of the
+ * checks is part of the interface, because it decides which error a call with two faults gets.
  */
 #include "counters.h"
 #include "peer/peer.h"
 #include "socket/send.h"
 
-/* The last three are what write(), sendmmsg() and careful programs add. */
+/* MSG_EOR, MSG_BATCH and MSG_NOSIGNAL have no effect. They are accepted because write() adds the
+ * first, sendmmsg() adds the second, and many programs pass the third to every send.
+ */
 #define RDS_SEND_FLAGS	(MSG_DONTWAIT | MSG_MORE | MSG_ZEROCOPY | MSG_CMSG_COMPAT | \
 			 MSG_EOR | MSG_BATCH | MSG_NOSIGNAL)
 
@@ -16,9 +32,12 @@ static int rds_send_check_destination(struct rds_sock *rs, const struct rds_addr
 		return -ENOTCONN;
 	if (rds_addr_is_v4(&rs->name.addr) != rds_addr_is_v4(to))
 		return -EOPNOTSUPP;
-	return rds_addr_scopes_differ(&rs->name.addr, to) ? -EINVAL : 0;
+	if (rds_addr_scopes_differ(&rs->name.addr, to))
+		return -EINVAL;
+	return 0;
 }
 
+/* Stores the call's destination in @to, and checks that the socket can send there. */
 int rds_send_address(struct rds_sock *rs, const struct msghdr *mh, struct rds_endpoint *to)
 {
 	if (!mh->msg_namelen)
@@ -28,7 +47,9 @@ int rds_send_address(struct rds_sock *rs, const struct msghdr *mh, struct rds_en
 	return rds_send_check_destination(rs, &to->addr);
 }
 
-/* It takes the option, the flag, a cookie and a payload; or neither flag nor cookie. */
+/* A zero-copy send needs SO_ZEROCOPY, MSG_ZEROCOPY, a completion cookie and a payload. Any other
+ * send must have neither the flag nor the cookie.
+ */
 static int rds_send_check_zerocopy(struct rds_sock *rs, struct msghdr *mh, size_t len,
 				   const struct rds_control *control)
 {
@@ -40,12 +61,15 @@ static int rds_send_check_zerocopy(struct rds_sock *rs, struct msghdr *mh, size_
 		return -EINVAL;
 	if (rs->transport->type == RDS_TRANS_LOOPBACK)
 		return -EOPNOTSUPP;
-	return has_cookie && len ? 0 : -EINVAL;
+	if (!has_cookie || !len)
+		return -EINVAL;
+	return 0;
 }
 
-static int rds_send_check_knock(size_t len, const struct rds_control *control)
+/* A port probe has no payload, and no control message but its report and perhaps a deadline. */
+static int rds_send_check_port_probe(size_t len, const struct rds_control *control)
 {
-	if (!rds_control_is_knock(control))
+	if (!rds_control_is_port_probe(control))
 		return 0;
 	if (len || (control->types & ~BIT(RDS_CONTROL_DEADLINE)) != BIT(RDS_CONTROL_REPORT))
 		return -EINVAL;
@@ -55,17 +79,28 @@ static int rds_send_check_knock(size_t len, const struct rds_control *control)
 static int rds_send_check(struct rds_sock *rs, struct msghdr *mh, size_t len,
 			  const struct rds_control *control)
 {
+	int err;
+
 	if (len > RDS_MAX_PAYLOAD || len > rds_sock_send_limit(rs))
 		return -EMSGSIZE;
 	if (rds_control_has(control, RDS_CMSG_RDMA_ARGS) &&
 	    control->transfer.remote_vec.bytes > RDS_MAX_PAYLOAD)
 		return -EMSGSIZE;
-	return rds_send_check_zerocopy(rs, mh, len, control) ?:
-	       rds_send_check_knock(len, control) ?:
-	       (control->invalid ? -EINVAL : 0);
+
+	err = rds_send_check_zerocopy(rs, mh, len, control);
+	if (err)
+		return err;
+	err = rds_send_check_port_probe(len, control);
+	if (err)
+		return err;
+	if (control->invalid)
+		return -EINVAL;
+	return 0;
 }
 
-/* A control message is about one message, so a send that is cut can have none but its size. */
+/* Decides whether the payload is split into segments, and sets @send->segment_size. A control
+ * message describes a single message, so a send that is split may have none but RDS_CMSG_SEGMENT.
+ */
 static int rds_send_size_segments(struct rds_send *send, size_t len,
 				  const struct rds_control *control)
 {
@@ -90,7 +125,9 @@ static void rds_send_put_peer(struct rds_send *send)
 	send->peer = NULL;
 }
 
-/* Leaves @send->peer NULL for a message that is to be delivered on this host. */
+/* Sets @send->peer, or leaves it NULL if the message is to be delivered on this host. The caller
+ * must put the peer even after an error.
+ */
 static int rds_send_find_peer(struct rds_send *send)
 {
 	struct rds_sock *rs = send->rs;
@@ -100,14 +137,19 @@ static int rds_send_find_peer(struct rds_send *send)
 	id = rds_sock_peer_id(rs, &send->to.addr);
 	if (rds_addr_equal(&id.local, &id.remote))
 		return 0;
+
+	/* If the peer's address has moved to this host, older messages may still be queued for it.
+	 * The new message is delivered directly only if it would not overtake them.
+	 */
 	send->peer = rds_peer_find(rs->rn, &id);
 	if (send->peer && rds_peer_has_moved_here(send->peer)) {
-		if (rds_peer_make_way(send->peer, send->to.port))
+		if (rds_peer_flush_moved(send->peer, send->to.port))
 			rds_send_put_peer(send);
 		return 0;
 	}
 	if (!send->peer && rds_addr_is_local(rs->rn->net, &id.remote))
 		return 0;
+
 	if (rds_addr_is_loopback(&id.local))
 		return -ENETUNREACH;
 	if (rs->zone && !rds_zone_admits(rs->zone, &id.remote.ip))
@@ -115,30 +157,49 @@ static int rds_send_find_peer(struct rds_send *send)
 	if (send->peer && READ_ONCE(send->peer->ever_connected) && READ_ONCE(send->peer->transport))
 		return 0;
 
-	/* A peer that has yet to answer may be waiting for its turn among another user's. One that
-	 * the other host has made over TCP does not know of this transport yet.
+	/* rds_peer_obtain() creates a missing peer, but two kinds of existing peer need it too.
+	 * One that has never connected may be waiting for another user's dial slots, and must
+	 * learn that this user wants it. One that the remote host created over TCP does not have
+	 * this socket's transport yet.
 	 */
 	rds_send_put_peer(send);
 	send->peer = rds_peer_obtain(rs->rn, &id, rs->transport, rs->user->uid);
-	return send->peer ? 0 : -ENOMEM;
+	if (!send->peer)
+		return -ENOMEM;
+	return 0;
 }
 
+/* Finds the peer, and checks that SO_BINDTODEVICE lets the socket reach the destination. */
 static int rds_send_route(struct rds_send *send)
 {
-	int err = rds_send_find_peer(send);
+	int err;
 
-	if (!err && !rds_sock_may_reach(send->rs, send->peer, &send->to.addr))
+	err = rds_send_find_peer(send);
+	if (err)
+		return err;
+	if (!rds_sock_may_reach(send->rs, send->peer, &send->to.addr))
 		return -ENETUNREACH;
-	return err;
+	return 0;
 }
 
-/* Gives the peer that a message for @to would go to, held; or NULL if that is on this host. */
+/**
+ * rds_sock_obtain_peer() - find or create the peer that a send would use
+ * @rs: the socket
+ * @to: the destination
+ * @peer: receives the peer, with a reference; or NULL on error, or if @to is on this host
+ *
+ * Like a send, this fixes the socket's lane.
+ *
+ * Context: Process context. May sleep, and may take lock_sock().
+ * Return: 0, or the error that a send to @to would get for its destination.
+ */
 int rds_sock_obtain_peer(struct rds_sock *rs, const struct rds_endpoint *to,
 			 struct rds_peer **peer)
 {
 	struct rds_send send = { .rs = rs, .to = *to };
-	int err = rds_send_check_destination(rs, &to->addr);
+	int err;
 
+	err = rds_send_check_destination(rs, &to->addr);
 	if (!err)
 		err = rds_send_route(&send);
 	if (err)
@@ -147,23 +208,30 @@ int rds_sock_obtain_peer(struct rds_sock *rs, const struct rds_endpoint *to,
 	return err;
 }
 
-/* An adapter may be able to register keys only on a link, and then refuses with -EAGAIN until
- * there is one. As with stock, a program may rely on the refused call to start it.
+/* Starts dialling @to after a registration has failed with -EAGAIN.
+ *
+ * Some adapters can register keys only on a link, and refuse until there is one. On stock the
+ * refused call starts the connection, so a program may simply retry until the call succeeds.
  */
 void rds_sock_request_link(struct rds_sock *rs, const struct rds_endpoint *to)
 {
 	struct rds_peer *peer;
+	int err;
 
-	if (!rs->transport->keys || rds_sock_obtain_peer(rs, to, &peer) || !peer)
+	if (!rs->transport->keys)
 		return;
+	err = rds_sock_obtain_peer(rs, to, &peer);
+	if (err || !peer)
+		return;
+
 	if (READ_ONCE(peer->first.state) == RDS_CHANNEL_IDLE)
-		rds_channel_post(&peer->first, RDS_EVENT_CALLED);
+		rds_channel_post(&peer->first, RDS_EVENT_DIAL_REQUEST);
 	rds_peer_put(peer);
 }
 
 static void rds_send_count(struct rds_sock *rs, const struct rds_operation *op)
 {
-	bool on_rdma = rs->transport->type == RDS_TRANS_IB;
+	bool has_keys = rs->transport->keys;
 
 	if (!rds_operation_is_atomic(op))
 		rds_count(rs->rn, send_rdma);
@@ -171,9 +239,9 @@ static void rds_send_count(struct rds_sock *rs, const struct rds_operation *op)
 		rds_count_add(rs->rn, recv_rdma_bytes, op->len);
 	if (op->opcode == RDS_OP_WRITE)
 		rds_count_add(rs->rn, send_rdma_bytes, op->len);
-	if (op->opcode == RDS_OP_ADD && on_rdma)
+	if (op->opcode == RDS_OP_ADD && has_keys)
 		rds_count(rs->rn, ib_atomic_fadd);
-	if (op->opcode == RDS_OP_SWAP && on_rdma)
+	if (op->opcode == RDS_OP_SWAP && has_keys)
 		rds_count(rs->rn, ib_atomic_cswp);
 }
 
@@ -185,9 +253,12 @@ static void rds_send_count_operations(struct rds_send *send)
 		rds_send_count(send->rs, &send->extras.atomic->op);
 }
 
-static int rds_send_adopt_segments(struct rds_send *send)
+/* Replaces each segment that a socket on this host may not hold with a copy. Even after an error,
+ * every segment is back on @send->segments, where rds_send_undo() finds it.
+ */
+static int rds_send_prepare_local_segments(struct rds_send *send)
 {
-	LIST_HEAD(adopted);
+	LIST_HEAD(prepared);
 	int err = 0;
 
 	while (!err && !list_empty(&send->segments)) {
@@ -195,22 +266,29 @@ static int rds_send_adopt_segments(struct rds_send *send)
 
 		segment = list_first_entry(&send->segments, struct rds_message, node);
 		list_del(&segment->node);
-		err = rds_local_adopt(send->rs, &send->to, &segment);
-		list_add_tail(&segment->node, &adopted);
+		err = rds_local_copy_if_needed(send->rs, &send->to, &segment);
+		list_add_tail(&segment->node, &prepared);
 	}
-	list_splice(&adopted, &send->segments);
+	list_splice(&prepared, &send->segments);
 	return err;
 }
 
 static int rds_send_commit_local(struct rds_send *send)
 {
 	struct rds_message *segment, *next;
-	int err = rds_outbox_admit_local(send->rs, &send->to.addr, &send->timeout) ?:
-		  rds_local_adopt(send->rs, &send->to, &send->msg) ?:
-		  rds_send_adopt_segments(send);
+	int err;
 
+	err = rds_outbox_admit_local(send->rs, &send->to.addr, &send->timeout);
 	if (err)
 		return err;
+	err = rds_local_copy_if_needed(send->rs, &send->to, &send->msg);
+	if (err)
+		return err;
+	err = rds_send_prepare_local_segments(send);
+	if (err)
+		return err;
+
+	/* Nothing can fail from here on. */
 	rds_send_count_operations(send);
 	if (send->stamp_request) {
 		rds_stamp_queued(send->stamp_request);
@@ -222,8 +300,10 @@ static int rds_send_commit_local(struct rds_send *send)
 	return 0;
 }
 
-/* The peer is known not to run its operations, and no status would say so. */
-static bool rds_send_would_vanish(const struct rds_send *send)
+/* Returns true if the peer is known not to support the message's operations, and the sender has
+ * asked for no report that would say so. Failing the call is then the only way to tell it.
+ */
+static bool rds_send_would_drop_silently(const struct rds_send *send)
 {
 	const struct rds_message *msg = send->msg;
 
@@ -231,7 +311,9 @@ static bool rds_send_would_vanish(const struct rds_send *send)
 	       !(msg->transfer && msg->transfer->report) && !(msg->atomic && msg->atomic->report);
 }
 
-/* A cancel that found only some of them queued could leave a gap ahead of the others. */
+/* Queues @send->msg and the segments that follow it. Cancels are locked out meanwhile, because one
+ * that withdrew only some of the segments could leave a gap ahead of the others.
+ */
 static struct rds_channel *rds_send_queue_segments(struct rds_send *send)
 {
 	struct rds_channel *channel;
@@ -244,6 +326,9 @@ static struct rds_channel *rds_send_queue_segments(struct rds_send *send)
 	return channel;
 }
 
+/* Queuing gives away the sender's reference, and the message may complete at once. So starting its
+ * deadline afterwards takes a reference of its own.
+ */
 static struct rds_channel *rds_send_queue_with_deadline(struct rds_send *send, u32 ms)
 {
 	struct rds_message *msg = rds_message_get(send->msg);
@@ -266,17 +351,22 @@ static int rds_send_commit_remote(struct rds_send *send, const struct rds_contro
 	msg->atomic = send->extras.atomic;
 	msg->receipt = send->extras.receipt;
 	msg->zerocopy = send->extras.zerocopy;
-	if (rds_send_would_vanish(send))
+	if (rds_send_would_drop_silently(send))
 		return -EOPNOTSUPP;
+
 	err = rds_tokens_create(msg);
-	if (!err && rds_control_has(control, RDS_CMSG_DEADLINE))
-		err = rds_deadline_create(msg);
 	if (err)
 		return err;
+	if (rds_control_has(control, RDS_CMSG_DEADLINE)) {
+		err = rds_deadline_create(msg);
+		if (err)
+			return err;
+	}
 	err = rds_outbox_add(send->rs, msg, &send->timeout);
 	if (err)
 		return err;
 
+	/* Nothing can fail from here on. */
 	rds_send_count_operations(send);
 	msg->stamp_request = send->stamp_request;
 	if (msg->stamp_request)
@@ -291,7 +381,42 @@ static int rds_send_commit_remote(struct rds_send *send, const struct rds_contro
 	return 0;
 }
 
-/* Returns 0 if it has queued all @len bytes of @mh, and leaves the iterator as it is. */
+/* Steps 2 to 4: builds the message and everything that goes with it, and finds its peer. */
+static int rds_send_build(struct rds_send *send, struct msghdr *mh, size_t len,
+			  const struct rds_control *control)
+{
+	int err;
+
+	err = rds_send_size_segments(send, len, control);
+	if (err)
+		return err;
+	err = rds_send_pin(send, control);
+	if (err)
+		return err;
+	err = rds_send_take_payload(send, mh, len, control);
+	if (err)
+		return err;
+	err = rds_send_route(send);
+	if (err)
+		return err;
+	err = rds_send_attach(send, control);
+	if (err)
+		return err;
+	err = rds_send_ask_receipt(send, control);
+	if (err)
+		return err;
+	return rds_send_ask_stamps(send, control);
+}
+
+/**
+ * rds_send_message() - send one message, or one batch of segments
+ * @rs: the sending socket
+ * @mh: the destination, flags, control messages and payload; its iterator is not advanced
+ * @len: the length of the payload
+ *
+ * Context: Process context, with none of the socket's locks held. May sleep.
+ * Return: 0 if all @len bytes have been queued or delivered, or a negative errno if none have.
+ */
 int rds_send_message(struct rds_sock *rs, struct msghdr *mh, size_t len)
 {
 	struct rds_send send = {
@@ -302,22 +427,35 @@ int rds_send_message(struct rds_sock *rs, struct msghdr *mh, size_t len)
 	struct rds_control control;
 	int err;
 
-	err = rds_send_address(rs, mh, &send.to) ?:
-	      rds_control_parse(mh, &control) ?:
-	      rds_send_check(rs, mh, len, &control) ?:
-	      rds_send_size_segments(&send, len, &control) ?:
-	      rds_send_pin(&send, &control) ?:
-	      rds_send_take_payload(&send, mh, len, &control) ?:
-	      rds_send_route(&send) ?:
-	      rds_send_attach(&send, &control) ?:
-	      rds_send_ask_receipt(&send, &control) ?:
-	      rds_send_ask_stamps(&send, &control) ?:
-	      rds_congestion_wait(rs, send.peer, &send.to, &send.timeout) ?:
-	      (send.peer ? rds_send_commit_remote(&send, &control) : rds_send_commit_local(&send));
+	err = rds_send_address(rs, mh, &send.to);
 	if (err)
-		rds_send_undo(&send);
+		goto undo;
+	err = rds_control_parse(mh, &control);
+	if (err)
+		goto undo;
+	err = rds_send_check(rs, mh, len, &control);
+	if (err)
+		goto undo;
+
+	err = rds_send_build(&send, mh, len, &control);
+	if (err)
+		goto undo;
+	err = rds_congestion_wait(rs, send.peer, &send.to, &send.timeout);
+	if (err)
+		goto undo;
+
+	if (send.peer)
+		err = rds_send_commit_remote(&send, &control);
 	else
-		rds_binding_commit(&send.binding, rs);
+		err = rds_send_commit_local(&send);
+	if (err)
+		goto undo;
+	rds_binding_commit(&send.binding, rs);
+	rds_send_put_peer(&send);
+	return 0;
+
+undo:
+	rds_send_undo(&send);
 	rds_send_put_peer(&send);
 	return err;
 }
@@ -334,7 +472,7 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	if (rds_sock_is_shut(rs, SEND_SHUTDOWN))
 		return -EPIPE;
 
-	rds_congestion_heeded(rs);
+	rds_congestion_clear_hint(rs);
 	if ((mh->msg_flags & MSG_MORE) || READ_ONCE(rs->cork))
 		err = rds_cork_sendmsg(rs, mh, len);
 	else

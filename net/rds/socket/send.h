@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A sendmsg() in progress. */
+/* The state of one sendmsg() call, which the steps of the send path share. */
 #ifndef RDS_SOCKET_SEND_H
 #define RDS_SOCKET_SEND_H
 
@@ -7,17 +7,33 @@
 #include "socket/control.h"
 #include "socket/memory.h"
 
-/* It owns what it points to; committing takes @msg, @segments, @extras and @stamp_request. */
+/**
+ * struct rds_send - a sendmsg() call in progress
+ * @rs: the sending socket
+ * @to: the destination
+ * @msg: the message, or the first one if the payload is split into segments
+ * @segment_size: the payload length of @msg
+ * @segments: the messages that follow @msg if the payload is split, in order
+ * @extras: the operations, receipt and zero-copy state that go with @msg
+ * @peer: the destination's peer, held; NULL if @to is on this host
+ * @binding: the key that the call creates or releases, if any
+ * @stamp_request: the request for transmit time stamps, or NULL; see socket/timestamp.c
+ * @timeout: the jiffies that the call may still spend waiting, over all of its steps
+ *
+ * The struct lives on the sender's stack, and needs no lock. It owns everything that the steps
+ * have built so far, so rds_send_undo() can clean up after a failure in any of them. A successful
+ * commit takes over @msg, @segments, @extras and @stamp_request.
+ */
 struct rds_send {
 	struct rds_sock *rs;
 	struct rds_endpoint to;
 	struct rds_message *msg;
-	u32 segment_size;		/* the length of @msg */
-	struct list_head segments;	/* the further messages of a send that is cut */
+	u32 segment_size;
+	struct list_head segments;
 	struct rds_extras extras;
-	struct rds_peer *peer;		/* NULL if @to is on this host */
-	struct rds_binding binding;	/* if the call makes a key */
-	struct sk_buff *stamp_request;	/* see socket/timestamp.c */
+	struct rds_peer *peer;
+	struct rds_binding binding;
+	struct sk_buff *stamp_request;
 	long timeout;
 };
 

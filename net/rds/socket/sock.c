@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The PF_RDS family, and a socket's beginning, end and readiness. */
+/* The PF_RDS family: creating a socket, polling it, and closing it. */
 #include <linux/compat.h>
 #include <linux/memcontrol.h>
 #include <linux/module.h>
@@ -15,7 +15,15 @@ static struct proto rds_proto = {
 	.obj_size = sizeof(struct rds_sock),
 };
 
-/* Call after the change, which was made under the socket's lock. */
+/**
+ * rds_sock_wake() - wake the tasks that wait on a socket, and send SIGIO if it was asked for
+ * @rs: the socket, which may have been closed
+ * @events: the poll events that may have become true
+ *
+ * Call this after the change that the waiters are to see, which was made under the socket's lock.
+ *
+ * Context: Any context. Does not sleep.
+ */
 void rds_sock_wake(struct rds_sock *rs, __poll_t events)
 {
 	struct socket_wq *wq;
@@ -28,7 +36,9 @@ void rds_sock_wake(struct rds_sock *rs, __poll_t events)
 	sk_wake_async(&rs->sk, SOCK_WAKE_IO, events & EPOLLIN ? POLL_IN : POLL_OUT);
 }
 
-/* epoll polls once when it is told of a socket, and again to report on it. */
+/* epoll polls a socket when it is added, and again before reporting it. So an event that one poll
+ * consumed could be lost before the application saw it.
+ */
 static bool rds_file_is_in_epoll(struct file *file)
 {
 #ifdef CONFIG_EPOLL
@@ -38,7 +48,7 @@ static bool rds_file_is_in_epoll(struct file *file)
 #endif
 }
 
-/* What any datagram socket reports of its error queue, and of shutdown(). */
+/* The events that any datagram socket reports for its error queue and for shutdown(). */
 static __poll_t rds_poll_generic(struct sock *sk)
 {
 	u8 shutdown = READ_ONCE(sk->sk_shutdown);
@@ -64,19 +74,21 @@ static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wai
 	events = rds_poll_generic(sock->sk);
 
 	spin_lock_bh(&rs->lock);
-	if (rds_sock_is_readable(rs) || rs->outbox.returns.count)
+	if (rds_sock_is_readable(rs) || rs->outbox.zerocopy_reports.count)
 		events |= EPOLLIN | EPOLLRDNORM;
-	if (READ_ONCE(rs->refusals.news))
+	if (READ_ONCE(rs->refusals.retry_hint))
 		events |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
 	if (!rds_file_is_in_epoll(file))
-		rds_congestion_heeded(rs);
+		rds_congestion_clear_hint(rs);
 	if (rds_outbox_poll(rs) && !rds_allowance_is_awaited(rs))
 		events |= EPOLLOUT | EPOLLWRNORM;
 	spin_unlock_bh(&rs->lock);
 	return events;
 }
 
-/* When this returns, no adapter can reach the application's memory any more. */
+/* When this returns, none of this socket's keys or transfers can reach the application's memory.
+ * The socket may live on, to deliver the plain messages that it has queued; see socket/linger.c.
+ */
 static int rds_release(struct socket *sock)
 {
 	struct rds_sock *rs;
@@ -89,6 +101,7 @@ static int rds_release(struct socket *sock)
 	list_del(&rs->net_node);
 	mutex_unlock(&rs->rn->sockets_lock);
 
+	/* From here on, no message or report is queued for reading. */
 	spin_lock_bh(&rs->lock);
 	WRITE_ONCE(rs->closed, true);
 	spin_unlock_bh(&rs->lock);
@@ -118,13 +131,13 @@ static int rds_release(struct socket *sock)
 	return 0;
 }
 
-/* A delivery that races with close still uses the home, so that goes last. */
+/* A delivery that races with close still uses the local address, so that is dropped only here. */
 static void rds_sock_destruct(struct sock *sk)
 {
 	struct rds_sock *rs = rds_sk(sk);
 
-	if (rs->home)
-		rds_home_put(rs->home);
+	if (rs->laddr)
+		rds_laddr_put(rs->laddr);
 	rds_sndbuf_destroy(rs);
 	skb_queue_purge(&sk->sk_error_queue);
 	mem_cgroup_put(rs->cgroup.memcg);
@@ -171,18 +184,18 @@ static void rds_sock_init(struct rds_sock *rs, struct rds_net *rn)
 	INIT_LIST_HEAD(&rs->outbox.messages);
 	INIT_LIST_HEAD(&rs->outbox.operations);
 	INIT_LIST_HEAD(&rs->outbox.statuses.list);
-	INIT_LIST_HEAD(&rs->outbox.returns.list);
-	INIT_LIST_HEAD(&rs->outbox.lent);
+	INIT_LIST_HEAD(&rs->outbox.zerocopy_reports.list);
+	INIT_LIST_HEAD(&rs->outbox.zerocopy_pending);
 	init_waitqueue_head(&rs->outbox.released);
 	INIT_LIST_HEAD(&rs->inbox.messages);
 	INIT_LIST_HEAD(&rs->refusals.node);
-	INIT_LIST_HEAD(&rs->monitor.news);
+	INIT_LIST_HEAD(&rs->monitor.unread);
 	rds_port_monitor_init(&rs->port_monitor);
 	mutex_init(&rs->cork_lock);
 	mutex_init(&rs->report_lock);
 	mutex_init(&rs->cancel_lock);
 	rds_handles_init(&rs->handles);
-	rds_windows_init(&rs->windows, rds_sock_tell_revoked);
+	rds_windows_init(&rs->windows, rds_sock_report_revoked);
 	rds_allowance_init(rs);
 	rds_sndbuf_init(rs);
 	rds_deadlines_init(rs);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* SO_TIMESTAMP, SO_TIMESTAMPNS and SO_TIMESTAMPING. All time stamps are taken by software.
  *
- * One that is asked for by a send is the kernel's usual kind, on the socket's error queue. The
- * kernel takes those for packets, so an empty one stands in for the message.
+ * A receive time stamp is stored in its message, and recvmsg() returns it as a control message.
+ * A transmit time stamp goes on the socket's error queue, as for any protocol. The kernel's helpers
+ * for that work on packets, so an empty skb, the "request", stands in for the message.
  */
 #include <linux/errqueue.h>
 
@@ -19,7 +20,7 @@ static int rds_stamp_put_timeval(struct msghdr *mh, ktime_t stamp, bool is_new)
 	return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old), &old);
 }
 
-/* SO_TIMESTAMPNS has one of these, and SO_TIMESTAMPING two more that stay 0. */
+/* SO_TIMESTAMPNS has one timespec. SO_TIMESTAMPING has three, of which the last two stay 0. */
 static int rds_stamp_put_timespecs(struct msghdr *mh, ktime_t stamp, bool is_new, int type,
 				   unsigned int count)
 {
@@ -32,23 +33,28 @@ static int rds_stamp_put_timespecs(struct msghdr *mh, ktime_t stamp, bool is_new
 	return put_cmsg(mh, SOL_SOCKET, type, count * sizeof(*old), old);
 }
 
-/* Adds the control messages for a message that arrived at @stamp. */
+/* Adds the time stamp control messages that the socket asks for, for an arrival at @stamp. */
 int rds_stamp_put(struct rds_sock *rs, struct msghdr *mh, ktime_t stamp)
 {
 	bool is_new = sock_flag(&rs->sk, SOCK_TSTAMP_NEW);
-	int err = 0;
+	int type, err = 0;
 
-	if (sock_flag(&rs->sk, SOCK_RCVTSTAMP) && sock_flag(&rs->sk, SOCK_RCVTSTAMPNS))
-		err = rds_stamp_put_timespecs(mh, stamp, is_new,
-					      is_new ? SO_TIMESTAMPNS_NEW : SO_TIMESTAMPNS_OLD, 1);
-	else if (sock_flag(&rs->sk, SOCK_RCVTSTAMP))
+	if (sock_flag(&rs->sk, SOCK_RCVTSTAMP) && sock_flag(&rs->sk, SOCK_RCVTSTAMPNS)) {
+		type = is_new ? SO_TIMESTAMPNS_NEW : SO_TIMESTAMPNS_OLD;
+		err = rds_stamp_put_timespecs(mh, stamp, is_new, type, 1);
+	} else if (sock_flag(&rs->sk, SOCK_RCVTSTAMP)) {
 		err = rds_stamp_put_timeval(mh, stamp, is_new);
-	if (err || !(READ_ONCE(rs->sk.sk_tsflags) & SOF_TIMESTAMPING_SOFTWARE))
+	}
+	if (err)
 		return err;
-	return rds_stamp_put_timespecs(mh, stamp, is_new,
-				       is_new ? SO_TIMESTAMPING_NEW : SO_TIMESTAMPING_OLD, 3);
+
+	if (!(READ_ONCE(rs->sk.sk_tsflags) & SOF_TIMESTAMPING_SOFTWARE))
+		return 0;
+	type = is_new ? SO_TIMESTAMPING_NEW : SO_TIMESTAMPING_OLD;
+	return rds_stamp_put_timespecs(mh, stamp, is_new, type, 3);
 }
 
+/* Allocates the request, if the send or its socket asks for a transmit time stamp. */
 int rds_send_ask_stamps(struct rds_send *send, const struct rds_control *control)
 {
 	struct sock *sk = &send->rs->sk;
@@ -60,14 +66,14 @@ int rds_send_ask_stamps(struct rds_send *send, const struct rds_control *control
 	request = alloc_skb(0, GFP_KERNEL_ACCOUNT);
 	if (!request)
 		return -ENOMEM;
-	/* The message holds the socket. */
+	/* The request needs no reference of its own, because its message holds the socket. */
 	request->sk = sk;
 	__sock_tx_timestamp(flags, &skb_shinfo(request)->tx_flags);
 	send->stamp_request = request;
 	return 0;
 }
 
-/* The send is being committed. Only now does it use up an id. */
+/* The send is being committed. Its id is assigned here, so that a failed send uses none up. */
 void rds_stamp_queued(struct sk_buff *request)
 {
 	struct sock *sk = request->sk;
@@ -78,6 +84,12 @@ void rds_stamp_queued(struct sk_buff *request)
 		__skb_tstamp_tx(request, NULL, NULL, sk, SCM_TSTAMP_SCHED);
 }
 
+/**
+ * rds_sock_stamp_sent() - take the transmit time stamp of a message
+ * @request: the request of a message that is being transmitted for the first time; consumed
+ *
+ * Context: Process or softirq context. Does not sleep.
+ */
 void rds_sock_stamp_sent(struct sk_buff *request)
 {
 	if (skb_shinfo(request)->tx_flags & SKBTX_SW_TSTAMP)

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A socket's unacknowledged messages by their tokens, so that RDS_CANCEL_TOKEN costs the same
- * however many are queued. Programs choose the tokens, and may use one many times.
+/* An index of a socket's unacknowledged messages by token, so that RDS_CANCEL_TOKEN need not search
+ * the whole outbox. Programs choose the tokens, and may give the same one to many messages.
  */
 #include "memory/transfer.h"
 #include "socket/sock.h"
 
-/* The distinct tokens of a message's transfer, atomic and receipt. They are copies, since those
- * may leave the message first. The message owns this; the nodes are under its socket's lock.
+/* The distinct tokens of a message's transfer, atomic and receipt. They are copied here because an
+ * operation can complete, and be freed, before its message. The message owns this struct, and the
+ * nodes are under its socket's lock.
  */
 struct rds_tokens {
 	unsigned int count;
@@ -22,7 +23,7 @@ static struct rds_token *rds_token_of(const struct rb_node *node)
 	return rb_entry(node, struct rds_token, node);
 }
 
-/* Call when @msg has all that it will carry. A token of 0 is none. */
+/* Call this once the operations and the receipt are attached to @msg. A token of 0 means none. */
 int rds_tokens_create(struct rds_message *msg)
 {
 	u64 all[] = {
@@ -33,9 +34,14 @@ int rds_tokens_create(struct rds_message *msg)
 	struct rds_tokens *tokens;
 	unsigned int i, count = 0;
 
-	for (i = 0; i < ARRAY_SIZE(all); i++)
-		if (all[i] && (!count || (all[i] != all[0] && all[i] != all[count - 1])))
-			all[count++] = all[i];
+	/* Move the distinct tokens to the front. At most two are there to compare with. */
+	for (i = 0; i < ARRAY_SIZE(all); i++) {
+		if (!all[i])
+			continue;
+		if (count && (all[i] == all[0] || all[i] == all[count - 1]))
+			continue;
+		all[count++] = all[i];
+	}
 	if (!count)
 		return 0;
 
@@ -50,7 +56,7 @@ int rds_tokens_create(struct rds_message *msg)
 	return 0;
 }
 
-/* Equal tokens go behind each other, so that their messages are found oldest first. */
+/* A token is inserted after any equal ones, so that their messages are found oldest first. */
 static bool rds_token_is_before(struct rb_node *a, const struct rb_node *b)
 {
 	return rds_token_of(a)->value < rds_token_of(b)->value;
@@ -82,7 +88,7 @@ static int rds_token_compare(const void *value, const struct rb_node *node)
 }
 
 /* Moves the messages that have the token @value from the outbox to the end of @chosen. */
-void rds_tokens_choose(struct rds_sock *rs, u64 value, struct list_head *chosen)
+void rds_tokens_collect(struct rds_sock *rs, u64 value, struct list_head *chosen)
 {
 	struct rb_node *node;
 

@@ -1,29 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A link's stream: opening it, polling it, and closing it.
+/* Opening, polling and closing a link's stream.
  *
- * Only the lower address opens a stream that carries RDS. The higher one asks for
- * that by a call: a stream on which nothing is sent, and which the other end closes.
- * Either end may open a join, which only the extended protocol has.
+ * Only the host with the lower address opens a stream that carries RDS. The higher host asks for
+ * one with a dial request: a stream on which it sends nothing, and which the lower host closes.
+ * Joins are the exception. Only the extended protocol has them, and either host may open one.
  *
- * Each end starts with a frame of its own: our opening, or a congestion map. No
- * message goes until the other end's has arrived. That says which protocol it speaks,
- * and proves that it has adopted the stream rather than accepted it to close it.
+ * A link's life:
  *
- * A base peer forgets a message as soon as our TCP has acknowledged it. So a stream
- * is always read to its end before it is closed.
+ * 1. The channel's owner dials the stream, or accepts one from the accept queue (tcp/listen.c).
+ * 2. Each end sends a first frame: an opening if it offers the extended protocol, and otherwise its
+ *    congestion map.
+ * 3. The other end's first frame arrives. It says which protocol the link speaks, and proves that
+ *    the other end has adopted the stream and has not just accepted it in order to close it. No
+ *    message is sent before this.
+ * 4. Data is read in TCP's own receive path, through sk_data_ready. Whatever may sleep is left to
+ *    the link's worker, rds_tcp_poll(), which the socket's wait queue also schedules.
+ * 5. After any error, the channel's owner closes the link.
+ *
+ * A base peer forgets a message as soon as our TCP has acknowledged it. So closing first resets the
+ * stream, which stops TCP from acknowledging more, and then reads all that had arrived.
  */
 #include <net/busy_poll.h>
 
-#include "counters.h"
 #include "tcp/link.h"
 
-/* Nothing can pass what TCP has been given. The rest waits in its flows, which take turns. A base
- * link has no such limit, since TCP would then not tell it of every ack.
+/* The most unsent data that an extended link gives TCP. Nothing can overtake that data, so the rest
+ * is better left in its flows, which are served in turn. A base link has no such limit, because the
+ * limit would suppress the wake-ups from which tcp/confirm.c learns of TCP's acks.
  */
 #define RDS_TCP_MAX_UNSENT	SZ_128K
 
-/* A call has been heard if the other end closed the stream, by whichever means. */
-static void rds_tcp_poll_call(struct rds_tcp_link *link)
+/* The other end answers a dial request by closing the stream, so a reset is not a failure. */
+static void rds_tcp_poll_dial_request(struct rds_tcp_link *link)
 {
 	int err = READ_ONCE(link->sock->sk->sk_err);
 
@@ -39,24 +47,29 @@ static void rds_tcp_poll(struct work_struct *work)
 
 	if (rds_tcp_stream_is_dialing(link->sock))
 		return;
-	if (link->calling) {
-		rds_tcp_poll_call(link);
+	if (link->requests_dial) {
+		rds_tcp_poll_dial_request(link);
 		return;
 	}
-	/* The first frame offers what the other end's may then take back. */
+	/* Send our first frame before reading the other end's, which may clear core->extended. */
 	if (!link->sender.started) {
 		rds_link_answered(core);
 		rds_tcp_send_polled(link);
 	}
 
+	/* Test for the end before reading, so that nothing can arrive between the two unread. */
 	ended = rds_tcp_stream_has_ended(link->sock);
 	rds_tcp_recv(link);
-	if (!ended)
-		rds_tcp_stock_poll(link);
-	if (ended)
-		rds_link_fail(core, rds_cause_of(-READ_ONCE(link->sock->sk->sk_err) ?: -EPIPE));
-	/* An extended link has nothing to finish before it yields. */
-	else if (READ_ONCE(core->yielding) && core->established && core->extended)
+	if (ended) {
+		int err = READ_ONCE(link->sock->sk->sk_err);
+
+		rds_link_fail(core, rds_cause_of(err ? -err : -EPIPE));
+		return;
+	}
+	rds_tcp_stock_poll(link);
+
+	/* An extended link drains at once, since the next greeting says what has arrived. */
+	if (rds_link_is_draining(core) && rds_link_is_established(core) && core->extended)
 		rds_link_fail(core, RDS_CAUSE_REPLACED);
 	else
 		rds_tcp_send_polled(link);
@@ -67,7 +80,7 @@ static int rds_tcp_link_wake(wait_queue_entry_t *wait, unsigned int mode, int sy
 	struct rds_tcp_link *link = container_of(wait, struct rds_tcp_link, wait);
 
 	if (key_to_poll(key) & EPOLLOUT)
-		rds_count(link->core.rn, tcp_write_space_calls);
+		rds_link_count(&link->core, tcp_write_space_calls);
 	queue_work(rds_tcp_wq, &link->poll);
 	return 0;
 }
@@ -77,7 +90,7 @@ static void rds_tcp_link_data_ready(struct sock *sk)
 {
 	struct rds_tcp_link *link = sk->sk_user_data;
 
-	rds_count(link->core.rn, tcp_data_ready_calls);
+	rds_link_count(&link->core, tcp_data_ready_calls);
 	WRITE_ONCE(link->acked, rds_tcp_stream_acked(link->sock));
 #ifdef CONFIG_NET_RX_BUSY_POLL
 	WRITE_ONCE(link->napi_id, READ_ONCE(sk->sk_napi_id));
@@ -88,6 +101,7 @@ static void rds_tcp_link_data_ready(struct sock *sk)
 		rds_tcp_tick_soon(link);
 }
 
+/* Poll the device queue by which the stream's last packets arrived. */
 void rds_tcp_busy_poll(struct rds_link *core)
 {
 #ifdef CONFIG_NET_RX_BUSY_POLL
@@ -98,19 +112,28 @@ void rds_tcp_busy_poll(struct rds_link *core)
 #endif
 }
 
-static void rds_tcp_link_set_data_ready(struct rds_tcp_link *link, bool ours)
+static void rds_tcp_link_set_callback(struct rds_tcp_link *link)
 {
 	struct sock *sk = link->sock->sk;
 
 	lock_sock(sk);
-	if (ours)
-		link->usual_data_ready = sk->sk_data_ready;
-	sk->sk_user_data = ours ? link : NULL;
-	WRITE_ONCE(sk->sk_data_ready, ours ? rds_tcp_link_data_ready : link->usual_data_ready);
+	link->saved_data_ready = sk->sk_data_ready;
+	sk->sk_user_data = link;
+	WRITE_ONCE(sk->sk_data_ready, rds_tcp_link_data_ready);
 	release_sock(sk);
 }
 
-/* Has the link polled, unless it is yet to start or has been closed. */
+static void rds_tcp_link_restore_callback(struct rds_tcp_link *link)
+{
+	struct sock *sk = link->sock->sk;
+
+	lock_sock(sk);
+	sk->sk_user_data = NULL;
+	WRITE_ONCE(sk->sk_data_ready, link->saved_data_ready);
+	release_sock(sk);
+}
+
+/* Schedule the link's worker, unless the link has yet to start or has been closed. */
 void rds_tcp_kick(struct rds_link *core, bool push)
 {
 	struct rds_tcp_link *link = rds_tcp_link(core);
@@ -128,13 +151,14 @@ static void rds_tcp_link_set_polled(struct rds_tcp_link *link, bool polled)
 	spin_unlock_bh(&link->poll_lock);
 }
 
+/* Arm the tick, unless it is armed. It is not periodic, so an idle link runs no timer. */
 void rds_tcp_tick_soon(struct rds_tcp_link *link)
 {
 	if (!delayed_work_pending(&link->tick))
 		queue_delayed_work(rds_tcp_wq, &link->tick, RDS_TCP_TICK);
 }
 
-/* Polling also lets a receiver that had to stop try again. */
+/* The kick sends what has become due, and lets a receiver that stopped with -EAGAIN try again. */
 static void rds_tcp_tick(struct work_struct *work)
 {
 	struct rds_tcp_link *link = container_of(work, struct rds_tcp_link, tick.work);
@@ -164,11 +188,12 @@ void rds_tcp_link_free(struct rds_link *core)
 	kfree_rcu(link, rcu);
 }
 
+/* Have @wake called at every wake-up on the stream's socket, until rds_tcp_link_unwatch(). */
 void rds_tcp_link_watch(struct rds_tcp_link *link, wait_queue_func_t wake)
 {
 	init_waitqueue_func_entry(&link->wait, wake);
 	add_wait_queue(sk_sleep(link->sock->sk), &link->wait);
-	/* Pairs with the barrier before TCP looks for a sleeper. */
+	/* Pairs with the barrier in skwq_has_sleeper(), which TCP calls before a wake-up. */
 	smp_mb();
 }
 
@@ -186,7 +211,7 @@ static void rds_tcp_link_start(struct rds_tcp_link *link)
 	link->local_port = inet->inet_sport;
 	link->remote_port = inet->inet_dport;
 	rds_tcp_link_watch(link, rds_tcp_link_wake);
-	rds_tcp_link_set_data_ready(link, true);
+	rds_tcp_link_set_callback(link);
 	rds_tcp_link_set_polled(link, true);
 	rds_tcp_kick(&link->core, false);
 }
@@ -195,14 +220,15 @@ int rds_tcp_link_dial(struct rds_link *core)
 {
 	struct rds_tcp_link *link = rds_tcp_link(core);
 	struct socket *sock;
+	unsigned int lane;
 
-	sock = rds_tcp_stream_dial(core->rn->net, &core->route.local, &core->route.remote,
-				   core->joins ? RDS_TCP_JOIN_LANE : rds_tcp_stock_lane(link));
+	lane = core->joins ? RDS_TCP_JOIN_LANE : rds_tcp_stock_lane(link);
+	sock = rds_tcp_stream_dial(core->net, &core->route.local, &core->route.remote, lane);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	link->sock = sock;
 	link->dialed = true;
-	link->calling = !core->joins && !rds_peer_id_is_lower(core->id);
+	link->requests_dial = !core->joins && !rds_peer_id_is_lower(core->id);
 	rds_tcp_link_start(link);
 	return 0;
 }
@@ -213,8 +239,8 @@ int rds_tcp_link_accept(struct rds_link *core)
 	return 0;
 }
 
-/* That by which its packets arrive. TCP learns none from those that wait in its backlog, and then
- * the one by which they leave must do.
+/* Return the index of the interface by which the stream's packets arrive. TCP does not record that
+ * for packets that waited in the socket's backlog, and then the outgoing interface has to do.
  */
 static int rds_tcp_interface(struct sock *sk)
 {
@@ -229,34 +255,42 @@ static int rds_tcp_interface(struct sock *sk)
 	return ifindex;
 }
 
-/* By the receiver, on the other end's first frame. A base peer at the higher address
- * calls only when it sends, so not for what it had queued when a link broke.
+/* The receiver calls this when the other end's first frame has shown which protocol it speaks.
+ *
+ * A base peer at the higher address sends a dial request only when one of its sockets sends, and
+ * not for messages that were already queued when a link broke. So we redial without being asked.
  */
 int rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 {
 	struct rds_link *core = &link->core;
+	struct rds_link_props props = {
+		.ifindex = rds_tcp_interface(link->sock->sk),
+		.redial = !extended && rds_peer_id_is_lower(core->id),
+	};
 
-	core->extended = extended;
-	core->ifindex = rds_tcp_interface(link->sock->sk);
-	core->redial = !extended && rds_peer_id_is_lower(core->id);
+	rds_link_agree_protocol(core, extended);
 	if (extended) {
-		core->delivery.last_chance = false;
+		rds_link_set_last_chance(core, false);
 		WRITE_ONCE(tcp_sk(link->sock->sk)->notsent_lowat, RDS_TCP_MAX_UNSENT);
 	}
 	if (!extended && !core->joins)
 		rds_tcp_stock_established(link);
-	return rds_link_established(core);
+	return rds_link_established(core, &props);
 }
 
-/* A call means that the other end has lost the link, unless it was a health check or
- * has crossed our dial. Sending anything finds out. But a base peer may also have taken
- * our stream for one of its others, and be calling for the one that it sends on.
+/* The other end has sent a dial request although this link seems to be up. Usually it has lost the
+ * link, but the request may also have been a health check of the port, or have crossed our dial.
+ * Sending anything finds out, because a dead stream answers with a reset, so send the congestion
+ * map.
+ *
+ * A base peer may also have given our stream to one of its other lanes, and be asking for the lane
+ * that it sends on. tcp/stock.c deals with that.
  */
-void rds_tcp_link_doubt(struct rds_link *core)
+void rds_tcp_link_check(struct rds_link *core)
 {
 	if (!core->extended)
-		atomic_set(&rds_tcp_link(core)->stock.called, 1);
-	rds_link_raise(core, RDS_UPDATE_CONGESTED);
+		atomic_set(&rds_tcp_link(core)->stock.dial_requested, 1);
+	rds_link_schedule_update(core, RDS_UPDATE_CONGESTED);
 	rds_tcp_kick(core, false);
 }
 
@@ -276,23 +310,26 @@ void rds_tcp_link_describe(struct rds_link *core, union rds_link_info *info)
 	info->tcp.last_seen_una = READ_ONCE(link->acked);
 }
 
+/* Stop the callbacks, the worker and the senders; reset the stream; and then deliver what TCP has
+ * already received. Only an extended peer is sure to resend a message that we cannot take.
+ */
 void rds_tcp_link_close(struct rds_link *core)
 {
 	struct rds_tcp_link *link = rds_tcp_link(core);
-	bool reads = link->polled && !link->calling;
+	bool may_have_data = link->polled && !link->requests_dial;
 
 	if (!link->sock)
 		return;
 	if (link->polled)
-		rds_tcp_link_set_data_ready(link, false);
+		rds_tcp_link_restore_callback(link);
 	rds_tcp_link_set_polled(link, false);
 	rds_tcp_link_unwatch(link);
 	cancel_work_sync(&link->poll);
 	rds_tcp_send_destroy(link);
 
 	rds_tcp_stream_abort(link->sock);
-	if (reads) {
-		core->delivery.last_chance = !core->extended || !core->established;
+	if (may_have_data) {
+		rds_link_set_last_chance(core, !core->extended || !rds_link_is_established(core));
 		rds_tcp_recv(link);
 	}
 	rds_tcp_recv_free_head(link);

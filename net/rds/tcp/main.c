@@ -5,7 +5,7 @@
 
 #include "tcp/link.h"
 
-/* Runs a link's receiver on the CPU that took its packets. */
+/* It is per-CPU, so that a link's worker runs on the CPU that received the link's packets. */
 struct workqueue_struct *rds_tcp_wq;
 
 static unsigned int rds_tcp_net_id __read_mostly;
@@ -17,7 +17,7 @@ struct rds_tcp_net *rds_tcp_net(const struct net *net)
 
 static int rds_tcp_check_address(struct net *net, const struct rds_addr *addr)
 {
-	if (!rds_tcp_net(net)->lobby.listener || !rds_addr_is_local(net, addr))
+	if (!rds_tcp_net(net)->acceptq.listener || !rds_addr_is_local(net, addr))
 		return -EADDRNOTAVAIL;
 	return 0;
 }
@@ -25,13 +25,14 @@ static int rds_tcp_check_address(struct net *net, const struct rds_addr *addr)
 const struct rds_transport rds_tcp_transport = {
 	.name = "tcp",
 	.type = RDS_TRANS_TCP,
-	.yields = true,
+	.can_drain = true,
 	.owner = THIS_MODULE,
 	.check_address = rds_tcp_check_address,
 	.create = rds_tcp_link_create,
 	.dial = rds_tcp_link_dial,
 	.accept = rds_tcp_link_accept,
-	.doubt = rds_tcp_link_doubt,
+	.check = rds_tcp_link_check,
+	.peer_greeted = rds_tcp_stock_peer_greeted,
 	.close = rds_tcp_link_close,
 	.free = rds_tcp_link_free,
 	.kick = rds_tcp_kick,
@@ -40,8 +41,8 @@ const struct rds_transport rds_tcp_transport = {
 	.describe = rds_tcp_link_describe,
 };
 
-/* A stream gets its buffers when it is made, so a new size takes new streams.
- * @table->extra2 is the namespace.
+/* The handler of both sysctls. A stream's buffers are sized when it is made, so a write resets the
+ * namespace's links. @table->extra2 holds the namespace, and is not an upper bound.
  */
 static int rds_tcp_set_buffer(rds_ctl_table *table, int write, void *buffer, size_t *len,
 			      loff_t *position)
@@ -52,15 +53,17 @@ static int rds_tcp_set_buffer(rds_ctl_table *table, int write, void *buffer, siz
 
 	bounded.extra2 = NULL;
 	err = proc_dointvec_minmax(&bounded, write, buffer, len, position);
-	if (!err && write)
+	if (err)
+		return err;
+	if (write)
 		rds_peers_reset(table->extra2, &streams, RDS_CAUSE_ADMIN);
-	return err;
+	return 0;
 }
 
-static int rds_tcp_least_sndbuf = SOCK_MIN_SNDBUF;
-static int rds_tcp_least_rcvbuf = SOCK_MIN_RCVBUF;
+static int rds_tcp_min_sndbuf = SOCK_MIN_SNDBUF;
+static int rds_tcp_min_rcvbuf = SOCK_MIN_RCVBUF;
 
-static struct ctl_table rds_tcp_sysctl(struct net *net, const char *name, int *value, int *least)
+static struct ctl_table rds_tcp_sysctl(struct net *net, const char *name, int *value, int *min)
 {
 	return (struct ctl_table) {
 		.procname = name,
@@ -68,7 +71,7 @@ static struct ctl_table rds_tcp_sysctl(struct net *net, const char *name, int *v
 		.maxlen = sizeof(*value),
 		.mode = 0644,
 		.proc_handler = rds_tcp_set_buffer,
-		.extra1 = least,
+		.extra1 = min,
 		.extra2 = net,
 	};
 }
@@ -79,25 +82,26 @@ static int __net_init rds_tcp_net_init(struct net *net)
 	int err;
 
 	tn->net = net;
-	tn->table[0] = rds_tcp_sysctl(net, "rds_tcp_sndbuf", &tn->sndbuf, &rds_tcp_least_sndbuf);
-	tn->table[1] = rds_tcp_sysctl(net, "rds_tcp_rcvbuf", &tn->rcvbuf, &rds_tcp_least_rcvbuf);
+	tn->table[0] = rds_tcp_sysctl(net, "rds_tcp_sndbuf", &tn->sndbuf, &rds_tcp_min_sndbuf);
+	tn->table[1] = rds_tcp_sysctl(net, "rds_tcp_rcvbuf", &tn->rcvbuf, &rds_tcp_min_rcvbuf);
 	tn->sysctls = register_net_sysctl(net, "net/rds/tcp", tn->table);
 	if (!tn->sysctls && IS_ENABLED(CONFIG_SYSCTL))
 		return -ENOMEM;
 
-	err = rds_tcp_lobby_open(tn);
-	/* A container that uses the port for something else is no reason to stop the host. */
+	err = rds_tcp_acceptq_open(tn);
+	/* If a container uses the port for something else, only that container goes without TCP. */
 	if (err == -EADDRINUSE) {
 		pr_warn_ratelimited("rds_tcp: TCP port %d is taken in network namespace %u\n",
 				    RDS_TCP_PORT, net->ns.inum);
 		if (!net_eq(net, &init_net))
 			return 0;
 	}
-	if (err)
+	if (err) {
 		unregister_net_sysctl_table(tn->sysctls);
-	else
-		rds_peers_set_fallback(net, &rds_tcp_transport);
-	return err;
+		return err;
+	}
+	rds_peers_set_fallback(net, &rds_tcp_transport);
+	return 0;
 }
 
 static void __net_exit rds_tcp_net_exit(struct net *net)
@@ -105,11 +109,13 @@ static void __net_exit rds_tcp_net_exit(struct net *net)
 	struct rds_tcp_net *tn = rds_tcp_net(net);
 
 	unregister_net_sysctl_table(tn->sysctls);
-	rds_tcp_lobby_close(tn);
+	rds_tcp_acceptq_close(tn);
 	rds_peers_stop(net, &rds_tcp_transport);
 }
 
-/* Registered as a device, so that the streams' resets can still get out. */
+/* These are registered as a device, and not as a subsystem. The exit then runs while the namespace
+ * still has its interfaces, so that the resets of its streams can get out.
+ */
 static struct pernet_operations rds_tcp_net_ops = {
 	.init = rds_tcp_net_init,
 	.exit = rds_tcp_net_exit,
@@ -117,6 +123,7 @@ static struct pernet_operations rds_tcp_net_ops = {
 	.size = sizeof(struct rds_tcp_net),
 };
 
+/* The core calls rds_tcp_kick() under RCU, so a call may outlast rds_peers_stop(). */
 static void rds_tcp_quiesce(void)
 {
 	synchronize_rcu();

@@ -1,52 +1,74 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reading a stream, in either protocol. Large payloads are copied once, from TCP's buffers
- * to their messages.
+/* Reading a stream, in either protocol.
  *
- * What is wrong ends the link, since there is no way to find the next head. What
- * cannot be taken just now is left with TCP, which then stops the other end.
+ * A stream is a series of heads, each of which may be followed by payload, and TCP may cut it
+ * anywhere. A head is a base header, or the leading part of a record. The receiver gathers a head
+ * until it has the bytes that it wants, and then calls its current parser. The parser either asks
+ * for more bytes and names the next parser, or passes the head to the core:
+ *
+ *   parse_first --+--> parse_opening --+--> parse_type <--> parse_record    extended protocol
+ *                 |                    |
+ *                 +--------------------+--> parse_header, repeatedly        base protocol
+ *
+ * A large payload is copied only once, from TCP's skbs into its message.
+ *
+ * Reading normally runs in TCP's receive path, where it must not sleep. A step that would have to
+ * sleep, or whose message cannot be taken just now, returns -EAGAIN. The head then stays where it
+ * is, and the link's worker parses it again later. The rest of the data stays in TCP, whose window
+ * stops the sender.
+ *
+ * Any other error ends the link, since there is no way to find the next head after a bad one.
  */
-#include "counters.h"
 #include "tcp/link.h"
 
-static_assert(sizeof_field(struct rds_tcp_receiver, usual) >= RDS_RECORD_HEAD_MAX);
-static_assert(sizeof_field(struct rds_tcp_receiver, usual) >= sizeof(struct rds_wire_base));
+static_assert(sizeof_field(struct rds_tcp_receiver, inline_head) >= RDS_RECORD_HEAD_MAX);
+static_assert(sizeof_field(struct rds_tcp_receiver, inline_head) >= sizeof(struct rds_wire_base));
 
 static int rds_tcp_parse_header(struct rds_tcp_link *link);
 static int rds_tcp_parse_type(struct rds_tcp_link *link);
 
 void rds_tcp_recv_free_head(struct rds_tcp_link *link)
 {
-	if (link->receiver.head != link->receiver.usual)
+	if (link->receiver.head != link->receiver.inline_head)
 		kvfree(link->receiver.head);
-	link->receiver.head = link->receiver.usual;
+	link->receiver.head = link->receiver.inline_head;
 }
 
-/* The head is done with. After @payload bytes comes the next. */
+/* Finish with the present head, and expect the next one after @payload bytes. */
 static void rds_tcp_next_head(struct rds_tcp_link *link, u32 payload)
 {
 	struct rds_tcp_receiver *receiver = &link->receiver;
 	bool extended = link->core.extended;
 
 	rds_tcp_recv_free_head(link);
-	link->core.sighted = 0;
+	rds_link_header_done(&link->core);
 	receiver->payload_left = payload;
 	WRITE_ONCE(receiver->have, 0);
-	receiver->want = extended ? sizeof(struct rds_wire_record) : sizeof(struct rds_wire_base);
-	receiver->parse = extended ? rds_tcp_parse_type : rds_tcp_parse_header;
+	if (extended) {
+		receiver->want = sizeof(struct rds_wire_record);
+		receiver->parse = rds_tcp_parse_type;
+	} else {
+		receiver->want = sizeof(struct rds_wire_base);
+		receiver->parse = rds_tcp_parse_header;
+	}
 }
 
-/* The head turns out to have @want bytes in all, for @parse to read. */
+/* Go on gathering the present head until it has @want bytes in all, and then call @parse. */
 static int rds_tcp_extend_head(struct rds_tcp_link *link, u32 want,
 			       int (*parse)(struct rds_tcp_link *link))
 {
 	struct rds_tcp_receiver *receiver = &link->receiver;
 
-	if (want > sizeof(receiver->usual)) {
-		u8 *head = link->core.delivery.nowait ? NULL : kvmalloc(want, GFP_KERNEL);
+	if (want > sizeof(receiver->inline_head)) {
+		u8 *head;
 
+		if (rds_link_is_nowait(&link->core))
+			return -EAGAIN;
+		head = kvmalloc(want, GFP_KERNEL);
 		if (!head)
 			return -EAGAIN;
-		receiver->head = memcpy(head, receiver->usual, receiver->have);
+		memcpy(head, receiver->inline_head, receiver->have);
+		receiver->head = head;
 	}
 	receiver->want = want;
 	receiver->parse = parse;
@@ -62,16 +84,19 @@ static int rds_tcp_parse_header(struct rds_tcp_link *link)
 	err = rds_wire_get_stream(wire, &header);
 	if (err)
 		return err;
-	if (rds_header_is_probe_or_answer(&header)) {
-		if (link->core.delivery.nowait)
+	if (rds_header_is_ctl(&header)) {
+		if (rds_link_is_nowait(&link->core))
 			return -EAGAIN;
-		rds_tcp_stock_take_probe(link, &header, rds_wire_get_generation(wire));
+		rds_tcp_stock_take_ctl_ping(link, &header, rds_wire_get_generation(wire));
 	}
 	err = rds_link_begin(&link->core, &header);
 	if (err)
 		return err;
 	rds_tcp_next_head(link, header.len);
-	return header.len ? 0 : rds_link_filled(&link->core, 0);
+	/* An empty message is already complete. */
+	if (!header.len)
+		return rds_link_filled(&link->core, 0);
+	return 0;
 }
 
 static int rds_tcp_parse_record(struct rds_tcp_link *link)
@@ -84,28 +109,34 @@ static int rds_tcp_parse_record(struct rds_tcp_link *link)
 	length = rds_wire_get_record(receiver->head, U32_MAX, &record);
 	if (length < 0)
 		return length;
-	/* The dialler greets before it is accepted, and may have had a whole other link since. It
-	 * sends a record only after our opening, which shows that it has not.
+	/* The dialler greets before its stream is accepted, and may have had another link since, so
+	 * its greeting may be stale. It sends a record only after it has read our opening, so the
+	 * first record proves that the greeting still holds.
 	 */
-	if (!link->core.greeted) {
+	if (!rds_link_is_greeted(&link->core)) {
 		err = rds_link_greeted(&link->core, &receiver->greeting);
 		if (err)
 			return err;
 	}
 	to_come = length - receiver->have;
 	err = rds_link_take_record(&link->core, &record, record.size - to_come);
-	if (!err)
-		rds_tcp_next_head(link, to_come);
-	return err;
+	if (err)
+		return err;
+	rds_tcp_next_head(link, to_come);
+	return 0;
 }
 
+/* A record's type and size say how many of its bytes make up its head. */
 static int rds_tcp_parse_type(struct rds_tcp_link *link)
 {
-	return rds_tcp_extend_head(link, rds_wire_record_lead((void *)link->receiver.head),
-				   rds_tcp_parse_record);
+	u32 want = rds_wire_record_lead((void *)link->receiver.head);
+
+	return rds_tcp_extend_head(link, want, rds_tcp_parse_record);
 }
 
-/* If it is no opening it is still a map of the wrong length, which says nothing. */
+/* A first frame that turns out not to be an opening is a congestion map of the wrong length. The
+ * base protocol ignores such a map, and the link goes on in that protocol.
+ */
 static int rds_tcp_parse_opening(struct rds_tcp_link *link)
 {
 	struct rds_tcp_receiver *receiver = &link->receiver;
@@ -120,11 +151,16 @@ static int rds_tcp_parse_opening(struct rds_tcp_link *link)
 	extended = !err;
 
 	err = rds_tcp_link_established(link, extended);
-	if (!err && extended && link->dialed)
+	if (err)
+		return err;
+	/* The greeting of an accepted stream has to wait; see rds_tcp_parse_record(). */
+	if (extended && link->dialed) {
 		err = rds_link_greeted(&link->core, &receiver->greeting);
-	if (!err)
-		rds_tcp_next_head(link, 0);
-	return err;
+		if (err)
+			return err;
+	}
+	rds_tcp_next_head(link, 0);
+	return 0;
 }
 
 static int rds_tcp_parse_first(struct rds_tcp_link *link)
@@ -136,16 +172,17 @@ static int rds_tcp_parse_first(struct rds_tcp_link *link)
 	err = rds_wire_get_stream((void *)receiver->head, &header);
 	if (err)
 		return err;
-	if (link->core.extended && rds_header_may_open(&header))
+	if (link->core.extended && rds_header_may_be_opening(&header))
 		return rds_tcp_extend_head(link, receiver->have + header.len,
 					   rds_tcp_parse_opening);
+	/* The head stays, and is parsed again as an ordinary base header. */
 	receiver->parse = rds_tcp_parse_header;
 	return rds_tcp_link_established(link, false);
 }
 
 void rds_tcp_recv_init(struct rds_tcp_link *link)
 {
-	link->receiver.head = link->receiver.usual;
+	link->receiver.head = link->receiver.inline_head;
 	link->receiver.want = sizeof(struct rds_wire_base);
 	link->receiver.parse = rds_tcp_parse_first;
 }
@@ -158,8 +195,8 @@ static void rds_tcp_parse(struct rds_tcp_link *link)
 		receiver->error = receiver->parse(link);
 }
 
-/* Each copy from a packet first searches its fragments, so small ones are served from one larger
- * copy.
+/* Copy @size bytes from @offset in @skb. Every skb_copy_bits() first searches the skb's fragments,
+ * which is slow for many small messages. So small copies are served from one read-ahead copy.
  */
 static int rds_tcp_copy(struct rds_tcp_receiver *receiver, const struct sk_buff *skb, u32 offset,
 			void *to, u32 size)
@@ -203,11 +240,13 @@ static u32 rds_tcp_gather_payload(struct rds_tcp_link *link, const struct sk_buf
 	size = min(size, receiver->payload_left);
 	to = rds_link_room(&link->core, &size);
 	receiver->payload_left -= size;
-	receiver->error = rds_tcp_copy(receiver, skb, offset, to, size) ?:
-			  rds_link_filled(&link->core, size);
+	receiver->error = rds_tcp_copy(receiver, skb, offset, to, size);
+	if (!receiver->error)
+		receiver->error = rds_link_filled(&link->core, size);
 	return size;
 }
 
+/* tcp_read_sock() calls this for each skb, until @desc->count is 0. Returns the bytes consumed. */
 static int rds_tcp_gather(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,
 			  size_t size)
 {
@@ -217,11 +256,14 @@ static int rds_tcp_gather(read_descriptor_t *desc, struct sk_buff *skb, unsigned
 
 	receiver->ahead_end = 0;
 	while (taken < size && !receiver->error) {
-		taken += receiver->payload_left ?
-			 rds_tcp_gather_payload(link, skb, offset + taken, size - taken) :
-			 rds_tcp_gather_head(link, skb, offset + taken, size - taken);
-		/* There was no memory for a map, which the next link brings again, or
-		 * for a pong. A base peer would not resend the messages behind it.
+		if (receiver->payload_left)
+			taken += rds_tcp_gather_payload(link, skb, offset + taken, size - taken);
+		else
+			taken += rds_tcp_gather_head(link, skb, offset + taken, size - taken);
+
+		/* There was no memory for a congestion map or for a pong. Fail the link, so that
+		 * the next one brings the map again. But go on reading, because a base peer would
+		 * not resend the messages that follow.
 		 */
 		if (receiver->error == -ENOMEM && !link->core.extended) {
 			receiver->error = 0;
@@ -232,32 +274,35 @@ static int rds_tcp_gather(read_descriptor_t *desc, struct sk_buff *skb, unsigned
 	return taken;
 }
 
-/* Takes all that TCP has, which cannot grow while the caller has the socket locked. */
+/* Read all that TCP has queued. The caller has the socket locked, so no more can be added. */
 static void rds_tcp_read(struct rds_tcp_link *link)
 {
 	struct rds_tcp_receiver *receiver = &link->receiver;
 	read_descriptor_t desc = { .arg.data = link, .count = 1 };
 	struct sock *sk = link->sock->sk;
 
+	/* A whole head may be left over from an earlier -EAGAIN. */
 	rds_tcp_parse(link);
 	if (!receiver->error && !skb_queue_empty_lockless(&sk->sk_receive_queue)) {
 		tcp_read_sock(sk, &desc, rds_tcp_gather);
-		/* That never reads past urgent data, which no RDS sends. */
+		/* tcp_read_sock() would stop at urgent data for ever. No RDS sends any. */
 		if (tcp_sk(sk)->urg_data)
 			receiver->error = -EPROTO;
 	}
 	rds_link_end_batch(&link->core);
 
 	WRITE_ONCE(receiver->missing, rds_link_missing(&link->core));
-	if (receiver->have && !link->core.sighted)
-		link->core.sighted = ktime_get_ns();
+	if (receiver->have)
+		rds_link_header_begun(&link->core);
 	if (receiver->error == -EPROTO)
-		rds_count(link->core.rn, recv_drop_bad_frame);
+		rds_link_count(&link->core, recv_drop_bad_frame);
 	if (receiver->error && receiver->error != -EAGAIN)
 		rds_link_fail(&link->core, rds_cause_of(receiver->error));
 }
 
-/* The caller has the socket locked. Returns false if it has left something for rds_tcp_recv(). */
+/* Read without sleeping, with the socket locked by the caller. Returns false if something is left
+ * that the link's worker must do, with rds_tcp_recv().
+ */
 bool rds_tcp_recv_nowait(struct rds_tcp_link *link)
 {
 	struct rds_link *core = &link->core;
@@ -265,12 +310,13 @@ bool rds_tcp_recv_nowait(struct rds_tcp_link *link)
 	if (link->receiver.error || rds_link_needs_worker(core) ||
 	    rds_tcp_stock_holds_messages(&link->stock))
 		return false;
-	core->delivery.nowait = true;
+	rds_link_begin_nowait(core);
 	rds_tcp_read(link);
-	core->delivery.nowait = false;
+	rds_link_end_nowait(core);
 	return !link->receiver.error && !rds_link_needs_worker(core);
 }
 
+/* Read in process context. If a message still cannot be taken, try again at the next tick. */
 void rds_tcp_recv(struct rds_tcp_link *link)
 {
 	struct rds_tcp_receiver *receiver = &link->receiver;

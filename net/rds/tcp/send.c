@@ -1,50 +1,64 @@
 // SPDX-License-Identifier: GPL-2.0
-/* When a link sends.
+/* Deciding when a link sends.
  *
- * A socket that has a message does the sending itself, and the link's worker does
- * whatever is left. Usually a message goes at once. In a stream it asks for an ack, and until that
- * comes, further ones gather to share a write. So the other end sets the pace, and no
- * message ever waits for a timer. A base peer has no acks to set one with.
+ * A process that has queued a message normally sends it too, through rds_tcp_transmit(). The link's
+ * worker sends whatever is left: the first frame, acks, and data for which TCP had no room.
+ *
+ * A message usually goes at once. But a small message costs far less than the write that carries
+ * it, so while the channel is streaming, messages are batched:
+ *
+ * 1. The last message of a burst asks for an RDS ack.
+ * 2. Until that ack comes, further messages gather in their flows.
+ * 3. They go in one write when the ack comes, or as soon as there are enough of them.
+ *
+ * So the other end sets the pace, and no message waits for a timer. TCP's own acks would not do for
+ * this, since they can be delayed by 40 ms. A base peer sends no RDS acks, so messages for it
+ * gather only while TCP is full.
+ *
+ * While anything is outstanding, a tick sends the acks that were not urgent, and fails the link if
+ * the other host has stopped answering.
  */
-#include "counters.h"
 #include "tcp/link.h"
 
-/* So much is worth a write of its own. */
-#define RDS_TCP_ENOUGH	SZ_32K
-/* Batches in one turn, so that neither an application nor the receiver is kept. */
-#define RDS_TCP_ROUNDS	8
-#define RDS_TCP_SILENCE	(4 * HZ)
+/* A backlog of this size is worth a write of its own, and does not wait for the ack. */
+#define RDS_TCP_BATCH_THRESHOLD	SZ_32K
+/* After this many batches a sender stops, so that it holds up neither a process nor receiving. */
+#define RDS_TCP_MAX_BATCHES	8
+/* The link fails if a TCP ack has been due for this long. */
+#define RDS_TCP_SILENCE_TIMEOUT	(4 * HZ)
 
 static bool rds_tcp_has_urgent_work(const struct rds_tcp_link *link)
 {
 	const struct rds_tcp_sender *sender = &link->sender;
 	const struct rds_link *core = &link->core;
 
-	if (sender->payload || sender->parcel.msg || rds_link_has_updates(core))
+	if (sender->payload || sender->out.msg || rds_link_has_updates(core))
 		return true;
 	if (core->extended)
-		return atomic_read(&core->ack_due) || rds_link_has_replies(core);
-	return sender->ledger.probe_due || sender->ledger.notice_due;
+		return rds_link_ack_is_due(core) || rds_link_has_replies(core);
+	return sender->confirm.ping_due || sender->confirm.pong_due;
 }
 
 static bool rds_tcp_has_work(const struct rds_tcp_link *link, bool push)
 {
 	bool gathering = !push && link->sender.streaming &&
-			 READ_ONCE(link->core.acked) < link->sender.paced;
+			 rds_link_last_acked(&link->core) < link->sender.paced_seq;
 
-	return rds_link_backlog(&link->core) >= (gathering ? RDS_TCP_ENOUGH : 1) ||
+	return rds_link_backlog(&link->core) >= (gathering ? RDS_TCP_BATCH_THRESHOLD : 1) ||
 	       rds_tcp_has_urgent_work(link);
 }
 
-/* By the receiver, which cannot send in softirq. Whether its batch may have given cause to. */
+/* Test whether there may be something to send after a read. The receiver cannot send in softirq, so
+ * it then schedules the link's worker.
+ */
 bool rds_tcp_send_is_due(struct rds_tcp_link *link)
 {
 	const struct rds_link *core = &link->core;
 
-	return rds_link_backlog(core) || (core->extended && atomic_read(&core->ack_due));
+	return rds_link_backlog(core) || (core->extended && rds_link_ack_is_due(core));
 }
 
-/* Returns true if the batch is empty again. */
+/* Write the batch to TCP. Returns true if TCP has taken all of it. */
 static bool rds_tcp_write(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
@@ -52,7 +66,7 @@ static bool rds_tcp_write(struct rds_tcp_link *link)
 
 	sender->blocked = err == -EAGAIN;
 	if (sender->blocked) {
-		rds_count(link->core.rn, tcp_sndbuf_full);
+		rds_link_count(&link->core, tcp_sndbuf_full);
 	} else if (err) {
 		sender->stopped = true;
 		rds_link_fail(&link->core, rds_cause_of(err));
@@ -60,20 +74,23 @@ static bool rds_tcp_write(struct rds_tcp_link *link)
 	return !err;
 }
 
+/* Pack and write batches. With @push, nothing is held back for batching or left to the worker. */
 static void rds_tcp_send(struct rds_tcp_link *link, bool push)
 {
 	struct rds_tcp_sender *sender = &link->sender;
-	unsigned int rounds = RDS_TCP_ROUNDS;
+	unsigned int batches;
 
 	lockdep_assert_held(&sender->lock);
 	sender->streaming = rds_link_is_streaming(&link->core);
-	while (rds_tcp_has_work(link, push)) {
-		if (!push && !rounds--) {
+	for (batches = 0; rds_tcp_has_work(link, push); batches++) {
+		if (!push && batches == RDS_TCP_MAX_BATCHES) {
 			rds_tcp_kick(&link->core, false);
 			break;
 		}
 		rds_tcp_pack(link);
-		if ((!sender->batch.size && !sender->batch.error) || !rds_tcp_write(link))
+		if (!sender->batch.size && !sender->batch.error)
+			break;
+		if (!rds_tcp_write(link))
 			break;
 	}
 }
@@ -81,14 +98,16 @@ static void rds_tcp_send(struct rds_tcp_link *link, bool push)
 static void rds_tcp_sender_unlock(struct rds_tcp_link *link)
 {
 	mutex_unlock(&link->sender.lock);
-	/* Pairs with the barrier in rds_tcp_sender_lock_or_leave(). */
+	/* Pairs with the barrier in rds_tcp_sender_trylock(). */
 	smp_mb();
-	if (rds_flag_lower(&link->sender.kicked))
+	if (rds_flag_test_and_clear(&link->sender.kicked))
 		rds_tcp_kick(&link->core, false);
 }
 
-/* Returns false if another has the lock. That one then sees to what the caller has queued. */
-static bool rds_tcp_sender_lock_or_leave(struct rds_tcp_sender *sender)
+/* Try to take the send lock. If this fails, the holder will schedule the link's worker when it
+ * unlocks, so what the caller has queued is still sent.
+ */
+static bool rds_tcp_sender_trylock(struct rds_tcp_sender *sender)
 {
 	if (mutex_trylock(&sender->lock))
 		return true;
@@ -98,20 +117,21 @@ static bool rds_tcp_sender_lock_or_leave(struct rds_tcp_sender *sender)
 	return mutex_trylock(&sender->lock);
 }
 
+/* Send in the context of a process that has just queued a message. */
 void rds_tcp_transmit(struct rds_link *core, bool push)
 {
 	struct rds_tcp_link *link = rds_tcp_link(core);
 	struct rds_tcp_sender *sender = &link->sender;
 
-	/* On PREEMPT_RT, waiting is what lends a preempted holder our priority. */
+	/* On PREEMPT_RT, waiting for the lock passes our priority to a preempted holder. */
 	if (push || IS_ENABLED(CONFIG_PREEMPT_RT))
 		mutex_lock(&sender->lock);
-	else if (!rds_tcp_sender_lock_or_leave(sender))
+	else if (!rds_tcp_sender_trylock(sender))
 		return;
 	if (sender->running && !sender->stopped && !sender->blocked) {
 		rds_tcp_send(link, push);
 		if (!core->extended)
-			rds_tcp_ledger_update(link);
+			rds_tcp_confirm_update(link);
 		rds_tcp_tick_soon(link);
 	}
 	rds_tcp_sender_unlock(link);
@@ -121,26 +141,31 @@ static void rds_tcp_send_pending(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
 	struct rds_link *core = &link->core;
+	bool flushed;
 
 	if (!sender->started)
 		rds_tcp_pack_first(link);
 	sender->started = true;
-	sender->running = core->established;
+	sender->running = rds_link_is_established(core);
 	WRITE_ONCE(link->acked, rds_tcp_stream_acked(link->sock));
 
 	if (sender->running && !core->extended)
-		rds_tcp_ledger_update(link);
-	if (rds_tcp_write(link) && sender->running)
+		rds_tcp_confirm_update(link);
+	/* What is left of the last batch must go before a new one is packed. */
+	flushed = rds_tcp_write(link);
+	if (flushed && sender->running)
 		rds_tcp_send(link, false);
 	if (sender->running && !core->extended)
-		rds_tcp_ledger_update(link);
-	/* Short of memory, TCP may refuse a write and never say when to try again. */
+		rds_tcp_confirm_update(link);
+	/* A blocked link needs the tick too. When memory is short, TCP may refuse a write and never
+	 * give a wake-up to try again.
+	 */
 	if (sender->blocked || rds_tcp_stream_has_unacked(link->sock) ||
 	    (core->extended && (rds_link_owes_ack(core) || rds_link_is_waiting(core))))
 		rds_tcp_tick_soon(link);
 }
 
-/* By the receiver, after each batch. */
+/* The link's worker calls this to send the first frame, and again after each read. */
 void rds_tcp_send_polled(struct rds_tcp_link *link)
 {
 	mutex_lock(&link->sender.lock);
@@ -149,36 +174,41 @@ void rds_tcp_send_polled(struct rds_tcp_link *link)
 	rds_tcp_sender_unlock(link);
 }
 
-/* TCP would retry a dead host for a quarter of an hour, at longer and longer intervals,
- * whereas a new stream gets going as soon as the network is back. TCP_USER_TIMEOUT will
- * not do: it also ends a stream whose reader has only paused.
+/* Fail the link if TCP's acks have stopped. TCP itself would retry a dead host for a quarter of an
+ * hour, at longer and longer intervals, whereas a new stream works as soon as the network is back.
+ * TCP_USER_TIMEOUT would not do, because it also ends a stream whose reader has only paused.
  */
 static void rds_tcp_check_silence(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
 	u32 acked = rds_tcp_stream_acked(link->sock);
 	bool due = rds_tcp_stream_has_unacked(link->sock) &&
-		   !rds_tcp_stream_is_held_back(link->sock);
+		   !rds_tcp_stream_window_is_closed(link->sock);
 
 	if (acked != sender->acked_at_tick)
 		rds_link_heard(&link->core);
 	rds_link_check_silence(&link->core, due);
 
-	if (acked != sender->acked_at_tick || !due)
+	if (acked != sender->acked_at_tick || !due) {
 		sender->silent_ticks = 0;
-	else if (++sender->silent_ticks > RDS_TCP_SILENCE / RDS_TCP_TICK)
-		rds_link_fail(&link->core, RDS_CAUSE_SILENCE);
+	} else {
+		sender->silent_ticks++;
+		if (sender->silent_ticks > RDS_TCP_SILENCE_TIMEOUT / RDS_TCP_TICK)
+			rds_link_fail(&link->core, RDS_CAUSE_SILENCE);
+	}
 	sender->acked_at_tick = acked;
 }
 
-/* Keepalives take half a minute to find a dead route, which matters if there is another. */
-static bool rds_tcp_needs_heartbeat(struct rds_tcp_link *link)
+/* With nothing in flight, TCP's own keepalives would take half a minute to find a dead route. If
+ * the channel is waiting and has another route, we send an ack to give TCP something to time.
+ */
+static bool rds_tcp_needs_keepalive(struct rds_tcp_link *link)
 {
 	return rds_link_is_waiting(&link->core) && !rds_tcp_stream_has_unacked(link->sock) &&
 	       rds_link_has_alternative(&link->core);
 }
 
-/* What has waited for company long enough becomes due. The link is polled next. */
+/* At a tick, make any delayed ack or control ping due. The caller then schedules the worker. */
 void rds_tcp_send_ticked(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
@@ -187,13 +217,14 @@ void rds_tcp_send_ticked(struct rds_tcp_link *link)
 	if (sender->running && !sender->stopped) {
 		rds_tcp_check_silence(link);
 		if (!link->core.extended)
-			rds_tcp_ledger_tick(link);
-		else if (rds_link_owes_ack(&link->core) || rds_tcp_needs_heartbeat(link))
-			atomic_set(&link->core.ack_due, 1);
+			rds_tcp_confirm_tick(link);
+		else if (rds_link_owes_ack(&link->core) || rds_tcp_needs_keepalive(link))
+			rds_link_schedule_ack(&link->core);
 	}
 	rds_tcp_sender_unlock(link);
 }
 
+/* Wait for a running sender, stop later ones, and release all that was being sent. */
 void rds_tcp_send_destroy(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
@@ -205,7 +236,7 @@ void rds_tcp_send_destroy(struct rds_tcp_link *link)
 	rds_tcp_batch_destroy(&sender->batch);
 	if (sender->payload)
 		rds_message_put(sender->payload);
-	if (sender->parcel.msg)
-		rds_message_put(sender->parcel.msg);
-	net_zcopy_put(sender->parcel.zerocopy);
+	if (sender->out.msg)
+		rds_message_put(sender->out.msg);
+	net_zcopy_put(sender->out.zerocopy);
 }

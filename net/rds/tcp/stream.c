@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Making and closing the kernel TCP sockets that links use. */
 #include <net/ip.h>
 
 #include "tcp/netns.h"
@@ -80,7 +81,7 @@ struct socket *rds_tcp_stream_listen(struct net *net)
 	return sock;
 }
 
-/* Unlike getpeername(), this works on a stream that has been reset already. */
+/* Get a stream's addresses. Unlike kernel_getpeername(), this works after a reset too. */
 static void rds_tcp_stream_identify(struct sock *sk, struct rds_peer_id *id)
 {
 	*id = (struct rds_peer_id) { .transport = RDS_TRANS_TCP };
@@ -88,7 +89,7 @@ static void rds_tcp_stream_identify(struct sock *sk, struct rds_peer_id *id)
 	rds_addr_set_v4(&id->remote, sk->sk_daddr);
 #if IS_ENABLED(CONFIG_IPV6)
 	if (sk->sk_family == AF_INET6) {
-		/* For an accepted stream, that is the interface it came in by. */
+		/* On an accepted socket, mcast_oif is the interface by which the SYN arrived. */
 		u32 scope = sk->sk_bound_dev_if ?: inet6_sk(sk)->mcast_oif;
 
 		rds_addr_set_v6(&id->local, &inet6_sk(sk)->saddr, scope);
@@ -97,7 +98,7 @@ static void rds_tcp_stream_identify(struct sock *sk, struct rds_peer_id *id)
 #endif
 }
 
-/* Gives -EAGAIN if no stream is waiting. */
+/* Accept a stream, and put its addresses in @id. Returns ERR_PTR(-EAGAIN) if none is waiting. */
 struct socket *rds_tcp_stream_accept(struct socket *listener, struct rds_peer_id *id)
 {
 	struct socket *sock;
@@ -110,7 +111,9 @@ struct socket *rds_tcp_stream_accept(struct socket *listener, struct rds_peer_id
 	return sock;
 }
 
-/* Binds an ephemeral port that names @lane. When those run short, any is better than none. */
+/* Make a socket whose ephemeral port, modulo RDS_TCP_LANES, is @lane. If such ports are hard to
+ * find, any port is better than none.
+ */
 static struct socket *rds_tcp_stream_bind_lane(struct net *net, const struct rds_addr *addr,
 					       unsigned int lane)
 {
@@ -131,6 +134,7 @@ static struct socket *rds_tcp_stream_bind_lane(struct net *net, const struct rds
 	return rds_tcp_stream_bind(net, addr, 0);
 }
 
+/* Start to connect, from a port that names @lane. The handshake goes on in the background. */
 struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_addr *from,
 				   const struct rds_addr *to, unsigned int lane)
 {
@@ -151,7 +155,7 @@ struct socket *rds_tcp_stream_dial(struct net *net, const struct rds_addr *from,
 	return sock;
 }
 
-/* TCP acknowledges nothing more, and lets go of the pages that it was to send.
+/* Reset the stream. TCP then acknowledges nothing more, and releases the pages that it was to send.
  * What it has received can still be read.
  */
 void rds_tcp_stream_abort(struct socket *sock)
@@ -160,7 +164,7 @@ void rds_tcp_stream_abort(struct socket *sock)
 		tcp_abort(sock->sk, ECONNABORTED);
 }
 
-/* A stream that lingered could outlive its namespace. */
+/* A stream is always closed with a reset, because one that lingered could outlive its namespace. */
 void rds_tcp_stream_close(struct socket *sock)
 {
 	rds_tcp_stream_abort(sock);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Kernel TCP sockets, as this transport wants them. None of these waits. */
+/* Kernel TCP sockets, set up for this transport. No function here waits for the network. */
 #ifndef RDS_TCP_STREAM_H
 #define RDS_TCP_STREAM_H
 
 #include <net/tcp.h>
 
-#include "channel/link.h"
+#include "tcp/wire.h"
 
 struct socket *rds_tcp_stream_listen(struct net *net);
 struct socket *rds_tcp_stream_accept(struct socket *listener, struct rds_peer_id *id);
@@ -19,19 +19,20 @@ static inline bool rds_tcp_stream_is_dialing(struct socket *sock)
 	return (1 << inet_sk_state_load(sock->sk)) & (TCPF_SYN_SENT | TCPF_SYN_RECV);
 }
 
-/* No more will arrive than is there to be read. */
+/* Once a stream has ended nothing more arrives, but what has arrived can still be read. */
 static inline bool rds_tcp_stream_has_ended(struct socket *sock)
 {
 	return !((1 << inet_sk_state_load(sock->sk)) &
 		 (TCPF_SYN_SENT | TCPF_SYN_RECV | TCPF_ESTABLISHED));
 }
 
-/* The position in what we have written that the other end's TCP has got up to. */
+/* Return the position up to which the other end's TCP has acknowledged what we have written. */
 static inline u32 rds_tcp_stream_acked(struct socket *sock)
 {
 	return READ_ONCE(tcp_sk(sock->sk)->snd_una);
 }
 
+/* Return the position that the incoming direction has reached, whether or not we have read it. */
 static inline u32 rds_tcp_stream_received(struct socket *sock)
 {
 	return READ_ONCE(tcp_sk(sock->sk)->rcv_nxt);
@@ -42,14 +43,18 @@ static inline bool rds_tcp_stream_has_unacked(struct socket *sock)
 	return rds_tcp_stream_acked(sock) != READ_ONCE(tcp_sk(sock->sk)->write_seq);
 }
 
-/* The other end is there, but has stopped reading. */
-static inline bool rds_tcp_stream_is_held_back(struct socket *sock)
+/* Test whether the other end is alive but has stopped reading. With no packet in flight, a window
+ * below one segment counts as closed, since TCP may wait for more before it sends.
+ */
+static inline bool rds_tcp_stream_window_is_closed(struct socket *sock)
 {
 	const struct tcp_sock *tp = tcp_sk(sock->sk);
-	u32 least = READ_ONCE(tp->packets_out) ? 1 : READ_ONCE(tp->mss_cache);
+	u32 usable = READ_ONCE(tp->packets_out) ? 1 : READ_ONCE(tp->mss_cache);
 
-	/* The second counts the window probes that have gone unanswered. */
-	return READ_ONCE(tp->snd_wnd) < least && READ_ONCE(inet_csk(sock->sk)->icsk_probes_out) < 2;
+	if (READ_ONCE(tp->snd_wnd) >= usable)
+		return false;
+	/* A host that has left two window probes unanswered may be dead. */
+	return READ_ONCE(inet_csk(sock->sk)->icsk_probes_out) < 2;
 }
 
 #endif

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The simulated adapter of adapter.h. It has just the verbs that keys and queues call. */
 #include <kunit/device.h>
 #include <linux/swiotlb.h>
 
@@ -55,7 +56,7 @@ static int map_mr_sg(struct ib_mr *mr, struct scatterlist *sg, int nents, unsign
 	return ib_sg_to_pages(mr, sg, nents, offset, set_page);
 }
 
-/* It can invalidate only the latest key, which is all that the tests ask of it. */
+/* Only the latest key can be invalidated, which is all that the tests need. */
 static void run_key_request(struct rds_test_adapter *adapter, const struct ib_send_wr *wr)
 {
 	struct ib_wc wc = { .wr_cqe = wr->wr_cqe, .status = IB_WC_SUCCESS };
@@ -107,7 +108,8 @@ bool rds_test_anything_mapped(const struct rds_test_adapter *adapter)
 	return used_slots(adapter->ib.dma_device) != adapter->idle_slots;
 }
 
-void rds_test_forgive_mappings(struct rds_test_adapter *adapter)
+/* Excuses the mappings that exist now, for a case that leaks them on purpose. */
+void rds_test_ignore_mappings(struct rds_test_adapter *adapter)
 {
 	adapter->idle_slots = used_slots(adapter->ib.dma_device);
 }
@@ -125,11 +127,11 @@ void rds_test_adapter_unplug(struct rds_test_adapter *adapter)
 {
 	struct rds_ib_domain *domain = &adapter->domain;
 
-	percpu_down_write(&domain->presence);
+	percpu_down_write(&domain->removal_sem);
 	if (!domain->removed)
 		rds_ib_keys_exit(domain);
 	domain->removed = true;
-	percpu_up_write(&domain->presence);
+	percpu_up_write(&domain->removal_sem);
 }
 
 static void adapter_free(void *context)

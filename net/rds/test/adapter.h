@@ -20,25 +20,25 @@ struct rds_test_mr {
 	u64 pages[RDS_TEST_MR_PAGES];
 };
 
-/* It belongs to one test, and fails that test if anything is left on it at the end. */
+/* An adapter belongs to one case, and fails it if a mapping or an MR is left at the end. */
 struct rds_test_adapter {
 	struct ib_device ib;
 	struct kunit *test;
-	struct ib_qp qp;		/* for any work request; they all succeed at once */
-	struct ib_port_data ports[2];	/* the first is unused */
+	struct ib_qp qp;		/* takes all work requests, and runs them at once */
+	struct ib_port_data ports[2];	/* ports count from 1 */
 	struct rds_ib_domain domain;
 
-	struct rds_test_mr *registered;	/* most recently */
+	struct rds_test_mr *registered;	/* the MR of the latest registration */
 	unsigned int nr_mrs;
 	bool refuses_receives;
-	bool is_stuck;			/* deregistering fails */
+	bool is_stuck;			/* makes deregistration fail */
 	long idle_slots;
 };
 
 struct rds_test_adapter *rds_test_adapter(struct kunit *test);
 void rds_test_adapter_unplug(struct rds_test_adapter *adapter);
 bool rds_test_anything_mapped(const struct rds_test_adapter *adapter);
-void rds_test_forgive_mappings(struct rds_test_adapter *adapter);
+void rds_test_ignore_mappings(struct rds_test_adapter *adapter);
 u8 *rds_test_mr_byte(const struct rds_test_mr *mr, size_t offset);
 
 /* The adapter's copy of what is mapped at @dma. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the simulator's applications do with their sockets. They tell promise.c all that they send
- * and get.
+/* The simulator's applications, which send, cancel and read on real sockets. They pass everything
+ * that they send and receive to promise.c.
  */
 #include "test/sim.h"
 
@@ -18,8 +18,8 @@ static int bind_window(struct rds_sim_host *host, unsigned int socket, enum rds_
 			       &host->sockets[socket].cookies[key]);
 }
 
-/* The transport is not registered, so that no other socket can come by it. It counts as chosen,
- * or the peer might fall back to the namespace's real TCP.
+/* The transport is not registered, so that no other socket can get it. It is marked as the socket's
+ * own choice, or the peer might fall back to the namespace's real TCP.
  */
 static int open_socket(struct rds_sim_host *host, unsigned int socket)
 {
@@ -32,9 +32,13 @@ static int open_socket(struct rds_sim_host *host, unsigned int socket)
 		return err;
 	rds_sim_sock(host, socket)->transport = &host->transport;
 	rds_sim_sock(host, socket)->chose_transport = true;
-	return kernel_bind(*sock, (struct sockaddr_unsized *)&name, len) ?:
-	       bind_window(host, socket, RDS_SIM_GOOD_KEY) ?:
-	       bind_window(host, socket, RDS_SIM_CPU_KEY);
+	err = kernel_bind(*sock, (struct sockaddr_unsized *)&name, len);
+	if (err)
+		return err;
+	err = bind_window(host, socket, RDS_SIM_GOOD_KEY);
+	if (err)
+		return err;
+	return bind_window(host, socket, RDS_SIM_CPU_KEY);
 }
 
 /* Follow with rds_sim_close_sockets(), even if it fails. */
@@ -67,16 +71,17 @@ void rds_sim_close_sockets(struct rds_sim_host *host)
 		put_page(host->page);
 }
 
-/* Each message asks for a status, which shows when and how it was settled. */
+/* Sends through sendmsg(). Each message asks for a status, which shows when and how it completed.
+ */
 static void send_plain(struct rds_sim_host *host, const struct rds_sim_send *send,
-		       unsigned int number)
+		       unsigned int index)
 {
 	struct {
 		struct cmsghdr head;
 		struct rds_asend_args args;
 	} control = {
 		.head = { CMSG_LEN(sizeof(control.args)), SOL_RDS, RDS_CMSG_ASYNC_SEND },
-		.args.user_token = RDS_SIM_TOKEN(number, RDS_SIM_OF_MESSAGE),
+		.args.user_token = RDS_SIM_TOKEN(index, RDS_SIM_OF_MESSAGE),
 		.args.flags = RDS_SEND_NOTIFY_ME,
 	};
 	union rds_sockaddr to;
@@ -88,10 +93,10 @@ static void send_plain(struct rds_sim_host *host, const struct rds_sim_send *sen
 		.msg_flags = MSG_DONTWAIT,
 	};
 	u8 payload[RDS_SIM_MAX_LEN];
-	struct kvec vec = { payload, rds_sim_make_payload(payload, number) };
+	struct kvec vec = { payload, rds_sim_make_payload(payload, index) };
 	int sent = kernel_sendmsg(host->sockets[send->from].sock, &mh, &vec, 1, vec.iov_len);
 
-	rds_sim_check_message(host, number, sent == vec.iov_len, "was not accepted");
+	rds_sim_check_message(host, index, sent == vec.iov_len, "was not accepted");
 }
 
 /* @op->addr is an offset in the cell of the two sockets. */
@@ -104,7 +109,7 @@ static struct rds_transfer *make_operation(struct rds_sim_host *host,
 	struct rds_transfer *transfer;
 	u64 cookie;
 
-	/* Keys differ and are not 0, so this is neither of them. */
+	/* The two keys differ and are not 0, so their XOR matches neither. */
 	if (send->key == RDS_SIM_BAD_KEY)
 		cookie = cookies[RDS_SIM_GOOD_KEY] ^ cookies[RDS_SIM_CPU_KEY];
 	else
@@ -118,70 +123,74 @@ static struct rds_transfer *make_operation(struct rds_sim_host *host,
 }
 
 static struct rds_transfer *make_transfer(struct rds_sim_host *host,
-					  const struct rds_sim_send *send, unsigned int number)
+					  const struct rds_sim_send *send, unsigned int index)
 {
-	struct rds_sim_cell *buffer = &host->memory->buffers[number].transfer;
+	struct rds_sim_cell *buffer = &host->memory->buffers[index].transfer;
 	struct rds_operation op = { .opcode = RDS_OP_READ, .len = sizeof(*buffer) };
 
 	if (send->transfer == RDS_SIM_WRITE) {
 		op.opcode = RDS_OP_WRITE;
 		op.len = sizeof(buffer->written);
 	}
-	/* For a READ, that is a value which it cannot find. */
-	memset(buffer, number + 1, sizeof(*buffer));
-	return make_operation(host, send, &op, buffer, RDS_SIM_TOKEN(number, RDS_SIM_OF_TRANSFER));
+	/* A WRITE sends this value. A READ cannot find it remotely, so it marks an unfilled buffer.
+	 */
+	memset(buffer, index + 1, sizeof(*buffer));
+	return make_operation(host, send, &op, buffer, RDS_SIM_TOKEN(index, RDS_SIM_OF_TRANSFER));
 }
 
 static struct rds_transfer *make_atomic(struct rds_sim_host *host, const struct rds_sim_send *send,
-					unsigned int number)
+					unsigned int index)
 {
-	u64 *old_value = &host->memory->buffers[number].old_value;
+	u64 *old_value = &host->memory->buffers[index].old_value;
 	struct rds_operation op = {
 		.opcode = RDS_OP_ADD,
 		.addr = offsetof(struct rds_sim_cell, added),
 		.len = sizeof(*old_value),
-		.value = BIT_ULL(number),
+		.value = BIT_ULL(index),
 	};
 
 	*old_value = U64_MAX;
-	return make_operation(host, send, &op, old_value, RDS_SIM_TOKEN(number, RDS_SIM_OF_ATOMIC));
+	return make_operation(host, send, &op, old_value, RDS_SIM_TOKEN(index, RDS_SIM_OF_ATOMIC));
 }
 
+/* Builds the message by hand and queues it, which skips the checks of sendmsg(). */
 static void send_composed(struct rds_sim_host *host, const struct rds_sim_send *send,
-			  unsigned int number)
+			  unsigned int index)
 {
 	struct kunit *test = host->sim->test;
 	u8 payload[RDS_SIM_MAX_LEN];
-	size_t len = send->silent ? 0 : rds_sim_make_payload(payload, number);
+	size_t len = send->silent ? 0 : rds_sim_make_payload(payload, index);
 	struct rds_message *msg = rds_test_message(test, len);
 
 	memcpy(msg->bytes, payload, len);
 	msg->header.dport = rds_sim_port(send->to);
 	msg->silent = send->silent;
-	msg->receipt = rds_test_report(test, RDS_SIM_TOKEN(number, RDS_SIM_OF_MESSAGE));
-	msg->receipt->of_port = send->receipt;
+	msg->receipt = rds_test_report(test, RDS_SIM_TOKEN(index, RDS_SIM_OF_MESSAGE));
+	msg->receipt->reports_no_port = send->receipt;
 	if (send->transfer)
-		msg->transfer = make_transfer(host, send, number);
+		msg->transfer = make_transfer(host, send, index);
 	if (send->unreported)
 		msg->transfer->unreported_read = true;
 	if (send->atomic)
-		msg->atomic = make_atomic(host, send, number);
+		msg->atomic = make_atomic(host, send, index);
 	rds_test_send(test, host->sockets[send->from].sock, host->peer, msg);
 }
 
-/* A send to a congested port stands for one that passed that check just before the news came. */
+/* Logs and sends a message. A send to a congested port bypasses sendmsg(), and stands for one that
+ * passed the congestion check just before the map arrived.
+ */
 bool rds_sim_submit(struct rds_sim_host *host, const struct rds_sim_send *send)
 {
-	unsigned int number;
+	unsigned int index;
 
 	if (host->nr_sent == RDS_SIM_MESSAGES)
 		return false;
-	number = rds_sim_note_sent(host, send);
+	index = rds_sim_note_sent(host, send);
 	if (rds_sim_has_operation(send) || send->receipt ||
 	    rds_peer_is_congested(host->peer, rds_sim_port(send->to)))
-		send_composed(host, send, number);
+		send_composed(host, send, index);
 	else
-		send_plain(host, send, number);
+		send_plain(host, send, index);
 	return true;
 }
 
@@ -200,7 +209,9 @@ static bool link_has_operation(struct rds_sock *rs)
 	return false;
 }
 
-/* The real cancel would go on to wait for the link, which moves only after it has returned. */
+/* The first half of a cancel. The real one would go on to wait for the link to finish with the
+ * operations, and would deadlock, because the link moves only in this thread.
+ */
 static void begin_cancel(struct rds_sock *rs)
 {
 	struct rds_message *msg;
@@ -213,7 +224,7 @@ static void begin_cancel(struct rds_sock *rs)
 		spin_unlock_bh(&channel->lock);
 		rds_channel_post(channel, RDS_EVENT_WANTED);
 	}
-	rds_sock_settle(&withdrawn);
+	rds_sock_complete(&withdrawn);
 }
 
 bool rds_sim_cancel_socket(struct rds_sim_host *host, unsigned int socket)
@@ -224,7 +235,7 @@ bool rds_sim_cancel_socket(struct rds_sim_host *host, unsigned int socket)
 	if (list_empty(&rs->outbox.messages))
 		return false;
 	list_for_each_entry(msg, &rs->outbox.messages, sender_node)
-		host->fates[(u32)msg->receipt->token / RDS_SIM_PARTS].canceled = true;
+		host->log[(u32)msg->receipt->token / RDS_SIM_PARTS].canceled = true;
 	if (link_has_operation(rs))
 		begin_cancel(rs);
 	else
@@ -244,25 +255,27 @@ bool rds_sim_cancel(struct rds_sim_host *host)
 
 bool rds_sim_flip_congestion(struct rds_sim_host *host)
 {
-	struct rds_home *home = rds_sim_sock(host, 0)->home;
+	struct rds_laddr *laddr = rds_sim_sock(host, 0)->laddr;
 
 	host->congested = !host->congested;
-	rds_home_mark(home, RDS_MAP_CONGESTED, RDS_SIM_BUSY_PORT, host->congested);
-	rds_home_announce(home, RDS_MAP_CONGESTED);
+	rds_laddr_mark(laddr, RDS_MAP_CONGESTED, RDS_SIM_BUSY_PORT, host->congested);
+	rds_laddr_announce(laddr, RDS_MAP_CONGESTED);
 	return true;
 }
 
-/* The unread bytes are only imagined, so that what does arrive can still be read and judged. */
+/* Fills or drains a port by faking its count of unread bytes, so that the messages that do arrive
+ * can still be read and checked.
+ */
 void rds_sim_set_full(struct rds_sim_host *host, unsigned int socket, bool full)
 {
 	struct rds_sock *rs = rds_sim_sock(host, socket);
-	size_t imagined = 2 * rds_sock_receive_limit(rs) + SZ_1M;
+	size_t fake_bytes = 2 * rds_sock_receive_limit(rs) + SZ_1M;
 
 	if (host->sockets[socket].full == full)
 		return;
 	host->sockets[socket].full = full;
-	rs->inbox.payload += full ? imagined : -imagined;
-	rds_inbox_review(rs);
+	rs->inbox.payload += full ? fake_bytes : -fake_bytes;
+	rds_inbox_recheck(rs);
 	rds_sim_check(host->sim, rs->inbox.full == full, "a port did not fill or drain");
 }
 
@@ -280,7 +293,8 @@ static bool read_message(struct rds_sim_host *host, unsigned int socket)
 	return true;
 }
 
-/* After every move, so that a broken promise is put down to the move that broke it. */
+/* Reads all statuses and messages. It follows every move, so that a failure names the right step.
+ */
 void rds_sim_read(struct rds_sim_host *host)
 {
 	struct rds_rdma_notify report;

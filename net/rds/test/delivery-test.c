@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Schedules for the simulator of sim.h: short conversations with each fault at each of their
- * steps, and long ones at random. Each ends with the network healed, and promise.c is the judge.
+/* Generated schedules for the simulator of sim.h. There are two kinds:
+ *
+ * - A short conversation is run again and again, with each fault at each of its steps.
+ * - A long schedule mixes moves, faults and sends at random. A failure names its seed, and
+ *   "make simulate SEED=n SEEDS=1" repeats it.
+ *
+ * Each schedule ends by healing the network, and promise.c does the checking.
  */
 #include <linux/module.h>
 #include <linux/prandom.h>
 
 #include "test/sim.h"
 
-/* For a network with one route. With more, there are twice as many. */
+/* The length of a random schedule. With several routes, a schedule is twice as long. */
 #define RANDOM_STEPS	200
 
 static unsigned int sim_seeds = 4;
@@ -18,12 +23,12 @@ static unsigned int sim_first_seed = 1;
 module_param(sim_first_seed, uint, 0644);
 MODULE_PARM_DESC(sim_first_seed, "The seed of the first of those schedules");
 
-/* The first so many are tried on the conversation of operations, which is the longer one. */
+/* The conversation with operations is the longer one, so it gets only this many of the faults. */
 #define NR_BREAKS	4
 
 static const struct fault {
 	const char *name;
-	rds_sim_move strike;
+	rds_sim_move inject;
 } faults[] = {
 	{ "break", rds_sim_break },
 	{ "silent break", rds_sim_break_silently },
@@ -41,8 +46,9 @@ static const struct fault {
 
 typedef void (*conversation)(struct rds_sim *sim);
 
-/* The lower host has just restarted, so that one fault is enough to meet what the higher one
- * remembers of its last life. The higher one has a congested port, until the network heals.
+/* The lower host has just restarted, and the higher one still has the state of its previous
+ * incarnation. One fault is then enough to test a fault after a restart. The higher host also has a
+ * congested port, until the network heals.
  */
 static void begin_with_messages(struct rds_sim *sim)
 {
@@ -54,7 +60,7 @@ static void begin_with_messages(struct rds_sim *sim)
 	channel = &higher->peer->first;
 	channel->remote_incarnation = higher->peer->remote_incarnation;
 	channel->epoch = 1;
-	channel->delivered = RDS_SIM_FIRST_NUMBER + RDS_SIM_MESSAGES;
+	channel->delivered = RDS_SIM_FIRST_SEQ + RDS_SIM_MESSAGES;
 	channel->expected = channel->delivered + 1;
 
 	rds_sim_flip_congestion(higher);
@@ -78,12 +84,14 @@ static void begin_with_operations(struct rds_sim *sim)
 		rds_sim_submit(&sim->hosts[0], &sends[i]);
 }
 
-/* Strikes at the first of @steps where that is possible, and leaves those that come after it. */
-static void converse(conversation begin, struct rds_sim_host *victim, const struct fault *fault,
-		     unsigned long *steps)
+/* Runs the conversation once, and injects @fault at the first of @steps where that is possible.
+ * Clears the steps that it has tried, so that the next run goes on from there.
+ */
+static void run_with_fault(conversation begin, struct rds_sim_host *victim,
+			   const struct fault *fault, unsigned long *steps)
 {
 	struct rds_sim *sim = victim->sim;
-	unsigned int turn = 0;
+	unsigned int cursor = 0;
 
 	begin(sim);
 	do {
@@ -91,62 +99,64 @@ static void converse(conversation begin, struct rds_sim_host *victim, const stru
 			continue;
 		snprintf(sim->schedule, sizeof(sim->schedule), "%s at host %td in step %u",
 			 fault->name, victim - sim->hosts, sim->step);
-		if (rds_sim_make(victim, 0, fault->strike))
+		if (rds_sim_make(victim, 0, fault->inject))
 			break;
-	} while (!bitmap_empty(steps, RDS_SIM_NOTED_STEPS) && sim->step < RDS_SIM_NOTED_STEPS - 1 &&
-		 !sim->failed && rds_sim_step_fairly(sim, &turn));
+	} while (!bitmap_empty(steps, RDS_SIM_TRACKED_STEPS) &&
+		 sim->step < RDS_SIM_TRACKED_STEPS - 1 && !sim->failed &&
+		 rds_sim_step_fairly(sim, &cursor));
 	rds_sim_end(sim);
 }
 
-/* A host cannot tell when, between two of its moves, a fault came. So it is enough to strike
- * just before each, and at the end. This finds those steps.
+/* Finds the @steps at which a fault is worth injecting, by a run without one. A host cannot tell
+ * when a fault came between two of its own moves. So it is enough to inject just before each of
+ * them, and at the end.
  */
-static void rehearse(conversation begin, struct rds_sim_host *victim, unsigned long *steps)
+static void find_fault_steps(conversation begin, struct rds_sim_host *victim, unsigned long *steps)
 {
 	struct rds_sim *sim = victim->sim;
-	unsigned int turn = 0;
+	unsigned int cursor = 0;
 
 	strscpy(sim->schedule, "no fault");
 	begin(sim);
-	while (rds_sim_step_fairly(sim, &turn) &&
-	       rds_sim_check(sim, sim->step < RDS_SIM_NOTED_STEPS, "the hosts take too long"))
+	while (rds_sim_step_fairly(sim, &cursor) &&
+	       rds_sim_check(sim, sim->step < RDS_SIM_TRACKED_STEPS, "the hosts take too long"))
 		;
-	bitmap_copy(steps, victim->moved_at, RDS_SIM_NOTED_STEPS);
+	bitmap_copy(steps, victim->moved_at, RDS_SIM_TRACKED_STEPS);
 	if (!sim->failed)
 		__set_bit(sim->step, steps);
 	rds_sim_end(sim);
 }
 
-static void strike_at_each_step(struct rds_sim *sim, conversation begin, unsigned int nr_faults)
+static void inject_at_each_step(struct rds_sim *sim, conversation begin, unsigned int nr_faults)
 {
-	DECLARE_BITMAP(steps, RDS_SIM_NOTED_STEPS);
-	DECLARE_BITMAP(left, RDS_SIM_NOTED_STEPS);
+	DECLARE_BITMAP(steps, RDS_SIM_TRACKED_STEPS);
+	DECLARE_BITMAP(left, RDS_SIM_TRACKED_STEPS);
 	struct rds_sim_host *victim;
 	const struct fault *fault;
 
 	for (victim = sim->hosts; victim; victim = rds_sim_next_host(victim)) {
 		if (!sim->failed)
-			rehearse(begin, victim, steps);
+			find_fault_steps(begin, victim, steps);
 		for (fault = faults; fault < faults + nr_faults && !sim->failed; fault++) {
-			bitmap_copy(left, steps, RDS_SIM_NOTED_STEPS);
-			while (!bitmap_empty(left, RDS_SIM_NOTED_STEPS) && !sim->failed)
-				converse(begin, victim, fault, left);
+			bitmap_copy(left, steps, RDS_SIM_TRACKED_STEPS);
+			while (!bitmap_empty(left, RDS_SIM_TRACKED_STEPS) && !sim->failed)
+				run_with_fault(begin, victim, fault, left);
 		}
 	}
 }
 
 static void each_fault_at_each_step(struct kunit *test)
 {
-	strike_at_each_step(test->priv, begin_with_messages, ARRAY_SIZE(faults));
+	inject_at_each_step(test->priv, begin_with_messages, ARRAY_SIZE(faults));
 }
 
 static void each_break_at_each_step_of_operations(struct kunit *test)
 {
-	strike_at_each_step(test->priv, begin_with_operations, NR_BREAKS);
+	inject_at_each_step(test->priv, begin_with_operations, NR_BREAKS);
 }
 
-/* Returns a number below @limit. */
-static unsigned int roll(struct rnd_state *random, unsigned int limit)
+/* Returns a random number from 0 to @limit - 1. */
+static unsigned int random_below(struct rnd_state *random, unsigned int limit)
 {
 	return prandom_u32_state(random) % limit;
 }
@@ -154,54 +164,55 @@ static unsigned int roll(struct rnd_state *random, unsigned int limit)
 /* After a refusal nothing is posted for a while, so most keys are good. */
 static void choose_operations(struct rds_sim_send *send, struct rnd_state *random)
 {
-	unsigned int key = roll(random, 16);
+	unsigned int key = random_below(random, 16);
 
-	send->transfer = roll(random, 3);
-	send->atomic = !roll(random, 5);
-	send->receipt = !roll(random, 8);
+	send->transfer = random_below(random, 3);
+	send->atomic = !random_below(random, 5);
+	send->receipt = !random_below(random, 8);
 	if (!rds_sim_has_operation(send))
 		return;
 	send->key = key <= RDS_SIM_BAD_KEY ? key : RDS_SIM_GOOD_KEY;
-	send->silent = !roll(random, 4);
-	send->unreported = send->transfer == RDS_SIM_READ && !roll(random, 3);
+	send->silent = !random_below(random, 4);
+	send->unreported = send->transfer == RDS_SIM_READ && !random_below(random, 3);
 }
 
 static void send_at_random(struct rds_sim_host *host, struct rnd_state *random)
 {
 	struct rds_sim_send send = {};
 
-	send.from = roll(random, RDS_SIM_SOCKETS);
-	send.to = roll(random, RDS_SIM_SOCKETS);
+	send.from = random_below(random, RDS_SIM_SOCKETS);
+	send.to = random_below(random, RDS_SIM_SOCKETS);
 	if (host->sim->features & RDS_SIM_OPERATIONS)
 		choose_operations(&send, random);
 	rds_sim_submit(host, &send);
 }
 
-/* What an application does. */
+/* Makes a step of an application, which is usually a send. */
 static void act_at_random(struct rds_sim_host *host, struct rnd_state *random)
 {
-	unsigned int socket = roll(random, RDS_SIM_SOCKETS), dice = roll(random, 32);
+	unsigned int socket = random_below(random, RDS_SIM_SOCKETS);
+	unsigned int choice = random_below(random, 32);
 
-	if (dice == 0)
+	if (choice == 0)
 		rds_sim_cancel_socket(host, socket);
-	else if (dice < 4)
+	else if (choice < 4)
 		rds_sim_flip_congestion(host);
-	else if (dice < 8 && (host->sim->features & RDS_SIM_FLOW_CONTROL))
+	else if (choice < 8 && (host->sim->features & RDS_SIM_FLOW_CONTROL))
 		rds_sim_set_full(host, socket, !host->sockets[socket].full);
 	else
 		send_at_random(host, random);
 	rds_sim_count_step(host);
 }
 
-/* The first ports and the primary route are struck most, since the traffic prefers them. */
+/* The first ports and the primary route fail most often, since the traffic prefers them. */
 static void change_routes_at_random(struct rds_sim_host *host, struct rnd_state *random)
 {
-	unsigned int which = roll(random, 2) ? 0 : roll(random, RDS_SIM_ROUTES);
-	unsigned int dice = roll(random, 3);
+	unsigned int which = random_below(random, 2) ? 0 : random_below(random, RDS_SIM_ROUTES);
+	unsigned int choice = random_below(random, 3);
 
-	if (dice == 0)
+	if (choice == 0)
 		rds_sim_set_ports_down(host, host->ports_down ^ BIT(which % RDS_TEST_PORTS));
-	else if (dice == 1)
+	else if (choice == 1)
 		host->sim->silent_routes ^= BIT(which);
 	else
 		rds_sim_repair_routes(host->sim);
@@ -218,33 +229,36 @@ static bool move_at_random(struct rds_sim *sim, struct rnd_state *random)
 	return rds_sim_pass_time(sim);
 }
 
-/* Faults are rarer while a link is being made, or few would come up. So they are if there are
- * several channels, which take longer to get going.
+/* Sometimes tries a fault, and then returns true. Faults are rarer while a link is being made, or
+ * few links would come up. They are also rarer with several channels, which take longer to start.
  */
-static bool strike_at_random(struct rds_sim_host *host, struct rnd_state *random)
+static bool inject_at_random(struct rds_sim_host *host, struct rnd_state *random)
 {
 	struct rds_sim *sim = host->sim;
-	unsigned int calm = rds_channel_is_up(&host->peer->first) ? 10 : 30;
-	unsigned int channel = roll(random, 2) ? 0 : roll(random, sim->nr_channels);
+	unsigned int rarity = rds_channel_is_up(&host->peer->first) ? 10 : 30;
+	unsigned int channel = random_below(random, 2) ? 0 : random_below(random, sim->nr_channels);
 
-	if (roll(random, sim->nr_channels > 1 ? 2 * calm : calm))
+	if (random_below(random, sim->nr_channels > 1 ? 2 * rarity : rarity))
 		return false;
-	rds_sim_make(host, channel, faults[roll(random, ARRAY_SIZE(faults))].strike);
+	rds_sim_make(host, channel, faults[random_below(random, ARRAY_SIZE(faults))].inject);
 	return true;
 }
 
 static void step_at_random(struct rds_sim *sim, struct rnd_state *random)
 {
-	struct rds_sim_host *host = &sim->hosts[roll(random, 2)];
+	struct rds_sim_host *host = &sim->hosts[random_below(random, 2)];
 
-	if (!roll(random, 16))
-		rds_sim_make(host, 0, rds_sim_outlast_refusal);
-	if ((sim->features & RDS_SIM_SPREADING) && !roll(random, 4))
-		rds_sim_make(host, roll(random, 2), rds_sim_crowd);
-	if ((sim->features & RDS_SIM_FAILOVER) && !roll(random, 32))
+	if (!random_below(random, 16))
+		rds_sim_make(host, 0, rds_sim_expire_refusal);
+	if ((sim->features & RDS_SIM_SPREADING) && !random_below(random, 4))
+		rds_sim_make(host, random_below(random, 2), rds_sim_crowd);
+	if ((sim->features & RDS_SIM_FAILOVER) && !random_below(random, 32))
 		change_routes_at_random(host, random);
 
-	if (!strike_at_random(host, random) && (!roll(random, 8) || !move_at_random(sim, random)))
+	if (inject_at_random(host, random))
+		return;
+	/* The network gets seven steps in eight, unless it has nothing to do. */
+	if (!random_below(random, 8) || !move_at_random(sim, random))
 		act_at_random(host, random);
 }
 
@@ -255,7 +269,7 @@ static void run_seed(struct rds_sim *sim, unsigned int seed)
 	unsigned int i, steps;
 
 	snprintf(sim->schedule, sizeof(sim->schedule), "seed %u", seed);
-	/* Close seeds would start alike, and each case is to have its own schedules. */
+	/* Scramble the seed, so that neighbouring seeds and different cases do not start alike. */
 	prandom_seed_state(&random, (kind << 32 | seed) * GOLDEN_RATIO_64);
 	rds_sim_begin(sim);
 	steps = sim->nr_channels > 1 ? 2 * RANDOM_STEPS : RANDOM_STEPS;

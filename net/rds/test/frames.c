@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a simulated link carries, in the order in which ib/pack.c would send it. A frame has an ack,
- * the updates that are due, and at most one other record. That one travels as a struct, since its
- * encoding is tested elsewhere.
+/* Fills and parses the data frames of a simulated link, in the order that ib/pack.c uses. A frame
+ * has an ack, the updates that are due, and at most one other record. That record travels as a
+ * struct, since record-test.c and the fuzzers cover its encoding.
  */
 #include "test/network.h"
 
-/* Messages are tiny here, so the least window is made to hold only two. */
+/* Messages are tiny here, so windows are scaled down until the smallest holds only two. */
 #define WINDOW_SCALE	(RDS_MIN_WINDOW / (2 * RDS_WEIGHT(0)))
 
 /* Sending */
@@ -20,7 +20,9 @@ static bool pack_greeting(struct rds_sim_link *link, struct rds_sim_frame *frame
 	return true;
 }
 
-/* Puts the next piece of *@msg in a record of that @type, and lets go of it after the last. */
+/* Packs the next piece of *@msg. The first piece is a record of @type, and the others continue it.
+ * Drops the reference after the last piece.
+ */
 static void pack_piece(struct rds_sim_frame *frame, enum rds_record_type type,
 		       struct rds_message **msg, u32 *framed)
 {
@@ -38,10 +40,10 @@ static void pack_piece(struct rds_sim_frame *frame, enum rds_record_type type,
 	*framed = 0;
 }
 
-/* A reply passes messages, but does not split one. */
+/* A reply goes ahead of waiting messages, but not into the middle of one. */
 static bool pack_reply(struct rds_sim_link *link, struct rds_sim_frame *frame)
 {
-	if (!link->reply && !(link->parcel.msg && (link->framed || link->nr_operations)))
+	if (!link->reply && !(link->out.msg && (link->framed || link->nr_operations)))
 		link->reply = rds_link_next_reply(&link->core);
 	if (!link->reply)
 		return false;
@@ -53,14 +55,14 @@ static bool pack_reply(struct rds_sim_link *link, struct rds_sim_frame *frame)
 static bool take_message(struct rds_sim_link *link)
 {
 	struct rds_channel *channel = link->core.channel;
-	bool window_is_open = channel->in_flight < link->core.window;
-	const struct rds_header *header = &link->parcel.header;
+	bool window_is_open = channel->in_flight < link->core.locked.window;
+	const struct rds_header *header = &link->out.header;
 	struct rds_sim *sim = link->host->sim;
 
-	if (!rds_link_backlog(&link->core) || !rds_link_next(&link->core, U32_MAX, &link->parcel))
+	if (!rds_link_backlog(&link->core) || !rds_link_next(&link->core, U32_MAX, &link->out))
 		return false;
 	link->nr_operations = 0;
-	rds_sim_note_transmitted(link->host, link->parcel.msg, link->remote_life);
+	rds_sim_note_transmitted(link->host, link->out.msg, link->remote_boot);
 	rds_sim_check(sim, window_is_open || !link->core.extended, "the window was overrun");
 	rds_sim_check(sim, !rds_channel_has_port(channel, RDS_MAP_FULL, header->dport) ||
 		      (header->flags & RDS_FLAG_RESENT), "a message went to a full port");
@@ -69,41 +71,41 @@ static bool take_message(struct rds_sim_link *link)
 
 static bool pack_operation(struct rds_sim_link *link, struct rds_sim_frame *frame)
 {
-	struct rds_parcel *parcel = &link->parcel;
+	struct rds_outgoing *out = &link->out;
 	struct rds_record *record = &frame->record;
 
-	if (parcel->written && link->nr_operations) {
+	if (out->written && link->nr_operations) {
 		record->type = RDS_RECORD_MORE;
-	} else if (link->nr_operations < parcel->carried.count) {
+	} else if (link->nr_operations < out->carried.count) {
 		record->type = RDS_RECORD_OPERATION;
-		record->operation = parcel->carried.ops[link->nr_operations++];
+		record->operation = out->carried.ops[link->nr_operations++];
 	} else {
 		return false;
 	}
-	if (parcel->written) {
-		record->size = min_t(size_t, iov_iter_count(&parcel->data), RDS_SIM_PIECE);
-		rds_parcel_copy_written(parcel, frame->payload, record->size);
+	if (out->written) {
+		record->size = min_t(size_t, iov_iter_count(&out->data), RDS_SIM_PIECE);
+		rds_outgoing_copy_written(out, frame->payload, record->size);
 	}
 	return true;
 }
 
 static bool pack_message(struct rds_sim_link *link, struct rds_sim_frame *frame)
 {
-	struct rds_parcel *parcel = &link->parcel;
+	struct rds_outgoing *out = &link->out;
 
-	if (!parcel->msg && !take_message(link))
+	if (!out->msg && !take_message(link))
 		return false;
-	if (parcel->transfer) {
+	if (out->transfer) {
 		rds_sim_post(link, frame);
 	} else if (!pack_operation(link, frame)) {
-		frame->record.header = parcel->header;
-		pack_piece(frame, RDS_RECORD_MESSAGE, &parcel->msg, &link->framed);
+		frame->record.header = out->header;
+		pack_piece(frame, RDS_RECORD_MESSAGE, &out->msg, &link->framed);
 	}
 	return true;
 }
 
-/* All ports are in the first word of a map, so its record is short. On a base link, one stands for
- * the map's own frames.
+/* All ports are in the first word of a map, so a map's record is short. On a base link, the record
+ * stands for the frames of a whole map.
  */
 static void pack_updates(struct rds_sim_link *link, struct rds_sim_frame *frame)
 {
@@ -113,12 +115,21 @@ static void pack_updates(struct rds_sim_link *link, struct rds_sim_frame *frame)
 	link->announced |= !!frame->updates_size;
 }
 
+/* Packs the most urgent record, or a posted transfer. Returns false if none is due. */
+static bool pack_record(struct rds_sim_link *link, struct rds_sim_frame *frame)
+{
+	if (pack_greeting(link, frame))
+		return true;
+	if (pack_reply(link, frame))
+		return true;
+	return pack_message(link, frame);
+}
+
 static bool send_frame(struct rds_sim_link *link)
 {
 	struct rds_sim_frame frame = { .kind = RDS_SIM_DATA, .record.type = RDS_RECORD_OPTIONAL };
 
-	if (!pack_greeting(link, &frame) && !pack_reply(link, &frame) &&
-	    !pack_message(link, &frame) && !rds_link_has_updates(&link->core) &&
+	if (!pack_record(link, &frame) && !rds_link_has_updates(&link->core) &&
 	    !rds_link_owes_ack(&link->core))
 		return false;
 	if (frame.kind == RDS_SIM_DATA) {
@@ -134,7 +145,7 @@ bool rds_sim_transmit(struct rds_sim_host *host)
 {
 	struct rds_sim_link *link = rds_sim_current_link(host);
 
-	if (!link || !link->kicked || !link->core.established || link->fenced ||
+	if (!link || !link->kicked || !link->core.rx.established || link->fenced ||
 	    kfifo_is_full(&rds_sim_channel(host->other)->wire))
 		return false;
 	link->kicked = send_frame(link);
@@ -148,14 +159,16 @@ static int take_greeting(struct rds_sim_link *link, const struct rds_greeting *t
 	int err = rds_link_greeted(&link->core, theirs);
 
 	if (!err)
-		rds_sim_note_greeted(link->host, link->remote_life);
+		rds_sim_note_greeted(link->host, link->remote_boot);
 	return err;
 }
 
-/* As in tcp/recv.c, it counts only once the dialler has shown that it still has this link. */
+/* As in tcp/recv.c, a greeting that came with the request counts only once a data frame shows that
+ * the dialling end still has this link.
+ */
 static int take_early_greeting(struct rds_sim_link *link)
 {
-	if (!link->early.incarnation || link->core.greeted)
+	if (!link->early.incarnation || link->core.rx.greeted)
 		return 0;
 	return take_greeting(link, &link->early);
 }
@@ -169,7 +182,7 @@ static int take_ack(struct rds_sim_link *link, const struct rds_ack *ack)
 		return rds_link_acked(core, ack->seq);
 	err = rds_link_take_ack(core, ack);
 	if (link->host->sim->features & RDS_SIM_FLOW_CONTROL)
-		core->window /= WINDOW_SCALE;
+		core->locked.window /= WINDOW_SCALE;
 	return err;
 }
 
@@ -191,11 +204,19 @@ static int take_records(struct rds_sim_link *link, struct rds_sim_frame *frame)
 {
 	struct rds_record *record = &frame->record;
 	struct rds_link *core = &link->core;
+	int err;
 
 	record->data = frame->payload;
-	if (record->type == RDS_RECORD_GREETING)
-		return take_greeting(link, &record->greeting) ?: take_updates(core, frame);
-	return take_updates(core, frame) ?: rds_link_take_record(core, record, record->size);
+	if (record->type == RDS_RECORD_GREETING) {
+		err = take_greeting(link, &record->greeting);
+		if (err)
+			return err;
+		return take_updates(core, frame);
+	}
+	err = take_updates(core, frame);
+	if (err)
+		return err;
+	return rds_link_take_record(core, record, record->size);
 }
 
 /* A link that has failed still receives until it is closed. */
@@ -206,10 +227,14 @@ void rds_sim_take_data(struct rds_sim_link *link, struct rds_sim_frame *frame)
 	if (!rds_sim_establish(link))
 		return;
 	link->announced = false;
-	err = take_early_greeting(link) ?: take_ack(link, &frame->ack) ?: take_records(link, frame);
+	err = take_early_greeting(link);
+	if (!err)
+		err = take_ack(link, &frame->ack);
+	if (!err)
+		err = take_records(link, frame);
 	rds_link_end_batch(&link->core);
 
-	/* Only a greeting may be refused, as from a life that is not known. */
+	/* Only a greeting may be refused, for example because its incarnation is unknown. */
 	if (err == -ECONNRESET && frame->record.type == RDS_RECORD_GREETING)
 		rds_sim_fail(link, rds_cause_of(err));
 	else

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Keys on an adapter with its own copy of the memory. */
+/* Registering, syncing and revoking keys, on the adapter of adapter.h. The CPU and the adapter each
+ * have their own copy of the memory, so a missing or excessive sync shows.
+ */
 #include <linux/prandom.h>
 #include <linux/rds_ext.h>
 #include <linux/swiotlb.h>
@@ -78,7 +80,7 @@ static void fill(const struct rig *rig, enum rds_side side, u8 value)
 		*byte(rig, side, i) = value;
 }
 
-/* The side has @value in just that range of the window. */
+/* Checks that the copy of @side has @value in the given range of the window, and nowhere else. */
 static void expect_only(struct kunit *test, enum rds_side side, u8 value, size_t from, size_t len)
 {
 	size_t i;
@@ -176,7 +178,7 @@ static void revoking_spares_what_the_application_wrote_since(struct kunit *test)
 	expect_only(test, RDS_FOR_CPU, BY_CPU, 0, WINDOW_LEN);
 }
 
-static void mrs_take_turns_under_new_keys(struct kunit *test)
+static void mrs_are_reused_under_new_keys(struct kunit *test)
 {
 	struct rig *rig = test->priv;
 	u64 cookies[200];
@@ -232,7 +234,7 @@ static void any_window_works_and_spares_its_neighbours(struct kunit *test)
 			check_window(test, edges[from], edges[to] - edges[from]);
 }
 
-/* As irdma on a host with pages of 64 KiB. */
+/* This happens with irdma on a host whose pages are 64 KiB. */
 static void an_adapter_without_the_hosts_page_size_gets_smaller_pages(struct kunit *test)
 {
 	struct rig *rig = test->priv;
@@ -259,7 +261,7 @@ static void a_key_outlives_its_adapter_harmlessly(struct kunit *test)
 	expect_only(test, RDS_FOR_CPU, BY_CPU, 0, WINDOW_LEN);
 }
 
-static void a_key_that_will_not_die_keeps_its_pages(struct kunit *test)
+static void a_key_that_cannot_be_revoked_keeps_its_pages(struct kunit *test)
 {
 	struct rig *rig = test->priv;
 	struct rds_key *key = bind_key(test);
@@ -269,14 +271,14 @@ static void a_key_that_will_not_die_keeps_its_pages(struct kunit *test)
 	rds_test_adapter_unplug(rig->adapter);
 	key->ops->revoke(key);
 	KUNIT_EXPECT_TRUE(test, rds_test_anything_mapped(rig->adapter));
-	/* They are all parts of one compound page. */
+	/* The pages are all parts of one compound page, and so share one count. */
 	KUNIT_ASSERT_EQ(test, page_count(rig->pages[0]), before + nr_pages);
 
 	for (i = 0; i < nr_pages; i++)
 		put_page(rig->pages[i]);
 	rig->adapter->is_stuck = false;
 	ib_dereg_mr(&rig->adapter->registered->ib);
-	rds_test_forgive_mappings(rig->adapter);
+	rds_test_ignore_mappings(rig->adapter);
 }
 
 static struct kunit_case rds_key_cases[] = {
@@ -284,11 +286,11 @@ static struct kunit_case rds_key_cases[] = {
 	KUNIT_CASE(an_mr_has_exactly_the_bytes_and_rights),
 	KUNIT_CASE(revoking_fetches_what_the_adapter_wrote),
 	KUNIT_CASE(revoking_spares_what_the_application_wrote_since),
-	KUNIT_CASE(mrs_take_turns_under_new_keys),
+	KUNIT_CASE(mrs_are_reused_under_new_keys),
 	KUNIT_CASE(any_window_works_and_spares_its_neighbours),
 	KUNIT_CASE(an_adapter_without_the_hosts_page_size_gets_smaller_pages),
 	KUNIT_CASE(a_key_outlives_its_adapter_harmlessly),
-	KUNIT_CASE(a_key_that_will_not_die_keeps_its_pages),
+	KUNIT_CASE(a_key_that_cannot_be_revoked_keeps_its_pages),
 	{}
 };
 

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What links map: receive buffers, frames and transfers. Each case ends with the adapter's
- * own check that every map has had its unmap.
+/* The DMA mappings of receive buffers, frames and transfers. Each case ends with the adapter's own
+ * check that everything has been unmapped.
  */
 #include "ib/pool.h"
 #include "ib/sendq.h"
-#include "memory/transfer.h"
 #include "test/adapter.h"
 
 #define NR_RUNS		3
@@ -51,12 +50,12 @@ static struct rig *sender(struct kunit *test)
 	rig->transfer.local = (struct rds_scatter) { .runs = rig->runs, .nr_runs = NR_RUNS };
 
 	KUNIT_ASSERT_EQ(test, rds_ib_sendq_init(&rig->sq, rig->adapter->domain.pd,
-						rds_net(&init_net), NULL), 0);
+						&init_net, NULL), 0);
 	rig->sq.qp = &rig->adapter->qp;
 	return rig;
 }
 
-/* Fills the adapter's copy of what the unposted requests name. */
+/* Fills the adapter's copy of every buffer in the work requests that are waiting to be posted. */
 static void adapter_writes(const struct rds_ib_sendq *sq, u8 value)
 {
 	unsigned int i, j;
@@ -127,17 +126,17 @@ static void on_soft_roce_a_read_is_proved_by_what_follows_it(struct kunit *test)
 	struct rds_ib_sendq *sq = &rig->sq;
 
 	add_transfer(rig, RDS_OP_READ);
-	KUNIT_EXPECT_FALSE(test, rds_ib_sendq_needs_witness(sq));
+	KUNIT_EXPECT_FALSE(test, rds_ib_sendq_defers_signal(sq));
 
 	rig->adapter->ib.ops.driver_id = RDMA_DRIVER_RXE;
 	while (sq->head.slot < RDS_IB_SLOTS / 2)
 		add_transfer(rig, RDS_OP_READ);
 	KUNIT_EXPECT_EQ(test, sq->in_flight, 0);
-	KUNIT_EXPECT_TRUE(test, rds_ib_sendq_needs_witness(sq));
+	KUNIT_EXPECT_TRUE(test, rds_ib_sendq_defers_signal(sq));
 
 	add_frame(test, rig, 1);
 	KUNIT_EXPECT_EQ(test, sq->in_flight, 1);
-	KUNIT_EXPECT_FALSE(test, rds_ib_sendq_needs_witness(sq));
+	KUNIT_EXPECT_FALSE(test, rds_ib_sendq_defers_signal(sq));
 }
 
 static void a_link_that_dies_with_a_full_queue_unmaps_it(struct kunit *test)
@@ -168,7 +167,7 @@ static void receive_buffers_are_unmapped_however_they_go(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, rds_ib_pool_fill_qp(pool, &adapter->qp), 0);
 	KUNIT_EXPECT_TRUE(test, rds_test_anything_mapped(adapter));
 
-	pool->most = 3;
+	pool->max_buffers = 3;
 	buffer = list_first_entry(&pool->buffers, struct rds_ib_buffer, node);
 	KUNIT_EXPECT_EQ(test, rds_ib_pool_return(pool, &adapter->qp, &buffer->wr, true), 0);
 	KUNIT_EXPECT_EQ(test, pool->nr_buffers, 3);

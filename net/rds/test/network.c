@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The simulator's transport, and what can go wrong under it. It behaves as RDMA does: either
- * end dials, a link sends only once kicked, and only a link that waits notices a dead one.
- * frames.c has what a link carries, and rdma.c what its adapter does.
+/* The simulator's transport, and its faults. It behaves as RDMA does: either end may dial, a link
+ * transmits only after a kick, and a link notices that the other end is dead only while it waits
+ * for an answer. A connection starts with a request, an accept and a ready frame.
+ *
+ * frames.c handles the data that a link carries, and rdma.c its posted transfers.
  */
 #include "test/network.h"
 
-/* Returns NULL unless a frame of @connection would be heard. */
+/* Returns the link of @host that receives the frames of @connection, or NULL. */
 static struct rds_sim_link *listening_link(struct rds_sim_host *host, unsigned int connection)
 {
 	struct rds_sim_link *link;
 
 	list_for_each_entry(link, &host->links, node)
-		if (link->connection == connection && !link->deaf)
+		if (link->connection == connection && !link->rx_closed)
 			return link;
 	return NULL;
 }
@@ -20,7 +22,7 @@ static void cut_link(struct rds_sim_link *link)
 {
 	if (!link)
 		return;
-	link->deaf = true;
+	link->rx_closed = true;
 	link->cut = true;
 }
 
@@ -29,7 +31,9 @@ static bool greets_early(const struct rds_sim_host *host)
 	return host->sim->protocol == RDS_SIM_EARLY_GREETING;
 }
 
-/* The links that a peer closes as it stops are not those of the present move's channel. */
+/* Uses the link's own channel and not the current move's, because a peer that stops closes the
+ * links of all its channels.
+ */
 static struct rds_sim_channel *other_end(struct rds_sim_link *link)
 {
 	unsigned int index = link->core.channel->index;
@@ -39,12 +43,12 @@ static struct rds_sim_channel *other_end(struct rds_sim_link *link)
 	return &link->host->other->channels[index];
 }
 
-/* A full wire loses it. */
+/* Puts @frame on the wire to the other host. If the wire is full, the frame is lost. */
 void rds_sim_put_frame(struct rds_sim_link *link, struct rds_sim_frame *frame)
 {
 	frame->connection = link->connection;
-	frame->route = rds_sim_route_number(link->host, &link->core.route);
-	frame->life = link->host->life;
+	frame->route = rds_sim_route_index(link->host, &link->core.route);
+	frame->boot = link->host->boot;
 	if (!kfifo_in(&other_end(link)->wire, frame, 1) && frame->kind >= RDS_SIM_DATA)
 		cut_link(listening_link(link->host->other, link->connection));
 }
@@ -56,37 +60,42 @@ static void send_handshake(struct rds_sim_link *link, enum rds_sim_kind kind)
 	rds_sim_put_frame(link, &frame);
 }
 
-/* TCP has no adapter, and the keys are those of the adapter under a host's first port. */
+/* Only the adapter under a host's first port has its keys, so only links on that port allow posted
+ * transfers. Links that greet early stand for TCP, which has no adapter.
+ */
 static void make_greeting(struct rds_sim_link *link, struct rds_greeting *greeting)
 {
 	struct rds_sim_host *host = link->host;
 
-	link->core.allows_posting = !greets_early(host) &&
-				    rds_addr_equal(&link->core.route.local, &host->id.local);
 	rds_link_greeting(&link->core, greeting);
+	greeting->direct = !greets_early(host) &&
+			   rds_addr_equal(&link->core.route.local, &host->id.local);
 	greeting->channels = host->sim->features & RDS_SIM_SPREADING ? 2 : 1;
 }
 
-/* Returns whether frames can flow. */
+/* Tells the core that the link is established, the first time. Returns whether it is. */
 bool rds_sim_establish(struct rds_sim_link *link)
 {
-	if (!link->core.established && !link->core.failed) {
+	if (!link->core.rx.established && !link->core.shared.failed) {
+		struct rds_link_props props = {};
+
 		make_greeting(link, &link->greeting);
-		rds_link_established(&link->core);
+		props.allows_posting = link->greeting.direct;
+		rds_link_established(&link->core, &props);
 		link->greeting_due = link->core.extended;
 	}
 	link->kicked = true;
-	return link->core.established;
+	return link->core.rx.established;
 }
 
-/* For an error after which a link passes up nothing more. */
+/* Fails the link, which receives nothing more. */
 void rds_sim_fail(struct rds_sim_link *link, int cause)
 {
-	link->deaf = true;
+	link->rx_closed = true;
 	rds_link_fail(&link->core, cause);
 }
 
-/* What the core calls */
+/* The transport's operations */
 
 static int sim_check_address(struct net *net, const struct rds_addr *addr)
 {
@@ -100,7 +109,7 @@ static struct rds_link *sim_create(void)
 	return link ? &link->core : NULL;
 }
 
-/* The request leaves by a move of its own, so that a schedule decides whether two cross. */
+/* Sending the request is a separate move, so that a schedule decides whether two requests cross. */
 static int sim_dial(struct rds_link *core)
 {
 	struct rds_sim_link *link = rds_sim_link(core);
@@ -126,8 +135,8 @@ static void sim_close(struct rds_link *core)
 
 	if (link->connection && !link->cut)
 		send_handshake(link, RDS_SIM_HANGUP);
-	if (link->parcel.msg)
-		rds_message_put(link->parcel.msg);
+	if (link->out.msg)
+		rds_message_put(link->out.msg);
 	if (link->reply)
 		rds_message_put(link->reply);
 	rds_sim_flush_posted(link);
@@ -150,10 +159,10 @@ static void sim_describe(struct rds_link *core, union rds_link_info *info)
 {
 }
 
-/* Each host has a copy, so that one can be stopped alone. */
+/* Each host has its own copy of the transport, so that its peer can be stopped alone. */
 void rds_sim_plug_in(struct rds_sim_host *host)
 {
-	/* It only has to exist, since application.c binds its windows without an adapter. */
+	/* No key operation is called, since application.c binds windows without an adapter. */
 	static const struct rds_key_ops keys;
 	unsigned int i;
 
@@ -176,7 +185,7 @@ void rds_sim_plug_in(struct rds_sim_host *host)
 		INIT_KFIFO(host->channels[i].wire);
 }
 
-/* The other end will not be told that these links have gone. */
+/* Cuts all of the host's links, so that closing them sends no hangup. */
 void rds_sim_unplug(struct rds_sim_host *host)
 {
 	struct rds_sim_link *link;
@@ -190,8 +199,10 @@ void rds_sim_unplug(struct rds_sim_host *host)
 
 /* The owner */
 
-/* The order of failures decides which route is dialled, and the clock is too coarse for that. */
-static void date_failures(struct rds_sim_host *host)
+/* The order in which routes failed decides which is dialled next. The clock is too coarse to show
+ * that order, so a new failure gets the step as its time.
+ */
+static void stamp_failures(struct rds_sim_host *host)
 {
 	struct rds_routes *routes = host->peer->routes;
 	unsigned int i;
@@ -201,34 +212,37 @@ static void date_failures(struct rds_sim_host *host)
 						  host->sim->step + 1);
 }
 
-/* A rest is random and may end by itself, so all are cut short, to keep schedules repeatable. */
+/* The backoff in RDS_CHANNEL_RESTING is random, and may be over before the owner returns. To keep
+ * schedules repeatable, every backoff is ended at once.
+ */
 static void run_owner(struct rds_sim_host *host, bool overdue)
 {
 	struct rds_channel *channel = rds_sim_channel(host)->core;
 
-	if (host->addresses_as_of != atomic_read(&host->peer->rn->address_changes))
+	if (host->address_changes != atomic_read(&host->peer->rn->address_changes))
 		rds_sim_set_addresses(host);
 	rds_test_run_owner(channel, overdue);
 	if (channel->state == RDS_CHANNEL_RESTING)
 		rds_test_run_owner(channel, true);
-	date_failures(host);
+	stamp_failures(host);
 }
 
 bool rds_sim_run_owner(struct rds_sim_host *host)
 {
 	struct rds_sim_link *link = rds_sim_current_link(host);
 
-	if (!rds_sim_channel(host)->core->events && !(link && link->core.events))
+	if (!rds_sim_channel(host)->core->events && !(link && link->core.shared.events))
 		return false;
 	run_owner(host, false);
 	return true;
 }
 
-static bool waits_in_vain(struct rds_sim_link *link)
+/* Whether the link waits for an answer that can never come. */
+static bool would_time_out(struct rds_sim_link *link)
 {
-	return link->core.established && !link->core.failed &&
+	return link->core.rx.established && !link->core.shared.failed &&
 	       (link->announced || rds_link_is_waiting(&link->core)) &&
-	       (link->deaf || !listening_link(link->host->other, link->connection));
+	       (link->rx_closed || !listening_link(link->host->other, link->connection));
 }
 
 static bool has_near_deadline(struct rds_channel *channel)
@@ -238,12 +252,14 @@ static bool has_near_deadline(struct rds_channel *channel)
 	return channel->deadline && channel->state != RDS_CHANNEL_IDLE;
 }
 
-/* Time passes, until the adapter or the owner gives up, or the test of a route has lasted. */
+/* Lets time pass until the adapter gives up, or until the owner's deadline. For a link that is up,
+ * only the deadline of a route test counts.
+ */
 bool rds_sim_time_out(struct rds_sim_host *host)
 {
 	struct rds_sim_link *link = rds_sim_current_link(host);
 
-	if (link && waits_in_vain(link))
+	if (link && would_time_out(link))
 		rds_link_fail(&link->core, RDS_CAUSE_SILENCE);
 	else if (has_near_deadline(rds_sim_channel(host)->core))
 		run_owner(host, true);
@@ -252,7 +268,7 @@ bool rds_sim_time_out(struct rds_sim_host *host)
 	return true;
 }
 
-/* So much time passes that a link with nothing to do is found idle. */
+/* Lets two periods of the idle timer pass, after which an unused link is found idle. */
 bool rds_sim_idle(struct rds_sim_host *host)
 {
 	unsigned int periods;
@@ -266,16 +282,17 @@ bool rds_sim_idle(struct rds_sim_host *host)
 
 static struct rds_sim_frame new_request(struct rds_sim *sim)
 {
-	unsigned int connection = ++sim->nr_connections;
+	struct rds_sim_frame frame = { .kind = RDS_SIM_REQUEST };
 
-	return (struct rds_sim_frame) {
-		.kind = RDS_SIM_REQUEST,
-		.connection = connection,
-		.extended = sim->protocol == RDS_SIM_ALTERNATING ? connection % 2 :
-								   sim->protocol != RDS_SIM_BASE,
-	};
+	frame.connection = ++sim->nr_connections;
+	if (sim->protocol == RDS_SIM_ALTERNATING)
+		frame.extended = frame.connection % 2;
+	else
+		frame.extended = sim->protocol != RDS_SIM_BASE;
+	return frame;
 }
 
+/* Sends the request of a link that the owner has dialled. */
 bool rds_sim_request(struct rds_sim_host *host)
 {
 	struct rds_sim_link *link = rds_sim_current_link(host);
@@ -305,14 +322,14 @@ static void take_request(struct rds_sim_host *host, struct rds_sim_frame *frame)
 		return;
 	link->host = host;
 	link->connection = frame->connection;
-	link->remote_life = frame->life;
+	link->remote_boot = frame->boot;
 	link->early = frame->record.greeting;
-	link->core.extended = frame->extended;
 	if (frame->handshake.join)
 		err = rds_link_join(&link->core, &init_net, &frame->handshake, &route,
 				    &host->transport);
 	else
-		err = rds_link_offer(&link->core, &init_net, &host->id, &host->transport);
+		err = rds_link_offer(&link->core, &init_net, &host->id, &host->transport,
+				     frame->extended);
 	if (!err) {
 		list_add(&link->node, &host->links);
 		return;
@@ -333,7 +350,7 @@ static void take_accept(struct rds_sim_link *link, const struct rds_sim_frame *f
 
 static void take_frame(struct rds_sim_link *link, struct rds_sim_frame *frame)
 {
-	link->remote_life = frame->life;
+	link->remote_boot = frame->boot;
 	switch (frame->kind) {
 	case RDS_SIM_ACCEPT:
 		take_accept(link, frame);
@@ -355,10 +372,10 @@ static void take_frame(struct rds_sim_link *link, struct rds_sim_frame *frame)
 	}
 }
 
-/* All that follows it on its connection is lost too. */
+/* A connection has no gaps, so its later frames are lost too. */
 static void lose_frame(struct rds_sim_host *host, const struct rds_sim_frame *frame)
 {
-	if (frame->kind == RDS_SIM_REQUEST && frame->life == host->other->life)
+	if (frame->kind == RDS_SIM_REQUEST && frame->boot == host->other->boot)
 		rds_sim_channel(host)->lost_request = *frame;
 	cut_link(listening_link(host, frame->connection));
 }
@@ -384,11 +401,12 @@ bool rds_sim_receive(struct rds_sim_host *host)
 
 /* Faults */
 
+/* The link fails at @host. The other end gets a hangup when the owner closes the link. */
 bool rds_sim_break(struct rds_sim_host *host)
 {
 	struct rds_sim_link *link = rds_sim_current_link(host);
 
-	if (!link || link->core.failed)
+	if (!link || link->core.shared.failed)
 		return false;
 	rds_link_fail(&link->core, RDS_CAUSE_FAULT);
 	return true;
@@ -413,8 +431,8 @@ bool rds_sim_lose_frame(struct rds_sim_host *host)
 	return true;
 }
 
-/* The request of an attempt that @host gave up long ago turns up after all. One that shows no token
- * and brings no greeting is like any other, and so need not have been seen to be lost.
+/* Delivers, very late, the request of an attempt that @host has given up. If no request has been
+ * lost, one is made up, unless it would need a join's token or an early greeting.
  */
 bool rds_sim_stray_request(struct rds_sim_host *host)
 {
@@ -426,7 +444,7 @@ bool rds_sim_stray_request(struct rds_sim_host *host)
 	if (!frame.connection)
 		frame = new_request(host->sim);
 	to->lost_request.connection = 0;
-	frame.life = host->life;
+	frame.boot = host->boot;
 	kfifo_in(&to->wire, &frame, 1);
 	return true;
 }

@@ -1,38 +1,41 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the three parts of the simulator's transport share. */
+/* The simulated link, which network.c, frames.c and rdma.c share. */
 #ifndef RDS_TEST_NETWORK_H
 #define RDS_TEST_NETWORK_H
 
 #include "test/sim.h"
 
+/* The core creates, closes and frees a simulated link as it does any other. */
 struct rds_sim_link {
 	struct rds_link core;
 	struct rds_sim_host *host;
 	struct list_head node;
 	struct rcu_head rcu;
-	unsigned int connection;	/* 0 until its request has gone */
-	unsigned int remote_life;
-	bool deaf;			/* it hears nothing more */
-	bool cut;			/* nor will it hang up */
-	bool kicked;
-	bool announced;			/* it has sent an update, and heard nothing since */
-	struct rds_greeting early;	/* the other end's, if it came with the request */
+	unsigned int connection;	/* 0 until the link has sent its request */
+	unsigned int remote_boot;	/* the other host's boot count, from its last frame */
+	bool rx_closed;			/* frames for this link are dropped */
+	bool cut;			/* closing the link sends no hangup */
+	bool kicked;			/* the link may have something to transmit */
+	bool announced;			/* it has sent an update, and received no data since */
+	struct rds_greeting early;	/* the other end's greeting, if it came with the request */
 
-	/* frames.c's */
+	/* frames.c tracks the greeting, message and reply that are being transmitted. */
 	bool greeting_due;
 	struct rds_greeting greeting;
-	struct rds_parcel parcel;
-	unsigned int nr_operations;	/* of those that it carries, how many are framed */
-	u32 framed;			/* of its payload */
+	struct rds_outgoing out;
+	unsigned int nr_operations;	/* carried operations of @out that have been packed */
+	u32 framed;			/* payload bytes of @out that have been packed */
 	struct rds_message *reply;
 	u32 reply_framed;
 
-	/* rdma.c's. No message is posted twice. */
+	/* rdma.c lists the messages whose transfers were posted, oldest first. A link posts no
+	 * message twice, so the list cannot overflow.
+	 */
 	struct rds_message *posted[RDS_SIM_MESSAGES];
 	unsigned int nr_posted;
 	unsigned int nr_answered;
 	unsigned int nr_completed;
-	bool fenced;			/* nothing goes until the last READ is answered */
+	bool fenced;			/* nothing is transmitted until the last READ is answered */
 };
 
 static inline struct rds_sim_link *rds_sim_link(struct rds_link *core)

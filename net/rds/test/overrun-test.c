@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The limits of last resort on a socket that does not read. Its memory is only imagined. */
+/* The hard limits on the memory of a socket that is not read. The cases fake the socket's count, so
+ * that they need not allocate hundreds of megabytes.
+ */
 #include "socket/sock.h"
 #include "test/sim.h"
 
-enum fate { QUEUED, LEFT_WITH_SENDER, LOST };
+enum outcome { QUEUED, LEFT_WITH_SENDER, LOST };
 
-static enum fate arrive(struct rds_sim_host *host, size_t past_limit, bool last_chance)
+/* Receives one message while the socket is @past_limit bytes over its memory limit. */
+static enum outcome arrive(struct rds_sim_host *host, size_t past_limit, bool last_chance)
 {
 	struct rds_link *link = rds_test_link(&host->peer->first);
 	struct rds_sock *rs = rds_sim_sock(host, 0);
-	size_t imagined = rds_memory_limit(rds_sock_receive_limit(rs)) + past_limit;
+	size_t fake_bytes = rds_memory_limit(rds_sock_receive_limit(rs)) + past_limit;
 	struct rds_record record = {
 		.type = RDS_RECORD_MESSAGE,
 		.header = { .seq = link->channel->delivered + 1, .dport = rs->name.port },
@@ -17,11 +20,11 @@ static enum fate arrive(struct rds_sim_host *host, size_t past_limit, bool last_
 	struct msghdr mh = {};
 	int err;
 
-	rs->inbox.memory += imagined;
-	link->delivery.last_chance = last_chance;
+	rs->inbox.memory += fake_bytes;
+	link->rx.delivery.last_chance = last_chance;
 	err = rds_link_take_record(link, &record, 0);
 	rds_link_end_batch(link);
-	rs->inbox.memory -= imagined;
+	rs->inbox.memory -= fake_bytes;
 
 	if (!kernel_recvmsg(host->sockets[0].sock, &mh, NULL, 0, 0, MSG_DONTWAIT))
 		return QUEUED;
@@ -38,7 +41,7 @@ static struct rds_sim_host *linked_host(struct rds_sim *sim, enum rds_sim_protoc
 	return &sim->hosts[0];
 }
 
-static void what_can_come_again_is_refused_past_256_mib(struct kunit *test)
+static void a_resendable_message_is_refused_past_256_mib(struct kunit *test)
 {
 	struct rds_sim_host *host = linked_host(test->priv, RDS_SIM_BASE);
 
@@ -46,7 +49,7 @@ static void what_can_come_again_is_refused_past_256_mib(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, arrive(host, SZ_256M, false), QUEUED);
 }
 
-static void what_cannot_is_taken_up_to_512_mib(struct kunit *test)
+static void a_last_chance_message_is_taken_up_to_512_mib(struct kunit *test)
 {
 	struct rds_sim_host *host = linked_host(test->priv, RDS_SIM_BASE);
 
@@ -67,8 +70,8 @@ static void senders_that_keep_to_a_window_get_room_for_it(struct kunit *test)
 }
 
 static struct kunit_case rds_overrun_cases[] = {
-	KUNIT_CASE(what_can_come_again_is_refused_past_256_mib),
-	KUNIT_CASE(what_cannot_is_taken_up_to_512_mib),
+	KUNIT_CASE(a_resendable_message_is_refused_past_256_mib),
+	KUNIT_CASE(a_last_chance_message_is_taken_up_to_512_mib),
 	KUNIT_CASE(senders_that_keep_to_a_window_get_room_for_it),
 	{}
 };

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Holding a channel's owner still. Its work item is disabled, so events only gather and its
- * timer is never armed. For one run it is enabled, and it disables itself as that starts.
+/* Lets a test decide when a channel's owner runs. An owner is "held" by disabling its work item, so
+ * that events accumulate and its timer is never armed. For one run the work item is enabled, and it
+ * disables itself again as it starts.
  *
- * The real clock is left with one way in: a deadline that a run has just set can pass before
- * the same run ends. A rest often does, and any other if the machine pauses. Tests allow for it.
+ * Real time can still interfere in one way: a deadline that a run has just set can pass before the
+ * same run ends. A short backoff often does, and any other deadline can if the machine pauses.
+ * Tests allow for that.
  */
 #include "test/owner.h"
 
@@ -11,7 +13,7 @@
 #define RDS_TEST_ADDRESS	0xc6336401
 #define RDS_TEST_PREFIX		(96 + 24)
 
-static work_func_t real_owners[2];	/* channel 0's, and that of the others */
+static work_func_t real_owners[2];	/* the work functions of channel 0 and of the others */
 static DECLARE_COMPLETION(owner_ran);
 
 static void own_once(struct work_struct *work)
@@ -23,7 +25,9 @@ static void own_once(struct work_struct *work)
 	complete(&owner_ran);
 }
 
-/* For a case's own thread. Owners run on its CPU, since waking another is slow under emulation. */
+/* Binds the case's thread to its CPU. Owners then run on that CPU too, which saves waking another
+ * one; that is slow under emulation.
+ */
 void rds_test_stay_on_cpu(void)
 {
 	set_cpus_allowed_ptr(current, cpumask_of(raw_smp_processor_id()));
@@ -37,7 +41,8 @@ struct rds_addr rds_test_address(bool lower, unsigned int port)
 	return addr;
 }
 
-/* As a host tells them to its peer. @down has a bit for each port that is. */
+/* Returns the list that a host announces to its peer. @down has a bit for each port that is down.
+ */
 struct rds_addresses rds_test_addresses(bool lower, unsigned int nr_ports, unsigned long down)
 {
 	struct rds_addresses addresses = { .count = nr_ports };
@@ -51,16 +56,18 @@ struct rds_addresses rds_test_addresses(bool lower, unsigned int nr_ports, unsig
 	return addresses;
 }
 
-/* They pass for the result of a scan, until the namespace's count of changes rises again. */
-void rds_test_set_addresses(struct rds_home *home, const struct rds_addresses *addresses)
+/* Installs @addresses as if a scan had found them. They last until the namespace's addresses change
+ * again.
+ */
+void rds_test_set_addresses(struct rds_laddr *laddr, const struct rds_addresses *addresses)
 {
-	mutex_lock(&home->scan_lock);
-	spin_lock_bh(&home->lock);
-	home->addresses = *addresses;
-	WRITE_ONCE(home->version, home->version + 1);
-	spin_unlock_bh(&home->lock);
-	home->scanned = atomic_read(&home->rn->address_changes);
-	mutex_unlock(&home->scan_lock);
+	mutex_lock(&laddr->scan_lock);
+	spin_lock_bh(&laddr->lock);
+	laddr->addresses = *addresses;
+	WRITE_ONCE(laddr->version, laddr->version + 1);
+	spin_unlock_bh(&laddr->lock);
+	laddr->scanned = atomic_read(&laddr->rn->address_changes);
+	mutex_unlock(&laddr->scan_lock);
 }
 
 /* The two values of @lower give the two ends of one link. */
@@ -80,7 +87,9 @@ static void hold_owner(struct rds_channel *channel)
 	channel->owner.work.func = own_once;
 }
 
-/* A new, idle peer with a reference, or NULL. It must be the only one of @transport. */
+/* Returns a new, idle peer with a reference and a held owner, or NULL. It must be the only peer of
+ * @transport.
+ */
 struct rds_peer *rds_test_peer(const struct rds_peer_id *id,
 			       const struct rds_transport *transport)
 {
@@ -89,14 +98,14 @@ struct rds_peer *rds_test_peer(const struct rds_peer_id *id,
 	if (!peer)
 		return NULL;
 	hold_owner(&peer->first);
-	/* Its first run may have been canceled. */
+	/* Holding the owner may have canceled its first run. */
 	if (peer->first.events)
 		rds_test_run_owner(&peer->first, false);
 	return peer;
 }
 
-/* Returns that channel, held, or NULL. One that the peer made for itself would run free, so a test
- * must ask for each before the peer can need it.
+/* Returns the channel with its owner held, or NULL. A channel that the peer creates by itself is
+ * not held, so a test must ask for each one before the peer can need it.
  */
 struct rds_channel *rds_test_channel(struct rds_peer *peer, unsigned int index)
 {
@@ -107,7 +116,9 @@ struct rds_channel *rds_test_channel(struct rds_peer *peer, unsigned int index)
 	return channel;
 }
 
-/* The owner deals with all that is pending, and with its deadline if that is to be @overdue. */
+/* Runs the owner once, and waits for it. It handles all pending events. Its deadline passes if
+ * @overdue is set, and is postponed otherwise.
+ */
 void rds_test_run_owner(struct rds_channel *channel, bool overdue)
 {
 	if (channel->deadline)
@@ -117,12 +128,14 @@ void rds_test_run_owner(struct rds_channel *channel, bool overdue)
 	wait_for_completion(&owner_ran);
 }
 
-/* Lets the owners go, to be stopped as any others are. Drops the reference. */
+/* Releases the held owners, stops the peer in the usual way, and drops the reference. */
 void rds_test_stop_peer(struct rds_peer *peer)
 {
 	struct rds_channel *channel;
 
-	/* Owners that are let go run together, and a test's transport has no locks. */
+	/* Released owners run concurrently, and a test's transport has no locks. So the links of
+	 * the other channels are closed first, one at a time.
+	 */
 	rds_for_any_channel(channel, peer) {
 		if (channel->index && (rds_test_link(channel) || channel->nr_offers)) {
 			rds_channel_post(channel, RDS_EVENT_STOP);

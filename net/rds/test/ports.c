@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The simulated hosts' RDMA ports, and the routes between them. A route's number has the lower
- * host's port as its first digit and the higher one's as its second, so the primary route is 0.
+/* The simulated hosts' RDMA ports, and the routes between them. A route's index is the lower host's
+ * port times RDS_TEST_PORTS, plus the higher host's port. The primary route is 0.
  */
 #include "test/sim.h"
 
@@ -9,7 +9,7 @@ static unsigned int port_on_route(const struct rds_sim_host *host, unsigned int 
 	return rds_sim_is_lower(host) ? route / RDS_TEST_PORTS : route % RDS_TEST_PORTS;
 }
 
-/* As @host sees it. */
+/* Returns the addresses of @route, with those of @host as the local ones. */
 struct rds_route_id rds_sim_route_id(const struct rds_sim_host *host, unsigned int route)
 {
 	bool lower = rds_sim_is_lower(host);
@@ -21,7 +21,7 @@ struct rds_route_id rds_sim_route_id(const struct rds_sim_host *host, unsigned i
 	};
 }
 
-unsigned int rds_sim_route_number(const struct rds_sim_host *host, const struct rds_route_id *id)
+unsigned int rds_sim_route_index(const struct rds_sim_host *host, const struct rds_route_id *id)
 {
 	unsigned int ours = !rds_addr_equal(&id->local, &host->id.local);
 	unsigned int theirs = !rds_addr_equal(&id->remote, &host->id.remote);
@@ -41,19 +41,19 @@ bool rds_sim_route_works(const struct rds_sim *sim, unsigned int route)
 	return !(sim->silent_routes & BIT(route));
 }
 
-/* This is due after any change in the namespace, or an owner would scan the real interfaces. */
+/* Must follow any change of the namespace's addresses, or an owner scans the real interfaces. */
 void rds_sim_set_addresses(struct rds_sim_host *host)
 {
 	unsigned int nr_ports = host->sim->nr_channels > 1 ? RDS_TEST_PORTS : 1;
-	struct rds_home *home = rds_sim_sock(host, 0)->home;
+	struct rds_laddr *laddr = rds_sim_sock(host, 0)->laddr;
 	struct rds_addresses addresses;
 
 	addresses = rds_test_addresses(rds_sim_is_lower(host), nr_ports, host->ports_down);
-	rds_test_set_addresses(home, &addresses);
-	host->addresses_as_of = home->scanned;
+	rds_test_set_addresses(laddr, &addresses);
+	host->address_changes = laddr->scanned;
 }
 
-/* Tells the channels as peer/notifier.c would, but at once. */
+/* @down has a bit for each port. Notifies the channels as peer/notifier.c would, but at once. */
 void rds_sim_set_ports_down(struct rds_sim_host *host, unsigned long down)
 {
 	if (host->ports_down == down)

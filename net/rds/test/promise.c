@@ -1,32 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The simulator's judge, which holds RDS to its promise:
+/* Logs every message of the simulator, and checks the guarantees that RDS gives:
  *
- * - A message arrives intact, at most once, and after all earlier ones between the same two sockets
- *   that do.
- * - While it may have arrived at one life of its receiver, it is transmitted to no other.
- * - It is settled once, and so is each of its operations. They fail only for a bad key, a cancel
- *   or a restart; or if the other host has freed its peer with their reply unacknowledged.
- * - A full port holds up no message for another.
- * - When the network works and nothing is left to do, all are settled and no port is congested.
+ * - A message arrives intact, at most once, and in order with the others between the same two
+ *   sockets.
+ * - If it may have arrived at one incarnation of its receiver, it is transmitted to no other.
+ * - It completes once, and so does each of its operations. They fail only for a bad key, a cancel
+ *   or a restart, or if the other host has freed its peer with their reply unacknowledged.
+ * - A full port holds up no message for another port.
+ * - When the network works and nothing is left to do, all messages are complete and no port is
+ *   congested.
  *
- * effect.c judges what the operations have done.
+ * effect.c checks what the operations have done to memory.
  */
 #include "test/sim.h"
 
-static void print_fates(struct rds_sim_host *host)
+static void print_log(struct rds_sim_host *host)
 {
 	unsigned int i;
 
 	for (i = 0; i < host->nr_sent; i++) {
-		const struct rds_sim_fate *fate = &host->fates[i];
-		const struct rds_sim_send *send = &fate->send;
+		const struct rds_sim_log_entry *entry = &host->log[i];
+		const struct rds_sim_send *send = &entry->send;
 
 		kunit_info(host->sim->test,
-			   "host %td, %u: %u to %u, transfer %d atomic %d key %d silent %d unreported %d; life %u delivered %d canceled %d; statuses %d %d %d\n",
+			   "host %td, %u: %u to %u, transfer %d atomic %d key %d silent %d unreported %d; boot %u delivered %d canceled %d; statuses %d %d %d\n",
 			   host - host->sim->hosts, i, send->from, send->to, send->transfer,
-			   send->atomic, send->key, send->silent, send->unreported, fate->sent_to,
-			   fate->delivered, fate->canceled, fate->status[RDS_SIM_OF_MESSAGE],
-			   fate->status[RDS_SIM_OF_TRANSFER], fate->status[RDS_SIM_OF_ATOMIC]);
+			   send->atomic, send->key, send->silent, send->unreported, entry->sent_to,
+			   entry->delivered, entry->canceled, entry->status[RDS_SIM_OF_MESSAGE],
+			   entry->status[RDS_SIM_OF_TRANSFER], entry->status[RDS_SIM_OF_ATOMIC]);
 	}
 }
 
@@ -42,39 +43,39 @@ bool rds_sim_check(struct rds_sim *sim, bool holds, const char *format, ...)
 	va_start(args, format);
 	KUNIT_FAIL(sim->test, "%s, step %u: %pV", sim->schedule, sim->step, &what);
 	va_end(args);
-	print_fates(&sim->hosts[0]);
-	print_fates(&sim->hosts[1]);
+	print_log(&sim->hosts[0]);
+	print_log(&sim->hosts[1]);
 	return false;
 }
 
-bool rds_sim_check_message(struct rds_sim_host *sender, unsigned int number, bool holds,
-			   const char *or_else)
+bool rds_sim_check_message(struct rds_sim_host *sender, unsigned int index, bool holds,
+			   const char *complaint)
 {
-	return rds_sim_check(sender->sim, holds, "message %u of host %td %s", number,
-			     sender - sender->sim->hosts, or_else);
+	return rds_sim_check(sender->sim, holds, "message %u of host %td %s", index,
+			     sender - sender->sim->hosts, complaint);
 }
 
-/* A payload starts with its number, and takes one to three frames. Returns its length. */
-size_t rds_sim_make_payload(u8 *payload, unsigned int number)
+/* A payload starts with its message's index, and takes one to three frames. Returns its length. */
+size_t rds_sim_make_payload(u8 *payload, unsigned int index)
 {
-	size_t i, len = 1 + (11 + 13 * number) % RDS_SIM_MAX_LEN;
+	size_t i, len = 1 + (11 + 13 * index) % RDS_SIM_MAX_LEN;
 
 	for (i = 0; i < len; i++)
-		payload[i] = number + 37 * i;
+		payload[i] = index + 37 * i;
 	return len;
 }
 
-void rds_sim_clear_fates(struct rds_sim_host *host)
+void rds_sim_clear_log(struct rds_sim_host *host)
 {
 	host->nr_sent = 0;
 	memset(host->next_to_arrive, 0, sizeof(host->next_to_arrive));
 	memset(host->memory->windows, 0, sizeof(host->memory->windows));
 }
 
-/* Returns the message's number. */
+/* Logs a new message, and returns its index. */
 unsigned int rds_sim_note_sent(struct rds_sim_host *host, const struct rds_sim_send *send)
 {
-	host->fates[host->nr_sent] = (struct rds_sim_fate) {
+	host->log[host->nr_sent] = (struct rds_sim_log_entry) {
 		.send = *send,
 		.restarts = host->peer->restarts,
 		.status = {
@@ -86,62 +87,66 @@ unsigned int rds_sim_note_sent(struct rds_sim_host *host, const struct rds_sim_s
 	return host->nr_sent++;
 }
 
-static bool is_settled(const struct rds_sim_fate *fate)
+static bool is_complete(const struct rds_sim_log_entry *entry)
 {
 	unsigned int part;
 
 	for (part = 0; part < RDS_SIM_PARTS; part++)
-		if (fate->status[part] == RDS_SIM_PENDING)
+		if (entry->status[part] == RDS_SIM_PENDING)
 			return false;
 	return true;
 }
 
 void rds_sim_note_transmitted(struct rds_sim_host *host, const struct rds_message *msg,
-			      unsigned int life)
+			      unsigned int boot)
 {
-	unsigned int number = (u32)msg->receipt->token / RDS_SIM_PARTS;
-	struct rds_sim_fate *fate = &host->fates[number];
+	unsigned int index = (u32)msg->receipt->token / RDS_SIM_PARTS;
+	struct rds_sim_log_entry *entry = &host->log[index];
 
-	rds_sim_check_message(host, number, fate->status[RDS_SIM_OF_MESSAGE] == RDS_SIM_PENDING,
-			      "was transmitted after it was settled");
-	rds_sim_check_message(host, number,
-			      !fate->sent_to || fate->sent_to == life || fate->returned,
+	rds_sim_check_message(host, index, entry->status[RDS_SIM_OF_MESSAGE] == RDS_SIM_PENDING,
+			      "was transmitted after it was completed");
+	rds_sim_check_message(host, index,
+			      !entry->sent_to || entry->sent_to == boot || entry->returned,
 			      "was replayed after a restart");
-	fate->sent_to = life;
-	fate->channel = host->sim->channel;
-	fate->returned = false;
+	entry->sent_to = boot;
+	entry->channel = host->sim->channel;
+	entry->returned = false;
 }
 
-/* That @life of the other host has greeted on the present channel. */
-void rds_sim_note_greeted(struct rds_sim_host *host, unsigned int life)
+/* The other host has greeted on the current channel, with the boot count @boot. A message that it
+ * has not received is free to go to a later incarnation.
+ */
+void rds_sim_note_greeted(struct rds_sim_host *host, unsigned int boot)
 {
-	struct rds_sim_fate *fate;
+	struct rds_sim_log_entry *entry;
 
-	for (fate = host->fates; fate < host->fates + host->nr_sent; fate++)
-		if (fate->sent_to == life && fate->channel == host->sim->channel)
-			fate->returned = !fate->delivered;
+	for (entry = host->log; entry < host->log + host->nr_sent; entry++)
+		if (entry->sent_to == boot && entry->channel == host->sim->channel)
+			entry->returned = !entry->delivered;
 }
 
 /* The other host has freed a peer that had saved replies. */
 void rds_sim_note_replies_forgotten(struct rds_sim_host *host)
 {
-	struct rds_sim_fate *fate;
+	struct rds_sim_log_entry *entry;
 
-	for (fate = host->fates; fate < host->fates + host->nr_sent; fate++)
-		if (fate->sent_to && (rds_sim_has_operation(&fate->send) || fate->send.receipt))
-			fate->reply_forgotten = true;
+	for (entry = host->log; entry < host->log + host->nr_sent; entry++)
+		if (entry->sent_to && (rds_sim_has_operation(&entry->send) || entry->send.receipt))
+			entry->reply_forgotten = true;
 }
 
-/* An operation is dropped even unsent, since its key is of the life that has ended. */
-static bool met_restart(const struct rds_sim_host *host, const struct rds_sim_fate *fate)
+/* Whether a restart of the receiver explains a dropped message. An operation is dropped even if it
+ * was never transmitted, because its key belongs to the old incarnation.
+ */
+static bool met_restart(const struct rds_sim_host *host, const struct rds_sim_log_entry *entry)
 {
-	if (fate->sent_to && fate->sent_to != host->other->life)
+	if (entry->sent_to && entry->sent_to != host->other->boot)
 		return true;
-	return rds_sim_has_operation(&fate->send) && host->other->life > 1 &&
-	       fate->restarts != host->peer->restarts;
+	return rds_sim_has_operation(&entry->send) && host->other->boot > 1 &&
+	       entry->restarts != host->peer->restarts;
 }
 
-/* A bad key is refused for the first operation, and what is behind that is dropped. */
+/* With a bad key, the first operation gets a remote error, and the other parts are dropped. */
 static int status_by_key(const struct rds_sim_send *send, enum rds_sim_part part)
 {
 	if (send->key != RDS_SIM_BAD_KEY)
@@ -151,46 +156,46 @@ static int status_by_key(const struct rds_sim_send *send, enum rds_sim_part part
 	return RDS_RDMA_DROPPED;
 }
 
-static bool may_end_with(const struct rds_sim_host *host, const struct rds_sim_fate *fate,
+static bool may_end_with(const struct rds_sim_host *host, const struct rds_sim_log_entry *entry,
 			 enum rds_sim_part part, int status)
 {
-	if (status == status_by_key(&fate->send, part))
+	if (status == status_by_key(&entry->send, part))
 		return true;
 	if (status == RDS_RDMA_DROPPED)
-		return met_restart(host, fate) || fate->reply_forgotten;
-	return status == RDS_RDMA_CANCELED && fate->canceled;
+		return met_restart(host, entry) || entry->reply_forgotten;
+	return status == RDS_RDMA_CANCELED && entry->canceled;
 }
 
 void rds_sim_note_status(struct rds_sim_host *host, u64 token, int status)
 {
 	static const char *const names[] = { "", "'s transfer", "'s atomic" };
-	unsigned int number = (u32)token / RDS_SIM_PARTS, part = (u32)token % RDS_SIM_PARTS;
-	struct rds_sim_fate *fate = &host->fates[number];
+	unsigned int index = (u32)token / RDS_SIM_PARTS, part = (u32)token % RDS_SIM_PARTS;
+	struct rds_sim_log_entry *entry = &host->log[index];
 
-	rds_sim_check_message(host, number, fate->status[part] == RDS_SIM_PENDING,
-			      "was settled twice");
-	fate->status[part] = status;
-	rds_sim_check(host->sim, may_end_with(host, fate, part, status),
-		      "message %u%s of host %td got status %d for no reason", number, names[part],
+	rds_sim_check_message(host, index, entry->status[part] == RDS_SIM_PENDING,
+			      "was completed twice");
+	entry->status[part] = status;
+	rds_sim_check(host->sim, may_end_with(host, entry, part, status),
+		      "message %u%s of host %td got status %d for no reason", index, names[part],
 		      host - host->sim->hosts, status);
 	if (part == RDS_SIM_OF_MESSAGE && status == RDS_RDMA_SUCCESS)
-		rds_sim_check_message(host, number, fate->delivered || fate->send.silent,
+		rds_sim_check_message(host, index, entry->delivered || entry->send.silent,
 				      "succeeded, but has not arrived");
 }
 
-/* Whether an unreported READ of that message, or of an earlier one, is yet to fill its buffer. */
-static bool overtakes_read(const struct rds_sim_host *sender, unsigned int number)
+/* Whether an unreported READ of this message, or of an earlier one, is yet to fill its buffer. */
+static bool overtakes_read(const struct rds_sim_host *sender, unsigned int index)
 {
-	const struct rds_sim_send *send = &sender->fates[number].send;
+	const struct rds_sim_send *send = &sender->log[index].send;
 	unsigned int i;
 
-	for (i = 0; i <= number; i++) {
-		const struct rds_sim_fate *fate = &sender->fates[i];
+	for (i = 0; i <= index; i++) {
+		const struct rds_sim_log_entry *entry = &sender->log[i];
 
-		if (fate->send.unreported && fate->send.from == send->from &&
-		    fate->send.to == send->to && fate->send.key != RDS_SIM_BAD_KEY &&
-		    !fate->canceled && !fate->reply_forgotten &&
-		    fate->status[RDS_SIM_OF_TRANSFER] == RDS_SIM_PENDING &&
+		if (entry->send.unreported && entry->send.from == send->from &&
+		    entry->send.to == send->to && entry->send.key != RDS_SIM_BAD_KEY &&
+		    !entry->canceled && !entry->reply_forgotten &&
+		    entry->status[RDS_SIM_OF_TRANSFER] == RDS_SIM_PENDING &&
 		    !memchr_inv(&sender->memory->buffers[i].transfer, i + 1,
 				sizeof(struct rds_sim_cell)))
 			return true;
@@ -198,45 +203,45 @@ static bool overtakes_read(const struct rds_sim_host *sender, unsigned int numbe
 	return false;
 }
 
-/* At the other host's socket @to. */
+/* Checks a message of @sender that the other host has read from its socket @to. */
 void rds_sim_note_arrived(struct rds_sim_host *sender, unsigned int to, const u8 *payload,
 			  size_t len)
 {
-	unsigned int number = payload[0], *next;
-	struct rds_sim_fate *fate;
+	unsigned int index = payload[0], *next;
+	struct rds_sim_log_entry *entry;
 	u8 sent[RDS_SIM_MAX_LEN];
 
-	if (!rds_sim_check_message(sender, number, number < sender->nr_sent &&
-				   len == rds_sim_make_payload(sent, number) &&
+	if (!rds_sim_check_message(sender, index, index < sender->nr_sent &&
+				   len == rds_sim_make_payload(sent, index) &&
 				   !memcmp(payload, sent, len), "arrived damaged"))
 		return;
-	fate = &sender->fates[number];
-	rds_sim_check_message(sender, number, fate->send.to == to, "arrived at another socket");
-	rds_sim_check_message(sender, number, fate->send.key != RDS_SIM_BAD_KEY,
+	entry = &sender->log[index];
+	rds_sim_check_message(sender, index, entry->send.to == to, "arrived at another socket");
+	rds_sim_check_message(sender, index, entry->send.key != RDS_SIM_BAD_KEY,
 			      "arrived in spite of its key");
-	rds_sim_check_message(sender, number, !fate->delivered, "arrived twice");
-	fate->delivered = true;
-	rds_sim_check_message(sender, number, !overtakes_read(sender, number), "overtook a READ");
+	rds_sim_check_message(sender, index, !entry->delivered, "arrived twice");
+	entry->delivered = true;
+	rds_sim_check_message(sender, index, !overtakes_read(sender, index), "overtook a READ");
 
-	next = &sender->next_to_arrive[fate->send.from][to];
-	rds_sim_check_message(sender, number, number >= *next, "was overtaken");
-	*next = number + 1;
+	next = &sender->next_to_arrive[entry->send.from][to];
+	rds_sim_check_message(sender, index, index >= *next, "was overtaken");
+	*next = index + 1;
 }
 
-/* Whether a message for a port that is not full is yet to be settled. */
+/* Whether a message for a port that is not full is still incomplete. */
 bool rds_sim_waits_for_open_port(const struct rds_sim_host *host)
 {
-	const struct rds_sim_fate *fate;
+	const struct rds_sim_log_entry *entry;
 
-	for (fate = host->fates; fate < host->fates + host->nr_sent; fate++)
-		if (!is_settled(fate) && !host->other->sockets[fate->send.to].full)
+	for (entry = host->log; entry < host->log + host->nr_sent; entry++)
+		if (!is_complete(entry) && !host->other->sockets[entry->send.to].full)
 			return true;
 	return false;
 }
 
 static bool counts_nothing(const struct rds_channel *channel)
 {
-	return !channel->nr_messages && !channel->nr_flows && !channel->nr_unnumbered &&
+	return !channel->nr_messages && !channel->nr_flows && !channel->nr_unsequenced &&
 	       !channel->nr_unacked && !channel->backlog && !channel->in_flight && !channel->load;
 }
 
@@ -246,16 +251,16 @@ void rds_sim_check_finished(struct rds_sim_host *host)
 	unsigned int i;
 
 	for (i = 0; i < host->nr_sent; i++)
-		rds_sim_check_message(host, i, is_settled(&host->fates[i]), "hangs");
+		rds_sim_check_message(host, i, is_complete(&host->log[i]), "hangs");
 	for (i = 0; i < RDS_SIM_SOCKETS; i++) {
 		const struct rds_send_usage *total = &rds_sim_sock(host, i)->sndbuf.total;
 
 		rds_sim_check(host->sim, !total->payload && !total->memory && !total->pinned,
-			      "a socket still counts a settled message");
+			      "a socket still counts a completed message");
 	}
 	rds_for_each_channel(channel, host->peer) {
 		rds_sim_check(host->sim, counts_nothing(channel),
-			      "a channel still counts a settled message");
+			      "a channel still counts a completed message");
 		rds_sim_check(host->sim, !rds_channel_knows_congestion(channel),
 			      "a port that has cleared still seems congested or full");
 	}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* When an operation starts, and what becomes of it when its link breaks. The test plays the
- * transport, so it can break the link at moments that a real one is hard to catch at.
+/* Checks when an operation starts, and what becomes of it when its link breaks. The test plays the
+ * transport, so it can break the link at moments that are hard to hit with a real one.
  */
 #include "settings.h"
 #include "test/owner.h"
@@ -9,11 +9,12 @@
 #define NO_REPORT	(-1)
 #define BUFFER_LEN	8
 
+/* How far the operation has got when the first link breaks. */
 enum how_far { QUEUED, SENT, ACKED, COMPLETED, REFUSED, BEHIND_REFUSED };
 
 /* What the next link's greeting says. */
 enum next_link {
-	BASE,		/* there is none */
+	BASE,		/* no greeting, since the link is a base one */
 	UNDELIVERED,
 	DELIVERED,
 	SAVED,		/* delivered, and its reply follows */
@@ -21,19 +22,23 @@ enum next_link {
 	RESTARTED,
 };
 
+/* Whether the link transmits the message, and how its operation travels. */
 enum then_sent { NOTHING, PLAIN, POSTED, CARRIED };
 
-/* Without any of these it is a WRITE, and the first link is an extended one that can post it. */
-enum circumstance {
+/* By default the operation is a WRITE, and the first link is an extended one that can post it. */
+enum condition {
 	READS		= BIT(0),
 	ATOMIC		= BIT(1),
-	INDIRECT	= BIT(2),	/* the first link must carry it */
+	INDIRECT	= BIT(2),	/* the first link cannot post it */
 	ON_BASE		= BIT(3),	/* the first link is a base one */
 	CANCELED	= BIT(4),
-	BAD_KEY		= BIT(5),	/* says the saved reply */
+	BAD_KEY		= BIT(5),	/* the saved reply refuses the key */
 	OTHER_BUFFER	= BIT(6),
 };
 
+/* A CASE ends with the given status. In an AGAIN, the next link sends the operation, and there is
+ * no status yet.
+ */
 static const struct break_case {
 	const char *name;
 	enum how_far how_far;
@@ -104,7 +109,7 @@ static const struct break_case {
 
 KUNIT_ARRAY_PARAM_DESC(break, break_cases, name);
 
-/* Whether a socket's second operation starts while its first is open. */
+/* Whether a socket's second operation starts while its first is incomplete. */
 static const struct pair_case {
 	const char *name;
 	unsigned int first;
@@ -129,7 +134,7 @@ struct rig {
 	struct socket *socks[2];
 	struct rds_peer *peer;
 	struct rds_link links[2];
-	struct rds_link *link;		/* the latest that was opened */
+	struct rds_link *link;		/* the link that was opened last */
 	struct rds_greeting greeting;
 	u8 *buffers;
 };
@@ -151,6 +156,7 @@ static int rig_init(struct kunit *test)
 	struct rds_peer_id id = rds_test_peer_id(true, RDS_TRANS_IB);
 	struct rds_route_id route = rds_primary_route(&id);
 	unsigned int i;
+	int err;
 
 	if (!rig)
 		return -ENOMEM;
@@ -166,8 +172,10 @@ static int rig_init(struct kunit *test)
 	};
 
 	test->priv = rig;
-	return sock_create_kern(&init_net, PF_RDS, SOCK_SEQPACKET, 0, &rig->socks[0]) ?:
-	       sock_create_kern(&init_net, PF_RDS, SOCK_SEQPACKET, 0, &rig->socks[1]);
+	err = sock_create_kern(&init_net, PF_RDS, SOCK_SEQPACKET, 0, &rig->socks[0]);
+	if (err)
+		return err;
+	return sock_create_kern(&init_net, PF_RDS, SOCK_SEQPACKET, 0, &rig->socks[1]);
 }
 
 static void rig_exit(struct kunit *test)
@@ -192,7 +200,7 @@ static void rig_exit(struct kunit *test)
 	rds_test_stop_peer(rig->peer);
 }
 
-/* Closes the last link, if there was one. Only ON_BASE and INDIRECT count. */
+/* Closes the previous link, if any, and opens the next. Of @given, ON_BASE and INDIRECT apply. */
 static struct rds_link *open_link(struct rig *rig, unsigned int given)
 {
 	if (rig->link)
@@ -250,25 +258,25 @@ static struct rds_message *send_for_receipt(struct kunit *test)
 	struct rds_message *msg = rds_test_message(test, 0);
 
 	msg->receipt = rds_test_report(test, 0);
-	msg->receipt->of_port = true;
+	msg->receipt->reports_no_port = true;
 	return send_from(test, 0, msg);
 }
 
-/* Takes all that the link will send, and returns how @msg went. */
+/* Takes all messages that the link has to send, and returns how @msg was sent. */
 static enum then_sent transmit(struct rds_link *link, const struct rds_message *msg)
 {
 	enum then_sent sent = NOTHING;
-	struct rds_parcel parcel;
+	struct rds_outgoing out;
 	u8 data[BUFFER_LEN];
 
-	while (rds_link_next(link, U32_MAX, &parcel)) {
-		if (parcel.written)
-			rds_parcel_copy_written(&parcel, data, sizeof(data));
-		if (parcel.msg == msg && parcel.carried.count)
+	while (rds_link_next(link, U32_MAX, &out)) {
+		if (out.written)
+			rds_outgoing_copy_written(&out, data, sizeof(data));
+		if (out.msg == msg && out.carried.count)
 			sent = CARRIED;
-		else if (parcel.msg == msg)
-			sent = parcel.transfer ? POSTED : PLAIN;
-		rds_message_put(parcel.msg);
+		else if (out.msg == msg)
+			sent = out.transfer ? POSTED : PLAIN;
+		rds_message_put(out.msg);
 	}
 	return sent;
 }
@@ -297,7 +305,7 @@ static bool cancel_must_wait(struct rds_message *msg)
 	LIST_HEAD(withdrawn);
 	bool in_use = rds_message_cancel(msg, channel, &withdrawn);
 
-	rds_channel_unlock_and_settle(channel, &withdrawn);
+	rds_channel_unlock_and_complete(channel, &withdrawn);
 	return in_use;
 }
 
@@ -375,30 +383,30 @@ static void an_operation_waits_only_for_its_own_socket(struct kunit *test)
 	KUNIT_EXPECT_NE(test, transmit(link, msg), NOTHING);
 }
 
-static void check_resent_number(struct kunit *test, enum next_link next)
+static void check_resent_seq(struct kunit *test, enum next_link next)
 {
 	struct rds_link *link = open_link(test->priv, 0);
 	struct rds_message *msg = send_plain(test);
-	struct rds_parcel parcel;
+	struct rds_outgoing out;
 	u64 seq;
 
 	transmit(link, msg);
 	seq = msg->header.seq;
-	KUNIT_ASSERT_TRUE(test, rds_link_next(open_next_link(test->priv, next, seq), 0, &parcel));
-	KUNIT_EXPECT_EQ(test, parcel.header.seq, seq + (next == UNDELIVERED));
-	KUNIT_EXPECT_EQ(test, parcel.header.flags & RDS_FLAG_RESENT,
+	KUNIT_ASSERT_TRUE(test, rds_link_next(open_next_link(test->priv, next, seq), 0, &out));
+	KUNIT_EXPECT_EQ(test, out.header.seq, seq + (next == UNDELIVERED));
+	KUNIT_EXPECT_EQ(test, out.header.flags & RDS_FLAG_RESENT,
 			next == UNDELIVERED ? 0 : RDS_FLAG_RESENT);
-	rds_message_put(parcel.msg);
+	rds_message_put(out.msg);
 }
 
-static void what_has_not_arrived_gets_a_new_number(struct kunit *test)
+static void what_has_not_arrived_gets_a_new_seq(struct kunit *test)
 {
-	check_resent_number(test, UNDELIVERED);
+	check_resent_seq(test, UNDELIVERED);
 }
 
-static void what_may_have_arrived_keeps_its_number(struct kunit *test)
+static void what_may_have_arrived_keeps_its_seq(struct kunit *test)
 {
-	check_resent_number(test, OTHER_EPOCH);
+	check_resent_seq(test, OTHER_EPOCH);
 }
 
 static void transfers_are_carried_for_a_while_after_a_refusal(struct kunit *test)
@@ -469,7 +477,7 @@ static void a_full_window_of_replies_holds_back_the_next(struct kunit *test)
 	struct rds_message *first = send_for_receipt(test);
 	struct rds_message *second = send_for_receipt(test);
 
-	link->replies_due = RDS_REPLY_WINDOW - RDS_WEIGHT(0);
+	link->locked.replies_due = RDS_REPLY_WINDOW - RDS_WEIGHT(0);
 	KUNIT_EXPECT_EQ(test, transmit(link, second), NOTHING);
 	reply(test, first, 0);
 	KUNIT_EXPECT_EQ(test, transmit(link, second), PLAIN);
@@ -488,23 +496,23 @@ static void saved_replies_hold_back_the_next(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, transmit(link, second), PLAIN);
 }
 
-/* The ack announces less than the least, which must count as that. */
+/* The ack announces a window of 0, which must count as RDS_MIN_WINDOW. */
 static void the_message_that_closes_the_window_asks_for_an_ack(struct kunit *test)
 {
 	struct rds_link *link = open_link(test->priv, 0);
 	struct rds_message *next;
-	struct rds_parcel parcel;
+	struct rds_outgoing out;
 	struct rds_ack ack = {};
 
 	KUNIT_EXPECT_EQ(test, rds_link_take_ack(link, &ack), 0);
 	send_from(test, 0, rds_test_message(test, RDS_MIN_WINDOW - RDS_WEIGHT(0)));
 	next = send_plain(test);
-	KUNIT_ASSERT_TRUE(test, rds_link_next(link, U32_MAX, &parcel));
-	KUNIT_EXPECT_TRUE(test, parcel.header.flags & RDS_FLAG_ACK_WANTED);
-	rds_message_put(parcel.msg);
+	KUNIT_ASSERT_TRUE(test, rds_link_next(link, U32_MAX, &out));
+	KUNIT_EXPECT_TRUE(test, out.header.flags & RDS_FLAG_ACK_WANTED);
+	rds_message_put(out.msg);
 	KUNIT_EXPECT_EQ(test, transmit(link, next), NOTHING);
 
-	ack.seq = parcel.header.seq;
+	ack.seq = out.header.seq;
 	KUNIT_EXPECT_EQ(test, rds_link_take_ack(link, &ack), 0);
 	KUNIT_EXPECT_EQ(test, transmit(link, next), PLAIN);
 }
@@ -512,8 +520,8 @@ static void the_message_that_closes_the_window_asks_for_an_ack(struct kunit *tes
 static struct kunit_case rds_queue_cases[] = {
 	KUNIT_CASE_PARAM(an_operation_is_reported_once_or_sent_again, break_gen_params),
 	KUNIT_CASE_PARAM(an_operation_waits_only_for_its_own_socket, pair_gen_params),
-	KUNIT_CASE(what_has_not_arrived_gets_a_new_number),
-	KUNIT_CASE(what_may_have_arrived_keeps_its_number),
+	KUNIT_CASE(what_has_not_arrived_gets_a_new_seq),
+	KUNIT_CASE(what_may_have_arrived_keeps_its_seq),
 	KUNIT_CASE(transfers_are_carried_for_a_while_after_a_refusal),
 	KUNIT_CASE(an_ack_frees_only_what_this_link_sent),
 	KUNIT_CASE(what_was_acked_behind_an_unfinished_read_is_not_resent),

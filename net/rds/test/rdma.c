@@ -6,7 +6,7 @@
  */
 #include "test/network.h"
 
-/* The bytes that @op is for, or NULL if the adapter does not have its key. */
+/* Returns the memory that @op addresses, or NULL if the adapter does not have its key. */
 static void *translate(struct rds_sim_host *host, const struct rds_operation *op)
 {
 	unsigned int i;
@@ -26,10 +26,10 @@ bool rds_sim_allows(struct rds_link *core, const struct rds_operation *op)
 	return translate(rds_sim_link(core)->host, op);
 }
 
-/* Makes @frame the transfer of the link's parcel. */
+/* Fills @frame with the transfer of the link's outgoing message. */
 void rds_sim_post(struct rds_sim_link *link, struct rds_sim_frame *frame)
 {
-	const struct rds_transfer *transfer = link->parcel.transfer;
+	const struct rds_transfer *transfer = link->out.transfer;
 
 	frame->kind = RDS_SIM_TRANSFER;
 	frame->record.operation = transfer->op;
@@ -37,8 +37,8 @@ void rds_sim_post(struct rds_sim_link *link, struct rds_sim_frame *frame)
 		memcpy_from_bvec((char *)frame->payload, transfer->local.runs);
 	else
 		link->fenced = true;
-	link->posted[link->nr_posted++] = rds_message_get(link->parcel.msg);
-	link->parcel.transfer = NULL;
+	link->posted[link->nr_posted++] = rds_message_get(link->out.msg);
+	link->out.transfer = NULL;
 }
 
 void rds_sim_take_transfer(struct rds_sim_link *link, const struct rds_sim_frame *frame)
@@ -47,7 +47,7 @@ void rds_sim_take_transfer(struct rds_sim_link *link, const struct rds_sim_frame
 	struct rds_sim_frame answer = { .kind = RDS_SIM_ANSWER };
 	void *bytes = translate(link->host, op);
 
-	rds_sim_check(link->host->sim, link->core.allows_posting,
+	rds_sim_check(link->host->sim, link->core.props.allows_posting,
 		      "a transfer was posted to an adapter that has no keys");
 	if (!bytes) {
 		answer.kind = RDS_SIM_REFUSAL;
@@ -97,8 +97,8 @@ void rds_sim_flush_posted(struct rds_sim_link *link)
 		rds_message_put(link->posted[link->nr_completed++]);
 }
 
-/* So much time passes that transfers are posted again. */
-bool rds_sim_outlast_refusal(struct rds_sim_host *host)
+/* After a refusal, a peer carries its transfers for a while. This move ends that time. */
+bool rds_sim_expire_refusal(struct rds_sim_host *host)
 {
 	if (!host->peer->refused_at)
 		return false;

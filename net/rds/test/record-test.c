@@ -4,7 +4,7 @@
 
 #include "record.h"
 
-/* Compares what was written with @expected, and parses that. */
+/* Compares the encoder's bytes with @expected, and returns the record that they parse to. */
 static struct rds_record check_bytes(struct kunit *test, const u8 *written, u32 size,
 				     const u8 *expected, u32 expected_size)
 {
@@ -118,7 +118,7 @@ static void addresses_have_these_bytes(struct kunit *test)
 	KUNIT_EXPECT_MEMEQ(test, &got, &addresses, sizeof(got));
 }
 
-/* Each is as long as its head says, and its other bytes are zeroes. */
+/* Each record is as long as its head says. The bytes that are not given are zeroes. */
 static const struct bad_record {
 	const char *name;
 	u8 bytes[RDS_RECORD_SIZE(9 * sizeof(struct rds_wire_address))];

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A transport that carries nothing, and writes down what its one peer's owners ask of it. */
+/* A transport that carries nothing, and records the calls that its one peer's owners make. */
 #include "test/recorder.h"
 
 struct fake_link {
@@ -8,7 +8,7 @@ struct fake_link {
 	bool only_offered;
 };
 
-/* A transport's create has no argument to find it by. */
+/* This is global, because a transport's create operation has no argument. */
 static struct rds_test_recorder *rec;
 
 static struct fake_link *fake_link(struct rds_link *core)
@@ -25,7 +25,9 @@ static void note_call(const char *name)
 	strlcat(rec->calls, name, sizeof(rec->calls));
 }
 
-/* What the owner does at a deadline starts by making or closing a link. */
+/* Notices that a deadline has passed in real time. The owner's first reaction to that is to create
+ * or close a link, so only those two operations need to check.
+ */
 static void notice_overrun(void)
 {
 	unsigned long deadline = rec->channel->deadline;
@@ -83,9 +85,9 @@ static int fake_advance(struct rds_link *link)
 	return fake_start("advance");
 }
 
-static void fake_doubt(struct rds_link *link)
+static void fake_check(struct rds_link *link)
 {
-	note_call("doubt");
+	note_call("check");
 }
 
 static void fake_close(struct rds_link *link)
@@ -104,7 +106,7 @@ static void fake_free(struct rds_link *core)
 
 static void fake_kick(struct rds_link *link, bool push)
 {
-	note_call(link->yielding ? "kick" : "idle kick");
+	note_call(link->shared.draining ? "kick" : "idle kick");
 }
 
 static const struct rds_transport fake_transport = {
@@ -113,7 +115,7 @@ static const struct rds_transport fake_transport = {
 	.dial = fake_dial,
 	.accept = fake_accept,
 	.advance = fake_advance,
-	.doubt = fake_doubt,
+	.check = fake_check,
 	.close = fake_close,
 	.free = fake_free,
 	.kick = fake_kick,
@@ -128,9 +130,9 @@ bool rds_test_recorder_init(struct rds_test_recorder *recorder, u8 type, bool lo
 		.id = rds_test_peer_id(lower, type),
 	};
 	rec->transport.type = type;
-	rec->transport.yields = type == RDS_TRANS_TCP;
+	rec->transport.can_drain = type == RDS_TRANS_TCP;
 	if (type != RDS_TRANS_TCP)
-		rec->transport.doubt = NULL;
+		rec->transport.check = NULL;
 	rec->peer = rds_test_peer(&rec->id, &rec->transport);
 	rec->channel = rec->peer ? &rec->peer->first : NULL;
 	return rec->peer;
@@ -150,12 +152,11 @@ void rds_test_recorder_offer(bool extended)
 	if (!link)
 		return;
 	fake_link(link)->only_offered = true;
-	link->extended = extended;
-	if (rds_link_offer(link, &init_net, &rec->id, &rec->transport))
+	if (rds_link_offer(link, &init_net, &rec->id, &rec->transport, extended))
 		fake_free(link);
 }
 
-/* For the watched channel, between the two hosts' ports of that number. */
+/* Offers a join for the channel under test, between the two hosts' ports with the index @port. */
 void rds_test_recorder_join(unsigned int port)
 {
 	bool lower = rds_peer_id_is_lower(&rec->id);

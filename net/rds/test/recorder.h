@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A peer on a transport that only takes notes. There is one at a time. */
+/* A peer on a transport that only records the calls to it. Only one can exist at a time. */
 #ifndef RDS_TEST_RECORDER_H
 #define RDS_TEST_RECORDER_H
 
@@ -9,13 +9,14 @@ struct rds_test_recorder {
 	struct rds_transport transport;
 	struct rds_peer_id id;
 	struct rds_peer *peer;
-	struct rds_channel *channel;	/* the one that is watched; at first channel 0 */
-	int nr_links;			/* not yet freed */
-	bool no_memory;			/* for the next create */
-	bool start_fails;		/* the next dial, accept or advance */
+	struct rds_channel *channel;	/* the channel under test; at first channel 0 */
+	int nr_links;			/* links that are not yet freed */
+	bool no_memory;			/* makes the next create fail */
+	bool start_fails;		/* makes the next dial, accept or advance fail */
 
-	/* The calls by name, with "refuse" for the closing of an offer that was not accepted.
-	 * A deadline that was set meanwhile may really pass. The notes then end there.
+	/* The names of the calls since the time @since. Closing an offer that was not accepted is
+	 * recorded as "refuse". If a new deadline passes in real time (see owner.c), recording
+	 * stops, @overrun is set, and @overrun_in has the channel's state at that point.
 	 */
 	char calls[64];
 	unsigned long since;		/* in jiffies */

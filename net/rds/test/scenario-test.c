@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Schedules for the simulator of sim.h that are written out. Each goes to one place that random
- * ones reach only by chance, or checks what the promise leaves open, such as the route taken.
+/* Hand-written schedules for the simulator of sim.h. Each reaches a situation that random schedules
+ * reach only by chance, or checks something that promise.c leaves open, such as the route taken.
  */
 #include "test/sim.h"
 
@@ -18,7 +18,7 @@ static void make_moves(struct rds_sim_host *host, const rds_sim_move *moves)
 #define MAKE_MOVES(host, ...) make_moves(host, (const rds_sim_move[]) { __VA_ARGS__, NULL })
 #define SEND(host, ...) rds_sim_submit(host, &(struct rds_sim_send) { __VA_ARGS__ })
 
-/* Returns the lower host. */
+/* Begins a schedule, and returns the lower host. */
 static struct rds_sim_host *begin(struct kunit *test, enum rds_sim_protocol protocol,
 				  unsigned int features)
 {
@@ -31,7 +31,7 @@ static struct rds_sim_host *begin(struct kunit *test, enum rds_sim_protocol prot
 	return sim->hosts;
 }
 
-/* The same, once its message 0 has made a link. */
+/* Begins a schedule with a link that is up. The lower host has used its message 0 for that. */
 static struct rds_sim_host *begin_linked(struct kunit *test, unsigned int features)
 {
 	struct rds_sim_host *lower = begin(test, RDS_SIM_EXTENDED, features);
@@ -42,22 +42,24 @@ static struct rds_sim_host *begin_linked(struct kunit *test, unsigned int featur
 }
 
 /* Makes all the moves that need no time to pass. */
-static void run_until_still(struct rds_sim *sim)
+static void run_until_quiet(struct rds_sim *sim)
 {
-	unsigned int turn, idle = 0;
+	unsigned int i, idle = 0;
 
-	for (turn = 0; idle < 64 && rds_sim_check(sim, turn < SZ_64K, "the hosts go on"); turn++)
-		idle = rds_sim_try(sim, turn, false) ? 0 : idle + 1;
+	for (i = 0; idle < 64 && rds_sim_check(sim, i < SZ_64K, "the hosts go on"); i++)
+		idle = rds_sim_try(sim, i, false) ? 0 : idle + 1;
 }
 
 static int route_of(struct rds_sim_host *host, unsigned int channel)
 {
 	struct rds_link *link = rds_test_link(host->channels[channel].core);
 
-	return link && link->open ? rds_sim_route_number(host, &link->route) : NO_ROUTE;
+	return link && link->locked.open ? rds_sim_route_index(host, &link->route) : NO_ROUTE;
 }
 
-/* The lower host greets, hears nothing, and gives up. The higher one has a message for it. */
+/* The lower host greets, gets no answer, and frees its peer. The message that the higher host has
+ * meanwhile transmitted must still arrive.
+ */
 static void an_outage_at_first_contact_loses_nothing(struct kunit *test)
 {
 	struct rds_sim_host *lower = begin(test, RDS_SIM_EARLY_GREETING, 0), *higher = lower->other;
@@ -68,11 +70,11 @@ static void an_outage_at_first_contact_loses_nothing(struct kunit *test)
 	MAKE_MOVES(lower, rds_sim_lose_frame, rds_sim_cancel, rds_sim_time_out, rds_sim_forget);
 	KUNIT_EXPECT_EQ(test, lower->peer->incarnation, incarnation);
 	rds_sim_end(lower->sim);
-	KUNIT_EXPECT_TRUE(test, higher->fates[0].delivered);
+	KUNIT_EXPECT_TRUE(test, higher->log[0].delivered);
 }
 
-/* The opening of the lower host's first attempt comes after a later link has brought it a message.
- * Its greeting still says that nothing has arrived.
+/* The lower host's first request arrives late, after a second link has brought that host a message.
+ * The greeting in the old request still says that nothing has arrived.
  */
 static void a_late_greeting_repeats_no_message(struct kunit *test)
 {
@@ -84,7 +86,7 @@ static void a_late_greeting_repeats_no_message(struct kunit *test)
 
 	MAKE_MOVES(higher, rds_sim_send, rds_sim_transmit, rds_sim_transmit);
 	MAKE_MOVES(lower, rds_sim_receive, rds_sim_receive, rds_sim_stray_request);
-	KUNIT_EXPECT_TRUE(test, higher->fates[0].delivered);
+	KUNIT_EXPECT_TRUE(test, higher->log[0].delivered);
 	MAKE_MOVES(higher, rds_sim_receive, rds_sim_run_owner);
 	rds_sim_end(lower->sim);
 }
@@ -101,7 +103,7 @@ static void a_goodbye_waits_for_a_message_that_crosses_it(struct kunit *test)
 	rds_sim_heal(lower->sim);
 	KUNIT_EXPECT_EQ(test, lower->peer->first.state, RDS_CHANNEL_IDLE);
 	KUNIT_EXPECT_EQ(test, higher->peer->first.state, RDS_CHANNEL_IDLE);
-	KUNIT_EXPECT_EQ(test, higher->peer->first.journal.resent + higher->peer->journal.resets, 0);
+	KUNIT_EXPECT_EQ(test, higher->peer->first.history.resent + higher->peer->history.resets, 0);
 	rds_sim_end(lower->sim);
 }
 
@@ -115,8 +117,8 @@ static void a_write_that_lands_without_its_message_succeeds(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, higher->memory->windows[0][0].written[0], 2);
 	MAKE_MOVES(lower, rds_sim_break, rds_sim_run_owner);
 	rds_sim_end(lower->sim);
-	KUNIT_EXPECT_EQ(test, lower->fates[1].status[RDS_SIM_OF_TRANSFER], RDS_RDMA_SUCCESS);
-	KUNIT_EXPECT_TRUE(test, lower->fates[1].delivered);
+	KUNIT_EXPECT_EQ(test, lower->log[1].status[RDS_SIM_OF_TRANSFER], RDS_RDMA_SUCCESS);
+	KUNIT_EXPECT_TRUE(test, lower->log[1].delivered);
 }
 
 static void bad_keys_break_one_link_and_fail_only_their_own_transfers(struct kunit *test)
@@ -131,10 +133,10 @@ static void bad_keys_break_one_link_and_fail_only_their_own_transfers(struct kun
 		SEND(lower, .transfer = RDS_SIM_WRITE, .key = keys[i]);
 	rds_sim_heal(lower->sim);
 	for (i = 0; i < ARRAY_SIZE(keys); i++)
-		KUNIT_EXPECT_EQ(test, lower->fates[1 + i].status[RDS_SIM_OF_TRANSFER],
+		KUNIT_EXPECT_EQ(test, lower->log[1 + i].status[RDS_SIM_OF_TRANSFER],
 				keys[i] == RDS_SIM_BAD_KEY ? RDS_RDMA_REMOTE_ERROR : 0);
-	KUNIT_EXPECT_EQ(test, lower->peer->journal.resets, 1);
-	KUNIT_EXPECT_EQ(test, lower->peer->journal.reset_cause, RDS_CAUSE_BAD_KEY);
+	KUNIT_EXPECT_EQ(test, lower->peer->history.resets, 1);
+	KUNIT_EXPECT_EQ(test, lower->peer->history.reset_cause, RDS_CAUSE_BAD_KEY);
 	rds_sim_end(lower->sim);
 }
 
@@ -143,7 +145,7 @@ static void a_full_port_holds_back_only_its_own_messages(struct kunit *test)
 	struct rds_sim_host *lower = begin_linked(test, RDS_SIM_FLOW_CONTROL);
 
 	rds_sim_set_full(lower->other, 0, true);
-	run_until_still(lower->sim);
+	run_until_quiet(lower->sim);
 	SEND(lower, .from = 0, .to = 0);
 	SEND(lower, .from = 0, .to = 1);
 	SEND(lower, .from = 1, .to = 0, .transfer = RDS_SIM_WRITE);
@@ -153,12 +155,12 @@ static void a_full_port_holds_back_only_its_own_messages(struct kunit *test)
 	SEND(lower, .from = 0, .to = 0);
 	SEND(lower, .from = 0, .to = 1);
 	rds_sim_serve_open_ports(lower->sim);
-	KUNIT_EXPECT_EQ(test, lower->peer->first.nr_unnumbered, 3);
+	KUNIT_EXPECT_EQ(test, lower->peer->first.nr_unsequenced, 3);
 	KUNIT_EXPECT_EQ(test, lower->peer->first.backlog, 0);
 	rds_sim_end(lower->sim);
 }
 
-/* The other end's acks announce the least window, since its socket has no room left. */
+/* The receiver's acks announce the smallest window, since one of its sockets has no room left. */
 static void the_window_closes_as_a_port_fills(struct kunit *test)
 {
 	struct rds_sim_host *lower = begin_linked(test, RDS_SIM_FLOW_CONTROL);
@@ -166,7 +168,7 @@ static void the_window_closes_as_a_port_fills(struct kunit *test)
 
 	MAKE_MOVES(lower, rds_sim_send, rds_sim_transmit);
 	rds_sim_set_full(lower->other, 0, true);
-	run_until_still(lower->sim);
+	run_until_quiet(lower->sim);
 	for (i = 0; i < 4; i++)
 		SEND(lower, .to = 1);
 	while (rds_sim_make(lower, 0, rds_sim_transmit))
@@ -181,12 +183,12 @@ static void check_move_and_return(struct kunit *test, struct rds_sim_host *lower
 	SEND(lower, .atomic = true);
 	rds_sim_serve_open_ports(lower->sim);
 	KUNIT_EXPECT_EQ(test, route_of(lower, 0), PARALLEL_ROUTE);
-	KUNIT_EXPECT_EQ(test, lower->peer->journal.move_cause, cause);
+	KUNIT_EXPECT_EQ(test, lower->peer->history.move_cause, cause);
 
 	rds_sim_heal(lower->sim);
 	KUNIT_EXPECT_EQ(test, route_of(lower, 0), PRIMARY_ROUTE);
 	KUNIT_EXPECT_EQ(test, route_of(lower->other, 0), PRIMARY_ROUTE);
-	KUNIT_EXPECT_EQ(test, lower->peer->journal.moves, 2);
+	KUNIT_EXPECT_EQ(test, lower->peer->history.moves, 2);
 	rds_sim_end(lower->sim);
 }
 
@@ -210,20 +212,20 @@ static void tests_of_a_dead_route_cost_the_traffic_nothing(struct kunit *test)
 {
 	struct rds_sim_host *lower = begin_linked(test, RDS_SIM_FAILOVER);
 	struct rds_sim *sim = lower->sim;
-	unsigned int i, turn = 0;
+	unsigned int i, cursor = 0;
 
 	sim->silent_routes = BIT(PRIMARY_ROUTE);
 	MAKE_MOVES(lower, rds_sim_send);
 	rds_sim_serve_open_ports(sim);
 	for (i = 0; i < 40; i++)
-		KUNIT_ASSERT_TRUE(test, rds_sim_step_fairly(sim, &turn));
+		KUNIT_ASSERT_TRUE(test, rds_sim_step_fairly(sim, &cursor));
 	KUNIT_EXPECT_GT(test, lower->channels[2].core->attempts, 1);
 	KUNIT_EXPECT_EQ(test, route_of(lower, 0), PARALLEL_ROUTE);
-	KUNIT_EXPECT_EQ(test, lower->peer->journal.resets, 1);
+	KUNIT_EXPECT_EQ(test, lower->peer->history.resets, 1);
 	rds_sim_end(sim);
 }
 
-/* No join gets through, since the token that it shows is of the old life. */
+/* No join is accepted, since its token belongs to the other host's old incarnation. */
 static void a_restart_is_found_from_another_route(struct kunit *test)
 {
 	struct rds_sim_host *lower = begin_linked(test, RDS_SIM_FAILOVER);
@@ -234,7 +236,7 @@ static void a_restart_is_found_from_another_route(struct kunit *test)
 	MAKE_MOVES(lower->other, rds_sim_restart_noticed);
 	MAKE_MOVES(lower, rds_sim_run_owner, rds_sim_send);
 	rds_sim_heal(lower->sim);
-	KUNIT_EXPECT_TRUE(test, lower->fates[2].delivered);
+	KUNIT_EXPECT_TRUE(test, lower->log[2].delivered);
 	KUNIT_EXPECT_EQ(test, lower->peer->restarts, 1);
 	rds_sim_end(lower->sim);
 }
@@ -247,16 +249,16 @@ static void send_from_each_socket(struct rds_sim_host *host, unsigned int rounds
 		SEND(host, .from = i % RDS_SIM_SOCKETS);
 }
 
-/* Nothing moves meanwhile on any other channel. */
+/* Brings up a link on @channel, while no other channel moves. */
 static void connect_alone(struct rds_sim *sim, unsigned int channel)
 {
 	static const rds_sim_move moves[] = {
 		rds_sim_run_owner, rds_sim_request, rds_sim_transmit, rds_sim_receive,
 	};
-	unsigned int turn;
+	unsigned int i;
 
-	for (turn = 0; turn < 16 * ARRAY_SIZE(moves); turn++)
-		rds_sim_make(&sim->hosts[turn % 2], channel, moves[turn / 2 % ARRAY_SIZE(moves)]);
+	for (i = 0; i < 16 * ARRAY_SIZE(moves); i++)
+		rds_sim_make(&sim->hosts[i % 2], channel, moves[i / 2 % ARRAY_SIZE(moves)]);
 }
 
 /* Both flows have all their messages on channel 0 when one of them is told to move. */
@@ -272,8 +274,8 @@ static void a_flow_moves_to_a_second_channel_in_order(struct kunit *test)
 
 	MAKE_MOVES(lower, rds_sim_crowd, rds_sim_run_owner);
 	rds_sim_heal(lower->sim);
-	KUNIT_EXPECT_EQ(test, first->journal.sent.messages, 1 + 4 + 1);
-	KUNIT_EXPECT_EQ(test, second->journal.sent.messages, 3);
+	KUNIT_EXPECT_EQ(test, first->history.sent.messages, 1 + 4 + 1);
+	KUNIT_EXPECT_EQ(test, second->history.sent.messages, 3);
 	rds_sim_end(lower->sim);
 }
 

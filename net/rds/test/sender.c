@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What socket/compose.c and socket/send.c do for a message, once it has passed their checks. */
+/* Builds and queues messages as socket/compose.c and socket/send.c do, without their checks. */
 #include "peer/peer.h"
 #include "test/sender.h"
 
@@ -11,7 +11,7 @@ struct rds_report *rds_test_report(struct kunit *test, u64 token)
 	return report;
 }
 
-/* @buffer is this end's memory, within one page. */
+/* @buffer is the operation's local memory, and must lie within one page. */
 struct rds_transfer *rds_test_transfer(struct kunit *test, const struct rds_operation *op,
 				       void *buffer)
 {
@@ -57,7 +57,9 @@ void rds_test_send(struct kunit *test, struct socket *sock, struct rds_peer *pee
 	rds_channel_transmit(rds_flow_queue(msg->flow, msg), false);
 }
 
-/* Returns false if the socket has none. recvmsg() would give it only to a buffer in user space. */
+/* Takes the socket's next status, or returns false if there is none. It bypasses recvmsg(), which
+ * writes statuses only to user space.
+ */
 bool rds_test_take_status(struct socket *sock, struct rds_rdma_notify *status)
 {
 	struct rds_sock *rs = rds_sk(sock->sk);

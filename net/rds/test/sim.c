@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The simulator's hosts, and what every schedule has: a beginning, steps, and a healed end. */
+/* Starts and restarts the simulator's hosts, makes moves, and heals the network at the end of a
+ * schedule. sim.h explains the simulator.
+ */
 #include "test/sim.h"
 
-/* A healed network that is still busy after this many never comes to rest. */
+/* Hosts that are still busy after this many steps on a working network are in a livelock. */
 #define HEALING_STEPS	4000
-/* Routes are tested for as long as a link seems to be up, and only its goodbye may end that. */
+/* A peer may test routes for as long as a link seems to be up. So that this ends, healing closes
+ * idle links at this interval.
+ */
 #define IDLE_STEPS	500
 
 static void hold_channels(struct rds_sim_host *host)
@@ -23,14 +27,16 @@ static void start_host(struct rds_sim_host *host)
 {
 	struct rds_channel *channel;
 
-	host->life++;
+	host->boot++;
 	host->peer = rds_test_peer(&host->id, &host->transport);
 	hold_channels(host);
 	rds_for_each_channel(channel, host->peer)
-		channel->next_seq = RDS_SIM_FIRST_NUMBER;
+		channel->next_seq = RDS_SIM_FIRST_SEQ;
 }
 
-/* Its sockets stay, so that their messages can be seen to be settled. */
+/* Stops the peer without telling the other host. The sockets stay open, so that the checks see
+ * their messages complete.
+ */
 static void crash_host(struct rds_sim_host *host)
 {
 	unsigned int i;
@@ -44,7 +50,7 @@ static void crash_host(struct rds_sim_host *host)
 	host->peer = NULL;
 }
 
-/* The base protocol promises nothing across a restart. */
+/* The base protocol promises nothing across a restart, so there would be nothing to check. */
 bool rds_sim_restart(struct rds_sim_host *host)
 {
 	if (host->sim->protocol == RDS_SIM_BASE || host->sim->protocol == RDS_SIM_ALTERNATING)
@@ -59,6 +65,7 @@ static bool has_link(struct rds_sim_host *host)
 	return rds_test_link(rds_sim_channel(host)->core);
 }
 
+/* @host restarts, and the other host's link fails at once. */
 bool rds_sim_restart_noticed(struct rds_sim_host *host)
 {
 	if (!has_link(host->other) || !rds_sim_restart(host))
@@ -67,6 +74,7 @@ bool rds_sim_restart_noticed(struct rds_sim_host *host)
 	return true;
 }
 
+/* Both ends of the link fail, and neither sends a hangup. */
 bool rds_sim_break_both(struct rds_sim_host *host)
 {
 	if (!has_link(host->other) || !rds_sim_break_silently(host))
@@ -75,8 +83,8 @@ bool rds_sim_break_both(struct rds_sim_host *host)
 	return true;
 }
 
-/* An idle peer is freed, as by eviction or for never having had a link, and is then made anew.
- * That is no restart, so it excuses the loss of nothing but its saved replies.
+/* Frees an idle peer, as an eviction would, and creates it again. This is not a restart, so the
+ * only thing that may be lost is the peer's saved replies.
  */
 bool rds_sim_forget(struct rds_sim_host *host)
 {
@@ -101,6 +109,7 @@ bool rds_sim_forget(struct rds_sim_host *host)
 	return true;
 }
 
+/* Delays the frames that are on their way to @host, until rds_sim_pass_time(). */
 bool rds_sim_stall(struct rds_sim_host *host)
 {
 	struct rds_sim_channel *channel = rds_sim_channel(host);
@@ -111,7 +120,7 @@ bool rds_sim_stall(struct rds_sim_host *host)
 	return true;
 }
 
-/* As if the channel's flows had kept it busy for a while. */
+/* Tells the owner that several flows have kept its channel busy, so that it spreads them. */
 bool rds_sim_crowd(struct rds_sim_host *host)
 {
 	struct rds_channel *channel = rds_sim_channel(host)->core;
@@ -122,16 +131,16 @@ bool rds_sim_crowd(struct rds_sim_host *host)
 	return true;
 }
 
-/* @host has just done something. */
+/* Ends a step of @host. Its applications read their sockets, which runs the checks. */
 void rds_sim_count_step(struct rds_sim_host *host)
 {
 	rds_sim_read(host);
-	if (host->sim->step < RDS_SIM_NOTED_STEPS)
+	if (host->sim->step < RDS_SIM_TRACKED_STEPS)
 		__set_bit(host->sim->step, host->moved_at);
 	host->sim->step++;
 }
 
-/* Makes @move on that @channel, if it is possible, as the next step of the schedule. */
+/* Makes @move on @channel as the next step. Returns false if the move is not possible. */
 bool rds_sim_make(struct rds_sim_host *host, unsigned int channel, rds_sim_move move)
 {
 	host->sim->channel = channel;
@@ -141,8 +150,11 @@ bool rds_sim_make(struct rds_sim_host *host, unsigned int channel, rds_sim_move 
 	return true;
 }
 
-/* For when all else is still. Dialling only now keeps two base peers from crossing for ever,
- * as their random rests would. A stall outlasts one such wait.
+/* Lets time pass when no other move is possible: one host sends its request or times out, and then
+ * all stalls end. Returns false if nothing was waiting.
+ *
+ * Requests wait until this point so that two base peers do not cross for ever. On a real network,
+ * their random backoff prevents that.
  */
 bool rds_sim_pass_time(struct rds_sim *sim)
 {
@@ -150,10 +162,13 @@ bool rds_sim_pass_time(struct rds_sim *sim)
 	bool moved = false;
 	unsigned int i;
 
-	for (i = 0; i < sim->nr_channels; i++)
-		for (host = sim->hosts; host; host = rds_sim_next_host(host))
-			moved = moved || rds_sim_make(host, i, rds_sim_request) ||
-				rds_sim_make(host, i, rds_sim_time_out);
+	for (i = 0; i < sim->nr_channels && !moved; i++) {
+		for (host = sim->hosts; host && !moved; host = rds_sim_next_host(host)) {
+			moved = rds_sim_make(host, i, rds_sim_request);
+			if (!moved)
+				moved = rds_sim_make(host, i, rds_sim_time_out);
+		}
+	}
 	for (i = 0; i < sim->nr_channels; i++) {
 		for (host = sim->hosts; host; host = rds_sim_next_host(host)) {
 			moved |= host->channels[i].stalled;
@@ -163,12 +178,12 @@ bool rds_sim_pass_time(struct rds_sim *sim)
 	return moved;
 }
 
-/* The last is left to rds_sim_pass_time() when moves are taken in turn. */
+/* The moves of a working network. A fair schedule leaves the last one to rds_sim_pass_time(). */
 static const rds_sim_move routine[] = {
 	rds_sim_run_owner, rds_sim_transmit, rds_sim_receive, rds_sim_complete, rds_sim_request,
 };
 
-/* Makes the move of a working network that @choice stands for, if it is possible. */
+/* Decodes @choice into a host, a routine move and a channel, and tries that move. */
 bool rds_sim_try(struct rds_sim *sim, unsigned int choice, bool may_request)
 {
 	unsigned int nr_moves = ARRAY_SIZE(routine) - !may_request;
@@ -177,13 +192,15 @@ bool rds_sim_try(struct rds_sim *sim, unsigned int choice, bool may_request)
 			    routine[choice / 2 % nr_moves]);
 }
 
-/* One step on a network that works, with the hosts' moves taken in turn. */
-bool rds_sim_step_fairly(struct rds_sim *sim, unsigned int *turn)
+/* Makes one step on a working network. The moves are tried round robin, from *@cursor. Returns
+ * false if the hosts have nothing left to do.
+ */
+bool rds_sim_step_fairly(struct rds_sim *sim, unsigned int *cursor)
 {
 	unsigned int tries;
 
 	for (tries = 0; tries < 2 * (ARRAY_SIZE(routine) - 1) * sim->nr_channels; tries++)
-		if (rds_sim_try(sim, (*turn)++, false))
+		if (rds_sim_try(sim, (*cursor)++, false))
 			return true;
 	return rds_sim_pass_time(sim);
 }
@@ -194,13 +211,13 @@ static bool open_ports_are_served(struct rds_sim *sim)
 	       !rds_sim_waits_for_open_port(&sim->hosts[1]);
 }
 
-/* Leaves routes and ports as they are, and runs until only what is for full ports is left. */
+/* Runs until all messages are complete except those for full ports. It repairs nothing. */
 void rds_sim_serve_open_ports(struct rds_sim *sim)
 {
-	unsigned int turn = 0, limit = sim->step + HEALING_STEPS;
+	unsigned int cursor = 0, limit = sim->step + HEALING_STEPS;
 
 	while (!sim->failed && !open_ports_are_served(sim))
-		rds_sim_check(sim, rds_sim_step_fairly(sim, &turn) && sim->step < limit,
+		rds_sim_check(sim, rds_sim_step_fairly(sim, &cursor) && sim->step < limit,
 			      "a message for a port that is not full hangs");
 }
 
@@ -214,17 +231,18 @@ static void close_idle_links(struct rds_sim *sim)
 			rds_sim_make(host, i, rds_sim_idle);
 }
 
-static void come_to_rest(struct rds_sim *sim)
+static void run_to_quiescence(struct rds_sim *sim)
 {
-	unsigned int turn = 0, steps;
+	unsigned int cursor = 0, steps;
 
-	for (steps = 1; !sim->failed && rds_sim_step_fairly(sim, &turn); steps++) {
+	for (steps = 1; !sim->failed && rds_sim_step_fairly(sim, &cursor); steps++) {
 		rds_sim_check(sim, steps < HEALING_STEPS, "the hosts never come to rest");
 		if (sim->nr_channels > 1 && !(steps % IDLE_STEPS))
 			close_idle_links(sim);
 	}
 }
 
+/* Ends every fault, runs until no move is left, and checks that all messages are complete. */
 void rds_sim_heal(struct rds_sim *sim)
 {
 	struct rds_sim_host *host;
@@ -239,7 +257,7 @@ void rds_sim_heal(struct rds_sim *sim)
 		for (i = 0; i < RDS_SIM_SOCKETS; i++)
 			rds_sim_set_full(host, i, false);
 	}
-	come_to_rest(sim);
+	run_to_quiescence(sim);
 	for (host = sim->hosts; host; host = rds_sim_next_host(host))
 		rds_sim_check_finished(host);
 }
@@ -255,11 +273,11 @@ void rds_sim_begin(struct rds_sim *sim)
 	sim->nr_channels = has_ports ? RDS_SIM_CHANNELS : 1;
 	sim->nr_connections = 0;
 	for (host = sim->hosts; host; host = rds_sim_next_host(host)) {
-		host->life = 0;
-		bitmap_zero(host->moved_at, RDS_SIM_NOTED_STEPS);
+		host->boot = 0;
+		bitmap_zero(host->moved_at, RDS_SIM_TRACKED_STEPS);
 		for (i = 0; i < RDS_SIM_CHANNELS; i++)
 			kfifo_reset(&host->channels[i].wire);
-		rds_sim_clear_fates(host);
+		rds_sim_clear_log(host);
 		rds_sim_set_addresses(host);
 		start_host(host);
 	}
@@ -290,7 +308,9 @@ int rds_sim_init(struct kunit *test)
 		host->other = &sim->hosts[lower];
 		host->id = rds_test_peer_id(lower, RDS_TRANS_IB);
 		rds_sim_plug_in(host);
-		err = err ?: rds_sim_open_sockets(host);
+		/* Both hosts are set up even after an error, since rds_sim_exit() visits both. */
+		if (!err)
+			err = rds_sim_open_sockets(host);
 	}
 	return err;
 }

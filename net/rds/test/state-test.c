@@ -1,38 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Every cell of the owner's table: a real channel is brought to the state and given the event.
- * What it must then do is written here as the next state and the calls to its transport.
+/* Tests every cell of the owner's table of states and events. A real channel is brought to the
+ * state and given the event. cells[] lists the state that must follow, and the calls that the owner
+ * must make to its transport, as recorder.c names them.
  */
 #include <kunit/test.h>
 
 #include "test/recorder.h"
 
-/* Not a state: the peer has been forgotten. */
+/* This is not a real state. It means that the peer has been freed. */
 #define RDS_CHANNEL_GONE	RDS_CHANNEL_NR_STATES
 
-/* Unless one of these says otherwise, the channel is channel 0 and needs a link. Its peer has the
- * lower address, has never had a link, and is held. Its transport is like TCP, and offers are of
- * the extended protocol.
+/* The conditions of a cell. By default, the channel is channel 0 and needs a link. Its peer has the
+ * lower address, has never had a link, and is referenced by the test. Its transport is like TCP,
+ * and offers are of the extended protocol.
  */
-enum circumstance {
-	RDMA		= BIT(0),	/* requests can cross, and links do not yield */
+enum condition {
+	RDMA		= BIT(0),	/* requests can cross, and links do not drain */
 	HIGHER		= BIT(1),
 	BASE		= BIT(2),
 	NO_NEED		= BIT(3),
-	KNOWN		= BIT(4),	/* it has had a link */
-	UNUSED		= BIT(5),	/* only the table holds it */
+	KNOWN		= BIT(4),	/* the peer has had a link */
+	UNUSED		= BIT(5),	/* only the table refers to the peer */
 	REDIAL		= BIT(6),
-	TO_EMPTY	= BIT(7),	/* the link is yielding from the start */
+	DRAINS		= BIT(7),	/* the link is draining from the start */
 	OFFER_WAITS	= BIT(8),
-	NO_MEMORY	= BIT(9),	/* for the next link */
-	START_FAILS	= BIT(10),	/* the next dial, accept or advance */
-	LONG_GONE	= BIT(11),	/* its need is a congested port, last heard of long ago */
+	NO_MEMORY	= BIT(9),	/* creating the next link fails */
+	START_FAILS	= BIT(10),	/* the next dial, accept or advance fails */
+	LONG_GONE	= BIT(11),	/* the link was lost a minute ago */
 	BACKLOG		= BIT(12),
-	SECOND		= BIT(13),	/* it is channel 1, whose links are joins */
+	SECOND		= BIT(13),	/* the channel is channel 1, whose links are joins */
 	ORPHANED	= BIT(14),	/* channel 0 has met the base protocol */
 	/* These three happen just before the event. */
-	NEW_PORT	= BIT(15),	/* each host gets a second one */
-	PORT_DOWN	= BIT(16),	/* our first one */
-	OTHER_ROUTE	= BIT(17),	/* the offer comes between the second ones */
+	NEW_PORT	= BIT(15),	/* each host gets a second port */
+	PORT_DOWN	= BIT(16),	/* our first port goes down */
+	OTHER_ROUTE	= BIT(17),	/* the offer comes between the second ports */
 	FAILOVER	= NEW_PORT | PORT_DOWN,
 };
 
@@ -51,8 +52,8 @@ static const struct cell {
 	CELL(IDLE,	OFFERED,	RESTING,	"accept close", START_FAILS),
 	CELL(IDLE,	OFFERED,	ACCEPTING,	"accept", RDMA | SECOND),
 	CELL(IDLE,	ROUTES,		IDLE,		"", RDMA | FAILOVER),
-	CELL(IDLE,	CALLED,		DIALING,	"create dial"),
-	CELL(IDLE,	CALLED,		DIALING,	"create dial", NO_NEED),
+	CELL(IDLE,	DIAL_REQUEST,	DIALING,	"create dial"),
+	CELL(IDLE,	DIAL_REQUEST,	DIALING,	"create dial", NO_NEED),
 	CELL(IDLE,	WANTED,		DIALING,	"create dial"),
 	CELL(IDLE,	WANTED,		IDLE,		"", NO_NEED),
 	CELL(IDLE,	WANTED,		RESTING,	"create", NO_MEMORY),
@@ -70,8 +71,8 @@ static const struct cell {
 	CELL(RESTING,	STOP,		STOPPED,	""),
 	CELL(RESTING,	OFFERED,	ACCEPTING,	"accept"),
 	CELL(RESTING,	ROUTES,		RESTING,	"", RDMA | FAILOVER),
-	CELL(RESTING,	CALLED,		DIALING,	"create dial"),
-	CELL(RESTING,	TURN,		DIALING,	"create dial"),
+	CELL(RESTING,	DIAL_REQUEST,	DIALING,	"create dial"),
+	CELL(RESTING,	DIAL_SLOT,	DIALING,	"create dial"),
 	CELL(RESTING,	DRAINED,	RESTING,	""),
 	CELL(RESTING,	DEADLINE,	DIALING,	"create dial"),
 	CELL(RESTING,	DEADLINE,	IDLE,		"", NO_NEED),
@@ -94,21 +95,21 @@ static const struct cell {
 	CELL(DIALING,	ROUTES,		DIALING,	"idle kick", RDMA | NEW_PORT),
 	CELL(DIALING,	ROUTES,		DIALING,	"", RDMA | PORT_DOWN),
 	CELL(DIALING,	ROUTES,		RESTING,	"close", RDMA | FAILOVER),
-	CELL(DIALING,	CALLED,		DIALING,	""),
+	CELL(DIALING,	DIAL_REQUEST,	DIALING,	""),
 	CELL(DIALING,	DRAINED,	DIALING,	""),
 	CELL(DIALING,	DEADLINE,	RESTING,	"close"),
 
 	CELL(ACCEPTING,	STOP,		STOPPED,	"close"),
 	CELL(ACCEPTING,	FAILED,		RESTING,	"close"),
 	CELL(ACCEPTING,	RESET,		RESTING,	"close"),
-	CELL(ACCEPTING,	OFFERED,	YIELDING,	"kick"),
+	CELL(ACCEPTING,	OFFERED,	DRAINING,	"kick"),
 	CELL(ACCEPTING,	OFFERED,	ACCEPTING,	"close accept", RDMA),
 	CELL(ACCEPTING,	ESTABLISHED,	UP,		""),
-	CELL(ACCEPTING,	ESTABLISHED,	YIELDING,	"kick", TO_EMPTY),
+	CELL(ACCEPTING,	ESTABLISHED,	DRAINING,	"kick", DRAINS),
 	CELL(ACCEPTING,	ROUTES,		ACCEPTING,	"idle kick", RDMA | NEW_PORT),
 	CELL(ACCEPTING,	ROUTES,		ACCEPTING,	"", RDMA | PORT_DOWN),
 	CELL(ACCEPTING,	ROUTES,		RESTING,	"close", RDMA | FAILOVER),
-	CELL(ACCEPTING,	CALLED,		ACCEPTING,	""),
+	CELL(ACCEPTING,	DIAL_REQUEST,	ACCEPTING,	""),
 	CELL(ACCEPTING,	DRAINED,	ACCEPTING,	""),
 	CELL(ACCEPTING,	DEADLINE,	RESTING,	"close"),
 
@@ -117,15 +118,15 @@ static const struct cell {
 	CELL(UP,	FAILED,		IDLE,		"close", NO_NEED | KNOWN),
 	CELL(UP,	FAILED,		RESTING,	"close", NO_NEED | KNOWN | REDIAL),
 	CELL(UP,	RESET,		RESTING,	"close"),
-	CELL(UP,	OFFERED,	YIELDING,	"kick"),
+	CELL(UP,	OFFERED,	DRAINING,	"kick"),
 	CELL(UP,	OFFERED,	ACCEPTING,	"close accept", RDMA),
 	CELL(UP,	OFFERED,	ACCEPTING,	"close accept", SECOND),
 	CELL(UP,	GOODBYE,	CLOSING,	""),
 	CELL(UP,	ROUTES,		UP,		"idle kick", RDMA | NEW_PORT),
 	CELL(UP,	ROUTES,		UP,		"", RDMA | PORT_DOWN),
 	CELL(UP,	ROUTES,		RESTING,	"close", RDMA | FAILOVER),
-	CELL(UP,	CALLED,		UP,		"doubt"),
-	CELL(UP,	CALLED,		UP,		"idle kick", RDMA),
+	CELL(UP,	DIAL_REQUEST,	UP,		"check"),
+	CELL(UP,	DIAL_REQUEST,	UP,		"idle kick", RDMA),
 	CELL(UP,	WANTED,		UP,		""),
 	CELL(UP,	WANTED,		UP,		"idle kick", BACKLOG),
 	CELL(UP,	CROWDED,	UP,		""),
@@ -133,15 +134,15 @@ static const struct cell {
 	CELL(UP,	DEADLINE,	UP,		""),
 	CELL(UP,	DEADLINE,	CLOSING,	"idle kick", NO_NEED),
 
-	CELL(YIELDING,	STOP,		STOPPED,	"close"),
-	CELL(YIELDING,	STOP,		STOPPED,	"refuse close", OFFER_WAITS),
-	CELL(YIELDING,	FAILED,		RESTING,	"close"),
-	CELL(YIELDING,	FAILED,		ACCEPTING,	"close accept", OFFER_WAITS),
-	CELL(YIELDING,	RESET,		RESTING,	"close"),
-	CELL(YIELDING,	CALLED,		YIELDING,	""),
-	CELL(YIELDING,	DRAINED,	YIELDING,	""),
-	CELL(YIELDING,	DEADLINE,	RESTING,	"close"),
-	CELL(YIELDING,	DEADLINE,	ACCEPTING,	"close accept", OFFER_WAITS | NO_NEED),
+	CELL(DRAINING,	STOP,		STOPPED,	"close"),
+	CELL(DRAINING,	STOP,		STOPPED,	"refuse close", OFFER_WAITS),
+	CELL(DRAINING,	FAILED,		RESTING,	"close"),
+	CELL(DRAINING,	FAILED,		ACCEPTING,	"close accept", OFFER_WAITS),
+	CELL(DRAINING,	RESET,		RESTING,	"close"),
+	CELL(DRAINING,	DIAL_REQUEST,	DRAINING,	""),
+	CELL(DRAINING,	DRAINED,	DRAINING,	""),
+	CELL(DRAINING,	DEADLINE,	RESTING,	"close"),
+	CELL(DRAINING,	DEADLINE,	ACCEPTING,	"close accept", OFFER_WAITS | NO_NEED),
 
 	CELL(CLOSING,	STOP,		STOPPED,	"close"),
 	CELL(CLOSING,	FAILED,		RESTING,	"close"),
@@ -151,14 +152,15 @@ static const struct cell {
 	CELL(CLOSING,	ROUTES,		CLOSING,	"idle kick", RDMA | NEW_PORT),
 	CELL(CLOSING,	ROUTES,		CLOSING,	"", RDMA | PORT_DOWN),
 	CELL(CLOSING,	ROUTES,		RESTING,	"close", RDMA | FAILOVER),
-	CELL(CLOSING,	CALLED,		CLOSING,	""),
+	CELL(CLOSING,	DIAL_REQUEST,	CLOSING,	""),
 	CELL(CLOSING,	DRAINED,	CLOSING,	""),
 	CELL(CLOSING,	DEADLINE,	RESTING,	"close"),
 };
 
 static struct rds_test_recorder rig;
 
-/* A state that has no deadline is tried with none passing. */
+/* Posts @event and runs the owner. In a state with no deadline, RDS_EVENT_DEADLINE is just a run.
+ */
 static void give_event(enum rds_channel_event event, unsigned int given)
 {
 	struct rds_link *link = rds_test_link(rig.channel);
@@ -166,8 +168,8 @@ static void give_event(enum rds_channel_event event, unsigned int given)
 		       event == RDS_EVENT_ESTABLISHED || event == RDS_EVENT_GOODBYE;
 
 	if (link && event == RDS_EVENT_ESTABLISHED) {
-		link->redial = given & REDIAL;
-		link->yielding |= !!(given & TO_EMPTY);
+		link->props.redial = given & REDIAL;
+		link->shared.draining |= !!(given & DRAINS);
 	}
 	if (event == RDS_EVENT_OFFERED && (given & (SECOND | OTHER_ROUTE)))
 		rds_test_recorder_join(!!(given & OTHER_ROUTE));
@@ -186,7 +188,7 @@ static enum rds_channel_event event_towards(enum rds_channel_state goal, unsigne
 		return RDS_EVENT_STOP;
 	if (goal == RDS_CHANNEL_ACCEPTING)
 		return RDS_EVENT_OFFERED;
-	/* On TCP it would not dial, since channel 0 is not up. */
+	/* On TCP, channel 1 does not dial while channel 0 is down. */
 	if ((given & (SECOND | RDMA)) == SECOND && rig.channel->state != RDS_CHANNEL_ACCEPTING)
 		return RDS_EVENT_OFFERED;
 	if (rig.channel->state == RDS_CHANNEL_IDLE)
@@ -198,7 +200,9 @@ static enum rds_channel_event event_towards(enum rds_channel_state goal, unsigne
 	return goal == RDS_CHANNEL_RESTING ? RDS_EVENT_FAILED : RDS_EVENT_ESTABLISHED;
 }
 
-/* A deadline can carry the channel past its goal, so this steers from wherever it is. */
+/* Brings the channel to the state @goal. A deadline that passes in real time can carry it further,
+ * so each event is chosen from the state that the channel is actually in.
+ */
 static bool reach(enum rds_channel_state goal, unsigned int given)
 {
 	unsigned int tries;
@@ -211,13 +215,15 @@ static bool reach(enum rds_channel_state goal, unsigned int given)
 		rig.channel = second;
 		rig.peer->extended = !(given & ORPHANED);
 	}
-	/* The one need that takes no socket, and that no number of attempts wears out. */
+	/* A congested remote port makes the channel need a link. Unlike other needs, it takes no
+	 * socket, and failed attempts do not use it up.
+	 */
 	rig.channel->maps[RDS_MAP_CONGESTED].any = true;
 	rig.channel->link_lost = jiffies + RDS_TEST_NEVER;
 	for (tries = 0; tries < 100 && rig.channel->state != goal; tries++)
 		give_event(event_towards(goal, given),
 			   (given & (REDIAL | SECOND)) |
-			   (goal == RDS_CHANNEL_YIELDING ? TO_EMPTY : 0));
+			   (goal == RDS_CHANNEL_DRAINING ? DRAINS : 0));
 
 	rig.channel->maps[RDS_MAP_CONGESTED].any = !(given & NO_NEED);
 	rig.peer->ever_connected = given & KNOWN;
@@ -248,10 +254,10 @@ static void change_ports(unsigned int given)
 	clear_bit(RDS_EVENT_ROUTES, &rig.channel->events);
 	addresses = rds_test_addresses(lower, nr_ports, !!(given & PORT_DOWN));
 	atomic_inc(&rig.peer->rn->address_changes);
-	rds_test_set_addresses(rig.peer->home, &addresses);
+	rds_test_set_addresses(rig.peer->laddr, &addresses);
 }
 
-/* Returns the state that the event led to. Leaves rig.peer NULL if that is gone. */
+/* Returns the state that the event led to. Sets rig.peer to NULL if the peer was freed. */
 static enum rds_channel_state watch_event(const struct cell *cell)
 {
 	rig.no_memory = cell->given & NO_MEMORY;
@@ -278,24 +284,24 @@ static bool must_have_deadline(const struct rds_channel *channel)
 	return channel->state != RDS_CHANNEL_STOPPED;
 }
 
-static void check_peer(struct kunit *test, const struct cell *cell, bool empty, const char *name)
+static void check_peer(struct kunit *test, const struct cell *cell, bool unlisted, const char *name)
 {
-	unsigned long put_off = rig.since + RDS_TEST_NEVER;
+	unsigned long postponed = rig.since + RDS_TEST_NEVER;
 	struct rds_channel *channel = rig.channel;
 
 	KUNIT_EXPECT_EQ_MSG(test, !!channel->deadline, must_have_deadline(channel), "%s", name);
-	if (empty && channel->deadline)
-		KUNIT_EXPECT_TRUE_MSG(test, time_after_eq(channel->deadline, put_off),
+	if (unlisted && channel->deadline)
+		KUNIT_EXPECT_TRUE_MSG(test, time_after_eq(channel->deadline, postponed),
 				      "%s: the deadline has moved", name);
 	if (!rig.overrun && !(cell->given & REDIAL))
 		KUNIT_EXPECT_EQ_MSG(test, !!channel->attempts_owed,
-				    !empty && cell->event == RDS_EVENT_CALLED, "%s", name);
+				    !unlisted && cell->event == RDS_EVENT_DIAL_REQUEST, "%s", name);
 	if (cell->event == RDS_EVENT_ROUTES && (cell->given & PORT_DOWN))
 		KUNIT_EXPECT_TRUE_MSG(test, rig.peer->routes && rig.peer->routes->list[0].down_here,
 				      "%s", name);
 }
 
-static void try_cell(struct kunit *test, const struct cell *cell, bool empty)
+static void try_cell(struct kunit *test, const struct cell *cell, bool unlisted)
 {
 	u8 type = cell->given & RDMA ? RDS_TRANS_IB : RDS_TRANS_TCP;
 	char name[48];
@@ -307,7 +313,7 @@ static void try_cell(struct kunit *test, const struct cell *cell, bool empty)
 	KUNIT_EXPECT_EQ_MSG(test, watch_event(cell), cell->next, "%s", name);
 	KUNIT_EXPECT_STREQ_MSG(test, &rig.calls[0], cell->calls, "%s", name);
 	if (rig.peer)
-		check_peer(test, cell, empty, name);
+		check_peer(test, cell, unlisted, name);
 	tear_down();
 	KUNIT_EXPECT_EQ_MSG(test, rig.nr_links, 0, "%s", name);
 }
@@ -342,7 +348,7 @@ static void any_other_event_has_none(struct kunit *test)
 	}
 }
 
-/* Returns channel 1, which the peer may use but has not. */
+/* Brings channel 0 to @state. Returns channel 1, which the peer is allowed to use but has not. */
 static struct rds_channel *reach_with_second(struct kunit *test, enum rds_channel_state state)
 {
 	struct rds_addresses addresses = rds_test_addresses(true, RDS_TEST_PORTS, 0);
@@ -356,12 +362,12 @@ static struct rds_channel *reach_with_second(struct kunit *test, enum rds_channe
 	KUNIT_ASSERT_NOT_NULL(test, second);
 
 	/* With a port for each, two channels are wanted even on one CPU. */
-	rds_test_set_addresses(rig.peer->home, &addresses);
+	rds_test_set_addresses(rig.peer->laddr, &addresses);
 	rig.peer->remote_channels = 2;
 	return second;
 }
 
-static void a_crowded_channel_calls_for_another(struct kunit *test)
+static void a_crowded_channel_requests_another(struct kunit *test)
 {
 	struct cell cell = { .event = RDS_EVENT_CROWDED };
 
@@ -370,7 +376,7 @@ static void a_crowded_channel_calls_for_another(struct kunit *test)
 
 		rig.channel->nr_flows = 2;
 		give_event(cell.event, 0);
-		KUNIT_EXPECT_EQ_MSG(test, (bool)test_bit(RDS_EVENT_CALLED, &second->events),
+		KUNIT_EXPECT_EQ_MSG(test, (bool)test_bit(RDS_EVENT_DIAL_REQUEST, &second->events),
 				    is_listed(&cell), "state %d", cell.state);
 		tear_down();
 	}
@@ -402,11 +408,11 @@ static void an_answer_that_comes_too_late_is_no_reset(struct kunit *test)
 {
 	KUNIT_ASSERT_TRUE(test, rds_test_recorder_init(&rig, RDS_TRANS_TCP, true));
 	if (reach(RDS_CHANNEL_DIALING, 0)) {
-		rds_test_link(rig.channel)->established = true;
+		rds_test_link(rig.channel)->rx.established = true;
 		give_event(RDS_EVENT_DEADLINE, 0);
 	}
-	KUNIT_EXPECT_EQ(test, rig.peer->journal.failure, RDS_CAUSE_SILENCE);
-	KUNIT_EXPECT_EQ(test, rig.peer->journal.resets, 0);
+	KUNIT_EXPECT_EQ(test, rig.peer->history.failure, RDS_CAUSE_SILENCE);
+	KUNIT_EXPECT_EQ(test, rig.peer->history.resets, 0);
 	tear_down();
 }
 
@@ -419,7 +425,7 @@ static int state_init(struct kunit *test)
 static struct kunit_case rds_state_cases[] = {
 	KUNIT_CASE(a_listed_event_has_its_effect),
 	KUNIT_CASE(any_other_event_has_none),
-	KUNIT_CASE(a_crowded_channel_calls_for_another),
+	KUNIT_CASE(a_crowded_channel_requests_another),
 	KUNIT_CASE(a_drained_flow_is_handed_over),
 	KUNIT_CASE(an_answer_that_comes_too_late_is_no_reset),
 	{}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Stopping a peer whose link keeps posting events. The namespace is freed next, so the
- * link must be closed by then.
+/* Stops a peer whose link keeps posting events. The link must be closed when rds_peers_stop()
+ * returns, because its caller may free the namespace next.
  */
 #include <kunit/test.h>
 
@@ -18,7 +18,7 @@ static struct {
 static void chatter(struct work_struct *work)
 {
 	complete(&noisy.chatting);
-	while (!READ_ONCE(noisy.link.failed)) {
+	while (!READ_ONCE(noisy.link.shared.failed)) {
 		rds_link_progress(&noisy.link);
 		cond_resched();
 	}
@@ -68,7 +68,7 @@ static void the_link_is_closed_on_return(struct kunit *test)
 	INIT_WORK(&noisy.chatter, chatter);
 	for (round = 0; round < RDS_TEST_ROUNDS; round++) {
 		init_completion(&noisy.chatting);
-		rds_peer_call_back(&init_net, &id, &noisy_transport);
+		rds_peer_request_dial(&init_net, &id, &noisy_transport);
 		wait_for_completion(&noisy.chatting);
 		rds_peers_stop(&init_net, &noisy_transport);
 		KUNIT_ASSERT_TRUE_MSG(test, READ_ONCE(noisy.closed), "in round %u", round);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The limit on a namespace's peers. Only the count is raised to it, with one real peer. */
+/* The limit on a namespace's peers. The cases have one real peer, and fake the count of the rest.
+ */
 #include <kunit/test.h>
 
 #include "test/recorder.h"
@@ -7,20 +8,20 @@
 #define SOMEBODY	KUIDT_INIT(1000)
 
 static struct rds_test_recorder rig;
-static unsigned int imagined;
+static unsigned int nr_fake_peers;
 
-static void imagine_peers(unsigned int count)
+static void set_fake_peers(unsigned int count)
 {
 	struct rds_net *rn = rds_net(&init_net);
 
 	mutex_lock(&rn->peers_lock);
-	rn->nr_peers += count - imagined;
-	imagined = count;
+	rn->nr_peers += count - nr_fake_peers;
+	nr_fake_peers = count;
 	mutex_unlock(&rn->peers_lock);
 }
 
-/* The rig's own peer is root's. */
-static bool admits_newcomer(kuid_t user)
+/* Whether @user can create another peer. The rig's own peer is charged to root. */
+static bool admits_new_peer(kuid_t user)
 {
 	struct rds_peer_id id = rds_test_peer_id(false, RDS_TRANS_TCP);
 	struct rds_peer *peer = rds_peer_obtain(rds_net(&init_net), &id, &rig.transport, user);
@@ -30,10 +31,10 @@ static bool admits_newcomer(kuid_t user)
 	return peer;
 }
 
-/* The peer has had a link, and is idle. */
+/* Leaves @spare places in the table, and makes the rig's peer an idle one that has had a link. */
 static void fill_table(unsigned int spare)
 {
-	imagine_peers(RDS_MAX_PEERS - spare - rds_net(&init_net)->nr_peers);
+	set_fake_peers(RDS_MAX_PEERS - spare - rds_net(&init_net)->nr_peers);
 	rig.peer->ever_connected = true;
 	rds_peer_note_idle(rig.peer);
 }
@@ -41,14 +42,14 @@ static void fill_table(unsigned int spare)
 static void the_last_place_is_for_a_user_who_has_none(struct kunit *test)
 {
 	fill_table(1);
-	KUNIT_EXPECT_FALSE(test, admits_newcomer(GLOBAL_ROOT_UID));
-	KUNIT_EXPECT_TRUE(test, admits_newcomer(SOMEBODY));
+	KUNIT_EXPECT_FALSE(test, admits_new_peer(GLOBAL_ROOT_UID));
+	KUNIT_EXPECT_TRUE(test, admits_new_peer(SOMEBODY));
 }
 
 static void a_peer_in_use_keeps_its_place(struct kunit *test)
 {
 	fill_table(0);
-	KUNIT_EXPECT_FALSE(test, admits_newcomer(SOMEBODY));
+	KUNIT_EXPECT_FALSE(test, admits_new_peer(SOMEBODY));
 }
 
 static void evict(struct kunit *test)
@@ -57,13 +58,13 @@ static void evict(struct kunit *test)
 
 	fill_table(0);
 	rds_peer_put(dormant);
-	KUNIT_EXPECT_TRUE(test, admits_newcomer(SOMEBODY));
+	KUNIT_EXPECT_TRUE(test, admits_new_peer(SOMEBODY));
 	rds_test_run_owner(&dormant->first, false);
 	rig.peer = rds_peer_find(rds_net(&init_net), &rig.id);
-	imagine_peers(0);
+	set_fake_peers(0);
 }
 
-static void a_dormant_peer_gives_way(struct kunit *test)
+static void a_dormant_peer_is_evicted(struct kunit *test)
 {
 	evict(test);
 	KUNIT_EXPECT_NULL(test, rig.peer);
@@ -112,7 +113,7 @@ static int table_init(struct kunit *test)
 
 static void table_exit(struct kunit *test)
 {
-	imagine_peers(0);
+	set_fake_peers(0);
 	if (rig.peer)
 		rds_test_stop_peer(rig.peer);
 	else
@@ -122,7 +123,7 @@ static void table_exit(struct kunit *test)
 static struct kunit_case rds_table_cases[] = {
 	KUNIT_CASE(the_last_place_is_for_a_user_who_has_none),
 	KUNIT_CASE(a_peer_in_use_keeps_its_place),
-	KUNIT_CASE(a_dormant_peer_gives_way),
+	KUNIT_CASE(a_dormant_peer_is_evicted),
 	KUNIT_CASE(an_evicted_peer_comes_back_as_it_was),
 	{}
 };

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which syncs and revocations windows ask of their keys. What a key then does is in key-test.c. */
+/* Checks which syncs and revocations windows request, with keys that only record the calls.
+ * key-test.c tests the real keys.
+ */
 #include <kunit/test.h>
 
 #include "memory/window.h"
@@ -155,10 +157,10 @@ static void only_a_whole_sync_spares_the_last_one(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, rig.keys[0].cpu_is_current);
 }
 
-static void settling_fetches_once(struct kunit *test)
+static void a_stale_window_is_synced_only_once(struct kunit *test)
 {
-	KUNIT_EXPECT_TRUE(test, rds_window_settle(&rig.set, 2));
-	KUNIT_EXPECT_TRUE(test, rds_window_settle(&rig.set, 2));
+	KUNIT_EXPECT_TRUE(test, rds_window_sync_if_stale(&rig.set, 2));
+	KUNIT_EXPECT_TRUE(test, rds_window_sync_if_stale(&rig.set, 2));
 	KUNIT_EXPECT_TRUE(test, rig.keys[1].cpu_is_current);
 	KUNIT_EXPECT_EQ(test, rig.nr_syncs, 1);
 	expect_sync(test, 0, (struct sync) { 2, 0, WINDOW_LEN, RDS_FOR_CPU });
@@ -166,7 +168,7 @@ static void settling_fetches_once(struct kunit *test)
 
 static void a_withdrawn_key_fetches_nothing(struct kunit *test)
 {
-	rds_window_withdraw(&rig.set, 1);
+	rds_window_undo_bind(&rig.set, 1);
 	KUNIT_EXPECT_TRUE(test, rig.keys[0].cpu_is_current);
 	KUNIT_EXPECT_FALSE(test, rds_window_sync(&rig.set, 1, RDS_FOR_CPU));
 	KUNIT_EXPECT_EQ(test, rig.nr_syncs, 0);
@@ -221,7 +223,7 @@ static void a_shortage_spares_the_newer_keys(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, rds_windows_shrink(&rig.set));
 }
 
-static void the_key_with_the_least_grace_left_dies_first(struct kunit *test)
+static void the_key_with_the_least_grace_left_is_revoked_first(struct kunit *test)
 {
 	release_with_grace(test);
 	rds_windows_flush(&rig.set);
@@ -245,13 +247,13 @@ static struct kunit_case rds_window_cases[] = {
 	KUNIT_CASE(a_bad_last_range_syncs_nothing),
 	KUNIT_CASE(a_write_by_the_cpu_is_synced_for_the_adapter),
 	KUNIT_CASE(only_a_whole_sync_spares_the_last_one),
-	KUNIT_CASE(settling_fetches_once),
+	KUNIT_CASE(a_stale_window_is_synced_only_once),
 	KUNIT_CASE(a_withdrawn_key_fetches_nothing),
 	KUNIT_CASE(a_key_that_repeats_a_live_one_is_passed_over),
 	KUNIT_CASE(a_stale_cookie_releases_nothing),
 	KUNIT_CASE(a_release_ends_a_grace_time),
 	KUNIT_CASE(a_shortage_spares_the_newer_keys),
-	KUNIT_CASE(the_key_with_the_least_grace_left_dies_first),
+	KUNIT_CASE(the_key_with_the_least_grace_left_is_revoked_first),
 	KUNIT_CASE(a_region_takes_only_its_own_released_keys_with_it),
 	{}
 };

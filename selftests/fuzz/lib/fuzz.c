@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* libFuzzer's entry points, and the helpers of lib/fuzz.h. */
 #include <stdio.h>
 
 #include "lib/fuzz.h"
@@ -35,21 +36,21 @@ void *exact_copy(const void *data, u32 size)
 	return memcpy(malloc(size), data, size);
 }
 
-u32 roll(u32 *dice, u32 limit)
+u32 random_below(u32 *rng, u32 limit)
 {
-	return rand_r(dice) % limit;
+	return rand_r(rng) % limit;
 }
 
-u32 roll_size(u32 *dice, u32 most)
+u32 random_size(u32 *rng, u32 most)
 {
-	u32 scale = 1U << roll(dice, 17);
+	u32 scale = 1U << random_below(rng, 17);
 
-	return 1 + roll(dice, min(scale, most));
+	return 1 + random_below(rng, min(scale, most));
 }
 
-void digest_add_number(u64 *digest, u64 number)
+void digest_add_u64(u64 *digest, u64 value)
 {
-	*digest = (*digest + number + 1) * 0x9e3779b97f4a7c15;
+	*digest = (*digest + value + 1) * 0x9e3779b97f4a7c15;
 	*digest ^= *digest >> 32;
 }
 
@@ -64,7 +65,7 @@ void digest_add(u64 *digest, const void *data, size_t size)
 		words[(step - 1) / 8] = 0;
 		memcpy(words, data + at, step);
 		for (size_t i = 0; i < howmany(step, 8); i++)
-			digest_add_number(digest, words[i]);
+			digest_add_u64(digest, words[i]);
 	}
 }
 
@@ -92,7 +93,7 @@ struct rds_address make_address(u8 subnet, u8 host, u8 flags)
 	};
 }
 
-/* A byte that is left out keeps what was there, and that differs between the passes. */
+/* Encodes twice, over zeroes and over ones. A byte that the encoder skips then differs. */
 u32 encode_checked(u32 (*encode)(void *to, const void *what), const void *what,
 		   void *to, u32 most)
 {

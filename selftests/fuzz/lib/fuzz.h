@@ -1,31 +1,36 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What every target has, and the tools that they share. */
+/* The entry points of a target, and the helpers that all targets share. */
 #ifndef FUZZ_LIB_FUZZ_H
 #define FUZZ_LIB_FUZZ_H
 
-#include "record.h"
+#include "ib/wire.h"
+#include "tcp/wire.h"
 
-/* Each target defines these two. ASan guards both ends of @data. */
+/* Each target defines these two functions. fuzz() runs one input, whose ends ASan guards.
+ * make_seeds() builds the first inputs, mostly with the modules' own encoders, and passes each to
+ * add_seed().
+ */
 void fuzz(const u8 *data, u32 size);
 void make_seeds(void);
 
 void add_seed(const void *data, u32 size);
 
-/* A block to free(), of exactly @size bytes, so that ASan sees any access beyond. */
+/* Returns a copy of exactly @size bytes, so that ASan sees any overrun. The caller frees it. */
 void *exact_copy(const void *data, u32 size);
 
-/* A number below @limit. The same @dice give the same numbers. */
-u32 roll(u32 *dice, u32 limit);
-/* From 1 to @most, with small sizes as likely as large ones. */
-u32 roll_size(u32 *dice, u32 most);
+/* Returns a random number below @limit. The same state in @rng gives the same series. */
+u32 random_below(u32 *rng, u32 limit);
+/* Returns a random size from 1 to @most, on a roughly logarithmic scale. */
+u32 random_size(u32 *rng, u32 most);
 
+/* A digest is a running hash, by which two runs are compared. */
 void digest_add(u64 *digest, const void *data, size_t size);
-void digest_add_number(u64 *digest, u64 number);
+void digest_add_u64(u64 *digest, u64 value);
 
 bool same_header(const struct rds_header *a, const struct rds_header *b);
 bool same_greeting(const struct rds_greeting *a, const struct rds_greeting *b);
 
-/* 10.0.@subnet.@host/24 */
+/* Returns the address 10.0.@subnet.@host/24. */
 struct rds_address make_address(u8 subnet, u8 host, u8 flags);
 
 /* Runs @encode into @to, which has room for @most bytes, and returns the size that it

@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Rough weather cuts a stream anywhere, has TCP's sockets refuse messages for a while,
- * fails the allocations that have a fallback, receives in softirq as far as that goes, and
- * changes what new memory holds. So a
- * byte that is delivered without having been received changes the outcome too.
+/* The receiving host of lib/host.h, and its stubs. Under STRESS_BENIGN, the host:
+ *
+ * - cuts a TCP stream into segments at random;
+ * - has sockets refuse TCP's messages for a while;
+ * - fails allocations that have a fallback;
+ * - receives in softirq, until the receiver hands over to the worker;
+ * - fills new memory with ones instead of zeroes, which exposes a byte that is delivered without
+ *   having been received.
+ *
+ * None of that may change the outcome of an input.
  */
 #include "counters.h"
 #include "ib/link.h"
@@ -12,7 +18,7 @@
 #include "settings.h"
 #include "tcp/link.h"
 
-/* As if we had sent messages up to this number. */
+/* The host acts as if it had sent messages up to this sequence number. */
 #define LAST_SENT	1000
 /* After this weight of replies the link sends no more, which keeps an input quick. */
 #define SEND_BUDGET	SZ_4M
@@ -25,10 +31,10 @@ static struct host {
 	struct rds_channel *channel;
 	struct rds_link *link;
 	struct outcome outcome;
-	enum weather weather;
-	u32 dice;
+	enum stress stress;
+	u32 rng;
 	bool retry_due;
-	int error;		/* that ended the link */
+	int error;		/* the error that ended the link */
 	u32 weight_sent;
 	u64 ack;
 } host;
@@ -40,14 +46,17 @@ static bool is_tcp(void)
 
 static bool heap_refuses(bool has_fallback)
 {
-	return host.weather >= (has_fallback ? ROUGH : STARVED) && !roll(&host.dice, 4);
+	if (host.stress < (has_fallback ? STRESS_BENIGN : STRESS_NO_MEMORY))
+		return false;
+	return !random_below(&host.rng, 4);
 }
 
-/* Only a base stream is read on after a failure, and only if that was for want of memory. */
+/* Nothing may be passed up from a failed link, except from a base stream that ran out of memory. */
 static void check_link_is_live(void)
 {
-	assert(host.link->open && !rds_channel_tests_routes(host.channel));
-	assert(!host.link->failed || (is_tcp() && !host.link->extended && host.weather == STARVED));
+	assert(host.link->locked.open && !rds_channel_tests_routes(host.channel));
+	assert(!host.link->shared.failed ||
+	       (is_tcp() && !host.link->extended && host.stress == STRESS_NO_MEMORY));
 }
 
 void digest_add_header(u64 *digest, const struct rds_header *header)
@@ -83,7 +92,9 @@ bool rds_sock_admit(struct rds_net *rn, const struct rds_addr *to,
 		    struct rds_message *msg, struct rds_delivery *delivery)
 {
 	assert(msg->header.len <= RDS_MAX_PAYLOAD);
-	return host.weather < (is_tcp() ? ROUGH : STARVED) || roll(&host.dice, 4);
+	if (host.stress < (is_tcp() ? STRESS_BENIGN : STRESS_NO_MEMORY))
+		return true;
+	return random_below(&host.rng, 4);
 }
 
 /* Odd ports have no socket. */
@@ -94,7 +105,7 @@ bool rds_sock_deliver(struct rds_net *rn, const struct rds_addr *to,
 	bool found = !(msg->header.dport & 1);
 
 	check_link_is_live();
-	assert(msg->header.dport > RDS_PORT_PROBE && !(msg->header.flags & ~flags));
+	assert(msg->header.dport > RDS_PORT_CTL_PING && !(msg->header.flags & ~flags));
 	delivery->room = msg->header.sport * SZ_1K;
 	consume(&host.outcome.messages, msg);
 	return found;
@@ -111,14 +122,14 @@ static void operate_on(void *piece, size_t size, unsigned int direction)
 bool rds_sock_is_at(struct rds_net *rn, const struct rds_addr *addr, u16 port,
 		    const struct rds_peer *asker)
 {
-	digest_add_number(&host.outcome.effects, port);
+	digest_add_u64(&host.outcome.effects, port);
 	return port % 2;
 }
 
 int rds_port_watch_take(struct rds_peer *peer, struct rds_message *msg)
 {
 	check_link_is_live();
-	assert(!host.link->delivery.nowait && !msg->nr_chunks);
+	assert(!host.link->rx.delivery.nowait && !msg->nr_chunks);
 	consume(&host.outcome.effects, msg);
 	return 0;
 }
@@ -132,7 +143,7 @@ int rds_sock_operate(struct rds_net *rn, const struct rds_addr *to,
 			 op->compare, op->compare_mask };
 
 	check_link_is_live();
-	assert(host.link->extended && !host.link->delivery.nowait);
+	assert(host.link->extended && !host.link->rx.delivery.nowait);
 	assert(data ? data->count == op->len : op->opcode == RDS_OP_READ);
 	digest_add(&host.outcome.effects, fields, sizeof(fields));
 	if (op->key & 1)
@@ -154,24 +165,24 @@ static bool adapter_allows(struct rds_link *link, const struct rds_operation *op
 
 void rds_sock_ports_cleared(struct rds_net *rn, u64 mask)
 {
-	digest_add_number(&host.outcome.effects, mask);
+	digest_add_u64(&host.outcome.effects, mask);
 }
 
 void rds_channel_resume_flows(struct rds_channel *channel, u64 cleared_ports)
 {
 	lockdep_assert_held(&channel->lock);
-	digest_add_number(&host.outcome.effects, ~cleared_ports);
+	digest_add_u64(&host.outcome.effects, ~cleared_ports);
 }
 
 void rds_link_open(struct rds_link *link, const struct rds_greeting *theirs)
 {
-	assert(!link->delivery.nowait);
+	assert(!link->rx.delivery.nowait);
 	/* Only a new generation opens a link for a second time. */
-	assert(!link->open || (!theirs && host.lone.peer.restarts));
+	assert(!link->locked.open || (!theirs && host.lone.peer.restarts));
 	assert(link->extended == !!theirs && (theirs || !link->joins));
 	assert(!host.channel->index || theirs->incarnation == KNOWN_INCARNATION);
-	digest_add_number(&host.outcome.effects, host.lone.peer.restarts);
-	link->open = true;
+	digest_add_u64(&host.outcome.effects, host.lone.peer.restarts);
+	link->locked.open = true;
 }
 
 struct rds_channel *rds_flow_queue(struct rds_flow *flow, struct rds_message *pong)
@@ -204,7 +215,7 @@ int rds_link_acked(struct rds_link *link, u64 ack)
 {
 	/* A base frame is read again from its start when the worker takes over. */
 	if (ack != host.ack)
-		digest_add_number(&host.outcome.effects, ack);
+		digest_add_u64(&host.outcome.effects, ack);
 	host.ack = ack;
 	return ack > LAST_SENT ? -EPROTO : 0;
 }
@@ -214,15 +225,15 @@ int rds_link_take_ack(struct rds_link *link, const struct rds_ack *ack)
 {
 	send_replies(SEND_BUDGET);
 	rds_link_forget_replies(link, ack->replied);
-	digest_add_number(&host.outcome.effects, host.channel->replies_weight);
-	digest_add_number(&host.outcome.effects, ack->window);
+	digest_add_u64(&host.outcome.effects, host.channel->replies_weight);
+	digest_add_u64(&host.outcome.effects, ack->window);
 	return rds_link_acked(link, ack->seq);
 }
 
 int rds_link_take_reply(struct rds_link *link, struct rds_message *reply)
 {
 	check_link_is_live();
-	assert(!link->delivery.nowait);
+	assert(!link->rx.delivery.nowait);
 	consume(&host.outcome.effects, reply);
 	return 0;
 }
@@ -235,18 +246,18 @@ int rds_cause_of(int err)
 
 void rds_link_fail(struct rds_link *link, int cause)
 {
-	link->failed = true;
+	link->shared.failed = true;
 }
 
 int rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 {
-	assert(!link->core.established && (link->core.extended || !extended));
-	link->core.extended = extended;
-	return rds_link_established(&link->core);
+	assert(!link->core.rx.established && (link->core.extended || !extended));
+	rds_link_agree_protocol(&link->core, extended);
+	return rds_link_established(&link->core, &(struct rds_link_props) {});
 }
 
-void rds_tcp_stock_take_probe(struct rds_tcp_link *link, const struct rds_header *header,
-			      u32 generation)
+void rds_tcp_stock_take_ctl_ping(struct rds_tcp_link *link, const struct rds_header *header,
+				 u32 generation)
 {
 	assert(!link->core.extended);
 	assert(!rds_link_take_generation(&link->core, generation) == !generation);
@@ -293,7 +304,7 @@ static void open_channel(unsigned int index)
 }
 
 static void open_host(struct rds_link *link, u8 type, const struct link_setup *setup,
-		      enum weather weather)
+		      enum stress stress)
 {
 	u8 up = RDS_ADDRESS_RDMA | RDS_ADDRESS_TCP | RDS_ADDRESS_CARRIER;
 	struct rds_addresses local = { 3, {
@@ -303,24 +314,24 @@ static void open_host(struct rds_link *link, u8 type, const struct link_setup *s
 	} };
 	struct rds_address remote = make_address(0, 2, 0);
 
-	heap = (struct heap) { weather == CALM ? 0 : 0xff, heap_refuses };
+	heap = (struct heap) { stress == STRESS_NONE ? 0 : 0xff, heap_refuses };
 	host = (struct host) {
 		.transport = { .type = type, .allows = adapter_allows },
 		.link = link,
-		.weather = weather,
-		.dice = setup->dice,
+		.stress = stress,
+		.rng = setup->rng,
 	};
 	lone_peer_init(&host.lone, type, &local, &remote.ip);
 	link->joins = setup->flags & LINK_JOINS;
 	open_channel(link->joins ? setup->channel % RDS_NR_CHANNELS : 0);
 	link->channel = host.channel;
 	link->rn = &host.lone.rn;
+	link->counters = &host.lone.counters;
 	link->transport = &host.transport;
 	link->id = &host.lone.peer.id;
 	link->route = rds_primary_route(link->id);
-	link->room = RDS_INITIAL_WINDOW;
+	link->rx.room = RDS_INITIAL_WINDOW;
 	link->extended = setup_is_extended(setup);
-	link->allows_posting = !is_tcp();
 }
 
 static void close_map(enum rds_map_kind kind)
@@ -353,7 +364,7 @@ static void close_routes(struct rds_peer *peer)
 		const struct rds_route *route = &peer->routes->list[i];
 
 		digest_add(&host.outcome.routes, &route->id, sizeof(route->id));
-		digest_add_number(&host.outcome.routes, route->down_there);
+		digest_add_u64(&host.outcome.routes, route->down_there);
 	}
 	rds_peer_forget_routes(peer);
 }
@@ -366,12 +377,12 @@ static void check_failure(void)
 	assert(counters->recv_drop_bad_frame == (host.error == -EPROTO));
 	assert(counters->recv_drop_bad_checksum == (host.error == -EBADMSG));
 	if (host.error == -ECONNREFUSED)
-		assert(host.link->joins && !host.link->open);
+		assert(host.link->joins && !host.link->locked.open);
 	else if (host.error == -ECONNRESET)
-		assert(host.channel->index && !host.link->open);
+		assert(host.channel->index && !host.link->locked.open);
 	else if (host.error != -EPROTO && host.error != -EBADMSG)
-		assert(!host.link->failed || host.weather == STARVED);
-	assert(!host.error || host.link->failed);
+		assert(!host.link->shared.failed || host.stress == STRESS_NO_MEMORY);
+	assert(!host.error || host.link->shared.failed);
 }
 
 static struct outcome close_host(void)
@@ -381,8 +392,8 @@ static struct outcome close_host(void)
 
 	check_failure();
 	close_replies();
-	if (link->partial)
-		rds_message_put(link->partial);
+	if (link->rx.partial)
+		rds_message_put(link->rx.partial);
 	rds_link_clear_request(link);
 	close_map(RDS_MAP_CONGESTED);
 	close_map(RDS_MAP_FULL);
@@ -390,9 +401,9 @@ static struct outcome close_host(void)
 	assert(!heap.nr_blocks);
 
 	assert(ack.window >= RDS_MIN_WINDOW && ack.seq == host.channel->delivered);
-	digest_add_number(&host.outcome.effects, ack.window);
+	digest_add_u64(&host.outcome.effects, ack.window);
 	host.outcome.ack = ack.seq;
-	host.outcome.failed = link->failed;
+	host.outcome.failed = link->shared.failed;
 	return host.outcome;
 }
 
@@ -401,23 +412,23 @@ static void receive_segment(struct rds_tcp_link *link, const u8 *data, u32 size)
 	struct sk_buff *skb = &link->sock->sk->sk_receive_queue;
 
 	*skb = (struct sk_buff) { data, size };
-	host.retry_due = host.weather == CALM || !rds_tcp_recv_nowait(link);
+	host.retry_due = host.stress == STRESS_NONE || !rds_tcp_recv_nowait(link);
 	while (host.retry_due) {
 		host.retry_due = false;
 		rds_tcp_recv(link);
 	}
-	assert(skb->taken == size || link->core.failed);
+	assert(skb->taken == size || link->core.shared.failed);
 }
 
-struct outcome receive_stream(const u8 *data, u32 size, enum weather weather)
+struct outcome receive_stream(const u8 *data, u32 size, enum stress stress)
 {
 	struct rds_tcp_link link = { .sock = &(struct socket) { &(struct sock) {} } };
 
-	open_host(&link.core, RDS_TRANS_TCP, (const void *)data, weather);
+	open_host(&link.core, RDS_TRANS_TCP, (const void *)data, stress);
 	link.dialed = ((const struct link_setup *)data)->flags & LINK_DIALED;
 	rds_tcp_recv_init(&link);
 	for (u32 at = sizeof(struct link_setup), step; at < size; at += step) {
-		step = weather == CALM ? size - at : roll_size(&host.dice, size - at);
+		step = stress == STRESS_NONE ? size - at : random_size(&host.rng, size - at);
 		receive_segment(&link, data + at, step);
 	}
 	rds_tcp_recv_free_head(&link);
@@ -429,9 +440,10 @@ static void receive_frame(struct rds_ib_link *link, const u8 *data, u32 size)
 	struct rds_ib_buffer buffer = { .data = exact_copy(data, size) };
 	struct ib_wc wc = { &buffer.cqe, IB_WC_SUCCESS, IB_WC_RECV, size };
 
-	link->core.delivery.nowait = host.weather != CALM && !rds_link_needs_worker(&link->core);
+	link->core.rx.delivery.nowait = host.stress != STRESS_NONE &&
+					!rds_link_needs_worker(&link->core);
 	rds_ib_recv_done(&(struct ib_cq) { link }, &wc);
-	link->core.delivery.nowait = false;
+	link->core.rx.delivery.nowait = false;
 	if (link->poller.unfinished) {
 		link->poller.unfinished = false;
 		rds_ib_recv_done(&(struct ib_cq) { link }, &wc);
@@ -440,12 +452,13 @@ static void receive_frame(struct rds_ib_link *link, const u8 *data, u32 size)
 	free(buffer.data);
 }
 
-struct outcome receive_frames(const u8 *data, u32 size, enum weather weather)
+struct outcome receive_frames(const u8 *data, u32 size, enum stress stress)
 {
 	struct rds_ib_link link = { .pool = &(struct rds_ib_pool) { .pd = &(struct ib_pd) {} } };
+	struct rds_link_props props = { .allows_posting = true };
 
-	open_host(&link.core, RDS_TRANS_IB, (const void *)data, weather);
-	assert(!rds_link_established(&link.core));
+	open_host(&link.core, RDS_TRANS_IB, (const void *)data, stress);
+	assert(!rds_link_established(&link.core, &props));
 	for (u32 at = sizeof(struct link_setup), step; at + sizeof(__be16) <= size; at += step) {
 		step = get_unaligned_be16(data + at);
 		at += sizeof(__be16);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The stubs that peer/route.c needs, and the checks on the routes that it builds. */
 #include "lib/peer.h"
 
 /* The interface of every link-local address. */
@@ -8,9 +9,9 @@ void lone_peer_init(struct lone_peer *lone, u8 transport, const struct rds_addre
 		    const struct in6_addr *remote)
 {
 	*lone = (struct lone_peer) {
-		.rn = { .net = (struct net *)&lone->home.addresses, .counters = &lone->counters },
-		.home.addresses = *local,
-		.peer = { .id.transport = transport, .rn = &lone->rn, .home = &lone->home },
+		.rn = { .net = (struct net *)&lone->laddr.addresses, .counters = &lone->counters },
+		.laddr.addresses = *local,
+		.peer = { .id.transport = transport, .rn = &lone->rn, .laddr = &lone->laddr },
 	};
 	rds_addr_set_v6(&lone->peer.id.local, &local->list[0].ip, SCOPE);
 	rds_addr_set_v6(&lone->peer.id.remote, remote, SCOPE);
@@ -24,7 +25,7 @@ bool has_address(const struct rds_addresses *addresses, const struct in6_addr *i
 	return false;
 }
 
-/* A namespace is only its addresses here. */
+/* Here @net points to the host's list of addresses: see lone_peer_init(). */
 bool rds_addr_is_local(struct net *net, const struct rds_addr *addr)
 {
 	return has_address((const struct rds_addresses *)net, &addr->ip);
@@ -63,7 +64,7 @@ void check_routes(struct rds_peer *peer)
 	}
 }
 
-bool rds_peer_meet(struct rds_peer *peer, const struct rds_greeting *theirs)
+bool rds_peer_take_greeting(struct rds_peer *peer, const struct rds_greeting *theirs)
 {
 	assert(theirs->incarnation && theirs->channels && theirs->channels <= RDS_MAX_CHANNELS);
 	peer->remote_incarnation = theirs->incarnation;
@@ -75,6 +76,6 @@ unsigned int rds_peer_channels_wanted(struct rds_peer *peer)
 	return 1;
 }
 
-void rds_peer_meet_base(struct rds_peer *peer) {}
+void rds_peer_use_base_protocol(struct rds_peer *peer) {}
 void rds_peer_post(struct rds_peer *peer, enum rds_channel_event event) {}
-void rds_home_scan(struct rds_home *home) {}
+void rds_laddr_scan(struct rds_laddr *laddr) {}

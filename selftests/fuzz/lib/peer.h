@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A peer in a namespace of its own. Its routes are the module's, and the rest is a stand-in. */
+/* A peer in a namespace of its own. Its routes are the module's code, and the rest is stubs. */
 #ifndef FUZZ_LIB_PEER_H
 #define FUZZ_LIB_PEER_H
 
@@ -10,11 +10,11 @@
 struct lone_peer {
 	struct rds_counters counters;
 	struct rds_net rn;
-	struct rds_home home;
+	struct rds_laddr laddr;
 	struct rds_peer peer;
 };
 
-/* @local are all the addresses of its host, and the first is the peer's own. */
+/* @local has all of the host's addresses. The first is the peer's local address. */
 void lone_peer_init(struct lone_peer *lone, u8 transport, const struct rds_addresses *local,
 		    const struct in6_addr *remote);
 

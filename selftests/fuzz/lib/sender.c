@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Encodes valid traffic for the delivery target, and for the seeds of the tcp and rdma targets. */
 #include "lib/sender.h"
 
 /* Two records, each with this much payload, fit in any frame limit. */
@@ -9,7 +10,7 @@ static void *tail(const struct sender *sender)
 	return sender->data + sender->size;
 }
 
-/* That many bytes have been written at the tail. */
+/* Accounts for @size bytes that were written at the tail. On RDMA, updates the frame's size. */
 static void advance(struct sender *sender, u32 size)
 {
 	sender->size += size;
@@ -35,7 +36,8 @@ static void start_frame(struct sender *sender)
 
 static void *start_record(struct sender *sender)
 {
-	if (!sender->tcp && (sender->size - sender->frame > PIECE_MAX || !roll(&sender->dice, 3)))
+	if (!sender->tcp &&
+	    (sender->size - sender->frame > PIECE_MAX || !random_below(&sender->rng, 3)))
 		start_frame(sender);
 	return tail(sender);
 }
@@ -66,7 +68,7 @@ struct sender sender_open(bool tcp, struct link_setup setup)
 {
 	static u8 buffer[SENDER_ROOM];
 	bool extended = setup_is_extended(&setup);
-	struct sender sender = { tcp, extended, setup.dice, buffer, sizeof(setup) };
+	struct sender sender = { tcp, extended, setup.rng, buffer, sizeof(setup) };
 
 	memcpy(buffer, &setup, sizeof(setup));
 	if (extended)
@@ -88,8 +90,8 @@ static void send_fragments(struct sender *sender, const struct rds_header *heade
 	u32 at = 0;
 
 	rds_wire_put_base(&wire, header, 0);
-	/* Few changes to a seed would get past a checksum. */
-	if (roll(&sender->dice, 4))
+	/* Few mutations would pass the checksum, so most headers have none. */
+	if (random_below(&sender->rng, 4))
 		wire.checksum = 0;
 	do {
 		start_frame(sender);
@@ -99,17 +101,17 @@ static void send_fragments(struct sender *sender, const struct rds_header *heade
 	} while (at < header->len);
 }
 
-static u32 roll_piece(struct sender *sender, u32 left)
+static u32 random_piece(struct sender *sender, u32 left)
 {
-	return roll_size(&sender->dice, min(left, PIECE_MAX) + 1) - 1;
+	return random_size(&sender->rng, min(left, PIECE_MAX) + 1) - 1;
 }
 
 static void send_rest(struct sender *sender, const u8 *payload, u32 left)
 {
 	for (u32 step; left; left -= step, payload += step) {
-		if (!roll(&sender->dice, 8))
-			send_ack(sender, roll(&sender->dice, 4));
-		step = roll_piece(sender, left);
+		if (!random_below(&sender->rng, 8))
+			send_ack(sender, random_below(&sender->rng, 4));
+		step = random_piece(sender, left);
 		advance(sender, rds_wire_put_more(start_record(sender), step));
 		append(sender, payload, step);
 	}
@@ -118,7 +120,7 @@ static void send_rest(struct sender *sender, const u8 *payload, u32 left)
 static void send_records(struct sender *sender, const struct rds_header *header,
 			 const u8 *payload)
 {
-	u32 first = roll_piece(sender, header->len);
+	u32 first = random_piece(sender, header->len);
 
 	advance(sender, rds_wire_put_message(start_record(sender), header, first));
 	append(sender, payload, first);
@@ -163,14 +165,18 @@ static void send_small_messages(struct sender *sender)
 		send_message(sender, &headers[i], zeroes);
 }
 
-/* The message is resent with the same number, and is new after each restart. */
+/* The message is resent with the same sequence number, and counts as new after each restart. */
 static void send_generations(struct sender *sender)
 {
 	struct rds_header message = { .seq = 2, .dport = 4002, .flags = RDS_FLAG_RESENT };
-	struct rds_header probe = { .seq = 1, .sport = RDS_PORT_PROBE, .flags = RDS_FLAG_RESENT };
+	struct rds_header ctl_ping = {
+		.seq = 1,
+		.sport = RDS_PORT_CTL_PING,
+		.flags = RDS_FLAG_RESENT,
+	};
 
 	for (u32 generation = 1; generation <= 2; generation++) {
-		rds_wire_put_stream(tail(sender), &probe);
+		rds_wire_put_stream(tail(sender), &ctl_ping);
 		rds_wire_put_generation(tail(sender), generation);
 		advance(sender, sizeof(struct rds_wire_base));
 		send_message(sender, &message, zeroes);
@@ -182,7 +188,7 @@ static void send_large_message(struct sender *sender)
 	send_message(sender, &(struct rds_header) { .len = sizeof(zeroes), .dport = 2 }, zeroes);
 }
 
-/* The first is too long for the usual head of TCP's receiver. */
+/* The first map is too long for the buffer in which TCP's receiver usually collects a head. */
 static void send_maps(struct sender *sender)
 {
 	for (int kind = 0; kind < (sender->extended ? RDS_NR_MAPS : 1); kind++) {
@@ -248,7 +254,7 @@ static void send_receipts(struct sender *sender)
 	send_ack(sender, 2);
 }
 
-/* The replies to these are all that a host saves. */
+/* The replies to these READs come just under the limit on a channel's saved replies. */
 static void send_large_reads(struct sender *sender)
 {
 	for (u64 seq = 1; seq < 3 * RDS_REPLY_WINDOW / RDS_MAX_PAYLOAD; seq++) {
@@ -261,10 +267,12 @@ static void send_large_reads(struct sender *sender)
 
 static struct outcome receive_sent(const struct sender *sender)
 {
-	return (sender->tcp ? receive_stream : receive_frames)(sender->data, sender->size, CALM);
+	if (sender->tcp)
+		return receive_stream(sender->data, sender->size, STRESS_NONE);
+	return receive_frames(sender->data, sender->size, STRESS_NONE);
 }
 
-/* This is no seed, since the inputs made from it would be slow. */
+/* This traffic is not added as a seed, since the inputs made from it would be slow. */
 static void check_reply_limit(bool tcp)
 {
 	struct sender sender = sender_open(tcp, (struct link_setup) { LINK_EXTENDED });

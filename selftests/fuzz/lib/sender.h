@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The other end: it makes an input for lib/host.h with the module's encoders. */
+/* The sending host, which builds an input for lib/host.h with the module's encoders. */
 #ifndef FUZZ_LIB_SENDER_H
 #define FUZZ_LIB_SENDER_H
 
@@ -11,10 +11,10 @@
 struct sender {
 	bool tcp;
 	bool extended;
-	u32 dice;	/* for where records and frames end */
+	u32 rng;	/* decides where records and frames end */
 	u8 *data;
 	u32 size;
-	u32 frame;	/* where the open one starts */
+	u32 frame;	/* the offset of the current frame */
 };
 
 struct sender sender_open(bool tcp, struct link_setup setup);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* As much of the kernel as the fuzzed files need, for one thread. The compiler reads
- * this ahead of each file, and the kernel headers that the file names are empty.
+/* As much of the kernel as the fuzzed files need, for one thread. The compiler reads this ahead of
+ * each file, and the kernel headers that the file includes are empty. When a fuzzed file starts to
+ * use something new from the kernel, add it to this folder.
  */
 #ifndef FUZZ_SHIM_KERNEL_H
 #define FUZZ_SHIM_KERNEL_H
@@ -69,9 +70,11 @@ typedef __s64 s64;
 #define min_t(type, a, b)	MIN((type)(a), (type)(b))
 #define max			MAX
 #define max_t(type, a, b)	MAX((type)(a), (type)(b))
+#define lower_32_bits(n)	((u32)(n))
+#define upper_32_bits(n)	((u32)((n) >> 32))
 #define ilog2(n)		(63 - __builtin_clzll(n))
 
-/* For what is compiled, but that no input should reach. */
+/* Stands for a function that is compiled in, but that no input should reach. */
 #define not_shimmed(...)	(abort(), 0)
 
 #define cpu_to_be16		htobe16

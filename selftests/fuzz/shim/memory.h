@@ -5,7 +5,7 @@
 
 /* What a run may change about the allocators, and what it can see of them. */
 struct heap {
-	u8 litter;		/* what new memory holds */
+	u8 poison;		/* the byte that new memory is filled with */
 	bool (*refuses)(bool has_fallback);
 	unsigned int nr_blocks;
 };
@@ -22,6 +22,8 @@ extern struct heap heap;
 
 #define PAGE_SIZE		SZ_4K
 #define PFN_UP(size)		howmany(size, PAGE_SIZE)
+#define PFN_DOWN(size)		((size) / PAGE_SIZE)
+#define offset_in_page(at)	((unsigned long)(at) % PAGE_SIZE)
 #define get_order(size)		ilog2(2 * PFN_UP(size) - 1)
 
 /* Rounding up would hide a small overrun. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The kernel functions that the shim's headers declare. */
 #include "lib/fuzz.h"
 
 struct heap heap;
@@ -11,7 +12,7 @@ static void *allocate(size_t size, bool has_fallback)
 		return NULL;
 	block = malloc(size);
 	heap.nr_blocks++;
-	return memset(block, heap.litter, size);
+	return memset(block, heap.poison, size);
 }
 
 void *kmalloc(size_t size, gfp_t gfp)

@@ -13,7 +13,7 @@ fi
 
 SKIP=4
 # shellcheck disable=SC2034
-PATIENCE=$((20 * RDS_SLOW)) LIB=$(realpath "${0%/*}/lib")
+TIMEOUT=$((20 * RDS_SLOW)) LIB=$(realpath "${0%/*}/lib")
 if [ "$RDS_SIDE" = a ]; then OTHER_SIDE=b; else OTHER_SIDE=a; fi
 
 # Each case runs in a subshell, which these two end.

@@ -12,7 +12,7 @@ static void profile_deliver_events(struct irq_work *irq)
 	struct ib_event event = events->event;
 	unsigned int type;
 
-	/* In this order, a queue pair's error comes before the news of its last receive. */
+	/* In this order, a queue pair's error comes before the event for its last receive. */
 	for_each_set_bit(type, &pending, BITS_PER_LONG) {
 		event.event = type;
 		if (events->handler)

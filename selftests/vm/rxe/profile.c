@@ -57,7 +57,7 @@ static const struct profile profiles[] = {
 		.max_rd_atom = 126,
 		.max_init_rd_atom = 126,
 		.ack_delay = 16,
-		/* This habit is borrowed from vmw_pvrdma/pvrdma_srq.c, which has no profile. */
+		/* This quirk is that of vmw_pvrdma/pvrdma_srq.c, which has no profile. */
 		.srq = PROFILE_SRQ_REFUSED,
 		.reuses_mr_index = true,	/* the firmware chooses it, so it may */
 		/* ib_verbs.c copies the data to a place where qplib_fp.c does not look. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Queue pairs, and switches that spoil some of them. */
+/* Queue pairs, and switches that break some of them. */
 #include <linux/module.h>
 
 #include "profile.h"

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "atomic.h"
+#include "export.h"
 #include "link.h"
-#include "loan.h"
 #include "memory.h"
 #include "partner.h"
 
@@ -16,31 +16,31 @@ struct pool pool_over(const struct sock *sock, char *start, size_t len)
 	return (struct pool){ sock, start, pool_add(sock, start, len, RDS_ACCESS_ALL) };
 }
 
-struct loan loan_of(uint64_t cookie, char *start, size_t len)
+struct export export_of(uint64_t cookie, char *start, size_t len)
 {
 	uint64_t theirs = swap(cookie);
 
-	return (struct loan){ .cookie = on(A) ? cookie : theirs, .start = start, .len = len };
+	return (struct export){ .cookie = on(A) ? cookie : theirs, .start = start, .len = len };
 }
 
-struct loan loan_window(struct pool pool, size_t offset, size_t len, uint64_t flags)
+struct export export_window(struct pool pool, size_t offset, size_t len, uint64_t flags)
 {
 	if (on(B))
-		return loan_of(0, NULL, len);
-	return loan_of(window_bind(pool.sock, window_of(pool.handle, offset, len, flags)),
-		       pool.start + offset, len);
+		return export_of(0, NULL, len);
+	return export_of(window_bind(pool.sock, window_of(pool.handle, offset, len, flags)),
+			 pool.start + offset, len);
 }
 
-struct loan loan_page(const struct sock *sock, uint64_t flags)
+struct export export_page(const struct sock *sock, uint64_t flags)
 {
-	return loan_window(pool_over(sock, pages(PAGE), PAGE), 0, PAGE, flags);
+	return export_window(pool_over(sock, pages(PAGE), PAGE), 0, PAGE, flags);
 }
 
-struct loan loan_part(struct loan loan, ssize_t offset, size_t len)
+struct export export_part(struct export export, ssize_t offset, size_t len)
 {
-	loan.offset = offset;
-	loan.len = len;
-	return loan;
+	export.offset = offset;
+	export.len = len;
+	return export;
 }
 
 static const char *name_of_right(uint64_t right)
@@ -49,71 +49,71 @@ static const char *name_of_right(uint64_t right)
 }
 
 /* An offset has no sign, so a byte before the window takes a changed cookie. */
-static int try_access(const struct sock *sock, struct loan loan, uint64_t right, void *local)
+static int try_access(const struct sock *sock, struct export export, uint64_t right, void *local)
 {
-	uint64_t cookie = loan.cookie + (loan.offset < 0 ? (uint64_t)loan.offset << 32 : 0);
+	uint64_t cookie = export.cookie + (export.offset < 0 ? (uint64_t)export.offset << 32 : 0);
 	uint64_t flags = right == RDS_ACCESS_WRITE ? WRITE : READ | RDS_RDMA_FENCE;
-	struct transfer transfer = transfer_of(flags, cookie, local, loan.len);
+	struct transfer transfer = transfer_of(flags, cookie, local, export.len);
 	struct atomic add = atomic_add(cookie, local, 1);
 
-	transfer.offset = loan.offset < 0 ? 0 : loan.offset;
+	transfer.offset = export.offset < 0 ? 0 : export.offset;
 	add.args.remote_addr = transfer.offset;
 	return right == RDS_ACCESS_ATOMIC ? atomic_run(sock, add) : transfer_run(sock, transfer);
 }
 
 /* Gives each side new bytes: a's are pattern @seed, and b's the next. */
-static char *prepare(struct loan loan, uint64_t *seed)
+static char *prepare(struct export export, uint64_t *seed)
 {
 	static uint64_t seeds;
-	char *bytes = on(A) ? loan.start + loan.offset : pages(loan.len);
+	char *bytes = on(A) ? export.start + export.offset : pages(export.len);
 
 	seeds += 2;
 	*seed = seeds;
-	pattern_fill(bytes, loan.len, *seed + on(B));
+	pattern_fill(bytes, export.len, *seed + on(B));
 	meet();
 	return bytes;
 }
 
-void expect_access(const struct sock *sock, struct loan loan, uint64_t right)
+void expect_access(const struct sock *sock, struct export export, uint64_t right)
 {
 	uint64_t seed;
 	char *bytes;
 	int status;
 
 	if (right == RDS_ACCESS_ATOMIC)
-		loan.len = sizeof(uint64_t);
-	bytes = prepare(loan, &seed);
+		export.len = sizeof(uint64_t);
+	bytes = prepare(export, &seed);
 	if (on(A)) {
 		hear(sock, "done");
 	} else {
-		status = try_access(sock, loan, right, bytes);
+		status = try_access(sock, export, right, bytes);
 		if (status)
-			fail("the %s at %zd has status %d", name_of_right(right), loan.offset,
+			fail("the %s at %zd has status %d", name_of_right(right), export.offset,
 			     status);
 	}
 	/* A pattern's first word is its seed, so adding 1 turns a's into b's. */
 	if (on(A) ? right != RDS_ACCESS_READ : right == RDS_ACCESS_WRITE)
 		seed++;
-	if (!has_pattern(bytes, loan.len, seed))
-		fail("the %s at %zd left the wrong bytes", name_of_right(right), loan.offset);
+	if (!has_pattern(bytes, export.len, seed))
+		fail("the %s at %zd left the wrong bytes", name_of_right(right), export.offset);
 	greet(sock);
 }
 
-void expect_no_access(const struct sock *sock, struct loan loan, uint64_t right)
+void expect_no_access(const struct sock *sock, struct export export, uint64_t right)
 {
 	uint64_t seed;
-	char *bytes = prepare(loan, &seed);
+	char *bytes = prepare(export, &seed);
 
 	if (on(B)) {
-		int status = try_access(sock, loan, right, bytes);
+		int status = try_access(sock, export, right, bytes);
 
 		if (!is_refusal(status))
 			fail("the %s of %zu bytes at %zd was not refused, but has status %d",
-			     name_of_right(right), loan.len, loan.offset, status);
+			     name_of_right(right), export.len, export.offset, status);
 	}
 	greet(sock);
-	if (!has_pattern(bytes, loan.len, seed + on(B)))
-		fail("the refused %s at %zd changed memory", name_of_right(right), loan.offset);
+	if (!has_pattern(bytes, export.len, seed + on(B)))
+		fail("the refused %s at %zd changed memory", name_of_right(right), export.offset);
 }
 
 static int next_status(const struct sock *sock)
@@ -127,11 +127,11 @@ static int next_status(const struct sock *sock)
 	return got.status.status;
 }
 
-void transfer_until_refused(const struct sock *sock, struct loan loan, uint64_t direction,
+void transfer_until_refused(const struct sock *sock, struct export export, uint64_t direction,
 			    char *local)
 {
 	struct transfer transfer =
-		transfer_of(direction | RDS_RDMA_NOTIFY_ME, loan.cookie, local, loan.len);
+		transfer_of(direction | RDS_RDMA_NOTIFY_ME, export.cookie, local, export.len);
 	uint64_t since = now_ms();
 
 	for (int i = 0; i < IN_FLIGHT; i++)
@@ -140,7 +140,7 @@ void transfer_until_refused(const struct sock *sock, struct loan loan, uint64_t 
 		fail("the first transfer failed");
 	tell(0);
 	do {
-		if (now_ms() - since > patience_ms())
+		if (now_ms() - since > timeout_ms())
 			fail("the key still works");
 		must(transfer_start(sock, transfer));
 	} while (next_status(sock) != RDS_RDMA_REMOTE_ERROR);

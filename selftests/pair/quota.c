@@ -8,16 +8,16 @@
 #include "lib/pair.h"
 #include "lib/subnet.h"
 
-#define SHARE 8192
+#define QUOTA 8192
 #define ABSENT_HOSTS 8300
 #define AT_A_TIME 64
 #define PORT 4000
 
 #define TRACING "/sys/kernel/tracing"
-#define INSTANCE TRACING "/instances/rds-share"
+#define INSTANCE TRACING "/instances/rds-quota"
 
 /* Host a has the middle one, since who dials a TCP stream goes by address. */
-enum place { LOWER_CALLER, OF_ROOT, OF_USER, OF_A, HIGHER_CALLER, LATECOMER };
+enum place { LOWER_DIALLER, OF_ROOT, OF_USER, OF_A, HIGHER_DIALLER, LATECOMER };
 
 FIXTURE(flood)
 {
@@ -98,7 +98,7 @@ static unsigned int flood(struct sock flooder, unsigned int hosts)
 	return accepted;
 }
 
-/* The peers that wait for their turn must go as well as those that have it. */
+/* The peers that wait for a dial slot must go as well as those that have one. */
 static void end_flood(struct sock *flooder, size_t peers_left)
 {
 	if (on(B))
@@ -130,21 +130,21 @@ static void expect_new_link(int transport, uid_t user, enum place where, enum si
 	meet();
 }
 
-TEST_F(flood, a_user_is_refused_beyond_a_share_and_shuts_no_one_out)
+TEST_F(flood, a_user_is_refused_beyond_a_quota_and_shuts_no_one_out)
 {
 	uint64_t link = on(B) ? link_identity(&self->old) : 0;
 
 	if (on(A)) {
 		unsigned int accepted = flood(self->flooder, ABSENT_HOSTS);
 
-		EXPECT_LE(accepted, SHARE);
-		EXPECT_GE(accepted, SHARE - self->peers_before);
+		EXPECT_LE(accepted, QUOTA);
+		EXPECT_GE(accepted, QUOTA - self->peers_before);
 	}
 	meet();
 	expect_new_link(variant->transport, ROOT, OF_ROOT, A);
 	expect_new_link(variant->transport, OTHER_USER, OF_USER, A);
-	expect_new_link(variant->transport, ROOT, LOWER_CALLER, B);
-	expect_new_link(variant->transport, ROOT, HIGHER_CALLER, B);
+	expect_new_link(variant->transport, ROOT, LOWER_DIALLER, B);
+	expect_new_link(variant->transport, ROOT, HIGHER_DIALLER, B);
 	greet(&self->old);
 	if (on(B))
 		EXPECT_EQ(link, link_identity(&self->old));
@@ -189,7 +189,7 @@ static void expect_paced_dialling(const struct sock *flooder)
 	uint64_t since, took;
 
 	if (flood(*flooder, hosts) != hosts)
-		fail("a user was refused within the share");
+		fail("a user was refused within the quota");
 	since = now_ms();
 	start_counting_attempts();
 	sleep_ms(2000);

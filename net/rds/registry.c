@@ -4,15 +4,17 @@
 #include <linux/kmod.h>
 #include <linux/module.h>
 
-#include "channel/link.h"
+#include "registry.h"
 
-/* Its sockets reach only this host, which takes no link. */
+/* The transport of sockets that are bound to a loopback address. They reach only this host, which
+ * needs no link, so it has no operations.
+ */
 static const struct rds_transport rds_loopback = {
 	.name = "loopback",
 	.type = RDS_TRANS_LOOPBACK,
 };
 
-/* By type, which is also the order of preference. */
+/* The loaded transports, indexed by type. A lower type is preferred. */
 static const struct rds_transport *rds_transports[RDS_TRANS_COUNT];
 static DEFINE_MUTEX(rds_transports_lock);
 
@@ -25,18 +27,39 @@ static void rds_transport_set(unsigned int type,
 	rds_addresses_changed(NULL);
 }
 
+/**
+ * rds_transport_register() - make a transport available to sockets and peers
+ * @transport: the transport, which must be ready for calls in every namespace
+ *
+ * Context: May sleep.
+ */
 void rds_transport_register(const struct rds_transport *transport)
 {
 	rds_transport_set(transport->type, transport);
 }
 EXPORT_SYMBOL_GPL(rds_transport_register);
 
+/**
+ * rds_transport_unregister() - stop new users from finding a transport
+ * @transport: the transport
+ *
+ * Peers go on using it until the caller has called rds_peers_stop() for each namespace.
+ *
+ * Context: May sleep.
+ */
 void rds_transport_unregister(const struct rds_transport *transport)
 {
 	rds_transport_set(transport->type, NULL);
 }
 EXPORT_SYMBOL_GPL(rds_transport_unregister);
 
+/**
+ * rds_transport_get() - get a transport, with a reference to its module
+ * @type: an RDS_TRANS_* value below RDS_TRANS_COUNT
+ *
+ * Context: May sleep.
+ * Return: the transport, for rds_transport_put(), or NULL if it is not loaded or is being unloaded.
+ */
 const struct rds_transport *rds_transport_get(unsigned int type)
 {
 	const struct rds_transport *transport;
@@ -49,7 +72,26 @@ const struct rds_transport *rds_transport_get(unsigned int type)
 	return transport;
 }
 
-/* Like rds_transport_get(), but loads the module for an administrator. */
+/**
+ * rds_transport_get_fabric() - get the transport that has adapters
+ *
+ * Context: May sleep.
+ * Return: the transport, for rds_transport_put(), or NULL if it is not loaded.
+ */
+const struct rds_transport *rds_transport_get_fabric(void)
+{
+	return rds_transport_get(RDS_TRANS_FABRIC);
+}
+
+/**
+ * rds_transport_load() - get a transport, and load its module if necessary
+ * @type: an RDS_TRANS_* value below RDS_TRANS_COUNT
+ *
+ * The module is loaded only if the caller has CAP_NET_ADMIN in the initial user namespace.
+ *
+ * Context: Process context. May sleep.
+ * Return: the transport, for rds_transport_put(), or NULL.
+ */
 const struct rds_transport *rds_transport_load(unsigned int type)
 {
 	const struct rds_transport *transport = rds_transport_get(type);
@@ -65,13 +107,16 @@ bool rds_transport_is_loaded(unsigned int type)
 	return READ_ONCE(rds_transports[type]);
 }
 
-/* A reference would make an unload fail now and then, so this holds it up instead. */
+/* Test whether the transport of @type is loaded and serves the local address @addr. A reference to
+ * the module would make an unload fail now and then, so hold the lock, which only delays it.
+ */
 bool rds_transport_serves(unsigned int type, struct net *net, const struct rds_addr *addr)
 {
-	bool serves;
+	bool serves = false;
 
 	mutex_lock(&rds_transports_lock);
-	serves = rds_transports[type] && !rds_transports[type]->check_address(net, addr);
+	if (rds_transports[type])
+		serves = !rds_transports[type]->check_address(net, addr);
 	mutex_unlock(&rds_transports_lock);
 	return serves;
 }
@@ -92,8 +137,17 @@ void rds_transport_detach(const struct rds_transport *transport, struct net *net
 		transport->detach(net);
 }
 
-/* The best transport for a local address, with a reference. Lack of memory is an error, and
- * no reason to settle for a lesser one.
+/**
+ * rds_transport_choose() - get the best transport for a local address
+ * @net: the namespace
+ * @addr: the address that a socket is being bound to
+ *
+ * If a transport cannot check the address, for lack of memory for example, the search fails. A
+ * passing shortage is no reason to bind the socket to a slower transport for its whole life.
+ *
+ * Context: May sleep.
+ * Return: the transport, for rds_transport_put(); ERR_PTR(-EADDRNOTAVAIL) if none serves @addr; or
+ * the ERR_PTR() of a transport's other error.
  */
 const struct rds_transport *rds_transport_choose(struct net *net,
 						 const struct rds_addr *addr)
