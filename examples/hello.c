@@ -19,7 +19,7 @@ static void say(int fd, const union rds_address *to, const char *text)
 		err(1, "send");
 }
 
-/* Prints the next message, with nothing that a terminal would act on, and returns its sender. */
+/* Prints the next message, with '?' for any unprintable byte, and returns its sender. */
 static union rds_address hear(struct rds_inbox *inbox)
 {
 	const struct rds_event *event;

@@ -25,7 +25,10 @@ static union rds_address peer;
 static struct io_uring ring;
 static int fd;
 
-/* This only says how each buffer is divided. The control messages stay aligned behind 32 bytes. */
+/*
+ * This only tells io_uring how to divide each buffer. With 32 bytes for the sender's address, the
+ * control messages after it are aligned.
+ */
 static struct msghdr layout = { .msg_namelen = 32, .msg_controllen = 1024 };
 
 static void provide(int first, int count)
@@ -65,7 +68,7 @@ static void take(struct io_uring_recvmsg_out *out, int size)
 {
 	struct cmsghdr *cmsg = io_uring_recvmsg_cmsg_firsthdr(out, &layout);
 
-	/* Only a message has a sender. */
+	/* Only a message has a sender. Statuses and events have none. */
 	if (out->namelen)
 		printf("an answer of %u bytes\n",
 		       io_uring_recvmsg_payload_length(out, size, &layout));

@@ -58,8 +58,9 @@ int rds_source_for(const union rds_address *remote, union rds_address *local)
 	if (fd < 0)
 		return -1;
 	target.v4.sin_port = htons(DISCARD_PORT);
-	result = connect(fd, &target.any, rds_address_size(&target)) ?:
-		 rds_local_address(fd, local);
+	result = connect(fd, &target.any, rds_address_size(&target));
+	if (!result)
+		result = rds_local_address(fd, local);
 	close_keeping_errno(fd);
 	if (!result)
 		local->v4.sin_port = 0;

@@ -10,11 +10,12 @@
 #include "internal.h"
 
 /*
- * The kernel takes only as many statuses as fit. What comes with a message is lost if it
- * does not fit, but all of that together is under 300 bytes.
+ * This is the room for one receive's control messages. The kernel returns only as many statuses as
+ * fit. The control messages that come with a message are lost if they do not fit, but together they
+ * take under 300 bytes.
  */
 #define CONTROL_ROOM	512
-/* A message, and an event for each of the shortest control messages. */
+/* One slot can give a message, and an event for each control message of the shortest kind. */
 #define EVENTS_PER_SLOT	(1 + CONTROL_ROOM / CMSG_LEN(sizeof(uint64_t)))
 #define CACHE_LINE	64
 
@@ -23,7 +24,7 @@
 #define USEC_PER_SEC	UINT64_C(1000000)
 #define NSEC_PER_SEC	UINT64_C(1000000000)
 
-/* What one message header points to. */
+/* A slot has the memory that one header of recvmmsg() points to. */
 struct slot {
 	union rds_address from;
 	struct iovec iov;
@@ -41,15 +42,18 @@ struct rds_inbox {
 	char *buffers;
 	size_t message_size;
 
-	/* After rds_inbox_coalesce(), @buffers is one, which can get a run of messages. */
-	char *aligned;		/* for one of those that is not */
-	size_t run_left;	/* bytes of the run behind the latest event */
+	/*
+	 * After rds_inbox_coalesce(), @buffers is a single buffer, and one receive can fill it with
+	 * a run of several messages.
+	 */
+	char *aligned;		/* holds a copy of a run's message that is not aligned */
+	size_t run_left;	/* bytes of the run that follow the latest event */
 	size_t run_step;
 	char *run_next;
 };
 
-/* The kernel overwrites the two lengths. */
-static void arm(struct rds_inbox *inbox, unsigned int i)
+/* Prepares a header for the next receive, since the kernel overwrites its two lengths. */
+static void reset_header(struct rds_inbox *inbox, unsigned int i)
 {
 	struct slot *slot = &inbox->slots[i];
 
@@ -63,7 +67,7 @@ static void arm(struct rds_inbox *inbox, unsigned int i)
 	};
 }
 
-static bool equip(struct rds_inbox *inbox, size_t message_size)
+static bool allocate_slots(struct rds_inbox *inbox, size_t message_size)
 {
 	size_t stride = roundup(message_size ?: 1, CACHE_LINE);
 
@@ -76,12 +80,12 @@ static bool equip(struct rds_inbox *inbox, size_t message_size)
 	for (unsigned int i = 0; i < inbox->batch; i++) {
 		inbox->slots[i].iov.iov_base = inbox->buffers + i * stride;
 		inbox->slots[i].iov.iov_len = MAX(message_size, RDS_MAX_KINDS);
-		arm(inbox, i);
+		reset_header(inbox, i);
 	}
 	return true;
 }
 
-/* Another kind of socket, at its end of file, would yield nothing for ever. */
+/* Refuses other kinds of socket. At its end of file, one would make the inbox spin for ever. */
 static int require_rds(int fd)
 {
 	socklen_t size = sizeof(int);
@@ -103,9 +107,9 @@ struct rds_inbox *rds_inbox_new(int fd, size_t message_size, unsigned int batch)
 		return NULL;
 	inbox->fd = fd;
 	inbox->message_size = message_size;
-	/* recvmmsg() takes no more than that. */
+	/* recvmmsg() takes at most UIO_MAXIOV messages. */
 	inbox->batch = MIN(batch ?: 1, UIO_MAXIOV);
-	if (equip(inbox, message_size))
+	if (allocate_slots(inbox, message_size))
 		return inbox;
 	rds_inbox_free(inbox);
 	errno = ENOMEM;
@@ -151,7 +155,10 @@ static struct rds_event *append(struct rds_inbox *inbox, enum rds_event_type typ
 	return event;
 }
 
-/* A longer one is accepted: its padding may be that of a 64-bit kernel, or it may have grown. */
+/*
+ * Copies the data of a control message, unless that is too short. Longer data is accepted, since a
+ * 64-bit kernel may have padded the struct, or a newer kernel may have added to it.
+ */
 static bool read_data(const struct cmsghdr *cmsg, void *data, size_t size)
 {
 	if (cmsg->cmsg_len < CMSG_LEN(size))
@@ -160,7 +167,10 @@ static bool read_data(const struct cmsghdr *cmsg, void *data, size_t size)
 	return true;
 }
 
-/* @kinds is the payload that came with the statuses. This takes its first byte, if it has one. */
+/*
+ * Statuses come with a payload, @kinds, that has one byte for each. This consumes the next byte, if
+ * there is one.
+ */
 static void take_status(struct rds_inbox *inbox, const struct cmsghdr *cmsg,
 			struct rds_message_event *kinds)
 {
@@ -189,45 +199,45 @@ static void take_cleared(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
 
 static void take_peer(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
 {
-	struct rds_cmsg_peer_event news;
+	struct rds_cmsg_peer_event data;
 	struct rds_peer_event *peer;
 
-	if (!read_data(cmsg, &news, sizeof(news)))
+	if (!read_data(cmsg, &data, sizeof(data)))
 		return;
 	peer = &append(inbox, RDS_EVENT_PEER)->peer;
 	*peer = (struct rds_peer_event){
 		.host.v6.sin6_family = AF_INET6,
-		.host.v6.sin6_addr = news.addr,
-		.host.v6.sin6_scope_id = news.scope_id,
-		.tos = news.tos,
-		.up = news.state == RDS_PEER_STATE_UP,
-		.restarted = news.flags & RDS_PEER_RESTARTED,
-		.extended = news.flags & RDS_PEER_EXTENDED,
+		.host.v6.sin6_addr = data.addr,
+		.host.v6.sin6_scope_id = data.scope_id,
+		.tos = data.tos,
+		.up = data.state == RDS_PEER_STATE_UP,
+		.restarted = data.flags & RDS_PEER_RESTARTED,
+		.extended = data.flags & RDS_PEER_EXTENDED,
 	};
 	unmap_ipv4(&peer->host);
 }
 
 static void take_port(struct rds_inbox *inbox, const struct cmsghdr *cmsg)
 {
-	struct rds_cmsg_port_event news;
+	struct rds_cmsg_port_event data;
 	struct rds_port_event *port;
 
-	if (!read_data(cmsg, &news, sizeof(news)))
+	if (!read_data(cmsg, &data, sizeof(data)))
 		return;
 	port = &append(inbox, RDS_EVENT_PORT)->port;
 	*port = (struct rds_port_event){
 		.port.v6.sin6_family = AF_INET6,
-		.port.v6.sin6_addr = news.addr,
-		.port.v6.sin6_scope_id = news.scope_id,
-		.port.v6.sin6_port = news.port,
-		.state = news.state,
-		.socket_gone = news.flags & RDS_PORT_SOCKET_GONE,
-		.unread_ms = news.unread_ms,
+		.port.v6.sin6_addr = data.addr,
+		.port.v6.sin6_scope_id = data.scope_id,
+		.port.v6.sin6_port = data.port,
+		.state = data.state,
+		.socket_gone = data.flags & RDS_PORT_SOCKET_GONE,
+		.unread_ms = data.unread_ms,
 	};
 	unmap_ipv4(&port->port);
 }
 
-/* Cuts @message to the first of its run. */
+/* Shortens @message to the first message of its run, and notes where the others are. */
 static void take_run(struct rds_inbox *inbox, const struct cmsghdr *cmsg,
 		     struct rds_message_event *message)
 {
@@ -258,10 +268,11 @@ static void take_rds(struct rds_inbox *inbox, const struct cmsghdr *cmsg,
 		take_port(inbox, cmsg);
 }
 
-/* Whether a form is new or old depends on the time_t of the program, not on that of the library.
- * SO_TIMESTAMPING begins like SO_TIMESTAMPNS.
+/*
+ * The program's time_t, and not the library's, decides whether a time stamp has the old or the new
+ * form, so both are read. SO_TIMESTAMPING's data begins like that of SO_TIMESTAMPNS.
  */
-static void take_stamp(const struct cmsghdr *cmsg, struct rds_message_event *message)
+static void take_timestamp(const struct cmsghdr *cmsg, struct rds_message_event *message)
 {
 	struct __kernel_old_timespec old_ns;
 	struct __kernel_sock_timeval new;
@@ -293,9 +304,9 @@ static void decode(struct rds_inbox *inbox, struct mmsghdr *header)
 		if (cmsg->cmsg_level == SOL_RDS)
 			take_rds(inbox, cmsg, &message);
 		else if (cmsg->cmsg_level == SOL_SOCKET)
-			take_stamp(cmsg, &message);
+			take_timestamp(cmsg, &message);
 	}
-	/* Only a message has a sender; its length may be 0 too. */
+	/* Only a message has a sender. The length does not tell, since a message may be empty. */
 	if (!msg->msg_namelen)
 		return;
 	memcpy(&message.from, msg->msg_name, MIN(msg->msg_namelen, sizeof(message.from)));
@@ -316,7 +327,7 @@ static int refill(struct rds_inbox *inbox, int flags)
 	inbox->taken = 0;
 	for (int i = 0; i < got; i++) {
 		decode(inbox, &inbox->headers[i]);
-		arm(inbox, i);
+		reset_header(inbox, i);
 	}
 	if (is_shut)
 		return fail_with(ESHUTDOWN);
@@ -328,7 +339,7 @@ bool rds_inbox_pending(const struct rds_inbox *inbox)
 	return inbox->taken < inbox->count || inbox->run_left;
 }
 
-/* The latest event is the run's previous message. */
+/* Returns the next message of a run, in the event that held the previous one. */
 static const struct rds_event *next_of_run(struct rds_inbox *inbox)
 {
 	struct rds_event *event = &inbox->events[inbox->count - 1];
@@ -352,7 +363,7 @@ const struct rds_event *rds_next_event(struct rds_inbox *inbox, int flags)
 	}
 	if (inbox->taken == inbox->count && inbox->run_left)
 		return next_of_run(inbox);
-	/* A call may yield only control messages that are no event. */
+	/* A receive may return only control messages that make no event. */
 	while (inbox->taken == inbox->count) {
 		if (refill(inbox, flags))
 			return NULL;
@@ -381,7 +392,7 @@ static int await_input(int fd, bool is_timed, uint64_t deadline)
 		return -1;
 	if (input.revents & POLLRDHUP)
 		return fail_with(ESHUTDOWN);
-	/* Nothing else would clear that, and this would spin. */
+	/* Nothing here clears POLLERR, so waiting again would spin. */
 	return input.revents == POLLERR ? fail_with(EIO) : 0;
 }
 

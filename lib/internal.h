@@ -20,7 +20,7 @@ static inline int fail_with(int error)
 	return -1;
 }
 
-/* No reserved member is longer than @zeroes. */
+/* Returns whether any byte is not 0. No reserved member is longer than @zeroes. */
 static inline bool any_set(const void *memory, size_t size)
 {
 	static const uint8_t zeroes[32];
@@ -54,8 +54,9 @@ static inline uint64_t notify_if(uint64_t token)
 }
 
 /*
- * These two serve a socket option and a control message alike. The kernel may store a
- * cookie and then fail, so @cookie is not the caller's own.
+ * The next two functions build the arguments of a socket option or of a control message. The kernel
+ * may store a cookie and then fail, so @cookie must be a temporary, and not the user's own
+ * variable.
  */
 static inline int registration_args(const struct rds_registration *registration,
 				    uint64_t *cookie, struct rds_get_mr_args *args)

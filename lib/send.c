@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Sending a message with its control messages, and taking it back. */
+/* Sending a message with its control messages, and cancelling it. */
 #include <sys/param.h>
 
 #include "internal.h"
 
-/* Room for every extra at once, though the kernel refuses most combinations. */
+/* This has room for every extra at once, though the kernel refuses most combinations. */
 #define CONTROL_ROOM	(CMSG_SPACE(sizeof(rds_rdma_cookie_t)) +	\
 			 CMSG_SPACE(sizeof(struct rds_get_mr_args)) +	\
 			 CMSG_SPACE(sizeof(struct rds_window_args)) +	\
@@ -12,7 +12,7 @@
 			 CMSG_SPACE(sizeof(struct rds_atomic_args)) +	\
 			 CMSG_SPACE(sizeof(struct rds_send_report_args)) +	\
 			 CMSG_SPACE(sizeof(uint32_t)))
-/* The messages of one sendmmsg(). Their control messages take 16 KiB of the stack. */
+/* One sendmmsg() takes this many messages. Their control messages use 16 KiB of the stack. */
 #define BATCH		32
 
 /* The control messages, and what they point to. */
@@ -87,7 +87,10 @@ static int add_transfer(struct control *control, const struct rds_transfer *tran
 	return 0;
 }
 
-/* An operand that the kernel would ignore means that the caller expects another operation. */
+/*
+ * An operand that the kernel would ignore is refused, since it shows that the caller expects
+ * another operation.
+ */
 static bool atomic_is_valid(const struct rds_atomic *atomic)
 {
 	bool adds = atomic->op == RDS_OP_FETCH_ADD || atomic->op == RDS_OP_MASKED_FETCH_ADD;
@@ -100,7 +103,10 @@ static bool atomic_is_valid(const struct rds_atomic *atomic)
 	return !adds || (!atomic->compare && !atomic->compare_mask);
 }
 
-/* Returns the type of the control message, or 0. Each plain form begins as its masked one. */
+/*
+ * Returns the type of the control message, or 0 for an unknown operation. The operands of a plain
+ * form lie where the first operands of its masked form do.
+ */
 static int set_operands(struct rds_atomic_args *args, const struct rds_atomic *atomic)
 {
 	switch (atomic->op) {
@@ -157,7 +163,7 @@ static void add_report(struct control *control, const struct rds_extras *extras)
 		add(control, RDS_CMSG_ASYNC_SEND, &ack, sizeof(ack));
 }
 
-/* Mixtures are refused here, so that the answer is the same on every module. */
+/* Bad combinations are refused here, so that the error is the same on every module. */
 static bool extras_are_valid(const struct rds_extras *extras, size_t length)
 {
 	int roles = !!extras->cookie + !!extras->registration + !!extras->window +
@@ -190,8 +196,9 @@ static int pack(struct control *control, const struct rds_extras *extras)
 }
 
 /*
- * An unknown control message gives EINVAL, as a bad one does. The socket options of the
- * same age tell them apart. No region has the handle 0.
+ * Returns whether the module lacks a feature that @extras needs. An unknown control message gives
+ * EINVAL, as a bad one does, so this tries a socket option that came with the same feature. Freeing
+ * region 0 is harmless, since no region has that handle.
  */
 static bool module_lacks(int fd, const struct rds_extras *extras)
 {
@@ -236,7 +243,7 @@ static void hand_over_cookie(const struct rds_extras *extras, const struct contr
 		extras->window->cookie = control->new_cookie;
 }
 
-/* The kernel has refused a message with those @extras. */
+/* The kernel has refused a message. This turns EINVAL into ENOPROTOOPT if it lacks a feature. */
 static int explain_refusal(int fd, const struct rds_extras *extras)
 {
 	if (errno != EINVAL || !extras)
@@ -337,7 +344,7 @@ int rds_cancel_to(int fd, const union rds_address *to)
 {
 	if (!setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, to, to ? rds_address_size(to) : 0))
 		return 0;
-	/* To stock modules, no address is one that is too short. */
+	/* Stock modules take a missing address for one that is too short, and say EINVAL. */
 	return !to && errno == EINVAL ? fail_with(ENOPROTOOPT) : -1;
 }
 

@@ -5,7 +5,7 @@
 
 #include "internal.h"
 
-/* What a socket on a loopback address reports; <linux/rds.h> has no name for it. */
+/* A socket on a loopback address reports this transport. <linux/rds.h> has no name for it. */
 #define TRANS_LOOPBACK 3
 
 static const int kernel_transports[] = {
@@ -62,7 +62,10 @@ static int size_buffer(int fd, int option, int bytes)
 	return bytes ? setsockopt(fd, SOL_SOCKET, option, &bytes, sizeof(bytes)) : 0;
 }
 
-/* The buffers come before the port can receive. A TOS needs the transport that bind chose. */
+/*
+ * The buffers are sized before the bind, since messages can arrive from then on. The TOS is set
+ * after it, since that needs the transport which the bind chooses.
+ */
 static int set_up(int fd, const union rds_address *local, const struct rds_options *options)
 {
 	if (rds_set_transport(fd, options->transport) ||

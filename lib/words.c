@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Statuses, errors and transports in words. */
+/* Text for statuses, errors and transports. */
 #include "internal.h"
 
 static const char * const statuses[] = {
@@ -13,7 +13,7 @@ static const char * const statuses[] = {
 	[RDS_RDMA_TIMED_OUT] = "Cancelled at its deadline",
 };
 
-/* Only those for which strerror() would mislead. */
+/* This lists only the errors for which strerror() would mislead. */
 static const char * const errors[] = {
 	[EADDRNOTAVAIL] = "No RDS transport has this local address",
 	[EAFNOSUPPORT] = "The rds module is not loaded, or lacks this address family",

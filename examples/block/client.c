@@ -14,11 +14,14 @@
 #include "common.h"
 #include "worker.h"
 
-#define POOL_BYTES (WORKERS * DEPTH * sizeof(struct parcel))
+#define POOL_BYTES (WORKERS * DEPTH * sizeof(struct block_buffer))
 
 static void make_pool(struct client *client)
 {
-	/* Private memory would be copied by fork(), and the region would keep our pages. */
+	/*
+	 * The pool is shared memory. After fork(), a worker would write to its own copy of private
+	 * memory, while the region kept the parent's pages.
+	 */
 	client->pool = mmap(NULL, POOL_BYTES, PROT_READ | PROT_WRITE,
 			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (client->pool == MAP_FAILED)
@@ -60,7 +63,10 @@ static void supervise(const struct client *client)
 			continue;
 		if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
 			errx(1, "process %d failed", pid);
-		/* Its socket has closed, so its keys are dead, and its buffers can be reused. */
+		/*
+		 * The dead worker's socket has closed, which revoked its keys, so a new worker can
+		 * use its buffers.
+		 */
 		for (int i = 0; i < WORKERS; i++)
 			if (workers[i] == pid)
 				workers[i] = start_worker(client, i);

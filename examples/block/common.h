@@ -2,7 +2,7 @@
 /*
  * What the block server and its clients agree on.
  *
- * A request carries the cookie of a window over one parcel in the client's memory. The
+ * A request carries the cookie of a window over one buffer in the client's memory. The
  * server moves the data, in either direction, and then answers.
  *
  * A request that the client gave up may still be carried out, even after later ones. So
@@ -26,7 +26,7 @@ enum { BLOCK_READ = 1, BLOCK_WRITE };
 
 struct request {
 	__be64 id;		/* new for each attempt */
-	__be64 version;		/* that a write replaces */
+	__be64 version;		/* the version that a write replaces */
 	__be32 block;
 	__be32 op;
 };
@@ -40,12 +40,15 @@ enum {
 
 struct reply {
 	__be64 id;
-	__be64 version;		/* of the block now, with BLOCK_DONE or BLOCK_STALE */
+	__be64 version;		/* the block's present version, with BLOCK_DONE or BLOCK_STALE */
 	__be64 result;
 };
 
-/* What a transfer moves. It needs no label: a late transfer's cookie opens no later window. */
-struct parcel {
+/*
+ * A transfer moves one of these. It need not say which request it belongs to: each attempt has a
+ * new window, so a late transfer's cookie is refused.
+ */
+struct block_buffer {
 	uint64_t data[BLOCK_BYTES / sizeof(uint64_t)];
 };
 

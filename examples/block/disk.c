@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The file has the versions, and then two places for each block, which its versions use
- * in turn. So a server that is killed in mid-write leaves the old block whole.
+ * The file starts with the version of each block. Then each block has two places, which its
+ * versions use in turn. So a server that is killed in mid-write leaves the old block whole.
  */
 #include <fcntl.h>
 #include <sys/file.h>

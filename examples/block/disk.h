@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Blocks with versions, in a file. A new block is version 0, and zeros. Errors are fatal. */
+/* A file of blocks with versions. A new block has version 0 and holds zeros. Errors are fatal. */
 #ifndef BLOCK_DISK_H
 #define BLOCK_DISK_H
 
@@ -9,7 +9,7 @@ int disk_open(const char *path);
 uint64_t disk_version(int disk, uint32_t block);
 /* Returns the version of what it read. */
 uint64_t disk_read(int disk, uint32_t block, void *data);
-/* @version must be the block's next. */
+/* @version must be one more than the block's present version. */
 void disk_write(int disk, uint32_t block, uint64_t version, const void *data);
 
 #endif

@@ -2,22 +2,23 @@
 /*
  * block-server ADDRESS PORT FILE
  *
- * It keeps nothing about a client beyond the transfers under way. What cannot be sent at once
- * is dropped, and the client's deadline brings it back. Only a cancel can wait for a client.
+ * The server keeps nothing about a client beyond the transfers under way. It drops a reply that it
+ * cannot send at once, since the client asks again after its deadline. So it never waits for a
+ * client, except in a cancel.
  */
 #include "common.h"
 #include "disk.h"
 
 #define JOBS		64
-#define JOB_PATIENCE_MS	2000
+#define JOB_TIMEOUT_MS	2000
 
-/* A request whose transfer is under way. The kernel has @parcel until the completion. */
+/* A job is a request whose transfer is under way. The kernel uses @buffer until the completion. */
 struct job {
 	bool busy;
 	int64_t started;
 	union rds_address client;
 	struct request request;
-	struct parcel parcel;
+	struct block_buffer buffer;
 };
 
 struct server {
@@ -39,7 +40,7 @@ static void answer(struct server *server, const union rds_address *client,
  * ones are cancelled; their completions then free them for the next request. A cancel
  * blocks for about a second if a stalled link still holds the buffer.
  */
-static struct job *free_job(struct server *server)
+static struct job *find_free_job(struct server *server)
 {
 	struct job *job;
 
@@ -47,22 +48,22 @@ static struct job *free_job(struct server *server)
 		if (!job->busy)
 			return job;
 	for (job = server->jobs; job < server->jobs + JOBS; job++)
-		if (now_ms() - job->started > JOB_PATIENCE_MS)
+		if (now_ms() - job->started > JOB_TIMEOUT_MS)
 			rds_cancel_to(server->fd, &job->client);
 	return NULL;
 }
 
 /*
- * A transfer goes with a message. A WRITE's follows its data, so it can be the answer. A READ's
- * does not tell the client that we have the data, let alone that it is stored: only our
- * completion says whether the READ has succeeded.
+ * Every transfer goes with a message. The message of an RDMA WRITE arrives after the data, so it
+ * can be the answer. The message of an RDMA READ does not tell the client that we have the data,
+ * let alone that it is stored: only our completion says whether the READ has succeeded.
  */
 static int start_transfer(struct server *server, struct job *job, uint64_t cookie)
 {
 	struct rds_transfer transfer = {
 		.cookie = cookie,
-		.local = &job->parcel,
-		.length = sizeof(job->parcel),
+		.local = &job->buffer,
+		.length = sizeof(job->buffer),
 		.token = job - server->jobs + 1,
 	};
 	struct rds_extras extras = { .transfer = &transfer };
@@ -75,7 +76,7 @@ static int start_transfer(struct server *server, struct job *job, uint64_t cooki
 		return rds_send(server->fd, &job->client, NULL, 0, &extras, MSG_DONTWAIT);
 	}
 	transfer.op = RDS_OP_WRITE;
-	reply.version = htobe64(disk_read(server->disk, block, job->parcel.data));
+	reply.version = htobe64(disk_read(server->disk, block, job->buffer.data));
 	return rds_send(server->fd, &job->client, &reply, sizeof(reply), &extras, MSG_DONTWAIT);
 }
 
@@ -97,7 +98,7 @@ static void on_request(struct server *server, const struct rds_message_event *me
 		answer(server, &message->from, request, BLOCK_INVALID, 0);
 		return;
 	}
-	job = free_job(server);
+	job = find_free_job(server);
 	if (job) {
 		job->started = now_ms();
 		job->client = message->from;
@@ -116,7 +117,7 @@ static void commit(struct server *server, const struct job *job)
 	int result = BLOCK_STALE;
 
 	if (version == be64toh(job->request.version)) {
-		disk_write(server->disk, block, ++version, job->parcel.data);
+		disk_write(server->disk, block, ++version, job->buffer.data);
 		result = BLOCK_DONE;
 	}
 	answer(server, &job->client, &job->request, result, version);
@@ -132,7 +133,10 @@ static void on_completion(struct server *server, const struct rds_completion_eve
 			commit(server, job);
 		return;
 	}
-	/* The client died or withdrew its window, or the link broke. Part of a block is no use. */
+	/*
+	 * The client died or revoked its window, or the link broke. The buffer may hold only part
+	 * of the block, so it is not stored.
+	 */
 	warnx("block %u: %s", be32toh(job->request.block), rds_strstatus(completion->status));
 	if (completion->status != RDS_RDMA_CANCELED)
 		answer(server, &job->client, &job->request, BLOCK_AGAIN, 0);

@@ -10,20 +10,20 @@
 #include "common.h"
 #include "worker.h"
 
-#define SHARE		(BLOCKS / WORKERS)
+#define OWN_BLOCKS	(BLOCKS / WORKERS)
 #define WORDS		(BLOCK_BYTES / sizeof(uint64_t))
 #define PAUSE_MS	100
-#define MOST_DOUBLINGS	6
+#define MAX_DOUBLINGS	6
 
 /* One buffer of the pool, and the request that uses it. */
 struct slot {
-	struct parcel *parcel;
-	int op;			/* 0 when it has finished the pass */
+	struct block_buffer *buffer;
+	int op;			/* 0 when the slot has finished the pass */
 	uint32_t block;
-	uint64_t id;		/* of the attempt in flight, and its token; or 0 */
-	uint64_t cookie;	/* of that attempt's window */
-	int64_t due;		/* its deadline; or else, when to send the next */
-	int doublings;		/* of its deadline, since the last answer */
+	uint64_t id;		/* the id and token of the attempt in flight, or 0 */
+	uint64_t cookie;	/* the cookie of that attempt's window */
+	int64_t due;		/* that attempt's deadline, or else when to send the next */
+	int doublings;		/* how often the deadline has doubled since the last answer */
 };
 
 struct worker {
@@ -38,7 +38,7 @@ struct worker {
 	int blocks_left;
 	int refusal;		/* EAGAIN or ENOBUFS, if the last send met back-pressure */
 	const char *last_note;
-	uint64_t versions[BLOCKS];	/* the latest that the server has told us of */
+	uint64_t versions[BLOCKS];	/* the latest versions that the server has reported */
 	struct slot slots[DEPTH];
 };
 
@@ -51,7 +51,7 @@ static void note(struct worker *w, const char *text)
 	w->last_note = text;
 }
 
-/* The data: it differs with the place and the version, and is zeros in version 0. */
+/* The test data depends on the block, the word and the version. Version 0 is all zeros. */
 
 static uint64_t pattern(uint32_t block, size_t word, uint64_t version)
 {
@@ -61,9 +61,9 @@ static uint64_t pattern(uint32_t block, size_t word, uint64_t version)
 static void check_and_advance(struct slot *slot, uint64_t version)
 {
 	for (size_t i = 0; i < WORDS; i++) {
-		if (slot->parcel->data[i] != pattern(slot->block, i, version))
+		if (slot->buffer->data[i] != pattern(slot->block, i, version))
 			errx(1, "block %u is corrupt", slot->block);
-		slot->parcel->data[i] = pattern(slot->block, i, version + 1);
+		slot->buffer->data[i] = pattern(slot->block, i, version + 1);
 	}
 }
 
@@ -71,11 +71,14 @@ static void check_and_advance(struct slot *slot, uint64_t version)
 
 static void take_next_block(struct worker *w, struct slot *slot)
 {
-	slot->op = w->next_block < (w->number + 1U) * SHARE ? BLOCK_READ : 0;
+	slot->op = w->next_block < (w->number + 1U) * OWN_BLOCKS ? BLOCK_READ : 0;
 	slot->block = w->next_block++;
 }
 
-/* However an attempt ends, this comes before the buffer is touched. Later replies are void. */
+/*
+ * Revokes the attempt's window, which must happen before the buffer is touched, however the attempt
+ * has ended. Later replies to the attempt are ignored.
+ */
 static void end_attempt(struct worker *w, struct slot *slot, int pause_ms)
 {
 	if (rds_window_unbind(w->fd, slot->cookie))
@@ -86,28 +89,37 @@ static void end_attempt(struct worker *w, struct slot *slot, int pause_ms)
 
 static void retry(struct worker *w, struct slot *slot)
 {
-	/* Or attempts would pile up for a silent host. One that has left already is harmless. */
+	/*
+	 * Cancel the request, or attempts would pile up for a silent host. It does no harm if the
+	 * request has already been sent.
+	 */
 	if (rds_cancel(w->fd, slot->id) && errno != EALREADY && errno != ENOENT)
 		die("cancel");
 	end_attempt(w, slot, PAUSE_MS);
 }
 
-/* With a fixed deadline, a server that fell behind would only ever see withdrawn requests. */
+/*
+ * The deadline doubles each time. If it were fixed, a server that fell behind would only ever see
+ * requests whose windows had been revoked.
+ */
 static void on_deadline(struct worker *w, struct slot *slot)
 {
 	note(w, "a deadline has passed");
-	if (slot->doublings < MOST_DOUBLINGS)
+	if (slot->doublings < MAX_DOUBLINGS)
 		slot->doublings++;
 	retry(w, slot);
 }
 
-/* Not done by rds_send(), whose EAGAIN could then also mean "no key", which epoll cannot see. */
+/*
+ * rds_send() could bind the window too. But its EAGAIN could then also mean that no key is free,
+ * and epoll cannot wait for that.
+ */
 static bool bind_window(struct worker *w, struct slot *slot)
 {
 	struct rds_window window = {
 		.region = w->region,
-		.offset = (char *)slot->parcel - w->client->pool,
-		.length = sizeof(*slot->parcel),
+		.offset = (char *)slot->buffer - w->client->pool,
+		.length = sizeof(*slot->buffer),
 		.flags = slot->op == BLOCK_READ ? RDS_ACCESS_WRITE : RDS_ACCESS_READ,
 	};
 
@@ -162,7 +174,7 @@ static void advance(struct worker *w, struct slot *slot, uint64_t result, uint64
 	w->versions[slot->block] = version;
 
 	if (result == BLOCK_STALE) {
-		/* Another write came first; perhaps an attempt that we had given up. */
+		/* Another write came first. It may be an attempt that we had given up. */
 		slot->op = BLOCK_READ;
 	} else if (slot->op == BLOCK_READ) {
 		check_and_advance(slot, version);
@@ -197,7 +209,7 @@ static void on_reply(struct worker *w, const struct rds_message_event *message)
 	advance(w, slot, result, be64toh(reply->version));
 }
 
-/* Success says that the server's socket has the request, so only a failure is news. */
+/* Success means only that the server's socket has the request, so just a failure needs action. */
 static void on_report(struct worker *w, const struct rds_completion_event *report)
 {
 	struct slot *slot = find_attempt(w, report->token);
@@ -218,7 +230,7 @@ static void on_peer(struct worker *w, const struct rds_peer_event *peer)
 	if (!peer->restarted)
 		return;
 	note(w, "the server's host has restarted");
-	/* What it had received will never be answered. */
+	/* The requests that the host had received will never be answered. */
 	for_each_slot(slot, w)
 		if (slot->id)
 			retry(w, slot);
@@ -274,8 +286,8 @@ static void sleep_until_due(struct worker *w)
 
 static void run_pass(struct worker *w)
 {
-	w->next_block = w->number * SHARE;
-	w->blocks_left = SHARE;
+	w->next_block = w->number * OWN_BLOCKS;
+	w->blocks_left = OWN_BLOCKS;
 	w->last_note = NULL;
 	for_each_slot(slot, w)
 		take_next_block(w, slot);
@@ -309,7 +321,7 @@ void run_worker(const struct client *client, int number)
 	struct worker w = { client, number, .last_id = (uint64_t)getpid() << 40 };
 
 	for (int i = 0; i < DEPTH; i++)
-		w.slots[i].parcel = (struct parcel *)client->pool + number * DEPTH + i;
+		w.slots[i].buffer = (struct block_buffer *)client->pool + number * DEPTH + i;
 	open_socket(&w);
 	for (int done = 0; done < client->passes; done++) {
 		run_pass(&w);

@@ -14,11 +14,11 @@ struct client {
 	int passes;
 	int deadline_ms;
 	char *pool;
-	int pool_fd;		/* the socket that registered it */
+	int pool_fd;		/* the socket that registered the pool */
 	uint64_t pool_region;
 };
 
-/* Uses only the blocks and the buffers that belong to @number. Exits on an error. */
+/* A worker uses only the blocks and buffers that belong to its @number. It exits on an error. */
 void run_worker(const struct client *client, int number);
 
 #endif

@@ -12,7 +12,7 @@ struct address_text address_format(const union rds_address *address)
 	return name;
 }
 
-/* As netlink and RoCE have it, with IPv4 mapped. */
+/* Returns the address as netlink and RoCE have it: as IPv6, with IPv4 mapped. */
 struct in6_addr address_mapped(const union rds_address *address)
 {
 	struct in6_addr mapped = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
@@ -36,8 +36,11 @@ static bool lacks_scope(const union rds_address *address)
 	       IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
 }
 
-/* Both ends of a link-local path are on one interface: name it only once. */
-void address_borrow_scope(union rds_address *address, const union rds_address *from)
+/*
+ * Gives a link-local @address the interface of @from if it has none. Both ends of such a path are
+ * on one interface, so the user need name it only once.
+ */
+void address_inherit_scope(union rds_address *address, const union rds_address *from)
 {
 	if (lacks_scope(address) && address_is_v6(from))
 		address->v6.sin6_scope_id = from->v6.sin6_scope_id;
@@ -46,7 +49,7 @@ void address_borrow_scope(union rds_address *address, const union rds_address *f
 		    address_name(address));
 }
 
-/* The local address of a socket, without its port. */
+/* Returns the local address of a socket, without its port. */
 union rds_address address_of_socket(int fd)
 {
 	union rds_address address;
@@ -85,7 +88,7 @@ void address_resolve_pair(const char *local_name, const char *remote_name,
 	if (local_name)
 		*local = address_resolve(local_name, remote->any.sa_family);
 	if (!local_name || address_is_wildcard(local)) {
-		address_borrow_scope(remote, remote);
+		address_inherit_scope(remote, remote);
 		*local = route_source(remote);
 		return;
 	}
@@ -95,6 +98,6 @@ void address_resolve_pair(const char *local_name, const char *remote_name,
 	if (local->any.sa_family != remote->any.sa_family)
 		die("%s and %s must both be IPv4 or both be IPv6", local_name,
 		    remote_name);
-	address_borrow_scope(local, remote);
-	address_borrow_scope(remote, local);
+	address_inherit_scope(local, remote);
+	address_inherit_scope(remote, local);
 }

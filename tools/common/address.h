@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the tools add to the addresses of librds. One of all zeroes means "not given". */
+/* What the tools add to the addresses of librds. An address of all zeroes means "not given". */
 #ifndef TOOLS_ADDRESS_H
 #define TOOLS_ADDRESS_H
 
@@ -9,7 +9,7 @@ struct address_text {
 	char text[RDS_HOST_TEXT_SIZE];
 };
 
-/* The host part as a string, which lives until the end of the statement. */
+/* Gives the host part as a string, which lives until the end of the statement. */
 #define address_name(address) (address_format(address).text)
 
 static inline bool address_is_set(const union rds_address *address)
@@ -34,7 +34,7 @@ static inline union rds_address address_at_port(const union rds_address *host, u
 struct address_text address_format(const union rds_address *address);
 struct in6_addr address_mapped(const union rds_address *address);
 bool address_is_wildcard(const union rds_address *address);
-void address_borrow_scope(union rds_address *address, const union rds_address *from);
+void address_inherit_scope(union rds_address *address, const union rds_address *from);
 union rds_address address_of_socket(int fd);
 union rds_address address_resolve(const char *name, int family);
 void address_resolve_pair(const char *local_name, const char *remote_name,

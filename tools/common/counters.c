@@ -16,7 +16,7 @@ static struct counter counter_of(const struct rds_info_counter *record)
 	return counter;
 }
 
-/* In the kernel's order. A failure is fatal. */
+/* Returns the counters in the kernel's order. A failure is fatal. */
 struct counters counters_read(int fd)
 {
 	struct snapshot snapshot = {};

@@ -6,7 +6,7 @@
 #include <rds.h>
 
 struct counter {
-	/* Only letters, digits and '_'. */
+	/* The name has only letters, digits and '_'. */
 	char name[sizeof(((struct rds_info_counter *)0)->name) + 1];
 	uint64_t value;
 };

@@ -67,7 +67,7 @@ static void put_character(uint32_t code)
 		printf("\\u%04x", code);
 }
 
-/* Takes one character of UTF-8; or else one byte, which gives U+FFFD. */
+/* Consumes one character of UTF-8. If it is invalid, this consumes one byte and returns U+FFFD. */
 static uint32_t take_character(const char **text)
 {
 	static const uint32_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };

@@ -70,7 +70,7 @@ uint64_t latency_count_below(const struct latency *latency, uint64_t time)
 	return count;
 }
 
-/* By nearest rank: the middle of the bucket that holds that sample. */
+/* Finds the sample by the nearest-rank method, and returns the middle of its bucket. */
 uint64_t latency_percentile(const struct latency *latency, unsigned int permille)
 {
 	uint64_t rank = howmany(latency->count * permille, 1000);
@@ -97,7 +97,7 @@ static double mean_usec(const struct latency *latency)
 	return (double)latency->sum / MAX(latency->count, 1) / USEC;
 }
 
-/* On stderr, because scripts parse the classic lines on stdout. */
+/* This prints on stderr, because scripts parse the classic lines on stdout. */
 void latency_print(const struct latency *latency)
 {
 	if (!latency->count)

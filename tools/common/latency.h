@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A histogram of round trips: constant size, percentiles within 1%. */
+/* A histogram of round trips. Its size is constant, and its percentiles are right to within 1%. */
 #ifndef TOOLS_LATENCY_H
 #define TOOLS_LATENCY_H
 
@@ -10,7 +10,7 @@
 #define LATENCY_OCTAVES		32
 #define LATENCY_BUCKETS		(LATENCY_OCTAVES * LATENCY_STEPS)
 
-/* Starts as all zeroes. Times are nanoseconds. */
+/* Initialise it to all zeroes. Times are in nanoseconds. */
 struct latency {
 	uint64_t count;
 	uint64_t sum;

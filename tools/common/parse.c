@@ -25,11 +25,11 @@ static const struct unit time_units[] = {
 	{ "msec", MSEC }, { "us", USEC }, { "usec", USEC }, {}
 };
 
-/* It is getopt_long(), but for the complaints, in which that would print an argument as it is. */
+/* This is getopt_long() with our own error messages, since its own print arguments unescaped. */
 int next_option(int argc, char **argv, const char *letters, const struct option *longs)
 {
 	char quiet[sizeof(":") + strlen(letters)], letter[] = "-?";
-	const char *culprit = letter;
+	const char *bad_option = letter;
 	int first = optind, flag;
 
 	snprintf(quiet, sizeof(quiet), ":%s", letters);
@@ -39,13 +39,13 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 
 	/* Within a group of letters, optind has not moved on. */
 	if (optind > first && !strncmp(argv[optind - 1], "--", 2))
-		culprit = argv[optind - 1];
+		bad_option = argv[optind - 1];
 	else
 		letter[1] = optopt;
 	if (flag == ':')
-		notice("option '%s' needs a value", culprit);
+		notice("option '%s' needs a value", bad_option);
 	else
-		notice("invalid option '%s'", culprit);
+		notice("invalid option '%s'", bad_option);
 	return '?';
 }
 
@@ -57,7 +57,7 @@ static uint64_t unit_factor(const struct unit *unit, const char *suffix)
 	return unit->factor;
 }
 
-/* Takes the prefixes of C, and K, M, G or T for powers of 1024. */
+/* Accepts C's prefixes for the base, and the suffixes K, M, G and T for powers of 1024. */
 bool try_number(const char *text, uint64_t min, uint64_t max, uint64_t *value)
 {
 	uint64_t digits, factor;

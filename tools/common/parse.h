@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Values on the command line. To parse_*() a bad one is fatal, and @what names it. */
+/* Parses values on the command line. In parse_*() a bad value is fatal, and @what names it. */
 #ifndef TOOLS_PARSE_H
 #define TOOLS_PARSE_H
 

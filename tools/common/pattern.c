@@ -8,14 +8,14 @@
 /* 2^64 divided by the golden ratio: its multiples differ in every byte. */
 #define SCRAMBLER UINT64_C(0x9e3779b97f4a7c15)
 
-/* What follows the header of every request and ack of rds-stress. */
+/* Writes the bytes that follow the header in every request and ack of rds-stress. */
 void pattern_fill_payload(uint8_t *payload, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
 		payload[i] = i ? 41 * (payload[i - 1] + 3) + i / 256 : 11;
 }
 
-/* The number of leading bytes that are equal. */
+/* Returns the number of leading bytes that are equal. */
 size_t pattern_common_length(const uint8_t *a, const uint8_t *b, size_t size)
 {
 	size_t length = 0;
@@ -28,8 +28,8 @@ size_t pattern_common_length(const uint8_t *a, const uint8_t *b, size_t size)
 }
 
 /*
- * Covers the whole transfer. Each word depends on the request and on its own
- * position, so stale, shifted and swapped data all show.
+ * This pattern covers the whole transfer. Each word depends on the request and on its own position,
+ * so stale, shifted and swapped data all show.
  */
 struct pattern pattern_extended(uint64_t seed, size_t transfer_size)
 {
@@ -38,7 +38,7 @@ struct pattern pattern_extended(uint64_t seed, size_t transfer_size)
 	return (struct pattern){ first, SCRAMBLER, transfer_size };
 }
 
-/* The seed, in this host's byte order, in each whole word of one segment. */
+/* The classic pattern repeats the seed, in this host's byte order, through one segment. */
 struct pattern pattern_classic(uint64_t seed, size_t segment_size)
 {
 	return (struct pattern){ le64toh(seed), 0, segment_size / WORD * WORD };
@@ -62,7 +62,7 @@ void pattern_fill(const struct pattern *pattern, uint8_t *buffer)
 	memcpy(buffer + offset, &word, pattern->size - offset);
 }
 
-/* The number of leading bytes of @buffer that are right. */
+/* Returns the number of leading bytes of @buffer that are right. */
 size_t pattern_match(const struct pattern *pattern, const uint8_t *buffer)
 {
 	size_t offset = 0, rest;

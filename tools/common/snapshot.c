@@ -8,14 +8,14 @@
 #include "common/socket.h"
 #include "common/util.h"
 
-/* Replaces the records. Returns 0, or an errno and leaves none. */
+/* Reads the records afresh. Returns 0, or else an errno and leaves the snapshot empty. */
 int snapshot_take(struct snapshot *snapshot, int fd, int option)
 {
 	socklen_t size = 0;
 	int record_size;
 
 	do {
-		/* With room to spare, or a growing queue would outrun us. */
+		/* Allocate room to spare, or a growing queue would outrun us. */
 		size += size / 2 + 1;
 		free(snapshot->records);
 		snapshot->records = allocate(1, size);

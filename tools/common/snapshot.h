@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Starts as all zeroes. The kernel's records may not have the size of ours. */
+/* Initialise it to all zeroes. The kernel's records may differ in size from our structs. */
 struct snapshot {
 	uint8_t *records;
 	size_t record_size;

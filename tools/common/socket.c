@@ -15,7 +15,7 @@ enum rds_via transport_parse(const char *name)
 	die("--transport takes rdma or tcp, not '%s'", name);
 }
 
-/* Returns NULL for a socket that has none yet. */
+/* Returns NULL for a socket that has no transport yet. */
 const char *socket_transport_name(int fd)
 {
 	int transport = rds_get_transport(fd);
@@ -23,7 +23,7 @@ const char *socket_transport_name(int fd)
 	return transport == RDS_VIA_ANY ? NULL : rds_transport_name(transport);
 }
 
-/* False on the stock modules. */
+/* Returns false on the stock modules. */
 bool socket_has_extensions(int fd)
 {
 	struct rds_limits limits;
@@ -45,7 +45,10 @@ static void preset(int fd, enum rds_via transport)
 	die("cannot choose the %s transport: %m", name);
 }
 
-/* What a finished run has not delivered is of no use, and would keep a dead host dialled. */
+/*
+ * Messages that a finished run has not delivered are of no use, and the kernel would keep dialling
+ * a dead host for them.
+ */
 static void cancel_at_close(int fd)
 {
 	struct linger linger = { .l_onoff = 1, .l_linger = 0 };
@@ -79,7 +82,7 @@ static bool is_own_address(const union rds_address *address)
 	return own;
 }
 
-/* The kernel has one errno for several mistakes. */
+/* Finds out why a bind failed, since the kernel has one errno for several mistakes. */
 static noreturn void explain_unusable(const union rds_address *local, enum rds_via transport)
 {
 	if (transport == RDS_VIA_TCP || !is_own_address(local))

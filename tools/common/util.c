@@ -21,15 +21,15 @@ void notice(const char *format, ...)
 	inert_fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
 }
 
-/* Has die() call @last_words, at most once, before it prints and exits. */
-void on_death(void (*last_words)(const char *reason))
+/* Has die() call @hook, at most once, before it prints and exits. */
+void on_death(void (*hook)(const char *reason))
 {
-	death_hook = last_words;
+	death_hook = hook;
 }
 
 noreturn void die(const char *format, ...)
 {
-	void (*last_words)(const char *reason) = death_hook;
+	void (*hook)(const char *reason) = death_hook;
 	char reason[REASON_SIZE];
 	va_list args;
 
@@ -38,13 +38,13 @@ noreturn void die(const char *format, ...)
 	va_end(args);
 
 	death_hook = NULL;
-	if (last_words)
-		last_words(reason);
+	if (hook)
+		hook(reason);
 	notice("%s", reason);
 	exit(EXIT_FAILURE);
 }
 
-/* Zeroed memory, or death. */
+/* Returns zeroed memory. A failure is fatal. */
 void *allocate(size_t count, size_t size)
 {
 	void *memory = calloc(count, size);
@@ -54,7 +54,7 @@ void *allocate(size_t count, size_t size)
 	return memory;
 }
 
-/* For output that is worthless if part of it is missing, as on a full disk. */
+/* Use this for output that is worthless if part of it is missing, as on a full disk. */
 void flush_or_die(void)
 {
 	if (fflush(stdout) || ferror(stdout))

@@ -14,7 +14,7 @@
 
 __printf(1, 2) void notice(const char *format, ...);
 __printf(1, 2) noreturn void die(const char *format, ...);
-void on_death(void (*last_words)(const char *reason));
+void on_death(void (*hook)(const char *reason));
 void *allocate(size_t count, size_t size);
 void flush_or_die(void);
 

@@ -10,7 +10,7 @@
 
 /* A signal that lands just before ppoll() is noticed within this time. */
 #define LONGEST_SLEEP	(250 * MSEC)
-/* timeout(1) signals its child and then its group: that is one interrupt. */
+/* Signals within this time count as one, since timeout(1) signals its child and then its group. */
 #define INTERRUPT_ECHO	(200 * MSEC)
 
 static atomic_uint interrupts;

@@ -15,7 +15,7 @@
 struct answer {
 	bool complete;
 	int error;
-	/* From the extended ack. It lasts until the next request. */
+	/* This comes from the extended ack, and lasts until the next request. */
 	const char *text;
 	struct records records;
 };
@@ -46,7 +46,7 @@ static void take_verdict(struct answer *answer, const struct nlmsghdr *message, 
 			answer->text = mnl_attr_get_str(attr);
 }
 
-/* Not by mnl_cb_run(), which drops the error that ends a dump. */
+/* This does not use mnl_cb_run(), which drops the error that ends a dump. */
 static void receive(struct answer *answer)
 {
 	static alignas(NLMSG_ALIGNTO) char buffer[REPLY_SIZE];
@@ -98,7 +98,7 @@ void kernel_reconnect(void)
 	netlink = kernel_open();
 }
 
-/* An RDS socket would tell too, but opening one can load the stock module. */
+/* Says why the family is missing. It opens no RDS socket, since that can load the stock module. */
 static noreturn void explain_no_family(void)
 {
 	if (access("/sys/module/rds", F_OK))
@@ -113,7 +113,8 @@ static struct nlmsghdr *look_up_family(void)
 	struct nlmsghdr *request = start_message(buffer, CTRL_CMD_GETFAMILY, 1), *found;
 	struct answer answer;
 
-	netlink = netlink ?: kernel_open();
+	if (!netlink)
+		netlink = kernel_open();
 	mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, RDS_GENL_NAME);
 	answer = exchange(request, GENL_ID_CTRL, NLM_F_ACK);
 	if (answer.error == ENOENT)
@@ -125,12 +126,13 @@ static struct nlmsghdr *look_up_family(void)
 	return found;
 }
 
-/* The description that was found first. */
+/* Returns the family's description, which is looked up only once. */
 static const struct nlmsghdr *family(void)
 {
 	static const struct nlmsghdr *description;
 
-	description = description ?: look_up_family();
+	if (!description)
+		description = look_up_family();
 	if (!description)
 		explain_no_family();
 	return description;

@@ -5,7 +5,7 @@
 
 #include "record.h"
 
-/* There is one request at a time, which a dump leaves alone. It has room for the largest zone. */
+/* Starts a request in a static buffer, which dumps do not use. It has room for the largest zone. */
 struct nlmsghdr *kernel_request(uint8_t command);
 /* A failure is reported as "cannot @action @name". */
 void kernel_change(struct nlmsghdr *request, const char *action, const char *name);
@@ -16,7 +16,7 @@ void kernel_reconnect(void);
 struct mnl_socket *kernel_open(void);
 uint16_t kernel_family(void);
 uint32_t kernel_group(const char *name);
-/* Whether the module that answered first has been unloaded since, or reloaded. */
+/* Returns whether the module that answered first has since been unloaded or reloaded. */
 bool kernel_has_gone(void);
 
 #endif

@@ -6,7 +6,7 @@
 #include "common/util.h"
 #include "names.h"
 
-/* What SO_RDS_TRANSPORT reads on a loopback address. <linux/rds.h> has no name for it. */
+/* SO_RDS_TRANSPORT reads as this on a loopback address. <linux/rds.h> has no name for it. */
 #define TRANS_LOOPBACK 3
 
 static struct short_text look_up(const char * const *names, size_t count,

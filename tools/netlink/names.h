@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The words for the values of attributes. One that is newer than this program is its number. */
+/* The names of attributes' values. A value that is newer than this program is shown as a number. */
 #ifndef RDS_NETLINK_NAMES_H
 #define RDS_NETLINK_NAMES_H
 

@@ -6,7 +6,7 @@
 #include "common/util.h"
 #include "record.h"
 
-/* Adds a copy. */
+/* Adds a copy of @record. */
 void records_add(struct records *records, const struct nlmsghdr *record)
 {
 	records->each = grow(records->each, records->count, sizeof(*records->each));
@@ -14,7 +14,7 @@ void records_add(struct records *records, const struct nlmsghdr *record)
 						 record->nlmsg_len);
 }
 
-/* Returns how many are left. */
+/* Keeps the records that are @wanted, and returns how many those are. */
 size_t records_keep_if(struct records *records, record_test *wanted, const void *data)
 {
 	size_t kept = 0;
@@ -41,7 +41,7 @@ static bool has_name(const struct nlmsghdr *record, const void *data)
 	return !strcmp(attr_name(record_find(record, naming->type)), naming->name);
 }
 
-/* Keeps those that have @name in the attribute @type, and returns how many. */
+/* Keeps the records that have @name in the attribute @type, and returns how many those are. */
 size_t records_keep(struct records *records, int type, const char *name)
 {
 	return records_keep_if(records, has_name, &(struct naming){ type, name });
@@ -61,13 +61,13 @@ static bool is_like(const struct nlmsghdr *record, const void *data)
 	return true;
 }
 
-/* Keeps those that have all the attributes of @pattern, with the same values. */
+/* Keeps the records that have all the attributes of @pattern, with the same values. */
 void records_keep_like(struct records *records, const struct nlmsghdr *pattern)
 {
 	records_keep_if(records, is_like, pattern);
 }
 
-/* The first attribute of @type after @previous, if that is given. */
+/* Returns the first attribute of @type, or the next one after @previous if that is given. */
 const struct nlattr *record_next(const struct nlmsghdr *record, int type,
 				 const struct nlattr *previous)
 {
@@ -94,7 +94,7 @@ const struct nlattr *nest_find(const struct nlattr *nest, int type)
 	return NULL;
 }
 
-/* Of any width; 0 if it is absent. */
+/* Returns the value of an integer attribute of any width, or 0 if it is absent. */
 uint64_t attr_number(const struct nlattr *attr)
 {
 	switch (attr ? mnl_attr_get_payload_len(attr) : 0) {
@@ -116,7 +116,7 @@ uint64_t record_number(const struct nlmsghdr *record, int type)
 	return attr_number(record_find(record, type));
 }
 
-/* All zeroes if it is absent. */
+/* Returns all zeroes if the attribute is absent. */
 struct in6_addr record_address(const struct nlmsghdr *record, int type)
 {
 	const struct nlattr *attr = record_find(record, type);
@@ -127,7 +127,7 @@ struct in6_addr record_address(const struct nlmsghdr *record, int type)
 	return address;
 }
 
-/* Whether it has both attributes, with the same value. */
+/* Returns whether the record has both attributes, with the same value. */
 bool record_values_match(const struct nlmsghdr *record, int type, int other_type)
 {
 	const struct nlattr *a = record_find(record, type), *b = record_find(record, other_type);

@@ -8,7 +8,7 @@
 #include <linux/rds_netlink.h>
 #include <netinet/in.h>
 
-/* What people call the zone that the kernel does not name. */
+/* The kernel gives the default zone no name, so the tools call it this. */
 #define DEFAULT_ZONE "default"
 
 struct records {

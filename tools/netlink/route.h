@@ -5,7 +5,7 @@
 
 #include "record.h"
 
-/* Whether it is up, and on a route other than the primary. */
+/* Returns whether the peer or channel is up, and on a route other than the primary. */
 static inline bool record_is_rerouted(const struct nlmsghdr *record)
 {
 	if (record_number(record, RDS_A_PEER_STATE) != RDS_LINK_UP ||

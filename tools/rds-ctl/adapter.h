@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The ports of the RDMA devices, from sysfs. Netlink would load ib_core, so it is asked only
- * about a device that exists.
+/*
+ * The ports of the RDMA devices, from sysfs. A netlink request would load ib_core, so netlink is
+ * used only for a device that exists.
  */
 #ifndef RDS_CTL_ADAPTER_H
 #define RDS_CTL_ADAPTER_H
@@ -21,16 +22,16 @@ enum fabric {
 struct gid {
 	unsigned int index;
 	struct in6_addr value;
-	/* Only on RoCE. */
+	/* Only a RoCE port has an interface. */
 	char interface[IF_NAMESIZE + 1];
 };
 
 struct port {
-	/* DEVICE/NUMBER, as `rdma link` has it. */
+	/* The name is DEVICE/NUMBER, as in `rdma link`. */
 	char name[80];
 	char device[64];
 	unsigned int number;
-	/* In lower case, such as "active" or "down". */
+	/* The state is in lower case, such as "active" or "down". */
 	char state[32];
 	enum fabric fabric;
 	bool lacks_fast_registration;
@@ -44,9 +45,9 @@ struct ports {
 };
 
 struct ports ports_read(void);
-/* Why rds_rdma will not use its device; or NULL, if there is no reason that user space can see. */
+/* Returns why rds_rdma will not use the port's device, or NULL if user space sees no reason. */
 const char *port_refusal(const struct port *port);
-/* @address has IPv4 mapped. */
+/* An IPv4 @address must be in mapped form. */
 bool port_is_under(const struct port *port, const struct in6_addr *address, const char *interface);
 
 #endif

@@ -9,7 +9,7 @@
 
 #define REPLY_SIZE 32768
 
-/* The kernel's IB_QPT_GSI and IB_QPS_ERR, which it sends but does not publish. */
+/* These are the kernel's IB_QPT_GSI and IB_QPS_ERR, which it sends but has in no public header. */
 #define QP_TYPE_MANAGEMENT	1
 #define QP_STATE_ERROR		6
 
@@ -25,7 +25,7 @@ struct management {
 	bool in_error;
 };
 
-/* A failure only ends the dump, and so leaves unknown what was asked. */
+/* A failure is not fatal. It ends the dump, and the answer stays unknown. */
 static void dump(int command, const struct device *of, mnl_cb_t take, void *data)
 {
 	static alignas(NLMSG_ALIGNTO) char buffer[REPLY_SIZE];

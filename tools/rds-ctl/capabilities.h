@@ -5,9 +5,9 @@
 
 #include <stdbool.h>
 
-/* False if the kernel does not say. */
+/* Returns false if the kernel does not say. */
 bool device_lacks_fast_registration(const char *device);
-/* That queue pair carries every request for a connection. If it cannot be seen, this says no. */
+/* The management queue pair carries every connect request. Returns false if it cannot be seen. */
 bool management_qp_is_in_error(const char *device, unsigned int port);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The ways in which hardening guides keep a module from loading.
- * modprobe can print its settings, but not which file they came from, so they are read here.
+/*
+ * Finds the settings by which hardening guides keep a module from loading. modprobe can print its
+ * settings, but not which file they came from, so they are read here.
  */
 #include <glob.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 
 #define SPACES " \t\n"
 
-/* A file hides those of its name in the later folders. */
+/* A file overrides any file of the same name in the later folders. */
 #define CONFIGURATION "{/etc,/run,/usr/local/lib,/usr/lib,/lib}/modprobe.d/*.conf"
 
 /* In a module's name, '-' and '_' are the same. */
@@ -24,7 +25,7 @@ static bool is_named(const char *word, const char *module)
 	return !*word;
 }
 
-/* One that goes on to load the module is no bar. */
+/* An install command does not block the module if it goes on to load it. */
 static bool command_blocks(const char *command)
 {
 	return !strstr(command, "modprobe") && !strstr(command, "insmod");

@@ -20,7 +20,7 @@ static const char * const origins[] = {
 	[ORIGIN_OURS] = "ours",
 };
 
-/* The kernel's package lists them. Not every one has a folder in /sys/module. */
+/* The kernel's package lists the built-in modules. Not all of them appear in /sys/module. */
 static bool is_built_in(const char *module)
 {
 	char path[PATH_MAX], wanted[64], line[PATH_MAX];
@@ -54,7 +54,7 @@ enum origin module_loaded(const char *module)
 	return access("/proc/sys/net/rds/extensions", F_OK) ? ORIGIN_STOCK : ORIGIN_OURS;
 }
 
-/* Whether RDS is of no use without it. Either transport will do. */
+/* Returns whether RDS cannot work because @module is missing. One transport is enough. */
 static bool is_missed(const char *module)
 {
 	if (!strcmp(module, "rds"))
@@ -86,7 +86,7 @@ static void check_loaded(const char *module)
 	finding_print(&finding);
 }
 
-/* The path of each module; empty if there is none. */
+/* This has the path of each module, or an empty string if there is none. */
 struct files {
 	char of[ARRAY_SIZE(modules)][REASON_SIZE];
 };
@@ -105,7 +105,7 @@ static void take_file(struct files *files, const char *line)
 	}
 }
 
-/* Returns false if modprobe cannot be run. It only prints what it would do. */
+/* Asks modprobe what it would load, without loading. Returns false if it cannot be run. */
 static bool find_files(struct files *files)
 {
 	FILE *output = popen("PATH=$PATH:/usr/sbin:/sbin exec modprobe --show-depends --ignore-install --all rds rds_rdma rds_tcp 2>/dev/null",

@@ -10,12 +10,18 @@
 #include "file.h"
 #include "network.h"
 
-/* The connection manager takes this from an interface's MTU, and rounds down to a power of 2. */
+/*
+ * To get the RoCE MTU, the connection manager subtracts this from the interface's MTU, and rounds
+ * down to a power of 2.
+ */
 #define ROCE_HEADERS	96
 #define ROCE_MIN_MTU	256
 #define ROCE_MAX_MTU	4096
 
-/* What a socket really gets. Without the module, opening one could load stock. */
+/*
+ * Returns the transport that a socket on @address gets, or RDS_VIA_ANY if there is none. It opens
+ * no socket unless rds is loaded, since that could load the stock module.
+ */
 enum rds_via try_binding(const union rds_address *address)
 {
 	int fd = module_loaded("rds") ? rds_socket(SOCK_CLOEXEC) : -1, via;
@@ -50,7 +56,7 @@ static void blame_address(struct finding *finding, const struct local *local, en
 	}
 }
 
-/* Returns whether RDS can use it. */
+/* Returns whether RDS can use the address. */
 static bool check_address(const struct local *local)
 {
 	struct address_text name = address_format(&local->address);
@@ -105,7 +111,10 @@ static void check_port(const struct network *network, const struct port *port)
 	finding_print(&finding);
 }
 
-/* The port still calls itself active, and links that are up go on working. */
+/*
+ * A failed management queue pair is easy to miss: the port is still shown as active, and links that
+ * are up go on working.
+ */
 static void check_management(const struct port *port)
 {
 	struct finding finding;

@@ -13,7 +13,7 @@
 #define LINK_WAIT_MS	10000
 #define PING_WAIT_MS	3000
 
-/* With its headers, each takes the next larger RoCE packet. The last fills any packet. */
+/* With its headers, each size needs the next larger RoCE packet. The last fills any packet. */
 static const size_t sizes[] = { 256, 768, 1280, 3072, 65536 };
 
 struct path {
@@ -22,7 +22,10 @@ struct path {
 	enum rds_via transport;
 };
 
-/* A socket for each ping keeps a late answer from passing for the next one. Closing it cancels. */
+/*
+ * Each ping has its own socket, so that a late answer cannot pass for the next one. Closing the
+ * socket cancels the ping.
+ */
 static bool is_answered(const struct path *path, size_t size, int wait_ms)
 {
 	static char payload[65536];
@@ -72,7 +75,7 @@ void check_peer(const union rds_address *local, const union rds_address *remote)
 	struct finding finding;
 	int fd;
 
-	/* Opening a socket could load stock. What is missing has been reported. */
+	/* Opening a socket could load stock. Earlier checks have reported what is missing. */
 	if (!module_loaded("rds") || !try_binding(local))
 		return;
 	fd = socket_open_bound(&path.local, RDS_VIA_ANY, 0);

@@ -16,9 +16,9 @@
 
 #define TCP_PORT	16385
 #define TCP_LISTENING	0x0a
-/* Enough for one registration and one transfer of the largest size. */
+/* This is enough for one registration and one transfer of the largest size. */
 #define LEAST_ALLOWANCE	(2 << 20)
-/* Its inode number is fixed. */
+/* The initial user namespace always has this inode number. */
 #define INITIAL_USER_NS	0xeffffffd
 
 /* Listeners come first in the file, and a busy host has very many lines after them. */
@@ -136,7 +136,7 @@ int check_command(bool json)
 	union rds_address local, remote;
 
 	words_end();
-	/* A bad name is fatal, and so must come before any output. */
+	/* A bad name is fatal, so it must be resolved before any output. */
 	if (peer)
 		address_resolve_pair(NULL, peer, &local, &remote);
 	findings_begin(json);

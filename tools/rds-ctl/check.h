@@ -14,7 +14,7 @@ enum origin {
 
 enum origin module_loaded(const char *module);
 void check_modules(void);
-/* A bar to loading @module has this level. */
+/* Reports, at @level, each setting that keeps @module from loading. */
 void check_blocks(const char *module, enum level level);
 enum rds_via try_binding(const union rds_address *address);
 void check_network(void);

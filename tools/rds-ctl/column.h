@@ -10,25 +10,25 @@ struct cell {
 	char text[RDS_ZONE_MAX_PEERS * sizeof(struct host_text)];
 };
 
-/* What a column has in one record. */
+/* A field is what one record has in one column. */
 struct field {
 	const struct column *column;
 	const struct nlmsghdr *record;
-	/* The first of the column's type, or NULL. */
+	/* This is the record's first attribute of the column's type, or NULL. */
 	const struct nlattr *attr;
 };
 
 struct kind {
 	void (*format)(const struct field *field, struct cell *cell);
-	/* Without it, the member is the cell's text. */
+	/* If this is NULL, the JSON member is the cell's text. */
 	void (*print_json)(const struct field *field);
-	/* Without it, the attributes are compared as numbers. */
+	/* If this is NULL, the attributes are compared as numbers. */
 	int (*compare)(const struct nlattr *a, const struct nlattr *b);
-	/* Its cells are aligned to the right. */
+	/* Numeric cells are aligned to the right. */
 	bool numeric;
 };
 
-/* An array of them ends with one that has no key. */
+/* An array of columns ends with one that has no key. */
 struct column {
 	const char *key;
 	int type;
@@ -37,12 +37,12 @@ struct column {
 	int needs;
 	/* Rows are sorted by these columns, from the left. */
 	bool sorts;
-	/* Shown in capitals. By default it is the key. */
+	/* The heading is shown in capitals. By default it is the key. */
 	const char *heading;
 	enum { ONLY_JSON = 1, ONLY_TABLE } only;
 };
 
-/* In place of a column's type, for an attribute that not all records have. */
+/* Use this in place of a column's type, for an attribute that not all records have. */
 #define IF_ANY(type) type, .needs = type
 
 __printf(2, 3) void cell_add(struct cell *cell, const char *format, ...);

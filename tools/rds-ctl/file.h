@@ -7,7 +7,7 @@
 
 #include "common/util.h"
 
-/* Reads as much as fits, without a last newline. On a failure, @text is empty. */
+/* Reads as much as fits, and drops a final newline. On a failure, @text is empty. */
 __printf(3, 4) bool file_read(char *text, size_t size, const char *path_format, ...);
 
 #endif

@@ -34,7 +34,7 @@ bool findings_end(void)
 	return had_problem;
 }
 
-/* All is well with it, until it is blamed. */
+/* A new finding reports no problem until the caller marks it as one. */
 struct finding finding_new(const char *topic, const char *subject, const char *value,
 			   const char *detail, ...)
 {
@@ -70,7 +70,7 @@ static void print_json(const struct finding *finding)
 	json_close();
 }
 
-/* Interfaces and files have names that others chose. */
+/* The text is escaped, since the names of interfaces and files are untrusted. */
 static void print_text(FILE *stream, const struct finding *finding)
 {
 	fprintf(stream, "%-7s  %-7s  %s: %s (%s)\n", levels[finding->level], finding->topic,

@@ -11,21 +11,21 @@
 enum level {
 	LEVEL_OK,
 	LEVEL_WARNING,	/* RDS works, but perhaps not as was meant, or not after a reboot */
-	LEVEL_PROBLEM,	/* it does not */
+	LEVEL_PROBLEM,	/* RDS does not work */
 };
 
 struct finding {
 	enum level level;
 	const char *topic;
 	const char *subject;
-	/* The answer in one word, for scripts. */
+	/* This is the answer in one word, for scripts. */
 	const char *value;
 	char detail[REASON_SIZE];
 	char cure[REASON_SIZE];
 };
 
 void findings_begin(bool json);
-/* @stream gets them too, always as text. */
+/* Copies the findings to @stream as well, always as text. */
 void findings_copy_to(FILE *stream);
 /* Returns whether there was a problem. */
 bool findings_end(void);

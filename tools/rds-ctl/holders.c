@@ -9,11 +9,11 @@
 #include "file.h"
 #include "holders.h"
 
-/* One for each socket of any family in each process, sorted. */
+/* This sorted array has an entry for each socket, of any family, in each process. */
 static struct holder *all;
 static size_t count;
 
-/* The name may hold parentheses itself, but nothing after it does. */
+/* The process's name may hold parentheses itself, but nothing after it does. */
 static bool describe(struct holder *holder)
 {
 	char stat[128], *start, *end;
@@ -36,7 +36,7 @@ static bool is_socket(DIR *fds, const char *fd, uint64_t *inode)
 	       sscanf(target, "socket:[%" SCNu64, inode) == 1;
 }
 
-/* It may be another user's, or end at any time. */
+/* The process may be another user's, or may end at any time. */
 static void scan_process(pid_t pid)
 {
 	struct holder holder = { .pid = pid };
@@ -65,7 +65,9 @@ static int compare(const void *a, const void *b)
 {
 	const struct holder *x = a, *y = b;
 
-	return (x->inode > y->inode) - (x->inode < y->inode) ?: x->pid - y->pid;
+	if (x->inode != y->inode)
+		return x->inode > y->inode ? 1 : -1;
+	return x->pid - y->pid;
 }
 
 /* A process may have several descriptors for one socket. */

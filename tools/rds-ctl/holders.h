@@ -10,19 +10,19 @@
 struct holder {
 	uint64_t inode;
 	pid_t pid;
-	/* By a signal or a debugger. */
+	/* A signal or a debugger has stopped the process. */
 	bool stopped;
-	/* Any bytes, of the process's own choosing. */
+	/* The process chooses its name, which may hold any bytes. */
 	char name[16];
 };
 
-/* In order of pid. */
+/* The holders are sorted by pid. */
 struct holders {
 	const struct holder *each;
 	size_t count;
 };
 
-/* The first call reads /proc for all. */
+/* The first call reads /proc, and later ones use what it found. */
 struct holders holders_of(uint64_t inode);
 
 #endif

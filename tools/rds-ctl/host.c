@@ -10,7 +10,10 @@
 #define IPV6_BITS	128
 #define MAPPING_BITS	(IPV6_BITS - IPV4_BITS)
 
-/* Returns the bits of an address of its family. No names: a zone must not depend on DNS. */
+/*
+ * Returns the number of bits in an address of that family. Host names are refused, since a zone
+ * must not depend on DNS.
+ */
 static unsigned int parse_address(const char *what, const char *text, struct in6_addr *address)
 {
 	*address = (struct in6_addr){ .s6_addr = { [10] = 0xff, [11] = 0xff } };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* An address or a network, between its text and its attributes, in which IPv4 is mapped. */
+/* Converts an address or a network between text and attributes, in which IPv4 is mapped. */
 #ifndef RDS_CTL_HOST_H
 #define RDS_CTL_HOST_H
 

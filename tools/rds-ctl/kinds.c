@@ -11,7 +11,7 @@
 #include "netns.h"
 #include "table.h"
 
-/* Rounded down, in the largest unit of which there are two. */
+/* An age is rounded down, in the largest unit that gives at least 2. */
 struct short_text age_format(uint64_t ms)
 {
 	static const struct {
@@ -29,7 +29,7 @@ struct short_text age_format(uint64_t ms)
 	return age;
 }
 
-/* One that has gone is shown by its index. */
+/* An interface that has gone is shown by its index. */
 static struct short_text interface_format(const struct nlmsghdr *record, unsigned int index)
 {
 	struct short_text name;
@@ -150,7 +150,10 @@ static void format_size(const struct field *field, struct cell *cell)
 
 const struct kind kind_size = { format_size, print_number, .numeric = true };
 
-/* A look-up may cross the network, and thousands of rows may have one owner. */
+/*
+ * The last user is cached, since a look-up may cross the network, and thousands of rows may have
+ * one owner.
+ */
 static void format_user(const struct field *field, struct cell *cell)
 {
 	uid_t uid = attr_number(field->attr);

@@ -8,11 +8,11 @@
 
 extern const struct kind kind_name, kind_address, kind_interface, kind_user, kind_transport;
 extern const struct kind kind_number, kind_age, kind_link_state, kind_protocol, kind_cause;
-/* Absent: no limit. */
+/* A size that is absent means that there is no limit. */
 extern const struct kind kind_size;
-/* A string in JSON, since many parsers round numbers to 53 bits. */
+/* A token is a string in JSON, since many parsers round numbers to 53 bits. */
 extern const struct kind kind_token;
-/* True if the attribute is there; if it is not. */
+/* The first is true if the attribute is there, and the second if it is not. */
 extern const struct kind kind_present, kind_absent;
 extern const struct kind kind_access, kind_networks;
 

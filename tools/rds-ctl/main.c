@@ -107,7 +107,10 @@ static int run_listing(struct table (*command)(void), const struct options *opti
 	return EXIT_SUCCESS;
 }
 
-/* The others read /sys, which goes on showing the namespace in which it was mounted. */
+/*
+ * Runs check, qualify or monitor. Only monitor takes --netns: the others read /sys, which goes on
+ * showing the namespace in which it was mounted.
+ */
 static int run_report(int (*command)(bool json), const struct options *options)
 {
 	if (options->all_netns)

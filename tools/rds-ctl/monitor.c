@@ -24,11 +24,11 @@ struct monitor {
 	struct mnl_socket *sock;
 	bool json;
 	bool overflowed;
-	/* Some netlink family has gone, or news of that may have been lost. */
-	bool suspicious;
+	/* Some netlink family has been removed, and it may be that of RDS. */
+	bool family_removed;
 };
 
-/* As in RFC 3339, with milliseconds. */
+/* An event starts with the time, as in RFC 3339 and with milliseconds. */
 static void begin_event(const struct monitor *monitor, const char *event)
 {
 	char date[32], zone[8], stamp[64];
@@ -72,7 +72,7 @@ static void take_message(struct monitor *monitor, const struct nlmsghdr *message
 	const struct genlmsghdr *header = mnl_nlmsg_get_payload(message);
 
 	if (message->nlmsg_type == GENL_ID_CTRL) {
-		monitor->suspicious |= header->cmd == CTRL_CMD_DELFAMILY;
+		monitor->family_removed |= header->cmd == CTRL_CMD_DELFAMILY;
 		return;
 	}
 	/* Once the module has gone, its group's number may be given to another family. */
@@ -110,12 +110,12 @@ static bool catch_up(struct monitor *monitor)
 		;
 	if (monitor->overflowed)
 		announce(monitor, "lost", "events came faster than they were read; see `rds-ctl peer`");
-	if ((monitor->overflowed || monitor->suspicious) && kernel_has_gone()) {
+	if ((monitor->overflowed || monitor->family_removed) && kernel_has_gone()) {
 		announce(monitor, "unloaded", "the rds module has gone");
 		return false;
 	}
 	monitor->overflowed = false;
-	monitor->suspicious = false;
+	monitor->family_removed = false;
 	return true;
 }
 
@@ -130,10 +130,13 @@ static struct mnl_socket *subscribe(void)
 	struct mnl_socket *sock = kernel_open();
 	int fd = mnl_socket_get_fd(sock), bytes = QUEUE_BYTES;
 
-	/* Without CAP_NET_ADMIN, net.core.rmem_max is the most. */
+	/* Without CAP_NET_ADMIN, the buffer is limited to net.core.rmem_max. */
 	if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof(bytes)))
 		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof(bytes));
-	/* The controller's group has the controller's number. First, to miss no unload. */
+	/*
+	 * Join the controller's group first, so that no unload is missed. That group has the same
+	 * number as the controller.
+	 */
 	join(sock, GENL_ID_CTRL);
 	join(sock, kernel_group(RDS_GENL_PEERS));
 	return sock;
@@ -147,7 +150,7 @@ int monitor_command(bool json)
 	interrupts_catch();
 	monitor.sock = subscribe();
 	announce(&monitor, "started", "listening for changes of peers");
-	/* The deadline is for a signal that lands just before the wait. */
+	/* The wait has a deadline, in case a signal lands just before it. */
 	while (catch_up(&monitor) && !interrupts_seen())
 		wait_for(mnl_socket_get_fd(monitor.sock), POLLIN, deadline_after(SEC));
 	return EXIT_SUCCESS;

@@ -23,18 +23,21 @@
 
 #define NAMES "/run/netns/"
 
-/* A u32, an index into @all. The kernel's types count up from 1, so this is the highest. */
+/*
+ * This attribute is a u32 index into @all. It has the highest type, since the kernel's own types
+ * count up from 1.
+ */
 #define ATTR_NETNS ((uint16_t)NLA_TYPE_MASK)
 
 struct netns {
 	ino_t inode;
 	char *path;
-	/* Or NULL. */
+	/* This is the name that `ip netns` lists, or NULL. */
 	const char *name;
-	/* The lowest that has a thread in it, or 0. */
+	/* This is the lowest pid that has a thread in the namespace, or 0. */
 	pid_t pid;
 	char process[16];
-	/* Read only if it has records. */
+	/* The interfaces are read only if the namespace has records. */
 	struct if_nameindex *interfaces;
 };
 
@@ -101,12 +104,15 @@ static void take_path(struct netns *netns, char *path)
 	}
 }
 
-/* Those without a name come first, so that the host's own leads. */
+/* Namespaces without a name come first, so that the host's own leads. */
 static int compare(const void *a, const void *b)
 {
 	const struct netns *x = a, *y = b;
+	int order = strverscmp(x->name ?: "", y->name ?: "");
 
-	return strverscmp(x->name ?: "", y->name ?: "") ?: x->pid - y->pid;
+	if (order)
+		return order;
+	return x->pid - y->pid;
 }
 
 static void find_all(void)

@@ -9,11 +9,11 @@
 void netns_enter(const char *name);
 void netns_choose_all(void);
 
-/* It is kernel_dump(), over all the namespaces that were chosen. */
+/* This is like kernel_dump(), but covers all the namespaces that were chosen. */
 struct records netns_dump(uint8_t command, const char *what);
-/* Returns @columns, behind one that names a record's namespace. */
+/* Returns @columns, after a new first column that names a record's namespace. */
 const struct column *netns_add_column(const struct column *columns);
-/* It is if_indextoname(), in the namespace of @record. */
+/* This is like if_indextoname(), but looks in the namespace of @record. */
 bool netns_interface_name(const struct nlmsghdr *record, unsigned int index, char *name);
 
 #endif

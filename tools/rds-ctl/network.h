@@ -10,7 +10,7 @@ struct local {
 	union rds_address address;
 	char interface[IF_NAMESIZE];
 	bool running;
-	/* Or NULL. */
+	/* This is the RDMA port under the address, or NULL. */
 	const struct port *port;
 };
 
@@ -20,7 +20,7 @@ struct network {
 	size_t count;
 };
 
-/* It leaves out loopback addresses. */
+/* The result leaves out loopback addresses. */
 struct network network_read(void);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The commands. Each takes the words after its object, and all before it asks the kernel. */
+/* The commands. Each parses all the words after its object before it asks the kernel anything. */
 #ifndef RDS_CTL_OBJECTS_H
 #define RDS_CTL_OBJECTS_H
 

@@ -109,7 +109,7 @@ void peer_print_members(const struct nlmsghdr *peer)
 	table_print_members(columns, peer);
 }
 
-/* It starts with the words that choose this peer on a command line. */
+/* The line starts with the words that choose this peer on a command line. */
 void peer_print_change(const struct nlmsghdr *peer)
 {
 	const struct nlattr *state = record_find(peer, RDS_A_PEER_STATE);

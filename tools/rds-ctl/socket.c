@@ -171,7 +171,7 @@ static bool is_held_by(const struct nlmsghdr *sock, const void *pid)
 	return false;
 }
 
-/* Returns the pid, or 0. */
+/* Puts the words that choose sockets into @pattern. Returns the pid that they name, or 0. */
 static pid_t take_choice(struct nlmsghdr *pattern)
 {
 	pid_t pid = 0;

@@ -6,7 +6,7 @@
 #include "objects.h"
 #include "words.h"
 
-/* The kernel's IB_DEVICE_NAME_MAX. */
+/* This is the kernel's IB_DEVICE_NAME_MAX. */
 #define DEVICE_NAME_SIZE 64
 
 #define IF_SHARED .needs = RDS_A_SRQ_SIZE

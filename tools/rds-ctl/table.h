@@ -5,11 +5,11 @@
 
 #include "column.h"
 
-/* All zeroes for a command that shows nothing. */
+/* A command that shows nothing returns a table of all zeroes. */
 struct table {
 	const struct column *columns;
 	struct records rows;
-	/* If set, it says in the table what only some rows have, by note(). */
+	/* If this is set, it calls note() to print what only some rows have. */
 	void (*add_notes)(const struct nlmsghdr *row);
 };
 

@@ -9,7 +9,7 @@
 #include "common/parse.h"
 #include "words.h"
 
-/* The one above it means "no user". */
+/* The uid above this one means "no user". */
 #define MAX_UID (UINT32_MAX - 1)
 
 static char **next;
@@ -109,7 +109,7 @@ uint64_t word_size(const char *what)
 	return value;
 }
 
-/* For numbers that grant access, where reading 010 as 8 would let the wrong party in. */
+/* Use this for numbers that grant access, where reading 010 as 8 would let the wrong party in. */
 bool try_decimal(const char *text, uint64_t max, uint64_t *value)
 {
 	*value = strtoull(text, NULL, 10);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The words of a command, taken in turn. A bad one is fatal, with EXIT_USAGE. */
+/* Parses the words of a command in turn. A bad word is fatal, with EXIT_USAGE. */
 #ifndef RDS_CTL_WORDS_H
 #define RDS_CTL_WORDS_H
 

@@ -18,7 +18,7 @@ static const struct column columns[] = {
 	{}
 };
 
-/* It may be the default zone's. */
+/* Takes the name of a zone, which may be the default zone. */
 const char *word_zone(const char *what)
 {
 	const char *name = word_name(what, RDS_ZONE_NAME_SIZE);
@@ -40,7 +40,7 @@ static const char *word_own_zone(const char *what)
 	return name;
 }
 
-/* Without a name, all of them. */
+/* Without a name, this returns all the zones. */
 static struct records find_zones(const char *name)
 {
 	struct records zones = netns_dump(RDS_CMD_ZONE_GET, "zones");
@@ -50,7 +50,10 @@ static struct records find_zones(const char *name)
 	return zones;
 }
 
-/* Keeps the rows of the zone @name, if one is given. A typing error must not look idle. */
+/*
+ * Keeps the rows of the zone @name, if one is given. An unknown name is an error, or a mistyped one
+ * would look like an idle zone.
+ */
 void keep_zone(struct records *rows, int type, const char *name)
 {
 	if (name && !records_keep(rows, type, name) && strcmp(name, DEFAULT_ZONE))

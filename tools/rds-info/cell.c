@@ -6,7 +6,7 @@
 
 #include "cell.h"
 
-/* Sending, connecting, connected, error; from the lowest bit. */
+/* From the lowest bit, the flags are sending, connecting, connected and error. */
 #define FLAG_LETTERS	"scCE"
 
 /* Numbers are in the host's byte order, and not aligned. */

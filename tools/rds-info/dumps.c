@@ -6,7 +6,7 @@
 #include "dumps.h"
 #include "metrics.h"
 
-/* A metric whose value is an attribute's. */
+/* A figure is a metric that takes its value from an attribute. */
 struct figure {
 	int type;
 	struct metric metric;
@@ -134,7 +134,7 @@ static void label_address(struct labels *labels, const char *name, struct in6_ad
 	labels_add(labels, name, address_name(&address));
 }
 
-/* Set and not added, since a dump may repeat a record if the table changes under it. */
+/* The values are set and not added, since a dump may repeat a record if its table changes. */
 static void set_figures(const struct figure *figure, const struct nlmsghdr *record,
 			const struct labels *labels)
 {
@@ -187,7 +187,7 @@ static void collect_route(const struct nlmsghdr *record)
 	metric_set(&route_channels, &labels, record_number(record, RDS_A_PEER_CHANNELS));
 }
 
-/* Its route is no label, or each move would start its counters anew. */
+/* A channel's route is not a label, or each change of route would start its counters anew. */
 static void collect_channel(const struct nlmsghdr *record)
 {
 	struct labels labels = labels_of_peer(record);
@@ -198,7 +198,7 @@ static void collect_channel(const struct nlmsghdr *record)
 	set_figures(channel_figures, record, &labels);
 }
 
-/* Clients come and go on ports of chance, so a socket with nothing to tell gets no series. */
+/* Clients come and go on random ports, so a socket with nothing to report gets no series. */
 static void collect_socket(const struct nlmsghdr *record)
 {
 	bool congested = record_find(record, RDS_A_SOCKET_CONGESTED);

@@ -9,7 +9,7 @@
 #include "listing.h"
 #include "paths.h"
 
-/* Goes by the first column, which is the local address. */
+/* This looks at the first column, which is the local address. */
 static bool is_ipv6_entry(const struct section *section, const struct row *row)
 {
 	struct in6_addr local;
@@ -35,9 +35,9 @@ static void add_rows(struct listing *listing, const struct snapshot *snapshot,
 }
 
 /*
- * With IPv6 the rows come from that form alone wherever it says as much: the
- * stock module leaves unbound sockets, and the addresses of queued messages,
- * out of the other. A kernel without IPv6 has only the IPv4 form.
+ * With IPv6, the rows come from the IPv6 form alone, unless the IPv4 form has more fields. That is
+ * because the stock module leaves unbound sockets, and the addresses of queued messages, out of the
+ * IPv4 form. A kernel without IPv6 has only the IPv4 form.
  */
 static struct listing read_info(const struct section *section, int fd, bool with_ipv6)
 {

@@ -19,7 +19,7 @@
 
 static struct options options;
 
-/* Most hosts load one transport, so the other's absence is no news unless asked for. */
+/* Most hosts load one transport, so a missing one is mentioned only if sections were chosen. */
 static void explain_error(const struct listing *listing)
 {
 	const struct section *section = listing->section;
@@ -67,7 +67,9 @@ static void show_sections(void)
 	size_t count = 0;
 	int fd;
 
-	/* All before any output, so that a slow reader does not spread them in time. */
+	/*
+	 * Read every section before any output, so that a slow reader does not spread them in time.
+	 */
 	fd = socket_open(RDS_VIA_ANY);
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		if (options.chosen[i] || (!options.any_chosen && !sections[i].only_if_chosen))

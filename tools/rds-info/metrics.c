@@ -18,7 +18,7 @@ struct series {
 	uint64_t value;
 };
 
-/* Of tsearch(), by name and then by labels. */
+/* This is a tree for tsearch(), sorted by name and then by labels. */
 static void *tree;
 
 static __printf(2, 3) void append(struct labels *labels, const char *format, ...)
@@ -53,8 +53,11 @@ void labels_add_number(struct labels *labels, const char *name, unsigned int val
 static int compare(const void *left, const void *right)
 {
 	const struct series *a = left, *b = right;
+	int order = strcmp(a->metric.name, b->metric.name);
 
-	return strcmp(a->metric.name, b->metric.name) ?: strcmp(a->labels, b->labels);
+	if (order)
+		return order;
+	return strcmp(a->labels, b->labels);
 }
 
 static const char *copy_of(const char *text)
@@ -115,7 +118,7 @@ static void visit(const void *node, VISIT order, int depth)
 	static const char *heading = "";
 
 	(void)depth;
-	/* These two come in sorted order. */
+	/* twalk() makes these two kinds of visit in sorted order. */
 	if (order != postorder && order != leaf)
 		return;
 	if (strcmp(heading, series->metric.name))

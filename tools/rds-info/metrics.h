@@ -15,10 +15,10 @@
 struct metric {
 	const char *name;	/* after "rds_" */
 	const char *help;
-	bool in_milliseconds;	/* the values are given so, and printed as seconds */
+	bool in_milliseconds;	/* the values are given in ms, and printed as seconds */
 };
 
-/* Starts as all zeroes. */
+/* Initialise it to all zeroes. */
 struct labels {
 	char text[LABELS_SIZE];
 };
@@ -26,7 +26,10 @@ struct labels {
 void labels_add(struct labels *labels, const char *name, const char *value);
 void labels_add_number(struct labels *labels, const char *name, unsigned int value);
 
-/* @labels may be NULL. Values for the same series are summed; or one of them is kept. */
+/*
+ * @labels may be NULL. metric_add() sums the values that are given for one series, and metric_set()
+ * keeps one of them.
+ */
 void metric_add(const struct metric *metric, const struct labels *labels, uint64_t value);
 void metric_set(const struct metric *metric, const struct labels *labels, uint64_t value);
 void metrics_print(void);

@@ -141,7 +141,10 @@ static void collect(int fd)
 		dumps_collect();
 }
 
-/* A missing module is a result and no failure, or the collector would keep its last file. */
+/*
+ * A missing module is reported as a metric. After a failure, the collector would keep its last
+ * file.
+ */
 void prometheus_print(void)
 {
 	int fd = module_open(NULL);

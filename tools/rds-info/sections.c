@@ -126,7 +126,7 @@ const struct section sections[SECTION_COUNT] = {
 	{ 'p', "paths", "RDS Paths", .columns = path_columns, .only_if_chosen = true },
 };
 
-/* Returns NULL if none has that letter. */
+/* Returns NULL if no section has that letter. */
 const struct section *section_find(int letter)
 {
 	for (size_t i = 0; i < SECTION_COUNT; i++) {

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Holds every field that we know of, in any record. */
+/* This many bytes hold every field that we know of, in any record. */
 #define RECORD_ROOM	128
 #define SECTION_COUNT	9
 
@@ -35,7 +35,7 @@ struct section {
 	const char *title;
 	const char *module;	/* the transport that has these records, or NULL */
 	int options[FORMS];	/* 0 if there is no such form; the paths have neither */
-	bool ipv4_says_more;	/* so take IPv4 entries from that form in any case */
+	bool ipv4_says_more;	/* IPv4 entries are always taken from the IPv4 form */
 	const struct column *columns;
 	bool only_if_chosen;	/* the classic output does not have it */
 };
@@ -44,7 +44,7 @@ extern const struct section sections[SECTION_COUNT];
 
 const struct section *section_find(int letter);
 
-/* The body sees each as "column". */
+/* The loop's body has the variable "column". */
 #define for_each_column(section) \
 	for (const struct column *column = (section)->columns; column->key; column++)
 

@@ -54,8 +54,9 @@ static bool was_reloaded(const struct interval *interval)
 }
 
 /*
- * A transport's counters are listed only while it is loaded. Ours then carry on, so the change
- * of one that has just appeared is unknown. Stock's start again, so they can fall.
+ * A transport's counters are listed only while it is loaded. Ours keep their values over a reload,
+ * so the change of one that has just appeared is unknown. Stock's start again from 0, so they can
+ * fall.
  */
 static uint64_t change_of(const struct interval *interval, const struct counter *counter)
 {
@@ -101,7 +102,7 @@ static void print_table(const struct interval *interval)
 	print_changes(interval, print_row);
 }
 
-/* A string, as the values of -c are. */
+/* The number is printed as a string, as the values of -c are. */
 static void print_digits(const char *key, uint64_t number)
 {
 	char digits[sizeof("18446744073709551615")];
@@ -132,7 +133,10 @@ static void print_object(const struct interval *interval)
 	json_close();
 }
 
-/* Keeps to the beat, but skips those that were missed while stopped or blocked on output. */
+/*
+ * Returns when the next interval ends. Intervals that were missed, while this process was stopped
+ * or blocked on output, are skipped.
+ */
 static uint64_t next_beat(uint64_t first, uint64_t length)
 {
 	return first + ((clock_now() - first) / length + 1) * length;

@@ -62,7 +62,7 @@ static void abandon_probe(unsigned int turn)
 
 	if (!options.json)
 		notice("no reply to probe %u", probes[turn].number);
-	/* In this order, so that the new socket cannot get the old port. */
+	/* Open the new socket first, so that it cannot get the old one's port. */
 	open_socket(turn);
 	close(old);
 }
@@ -136,7 +136,7 @@ static bool all_answered(void)
 	return options.count && tally.replies.count == options.count;
 }
 
-/* When to send the next probe or, after the last one, to stop. */
+/* Returns when to send the next probe or, after the last one, when to stop. */
 static uint64_t next_step_at(void)
 {
 	const struct probe *probe = &probes[tally.sent % options.sockets];

@@ -12,7 +12,7 @@
 #define MAX_SOCKETS	32768
 #define MAX_SIZE	(1 << 20)
 #define DEFAULT_TIMEOUT	(3 * SEC)
-/* Those below are the kernel's own. */
+/* The ports below this one are the kernel's own. */
 #define FIRST_PORT	2
 
 enum { OPTION_HELP = 256, OPTION_JSON, OPTION_STRICT, OPTION_TRANSPORT };

@@ -14,7 +14,7 @@
 #include "probe.h"
 
 static const struct {
-	int status;		/* of the program; 1 is for errors */
+	int status;		/* the program's exit status; 1 is for errors */
 	const char *key;	/* in JSON */
 	const char *words;
 	const char *meaning;
@@ -87,7 +87,7 @@ static void ping(int fd)
 		record(&finding);
 		if (tally.probes == options->count)
 			break;
-		/* In this order, so that the new socket cannot get the old port. */
+		/* Open the new socket first, so that it cannot get the old one's port. */
 		fd = open_socket();
 		close(old);
 		if (!interrupts_seen())

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * An ordinary ping goes first, because two of the kernel's answers to a probe come from memory:
- * that the port is congested, and that the host is a stock one. The ping shows that the host is
- * still there. On a new link it also waits out the congestion map, which precedes its answer.
+ * An ordinary ping goes first, because this host's kernel gives two answers to a port probe from
+ * what it remembers: that the port is congested, and that the host is a stock one. The ping shows
+ * that the host is still there. On a new link it also waits for the congestion map, which comes
+ * before its answer.
  */
 #include <errno.h>
 
@@ -27,7 +28,7 @@ static bool is_answer(const struct exchange *exchange, const struct rds_event *e
 		!rds_address_port(&event->message.from));
 }
 
-/* Returns NULL if none comes in time. */
+/* Returns NULL if no answer comes in time. */
 static const struct rds_event *await_answer(struct exchange *exchange, enum rds_event_type type,
 					    uint64_t sent_at)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Finds out how a port is, and gives its socket nothing. */
+/* Finds out the state of a port, without delivering anything to its socket. */
 #ifndef PING_PROBE_H
 #define PING_PROBE_H
 
@@ -19,7 +19,7 @@ struct finding {
 	enum port_state state;
 	uint64_t round_trip;	/* of the last answer; not with PORT_HOST_DOWN */
 	uint32_t unread_ms;	/* with PORT_STUCK: the age of its oldest unread message */
-	bool was_congested;	/* with PORT_HOST_DOWN: so the host said before it fell silent */
+	bool was_congested;	/* with PORT_HOST_DOWN: the port was congested before the silence */
 };
 
 /*

@@ -18,7 +18,7 @@ static struct {
 	FILE *stream;
 	char *text;
 	size_t size;
-	/* The other host's, or NULL. */
+	/* This is the other host's file, or NULL. */
 	char *theirs;
 } files[ARCHIVE_FILES] = {
 	[ARCHIVE_REPORT] = { .name = "report.txt" },
@@ -34,7 +34,10 @@ static int archive_fd;
 void archive_open(const char *path)
 {
 	archive_path = path;
-	/* It holds lines of the kernel's log, which other users may not be allowed to read. */
+	/*
+	 * The archive holds lines of the kernel's log, which other users may not be allowed to
+	 * read.
+	 */
 	archive_fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (archive_fd < 0)
 		die("cannot make %s (%m): name a new file with `archive`", path);

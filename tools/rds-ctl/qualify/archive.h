@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The archive of a run. Its files gather in memory, and both hosts get those of both. */
+/* The archive of a run. Its files are gathered in memory, and each host gets the other's too. */
 #ifndef QUALIFY_ARCHIVE_H
 #define QUALIFY_ARCHIVE_H
 
@@ -7,7 +7,7 @@
 
 enum archive_file {
 	ARCHIVE_REPORT,
-	/* Each host has its own of the rest. */
+	/* Each host has its own version of the files below. */
 	ARCHIVE_SETTINGS,
 	ARCHIVE_BEFORE,
 	ARCHIVE_AFTER,
@@ -15,7 +15,7 @@ enum archive_file {
 	ARCHIVE_FILES
 };
 
-/* Makes @path at once, so that a bad one does not waste a run. It must not exist. */
+/* Creates @path at once, so that a bad path does not waste a run. The file must not exist. */
 void archive_open(const char *path);
 FILE *archive_stream(enum archive_file file);
 void archive_swap(void);

@@ -11,9 +11,12 @@
 #include "suite.h"
 
 #define BURST		32
-/* Odd, so that the slots have many alignments. */
+/* The size is odd, so that the slots have many alignments. */
 #define SLOT_SIZE	3001
-/* The first of these meets the adapter's refusal, and the others that of the other host's CPU. */
+/*
+ * In the first of these rounds the adapter refuses the key. In the others the transfers are carried
+ * in messages, so the other host's CPU refuses it.
+ */
 #define ROUNDS_IN_A_ROW	4
 
 #define SLOT_BIT(slot)	(UINT64_C(1) << (slot))

@@ -17,7 +17,7 @@ size_t block_choose(uint64_t number, unsigned int purpose, size_t limit)
 	return (mixed >> 32) % limit;
 }
 
-/* Each power of two, one byte less, one byte more, and then any size below it. */
+/* The sizes are each power of two, one byte less, one byte more, and then any size below it. */
 static size_t size_of(uint64_t number)
 {
 	size_t power = (size_t)1 << number * STRIDE % POWERS;
@@ -42,7 +42,7 @@ struct block block_of(const struct test *test, uint64_t number, size_t min, size
 	return (struct block){ number, test->buffer + offset_of(number, size, test->active), size };
 }
 
-/* With consecutive seeds, one block would be the next one shifted by a word. */
+/* The seeds are spread out. With consecutive ones, a block would be the next shifted by a word. */
 static struct pattern pattern_of(const struct block *block)
 {
 	return pattern_extended(block_choose(block->number, 'p', UINT32_MAX), block->size);

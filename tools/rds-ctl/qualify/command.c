@@ -77,7 +77,10 @@ static void take_words(void)
 	choose_addresses(local, peer);
 }
 
-/* The hosts may share a folder. tar would take what precedes a colon for a host's name. */
+/*
+ * Each host's archive has its own name, since they may share a folder. The name has no colon, since
+ * tar would take what precedes one for a host's name.
+ */
 static const char *name_archive(void)
 {
 	static char name[128];
@@ -135,7 +138,7 @@ static void record_end(void)
 		return;
 	has_recorded_end = true;
 	inventory_write_kernel_log(archive_stream(ARCHIVE_KERNEL_LOG));
-	/* Reading them is fatal if the module has been unloaded meanwhile. */
+	/* Reading the counters is fatal if the module has been unloaded meanwhile. */
 	if (module_loaded("rds"))
 		inventory_write_counters(archive_stream(ARCHIVE_AFTER));
 }
@@ -180,7 +183,8 @@ int qualify_command(bool json)
 {
 	take_words();
 	plan_describe_host();
-	archive = archive ?: name_archive();
+	if (!archive)
+		archive = name_archive();
 	archive_open(archive);
 	findings_begin(json);
 	findings_copy_to(archive_stream(ARCHIVE_REPORT));

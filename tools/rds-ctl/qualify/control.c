@@ -17,7 +17,7 @@
 #include "control.h"
 #include "plan.h"
 
-/* "RDSqual" and a version, which must change whenever a test does. */
+/* The greeting is "RDSqual" and a version, which must change whenever a test does. */
 #define GREETING	UINT64_C(0x5244537175616c03)
 #define MAX_TEXT	(16 << 20)
 #define REDIAL_DELAY	(200 * MSEC)
@@ -25,7 +25,7 @@
 
 enum { FRAME_VALUE = 1, FRAME_END };
 
-/* Big-endian. */
+/* The fields are big-endian. */
 struct frame {
 	uint64_t type;
 	uint64_t value;

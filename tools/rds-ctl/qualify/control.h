@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The reason with which a test dies if the other host has ended it first. */
+/* A test dies with this reason if the other host has ended it first. */
 #define CONTROL_ENDED "the other host has ended the test"
 
 void control_open(void);
@@ -21,13 +21,16 @@ uint64_t control_get(void);
 /* Both hosts call these at the same point, so each is also a barrier. */
 uint64_t control_swap(uint64_t value);
 uint64_t control_least(uint64_t value);
-/* Returns the other's text, to be freed. It has only printable ASCII and newlines. */
+/* Returns the other host's text, to be freed. It has only printable ASCII and newlines. */
 char *control_swap_text(const char *text);
 void control_swap_string(const char *ours, char *theirs, size_t size);
 
 /* Ends a test, and brings the hosts back in step if it failed half-way. */
 void control_end_test(void);
-/* Whether the other host has left the run, or has called that with nothing else unread. */
+/*
+ * Returns whether the other host has left the run, or has called control_end_test() and sent
+ * nothing else that is unread.
+ */
 bool control_peer_has_ended(void);
 /* Tells the other host at once that this one is leaving the run. */
 void control_leave(void);

@@ -48,7 +48,7 @@ static void write_file(FILE *out, const char *path)
 		inert_fprintf(out, "%s -> %s\n", path, text);
 }
 
-/* The pattern may have wildcards and braces. Of a link to a folder, the target is written. */
+/* The pattern may have wildcards and braces. For a link to a folder, this writes the target. */
 static __printf(2, 3) void write_files(FILE *out, const char *format, ...)
 {
 	char pattern[PATH_MAX];
@@ -153,7 +153,7 @@ static void write_interfaces(FILE *out)
 	write_files(out, "/sys/class/net/*/bonding/{mode,slaves,active_slave,xmit_hash_policy,miimon}");
 }
 
-/* The rest of the command line is nobody's business. */
+/* Only the kernel's parameters that bear on DMA are recorded, since the others may be private. */
 static void write_dma(FILE *out)
 {
 	char line[4096], *rest = line;

@@ -9,10 +9,12 @@
 void inventory_write_settings(FILE *out);
 void inventory_write_counters(FILE *out);
 void inventory_write_kernel_log(FILE *out);
-/* The lines of the log that report a warning, an oops or a DMA fault; -1 if it cannot be read. */
+/*
+ * Counts the log's lines about a warning, an oops or a DMA fault. Returns -1 if it is unreadable.
+ */
 int inventory_count_kernel_faults(void);
 
-/* What RoCE connections get on this host's port if they ask for none; 0 if that is unknown. */
+/* Returns the TOS that RoCE connections get by default on this host's port, or 0 if unknown. */
 uint8_t inventory_default_tos(void);
 
 #endif

@@ -33,7 +33,7 @@ static bool is_fault(const char *line)
 	return false;
 }
 
-/* Only at the start of a word, or "records" would be about RDS. */
+/* A topic must start a word, or "records" would count as a mention of RDS. */
 static bool mentions(const char *line, const char *topic)
 {
 	for (const char *at = line; *topic && (at = strcasestr(at, topic)); at++)

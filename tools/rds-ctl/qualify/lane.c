@@ -87,9 +87,10 @@ bool lane_is_shared(void)
 	return is_used_by_either(&lanes, plan.tos);
 }
 
-/* Lane 0 is never taken on RDMA, since any program may start to use it. The best stand-in is in
- * the class that lane 0 would get, which is often the only lossless one; the next best has its
- * service level.
+/*
+ * Lane 0 is never chosen on RDMA, since any program may start to use it. The best substitute is a
+ * lane in the traffic class that lane 0 would get, which is often the only lossless one. The next
+ * best is a lane with the same service level.
  */
 uint8_t lane_choose(void)
 {

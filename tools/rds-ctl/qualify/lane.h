@@ -12,15 +12,18 @@
 /* Both hosts call these two at the same point, with no socket of their own open. */
 uint8_t lane_choose(void);
 bool lane_is_shared(void);
-/* And this one, after a test has used the lane. It is false if either has no such link. */
+/*
+ * Both hosts call this too, after a test has used the lane. It returns false if either of them has
+ * no link with the extended protocol.
+ */
 bool lane_is_extended(void);
 
 void lane_reset(void);
-/* How many of its links to the peer have ended so far. */
+/* Returns how many of the lane's links to the peer have ended so far. */
 uint64_t lane_count_resets(void);
-/* How often its channels have changed their route so far. */
+/* Returns how often the lane's channels have changed their route so far. */
 uint64_t lane_count_moves(void);
-/* Whether the peer has a second route on the transport that is being tested. */
+/* Returns whether the peer has a second route on the transport that is being tested. */
 bool lane_has_other_route(void);
 
 #endif

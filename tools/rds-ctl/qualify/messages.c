@@ -10,10 +10,13 @@
 #include "lane.h"
 #include "suite.h"
 
-/* One of each power of two. */
+/* A round has one message for each power of two. */
 #define ROUND_MESSAGES		21
 #define RESET_ROUND_MESSAGES	64
-/* Long enough to tell any two apart, and short enough that many are under way at a reset. */
+/*
+ * These messages are long enough to tell any two apart, and short enough that many are under way at
+ * a reset.
+ */
 #define RESET_MIN_SIZE		8
 #define RESET_MAX_SIZE		(64 << 10)
 

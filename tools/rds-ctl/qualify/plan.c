@@ -13,7 +13,7 @@
 #include "plan.h"
 
 /* A dead link is noticed and replaced within about 10 s. */
-#define PATIENCE (30 * SEC)
+#define STEP_TIMEOUT (30 * SEC)
 
 struct plan plan;
 
@@ -119,8 +119,8 @@ void plan_agree(void)
 {
 	swap_descriptions();
 	plan.time = control_least(plan.time);
-	plan.patience = control_least(MIN(plan.wait, PATIENCE));
-	control_set_timeout(plan.time + 4 * PATIENCE);
+	plan.step_timeout = control_least(MIN(plan.wait, STEP_TIMEOUT));
+	control_set_timeout(plan.time + 4 * STEP_TIMEOUT);
 
 	print_host(plan.leads ? &plan.here : &plan.peer);
 	print_host(plan.leads ? &plan.peer : &plan.here);

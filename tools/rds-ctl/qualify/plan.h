@@ -14,27 +14,27 @@ struct host {
 	bool stock;
 	bool root;
 	bool software_adapter;
-	/* Its RDMA port, driver and firmware, for people. */
+	/* This names the host's RDMA port, driver and firmware, for people to read. */
 	char adapter[160];
 };
 
-/* It starts as this host's command line has it, and does not change after plan_agree(). */
+/* The plan starts from this host's command line, and does not change after plan_agree(). */
 struct plan {
 	struct host here;
 	struct host peer;
-	/* What is under this host's address. */
+	/* This has the interface and the RDMA port under this host's address. */
 	struct local local;
 	/* This host has the lower address, so it listens, and goes first. */
 	bool leads;
-	/* Of the control connection. */
+	/* This is the TCP port of the control connection. */
 	uint16_t port;
 	int tos;
 	/* The operator named the lane, and so allowed others on it to be disturbed. */
 	bool tos_given;
-	/* In nanoseconds: for all the tests; for the peer to start; for one message or status. */
-	uint64_t time;
-	uint64_t wait;
-	uint64_t patience;
+	/* These times are in nanoseconds. */
+	uint64_t time;		/* for all the tests */
+	uint64_t wait;		/* for the peer to start */
+	uint64_t step_timeout;	/* for one message or status */
 };
 
 extern struct plan plan;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Other programs, run without a shell, since their arguments hold names that others chose. */
+/* Runs other programs. No shell is used, since their arguments hold untrusted names. */
 #ifndef QUALIFY_PROGRAM_H
 #define QUALIFY_PROGRAM_H
 

@@ -13,7 +13,7 @@
 #include "suite.h"
 
 #define DEPTH		16
-/* Of many packets, so that a release is likely to come in the middle of one. */
+/* A WRITE takes many packets, so that a release is likely to come in the middle of one. */
 #define WRITE_SIZE	(64 << 10)
 #define MAX_DELAY_US	2000
 #define ROUNDS_IN_A_ROW	16
@@ -31,7 +31,7 @@ static bool is_refused(struct test *test)
 /* The owner is told to go ahead once the queue is full and a WRITE of it has succeeded. */
 static void flood(struct test *test, const struct rds_transfer *transfer)
 {
-	uint64_t deadline = deadline_after(plan.patience);
+	uint64_t deadline = deadline_after(plan.step_timeout);
 	struct rds_extras extras = { .transfer = transfer };
 	unsigned int pending = 0;
 	bool refused = false;

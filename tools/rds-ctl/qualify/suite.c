@@ -23,7 +23,7 @@
 #define NEEDS_KEYS	0x1
 #define BREAKS_LINK	0x2
 #define NEEDS_ROOT	0x4
-/* Its transfers must survive the link, which they do only in the extended protocol. */
+/* The test's transfers must survive a reset, which they do only in the extended protocol. */
 #define NEEDS_REPLAY	0x8
 
 static const struct entry {
@@ -31,7 +31,7 @@ static const struct entry {
 	const char *name;
 	void (*active)(struct test *test);
 	void (*passive)(struct test *test);
-	/* Its share of the time. */
+	/* This sets the test's share of the time. */
 	unsigned int weight;
 	unsigned int flags;
 } entries[] = {
@@ -62,10 +62,13 @@ struct outcome {
 	struct summary summary;
 };
 
-/* The child writes it, in shared memory. */
+/* The child writes its outcome here, in shared memory. */
 static struct outcome *outcome;
 
-/* The test whose outcome here is not printed yet, or NULL; and the host with its active part. */
+/*
+ * These are the test whose outcome on this host is not printed yet, or NULL, and the host that has
+ * its active part.
+ */
 static const struct entry *unreported;
 static const struct host *unreported_from;
 
@@ -117,8 +120,8 @@ static void run_part(const struct entry *entry, bool active, uint64_t time)
 	if (pidfd < 0)
 		die("cannot start a test: %m");
 
-	/* One that is stuck in the kernel cannot be reaped. */
-	if (!wait_for(pidfd, POLLIN, deadline_after(time + 3 * plan.patience))) {
+	/* The wait has a deadline, since a child that is stuck in the kernel cannot be reaped. */
+	if (!wait_for(pidfd, POLLIN, deadline_after(time + 3 * plan.step_timeout))) {
 		fail_part("the test hung, and was killed");
 		kill(pid, SIGKILL);
 	} else if (waitpid(pid, &status, 0) == pid && WIFSIGNALED(status)) {

@@ -13,10 +13,10 @@ struct tally {
 
 /* Prints a finding for each test in each direction. */
 void suite_run(struct tally *tally);
-/* If that has died, prints how the running test ended on this host, and counts a failure. */
+/* If suite_run() has died, this prints how its test ended on this host, and counts a failure. */
 void suite_end_early(struct tally *tally);
 
-/* The active and the passive part of each. */
+/* These are the active and the passive part of each test. */
 void messages_send(struct test *test);
 void messages_receive(struct test *test);
 void resets_send(struct test *test);

@@ -18,22 +18,22 @@
 #define MEMORY_SIZE	(GUARD_SIZE + ALIGNMENT + MAX_SIZE + GUARD_SIZE)
 #define ACCESS		(RDS_ACCESS_READ | RDS_ACCESS_WRITE)
 #define INBOX_BATCH	8
-/* How soon a part that waits notices that the other has failed. */
+/* A part that waits notices within this time that the other has failed. */
 #define PEER_CHECK_TIME	(100 * MSEC)
 #define USUAL_CARRY_MS	5000
 
 #define HELLO		UINT64_MAX
 #define GOODBYE		(UINT64_MAX - 1)
 
-/* Returns the longest message. Only root can have a buffer for the longest of all. */
+/* Returns the largest size of a message. Only root can get a send buffer for the full MAX_SIZE. */
 static size_t prepare_sending(int fd)
 {
-	struct timeval patience = { .tv_sec = plan.patience / SEC };
+	struct timeval timeout = { .tv_sec = plan.step_timeout / SEC };
 	socklen_t length = sizeof(int);
 	int size = MAX_SIZE;
 
 	setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size));
-	if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+	if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) ||
 	    getsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, &length))
 		die("cannot set up the socket: %m");
 	return MIN(size / 2, MAX_SIZE);
@@ -128,14 +128,14 @@ static bool is_stray(const struct test *test, const struct rds_event *event)
 static const struct rds_event *await_event(struct test *test, enum rds_event_type type)
 {
 	const char *what = type == RDS_EVENT_MESSAGE ? "message" : "status";
-	uint64_t deadline = deadline_after(plan.patience);
+	uint64_t deadline = deadline_after(plan.step_timeout);
 	const struct rds_event *event;
 
 	while (!(event = rds_next_event(test->inbox, MSG_DONTWAIT)) || is_stray(test, event)) {
 		if (!event && errno != EAGAIN)
 			die("cannot receive: %s", rds_strerror(errno));
 		if (clock_now() >= deadline)
-			die("no %s came for %" PRIu64 " s", what, plan.patience / SEC);
+			die("no %s came for %" PRIu64 " s", what, plan.step_timeout / SEC);
 		if (!event && !wait_for(test->fd, POLLIN, deadline_after(PEER_CHECK_TIME)) &&
 		    control_peer_has_ended())
 			die(CONTROL_ENDED);

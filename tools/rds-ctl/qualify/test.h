@@ -14,11 +14,11 @@
 
 /* The longest message, transfer and classic registration. */
 #define MAX_SIZE	(1 << 20)
-/* The usual page. Both hosts must make the same choices, whatever their pages are. */
+/* This is the usual page size. Both hosts must make the same choices, whatever their own is. */
 #define ALIGNMENT	4096
 #define GUARD_SIZE	(2 * ALIGNMENT)
 
-/* What the active part has to say if both pass. */
+/* This is printed if both parts pass. The active part fills it in. */
 struct summary {
 	char value[32];
 	char detail[REASON_SIZE];
@@ -29,30 +29,33 @@ struct test {
 	int fd;
 	struct rds_inbox *inbox;
 	union rds_address peer;
-	/* The lesser of the two hosts' limits. */
+	/* This is the lower of the two hosts' limits. */
 	size_t max_message;
 	size_t max_window;
-	/* Aligned. It has room for MAX_SIZE bytes at any offset below ALIGNMENT, and for guards. */
+	/*
+	 * The buffer is aligned, and has room for MAX_SIZE bytes at any offset below ALIGNMENT, and
+	 * for guards.
+	 */
 	uint8_t *buffer;
-	/* Of all that, once a window has been bound. */
+	/* This region covers the whole buffer, once a window has been bound. */
 	uint64_t region;
-	/* No round starts after it. */
+	/* No round starts after this time. */
 	uint64_t deadline;
-	/* Those that have started. */
+	/* This counts the rounds that have started. */
 	uint64_t rounds;
 	struct summary *summary;
 };
 
 void test_open(struct test *test, uint64_t time);
 void test_close(struct test *test);
-/* The active part decides for both. There is always a first round. */
+/* Returns whether to run another round, which the active part decides. The first always runs. */
 bool test_next_round(struct test *test);
 void test_await_posting(const struct test *test);
 __printf(2, 3) void test_summarize(struct test *test, const char *format, ...);
 
 void test_send(struct test *test, const void *data, size_t size, const struct rds_extras *extras);
 const struct rds_message_event *test_receive(struct test *test);
-/* A message that has only a number. @transfer may be NULL. */
+/* Sends a message that holds only @number. @transfer may be NULL. */
 void test_send_number(struct test *test, uint64_t number, const struct rds_transfer *transfer);
 uint64_t test_receive_number(struct test *test);
 void test_expect_number(struct test *test, uint64_t number);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Figures for the report. None is too slow to pass. The control connection stays quiet meanwhile,
- * so the end of a series of messages is marked by an empty one.
+/*
+ * These tests measure times for the report, and never fail for being slow. The control connection
+ * stays quiet meanwhile, so an empty message marks the end of a series.
  */
 #include <stdio.h>
 #include <sys/param.h>
@@ -31,7 +32,7 @@ void time_binds(struct test *test)
 	static struct latency binds, unbinds;
 	uint64_t start, bound, cookie;
 
-	/* The first one also pins the region. */
+	/* The first bind is not timed, since it also pins the region. */
 	test_unbind(test, test_bind(test, test->buffer, BIND_SIZE));
 	do {
 		start = clock_now();

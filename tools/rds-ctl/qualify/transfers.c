@@ -9,7 +9,7 @@
 #include "control.h"
 #include "suite.h"
 
-/* More than fit in one work request. */
+/* This is more segments than fit in one work request. */
 #define MAX_SEGMENTS 40
 
 static const char *name_of(enum rds_op op)
@@ -108,7 +108,10 @@ static void serve(struct test *test, enum rds_op op)
 
 		control_put(cookie);
 		test_expect_number(test, block.number);
-		/* The message promises the data, and the release must not undo it. */
+		/*
+		 * The message means that the data has arrived, and releasing the key must not undo
+		 * that.
+		 */
 		check(&block, op);
 		if (!classic)
 			test_unbind(test, cookie);
