@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The time for which this host was busy. If it counts instructions, those are its unit. */
+/* Reads this host's busy time. On a guest that counts instructions, a nanosecond is one of them. */
 #ifndef BENCH_CLOCK_H
 #define BENCH_CLOCK_H
 

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The time for which guests were busy. If they count instructions, those are its unit."""
+"""Reads the guests' busy time. On guests that count instructions, a nanosecond is one of them."""
 
 from vm.pair import Pair
 
-# In /proc/stat, which has the only account of idle time that every kernel shows.
+# The unit of /proc/stat, which has the only account of idle time that every kernel shows.
 TICK_NS = 10**7
 
 
 def busy_time(pair: Pair) -> int:
-    """In nanoseconds, of both together, interrupts included. It is right to a tick."""
+    """The sum for both guests, in nanoseconds, with interrupts. It is accurate to a tick."""
     pair.require("read its clock",
                  "awk '/^now at/ { print $3; nextfile } /^cpu / { print $5 + $6; nextfile }' "
                  "/proc/timer_list /proc/stat", pair.guests)

@@ -33,12 +33,12 @@
 #define ABSENT 1000
 #define ADDRESSES_OF_B 128
 
-/* Those whom host a asks. */
+/* The peers and ports that host a sends requests to. */
 struct crowd {
 	unsigned int first;
 	unsigned int peers;
 	unsigned int ports;
-	struct sock *socks;	/* its own, one for each address and port */
+	struct sock *socks;	/* host a's, one for each local address and port */
 };
 
 static char message[256];
@@ -52,12 +52,12 @@ static union addr peer_addr(unsigned int peer, unsigned int port)
 	return addr;
 }
 
-static struct sock open_on_a(unsigned int home)
+static struct sock open_on_a(unsigned int local)
 {
 	union addr addr = addr_parse("198.19.255.1", 0);
 	struct sock sock;
 
-	addr.v4.sin_addr.s_addr = htonl(ntohl(addr.v4.sin_addr.s_addr) + home);
+	addr.v4.sin_addr.s_addr = htonl(ntohl(addr.v4.sin_addr.s_addr) + local);
 	sock = sock_open_on(transport, addr);
 	set_timeout(sock.fd, SO_RCVTIMEO, 60000);
 	return sock;
@@ -98,9 +98,9 @@ static void echo(unsigned int peers, unsigned int ports)
 
 static struct sock *sock_of_trip(const struct crowd *crowd, unsigned int trip)
 {
-	unsigned int home = trip % crowd->peers / ADDRESSES_OF_B;
+	unsigned int local = trip % crowd->peers / ADDRESSES_OF_B;
 
-	return &crowd->socks[home * crowd->ports + trip % crowd->ports];
+	return &crowd->socks[local * crowd->ports + trip % crowd->ports];
 }
 
 /* Makes the round trips from number @start to just before @end, all at once. */

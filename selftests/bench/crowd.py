@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Runs crowd.c, which has the meaning of its arguments."""
+"""Runs crowd.c, whose opening comment explains the arguments."""
 
 from dataclasses import dataclass
 from math import ceil
@@ -13,7 +13,7 @@ MANY_FILES = "ulimit -n 4096"
 
 
 def add_addresses(pair: Pair, peers: int) -> None:
-    of_a = [f"255.{home + 1}" for home in range(ceil(peers / ADDRESSES_OF_B))]
+    of_a = [f"255.{local + 1}" for local in range(ceil(peers / ADDRESSES_OF_B))]
     of_b = [f"0.{number + 1}" for number in range(min(peers, ADDRESSES_OF_B))]
     for guest, hosts in ((pair.a, of_a), (pair.b, of_b)):
         lines = "".join(f"address add 198.19.{host}/16 dev $RDS_IFACE\n" for host in hosts)
@@ -28,7 +28,7 @@ class Crowd:
 
     def serve(self, pair: Pair) -> None:
         pair.sweep()
-        # The last server holds the ports until it has quite gone.
+        # The previous server holds the ports until it has fully exited.
         pair.require("start its server",
                      f"while pgrep -xr DRS crowd >/dev/null; do sleep 0.1; done; {MANY_FILES}\n"
                      f"{PROGRAM} echo {self.transport} {self.peers} {self.ports}", [pair.b])

@@ -1,5 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Takes samples in turns: of figures by the clock, or of instructions."""
+"""Measures each row with each contender, either by the clock or in instructions.
+
+By the clock, a round runs every row with every contender, and the next round reverses the order of
+the contenders. The host's speed drifts, so only figures from one run are comparable.
+
+In instructions, the guests run under QEMU's -icount shift=0, where their clocks advance a
+nanosecond for each instruction. A row's cost is the guests' busy time, less that of a run that
+sends nothing, divided by the units completed. This has two limits:
+
+- Idle time is known only in ticks, so each reading is off by up to 10 million instructions.
+- Messages that are still queued at the end are paid for but not counted. That counts against our
+  modules when stock sends them small messages, since our receive buffer is the larger.
+
+Rates from guests that count instructions mean nothing, and are not shown.
+"""
 
 import re
 from collections import defaultdict, deque
@@ -19,7 +33,7 @@ from .workloads import PINGS, ROWS, Work, Workload, qperf_command, serve_qperf
 # The modules of guests a and b. Raw runs with whichever are loaded.
 MODULES = {"ours": ("ours", "ours"), "stock": ("stock", "stock"),
            "ours+stock": ("ours", "stock"), "stock+ours": ("stock", "ours")}
-# Those that are compared follow each other, since the host's speed drifts.
+# Contenders that are compared run one after the other, since the host's speed drifts.
 CONTENDERS = ("raw", *MODULES)
 MIXED = ("ours+stock", "stock+ours")
 # qperf sometimes dials before its own server listens: by rdma_cm for a raw
@@ -37,7 +51,7 @@ Samples = defaultdict[tuple[str, str], list[float | None]]
 @dataclass(frozen=True)
 class Plan:
     rows: Sequence[str]
-    # Those of them that also run with a stock peer.
+    # The rows that also run with a stock peer.
     mixed_rows: Sequence[str]
     keys: bool
     contenders: Sequence[str]
@@ -46,7 +60,7 @@ class Plan:
     counting: bool
 
     def turns(self) -> list[str]:
-        """There and back, so that a drift in the host's speed favours nobody."""
+        """The order of the contenders. Each round reverses it, so that drift favours nobody."""
         busy = [name for name in self.contenders if self.rows_of(name) or self.has_keys(name)]
         return [name for number in range(self.rounds) for name in busy[::-1 if number % 2 else 1]]
 
@@ -77,7 +91,7 @@ def cost_of_measuring(pair: Pair) -> int:
 
 
 def connect(pair: Pair, rows: Iterable[str]) -> None:
-    """That is no part of any row."""
+    """Brings the links up beforehand, so that no row pays for connecting."""
     for transport in sorted({(ROWS | PINGS)[row].rds.transport for row in rows}):
         tools.ping(pair, 1, tools.SERVER[transport])
 
@@ -114,7 +128,7 @@ class Bench:
         return work
 
     def attempt(self, contender: str, what: str, run: Callable[[], T]) -> T | None:
-        """A run between two of ours must succeed. Another's failure costs only that sample."""
+        """A failure between two of our hosts fails the benchmark. Any other loses one sample."""
         try:
             return redialling(run)
         except tools.CommandFailed as failure:

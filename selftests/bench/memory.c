@@ -2,10 +2,16 @@
 /*
  * memory TRANSPORT:WAY:SIZE...
  *
- * Repeats one way of making and releasing a key of SIZE bytes, or of finding one
- * among SIZE windows. For each argument it prints the argument, the nanoseconds
- * that one repetition took, and those of them for which the host was not idle.
- * docs/performance.md has the method.
+ * Repeats one way of making and releasing a key of SIZE bytes, or of finding one among SIZE
+ * windows. For each argument it prints the argument, the nanoseconds that one repetition took, and
+ * how many of those the host was busy. It uses one socket and 64 MiB of ordinary pages, with no
+ * traffic to another host. The ways are:
+ *
+ *   uncached   RDS_GET_MR and RDS_FREE_MR, with the pin cache off
+ *   miss, hit  the same with the cache on; the counters must show that each one missed or hit
+ *   window     a bind and an unbind
+ *   mapped     for stock: what RDS_CMSG_RDMA_MAP and RDS_FREE_MR add to a message to itself
+ *   lookup     one range of an RDS_SYNC, on a window chosen at random
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,7 +28,7 @@
 #include "lib/window.h"
 
 #define CACHE_KIB "/proc/sys/net/rds/pin_cache_kib"
-/* Twice the default of that, so that a buffer has left the cache before its next turn. */
+/* Twice the pin cache's default size, so that a buffer has left the cache before it is reused. */
 #define POOL (64 * MIB)
 #define BLOCK (8 * KIB)
 #define SYNC_CALLS 32
@@ -30,7 +36,7 @@
 struct job {
 	struct sock sock;
 	size_t size;
-	/* The buffers take turns within this much of the pool. */
+	/* Buffers are taken round robin from this many bytes of the pool. */
 	size_t span;
 	size_t offset;
 	uint64_t region;
@@ -155,7 +161,7 @@ static void map_and_release(struct job *job)
 	must(region_free(&job->sock, cookie, 0));
 }
 
-/* Stock registers only in a message. This is what that adds to one for the socket itself. */
+/* Stock registers only in a message, so subtract the cost of the same message without a key. */
 static struct cost mapped(struct job *job)
 {
 	struct cost plain;

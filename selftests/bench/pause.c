@@ -101,7 +101,7 @@ static void measure_pause(const struct fault *fault)
 	sock_close(&sock);
 }
 
-/* That is the first answer from a host that was never met, and includes ARP. */
+/* Times the first answer from a new peer, which includes ARP. */
 static void measure_first_contact(int transport)
 {
 	struct sock sock;
@@ -143,7 +143,10 @@ int main(int argc, char **argv)
 		measure_pause(fault_named(argv[1]));
 	partner_leave();
 
-	/* Stock can hang or crash when its device goes. So nothing is undone, and it boots anew. */
+	/*
+	 * Stock can hang or crash when its device goes. So nothing is undone, and the guests
+	 * reboot.
+	 */
 	fflush(stdout);
 	if (is_stock(this_side()))
 		_exit(0);

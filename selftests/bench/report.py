@@ -69,7 +69,7 @@ class Section:
 
     @contextmanager
     def surviving(self, kind: type[Exception] = Exception) -> Iterator[None]:
-        """Such an error ends the block and fails the run, but the run goes on."""
+        """An error of the given kind ends the block and fails the run, which still goes on."""
         try:
             yield
         except kind as error:

@@ -16,7 +16,7 @@
 
 #include "lib/case.h"
 
-/* Once it is full, samples are dropped. */
+/* The size of perf's ring. Once the ring is full, samples are dropped. */
 #define BUFFER (32 << 20)
 
 static int start_sampling(unsigned long period)
@@ -43,7 +43,7 @@ int main(int argc, char **argv)
 		fail("usage: sampler NANOSECONDS FIFO");
 	event = start_sampling(strtoul(argv[1], NULL, 0));
 	must(daemon(1, 1));
-	/* Only now, since a child does not inherit such a mapping. */
+	/* Map the ring after the fork, since a child does not inherit such a mapping. */
 	ring = mmap(NULL, getpagesize() + BUFFER, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
 	fifo = fopen(argv[2], "w");
 	if (ring == MAP_FAILED || !fifo)

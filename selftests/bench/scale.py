@@ -17,10 +17,10 @@ from .crowd import Crowd, add_addresses, calls
 from .report import Section
 
 ROUND_TRIPS, IN_FLIGHT, CALLS = 10000, 25, 101
-# Stock takes all of a guest's memory at some 130.
+# Stock uses up a guest's memory at about 130 peers.
 MOST_STOCK_PEERS = 25
 MOST_KIB_A_PEER = 512
-# The growth that still counts as none. Runs differ by a few percent.
+# Growth up to this factor counts as none, since runs differ by a few percent.
 FLAT = 1.1
 CONTENDERS = (("ours", "RDMA"), ("ours", "TCP"), ("stock", "RDMA"))
 
@@ -58,7 +58,7 @@ def round_trip(pair: Pair, crowd: Crowd) -> float:
 
 
 def measure(pair: Pair, modules: str, transport: str) -> Iterator[tuple[Key, float]]:
-    # Before the load, so that whatever the modules set aside is charged to the peers.
+    # Read this before the modules are loaded, so that all they allocate is charged to the peers.
     pair.unload(pair.guests)
     unused = number(pair, USED_KIB)
     pair.load((modules, modules))

@@ -3,7 +3,8 @@
 
 A link has one receiver and one sender at a time. The profile gives the instructions that those
 take for a block. Guests with many CPUs then show what part of the blocks the busiest link gets,
-and which locks are taken for how many.
+and which locks are taken for how many. The locks need the checking kernel, which is too slow to
+keep all channels busy, and so opens fewer.
 """
 
 import json
@@ -25,8 +26,9 @@ from .workloads import AS_USER, Work
 PROGRAM = f"{AS_USER} $RDS_SELFTESTS/bench/blocks"
 SERVER = tools.SERVER["RDMA"]
 CPUS, PROCESSES = 16, 64
-# For each process.
-PROFILED_BLOCKS, WARMING_BLOCKS, TRACED_BLOCKS = 60, 30, 10
+# For each process. A peer gains a channel every 0.3 s, so spreading takes some 5 s.
+PROFILED_BLOCKS, SPREADING_BLOCKS, COUNTED_BLOCKS = 60, 500, 100
+WARMING_BLOCKS, TRACED_BLOCKS = 30, 10
 MOST_INSTRUCTIONS, MOST_SHARE = 500, 1 / 8
 LISTED_LOCKS = 8
 
@@ -72,6 +74,15 @@ def sent_by_channel(pair: Pair) -> Counter[int]:
     return Counter({row["channel"]: row["tx_messages"] for row in rows})
 
 
+def spread(pair: Pair) -> Counter[int]:
+    """The blocks of each channel, once the peer has opened all that it will."""
+    Blocks(0).start_server(pair)
+    Blocks(SPREADING_BLOCKS).run(pair)
+    before = sent_by_channel(pair)
+    Blocks(COUNTED_BLOCKS).run(pair)
+    return sent_by_channel(pair) - before
+
+
 def saved(pair: Pair, file: str) -> dict[str, str]:
     pair.require(f"save {file}", saving(file, "text"), pair.guests)
     return {side: (pair.results / f"text-{side}").read_text() for side in "ab"}
@@ -91,8 +102,9 @@ def our_classes(pair: Pair) -> set[str]:
     lasting = {lockstat.bare(name) for text in saved(pair, "/proc/lock_stat").values()
                for name in lockstat.classes(text)}
     pair.load(("ours", "ours"))
+    # Lockdep also tracks work items and timers, which are no locks.
     return {name for name in taken
-            if (name not in lasting or FOR_US.search(name)) and not name.startswith("(")}
+            if (name not in lasting or FOR_US.search(name)) and not name.startswith(("(", "&("))}
 
 
 def trace(pair: Pair) -> tuple[Counter[int], dict[str, str]]:
@@ -124,9 +136,12 @@ def serial(rig: Rig, section: Section) -> None:
     with rig.pair(counting=True) as pair:
         costs = instructions(pair)
     section.note("ours", "one link", str(costs))
-    with rig.pair(counting=True, kernel="debug", cpus=CPUS) as pair:
-        blocks, traces = trace(pair)
+    with rig.pair(counting=True, cpus=CPUS) as pair:
+        blocks = spread(pair)
     share = max(blocks.values()) / blocks.total()
+    section.note("ours", "blocks by channel", str(sorted(blocks.values())))
+    with rig.pair(counting=True, kernel="debug", cpus=CPUS) as pair:
+        traced, traces = trace(pair)
     section.show([
         markdown.table(
             f"Instructions for each 8 KiB block of {PROCESSES} processes. With {CPUS} CPUs they "
@@ -136,6 +151,9 @@ def serial(rig: Rig, section: Section) -> None:
                 markdown.judged(f"at most {MOST_INSTRUCTIONS}", cost * share <= MOST_INSTRUCTIONS)]
                for name, cost in costs.items())]),
         markdown.table(
-            "Our locks in that traffic, by address, on the checking kernel.",
+            "Our locks in that traffic, by address, on the checking kernel. That used "
+            f"{len(traced)} channels, and the busiest had "
+            f"{max(traced.values()) / traced.total():.1%} of the blocks. A per-CPU semaphore, such "
+            "as `removal_sem`, shows as one lock, though each reader writes only its CPU's count.",
             [["Class", "Guest", "Taken a block", "Locks", "The busiest one's share", "Target"],
              *lock_lines(traces)], words=2)])

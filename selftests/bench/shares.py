@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Where the instructions go.
+"""Sorts the profile's samples by the layer that ran them.
 
-A sample belongs to the innermost function that has an owner. So a copy or an allocation
-counts for whoever asked for it.
+A sample belongs to the innermost function that is known to be part of a layer. So a copy or an
+allocation counts for the layer that asked for it.
 """
 
 import re

@@ -38,7 +38,7 @@ def lead(bench: Bench, row: str, match: Match) -> float | None:
 
 
 def target_of(plan: Plan, row: str, match: Match) -> float | None:
-    """With a stock peer instructions are judged, since the clock cannot settle so little."""
+    """With a stock peer the target is in instructions, since the clock is too noisy for it."""
     if row in PINGS:
         return PING_LEAD
     targets = ROWS[row].targets
@@ -105,7 +105,7 @@ def traffic(bench: Bench) -> dict[str, list[list[str]]]:
     return {
         what: comparison(bench, [row for row in plan.rows if row in ROWS],
                          [("ours", "stock"), ("ours", "raw")]),
-        "The same with a stock peer. Guest a, which sends or lends, is named first":
+        "The same with a stock peer. Guest a, which sends or owns the key, is named first":
             comparison(bench, mixed, [(name, "stock") for name in MIXED]),
         "A ping's p99 in microseconds, beside a stream of 64 KiB messages to another port":
             ping_lines(bench)}

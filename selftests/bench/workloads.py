@@ -14,8 +14,12 @@ TRAFFIC = "$RDS_SELFTESTS/bench/traffic"
 QPERF_PORT = 19765
 QPERF_FIGURE = re.compile(r"\s*(\w+)\s*=\s*(\d+(?:\.\d+)?)(?: |$)")
 KIB = 1024
-# A second holds so few transfers that starting rds-stress would show in the instructions of each.
-LENDING_STRETCH = 2
+# When instructions are counted, the rows of blocks run this many times as long. A second has so few
+# transfers that starting rds-stress would show in the cost of each.
+BLOCK_TIME_FACTOR = 2
+# The rows of round trips run this many times as long. Busy time is known only in ticks of 10 ms,
+# and a second of round trips keeps the guests busy for only about twenty ticks.
+ROUND_TRIP_TIME_FACTOR = 5
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Work:
 
     count: float
     figure: float
-    # Of the stream beside a ping, since a slow one would flatter the ping.
+    # The rate of the stream beside a ping, since a slow stream would flatter the ping.
     stream_rate: float | None = None
 
 
@@ -58,12 +62,15 @@ class Qperf:
     # time is up first still takes a whole queue of messages, and counts none of
     # them. Where qperf can, it therefore sends this many instead.
     messages: int = 0
+    # A timed run lasts this many times as long when instructions are counted.
+    stretch: int = 1
 
     def start_server(self, pair: Pair) -> None:
         serve_qperf(pair)
 
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
-        length = f"-n {self.messages}" if counting and self.messages else f"-t {seconds}"
+        duration = self.stretch * seconds if counting else seconds
+        length = f"-n {self.messages}" if counting and self.messages else f"-t {duration}"
         manager = "-cm1" if self.test.startswith("rc_") else ""
         figures = qperf_figures(tools.client_output(pair, qperf_command(
             self.transport, f"{manager} {length} -m {self.size} {self.test}")))
@@ -157,8 +164,9 @@ class Row:
 
 
 def round_trip(transport: str, raw: str) -> Row:
-    return Row(f"{transport}, 64 B round trip", Qperf(transport, "rds_lat", 64),
-               Qperf(transport, raw, 64))
+    return Row(f"{transport}, 64 B round trip",
+               Qperf(transport, "rds_lat", 64, stretch=ROUND_TRIP_TIME_FACTOR),
+               Qperf(transport, raw, 64, stretch=ROUND_TRIP_TIME_FACTOR))
 
 
 def size_name(size: int) -> str:
@@ -175,21 +183,21 @@ def segments(transport: str, raw: str, messages: int = 0) -> Row:
     return Row(f"{single.label}, in segments", Segments(transport), single.raw, stock=single.rds)
 
 
-def lending(size: int, depth: int, flags: str = "") -> Stress:
-    """Guest a offers a buffer, b writes all of it, and a takes it back."""
+def block_load(size: int, depth: int, flags: str = "") -> Stress:
+    """Guest a registers a buffer, b writes all of it, and a releases it."""
     return Stress(f"-o -q 64 -a 64 -M 2 -D {size} -d {depth} {flags}", ("peer_rdma_writes",),
-                  LENDING_STRETCH)
+                  BLOCK_TIME_FACTOR)
 
 
 def cookies(size: int, depth: int) -> Row:
     return Row(f"RDMA, {size_name(size)} register, write, release; {depth} in flight",
-               lending(size, depth), Qperf("RDMA", "rc_rdma_write_bw", size))
+               block_load(size, depth), Qperf("RDMA", "rc_rdma_write_bw", size))
 
 
 def windows(size: int, depth: int) -> Row:
     classic = cookies(size, depth)
     return Row(f"RDMA, {size_name(size)} bind, write, unbind; {depth} in flight",
-               lending(size, depth, "--windows"), classic.raw, stock=classic.rds)
+               block_load(size, depth, "--windows"), classic.raw, stock=classic.rds)
 
 
 ROWS = {
