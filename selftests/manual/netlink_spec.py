@@ -81,6 +81,24 @@ def names(nodes: list[Node]) -> set[str]:
     return {node["name"] for node in nodes}
 
 
+def listed(operation: Node) -> set[str]:
+    return {name for mode in ("do", "dump") for side in ("request", "reply")
+            for name in operation.get(mode, {}).get(side, {}).get("attributes", [])}
+
+
+def unlisted_attributes(spec: Node) -> Iterator[str]:
+    """Those that no request, reply or subset has. Generated clients would not know them."""
+    for group in full_sets(spec):
+        users = [listed(operation) for operation in spec["operations"]["list"]
+                 if operation.get("attribute-set") == group["name"]]
+        if not users:
+            continue
+        users += [names(subset["attributes"]) for subset in spec["attribute-sets"]
+                  if subset.get("subset-of") == group["name"]]
+        for name in names(group["attributes"]).difference({"pad"}, *users):
+            yield f"{group['name']}:{name}"
+
+
 def dangling_references(spec: Node) -> Iterator[str]:
     """The schema takes any string where one part of the file names another."""
     sets = {group["name"]: names(group["attributes"]) for group in spec["attribute-sets"]}
@@ -98,7 +116,5 @@ def dangling_references(spec: Node) -> Iterator[str]:
         whole = sets.get(group.get("subset-of", group["name"]), set())
         yield from (f"{group['name']}:{name}" for name in sets[group["name"]] - whole)
     for operation in operations:
-        used = {name for mode in ("do", "dump") for side in ("request", "reply")
-                for name in operation.get(mode, {}).get(side, {}).get("attributes", [])}
-        unknown = used - sets.get(operation.get("attribute-set"), set())
+        unknown = listed(operation) - sets.get(operation.get("attribute-set"), set())
         yield from (f"{operation['name']}:{name}" for name in unknown)
