@@ -8,15 +8,15 @@ from collections.abc import Callable
 
 
 class Failure(Exception):
-    """The run cannot go on; the text says why."""
+    """An error that ends the run. Its message is shown to the user."""
 
 
 def main(body: Callable[[], bool]) -> int:
     """Runs the body of a command, and turns its outcome into an exit status."""
-    # Progress should show even through a pipe.
+    # Buffer by lines, so that progress shows even when the output is a pipe.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    # A signal to terminate cleans up as Ctrl-C does.
+    # Treat SIGTERM like Ctrl-C, so that the guests and temporary folders are cleaned up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return 0 if body() else 1

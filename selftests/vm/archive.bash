@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# Unpacks packages of any Debian release, whichever the host runs. apt gets
-# package lists of its own for that, and nothing is installed.
+# Functions that unpack packages of any Debian release, whatever release the host runs. They give
+# apt package lists of its own, and install nothing.
 
-# Makes apt, in this shell, see the release $1 for the architecture $2. Its lists go to the
+# Points apt, in this shell, at the release $1 for the architecture $2. Its package lists go to the
 # folder $3.
 use_release() {
 	local release=$1 arch=$2 folder=$3 mirror=${RDS_MIRROR:-http://deb.debian.org}
@@ -54,8 +54,8 @@ unpack() {
 	rm -r "$root/debs"
 }
 
-# The programs in the folders $2... need the newer libraries that are unpacked in $1. Each
-# becomes a script that starts it through that C library's loader.
+# Makes the programs in the folders $2... use the newer libraries that are unpacked in $1. Each
+# program is replaced by a script that starts it through the dynamic loader in $1.
 use_own_libraries() {
 	local libraries=$1/usr/lib/x86_64-linux-gnu program
 	shift

@@ -13,12 +13,12 @@ LEAST_PERCENT = 90
 LISTING = BUILD / "coverage.txt"
 SOURCES = "net/rds"
 
-# For each source file, how often each of its lines ran.
+# Maps each source file to the number of times that each of its lines ran.
 Counts = dict[str, Counter[int]]
 
 
 def add_object(counts: Counts, data: Path, notes: Path) -> None:
-    """gcov wants the compiler's notes beside the data."""
+    """Adds the counts of one object file. gcov needs its .gcno file beside the .gcda file."""
     data.with_suffix(".gcno").symlink_to(notes)
     result = subprocess.run(["gcov", "--json-format", "--stdout", data], capture_output=True)
     if result.returncode:
@@ -54,7 +54,7 @@ def write_listing(counts: Counts) -> None:
 
 
 def report(stage: Stage) -> bool:
-    """Returns whether enough of the lines ran."""
+    """Prints the coverage of each folder, and returns whether enough lines ran in all."""
     counts = gather(stage)
     if not counts:
         raise Failure("the guests left no counts")

@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Checks the lists in docs/differences.md against what local/ does on the stock modules.
+"""Checks the lists in docs/differences.md by running selftests/local/ on the stock modules.
 
 The cases assert our behaviour, so one that fails on stock shows a difference. The file CASES says
-which cases show each item, and gives a pattern that a case's first complaint must match. A case
-fails this check with one of these verdicts:
+which cases show each item of the lists, and gives a pattern that a case's first error message must
+match. A case fails this check with one of these verdicts:
 
-    UNLISTED   it failed on stock, but CASES does not list it
-    AGREES     it is listed, but failed as listed in none of its variants
-    OTHERWISE  it failed, but its first complaint does not match
-    TIMED_OUT  it failed by a time-out, which does not show what stock does
-    UNTRIED    stock skipped it, so it shows nothing
-    UNKNOWN    no program reported it
+    UNLISTED   It failed on stock, but CASES does not list it.
+    AGREES     It is listed, but none of its variants failed in the listed way.
+    OTHERWISE  It failed, but its first error message does not match.
+    TIMED_OUT  It timed out, which does not show what stock does.
+    UNTRIED    It is listed, but was skipped on stock.
+    UNKNOWN    It is listed, but no program reported it.
 """
 
 import re
@@ -27,10 +27,10 @@ CASES = "selftests/local/differences.toml"
 # Every list item above this heading needs a case.
 UNCHECKED = "\n## Not compared by a test\n"
 ITEM = re.compile(r"^- (.+)", re.MULTILINE)
-# The harness's lines around a case, which are no complaints.
+# Matches the lines that kselftest prints around a case, which are not error messages.
 FRAMING = re.compile(r"\w\| (TAP version|# +(Starting \d|RUN |FAIL |"
                      r"\w+: Test (failed|terminated by assertion)))")
-# The harness's time-out, and those of lib/stock.c and lib/case.c.
+# Matches the time-out messages of kselftest, lib/stock.c and lib/case.c.
 TIME_OUT = re.compile("terminated by timeout|stock is still waiting|waited in vain")
 UNLISTED = "differs, but is not listed"
 OTHERWISE = "is listed, but fails for another reason"
@@ -39,14 +39,15 @@ AGREES = "is listed, but agrees"
 UNTRIED = "is listed, but was skipped"
 UNKNOWN = "is listed, but does not exist"
 
-# One variant of a case must fail as the first pattern says. The others may fail by any of them.
+# The patterns for one case's first error message. At least one variant of the case must match the
+# first pattern. Other variants that fail may match any of the patterns.
 Reason = Sequence[re.Pattern[str]]
-# By the name of a case.
+# Maps the name of a case to its patterns.
 Reasons = Mapping[str, Reason]
 
 
 def check_items(listed: Mapping[str, Mapping[str, object]]) -> None:
-    """Each key must be the start of one item, and each item must have a case."""
+    """Checks that each key of CASES starts exactly one item of PAGE, and each item has a case."""
     items = ITEM.findall((TOP / PAGE).read_text().partition(UNCHECKED)[0])
     for start in listed:
         if (count := sum(item.startswith(start) for item in items)) != 1:
@@ -57,7 +58,7 @@ def check_items(listed: Mapping[str, Mapping[str, object]]) -> None:
 
 
 def listed_cases() -> dict[str, Reasons]:
-    """The cases that must fail on stock, by program."""
+    """Returns the cases that must fail on stock, by program."""
     programs: dict[str, dict[str, Reason]] = defaultdict(dict)
     try:
         listed = tomllib.loads((TOP / CASES).read_text())
@@ -75,7 +76,10 @@ def listed_cases() -> dict[str, Reasons]:
 
 
 def objection(failed: Case, reason: Reason) -> str:
-    """What is wrong with this failure, if anything. Later complaints may follow from the first."""
+    """Returns why a failure is not the listed one, or "" if it is.
+
+    Only the first error message counts, because later ones may be its consequences.
+    """
     complaints = [line for line in failed.log if not FRAMING.match(line)]
     if not reason:
         return UNLISTED
@@ -106,11 +110,11 @@ def judge_variants(name: str, variants: Sequence[Case], reason: Reason) -> Case:
 
 
 def judge(cases: Sequence[Case], listed: Reasons) -> Iterator[Case]:
-    """One verdict for each name that a program has reported, or that is listed for it."""
+    """Yields one verdict for each case that a program has reported, or that is listed for it."""
     variants = defaultdict(list)
     for case in cases:
         variants[case.name.rpartition(".")[2]].append(case)
-    # A verdict on the whole program has no name, and no item excuses it.
+    # A verdict on the whole program has no case name. It cannot be listed, so it stands as it is.
     yield from variants.pop("", [])
     for name in variants:
         yield judge_variants(name, variants[name], listed.get(name, ()))

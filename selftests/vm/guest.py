@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""One guest: its QEMU process, its console, and the line to its init (inside/init)."""
+"""One guest: its QEMU process, its console, and the serial line to its init (inside/init)."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ from pathlib import Path
 from . import qemu
 from .stage import Stage
 
-# How the kernel and its checkers begin a complaint.
+# Matches the first line of a warning or a crash report from the kernel or its debugging checks.
 COMPLAINT = re.compile(
     r"WARNING:|BUG:|kernel BUG|Oops|UBSAN:|general protection fault|Kernel panic|Call Trace:"
     r"|INFO: task .* blocked|detected (expedited )?stall|unregister_netdevice: waiting")
@@ -30,7 +30,8 @@ class Guest:
         self.control, self.far_end = socket.socketpair()
         self.unfinished_line = b""
         self.jobs = 0
-        # Of the latest job; the status is None while it runs, and during the boot.
+        # The output and exit status of the latest job. The status is None while the job runs, and
+        # during the boot.
         self.output: list[str] = []
         self.status: int | None = None
 
@@ -42,7 +43,7 @@ class Guest:
 
     def power_on(self, stage: Stage, accelerator: list[str], cables: Sequence[socket.socket],
                  terminal: bool, cpus: int, ipv6: bool, swiotlb: str) -> None:
-        """With `terminal`, ours becomes the guest's /dev/ttyS2."""
+        """Starts QEMU. With `terminal`, the guest's /dev/ttyS2 is connected to our terminal."""
         command = [
             *qemu.machine(stage, accelerator, cpus, ipv6, swiotlb),
             "-initrd", str(stage.initramfs),
@@ -66,7 +67,10 @@ class Guest:
             end.close()
 
     def power_off(self) -> None:
-        """The guest has no disk to damage. SIGTERM lets QEMU restore the terminal."""
+        """Stops QEMU without a shutdown, since the guest has no disk to damage.
+
+        SIGTERM comes before SIGKILL so that QEMU can restore the terminal.
+        """
         self.process.terminate()
         try:
             self.process.wait(timeout=5)
@@ -76,7 +80,7 @@ class Guest:
         self.control.close()
 
     def request(self, line: str) -> None:
-        # receive() is the one to report a dead guest.
+        # If the guest has died, receive() will report that.
         with suppress(ConnectionError):
             self.control.sendall(f"{line}\n".encode())
 
@@ -92,7 +96,7 @@ class Guest:
         self.request(f"job {script.name}")
 
     def receive(self) -> None:
-        """Adds to the job's output, and notes its end. Raises EOFError if QEMU has gone."""
+        """Reads more of the job's output, or its exit status. Raises EOFError if QEMU has gone."""
         data = b""
         with suppress(ConnectionError):
             data = self.control.recv(65536)
@@ -109,7 +113,7 @@ class Guest:
                 self.output.append(line)
 
     def new_console_lines(self) -> list[str]:
-        """The lines that the console has shown since the last call."""
+        """Returns the lines that the console has shown since the last call."""
         text = self.console.read_bytes()[self.console_seen:]
         text = text[:text.rfind(b"\n") + 1]
         self.console_seen += len(text)

@@ -27,17 +27,17 @@ from .stage import BUILD, Stage, locked
 
 IPV4 = {"a": "192.0.2.1", "b": "192.0.2.2"}
 IPV6 = {"a": "2001:db8::1", "b": "2001:db8::2"}
-# For programs that cannot choose their transport.
+# Sockets on these addresses always use TCP, which serves programs that cannot choose a transport.
 TCP_ONLY = {"a": "198.18.0.1", "b": "198.18.0.2"}
-# For the second cable, when it is in the subnet of the first.
+# The addresses of the second cable, when a test puts it in the subnet of the first.
 SECOND_IPV4 = {"a": "192.0.2.101", "b": "192.0.2.102"}
-# The profiles in rxe/profile.c.
+# The adapters that Soft-RoCE can imitate. Each has a profile in rxe/profile.c.
 ADAPTERS = ("mlx5", "irdma", "bnxt_re", "qedr")
 SETUP_SECONDS = 90
 RESULTS_KEPT = 30
 WHERE = re.compile(r"RIP: ")
 
-# Sees each line of output.
+# A function that is called with each line of a job's output.
 Watcher = Callable[[Guest, str], None]
 
 
@@ -49,25 +49,25 @@ class Setup:
     # With one CPU, a race shows only where a task sleeps or is preempted.
     cpus: int = 2
     terminal: bool = False
-    # On the checking kernel, the cases run when the modules are first loaded.
+    # Whether the KUnit cases run when the modules are first loaded, on the checking kernel.
     kunit: bool = True
-    # Otherwise the caller loads the modules.
+    # Whether booted() loads the modules. If not, its caller does.
     load: bool = True
     # Guest b always has IPv6.
     ipv6_in_a: bool = True
-    # On the checking kernel, the one of ADAPTERS that Soft-RoCE imitates.
+    # Which of ADAPTERS Soft-RoCE imitates, if any. This needs the checking kernel.
     adapter: str = ""
-    # All of that adapter's DMA goes through bounce buffers, as in a confidential VM.
+    # Whether all of the imitated adapter's DMA uses bounce buffers, as in a confidential VM.
     bounce: bool = False
 
     @property
     def device(self) -> str:
-        """What is special about the RDMA device, as a suffix for the output."""
+        """Describes the imitated adapter, if there is one, as a suffix for progress messages."""
         return f", as {self.adapter}{' with bounce buffers' * self.bounce}" if self.adapter else ""
 
     @property
     def swiotlb(self) -> str:
-        """The checking kernel's option of that name. The number counts slots of 2 KiB."""
+        """The value of the checking kernel's swiotlb= option. Its number counts slots of 2 KiB."""
         if self.adapter:
             return "131072,force" if self.bounce else "noforce"
         return qemu.KUNIT_SWIOTLB
@@ -78,20 +78,23 @@ def quoted(guest: Guest, lines: Sequence[str]) -> str:
 
 
 def headline(console: Sequence[str]) -> str:
-    """What went wrong and where, for the summary, which is all that some logs keep."""
+    """Returns the first line of a kernel report, and the line that names the failing function.
+
+    They go into the run's summary, because some logs keep nothing else.
+    """
     firsts = (next((line for line in console if pattern.search(line)), None)
               for pattern in (COMPLAINT, WHERE))
     return "".join(f"; {line.partition('] ')[2]}" for line in firsts if line)
 
 
 def describe(setup: Setup, slow: int) -> dict[str, str]:
-    """The part of the jobs' environment that holds for real hosts too."""
+    """Returns the jobs' environment variables that apply to real hosts as well as to guests."""
     return {"RDS_A_MODULES": setup.modules[0], "RDS_B_MODULES": setup.modules[1],
             "RDS_RDMA_PARAMS": setup.rdma_parameters, "RDS_SLOW": str(slow)}
 
 
 class Pair:
-    """Two hosts that run jobs."""
+    """Two hosts, a and b, each of which runs one job at a time. A job is a shell command."""
 
     def __init__(self, guests: Sequence[Guest], results: Path, slow: int = 1):
         self.guests = guests
@@ -103,7 +106,7 @@ class Pair:
         return [guest for guest in self.guests if guest.modules == "ours"]
 
     def wait(self, guests: Sequence[Guest], seconds: float, watch: Watcher | None = None) -> None:
-        """Waits for the jobs of `guests`. A hang or a dead guest is a Failure."""
+        """Waits for the jobs of `guests` to end. Raises Failure if one hangs or a guest dies."""
         deadline = time.monotonic() + seconds
         while any(guest.status is None for guest in guests):
             for guest, line in self.listen(deadline, seconds):
@@ -111,7 +114,7 @@ class Pair:
                     watch(guest, line)
 
     def listen(self, deadline: float, seconds: float) -> Iterator[tuple[Guest, str]]:
-        """The next lines from either guest. The deadline was set `seconds` ahead."""
+        """Yields the next lines from either guest. `seconds` is only for reporting a time-out."""
         left = deadline - time.monotonic()
         if left <= 0:
             raise Failure(f"hung for {seconds:g} s{self.stacks()}")
@@ -145,7 +148,7 @@ class Pair:
         self.wait(guests, seconds, watch)
 
     def require(self, what: str, command: str, guests: Sequence[Guest]) -> None:
-        """Runs a step of the harness's own, which must succeed."""
+        """Runs a set-up or clean-up command, and raises Failure unless it succeeds everywhere."""
         try:
             self.run(command, guests, SETUP_SECONDS * self.slow)
         except Failure as failure:
@@ -155,12 +158,12 @@ class Pair:
             raise Failure(f"{failed[0]} could not {what}{details}")
 
     def sweep(self) -> None:
-        """Ends whatever earlier jobs have left running in the guests."""
+        """Kills every process that earlier jobs have left running in the guests."""
         for guest in self.guests:
             guest.request("sweep")
 
     def complaints(self) -> str:
-        """The new console lines from those of our guests whose kernel has complained."""
+        """Returns the new console lines of each guest with our modules whose kernel has warned."""
         lines = {guest: guest.new_console_lines() for guest in self.guests}
         return "".join(quoted(guest, lines[guest]) for guest in self.ours()
                        if any(map(COMPLAINT.search, lines[guest])))
@@ -187,7 +190,7 @@ class Pair:
             self.load(modules)
 
     def serve(self, command: str, port: int) -> None:
-        """Leaves a server running in guest b, once it listens on this TCP port."""
+        """Starts a server in guest b, and returns when it listens on the TCP port `port`."""
         self.require(f"start {command}",
                      f'{command} >"$RDS_RESULTS/server.log" 2>&1 &\n'
                      f"until ss -Hltn sport = :{port} | grep -q .; do\n"
@@ -228,7 +231,7 @@ class VirtualPair(Pair):
                          f"done; [ $(nproc) = {self.cpus} ]", self.guests)
 
     def finish(self) -> None:
-        """Our modules must unload, and leave no complaint and no leak."""
+        """Unloads our modules, and fails if the kernel has warned or memory has leaked."""
         self.unload(self.ours())
         if self.stage.coverage:
             self.require("save its counts", "/stage/inside/counts", self.ours())
@@ -239,7 +242,7 @@ class VirtualPair(Pair):
 
 
 def new_results_folder(kernel: str) -> Path:
-    """The guests see it as /results. Only the latest few are kept."""
+    """Makes the folder that the guests see as /results, and deletes all but the latest ones."""
     parent = BUILD / "results"
     parent.mkdir(parents=True, exist_ok=True)
     for old in sorted(parent.iterdir())[:-RESULTS_KEPT]:
@@ -254,8 +257,9 @@ def new_results_folder(kernel: str) -> Path:
 def booted(stage: Stage, setup: Setup) -> Iterator[VirtualPair]:
     """Yields a pair with its modules loaded. If the block succeeds, finish() checks the guests."""
     with ExitStack() as stack:
-        # Pairs that compete for the CPUs miss their deadlines. Every user and
-        # every checkout on this machine can lock QEMU's own file.
+        # Only one pair runs at a time, because pairs that compete for the CPUs miss their
+        # deadlines. The lock is on QEMU's executable, which every user and every checkout on this
+        # machine can open.
         stack.enter_context(locked(qemu.program(), "waiting for another pair of guests to end"))
         accelerator = qemu.COUNTING if setup.count_instructions else qemu.fastest(stage)
         pair = VirtualPair(stage, setup, new_results_folder(stage.kernel))

@@ -9,8 +9,8 @@ from pathlib import Path
 from . import Failure
 from .stage import Stage
 
-# With ERMS and FSRM, the guest's memcpy would be emulated a byte at a time.
-# QEMU 7.2's CMPXCHG16B can fill EFLAGS with garbage, which ends in a double fault.
+# Some CPU features are turned off. With ERMS and FSRM, the guest's memcpy would be emulated a byte
+# at a time. QEMU 7.2's CMPXCHG16B can fill EFLAGS with garbage, which ends in a double fault.
 TCG = ["-accel", "tcg", "-cpu", "max,-la57,-pcid,-erms,-fsrm,-cx16"]
 KVM = ["-accel", "kvm", "-cpu", "host"]
 # With these options, a nanosecond of the guest's CPU time is one instruction.
@@ -21,7 +21,8 @@ COUNTING = [*TCG, "-icount", "shift=0"]
 KERNEL_OPTIONS = "console=ttyS0 mitigations=off nokaslr panic=-1 no_timer_check maxcpus=1"
 # Lock statistics would slow every test, so the benchmark turns them on for itself.
 CHECKING_OPTIONS = "kmemleak=on kunit.enable=1 kunit.autorun=1 printk.time=1 lockdep.lock_stat=0"
-# Bounce buffers for net/rds/test/adapter.c. Plain Soft-RoCE and virtio do no DMA mapping.
+# The KUnit adapter in net/rds/test/adapter.c needs bounce buffers. Forcing them affects no other
+# device, because plain Soft-RoCE and virtio do no DMA mapping.
 KUNIT_SWIOTLB = "2048,force,track_hiwater"
 KVM_BOOT_SECONDS = 10
 
@@ -35,7 +36,7 @@ def program() -> Path:
 
 def machine(stage: Stage, accelerator: list[str], cpus: int = 1,
             ipv6: bool = True, swiotlb: str = KUNIT_SWIOTLB) -> list[str]:
-    """A machine with a kernel and no devices. It dies with this process."""
+    """Returns the command for a machine with a kernel and no devices. It dies with this process."""
     options = KERNEL_OPTIONS
     if stage.checking:
         options += f" {CHECKING_OPTIONS} swiotlb={swiotlb}"
@@ -64,14 +65,18 @@ def serial(name: str, backend: str) -> list[str]:
 
 
 def network(number: int, cable: int, side: str) -> list[str]:
-    """Without mergeable buffers the driver has no page pool, which 7.3's Soft-RoCE can deadlock."""
+    """Returns the options for a network card that is connected to the socket `cable`.
+
+    Mergeable receive buffers are off so that the driver uses no page pool. With one, the Soft-RoCE
+    of Linux 7.3 can deadlock.
+    """
     return ["-netdev", f"stream,id=cable{number},server=off,addr.type=fd,addr.str={cable}",
             "-device", f"virtio-net-pci,netdev=cable{number},mac=52:54:00:00:0{number}:0{side},"
                        "rx_queue_size=1024,romfile=,mrg_rxbuf=off,host_mtu=9000"]
 
 
 def kvm_boots(stage: Stage) -> bool:
-    """Some nested hosts offer /dev/kvm and then cannot run a kernel, so try one."""
+    """Tries to boot with KVM, because some nested hosts offer /dev/kvm but cannot run a kernel."""
     try:
         result = subprocess.run([*machine(stage, KVM), "-serial", "stdio"], capture_output=True,
                                 stdin=subprocess.DEVNULL, timeout=KVM_BOOT_SECONDS)
@@ -82,7 +87,7 @@ def kvm_boots(stage: Stage) -> bool:
 
 
 def fastest(stage: Stage) -> list[str]:
-    # The device can be there although the CPU cannot run a guest.
+    # /dev/kvm can exist even though the CPU has no virtualisation support.
     cpu_flags = set(Path("/proc/cpuinfo").read_text().split())
     if not (cpu_flags & {"vmx", "svm"} and os.access("/dev/kvm", os.R_OK | os.W_OK)):
         return TCG

@@ -9,7 +9,7 @@ from . import Failure
 from .stage import BUILD, TOP, Stage, locked, snapshot
 
 COMMIT = "077379b522e55b4572958a416c407000af986817"
-# The release compiles for no later kernel.
+# The released modules do not compile for any later kernel.
 KERNELS = ("6.12", "6.1")
 
 
@@ -26,7 +26,7 @@ def archive() -> bytes:
 
 
 def unpacked_source(folder: Path) -> Path:
-    """It is unpacked once, so that a later build has nothing to do."""
+    """Returns the release's source. It is unpacked only once, so that later builds are quick."""
     source, partial = folder / "source", folder / "partial"
     with locked(folder, f"waiting for the source in {folder}"):
         if not source.exists():
@@ -37,7 +37,7 @@ def unpacked_source(folder: Path) -> Path:
 
 
 def add_to(stage: Stage) -> None:
-    """The guests find them in /stage/released."""
+    """Builds the released modules, and puts them where the guests see /stage/released."""
     folder = BUILD / "released" / COMMIT[:7]
     folder.mkdir(parents=True, exist_ok=True)
     build = unpacked_source(folder) / "scripts/build-modules.sh"

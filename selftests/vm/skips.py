@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Which skips a boot expects. Any other fails, or a test could stop running unnoticed."""
+"""The skips that a boot expects. Any other is a failure, so no test stops running unnoticed."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ SERIES_WITHOUT_NAMESPACES = ("6.1", "6.12", "6.18")
 
 
 def expected_reasons(stage: Stage, setup: Setup) -> Iterator[str]:
-    """Returns patterns. A skip is expected if its reason contains one of them."""
+    """Yields regular expressions. A skip is expected if one of them is found in its reason."""
     if "stock" in setup.modules:
         yield r"\bstock\b|(our|these|b's) modules"
     else:

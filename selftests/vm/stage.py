@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Builds what the guests need, and copies it to a folder that rebuilds leave alone."""
+"""Builds what the guests need, and copies it to a temporary folder, the stage.
+
+The guests use the copy, so that a rebuild during a run does not change their files.
+"""
 
 import fcntl
 import lzma
@@ -18,21 +21,21 @@ HERE = Path(__file__).resolve().parent
 TOP = HERE.parent.parent
 BUILD = TOP / "build"
 
-# The first kernel is the main one, and the checking kernel is made from its source.
+# The first kernel is the main one. "debug" is the checking kernel, built from the same source.
 KERNELS = ("7.3", "6.12", "6.1", "debug", "6.18", "rt")
 PARTS = ("modules", "lib", "tools", "examples", "selftests", "local32")
-# What a guest must load before it can see the host's files.
+# A guest must load these modules before it can mount the host's files.
 EARLY_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One kernel and the files for its guests, who see `folder` as /stage."""
+    """One kernel and the files for its guests, which see `folder` as /stage."""
 
     kernel: str
     kernel_folder: Path
     folder: Path
-    # The modules count how often each line runs.
+    # Whether the modules are built with gcov.
     coverage: bool = False
 
     @property
@@ -41,7 +44,7 @@ class Stage:
 
     @property
     def counts(self) -> Path:
-        """Has a folder for each boot, and in that, one for each guest."""
+        """The folder for gcov's counts, which are kept in subfolders by boot and by guest."""
         return self.folder / "counts"
 
     @property
@@ -59,7 +62,7 @@ class Stage:
 
     @property
     def root(self) -> Path:
-        """The guests run its programs."""
+        """The root of the file system whose programs the guests run."""
         return Path("/")
 
     @property
@@ -68,7 +71,7 @@ class Stage:
 
     @property
     def debian_modules(self) -> Path:
-        """The guests' /lib/modules; the checking kernel has none."""
+        """The folder that the guests mount as /lib/modules. It is empty for the checking kernel."""
         if self.checking:
             return self.folder / "empty"
         return self.kernel_folder / "root/lib/modules"
@@ -96,12 +99,12 @@ def fetch(*what: str) -> Path:
 
 
 def release(kernel: str) -> str:
-    """What `uname -r` says on that kernel."""
+    """Returns what `uname -r` prints on `kernel`."""
     return (fetch(kernel) / "build/include/generated/utsrelease.h").read_text().split('"')[1]
 
 
 def make(*arguments: str) -> None:
-    # The options and variables of a make above us are not meant for this one.
+    # If make started this run, do not pass its options and variables on.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("MAKE")}
     command = ["make", "-s", f"-j{os.cpu_count()}", "-C", str(TOP), *arguments]
     if subprocess.run(command, env=environment).returncode:
@@ -120,17 +123,18 @@ def build(stage: Stage, parts: Collection[str]) -> None:
 
 
 def build_ahead(kernel: str) -> None:
-    """For a thread: fetches a kernel and builds its modules, in the time for which guests wait.
+    """Fetches a kernel and builds its modules at idle priority, while guests run another kernel.
 
-    staged() later waits for what is left of that, or repeats what has failed.
+    Call this in a thread of its own. staged() later waits for the build, or repeats it if it
+    failed.
     """
-    # On Linux this holds for the calling thread, and for its children.
+    # On Linux this affects only the calling thread and its children.
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     build(Stage(kernel, fetch(kernel), BUILD), ["modules"])
 
 
 def build_rxe(stage: Stage) -> None:
-    """The checking kernel's guests have no RDMA device without this, so it is always built."""
+    """Builds the patched Soft-RoCE. The checking kernel has no other, so this is never skipped."""
     command = [HERE / "rxe/build.sh", stage.kernel_folder / "build", BUILD / "rxe" / stage.kernel]
     if subprocess.run(command).returncode:
         raise Failure("could not build Soft-RoCE with the adapters' profiles")
@@ -146,7 +150,7 @@ def snapshot(output: Path, target: Path, inside: str = ".") -> None:
 
 
 def early_modules(stage: Stage) -> list[Path]:
-    """Those of EARLY_MODULES that are not built in, each after what it needs."""
+    """Returns the files of EARLY_MODULES and their dependencies, in the order for loading."""
     order: list[Path] = []
     for index in stage.debian_modules.glob("*/modules.dep"):
         for line in index.read_text().splitlines():
@@ -174,7 +178,7 @@ def pack_initramfs(stage: Stage) -> None:
 
 @contextmanager
 def staged(kernel: str, parts: Collection[str], coverage: bool = False) -> Iterator[Stage]:
-    """Brings `parts` up to date; the others are used as they were last built."""
+    """Builds `parts`, and yields a stage. The other parts are used as they were last built."""
     BUILD.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="stage-", dir=BUILD) as name:
         stage = Stage(kernel, fetch(kernel), Path(name), coverage)

@@ -15,10 +15,11 @@ from .tap import Case, Merger, Verdict
 
 KUNIT = "kunit"
 KUNIT_FOLDER = "/sys/kernel/debug/kunit"
-# The folders of the programs in a guest, and those of their sources.
+# Maps each folder of programs in a guest to the folder of their sources.
 GROUPS = {"local": "local", "local32": "local", "pair": "pair", "outside": "outside"}
 ONE_HOST = ("local", "local32")
-# Such a program makes a link to the other guest, which would disturb a count there.
+# A program with this suffix opens a link to the other guest. That would disturb the counts of a
+# program running there, so it gets both guests to itself.
 NEEDS_THE_OTHER = "/info"
 LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL"}
 
@@ -27,9 +28,9 @@ LABELS = {Verdict.PASSED: "ok  ", Verdict.SKIPPED: "skip", Verdict.FAILED: "FAIL
 class Test:
     program: str
     case: str = ""
-    # In a check of the table of differences: the cases that must fail, and how.
+    # The cases that must fail on stock, and how. Only check_differences() sets this.
     listed: differences.Reasons | None = None
-    # The guests that it has to itself. A program for one host runs in the first.
+    # The guests that the test has to itself. A program for one host runs in the first of them.
     sides: str = "ab"
 
     @property
@@ -38,7 +39,7 @@ class Test:
 
     def command(self) -> str:
         if self.group == KUNIT:
-            # The suite ran when its module was loaded. Its cases are TAP, indented once.
+            # The suite ran when its module was loaded. Its results are TAP, indented by one level.
             results = f"{KUNIT_FOLDER}/{self.program.partition('/')[2]}/results"
             return shlex.join(["sed", "-n", "s/^    //p", results])
         selection = ["-t", self.case] if self.case else []
@@ -50,7 +51,7 @@ class Score:
         self.counts: Counter[Verdict] = Counter()
         self.failures: list[str] = []
         self.context = ""
-        # Whether the present boot has cause to skip a case for that reason.
+        # Tells whether the current boot expects a skip with the given reason.
         self.expects: Callable[[str], bool] = lambda reason: False
 
     def add(self, program: str, case: Case) -> None:
@@ -74,16 +75,20 @@ class Score:
 
 
 def is_called(program: str, name: str) -> bool:
-    """A program answers to its group, and to its own name unless it is the 32-bit copy."""
+    """Returns whether `name` selects `program`.
+
+    A program is selected by its group, by group/name, or by its bare name. The bare name does not
+    select the 32-bit copy.
+    """
     group, _, own = program.partition("/")
     return name in (program, group) or (name == own and group != "local32")
 
 
 def select(stage: Stage, names: Sequence[str]) -> list[Test]:
-    """The tests for `names`, each PROGRAM[:CASE]; for no names, all."""
+    """Returns the tests for `names`, each of which is PROGRAM[:CASE], or all if there are none."""
     folder = stage.folder / "selftests"
     programs = [KUNIT] if stage.checking else []
-    # A program whose source has gone is a leftover of an earlier build.
+    # Ignore a program that has no source, which is left over from an earlier build.
     programs += [f"{group}/{path.name}" for group, sources in GROUPS.items()
                  for path in sorted(folder.glob(f"{group}/*"))
                  if any(TOP.glob(f"selftests/{sources}/{path.name}.*"))]
@@ -99,7 +104,7 @@ def select(stage: Stage, names: Sequence[str]) -> list[Test]:
 
 
 def share_out(tests: Sequence[Test]) -> list[Test]:
-    """Gives the programs that keep to one host a guest each, so that two run at a time."""
+    """Divides the single-host programs between the two guests, so that two run at a time."""
     apart = [test for test in tests
              if test.group in ONE_HOST and not test.program.endswith(NEEDS_THE_OTHER)]
     half = (len(apart) + 1) // 2
@@ -142,9 +147,10 @@ class Job:
 
 
 class Run:
-    """The tests of one boot. Each waits for those before it that need one of its guests.
+    """The tests of one boot. Each waits for the earlier tests that need one of its guests.
 
-    None starts after a failure, which may have left the guests so that every case would time out.
+    No test starts after a failure, which may have left the guests in a state where every case would
+    time out. The remaining tests get a new boot.
     """
 
     def __init__(self, tests: Sequence[Test], seconds: float, score: Score):
@@ -199,7 +205,7 @@ class Run:
 
 
 def with_kunit_suites(pair: Pair, tests: Sequence[Test], score: Score) -> list[Test]:
-    """Puts the suites that the modules hold in the place of the group."""
+    """Replaces the test called "kunit" with a test for each KUnit suite in the modules."""
     others = [test for test in tests if test.program != KUNIT]
     if len(others) == len(tests):
         return others
@@ -212,7 +218,7 @@ def with_kunit_suites(pair: Pair, tests: Sequence[Test], score: Score) -> list[T
 
 def run_in_one_boot(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
                     score: Score) -> list[Test]:
-    """Returns the tests that are left for another boot."""
+    """Runs `tests` until one fails, and returns those that are left for another boot."""
     run = Run(tests, seconds, score)
     try:
         with booted(stage, setup) as pair:
@@ -230,7 +236,10 @@ def run_in_one_boot(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: 
 
 def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
               score: Score) -> None:
-    """Boots a pair for `tests`. Guests of two kinds run only the tests that need both."""
+    """Runs `tests`, and boots again after each failure.
+
+    If the guests have different modules, only the programs of pair/ run.
+    """
     mixed = len(set(setup.modules)) > 1
     tests = [test for test in tests if test.group == "pair" or not mixed]
     if not tests:
@@ -247,7 +256,7 @@ def run_tests(stage: Stage, setup: Setup, tests: Sequence[Test], seconds: float,
 
 
 def check_differences(stage: Stage, names: Sequence[str], seconds: float, score: Score) -> None:
-    """Runs those of `names` that are in local/ on stock, where just the listed cases must fail."""
+    """Runs the local/ programs among `names` on stock, where exactly the listed cases must fail."""
     table = differences.listed_cases()
     tests = []
     for test in select(stage, names):

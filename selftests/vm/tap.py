@@ -12,7 +12,7 @@ KSFT_SKIP = 4
 
 
 class Verdict(IntEnum):
-    """Ordered so that the verdict of two guests is the greater."""
+    """A case's result. The values are ordered so that max() combines those of two guests."""
 
     PASSED = 0
     SKIPPED = 1
@@ -35,7 +35,7 @@ class Stream:
     plan: int | None = None
     skip_reason: str | None = None
     cases: list[Case] = field(default_factory=list)
-    # What has been printed since the last result.
+    # The lines that the program has printed since its last result.
     log: list[str] = field(default_factory=list)
 
     def feed(self, line: str) -> None:
@@ -58,7 +58,7 @@ class Stream:
         self.log = []
 
     def close(self, status: int) -> Case | None:
-        """A verdict on the program as a whole, where its cases do not tell it all."""
+        """Returns a verdict on the whole program, or None if its cases' results say everything."""
         verdicts = {case.verdict for case in self.cases}
         if self.skip_reason is not None and not self.cases and status in (0, KSFT_SKIP):
             return Case("", Verdict.SKIPPED, self.skip_reason)
@@ -84,7 +84,7 @@ def merge(copies: Sequence[Case]) -> Case:
 
 
 class Merger:
-    """Gives each case once every guest has reported it."""
+    """Merges the guests' output. feed() returns a case once every guest has reported it."""
 
     def __init__(self, sides: Sequence[str]):
         self.streams = {side: Stream(side) for side in sides}
@@ -99,7 +99,7 @@ class Merger:
         return merge([stream.cases[self.given - 1] for stream in streams])
 
     def close(self, statuses: Sequence[int]) -> list[Case]:
-        """The cases that only one guest reported, and any verdict on the whole program."""
+        """Returns the cases that only one guest reported, and any verdict on the whole program."""
         streams = self.streams.values()
         cases = [Case(case.name, Verdict.FAILED, f"only {stream.side} reported it", case.log)
                  for stream in streams for case in stream.cases[self.given:]]

@@ -7,7 +7,7 @@ from typing import Any
 from . import Failure
 from .pair import Pair, quoted
 
-# Of guest b, as a job names them. The address chooses the transport.
+# Guest b's address for each transport, as a variable in a job's environment.
 SERVER = {"RDMA": "$RDS_B4", "TCP": "$RDS_B_TCP"}
 STRESS_PORT = 4000
 TOOL_SECONDS = 120
@@ -16,11 +16,11 @@ Report = dict[str, Any]
 
 
 class CommandFailed(Failure):
-    """A program failed, but the guests are still good for another."""
+    """A program failed, but the guests can still run others."""
 
 
 def client_output(pair: Pair, command: str) -> list[str]:
-    """Runs a command in guest a, which must succeed."""
+    """Runs a command in guest a and returns its output. Raises CommandFailed if it fails."""
     pair.run(command, [pair.a], TOOL_SECONDS * pair.slow)
     if pair.a.status:
         raise CommandFailed(f"{command} failed{quoted(pair.a, pair.a.output)}")
@@ -35,7 +35,7 @@ def parse_report(lines: list[str]) -> Report:
 
 
 def ping(pair: Pair, count: int, address: str = SERVER["RDMA"]) -> Report:
-    # The first probe waits for the connection.
+    # The time-out is long because the first probe has to wait for the connection.
     return parse_report(client_output(
         pair, f"rds-ping --json --strict -c {count} -i 100ms -W {10 * pair.slow} {address}"))
 
@@ -45,6 +45,6 @@ def start_passive_stress(pair: Pair, prefix: str = "") -> None:
 
 
 def active_stress(pair: Pair, arguments: str, prefix: str = "") -> Report:
-    """It fails if the passive side does, too."""
+    """Runs the active side of rds-stress in guest a. It also fails if the passive side fails."""
     return parse_report(client_output(
         pair, f"{prefix} rds-stress --json --quick -s {SERVER['RDMA']} {arguments}"))

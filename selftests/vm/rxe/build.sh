@@ -3,7 +3,7 @@
 #
 #   build.sh KDIR OUT
 #
-# Builds OUT/rdma_rxe.ko for the main or the checking kernel: their Soft-RoCE, with
+# Builds OUT/rdma_rxe.ko for the main or the checking kernel. It is the kernel's own Soft-RoCE, with
 # hooks.patch applied and the C files of this folder added.
 set -euo pipefail
 
@@ -24,7 +24,7 @@ if ! patch -s -p1 -d "$fresh" --no-backup-if-mismatch <"$here/hooks.patch"; then
 	exit 1
 fi
 
-# A file that has not changed keeps its time, and so is not compiled again.
+# Copy only the files that have changed, so that make does not compile the others again.
 for file in "$fresh"/*; do
 	cmp -s "$file" "$out/${file##*/}" || cp "$file" "$out"
 done

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which completions an adapter gives, and what becomes of those that outlive their queue pair. */
+/* Imitates how an adapter reports send errors, and what its driver does with the completions that
+ * are still queued when their queue pair is destroyed.
+ */
 #include "profile.h"
 #include "rxe_queue.h"
 
@@ -10,7 +12,9 @@ static void profile_fail_send(struct rxe_qp *qp, u64 wr_id, enum ib_wc_status st
 	rxe_cq_post(qp->scq, &cqe, 0);
 }
 
-/* A request is retired only by a completion. Until then a flush covers it, even if it has run. */
+/* Flushes the unsignaled requests that no completion has retired yet. An adapter reports these as
+ * flushed even if they have already run.
+ */
 void profile_flush_sends(struct rxe_qp *rxe_qp)
 {
 	struct profile_qp *qp = to_profile_qp(&rxe_qp->ibqp);
@@ -20,7 +24,7 @@ void profile_flush_sends(struct rxe_qp *rxe_qp)
 		profile_fail_send(rxe_qp, wr_id, IB_WC_WR_FLUSH_ERR);
 }
 
-/* As irdma_ae_to_qp_err_code() in irdma/user.h pairs them. */
+/* Returns the event that goes with @status, following irdma_ae_to_qp_err_code() in irdma/user.h. */
 static enum ib_event_type profile_event_for(enum ib_wc_status status)
 {
 	switch (status) {
@@ -34,8 +38,9 @@ static enum ib_event_type profile_event_for(enum ib_wc_status status)
 	}
 }
 
-/* The oldest unretired request gets the status, and the one that failed is flushed with the rest.
- * The requester has an asynchronous event as well, so it looks as if it had refused a transfer.
+/* Reports a failure as irdma does: the oldest unretired request gets the error, and the request
+ * that really failed is flushed with the rest. The requester also gets an asynchronous event, which
+ * makes it look like the end that refused a transfer.
  */
 static void profile_blame_oldest(struct profile_qp *qp, const struct ib_wc *failed)
 {
@@ -51,7 +56,8 @@ static void profile_blame_oldest(struct profile_qp *qp, const struct ib_wc *fail
 	profile_raise(&qp->events, profile_event_for(failed->status));
 }
 
-/* Soft-RoCE is done with @wqe. @cqe is NULL if it succeeded and was not signaled. */
+/* Called when Soft-RoCE has finished @wqe. @cqe is NULL for an unsignaled request that succeeded.
+ */
 void profile_complete_send(struct rxe_qp *rxe_qp, const struct rxe_send_wqe *wqe,
 			   struct rxe_cqe *cqe)
 {
@@ -74,14 +80,16 @@ void profile_complete_send(struct rxe_qp *rxe_qp, const struct rxe_send_wqe *wqe
 	}
 }
 
-/* Amid a READ's data, Soft-RoCE takes a repeated ack for the end of that READ. */
+/* If a duplicate ack arrives among a READ's data, Soft-RoCE completes the READ too early. Under a
+ * profile, such an ack is ignored.
+ */
 bool profile_ignores_old_ack(struct rxe_pkt_info *pkt)
 {
 	return profile && profile_is_positive_ack(pkt);
 }
 
-/* Removes the completions of a destroyed queue pair, as mlx5/qp.c and bnxt_re/qplib_fp.c do.
- * Where the driver would have left them, the next poll warns instead of using freed memory.
+/* Removes the completions of a destroyed queue pair, as mlx5/qp.c and bnxt_re/qplib_fp.c do. If the
+ * imitated driver would have left them, the next poll warns instead of using freed memory.
  */
 void profile_clean_cq(struct ib_cq *ibcq, const struct ib_qp *ibqp)
 {

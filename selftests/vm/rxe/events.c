@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Soft-RoCE calls its users' handlers from work items. An adapter may call them from a hard
- * interrupt, where lockdep allows far less. So each object here has an irq_work, and
- * destroying the object waits for it.
+/* Delivers completion events and asynchronous events from a hard interrupt.
+ *
+ * Soft-RoCE calls its users' handlers from work items. An adapter may call them from a hard
+ * interrupt, where lockdep allows far less. So each object here has an irq_work, and destroying the
+ * object waits for that work.
  */
 #include "profile.h"
 
@@ -12,7 +14,7 @@ static void profile_deliver_events(struct irq_work *irq)
 	struct ib_event event = events->event;
 	unsigned int type;
 
-	/* In this order, a queue pair's error comes before the event for its last receive. */
+	/* Numerical order delivers a queue pair's error before IB_EVENT_QP_LAST_WQE_REACHED. */
 	for_each_set_bit(type, &pending, BITS_PER_LONG) {
 		event.event = type;
 		if (events->handler)
@@ -106,7 +108,9 @@ static void profile_qp_event(struct ib_event *event, void *context)
 {
 	struct profile_qp *qp = to_profile_qp(event->element.qp);
 
-	/* Soft-RoCE has yet to send its refusal, and will not once the link is closing. */
+	/* Delay this event until Soft-RoCE has sent its NAK. The handler would close the link, and
+	 * the NAK would then never be sent.
+	 */
 	if (event->event == IB_EVENT_QP_ACCESS_ERR) {
 		qp->access_error_due = true;
 		return;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What hooks.patch makes Soft-RoCE call. Without a profile, all but profile_drops_datagram() do
- * what Soft-RoCE did there.
+/* The functions that hooks.patch makes Soft-RoCE call. Without a profile, each behaves like the
+ * code that it replaces, except for profile_drops_datagram().
  */
 #ifndef RXE_HOOKS_H
 #define RXE_HOOKS_H

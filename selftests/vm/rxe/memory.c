@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An adapter's memory regions, and the addresses by which it reaches memory. */
+/* Imitates an adapter's DMA addresses, and its limits on memory regions. */
 #include "profile.h"
 
-/* With dma-direct, a DMA address is the physical one of the page or of its bounce buffer. */
+/* With dma-direct, a DMA address is the physical address of the page or of its bounce buffer. */
 struct page *profile_dma_to_page(u64 dma_addr)
 {
 	return profile ? pfn_to_page(PHYS_PFN(dma_addr)) : ib_virt_dma_to_page(dma_addr);
@@ -12,11 +12,11 @@ struct ib_mr *profile_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages
 {
 	if (pages > profile->max_mr_pages)
 		return ERR_PTR(-EINVAL);
-	/* The driver lays the list out now, whatever is mapped into it later. */
+	/* The driver chooses the page list's layout now, however few pages are mapped later. */
 	WARN_ONCE(profile->safe_mr_pages && pages > profile->safe_mr_pages,
 		  "%s would corrupt a list of %u pages\n", profile->name, pages);
 
-	/* Soft-RoCE looks for a free index from here on. */
+	/* Soft-RoCE starts its search for a free index at @next, so it will take the lowest. */
 	if (profile->reuses_mr_index)
 		WRITE_ONCE(to_rdev(pd->device)->mr_pool.next, 0);
 	return soft_ops->alloc_mr(pd, type, pages);

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The profiles, and the making of a device that follows one.
+/* The profiles of the adapters, and the registration of a device that imitates one of them.
  *
- * They come from reading drivers/infiniband/hw/, whose files the comments name. No adapter was
- * measured, so where a driver asks its firmware for a limit, the number here is an assumption.
+ * The profiles come from reading drivers/infiniband/hw/, whose files the comments name. No adapter
+ * was measured, so where a driver asks its firmware for a limit, the number here is an assumption.
  *
- * Under every profile the device has that driver's ID and uses the DMA API. Its events come from
- * hard interrupts, a SEND can overtake a READ's answer, and an invalidation waits for the bytes
- * that are landing. User space cannot open it, since libibverbs would take it for the real thing.
+ * Under every profile, the device has the imitated driver's ID and uses the DMA API. Its events
+ * come from hard interrupts, a SEND can overtake the response to a READ, and an invalidation waits
+ * for accesses in progress. User space cannot open the device, because libibverbs would mistake it
+ * for the real adapter.
  */
 #include <linux/dma-mapping.h>
 #include <linux/module.h>
@@ -27,7 +28,8 @@ static const struct profile profiles[] = {
 		.max_rd_atom = 16,
 		.max_init_rd_atom = 16,
 		.ack_delay = 16,
-		.reuses_mr_index = true,	/* the firmware chooses it, so it may */
+		/* The firmware chooses the index, so assume that it reuses one. */
+		.reuses_mr_index = true,
 		.reports_last_wqe = true,	/* mlx5/qp.c */
 	}, {
 		/* The E810: irdma/verbs.c, user.h, main.h and icrdma_hw.[ch]. */
@@ -40,11 +42,11 @@ static const struct profile profiles[] = {
 		.max_rd_atom = 127,
 		.max_init_rd_atom = 255,
 		.srq = PROFILE_SRQ_ABSENT,
-		/* pble.c may give a longer list two levels, and verbs.c registers it as one. */
+		/* pble.c may give a longer page list two levels, but verbs.c registers only one. */
 		.safe_mr_pages = 512,
-		/* hw.c flushes the queue with the error, and uk.c pins that on the ring's tail. */
+		/* hw.c flushes the queue with the error, and uk.c blames the ring's tail. */
 		.blames_oldest = true,
-		/* verbs.c cleans the CQ's ring, but not the list of flushes that utils.c makes. */
+		/* verbs.c cleans the CQ's ring, but not utils.c's list of flush completions. */
 		.keeps_stale_cqes = true,
 	}, {
 		/* bnxt_re/ib_verbs.c, bnxt_re.h, qplib_sp.h, qplib_fp.h and qplib_res.h. */
@@ -57,9 +59,10 @@ static const struct profile profiles[] = {
 		.max_rd_atom = 126,
 		.max_init_rd_atom = 126,
 		.ack_delay = 16,
-		/* This quirk is that of vmw_pvrdma/pvrdma_srq.c, which has no profile. */
+		/* This quirk is borrowed from vmw_pvrdma/pvrdma_srq.c, which has no profile. */
 		.srq = PROFILE_SRQ_REFUSED,
-		.reuses_mr_index = true,	/* the firmware chooses it, so it may */
+		/* The firmware chooses the index, so assume that it reuses one. */
+		.reuses_mr_index = true,
 		/* ib_verbs.c copies the data to a place where qplib_fp.c does not look. */
 		.loses_inline_data = true,
 	}, {
@@ -73,9 +76,9 @@ static const struct profile profiles[] = {
 		.max_rd_atom = 32,
 		.max_init_rd_atom = 32,
 		.ack_delay = 15,
-		/* verbs.c gives a longer list a directory, and then writes the pages over it. */
+		/* verbs.c gives a longer page list a directory, and then overwrites it. */
 		.safe_mr_pages = 8192,
-		.reuses_mr_index = true,	/* qed_rdma.c takes the lowest that is free */
+		.reuses_mr_index = true,	/* qed_rdma.c takes the lowest free index */
 		.keeps_stale_cqes = true,	/* verbs.c never cleans a CQ */
 	},
 };
@@ -143,9 +146,9 @@ static void profile_wrap_verbs(struct ib_device *ib)
 	ib->ops.map_mr_sg = profile_map_mr_sg;
 }
 
-/* The first and the last socket that want time stamps patch the code that receives packets. Under
- * QEMU 7.2 another CPU can then run a stale breakpoint, and the guest dies. So they stay on, from
- * before the other CPUs start.
+/* The kernel patches its receive path when the first socket asks for time stamps, and when the last
+ * stops. Under QEMU 7.2, another CPU can then hit a stale breakpoint, which kills the guest. So
+ * time stamps are turned on for good, before the other CPUs start.
  */
 static void keep_timestamps_on(void)
 {
@@ -163,7 +166,7 @@ int profile_register_device(struct rxe_dev *rxe, const char *name, const struct 
 	int err;
 
 	keep_timestamps_on();
-	/* The switches in qp.c need these, with or without a profile. */
+	/* The module parameters in qp.c need these verbs wrapped even without a profile. */
 	soft_ops = ops;
 	ib->ops.size_ib_qp = sizeof(struct profile_qp);
 	ib->ops.create_qp = profile_create_qp;
@@ -173,7 +176,7 @@ int profile_register_device(struct rxe_dev *rxe, const char *name, const struct 
 
 	profile_set_limits(rxe);
 	profile_wrap_verbs(ib);
-	/* With no bus under it, the device maps memory for itself, through dma-direct. */
+	/* The device is on no bus, so it serves as its own DMA device, through dma-direct. */
 	ib->dev.dma_parms = &dma_parms;
 	err = dma_coerce_mask_and_coherent(&ib->dev, DMA_BIT_MASK(64));
 	if (err)

@@ -11,15 +11,15 @@
 enum profile_srq_support {
 	PROFILE_SRQ_WORKS,
 	PROFILE_SRQ_ABSENT,
-	PROFILE_SRQ_REFUSED,	/* advertised, but a kernel user cannot make one */
+	PROFILE_SRQ_REFUSED,	/* SRQs are advertised, but creating one in the kernel fails */
 };
 
 struct profile {
 	const char *name;
 	enum rdma_driver_id driver_id;
 
-	/* These are advertised, and enforced. */
-	u32 max_sge;		/* these drivers allow a READ as many as a SEND */
+	/* The device advertises these limits and enforces them. */
+	u32 max_sge;		/* for READs as well as SENDs, in all of these drivers */
 	u32 max_inline;
 	u32 max_mr_pages;
 	u64 page_size_cap;
@@ -38,14 +38,14 @@ struct profile {
 
 /* Set when the module is loaded. NULL means plain Soft-RoCE. */
 extern const struct profile *profile;
-/* Soft-RoCE's own verbs, which ours wrap. */
+/* Soft-RoCE's original verbs, which the profile_*() verbs wrap. */
 extern const struct ib_device_ops *soft_ops;
 
 /* Carries the asynchronous events of one CQ, queue pair or SRQ to a hard interrupt. */
 struct profile_events {
 	struct irq_work irq;
 	unsigned long pending;	/* a bit for each enum ib_event_type */
-	struct ib_event event;	/* all but the type */
+	struct ib_event event;	/* filled in except for the event's type */
 	void (*handler)(struct ib_event *event, void *context);
 	void *context;
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Queue pairs, and switches that break some of them. */
+/* Wraps the queue pair verbs. Tests use the module parameters here to break chosen queue pairs. */
 #include <linux/module.h>
 
 #include "profile.h"
@@ -22,9 +22,11 @@ module_param(fragile_management, bint, 0644);
 MODULE_PARM_DESC(fragile_management,
 		 "A packet that cannot be sent puts the management queue pair in error");
 
-/* An adapter sends a management packet whatever has become of its source address. Soft-RoCE finds
- * no route for it, and would make no connection again. Any test that removes an address could then
- * fail all the later ones, so the packet is lost instead.
+/* Drops a management packet that cannot be sent, and returns true if it has done so.
+ *
+ * An adapter sends such a packet even if its source address has been removed. Soft-RoCE finds no
+ * route, puts the management queue pair in error, and never connects again. One test that removes
+ * an address could then fail all the later ones.
  */
 bool profile_drops_datagram(struct rxe_qp *qp, struct rxe_send_wqe *wqe)
 {
@@ -35,7 +37,7 @@ bool profile_drops_datagram(struct rxe_qp *qp, struct rxe_send_wqe *wqe)
 	return true;
 }
 
-/* Stands in for the send task. A stalled queue pair still flushes when it is put in error. */
+/* Replaces Soft-RoCE's send task. A stalled queue pair still flushes when it is put in error. */
 static int profile_sender(struct rxe_qp *rxe_qp)
 {
 	struct profile_qp *qp = to_profile_qp(&rxe_qp->ibqp);
@@ -49,7 +51,9 @@ static int profile_sender(struct rxe_qp *rxe_qp)
 	return rxe_sender(rxe_qp);
 }
 
-/* Soft-RoCE keeps both in the same bytes of a request, and so raises each to match the other. */
+/* Soft-RoCE stores SGEs and inline data in the same bytes of a request, and so raises each limit to
+ * match the other. Lower both to the profile's limits again.
+ */
 static void profile_limit_requests(struct rxe_sq *sq, struct ib_qp_cap *cap)
 {
 	cap->max_send_sge = min(cap->max_send_sge, profile->max_sge);
@@ -80,7 +84,7 @@ int profile_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct i
 	return 0;
 }
 
-/* The number alone does not tell, since the other host's queue pair may have the same. */
+/* The GIDs are compared too, because the other host's queue pair may have the same number. */
 static bool profile_connects_to_self(struct ib_qp *ibqp, const struct ib_qp_attr *attr, int mask)
 {
 	const struct ib_global_route *route = rdma_ah_read_grh(&attr->ah_attr);
@@ -109,7 +113,8 @@ int profile_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 
 	if (err)
 		return err;
-	/* Soft-RoCE forgets this, and so cannot connect after it has moved to a namespace. */
+	/* Soft-RoCE leaves this set, and so cannot connect after the device has changed namespace.
+	 */
 	if (ibqp->qp_type == IB_QPT_GSI)
 		to_rdev(ibqp->device)->port.qp_gsi_index = 0;
 	irq_work_sync(&qp->events.irq);

@@ -1,27 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-/* When an adapter touches memory for its peer.
+/* Imitates the timing of an adapter's memory accesses on behalf of a remote host.
  *
- * Soft-RoCE answers a READ before it looks at the next request. An adapter only checks the key
- * then, and may fetch the data after a later SEND has been delivered, unless the requester
- * fenced that SEND. Soft-RoCE is brought to do the same by way of its handling of duplicates:
+ * Soft-RoCE answers a READ before it looks at the next request. An adapter only checks the key at
+ * that point. It may fetch the data after a later SEND has been delivered, unless the requester
+ * fenced that SEND. We get the same effect from Soft-RoCE's handling of duplicate packets:
  *
- *  1. The READs and the SENDs behind them run, but their answers are withheld.
- *  2. The host gets a moment to act on what the SENDs have delivered.
- *  3. The same packets are queued again. Soft-RoCE answers a repeated READ from memory as it
- *     is now, and only acknowledges a repeated SEND.
+ * 1. The READs and the SENDs behind them run, but their responses are withheld.
+ * 2. The host gets a moment to act on what the SENDs have delivered.
+ * 3. The same packets are queued again. Soft-RoCE answers a repeated READ from the memory's current
+ *    contents, and only acknowledges a repeated SEND.
  */
 #include <linux/delay.h>
 
 #include "profile.h"
 
 #define PROFILE_MAX_OVERTAKEN	64	/* packets */
-#define PROFILE_SEND_WAIT_US	1000	/* for a SEND to arrive behind a READ */
-#define PROFILE_READ_DELAY_MS	20	/* step 2 */
+#define PROFILE_SEND_WAIT_US	1000	/* how long to wait for a SEND behind a READ */
+#define PROFILE_READ_DELAY_MS	20	/* the length of step 2 */
 
 /* Held for reading while a packet is handled, from the check of its key to its last byte. */
 static DECLARE_RWSEM(profile_responders);
 
-/* Once a key has been marked invalid, this makes sure that nothing more lands through it. */
+/* Waits for the packets in progress, so that none still uses a key that was just invalidated. */
 void profile_wait_for_responders(void)
 {
 	down_write(&profile_responders);
@@ -42,7 +42,7 @@ static int profile_respond(struct rxe_qp *rxe_qp)
 	return ret;
 }
 
-/* A refusal is never withheld. */
+/* Returns whether to drop the response @pkt, in step 1. A NAK is never withheld. */
 bool profile_withholds(struct rxe_qp *qp, struct rxe_pkt_info *pkt)
 {
 	return (pkt->mask & RXE_ACK_MASK) && to_profile_qp(&qp->ibqp)->withholding &&
@@ -57,7 +57,9 @@ static bool profile_new_read_is_next(struct rxe_qp *qp)
 	       SKB_TO_PKT(skb)->psn == qp->resp.psn;
 }
 
-/* Lists the READs and SENDs at the head of the queue, as far as the end of the last whole SEND. */
+/* Fills @packets with the READs and SENDs at the head of the queue. Returns how many there are up
+ * to the end of the last whole SEND.
+ */
 static unsigned int profile_find_overtaking(struct rxe_qp *qp, struct sk_buff **packets)
 {
 	unsigned int seen = 0, count = 0;
@@ -78,7 +80,8 @@ static unsigned int profile_find_overtaking(struct rxe_qp *qp, struct sk_buff **
 	return count;
 }
 
-/* Soft-RoCE drops these three references when it is done with a packet. */
+/* Takes the three references that Soft-RoCE drops after a packet, so that it can be queued again.
+ */
 static void profile_hold_packet(struct rxe_qp *qp, struct sk_buff *skb)
 {
 	skb_get(skb);
@@ -100,7 +103,7 @@ static void profile_let_sends_overtake(struct rxe_qp *rxe_qp)
 	qp->withholding = true;
 	for (done = 0; done < count && skb_peek(&rxe_qp->req_pkts) == packets[done]; done++) {
 		profile_hold_packet(rxe_qp, packets[done]);
-		/* A long READ takes a call for each packet of its answer. */
+		/* A long READ needs one call for each packet of its response. */
 		while (skb_peek(&rxe_qp->req_pkts) == packets[done])
 			profile_respond(rxe_qp);
 	}
@@ -111,7 +114,7 @@ static void profile_let_sends_overtake(struct rxe_qp *rxe_qp)
 		skb_queue_head(&rxe_qp->req_pkts, packets[done]);
 }
 
-/* Stands in for the receive task. */
+/* Replaces Soft-RoCE's receive task. */
 int profile_receiver(struct rxe_qp *qp)
 {
 	if (profile_new_read_is_next(qp))
