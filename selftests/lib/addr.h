@@ -21,7 +21,7 @@ bool addr_equal(union addr one, union addr other);
 struct in6_addr addr_as_ipv6(union addr addr);
 bool addr_is(union addr addr, struct in6_addr host);
 
-/* Stores the 4 or 16 bytes of the host's address; returns how many. */
+/* Stores the 4 or 16 bytes of the IP address in @bytes, and returns their number. */
 size_t addr_put(union addr addr, void *bytes);
 
 #endif

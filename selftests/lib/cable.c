@@ -13,13 +13,13 @@
 #define DEVICE "rxe_second"
 #define BOND "rds-bond"
 #define BACKUP "rds-backup"
-/* A tunnel over the first cable has this much room. */
+/* This MTU leaves room for the headers of a tunnel over the first cable. */
 #define BOND_MTU 8000
 #define PREFIX_LEN 24
 #define ROUTING_TABLE 187
 #define ROCE_PORT 4791
 
-/* The preferences of the filters. */
+/* The tc preferences of our two filters, by which each is deleted separately. */
 enum { DROP_FOR_REMOVAL = 1, DROP_FOR_FAULT };
 
 static enum cable_subnet chosen_subnet;
@@ -49,7 +49,7 @@ union addr cable_addr(enum side side)
 	return addr_parse(address_in(chosen_subnet, side), 0);
 }
 
-/* No program is started for this, so that a case knows when it happens. */
+/* This uses ioctl() instead of starting ip(8), so that a case knows when the change happens. */
 static void set_up(bool up)
 {
 	int fd = must(socket(AF_INET, SOCK_DGRAM, 0));
@@ -62,7 +62,10 @@ static void set_up(bool up)
 	close(fd);
 }
 
-/* The main table would send everything for the first subnet over the first cable. */
+/*
+ * Routes the second cable's subnet in a table of its own. If the cables share a subnet, the main
+ * table would send everything over the first.
+ */
 static void add_route(const char *netdev)
 {
 	union addr network = cable_addr(this_side());
@@ -104,7 +107,7 @@ void cable_drop_nothing(void)
 	remove_filter(DROP_FOR_FAULT);
 }
 
-/* A packet for queue pair 1 can crash a host whose device is going: see host.c. */
+/* Drops packets for queue pair 1 meanwhile, for the reason at delete_device() in host.c. */
 void cable_device_remove(void)
 {
 	drop_roce(DROP_FOR_REMOVAL, "match u32 1 0xffffff at 32");
@@ -123,8 +126,9 @@ void cable_port_down(void)
 }
 
 /*
- * A packet that is left in a stopped interface's ring holds up the device's removal, so the
- * interface comes up first. It hears nothing meanwhile, or a link could come up on the old device.
+ * The interface comes up before the device is removed, because a packet left in a stopped
+ * interface's ring would block the removal. Incoming packets are dropped meanwhile, so that no link
+ * comes up on the old device.
  */
 void cable_port_up(void)
 {
@@ -141,7 +145,10 @@ void cable_bond_use_backup(bool backup)
 	run("ip link set " BOND " type bond active_slave %s", backup ? BACKUP : iface());
 }
 
-/* These undo the set-up in another process, which does not know what faults there have been. */
+/*
+ * These undo the set-up. They may run in another process, which does not know what faults the case
+ * has injected.
+ */
 
 static void reload_modules(const char *name, long value)
 {
@@ -168,7 +175,7 @@ static void unconfigure(const char *netdev, long value)
 	set_up(false);
 }
 
-/* The qdiscs come before the device and go after it: see outage_begin(). */
+/* Qdiscs are added before the RDMA device and removed after it. outage_begin() says why. */
 static void prepare(void)
 {
 	const char *name = iface();
@@ -194,7 +201,7 @@ static void configure(const char *netdev, enum cable_subnet subnet)
 	add_route(netdev);
 	add_device(netdev);
 
-	/* A socket that was bound by default before the device knew the address would get TCP. */
+	/* Wait until the device knows the address. Before that, a default bind would get TCP. */
 	first = subnet_open(RDS_TRANS_IB, cable_addr(this_side()));
 	sock_close(&first);
 	meet();
@@ -206,7 +213,7 @@ void cable_begin(enum cable_subnet subnet)
 	configure(iface(), subnet);
 }
 
-/* The limit is out of reach, since a packet that netem drops is an error in transmission. */
+/* netem's queue is too long to fill, because Soft-RoCE would take a drop for a send error. */
 void cable_begin_delayed(enum cable_subnet subnet, unsigned int round_trip_ms)
 {
 	prepare();

@@ -2,8 +2,9 @@
 /*
  * The second cable between the two hosts, with a Soft-RoCE device at each end.
  *
- * A case binds its sockets to this cable and does its damage there. Traffic then has the first
- * cable to fail over to, and the two sides can still talk. Addresses are IPv4.
+ * A failover case binds its sockets to this cable and injects its faults there. The first cable
+ * stays intact, so traffic has a route to fail over to, and the two sides of the case can still
+ * talk to each other. All addresses on the second cable are IPv4.
  */
 #ifndef LIB_CABLE_H
 #define LIB_CABLE_H
@@ -15,26 +16,31 @@
 enum cable_subnet { SAME_SUBNET, OTHER_SUBNET };
 
 /*
- * Both sides call one of these first. When the case has ended, whatever the faults have left,
- * the cable is down again and our modules are reloaded, so that no peer remembers it.
+ * Both sides call one of these first, to set the cable up. After the case, whatever state its
+ * faults have left, the cable is taken down and our modules are reloaded, so that no peer remembers
+ * its routes.
  */
 void cable_begin(enum cable_subnet subnet);
 void cable_begin_delayed(enum cable_subnet subnet, unsigned int round_trip_ms);
 
-/* In the other subnet, as the active slave of a bond whose backup is a tunnel on the first. */
+/*
+ * Sets the cable up in OTHER_SUBNET, as the active slave of a bond. The bond's backup is a tunnel
+ * over the first cable.
+ */
 void cable_begin_bonded(void);
 
 union addr cable_addr(enum side side);
 
 /*
- * A socket on each side, sending to the other's. With RDS_TRANS_NONE it binds by default, which
- * gives RDMA, and so does any socket that is opened beside it.
+ * Opens a socket on each side that sends to the other side's. With RDS_TRANS_NONE, the socket does
+ * not choose a transport and gets RDMA by default. So do those that pair_open_beside() opens for
+ * it.
  */
 struct sock cable_open(int transport);
 
-/* The faults, each of this host's end. One side may call them alone, also in a child. */
+/* The faults below affect this host's end. One side may call them alone, even from a child. */
 
-/* These drop packets as they arrive: all of them, or only RoCE's. */
+/* These drop incoming packets: all of them, only RoCE's, or none again. */
 void cable_drop_all(void);
 void cable_drop_rdma(void);
 void cable_drop_nothing(void);

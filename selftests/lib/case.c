@@ -20,7 +20,7 @@ struct change {
 	long value;
 };
 
-/* Each case is a process; this is what they share. */
+/* Each case is a process of its own, so state that outlives a case is in shared memory. */
 static struct {
 	unsigned int cases;
 	unsigned int nr_changes;
@@ -144,8 +144,8 @@ unsigned int scaled(unsigned int count)
 }
 
 /*
- * A lost connection packet is repeated after 5 s, so this allows for two. Stock
- * takes a second to drop a link, and drops them one by one.
+ * A lost connection packet is repeated after 5 s, and the time-out allows for two such losses.
+ * Stock needs longer, because it takes a second to drop a link and drops links one at a time.
  */
 unsigned int timeout_ms(void)
 {
@@ -201,7 +201,7 @@ void child_wait_asleep(pid_t child)
 	wait_until(process_state(child) == 'S');
 }
 
-/* Its exit status, or 128 plus the signal that killed it. */
+/* Waits for @child. Returns its exit status, or 128 plus the signal that killed it. */
 int child_result(pid_t child)
 {
 	int status;

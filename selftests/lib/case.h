@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The life of one test case: how it fails, skips, waits and cleans up.
+ * How a test case fails, skips, waits and cleans up. Each case runs in a process of its own.
  *
- * Throughout the library, a function that returns nothing or a plain value
- * fails the case when it cannot do its job. One that is there to have its
- * errors examined returns -1 and sets errno, like the call that it wraps.
+ * Throughout the library, a function that returns nothing or a plain value fails the case when it
+ * cannot do its job. A function whose errors a case may want to examine returns -1 and sets errno,
+ * like the system call that it wraps.
  */
 #ifndef LIB_CASE_H
 #define LIB_CASE_H
@@ -30,16 +30,19 @@ void skip(const char *format, ...) ENDS_CASE;
 long must_succeed(long result, const char *call);
 #define must(call) must_succeed(call, #call)
 
-/* The errno of a call that failed, or 0. */
+/* Returns errno if @result is that of a failed call, and otherwise 0. */
 static inline int error_of(long result)
 {
 	return result < 0 ? errno : 0;
 }
 
-/* The number in that environment variable, if it is set. */
+/* Returns the number in the environment variable @name, or @otherwise if it is not set. */
 uint64_t asked_for(const char *name, uint64_t otherwise);
 
-/* RDS_SLOW stretches deadlines and shortens loops. */
+/*
+ * slowness() returns RDS_SLOW, the factor by which deadlines are lengthened on a slow host.
+ * scaled() divides a loop's count by it.
+ */
 unsigned int slowness(void);
 unsigned int scaled(unsigned int count);
 unsigned int timeout_ms(void);
@@ -56,14 +59,18 @@ void wait_a_little(uint64_t since, const char *condition);
 	} while (0)
 
 /*
- * A change to the host is undone before the next case or when the program
- * ends, however its own case ended. @name must outlive the case.
+ * undo_later() registers a function that undoes a change to the host. However the case ends, the
+ * function runs before the next case, or when the program exits. It may run in another process, so
+ * @name must outlive the case. undo_latest() runs the most recently registered function at once.
  */
 void undo_later(void (*undo)(const char *name, long value), const char *name,
 		long value);
 void undo_latest(void);
 
-/* Undoes, at exit only, a change that is too slow to make in every case. A program may have one. */
+/*
+ * Like undo_later(), but @undo runs only when the program exits. This is for a change that is too
+ * slow to repeat in every case. A program can register only one.
+ */
 void undo_at_exit(void (*undo)(const char *name, long value));
 
 /* Like fork(), but the child does not outlive the case. */
@@ -71,7 +78,10 @@ pid_t child_start(void);
 void child_wait_asleep(pid_t child);
 int child_result(pid_t child);
 
-/* Does not wait. Once it has returned true, the child is reaped. The child must exit with 0. */
+/*
+ * Checks without blocking whether @child has exited, and reaps it if so. Fails the case unless its
+ * exit status is 0.
+ */
 bool child_has_finished(pid_t child);
 
 #endif

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the Python tests of the tools share. Their cases run on host a, and print TAP."""
+"""Helpers for the Python tests of the tools. Their cases run on host a, and print TAP."""
 
 import fcntl
 import os
@@ -20,7 +20,7 @@ A4, B4, A6, B6, A_TCP, B_TCP, IFACE = (
 STOCK, PEER_STOCK = (os.environ[f"RDS_{side}_MODULES"] == "stock" for side in "AB")
 SOL_RDS, SO_RDS_TRANSPORT, SIOCRDSSETTOS, TRANS_TCP = 276, 8, 0x89E0, 2
 
-# What a case has opened or changed; undone when it ends.
+# A case adds what it opens or changes to this stack, which is unwound when the case ends.
 undo = ExitStack()
 
 
@@ -41,11 +41,12 @@ def run(command: str, status: int = 0) -> subprocess.CompletedProcess[str]:
 
 def bound(address: str, port: int = 0, tcp: bool = False, tos: int = 0,
           scope: int = 0) -> socket.socket:
-    # Python takes only IPv4 addresses for a socket that it knows to be RDS.
+    # Python accepts only IPv4 addresses for an AF_RDS socket, so the descriptor is wrapped in a
+    # socket object of the address's own family.
     plain = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     sock = undo.enter_context(socket.socket(family, socket.SOCK_SEQPACKET, 0, plain.detach()))
-    # What one case leaves undelivered must not turn up in the next.
+    # Cancel undelivered messages at close, so that they do not turn up in the next case.
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     if tcp:
         sock.setsockopt(SOL_RDS, SO_RDS_TRANSPORT, TRANS_TCP)
@@ -83,7 +84,7 @@ def run_case(number: int, name: str, case: Case) -> bool:
 
 
 def run_cases(cases: dict[str, Case], only_by_name: Collection[str]) -> int:
-    """Runs the case that the command line names, or all that need no naming."""
+    """Runs the case that the command line names, or else all but those in `only_by_name`."""
     names = [name for name in cases
              if sys.argv[1:] == ["-t", name] or not (sys.argv[1:] or name in only_by_name)]
     if not names:

@@ -17,7 +17,10 @@ static bool device_has_gone(void)
 	return system("rdma link show " DEVICE "/1 >/dev/null 2>&1");
 }
 
-/* It names no interface to run over, or that one's device would serve its addresses too. */
+/*
+ * The tunnel is not tied to an underlying interface, because that interface's RDMA device would
+ * then serve the tunnel's addresses too.
+ */
 static void add_vxlan(const char *where)
 {
 	char other[INET6_ADDRSTRLEN];
@@ -66,7 +69,10 @@ union addr address_without_peers(void)
 	return addr;
 }
 
-/* The mode changes only while there is one namespace, and those of earlier cases go lazily. */
+/*
+ * The mode can change only while a single namespace exists. Those of earlier cases are deleted in
+ * the background, so this retries.
+ */
 static void set_mode(const char *mode, long value)
 {
 	char command[64];
@@ -125,7 +131,7 @@ struct container container_new(enum container_kind kind)
 		run("ip link add link $RDS_IFACE name vlan %s up type vlan id 1", where);
 	add_vxlan(where);
 	netns_enter(container.netns);
-	/* Even on a VLAN: only with a device of its own does Soft-RoCE receive in a namespace. */
+	/* Soft-RoCE receives in a namespace only if it has a device there, even for a VLAN. */
 	run("rdma link add " DEVICE " type rxe netdev tunnel");
 	if (kind == EXCLUSIVE_DEVICE) {
 		run("ip netns attach container %d", getpid());

@@ -47,7 +47,7 @@ int region_free(const struct sock *sock, uint64_t cookie, uint64_t flags)
 	return setsockopt(sock->fd, SOL_RDS, RDS_FREE_MR, &args, sizeof(args));
 }
 
-/* Stock says EAGAIN until the link is up. Ours never may. */
+/* Stock returns EAGAIN until the link is up. Our modules must never return it. */
 static bool try_offer(const struct sock *sock, const struct control *control)
 {
 	if (send_with(sock, offer, strlen(offer), control, 0) >= 0)
@@ -171,7 +171,7 @@ int transfer_status(const struct sock *sock, uint64_t token)
 
 uint64_t new_token(void)
 {
-	/* All 64 bits of a token must come back. */
+	/* Set the top bit, so that a token that is truncated on its way back is noticed. */
 	static uint64_t tokens = 1ULL << 63;
 
 	return ++tokens;
@@ -185,7 +185,7 @@ int transfer_run(const struct sock *sock, struct transfer transfer)
 	return transfer_status(sock, transfer.token);
 }
 
-/* Stock sometimes reports only the broken link that a refusal leaves. */
+/* A refusal breaks the link, and stock sometimes reports only that, as RDS_RDMA_DROPPED. */
 bool is_refusal(int status)
 {
 	return status == RDS_RDMA_REMOTE_ERROR ||

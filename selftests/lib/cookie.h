@@ -15,25 +15,32 @@ uint64_t region_get(const struct sock *sock, void *start, size_t len,
 		    uint64_t flags);
 int region_free(const struct sock *sock, uint64_t cookie, uint64_t flags);
 
-/* Two ways for a cookie to reach cookie_receive() in a message. */
+/*
+ * region_map() registers memory and sends its cookie in one message, and cookie_send() sends an
+ * existing cookie. The receiver calls cookie_receive() in both cases.
+ */
 uint64_t region_map(const struct sock *sock, void *start, size_t len,
 		    uint64_t flags);
 ssize_t region_try_map(const struct sock *sock, void *start, size_t len);
 ssize_t cookie_send(const struct sock *sock, uint64_t cookie);
 uint64_t cookie_receive(const struct sock *sock);
 
-/* Both steps, for two sockets of one process. Unlike region_get(), stock can. */
+/*
+ * Calls region_map() on @owner and cookie_receive() on @user, two sockets of one process. Unlike
+ * region_get(), this works on stock.
+ */
 uint64_t share(const struct sock *owner, const struct sock *user, void *start,
 	       size_t len, uint64_t flags);
 
 /*
- * Gives the other host a cookie. Where it can, it sends the cookie outside RDS, so that only the
- * owner's adapter can say whether the key is good.
+ * Registers memory and gives its cookie to the other host, which calls import_cookie(). Except on
+ * stock, the cookie travels outside RDS. The other host's modules then know nothing of the key, and
+ * only the owner's adapter can say whether it is valid.
  */
 uint64_t export_memory(const struct sock *sock, void *start, size_t len, uint64_t flags);
 uint64_t import_cookie(const struct sock *sock);
 
-/* The local side is @local, or else @segments; @len is its size either way. */
+/* The local memory is @segments if that is set, and otherwise @local. @len is its total size. */
 struct transfer {
 	uint64_t cookie;
 	uint64_t offset;
@@ -46,7 +53,7 @@ struct transfer {
 	const char *text;
 };
 
-/* Returns a transfer whose message says "done". */
+/* Describes a transfer without starting it. Its message has the text "done". */
 struct transfer transfer_of(uint64_t flags, uint64_t cookie, void *local,
 			    size_t len);
 void control_add_transfer(struct control *control, struct transfer transfer);
@@ -54,14 +61,14 @@ ssize_t transfer_start(const struct sock *sock, struct transfer transfer);
 
 uint64_t new_token(void);
 
-/* Fails unless the very next thing is the status with that token. */
+/* Receives the status for @token and returns it. Fails if anything else comes first. */
 int transfer_status(const struct sock *sock, uint64_t token);
 
-/* Starts it with NOTIFY_ME and returns its status. */
+/* Runs the transfer with RDS_RDMA_NOTIFY_ME, and returns its status. */
 int transfer_run(const struct sock *sock, struct transfer transfer);
 bool is_refusal(int status);
 
-/* Unaligned pieces of a buffer with gaps between them, out of order. */
+/* A vector of unaligned pieces of one buffer, in reverse order and with gaps between them. */
 struct scatter {
 	struct rds_iovec segments[1024];
 	size_t count;

@@ -11,7 +11,7 @@
 
 #define OUTPUT_MAX (16 * KIB)
 
-/* No object has another inside it. */
+/* Splitting at braces is enough, because these objects are never nested. */
 static void split_objects(struct listing *listing)
 {
 	for (const char *at = listing->text; (at = strchr(at, '{')); at++) {
@@ -99,7 +99,7 @@ static bool is_gone(const char *zone)
 	return !ctl_try("zone del %s", zone).status || !ctl_try("zone show %s", zone).count;
 }
 
-/* The children of a case that failed may still be closing their sockets. */
+/* This retries, because the children of a failed case may still be closing their sockets. */
 static void remove_zone(const char *name, long value)
 {
 	wait_until(is_gone(name));

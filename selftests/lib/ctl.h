@@ -5,11 +5,11 @@
 
 #include "case.h"
 
-/* Lanes that fresh_lane() does not come to. */
+/* Zones use these lanes, which are too high for fresh_lane() to reach in a run. */
 #define ZONE_LANE 248
 #define OTHER_ZONE_LANE 252
 
-/* What one run gave: its exit status, and the objects that it printed. */
+/* The result of one run of rds-ctl: its exit status, and the JSON objects that it printed. */
 struct listing {
 	int status;
 	size_t count;
@@ -21,13 +21,16 @@ struct listing ctl_try(const char *format, ...) __attribute__((format(printf, 1,
 struct listing ctl(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *only_object(struct listing listing);
 
-/* A member that is a number, or true or false. */
+/* Returns the member @key of a JSON object. It must be a number or a boolean. */
 uint64_t member(const char *object, const char *key);
 
-/* @settings start with the owner. The zone lasts until the case ends at the most. */
+/*
+ * Adds a zone, which is deleted after the case if it still exists. @settings are the remaining
+ * arguments of `rds-ctl zone add`, starting with the owner.
+ */
 void zone_add(const char *name, int tos, const char *settings);
 
-/* The zone's common receive queue on the adapter that the tests use. */
+/* Returns the JSON object for the zone's common receive queue on the tests' adapter. */
 const char *srq_of(const char *zone);
 
 #endif

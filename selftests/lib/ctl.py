@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Running rds-ctl and reading what it prints, and setting up what it shows."""
+"""Helpers that run rds-ctl, parse its output, and create the objects that it lists."""
 
 import ctypes
 import errno
@@ -43,7 +43,7 @@ HEADINGS = {
 libc = ctypes.CDLL(None)
 memory = mmap.mmap(-1, 4 << 20, flags=mmap.MAP_PRIVATE)
 MEMORY = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-# Where the kernel stores a handle or a cookie.
+# The kernel stores handles and cookies in this variable.
 stored = ctypes.c_uint64()
 STORED = ctypes.addressof(stored)
 
@@ -72,7 +72,10 @@ def listed(words: str, prefix: str = "") -> list[Row]:
 
 
 def table(words: str, prefix: str = "") -> list[str]:
-    """The rows, with one space between cells, and the notes under them, with a '+' in front."""
+    """Runs rds-ctl, checks its table's heading and alignment, and returns the rows.
+
+    Cells are separated by one space. A note under a row is returned as a line that starts with '+'.
+    """
     text = ctl(words, prefix)
     lines = [" ".join(re.sub(NOTE, "+ ", line).split()) for line in text.splitlines()]
     same("the heading", lines[0], HEADINGS[words.split()[0]])
@@ -91,7 +94,7 @@ def fails(words: str, message: str, status: int = 1, prefix: str = "") -> str:
 
 
 def refused(words: str, error: int) -> str:
-    """Returns the reason that is given beside the errno."""
+    """Checks that a command fails with the errno `error`, and returns the reason that it gives."""
     line = fails(words, "")
     match = re.fullmatch(rf"rds-ctl: cannot .+?: (.+) \({os.strerror(error)}\)\n", line)
     check(f"{words} gives a reason and {errno.errorcode[error]}", match, line)
@@ -99,7 +102,7 @@ def refused(words: str, error: int) -> str:
 
 
 def bound_to_rdma(address: str, port: int, tos: int) -> socket.socket:
-    """An IPv4 socket that has chosen RDMA, so that its peer never falls back on TCP."""
+    """Returns an IPv4 socket that has chosen RDMA, so that its peer never falls back on TCP."""
     sock = undo.enter_context(socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET))
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     sock.setsockopt(SOL_RDS, SO_RDS_TRANSPORT, TRANS_IB)
@@ -137,7 +140,7 @@ def acting_as(uid: int) -> Iterator[None]:
 
 @contextmanager
 def new_namespace() -> Iterator[None]:
-    """A network namespace with nothing but lo."""
+    """Runs the block in a new network namespace, whose only interface is lo."""
     with open("/proc/self/ns/net") as original:
         same("the result of unshare", libc.unshare(CLONE_NEWNET), 0)
         try:
@@ -173,7 +176,7 @@ def ageless(lines: list[str]) -> list[str]:
 
 
 def sockets_as_new(words: str, prefix: str = "") -> list[Row]:
-    """The sockets as they were while their unread messages were new, however slow the host is."""
+    """Lists the sockets without their ages and "stuck" flags, which depend on the host's speed."""
     return [without_ages(row) | {"stuck": False} for row in listed(words, prefix)]
 
 
@@ -188,7 +191,10 @@ def holder(pid: int = 0, stopped: bool = False) -> Row:
 
 
 def socket_row(sock: socket.socket, transport: str, **more: object) -> Row:
-    """That of an idle socket of this process. Half of each buffer is for payload."""
+    """Returns the row expected for an idle socket of this process, with the changes in `more`.
+
+    The limits are half of the buffer sizes, because only half of a buffer is for payload.
+    """
     address, port = sock.getsockname()[:2]
     send, recv = (sock.getsockopt(socket.SOL_SOCKET, name) // 2
                   for name in (socket.SO_SNDBUF, socket.SO_RCVBUF))
@@ -201,7 +207,7 @@ def socket_row(sock: socket.socket, transport: str, **more: object) -> Row:
 
 
 def await_row(words: str, **wanted: object) -> Row:
-    """Waits until the one row that is listed has these members."""
+    """Waits until rds-ctl lists exactly one row, with the members `wanted`, and returns it."""
     deadline = time.monotonic() + TIMEOUT
     while True:
         rows = listed(words)
@@ -212,7 +218,7 @@ def await_row(words: str, **wanted: object) -> Row:
 
 
 class Monitor:
-    """`rds-ctl monitor`, from when it listens until the case ends."""
+    """Runs `rds-ctl monitor` until the case ends. The constructor returns once it is listening."""
 
     def __init__(self, options: str = "--json", prefix: str = ""):
         self.log = undo.enter_context(tempfile.TemporaryFile())

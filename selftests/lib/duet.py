@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""For Python cases that run on both hosts in step, and watch the programs that they start."""
+"""Helpers for Python cases that run on both hosts in step, and for the programs that they start."""
 
 import os
 import socket
@@ -15,7 +15,7 @@ from .cases import A4, TIMEOUT, Case, Skip, check, undo
 ON_A = os.environ["RDS_SIDE"] == "a"
 PORT = 18701
 
-# A stream to the other host for each case, so that a failure there ends the case here.
+# Each case has a TCP connection to the other host, so that a failure there ends the case here.
 _partner: socket.socket
 
 
@@ -27,13 +27,13 @@ def until(what: str, holds: Callable[[], object]) -> None:
 
 
 def meet() -> None:
-    """Returns when the other host has come this far."""
+    """Returns when the other host has reached the same point."""
     _partner.sendall(b".")
     check("the other host goes on", _partner.recv(1), "its case has failed")
 
 
 def exchange_a_byte(sock: socket.socket, to: tuple[object, ...]) -> None:
-    """Host a sends one to the other's socket, which answers with one."""
+    """Sends a byte from host a's socket to host b's, and one back."""
     meet()
     if ON_A:
         sock.sendto(b"?", to)
@@ -47,7 +47,7 @@ def new_folder() -> Path:
 
 
 class Program:
-    """It is killed when the case ends, and its output is shown if the case has failed."""
+    """A background program. It is killed when the case ends, and a failed case shows its output."""
 
     def __init__(self, *command: object):
         self.log = undo.enter_context(tempfile.TemporaryFile())
@@ -95,7 +95,7 @@ def run_case(number: int, name: str, case: Case, listener: socket.socket | None)
         with connect(listener) as _partner, undo:
             _partner.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             case()
-            # What this host has started must last until the other is done with it.
+            # Keep this host's programs and sockets until the other host has finished too.
             meet()
     except Skip as reason:
         name += f" # SKIP {reason}"
@@ -108,7 +108,7 @@ def run_case(number: int, name: str, case: Case, listener: socket.socket | None)
 
 
 def run_on_both(cases: dict[str, Case]) -> int:
-    """Runs the case that the command line names, or all."""
+    """Runs the case that the command line names, or else all cases."""
     names = [name for name in cases if sys.argv[1:] in ([], ["-t", name])]
     if not names:
         sys.exit(f"usage: {sys.argv[0]} [-t CASE]")

@@ -48,7 +48,7 @@ static const char *name_of_right(uint64_t right)
 	return right == RDS_ACCESS_READ ? "read" : right == RDS_ACCESS_WRITE ? "write" : "atomic";
 }
 
-/* An offset has no sign, so a byte before the window takes a changed cookie. */
+/* A transfer's offset is unsigned, so a negative one is applied to the cookie's address instead. */
 static int try_access(const struct sock *sock, struct export export, uint64_t right, void *local)
 {
 	uint64_t cookie = export.cookie + (export.offset < 0 ? (uint64_t)export.offset << 32 : 0);
@@ -61,7 +61,7 @@ static int try_access(const struct sock *sock, struct export export, uint64_t ri
 	return right == RDS_ACCESS_ATOMIC ? atomic_run(sock, add) : transfer_run(sock, transfer);
 }
 
-/* Gives each side new bytes: a's are pattern @seed, and b's the next. */
+/* Fills each side's buffer with a new pattern, whose seed is *@seed on a and one more on b. */
 static char *prepare(struct export export, uint64_t *seed)
 {
 	static uint64_t seeds;
@@ -91,7 +91,7 @@ void expect_access(const struct sock *sock, struct export export, uint64_t right
 			fail("the %s at %zd has status %d", name_of_right(right), export.offset,
 			     status);
 	}
-	/* A pattern's first word is its seed, so adding 1 turns a's into b's. */
+	/* A pattern's first word is its seed, so the atomic add of 1 turns a's pattern into b's. */
 	if (on(A) ? right != RDS_ACCESS_READ : right == RDS_ACCESS_WRITE)
 		seed++;
 	if (!has_pattern(bytes, export.len, seed))

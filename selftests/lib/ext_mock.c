@@ -73,7 +73,7 @@ void ext_mock_take_greeting(struct ext_mock *mock)
 	if (mock->tcp) {
 		mock->theirs = greeting_decode(read_opening(mock->tcp));
 	} else {
-		/* The frame starts with an ack. */
+		/* Skip the ack that starts the frame. */
 		ext_mock_read(mock);
 		mock->theirs = greeting_decode(ext_mock_read(mock));
 	}
@@ -181,7 +181,7 @@ const struct frame *ext_mock_read(struct ext_mock *mock)
 	return record;
 }
 
-/* Heartbeats keep records coming, so the reads' own time-outs would never end the wait. */
+/* This needs its own deadline, because heartbeats keep each single read from timing out. */
 const struct frame *ext_mock_expect(struct ext_mock *mock, int type)
 {
 	uint64_t since = now_ms();
@@ -242,7 +242,10 @@ void ext_mock_expect_reply(struct ext_mock *mock, struct reply reply)
 	frame_expect_start(ext_mock_expect(mock, REPLY), expected, "a reply");
 }
 
-/* What shares a frame or a write with the first ack comes ahead of the second. */
+/*
+ * Two rounds are needed, because a record may follow the first ack in the same frame or write. Any
+ * such record arrives before the second ack.
+ */
 void ext_mock_expect_nothing(struct ext_mock *mock)
 {
 	struct sock nowhere = sock_toward(mock->sock, CONTROL_PORT);

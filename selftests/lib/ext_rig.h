@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The rigs of rig.h and tcp_rig.h, with a mock that speaks the extended protocol. */
+/* Fixtures like those of rig.h and tcp_rig.h, with a mock that speaks the extended protocol. */
 #ifndef LIB_EXT_RIG_H
 #define LIB_EXT_RIG_H
 
@@ -32,7 +32,7 @@ SHARED_FIXTURES_BEGIN
 		}								\
 	}
 
-/* "ext": either transport, and it is the mock that dials. */
+/* The fixture "ext" runs on each transport, with the mock as the end that dials. */
 EXT_RIG_FIXTURE(ext)
 FIXTURE_VARIANT_ADD(ext, rdma) { RDS_TRANS_IB, A };
 FIXTURE_VARIANT_ADD(ext, tcp) { RDS_TRANS_TCP, B };
@@ -40,7 +40,7 @@ FIXTURE_VARIANT_ADD(ext, tcp) { RDS_TRANS_TCP, B };
 EXT_RIG_FIXTURE(ext_rdma)
 FIXTURE_VARIANT_ADD(ext_rdma, rdma) { RDS_TRANS_IB, A };
 
-/* These two are on TCP, and their variants say where the address of a lies. */
+/* These two fixtures use TCP. A variant's name says whether a's address is lower or higher. */
 EXT_RIG_FIXTURE(ext_accepting)
 FIXTURE_VARIANT_ADD(ext_accepting, higher) { RDS_TRANS_TCP, B };
 
@@ -55,7 +55,7 @@ static inline void ext_link_up(struct ext_mock *mock)
 	meet();
 }
 
-/* A message goes each way on the mock's link, and a has its ack. */
+/* Sends a message each way on the mock's link. The mock acknowledges host a's message. */
 static inline void ext_exchange(struct ext_mock *mock)
 {
 	if (on(A)) {
@@ -68,7 +68,7 @@ static inline void ext_exchange(struct ext_mock *mock)
 	meet();
 }
 
-/* Host b calls @send. Host a must then drop the link and count a bad frame. */
+/* Host b passes @records to @send. Host a must then drop the link and count a bad frame. */
 static inline void ext_expect_drop(struct ext_mock *mock, const struct frame *records,
 				   void (*send)(struct ext_mock *mock, const struct frame *records))
 {
@@ -84,7 +84,7 @@ static inline void ext_expect_drop(struct ext_mock *mock, const struct frame *re
 	meet();
 }
 
-/* Says which step of a case a failure belongs to. */
+/* Prints the name of a step, so that the log shows in which step a case failed. */
 static inline void announce(const char *step)
 {
 	ksft_print_msg("%s\n", step);

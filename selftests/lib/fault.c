@@ -10,7 +10,7 @@
 
 static int countdown;
 
-/* It reads as Y or N, but takes a number. */
+/* sysctl_set() cannot be used, because a boolean in debugfs reads as Y or N. */
 static void switch_off(const char *path)
 {
 	int fd = must(open(path, O_RDONLY));
@@ -53,7 +53,7 @@ void fault_arm(unsigned int nth)
 	must(pwrite(countdown, text, snprintf(text, sizeof(text), "%u", nth), 0));
 }
 
-/* These two calls copy as well, so a fault that is still to come can hit either. */
+/* The read and the write here also copy user memory, so a pending fault can hit either. */
 bool fault_disarm(void)
 {
 	char left[16];

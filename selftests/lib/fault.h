@@ -11,10 +11,13 @@
 
 bool faults_are_possible(void);
 
-/* For the rest of the case. Skips it if the kernel cannot do this. */
+/* Sets up fault injection for the rest of the case, or skips the case if the kernel lacks it. */
 void faults_enable(void);
 
-/* Counts from 1. Every system call until fault_disarm() takes part. */
+/*
+ * Makes the @nth allocation or user copy from now fail, counting from 1. Those of every system call
+ * count, until fault_disarm().
+ */
 void fault_arm(unsigned int nth);
 
 /* Returns whether the fault was injected. */

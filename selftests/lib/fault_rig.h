@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What the programs local/failing_* share. They make a system call with its first allocation or
- * user copy failing, then with its second failing, and so on. Each time the call must either
- * succeed whole, or fail and leave nothing behind, so that it can be made again.
+ * The common code of the programs local/failing_*. They make a system call with its first
+ * allocation or user copy failing, then with its second failing, and so on. Each time, the call
+ * must either succeed completely, or fail and leave nothing behind, so that it can be made again.
  *
- * A program describes each call in a struct call, and gives that to try_each_fault() or sweep().
+ * A program describes each call in a struct call, and passes that to try_each_fault() or sweep().
  */
 #ifndef LIB_FAULT_RIG_H
 #define LIB_FAULT_RIG_H
@@ -19,25 +19,25 @@
 SHARED_FIXTURES_BEGIN
 
 #define SMALL 100
-/* A payload of this length takes chunks of three sizes. */
+/* A payload of this length is stored in chunks of three different sizes. */
 #define LARGE (41 * KIB)
 #define SPAN (2 * PAGE)
-/* A rebind needs two keys, so it fails if an earlier call has left one charged. */
+/* A rebind needs two keys, so with this quota it fails if an earlier call has leaked one. */
 #define KEY_QUOTA 2
 #define MOST_FAULTS 500
 
 struct call {
 	const char *name;
 	void (*prepare)(void);
-	long (*make)(void);		/* one system call, and nothing else */
-	void (*expect_nothing)(void);	/* after a failure */
-	void (*expect_all)(void);	/* after a success; releases what the call made */
-	int error;			/* what it may give besides ENOMEM and EFAULT */
+	long (*make)(void);		/* makes the system call, and no other */
+	void (*expect_nothing)(void);	/* checks that a failure left no trace */
+	void (*expect_all)(void);	/* checks a success, and releases what it made */
+	int error;			/* an errno allowed besides ENOMEM and EFAULT */
 	bool makes_key;
 	bool may_need_nothing;
 };
 
-/* The calls under test are made on @a, and @b is its peer. */
+/* The calls under test are made on the socket @a, which sends to @b. */
 static struct sock a, b;
 static char *payload, *inbox, *memory, *remote;
 static uint64_t cookie, seed;
@@ -59,14 +59,14 @@ static bool is_documented(const struct call *call, int error)
 
 static void prepare(const struct call *call)
 {
-	/* A range that is still pinned would need fewer allocations. */
+	/* Empty the pin cache, because a range that is still pinned needs fewer allocations. */
 	pin_cache_drop(&a);
 	seed++;
 	if (call->prepare)
 		call->prepare();
 }
 
-/* Returns whether the call got as far as the fault. With @nth 0 there is none. */
+/* Makes the call with the @nth fault, or with none for 0. Returns whether the fault was hit. */
 static bool attempt(const struct call *call, unsigned int nth)
 {
 	uint64_t stored;
@@ -115,14 +115,17 @@ static void try_each_fault(struct call call)
 {
 	unsigned int nth = 1;
 
-	/* Run once without a fault, or this program's own page faults would use some faults up. */
+	/* Run once without a fault first, or this program's own page faults would use up faults. */
 	attempt(&call, 0);
 	while (attempt(&call, nth))
 		CHECK(++nth < MOST_FAULTS);
 	CHECK(nth > 1 || call.may_need_nothing);
 }
 
-/* For a call that handles memory. A key or a handle that it left behind shows by its pins. */
+/*
+ * Like try_each_fault(), for a call that pins memory. It also checks that no page stays pinned or
+ * charged, which would mean that a key or a handle has leaked.
+ */
 static void sweep(struct call call)
 {
 	int uncharged = pages_uncharged();
@@ -139,7 +142,10 @@ static struct call keyed(struct call call)
 	return call;
 }
 
-/* The caller is charged as another user, but stays root to count pins. */
+/*
+ * Makes RLIMIT_MEMLOCK apply to the caller, by changing its real user and dropping CAP_IPC_LOCK.
+ * The effective user stays root, which pinned_pages() needs.
+ */
 static void become_chargeable(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -165,8 +171,10 @@ static void begin(struct __test_metadata *test)
 	become_chargeable();
 }
 
-/* "faulty": on loopback, on an RDMA address, and over a TCP link between two namespaces. Few cases
- * use it, each for many calls, because making namespaces takes longer than the faults do.
+/*
+ * The fixture "faulty" runs on loopback, on an RDMA address, and over a TCP link between two
+ * namespaces. Each of its few cases tries many calls, because making the namespaces takes longer
+ * than trying the faults.
  */
 FIXTURE(faulty)
 {
@@ -197,7 +205,7 @@ FIXTURE_TEARDOWN(faulty)
 {
 }
 
-/* "once": for the cases that open their own sockets. */
+/* The fixture "once" has no variants and no sockets. Its cases open their own. */
 FIXTURE(once)
 {
 };

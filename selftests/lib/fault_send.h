@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* For the programs local/failing_*: sendmsg() as a struct call, and checks of what it has sent. */
+/* Describes sendmsg() as a struct call of fault_rig.h, and checks what it has sent. */
 #ifndef LIB_FAULT_SEND_H
 #define LIB_FAULT_SEND_H
 
@@ -35,7 +35,7 @@ static void expect_silence(void)
 	CHECK(!is_ready(&a, POLLIN));
 }
 
-/* Returns the cookie that came with it. */
+/* Receives the message on @b and checks it. Returns the cookie that came with it, or 0. */
 static uint64_t take_message(void)
 {
 	struct received got = receive(&b, inbox, LARGE, 0);
@@ -50,7 +50,7 @@ static void expect_message(void)
 	CHECK(has_nothing(&b) && !is_ready(&a, POLLIN));
 }
 
-/* The socket layer says ENOBUFS when it has no memory for the control messages. */
+/* The socket layer returns ENOBUFS when it has no memory for the control messages. */
 static struct call sending(const char *name, void (*prepare)(void), void (*expect_all)(void))
 {
 	return (struct call){ name, prepare, make_send, expect_silence, expect_all,
@@ -69,7 +69,7 @@ static void expect_status_and_message(void)
 	expect_message();
 }
 
-/* Sends the message the other way, and waits until @a can read it. */
+/* Sends the message from @b to @a, and waits until @a can read it. */
 static void deliver(void)
 {
 	must(send_with(&b, payload, message.len, &message.control, 0));

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Bytes for the wire, put together by hand. Nothing is shared with the
- * modules, so that a mistake there cannot be repeated here.
+ * Builds and parses the bytes on the wire, for the mocks. No code is shared with the modules, so
+ * that a mistake in their encoding is not repeated here and thereby hidden.
  */
 #ifndef LIB_FRAME_H
 #define LIB_FRAME_H
@@ -38,12 +38,12 @@ struct handshake {
 	uint16_t version;
 	uint16_t minors;
 	uint8_t tos;
-	uint8_t channel;	/* only a join has these two */
+	uint8_t channel;	/* only a join sets @channel and @token */
 	uint64_t token;
 	uint32_t features;
 };
 
-/* What stock would send for this socket. */
+/* Returns the handshake that stock would send for @sock. */
 struct handshake handshake_of(const struct sock *sock);
 struct frame *handshake_encode(struct handshake handshake);
 
@@ -71,11 +71,11 @@ struct frame *header_encode(struct header header);
 /* Fails unless the checksum is right and the unused bytes are zero. */
 struct header header_decode(const struct frame *frame);
 
-/* On TCP the checksum is one of the unused fields, and so is the ack. */
+/* On TCP, the checksum and the ack are unused too. */
 struct frame *tcp_header_encode(struct header header);
 struct header tcp_header_decode(const struct frame *frame);
 
-/* The header of a message from @sock. */
+/* Returns the header for a message from @sock. */
 struct header base_header(const struct sock *sock, uint64_t sequence,
 			  size_t len);
 
@@ -84,7 +84,7 @@ struct base_message {
 	const void *payload;
 };
 
-/* Fails unless send_numbered() sent it to @sock. Returns its header. */
+/* Checks that @got is the message that send_numbered() sent to @sock, and returns its header. */
 struct header base_check_numbered(const struct sock *sock,
 				  struct base_message got, uint64_t number,
 				  size_t len);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What fills the buffer is messages for addresses to which this host refuses to route. */
+/* The buffer is filled with messages for unreachable addresses, which are never acknowledged. */
 #include <net/route.h>
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -21,7 +21,7 @@ PART_SIZE = 8192
 class Answer(NamedTuple):
     error: int
     text: str
-    # The attributes of each message, and the number of parts that brought them.
+    # The attributes of each message, and the number of reads that returned those messages.
     records: list[bytes]
     parts: int
 

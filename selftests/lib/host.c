@@ -126,7 +126,7 @@ long pinned_pages(void)
 	char name[64];
 	FILE *file;
 
-	/* Each CPU keeps a part of the count to itself until it is asked. */
+	/* Fold the per-CPU counts into the totals, which would otherwise be out of date. */
 	write_number("/proc/sys/vm/stat_refresh", 1);
 	file = open_file("/proc/vmstat", "r");
 	while (fscanf(file, "%63s %ld", name, &value) == 2) {
@@ -155,7 +155,7 @@ void enter_new_namespace(void)
 	close(fd);
 }
 
-/* The address goes under a label of its own, by which it is removed again. */
+/* Each added address has an alias of its own. Taking that alias down removes the address. */
 static void change_alias(long number, unsigned long request, struct ifreq alias)
 {
 	int fd = must(socket(AF_INET, SOCK_DGRAM, 0));
@@ -193,9 +193,9 @@ static void add_filter(FILE *tc, int protocol, const char *end, int port)
 }
 
 /*
- * At ingress, since Soft-RoCE never recovers from an error in transmission.
- * Adding or removing even an ingress qdisc causes such errors for a moment, so
- * the host has one already, and only the filter comes and goes.
+ * Packets are dropped at ingress, because Soft-RoCE never recovers from a send error. Adding or
+ * removing a qdisc, even an ingress one, causes such errors for a moment. So the host already has
+ * the qdisc, and only the filters are added and removed.
  */
 void outage_begin(int transport)
 {
@@ -226,7 +226,7 @@ void skip_unless_reloadable(enum side side)
 		skip("RDS_MODULE_DIR does not name the folder of the modules");
 }
 
-/* A closed socket lets go of its module a moment later. */
+/* The module may still be in use, because a closed socket releases it a moment later. */
 static bool try_unload(const char *name)
 {
 	if (!syscall(SYS_delete_module, name, O_NONBLOCK) || errno == ENOENT)
@@ -289,7 +289,7 @@ void modules_unload(void)
 	unload_all();
 }
 
-/* Follows modules_unload(). Parameters last until the case ends. */
+/* Call this after modules_unload(). @rdma_parameters apply until the case ends. */
 void modules_load(const char *rdma_parameters)
 {
 	if (*rdma_parameters)
@@ -339,7 +339,7 @@ void transport_reload(int transport)
 	undo_latest();
 }
 
-/* Only a module from outside the kernel's tree has the taint O. */
+/* Our modules are recognised by the taint flag O, which only out-of-tree modules have. */
 static void return_to_ours(const char *name, long value)
 {
 	run("grep -qs O /sys/module/rds/taint || %s ours", setting("RDS_SWITCH"));
@@ -419,7 +419,10 @@ static long soft_device_number(void)
 	return number;
 }
 
-/* RoCE to queue pair 1, whose number ends the second word after the UDP header. */
+/*
+ * Drops RoCE packets for queue pair 1. The destination queue pair is the low 24 bits of the second
+ * word after the UDP header. @header is the length of the IP header.
+ */
 static void drop_management(int preference, const char *protocol, const char *match, int header)
 {
 	run("tc filter add dev %s ingress pref %d protocol %s u32 match %s protocol %d 0xff match %s dport %d 0xffff match u32 1 0xffffff at %d action drop",
@@ -428,8 +431,9 @@ static void drop_management(int preference, const char *protocol, const char *ma
 }
 
 /*
- * The RDMA core frees queue pair 1 before it stops the work that posts to it, so a packet of
- * the connection manager can crash a host whose device is going. The links' own still arrive.
+ * The RDMA core frees queue pair 1 before it stops the work that posts to it. A connection manager
+ * packet can therefore crash a host whose device is being removed, so those packets are dropped
+ * meanwhile. The packets of established links still arrive.
  */
 static void delete_device(long number)
 {
@@ -460,7 +464,7 @@ static void mend_network(const char *name, long number)
 	add_device(name, number);
 }
 
-/* The device must not be there while the qdisc changes: see outage_begin(). */
+/* The device is removed while the qdisc changes. outage_begin() says why. */
 void network_impair(const char *netem_options)
 {
 	long number = soft_device_number();

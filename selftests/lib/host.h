@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The two hosts as the environment describes them, and changes to this one. */
+/*
+ * Describes the two hosts from the environment's RDS_* variables, and makes changes to this host.
+ * Most changes, such as sysctl_set(), are undone after the case. write_number() is not.
+ */
 #ifndef LIB_HOST_H
 #define LIB_HOST_H
 
@@ -14,7 +17,7 @@ enum side this_side(void);
 enum side other_side(void);
 union addr host_addr(enum side side, int family);
 
-/* Whether that host runs the distribution's modules instead of ours. */
+/* Returns whether @side runs the distribution's modules instead of ours. */
 bool is_stock(enum side side);
 void skip_if_stock(enum side side, const char *what_stock_does);
 void skip_if_any_stock(const char *what_stock_does);
@@ -28,10 +31,10 @@ long pinned_pages(void);
 void become_nobody(void);
 void enter_new_namespace(void);
 
-/* One more IPv4 address on the interface, in a network of 256. */
+/* Adds an IPv4 address, in a /24 network, to the tests' interface. */
 void address_add(union addr addr);
 
-/* Drops that transport's IPv4 packets as they arrive here, and no others. */
+/* Drops the incoming IPv4 packets of @transport, and no others, until outage_end(). */
 void outage_begin(int transport);
 void outage_end(void);
 
@@ -43,30 +46,30 @@ void modules_load(const char *rdma_parameters);
 int module_try_load(const char *name, const char *parameters);
 void module_unload(const char *name);
 
-/* The TCP transport alone, ours or stock. */
+/* These unload and load only rds_tcp, whether it is ours or stock's. */
 void tcp_module_unload(void);
 void tcp_module_load(void);
 void tcp_module_unload_until_exit(void);
 
-/* Our module of that transport alone, as soon as no socket uses it. */
+/* Reloads only our module for @transport, as soon as no socket uses it. */
 void transport_reload(int transport);
 
-/* Switches a host that has our modules to "stock" or "ours". It gets ours back afterwards. */
+/* Switches a host that has our modules to "stock" or "ours". It gets ours back after the case. */
 void modules_switch(const char *kind);
 
-/* The RoCE device under this host's addresses. */
+/* Returns the name of the RoCE device that serves this host's addresses. */
 const char *device_name(void);
 bool device_is_soft(void);
 
-/* Whether Soft-RoCE imitates any adapter, or the named one: see selftests/vm/rxe/. */
+/* These return whether Soft-RoCE imitates any adapter, or the named one (selftests/vm/rxe/). */
 bool has_profile(void);
 bool profile_is(const char *adapter);
 
-/* These remove and restore the Soft-RoCE device under this host's addresses. */
+/* These remove and restore the Soft-RoCE device that serves this host's addresses. */
 void device_remove(void);
 void device_return(void);
 
-/* Until the case ends, all that this host sends passes netem with those options. */
+/* Sends all of this host's packets through netem with @netem_options, until the case ends. */
 void network_impair(const char *netem_options);
 
 /* Binds the caller to its CPU, for cases that depend on the spare MRs, which are per CPU. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* One process that plays several users. */
+/* Lets one process act as several users in turn. */
 #ifndef LIB_IDENTITY_H
 #define LIB_IDENTITY_H
 
@@ -11,7 +11,7 @@
 #define ONE_USER 1000
 #define OTHER_USER 1001
 
-/* Root stays the saved user, so that there is a way back. */
+/* Root remains the saved user ID, so that the process can switch again. */
 static inline void act_as(uid_t user)
 {
 	must(setresuid(ROOT, ROOT, ROOT));

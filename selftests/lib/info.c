@@ -112,7 +112,7 @@ static const struct rds6_info_connection *find_ipv6(const struct sock *sock)
 	return NULL;
 }
 
-/* Only the IPv4 form tells the lanes apart. */
+/* IPv4 uses its own option, because only that one reports the TOS and so tells lanes apart. */
 const struct rds6_info_connection *connection_info(const struct sock *sock)
 {
 	static struct rds6_info_connection widened;

@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the RDS_INFO options say about the caller's namespace. */
+/* Reads the RDS_INFO_* socket options, which describe the caller's namespace. */
 #ifndef LIB_INFO_H
 #define LIB_INFO_H
 
 #include "sock.h"
 
-/* Returns how many records there are. They last until the next call. */
+/* Returns the number of records. *@records is valid until the next call. */
 size_t info_read(int option, size_t record_size, const void **records);
 size_t info_count(int option);
 
-/* Whether one of the records is exactly this one. */
+/* Returns whether @option lists a record that equals @record. */
 bool info_lists(int option, const void *record, size_t size);
 
-/* Older stock lacks it, which is how a case tells the two apart. */
+/* Stock has this counter on Linux 7.3 but not on older kernels, so cases use it to tell which. */
 #define COUNTER_OF_7_3 "mprds_catchup_tx0_retries"
 
 bool has_counter(const char *name);
 uint64_t counter(const char *name);
 
-/* The record of the connection that this socket's messages take, or NULL. */
+/* Returns the record of the connection that carries the messages of @sock, or NULL. */
 const struct rds6_info_connection *connection_info(const struct sock *sock);
 
 #endif

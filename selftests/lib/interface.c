@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Addresses and routes are kept as the kernel lists them, and those same messages
- * remove and restore them.
+ * Addresses and routes are saved as the netlink messages in which the kernel lists them. The same
+ * messages are sent back to remove and to restore them.
  *
- * Soft-RoCE may not survive these faults: see docs/testing.md. So a new device is added
- * while the fault still keeps it from sending, and it is the end of the fault alone that
- * lets links return.
+ * Soft-RoCE may not survive these faults (see docs/testing.md), so its device is replaced. That is
+ * done while the fault still lasts, so that links return because the fault ends, and not because a
+ * new device appears.
  */
 #include <net/if.h>
 #include <stdlib.h>
@@ -29,7 +29,7 @@ struct listing {
 	for (header = (void *)(listing)->messages, left = (listing)->len;	\
 	     NLMSG_OK(header, left); header = NLMSG_NEXT(header, left))
 
-/* Shared, since another process may be the one to undo the fault. */
+/* This is in shared memory, because another process may have to undo the fault. */
 static struct {
 	struct listing addresses;
 	struct listing routes;
@@ -60,7 +60,7 @@ static int ask(const struct nlmsghdr *request)
 	return fd;
 }
 
-/* @harmless is the error that says that there was nothing to do. */
+/* Sends a request, and fails on any error but @harmless, which means there was nothing to do. */
 static void change(struct nlmsghdr *request, int type, int flags, int harmless)
 {
 	struct {
@@ -95,7 +95,7 @@ static void append(struct listing *listing, const struct nlmsghdr *header)
 	listing->len += NLMSG_ALIGN(header->nlmsg_len);
 }
 
-/* Returns false after the last part. */
+/* Saves the wanted messages from one part of a dump. Returns false after the last part. */
 static bool save_part(int fd, struct listing *listing, bool (*wanted)(struct nlmsghdr *header))
 {
 	struct nlmsghdr *header;
@@ -135,7 +135,7 @@ static bool is_our_address(struct nlmsghdr *header)
 	return (int)address->ifa_index == our_index() && address->ifa_scope != RT_SCOPE_LINK;
 }
 
-/* The kernel's own routes come back with the addresses. */
+/* The kernel's own routes need not be saved, because they come back with the addresses. */
 static bool is_our_route(struct nlmsghdr *header)
 {
 	struct rtmsg *route = NLMSG_DATA(header);
@@ -173,7 +173,7 @@ static void replace_device(const char *name, long is_down)
 {
 	if (!device_is_soft())
 		return;
-	/* A packet that is left in a stopped interface's ring holds up the removal. */
+	/* A packet left in a stopped interface's ring would block the device's removal. */
 	set_up(true);
 	device_remove();
 	set_up(!is_down);
@@ -188,7 +188,7 @@ static void prepare_return(bool goes_down)
 	undo_later(replace_device, NULL, goes_down);
 }
 
-/* An IPv4 address takes the others of its network with it. */
+/* EADDRNOTAVAIL is harmless: removing an IPv4 address also removes the others in its subnet. */
 void interface_lose_addresses(void)
 {
 	prepare_return(false);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* For the tests of librds: sockets that are used only through it. */
+/* Helpers for the tests of librds, which use their sockets only through that library. */
 #ifndef LIB_LIBRARY_H
 #define LIB_LIBRARY_H
 
@@ -52,7 +52,7 @@ static inline int post_plain(const struct end *end, const char *text)
 	return rds_send(end->fd, &end->to, text, strlen(text), NULL, 0);
 }
 
-/* Fails unless the very next event is of that type. */
+/* Returns the next event, and fails unless it has the type @type. */
 static inline const struct rds_event *next_event(const struct end *end, enum rds_event_type type)
 {
 	const struct rds_event *event = rds_next_event(end->inbox, 0);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What becomes of a socket's messages when it is closed. */
+/* Helpers for testing what happens to a socket's messages when it is closed. */
 #ifndef LIB_LINGER_H
 #define LIB_LINGER_H
 
@@ -14,10 +14,10 @@ void set_linger(const struct sock *sock, int seconds);
 /* Closes the socket, and cancels all that it has sent. */
 void sock_abort(struct sock *sock);
 
-/* What SIOCOUTQ says. */
+/* Returns the unacknowledged bytes, as SIOCOUTQ reports them. */
 int unacknowledged(const struct sock *sock);
 
-/* Messages of @len bytes, numbered from 0. */
+/* These send or receive @count messages of @len bytes, numbered from 0. */
 void send_series(const struct sock *sock, unsigned int count, size_t len);
 void receive_series(const struct sock *sock, unsigned int count, size_t len);
 

@@ -9,12 +9,12 @@
 #include "partner.h"
 #include "stream.h"
 
-/* Host a takes the middle of this network, and b an address on either side. */
+/* Host a takes the middle address of this network, and host b takes one above or below it. */
 #define SPARE_NETWORK "203.0.113.0"
 #define SPARE_MIDDLE 128
 #define SPARES_EACH_WAY 126
 
-/* A stream that is a join comes from such a port. */
+/* A TCP connection that is a join comes from a port that is 5 modulo 8. */
 #define JOIN_PORT_MODULUS 8
 #define JOIN_PORT_REMAINDER 5
 
@@ -59,7 +59,7 @@ static size_t read_links(const struct rds_info_connection **links)
 			 (const void **)links);
 }
 
-/* The first number from 1 to @last that neither host has marked. */
+/* Returns the first number from 1 to @last that neither host has marked in @used. */
 static int agree_on_unused(const bool *used, int last)
 {
 	int mine, theirs, first = 1;
@@ -150,8 +150,8 @@ void greet(const struct sock *sock)
 }
 
 /*
- * A reset drops the links of both transports, and stock takes a second over the
- * RDMA one. So with stock, TCP keeps to addresses without an adapter, if any.
+ * A reset drops the links of both transports, and stock takes a second to drop the RDMA one. So if
+ * either host has stock, TCP uses the addresses that have no adapter, where those exist.
  */
 static struct sock open_usual(int transport, int family)
 {
@@ -196,7 +196,7 @@ void traffic_during(const struct sock *sock, enum side side,
 	greet(sock);
 }
 
-/* Over IPv6, a link on the same lane cannot be told from one on another. */
+/* This is false for IPv6, whose connection records do not say which lane a link is on. */
 static bool is_up_on_both_transports(const struct sock *sock)
 {
 	struct sock other = *sock;
@@ -205,7 +205,7 @@ static bool is_up_on_both_transports(const struct sock *sock)
 	return sock->name.any.sa_family == AF_INET && link_is_up(sock) && link_is_up(&other);
 }
 
-/* The reset drops the other transport's link too, and that may be counted first. */
+/* The reset also drops the other transport's link, which may be counted first, so wait for both. */
 void break_link_here(const struct sock *sock)
 {
 	uint64_t resets = counter("conn_reset");
@@ -238,7 +238,10 @@ static void reload(struct sock *sock, const char *rdma_parameters)
 	set_receive_limit(sock, 4 * MIB);
 }
 
-/* A base peer may be sent again what it had just before it restarted. */
+/*
+ * The base protocol may resend messages that a host received just before it restarted. The
+ * restarted host discards everything up to an empty message, which marks their end.
+ */
 static void skip_replays(enum side restarted, const struct sock *sock)
 {
 	if (!on(restarted))
@@ -251,7 +254,7 @@ void restart(enum side side, struct sock *sock, const char *rdma_parameters)
 {
 	if (!over_tcp(sock))
 		skip_unless_reloadable(side);
-	/* Stock would send the new incarnation whatever it still holds. */
+	/* Stock would resend its unacknowledged messages to the restarted host. */
 	if (!on(side) && is_stock(this_side()))
 		must(cancel_sent(sock));
 	meet();
@@ -280,7 +283,7 @@ bool link_is_up(const struct sock *sock)
 	return link && link->flags & RDS_INFO_CONNECTION_FLAG_CONNECTED;
 }
 
-/* Between stock hosts, that port is one of a lane. */
+/* With stock there are no joins, and such a source port belongs to one of stock's lanes. */
 static bool is_join(const struct rds_info_tcp_socket *stream)
 {
 	int local = ntohs(stream->local_port);
@@ -328,7 +331,7 @@ const char *peer_of(const struct sock *sock)
 	fail("there is no peer with %s: %s", transport, peers.text);
 }
 
-/* The host's counters would include other peers' links, which earlier cases leave to come up. */
+/* The host's counters would not do, since they include links to the peers of earlier cases. */
 uint64_t peer_resets(const struct sock *sock)
 {
 	return member(peer_of(sock), "resets");

@@ -22,7 +22,7 @@ struct load load_begin(const struct sock *sock)
 		load.written = pages(BLOCK);
 		load.fetched = pages(BLOCK);
 	}
-	/* One batch stays ahead, so that a break always finds messages under way. */
+	/* Stay one batch ahead of the receiver, so that a fault always finds messages in flight. */
 	stream_send(&load.stream, BATCH);
 	return load;
 }

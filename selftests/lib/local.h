@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The fixtures of the programs that run on one host. Each gives the case two
- * sockets, a and b, that send to each other.
+ * The fixtures of the programs that run on one host. Each gives the case two sockets, a and b, that
+ * send to each other.
  *
- * The cases assert what our modules do, and run on stock as well: those that
- * fail there are the ones that docs/differences.md lists.
+ * The cases assert what our modules do, but also run on stock. Those that fail there show the
+ * differences that docs/differences.md lists.
  */
 #ifndef LIB_LOCAL_H
 #define LIB_LOCAL_H
@@ -46,7 +46,7 @@ static inline void open_two(int transport, int family, struct sock *a,
 	b->to = a->name;
 }
 
-/* In two new namespaces. The caller stays with a, which has the lower address. */
+/* Opens @a and @b in two new namespaces. The caller stays in a's, which has the lower address. */
 static inline struct cable open_apart(enum addr_kind kind, struct sock *a,
 				      struct sock *b)
 {
@@ -57,7 +57,7 @@ static inline struct cable open_apart(enum addr_kind kind, struct sock *a,
 	return cable;
 }
 
-/* Nothing that @from has sent so far arrives, or it would come before this. */
+/* Checks that no earlier message of @from arrives, by sending one that would have to follow it. */
 static inline void expect_no_trace(const struct sock *from,
 				   const struct sock *to)
 {
@@ -65,7 +65,7 @@ static inline void expect_no_trace(const struct sock *from,
 	hear(to, "the first to arrive");
 }
 
-/* "host": on the IPv4 RDMA address, with an unbound socket beside them. */
+/* The fixture "host" has both sockets on the IPv4 RDMA address, and a third that is unbound. */
 FIXTURE(host)
 {
 	struct sock a;
@@ -92,7 +92,7 @@ FIXTURE_TEARDOWN(host)
 	FIXTURE_VARIANT_ADD(fixture, tcp4) { RDS_TRANS_TCP, .family = AF_INET }; \
 	FIXTURE_VARIANT_ADD(fixture, tcp6) { RDS_TRANS_TCP, .family = AF_INET6 }
 
-/* "local": on one address, with each transport and family in turn. */
+/* The fixture "local" has both sockets on one address, with each transport and family in turn. */
 FIXTURE(local)
 {
 	struct sock a;
@@ -117,7 +117,7 @@ FIXTURE_TEARDOWN(local)
 {
 }
 
-/* "apart": in two namespaces with a TCP link that is up, over IPv4. */
+/* The fixture "apart" has the sockets in two namespaces, with an IPv4 TCP link that is up. */
 FIXTURE(apart)
 {
 	struct sock a;
@@ -136,7 +136,7 @@ FIXTURE_TEARDOWN(apart)
 {
 }
 
-/* "stranded": the same, but the cable is cut, so a link never comes up. */
+/* The fixture "stranded" is like "apart", but the cable is cut, so no link ever comes up. */
 FIXTURE(stranded)
 {
 	struct sock a;
@@ -151,7 +151,7 @@ FIXTURE_SETUP(stranded)
 	cable = cable_between(netns_new(), netns_new(), IPV4);
 	cable_open_ends(&cable, &self->a, &self->b);
 	cable_cut(&cable);
-	/* Before its first link, stock would block most sends for ever. */
+	/* Without a link, stock would block most sends for ever. */
 	set_blocking(&self->a, false);
 }
 
@@ -159,7 +159,7 @@ FIXTURE_TEARDOWN(stranded)
 {
 }
 
-/* "cabled": in two namespaces with no link yet, with each kind of address. */
+/* The fixture "cabled" has two namespaces and no link yet, with each kind of address in turn. */
 FIXTURE(cabled)
 {
 	struct sock a;
@@ -186,7 +186,7 @@ FIXTURE_TEARDOWN(cabled)
 {
 }
 
-/* "anywhere": as "local", and then as "apart". */
+/* The fixture "anywhere" has the variants of "local", and one with two namespaces like "apart". */
 FIXTURE(anywhere)
 {
 	struct sock a;

@@ -36,7 +36,7 @@ static struct rdma_cm_id *new_id(void)
 	return id;
 }
 
-/* The private data, which goes with the event, is left in @mock. */
+/* Acknowledging an event frees its private data, so that is copied to @mock->theirs. */
 static struct rdma_cm_event next_event(struct mock *mock, struct rdma_cm_id *id,
 				       enum rdma_cm_event_type hoped_for)
 {
@@ -168,7 +168,7 @@ void mock_answer(struct mock *mock, struct rdma_cm_id *listener,
 	mock->theirs = request;
 }
 
-/* Its status is left to the caller's next step, which may expect a drop. */
+/* The completion's status is ignored, because the case may expect the link to be dropped. */
 void mock_send(struct mock *mock, const struct frame *frame)
 {
 	void *buffer = mock->memory->addr + MOCK_RECEIVES * FRAME_MAX;
@@ -227,7 +227,10 @@ void mock_hang_up(struct mock *mock)
 	must(rdma_disconnect(mock->id));
 }
 
-/* A frame can overtake the end of the handshake, and a link that is dropped then is rejected. */
+/*
+ * A frame can overtake the end of the handshake. If the other end drops the link at that point, the
+ * event is a reject instead of a disconnect.
+ */
 void mock_wait_dropped(struct mock *mock)
 {
 	struct rdma_cm_event event = next_event(mock, mock->id, RDMA_CM_EVENT_DISCONNECTED);

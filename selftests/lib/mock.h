@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* One end of an RDMA link, run from user space in place of a peer's modules. */
+/* A mock peer on RDMA: one end of a link, run with user-space verbs instead of by modules. */
 #ifndef LIB_MOCK_H
 #define LIB_MOCK_H
 
 #include "frame.h"
 
-/* A whole window of frames must fit, since only the last of them may be solicited. */
+/*
+ * The mock needs receive buffers for a whole flow-control window of frames, because it may not be
+ * woken until the last of them.
+ */
 #define MOCK_RECEIVES 128
 
 struct mock {
@@ -16,11 +19,14 @@ struct mock {
 	struct frame *theirs;
 };
 
-/* Dials the host that @sock sends to. Returns false if that rejects it. */
+/* Dials the host that @sock sends to. Returns false if that host rejects the request. */
 bool mock_dial(struct mock *mock, const struct sock *sock,
 	       struct handshake request);
 
-/* The RDS port of this host must be free. Other lanes are turned away. */
+/*
+ * Listens on this host's RDS port, which must be free. mock_answer() then accepts a request for the
+ * lane of @sock, and rejects those for other lanes.
+ */
 struct rdma_cm_id *mock_listen(const struct sock *sock);
 void mock_answer(struct mock *mock, struct rdma_cm_id *listener,
 		 const struct sock *sock);
@@ -28,7 +34,7 @@ void mock_answer(struct mock *mock, struct rdma_cm_id *listener,
 void mock_send(struct mock *mock, const struct frame *frame);
 struct frame *mock_receive(struct mock *mock);
 
-/* Returns a cookie with which the other end's adapter can write to that page. */
+/* Returns a cookie with which the other end's adapter can write to @page. */
 uint64_t mock_export(struct mock *mock, void *page);
 
 void mock_hang_up(struct mock *mock);

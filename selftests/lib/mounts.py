@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Covering the host's files with a case's own, in a mount namespace."""
+"""Replaces the host's files with a case's own, by bind mounts in a private mount namespace."""
 
 import tempfile
 from pathlib import Path
@@ -39,5 +39,5 @@ def cover_file(target: str, text: str) -> None:
 
 
 def configure(files: dict[str, str]) -> None:
-    """Gives modprobe these files of settings."""
+    """Makes `files` the contents of /run/modprobe.d, where modprobe looks for settings."""
     cover("/run", fill(new_folder(), {f"modprobe.d/{name}": text for name, text in files.items()}))

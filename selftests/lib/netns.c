@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * All of this is done by system calls, because starting ip(8) under emulation
- * takes longer than most cases do.
+ * This file uses system calls, because starting ip(8) under emulation takes longer than most cases.
  *
- * The two ends of a cable use no ARP and share one MAC address. So they need no
- * time to find each other, and changing the address of one cuts them apart.
+ * The two ends of a cable use no ARP and have the same MAC address. So they need no time to find
+ * each other, and changing the MAC address of one end cuts the cable.
  */
 #include <fcntl.h>
 #include <net/if.h>
@@ -54,7 +53,7 @@ struct veth_request {
 	int high_netns;
 };
 
-/* The length of an attribute that holds all that follows it. */
+/* The length of a nested attribute that runs from @member to the end of the request. */
 #define REST_FROM(member) \
 	(sizeof(struct veth_request) - offsetof(struct veth_request, member))
 
@@ -139,8 +138,8 @@ static void add_address(const struct cable_end *end)
 }
 
 /*
- * Stock keeps one congestion map for an address, whatever the namespace, and
- * the namespaces of earlier cases live on there. So addresses depend on the pid.
+ * The addresses depend on the pid, so that each case has its own. Stock keeps one congestion map
+ * for an address across all namespaces, and it keeps the namespaces of earlier cases alive.
  */
 static struct cable_end end_in(int netns, enum addr_kind kind, int number)
 {
@@ -192,7 +191,7 @@ struct cable cable_clone(struct cable cable)
 	return cable;
 }
 
-/* A link-local address has the scope of whoever uses it. */
+/* A link-local destination needs the scope ID of the socket that sends to it. */
 static union addr seen_from(const struct sock *sock, union addr addr)
 {
 	if (addr.any.sa_family == AF_INET6)

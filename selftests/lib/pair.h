@@ -15,8 +15,8 @@ SHARED_FIXTURES_BEGIN
 #define KEY_INQUIRY_MS "/proc/sys/net/rds/key_inquiry_ms"
 
 /*
- * Sets key_inquiry_ms to 0. Transfers are then posted even just after a refusal, so that every bad
- * key reaches the adapter.
+ * Begins a case on two hosts. It sets key_inquiry_ms to 0, so that transfers are posted even just
+ * after a refusal, and every bad key reaches the adapter.
  */
 static inline void pair_begin(struct __test_metadata *test)
 {
@@ -37,7 +37,7 @@ static inline void pair_end(struct __test_metadata *test)
 		partner_leave();
 }
 
-/* @prepare(transport, family) makes the socket of each variant. */
+/* Defines a fixture. @prepare(transport, family) opens the socket for each variant. */
 #define PAIR_FIXTURE(name, prepare)					\
 	FIXTURE(name) { struct sock sock; };				\
 	FIXTURE_VARIANT(name) { int transport, family; };		\
@@ -48,19 +48,19 @@ static inline void pair_end(struct __test_metadata *test)
 		self->sock = prepare(variant->transport, variant->family); \
 	}
 
-/* "pair": the usual link, already up, of each transport and family. */
+/* The fixture "pair" has a link that is up, on each transport and family in turn. */
 PAIR_FIXTURE(pair, pair_link)
 FIXTURE_VARIANT_ADD(pair, rdma) { RDS_TRANS_IB, AF_INET };
 FIXTURE_VARIANT_ADD(pair, rdma_ipv6) { RDS_TRANS_IB, AF_INET6 };
 FIXTURE_VARIANT_ADD(pair, tcp) { RDS_TRANS_TCP, AF_INET };
 FIXTURE_VARIANT_ADD(pair, tcp_ipv6) { RDS_TRANS_TCP, AF_INET6 };
 
-/* "linked": the same, over IPv4 only. */
+/* The fixture "linked" is like "pair", over IPv4 only. */
 PAIR_FIXTURE(linked, pair_link)
 FIXTURE_VARIANT_ADD(linked, rdma) { RDS_TRANS_IB, AF_INET };
 FIXTURE_VARIANT_ADD(linked, tcp) { RDS_TRANS_TCP, AF_INET };
 
-/* "on_rdma" and "on_tcp": for what concerns one transport. */
+/* The fixtures "on_rdma" and "on_tcp" are like "linked", on one transport only. */
 PAIR_FIXTURE(on_rdma, pair_link)
 FIXTURE_VARIANT_ADD(on_rdma, rdma) { RDS_TRANS_IB, AF_INET };
 
@@ -87,7 +87,7 @@ static inline struct sock link_for_transfers(int transport, int family)
 	return pair_link(transport, family);
 }
 
-/* "exporting": a link on which the two hosts can run transfers. */
+/* The fixture "exporting" is like "linked", but skips if the link cannot run transfers. */
 PAIR_FIXTURE(exporting, link_for_transfers)
 FIXTURE_VARIANT_ADD(exporting, rdma) { RDS_TRANS_IB, AF_INET };
 FIXTURE_VARIANT_ADD(exporting, tcp) { RDS_TRANS_TCP, AF_INET };
@@ -98,7 +98,7 @@ static inline struct sock link_of_ours(int transport, int family)
 	return pair_link(transport, family);
 }
 
-/* "extended": a link between two hosts with our modules. */
+/* The fixture "extended" is like "linked", but skips unless both hosts have our modules. */
 PAIR_FIXTURE(extended, link_of_ours)
 FIXTURE_VARIANT_ADD(extended, rdma) { RDS_TRANS_IB, AF_INET };
 FIXTURE_VARIANT_ADD(extended, tcp) { RDS_TRANS_TCP, AF_INET };
@@ -109,7 +109,7 @@ static inline struct sock never_linked(int transport, int family)
 					    pair_open_lane(family, fresh_lane());
 }
 
-/* "fresh": peers that have never had a link. */
+/* The fixture "fresh" has a peer that has never had a link. */
 PAIR_FIXTURE(fresh, never_linked)
 FIXTURE_VARIANT_ADD(fresh, rdma) { RDS_TRANS_IB, AF_INET };
 FIXTURE_VARIANT_ADD(fresh, tcp) { RDS_TRANS_TCP, AF_INET };
@@ -124,7 +124,10 @@ static inline struct sock new_link_of_ours(int transport, int family)
 	return sock;
 }
 
-/* "first_link": as "extended", but no earlier case has left channels or refusals on the peer. */
+/*
+ * The fixture "first_link" is like "extended", but with a new peer, on which no earlier case has
+ * left channels or refusals.
+ */
 PAIR_FIXTURE(first_link, new_link_of_ours)
 FIXTURE_VARIANT_ADD(first_link, rdma) { RDS_TRANS_IB, AF_INET };
 FIXTURE_VARIANT_ADD(first_link, tcp) { RDS_TRANS_TCP, AF_INET };

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Every case makes a connection of its own, from b to a, so nothing that one
- * case leaves unread can confuse the next. A thread reads it: values go on to
- * the case through a pipe, and an early end ends the case at once, whatever
- * call it is blocked in.
+ * Every case makes its own connection, from b to a, so that data which one case leaves unread
+ * cannot confuse the next. A thread reads the connection, and passes values to the case through a
+ * pipe. If the partner fails or skips, the thread ends the case at once, whatever call it is
+ * blocked in.
  */
 #include <fcntl.h>
 #include <netinet/tcp.h>
@@ -26,7 +26,7 @@ static int channel = -1;
 static int values[2];
 static pthread_t listener;
 
-/* A failure to write shows as the end of the connection to the reader. */
+/* Errors are ignored here, because the reading thread will see the connection end. */
 static void write_note(struct note note)
 {
 	send(channel, &note, sizeof(note), MSG_NOSIGNAL);
@@ -102,7 +102,7 @@ static void announce_skip(const char *reason)
 	write_note(note);
 }
 
-/* The harness's time-out bounds the wait. */
+/* This loop has no deadline of its own, because kselftest's time-out ends the case. */
 void partner_join(void)
 {
 	while (!try_to_join())
@@ -113,7 +113,7 @@ void partner_join(void)
 		fail("cannot start a thread");
 }
 
-/* Closing a socket cancels what it sent, so wait for the other side. */
+/* Waits for the other side, because closing a socket could cancel messages that it still needs. */
 void partner_leave(void)
 {
 	write_note((struct note){ .kind = NOTE_DONE });

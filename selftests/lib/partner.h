@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The same case running on the other host, reached over TCP so that the two
- * can agree on things without relying on what they test.
+ * Talks to the partner, which is the same case running on the other host. The two use plain TCP, so
+ * that they can synchronise and exchange values without relying on the code under test.
  */
 #ifndef LIB_PARTNER_H
 #define LIB_PARTNER_H
 
 #include "sock.h"
 
-/* Between these two, a failure or a skip there ends the case here as well. */
+/* Between these two calls, a failure or a skip on the other host also ends the case here. */
 void partner_join(void);
 void partner_leave(void);
 
@@ -16,7 +16,7 @@ void tell(uint64_t value);
 uint64_t learn(void);
 uint64_t swap(uint64_t value);
 
-/* Returns once both sides have come this far. */
+/* Returns once both sides have reached this point. */
 void meet(void);
 
 #endif

@@ -41,7 +41,7 @@ static int largest_region(void)
 	return count;
 }
 
-/* In a child, since only root can count pinned pages afterwards. */
+/* A child gives up root for this, because the caller needs root to count pinned pages later. */
 int allowance_left(void)
 {
 	pid_t child = child_start();

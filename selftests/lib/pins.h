@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What pinned memory costs its user, and the cache that keeps it pinned. */
+/* Helpers for testing the limits on a user's pinned memory, and the pin cache. */
 #ifndef LIB_PINS_H
 #define LIB_PINS_H
 
@@ -12,27 +12,33 @@
 
 void limit_locked_memory(size_t bytes);
 
-/* Without capabilities, until it acts as root again. */
+/* Switches to @user, who has no capabilities. The caller can switch back to root. */
 void act_as(uid_t user);
 
 /* Makes the caller a user who may lock ALLOWANCE pages. */
 #define ALLOWANCE 32
 void become_limited(void);
 
-/* How many of those pages that user can still add as a region. */
+/* Returns how many of those ALLOWANCE pages that user can still pin as a region. */
 int allowance_left(void);
 
-/* The most pages, up to 1 MiB, that one more classic registration on @sock can have. */
+/* Returns the size in pages, up to 1 MiB, of the largest RDS_GET_MR that would succeed on @sock. */
 int pages_registrable(const struct sock *sock);
 
-/* For the rest of the case, so that RLIMIT_MEMLOCK alone limits classic registrations too. */
+/*
+ * Sets max_user_pin_kib to 0 for the rest of the case, so that only RLIMIT_MEMLOCK limits
+ * RDS_GET_MR.
+ */
 void pin_allowance_off(void);
 
-/* For the rest of the case, so that a pin ends with its last use. Stock has no cache. */
+/*
+ * Turns the pin cache off for the rest of the case, so that pages are unpinned after their last
+ * use. This does nothing on stock, which has no cache.
+ */
 void pin_cache_off(void);
 void pin_cache_drop(const struct sock *sock);
 
-/* An unused entry lasts this long at least: 2 s, less a few ticks of the kernel's clock. */
+/* An unused entry stays in the cache at least this long: 2 s, less a few clock ticks. */
 #define PIN_CACHE_LEAST_MS 1900
 
 struct lookups {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* More fixtures for one host, for what stock lacks. In each, a owns memory and b reaches it. */
+/*
+ * Fixtures on one host for regions, windows and the pin cache, which stock lacks. In each, socket a
+ * owns the memory and socket b accesses it.
+ */
 #ifndef LIB_POOLED_H
 #define LIB_POOLED_H
 
@@ -18,7 +21,7 @@ static inline void pooled_begin(struct __test_metadata *test)
 	skip_if_stock(this_side(), "has no windows, and no pin cache");
 }
 
-/* A key with every right. */
+/* Binds a window with every access right, and returns its cookie. */
 static inline uint64_t window_over(const struct sock *sock, uint64_t handle, uint64_t offset,
 				   uint64_t len)
 {
@@ -31,7 +34,7 @@ static inline struct rds_window_args replacing(uint64_t old_cookie, struct rds_w
 	return args;
 }
 
-/* The errno of RDS_WINDOW_BIND, or 0. */
+/* Returns the errno of RDS_WINDOW_BIND, or 0. */
 static inline int bind_error(const struct sock *sock, struct rds_window_args args)
 {
 	uint64_t cookie;
@@ -47,7 +50,7 @@ static inline int sync_ranges(const struct sock *sock, const struct rds_sync_ran
 	return set_raw(sock->fd, RDS_SYNC, &args, sizeof(args));
 }
 
-/* "bare": on the IPv4 RDMA address, with nothing registered. */
+/* The fixture "bare" has both sockets on the IPv4 RDMA address, with nothing registered. */
 FIXTURE(bare)
 {
 	struct sock a;
@@ -64,7 +67,7 @@ FIXTURE_TEARDOWN(bare)
 {
 }
 
-/* "pooled": the same, and a has a region of POOL zeros with every right. */
+/* The fixture "pooled" is like "bare", but a has a region of POOL zeroed bytes with all rights. */
 FIXTURE(pooled)
 {
 	struct sock a;
@@ -85,8 +88,10 @@ FIXTURE_TEARDOWN(pooled)
 {
 }
 
-/* "served": as "pooled", with an adapter's keys, and then with the CPU's over a TCP link. The
- * caller is in the namespace of b, and sees its counters.
+/*
+ * The fixture "served" is like "pooled", with two variants. In one, an adapter checks the keys. In
+ * the other, the CPU does, at the far end of a TCP link. The caller is in the namespace of b, and
+ * sees its counters.
  */
 FIXTURE(served)
 {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Making a port congested, for the Python tests of the tools."""
+"""Makes a port congested, for the Python tests of the tools."""
 
 import errno
 import socket
@@ -11,7 +11,7 @@ RECEIVE_BUFFER, MESSAGE_SIZE = 4096, 3000
 
 
 def congest(receiver: socket.socket) -> socket.socket:
-    """Fills the socket from its own host. Returns the sender, which has been refused."""
+    """Sends to `receiver` from its own host until a send gets ENOBUFS. Returns the sender."""
     receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
     host, port = receiver.getsockname()[:2]
     sender = bound(host)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Records of the extended protocol, put together by hand: type, flags, size, body. */
+/* Builds and parses the records of the extended protocol: a type, flags, a size and a body. */
 #ifndef LIB_RECORD_H
 #define LIB_RECORD_H
 
@@ -23,7 +23,7 @@ enum { OPTION_FRAME_LIMIT = 1, OPTION_TOKEN, OPTION_CHANNELS, OPTION_POSTED };
 
 #define INCARNATION 0x1122334455667788
 
-/* A message takes its length of the window, and this much more. */
+/* A message uses up its length of the flow-control window, plus this many bytes. */
 #define MESSAGE_WEIGHT 256
 #define FIRST_WINDOW (256 * KIB)
 #define LEAST_WINDOW (64 * KIB)
@@ -51,7 +51,7 @@ struct greeting {
 	uint64_t last_reply;
 	uint32_t epoch;
 
-	/* These bytes go ahead of the options below, each of which is absent if it is 0. */
+	/* These bytes precede the options below. An option whose value is 0 is left out. */
 	const struct frame *raw_options;
 	uint32_t frame_limit;
 	uint64_t token;
@@ -69,38 +69,38 @@ struct reply {
 	int flags;
 	uint64_t sequence;
 	uint64_t old;
-	const char *data;	/* what was read, or NULL */
+	const char *data;	/* the data that a READ returns, or NULL */
 };
 
 void add_record(struct frame *frame, int type, int flags, size_t size);
 void add_bytes(struct frame *frame, int type, const char *text);
 void add_greeting(struct frame *frame, struct greeting greeting);
 
-/* The body alone is what starts a frame on RDMA. */
+/* On RDMA, each frame starts with the body of an ack, without a record's head. */
 void add_ack_body(struct frame *frame, struct ack ack);
 void add_ack(struct frame *frame, struct ack ack);
 
-/* A map with the one @port in it, or with none if that is 0. */
+/* Adds a congestion map that holds only @port, or an empty one if @port is 0. */
 void add_map(struct frame *frame, int flags, int port);
 void add_empty_maps(struct frame *frame);
 void add_map_word(struct frame *frame, int index, int bit);
 
-/* One entry of an addresses record. */
+/* Adds one entry of an ADDRESSES record. */
 void add_address(struct frame *frame, union addr addr, int prefix_len, int flags);
 
-/* The record holds @start, of a message that is said to have @len bytes. */
+/* Adds a record that announces a message of @len bytes, and holds its first bytes, @start. */
 void add_message(struct frame *frame, const struct sock *sock,
 		 uint64_t sequence, uint32_t len, const char *start);
 void add_empty_message(struct frame *frame, const struct sock *sock,
 		       uint64_t sequence, int flags);
 
-/* The record holds @start of the @len bytes; for a READ that is "". */
+/* Adds a record for a transfer of @len bytes, with its first bytes, @start. A READ passes "". */
 void add_transfer(struct frame *frame, int opcode, uint64_t cookie,
 		  uint32_t len, const char *start);
 void add_fetch_add(struct frame *frame, uint64_t cookie, uint64_t value);
 void add_reply(struct frame *frame, struct reply reply);
 
-/* The first frame of a TCP stream. @rest is what follows the features. */
+/* Builds an opening, the first frame of a TCP stream. @rest is what follows the features. */
 struct frame *opening_encode(uint32_t features, const struct frame *rest);
 struct frame *opening_of(struct greeting greeting);
 

@@ -17,7 +17,7 @@ void expect_service(const struct sock *sock)
 	load_release(&load);
 }
 
-/* The adapter may keep one for each link that has closed. */
+/* The adapter may have kept one buffer for each link that has closed. */
 static bool receive_buffers_are_posted(void)
 {
 	struct listing queues = ctl("srq show");

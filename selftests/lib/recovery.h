@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What must hold once a fault is over. */
+/* Checks that a host has fully recovered from a fault. */
 #ifndef LIB_RECOVERY_H
 #define LIB_RECOVERY_H
 
 #include "load.h"
 
-/* After load_end(): gives up the load's memory. Its link's socket stays open. */
+/* Releases the load's registered memory, after load_end(). The caller's socket stays open. */
 void load_release(struct load *load);
 
-/* For both sides: checked messages and transfers go each way, and leave nothing behind. */
+/* Checks that messages and transfers work both ways, and cleans up. Both sides call this. */
 void expect_service(const struct sock *sock);
 
 /*
- * Pinned pages are back at @pinned, from pinned_pages(), and the receive buffers are with the
- * adapter. Stock may keep pages after a close, and is excused.
+ * Waits until pinned_pages() is back down to @pinned, and the receive buffers are posted to the
+ * adapter again. Stock is not checked, because it may keep pages pinned after a close.
  */
 void expect_all_returned(long pinned);
 

@@ -5,7 +5,7 @@
 
 #include "sock.h"
 
-/* A port of the socket's own address that nothing is bound to. */
+/* Returns a port on the socket's own address that nothing is bound to. */
 int unused_port(const struct sock *sock);
 
 /* Adds RDS_CMSG_SEND_REPORT. transfer_status() then returns the message's status. */
@@ -18,20 +18,26 @@ int cancel_token(const struct sock *sock, uint64_t token);
 
 void monitor_peers(const struct sock *sock, bool on);
 
-/* The next event about the socket's destination. Only events may come before it. */
+/*
+ * Returns the next event about the socket's peer. It skips events about other peers, and fails if
+ * anything else comes first.
+ */
 struct rds_cmsg_peer_event peer_event(const struct sock *sock);
 void expect_peer(const struct sock *sock, int state, int flags);
 
-/* Whether nothing is to be read but events about other peers, which it discards. */
+/* Discards events about other peers, and returns whether there is nothing else to read. */
 bool has_no_event(const struct sock *sock);
 
-/* The message has a delivery report too. */
+/* Sends a message with a deadline of @ms, and with a delivery report for @token. */
 ssize_t send_with_deadline(const struct sock *sock, const char *text, uint64_t token, uint32_t ms);
 
 /* Starts or ends a watch on the socket's destination. */
 int watch_port(const struct sock *sock, bool on);
 
-/* Each fails unless the very next thing is an event about a port; the second, about that one. */
+/*
+ * These fail unless the next thing received is a port event. expect_port() also checks that it is
+ * about the socket's destination, and has @state and @flags.
+ */
 struct rds_cmsg_port_event port_event(const struct sock *sock);
 void expect_port(const struct sock *sock, int state, int flags);
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The fixture "rig": host a runs RDS as ever, and the case on b plays its peer
- * by hand, on a lane that b's own modules have never used. There, the socket
- * only gives the mock its address and port.
+ * In the fixture "rig", host a runs RDS normally, and the case on host b acts as its RDMA peer
+ * through a mock. They use a lane that b's own modules have never used. On b, the socket serves
+ * only to give the mock an address and a port.
  */
 #ifndef LIB_RIG_H
 #define LIB_RIG_H
@@ -37,8 +37,8 @@ FIXTURE_TEARDOWN(rig)
 }
 
 /*
- * Host b sends a last frame. Host a must drop the link, count the reason and deliver nothing, and
- * must go on serving its other links.
+ * Host b sends @frame. Host a must then drop the link, increment the counter @reason and deliver
+ * nothing, and its other links must still work.
  */
 static inline void expect_drop(const struct sock *sock, struct mock *mock,
 			       const struct frame *frame, const char *reason)

@@ -7,7 +7,7 @@
 
 #include <linux/genetlink.h>
 
-/* A peer has fewer routes, and fewer channels. */
+/* This is more than the routes or the channels that a peer can have. */
 #define MAX_REPORTS 128
 
 /* The reports about one socket's peer. */
@@ -39,7 +39,7 @@ static void set_attribute(struct request *request, int type, const void *value, 
 	request->header.nlmsg_len += NLA_ALIGN(request->attribute.nla_len);
 }
 
-/* Returns false, and leaves @value alone, if the message lacks that attribute. */
+/* Copies the attribute @type to @value. Returns false, with @value unchanged, if it is absent. */
 static bool get_attribute(const struct nlmsghdr *message, int type, void *value, size_t size)
 {
 	size_t at = NLMSG_LENGTH(GENL_HDRLEN);
@@ -60,7 +60,7 @@ static bool get_attribute(const struct nlmsghdr *message, int type, void *value,
 
 #define GET(message, name, field) get_attribute(message, RDS_A_PEER_##name, &(field), sizeof(field))
 
-/* Gives each answer to @take, up to the end of the dump or the ack. */
+/* Sends @request, and passes each answer to @take until the end of the dump or the ack. */
 static void transact(const struct request *request,
 		     void (*take)(const struct nlmsghdr *message, void *context), void *context)
 {
@@ -91,7 +91,7 @@ static void take_family(const struct nlmsghdr *message, void *id)
 	get_attribute(message, CTRL_ATTR_FAMILY_ID, id, sizeof(uint16_t));
 }
 
-/* It changes when the modules are reloaded. */
+/* The ID is looked up each time, because it changes when the modules are reloaded. */
 static int family_id(void)
 {
 	struct request request = request_of(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, NLM_F_ACK);
@@ -139,7 +139,7 @@ static void take_report(const struct nlmsghdr *message, void *context)
 	dump->reports[dump->count++] = report;
 }
 
-/* It lasts until the next call. */
+/* The result is valid until the next call. */
 static const struct dump *dump_of(const struct sock *sock, int command)
 {
 	struct request request = request_of(family_id(), command, NLM_F_DUMP);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What generic netlink says of a socket's peer, its routes and its channels. */
+/* Queries generic netlink about a socket's peer, and that peer's routes and channels. */
 #ifndef LIB_ROUTES_H
 #define LIB_ROUTES_H
 
@@ -18,11 +18,14 @@ struct route {
 	uint8_t transport;
 };
 
-/* Between the socket's own two addresses, or the hosts' usual ones on the first cable. */
+/*
+ * own_route() returns the route between the socket's own two addresses, and first_cable_route() the
+ * one between the hosts' usual addresses.
+ */
 struct route own_route(const struct sock *sock, int transport);
 struct route first_cable_route(int transport);
 
-/* One message of a dump. What it lacks is zero. */
+/* The contents of one message of a dump. A field is zero if its attribute was absent. */
 struct peer_report {
 	struct route route;
 	uint8_t route_state;
@@ -38,18 +41,24 @@ struct peer_report {
 	bool direct;
 };
 
-/* A socket's peer is an RDMA one unless its transport is TCP. The first needs it to exist. */
+/*
+ * These look for a TCP peer if the socket's transport is TCP, and otherwise for an RDMA peer.
+ * peer_report() fails if there is none, and channel_report() returns zeros.
+ */
 struct peer_report peer_report(const struct sock *sock);
 struct peer_report channel_report(const struct sock *sock, unsigned int channel);
 
-/* Whether that channel has a link that is up on that route. */
+/* Returns whether @channel has a link that is up on @route. */
 bool channel_is_on(const struct sock *sock, unsigned int channel, struct route route);
 
-/* RDS_ROUTE_*, or NO_SUCH_ROUTE. */
+/* route_state() returns an RDS_ROUTE_* value, or this one. */
 #define NO_SUCH_ROUTE (-1)
 int route_state(const struct sock *sock, struct route route);
 
-/* Like `rds-ctl route add` and `del`, for this host's usual address. Neither is undone. */
+/*
+ * These act like `rds-ctl route add` and `del` on this host's usual address. Neither is undone
+ * after the case.
+ */
 void first_cable_offer(void);
 void first_cable_withdraw(void);
 

@@ -126,7 +126,7 @@ void set_blocking(const struct sock *sock, bool blocking)
 	must(fcntl(sock->fd, F_SETFL, blocking ? 0 : O_NONBLOCK));
 }
 
-/* The forcing options let root pass wmem_max and rmem_max. */
+/* The FORCE options let root exceed wmem_max and rmem_max. */
 void set_send_limit(const struct sock *sock, int bytes)
 {
 	must(set_option(sock->fd, SOL_SOCKET, SO_SNDBUFFORCE, bytes));
@@ -176,7 +176,10 @@ bool is_ready(const struct sock *sock, short event)
 	return poll_for(sock, event, 0);
 }
 
-/* poll looks once more when its time is up, which would hide a lost wake-up. */
+/*
+ * This also checks the time, because poll() looks once more when it times out, which would hide a
+ * lost wake-up.
+ */
 void wait_ready(const struct sock *sock, short event)
 {
 	uint64_t since = now_ms();

@@ -13,10 +13,10 @@
 #include <linux/rds_ext.h>
 #include <linux/time_types.h>
 
-/* What SO_RDS_TRANSPORT reads on a loopback address. No header has it. */
+/* SO_RDS_TRANSPORT returns this value on a loopback address. No header defines it. */
 #define TRANS_LOOPBACK 3
 
-/* A bound socket and where it sends. Blocking calls give up in time. */
+/* A bound socket and its destination. Its blocking calls time out after timeout_ms(). */
 struct sock {
 	int fd;
 	int transport;
@@ -30,16 +30,16 @@ int bind_to(int fd, union addr addr);
 int connect_to(int fd, union addr addr);
 union addr name_of(int fd);
 
-/* The address chooses the transport, unless it is given as RDMA or TCP. */
+/* The address determines the transport, unless @transport is RDS_TRANS_IB or RDS_TRANS_TCP. */
 struct sock sock_open(union addr addr);
 struct sock sock_open_on(int transport, union addr addr);
 
-/* A new socket with the name, transport and destination that this one had. */
+/* Opens a socket with the address, port, transport and destination that @sock had. */
 struct sock sock_like(const struct sock *sock);
 void sock_set_tos(struct sock *sock, int tos);
 void sock_close(struct sock *sock);
 
-/* The same socket, sending to another port of the same host. */
+/* Returns a copy of @sock, with the same descriptor, that sends to @port on the same host. */
 struct sock sock_toward(const struct sock *sock, int port);
 
 int set_option(int fd, int level, int option, int value);
@@ -53,7 +53,7 @@ void set_receive_limit(const struct sock *sock, int bytes);
 void bind_to_device(const struct sock *sock, const char *name);
 int cancel_sent(const struct sock *sock);
 
-/* Drops the link that this socket's messages take. */
+/* Resets the link that carries the messages of @sock. */
 int reset_link(const struct sock *sock);
 
 bool is_ready(const struct sock *sock, short event);
@@ -75,15 +75,15 @@ ssize_t send_control(const struct sock *sock, const char *text, int type,
 ssize_t send_bytes(const struct sock *sock, const void *data, size_t len,
 		   int flags);
 
-/* Adds control message 10. transfer_status() then returns the message's status. */
+/* Adds RDS_CMSG_ASYNC_SEND. transfer_status() then returns the message's status. */
 void control_add_report(struct control *control, uint64_t token);
 ssize_t send_reported(const struct sock *sock, const char *text,
 		      uint64_t token);
 
-/* Sends without blocking until that fails; returns how many went. */
+/* Sends without blocking until a send fails, and returns how many succeeded. */
 unsigned int send_until_refused(const struct sock *sock, size_t len);
 
-/* All that one recvmsg gave. What was absent is zero. */
+/* Everything that one recvmsg() returned. A field is zero if it was absent. */
 struct received {
 	ssize_t len;
 	int flags;
@@ -102,10 +102,10 @@ struct received {
 	struct __kernel_sock_timeval new_stamp;
 	struct rds_cmsg_rx_trace trace;
 	struct rds_zcopy_cookies completed;
-	int controls[4];	/* their types, in the order in which they came */
+	int controls[4];	/* the types of the control messages, in order */
 };
 
-/* receive() has room for a cookie with a time stamp, but for only one status. */
+/* receive() has room for a cookie and a time stamp together, but for only one status. */
 struct received receive(const struct sock *sock, void *data, size_t len,
 			int flags);
 struct received receive_with_room(const struct sock *sock, void *data,
@@ -113,7 +113,7 @@ struct received receive_with_room(const struct sock *sock, void *data,
 void discard(const struct sock *sock, unsigned int messages);
 bool has_nothing(const struct sock *sock);
 
-/* hear() fails unless the very next thing is a message with that text. */
+/* hear() fails unless the next thing received is a message with the text @text. */
 void say(const struct sock *sock, const char *text);
 struct received hear(const struct sock *sock, const char *text);
 void ping(const struct sock *sock);

@@ -18,7 +18,7 @@ struct range {
 
 static struct range vmalloc_code;
 
-/* Marks every kernel thread; those that start later inherit the mark from their maker. */
+/* Sets make-it-fail on every kernel thread. Threads that start later inherit it. */
 static void mark_kernel_threads(void)
 {
 	char path[64], text[1];
@@ -40,7 +40,7 @@ static void mark_kernel_threads(void)
 	globfree(&found);
 }
 
-/* From the start of the first of our modules to the end of the last. */
+/* Returns the addresses from the start of our first module to the end of our last. */
 static struct range find_modules(void)
 {
 	FILE *file = fopen("/proc/modules", "r");
@@ -61,7 +61,7 @@ static struct range find_modules(void)
 	return range;
 }
 
-/* From that symbol to the next. */
+/* Returns the addresses from the first symbol that starts with @prefix to the next symbol. */
 static struct range find_function(const char *prefix)
 {
 	FILE *file = fopen("/proc/kallsyms", "r");
@@ -128,7 +128,10 @@ void workers_prepare(void)
 	vmalloc_code = find_function(NOISY_VMALLOC);
 }
 
-/* A reload can move the modules, but not as far as the kernel's own code. */
+/*
+ * The range has a margin, because a reload can move the modules. It is too small to reach the
+ * kernel's own code.
+ */
 void faults_keep_to_modules(void)
 {
 	struct range modules = find_modules();

@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Fails allocations that are made on our modules' behalf, and no others; and so the verbs
- * and socket calls that those are for.
+ * Injects failures into the allocations that are made on our modules' behalf, and into no others.
+ * The verbs and socket calls that need those allocations then fail too.
  */
 #ifndef LIB_STARVE_H
 #define LIB_STARVE_H
 
 #include "fault.h"
 
-/* These print a stack trace whenever they fail. Only one can be spared: at first, vmalloc. */
+/*
+ * These functions print a stack trace whenever they fail, which would fail the run. faults_spare()
+ * can exempt one function at a time from faults. By default that is NOISY_VMALLOC.
+ */
 #define NOISY_VMALLOC "__vmalloc_node_range"
 #define NOISY_SLAB_CREATION "__kmem_cache_create_args"
 
@@ -18,8 +21,8 @@ void faults_spare(const char *function);
 unsigned int allocations_failed(void);
 
 /*
- * These fail only the allocations of kernel threads. Call workers_prepare() once in a case; it
- * skips the case if the kernel cannot do this.
+ * These inject failures only into kernel threads. Call workers_prepare() once in a case. It skips
+ * the case if the kernel lacks fault injection.
  */
 void workers_prepare(void);
 

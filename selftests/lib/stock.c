@@ -46,7 +46,10 @@ static size_t streams_at(const struct cable_end *end)
 	return info_count(RDS6_INFO_TCP_SOCKETS);
 }
 
-/* A send asks for more streams only if its port is meant for one of them. */
+/*
+ * Stock opens more streams only for a socket whose port maps to one of them, so each call sends
+ * from a new port.
+ */
 static void ask_for_streams(const struct cable *cable)
 {
 	struct sock low, high;
@@ -66,6 +69,6 @@ void stock_await_streams(const struct cable *cable)
 		ask_for_streams(cable);
 		sleep_ms(5);
 	}
-	/* Each stream begins with a congestion map. */
+	/* Leave time for the congestion map that begins each stream. */
 	sleep_ms(10 * slowness());
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* For cases that also run on the stock modules, where some are known to fail. */
+/* Helpers for cases that also run on the stock modules, where some are known to fail. */
 #ifndef LIB_STOCK_H
 #define LIB_STOCK_H
 
 #include "netns.h"
 
-/* On stock, the case fails if it is still running after this time. */
+/* On stock, this makes the case fail if it is still running after @ms. */
 void stock_deadline(unsigned int ms);
 
 /*
@@ -17,8 +17,8 @@ void stock_never_gives(const char *what);
 unsigned int timeout_unless_stock_ms(void);
 
 /*
- * While stock opens its streams, it now and then loses a message or a change of
- * congestion. There, this brings the link up and waits until that is over.
+ * Stock sometimes loses a message or a congestion update while it opens its TCP streams. On stock,
+ * this brings the link up and waits until all of the streams are open.
  */
 void stock_await_streams(const struct cable *cable);
 

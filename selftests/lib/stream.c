@@ -5,7 +5,7 @@
 #include "memory.h"
 #include "stream.h"
 
-/* Around a header, an inline send, a fragment and the larger frames. */
+/* These lie around the sizes of a header, an inline send, a fragment and the larger frames. */
 static const size_t boundary_sizes[] = {
 	0, 1, 47, 48, 49, 207, 208, 209, 464, 465,
 	4 * KIB - 49, 4 * KIB - 48, 4 * KIB - 1, 4 * KIB, 4 * KIB + 1,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Numbered messages whose every byte is checked, so that one that is lost,
- * repeated, overtaken or damaged fails the case.
+ * Sends and receives numbered messages whose every byte is checked. A message that is lost,
+ * repeated, reordered or damaged fails the case.
  */
 #ifndef LIB_STREAM_H
 #define LIB_STREAM_H
@@ -11,11 +11,11 @@
 void send_numbered(const struct sock *sock, uint64_t number, size_t len);
 void receive_numbered(const struct sock *sock, uint64_t number, size_t len);
 
-/* One message of each size at which something changes, up to 1 MiB. */
+/* These send or receive messages of the sizes around each boundary in the code, up to 1 MiB. */
 void send_boundary_sizes(const struct sock *sock);
 void receive_boundary_sizes(const struct sock *sock);
 
-/* Sender and receiver each keep one. Lengths vary from 8 to @max_len. */
+/* A sequence of numbered messages of 8 to @max_len bytes. Each end keeps its own struct. */
 struct stream {
 	const struct sock *sock;
 	size_t max_len;
@@ -27,7 +27,7 @@ struct stream stream_on(const struct sock *sock, size_t max_len);
 void stream_send(struct stream *stream, unsigned int count);
 void stream_receive(struct stream *stream, unsigned int count);
 
-/* Both at once. The receive limit must hold @count messages. */
+/* Sends @count messages and then receives as many. The receive limit must hold them all. */
 void stream_exchange(struct stream *stream, unsigned int count);
 
 #endif

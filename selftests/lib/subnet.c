@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Addresses change by netlink, so that a case can act in the very next moment. */
+/* This uses netlink instead of ip(8), so that a case can act immediately after a change. */
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +24,7 @@ void subnet_begin(void)
 	first = (1 + (on(A) ? (uint64_t)getpid() : theirs) % 4000) * PER_CASE;
 }
 
-/* An address is kept as a number, since that is all that undo_later() can hold. */
+/* An address is encoded as a number, so that it can be passed to undo_later(). */
 static union addr addr_of(long code)
 {
 	union addr addr = addr_parse(code & IS_IPV6 ? "2001:db8:2::" : "198.19.0.0", 0);

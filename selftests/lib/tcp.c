@@ -19,7 +19,7 @@ static int bound_socket(union addr addr)
 	return fd;
 }
 
-/* A listener that hangs up at once can be faster than connect() returns. */
+/* A reset is no failure here, because the listener may hang up before connect() returns. */
 int tcp_dial(const struct sock *sock)
 {
 	int fd = bound_socket(addr_at(sock->name, 0));

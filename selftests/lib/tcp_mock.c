@@ -8,7 +8,7 @@
 
 enum kind { MAP, CTL_PING, CTL_PONG, MESSAGE, NOTHING };
 
-/* An attempt that has been given up does not count. */
+/* Returns whether a stream has data to read, and has not been closed by the other end since. */
 static bool has_spoken(int fd)
 {
 	struct pollfd ended = { .fd = fd, .events = POLLRDHUP };
@@ -17,7 +17,7 @@ static bool has_spoken(int fd)
 	return recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0 && !poll(&ended, 1, 0);
 }
 
-/* Our modules also open spare streams, which are silent. Those are turned away. */
+/* Keeps the first stream that sends data, and resets the silent spares that our modules open. */
 void tcp_mock_answer(struct tcp_mock *mock)
 {
 	int streams[BACKLOG], count = 0, speaker = -1;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A peer on TCP, run from user space in place of a host's modules. It speaks the
- * base protocol, and takes what arrives by stock's rules.
+ * A mock peer on TCP, run in user space instead of a host's modules. It speaks the base protocol,
+ * and handles what arrives by stock's rules. docs/wire.md explains dial requests, control pings,
+ * generations and lanes.
  */
 #ifndef LIB_TCP_MOCK_H
 #define LIB_TCP_MOCK_H
@@ -16,7 +17,7 @@
 #define LANES 8
 
 struct tcp_mock {
-	const struct sock *sock;	/* supplies its addresses and ports */
+	const struct sock *sock;	/* supplies the mock's addresses and ports */
 	int listener;
 	int fd;
 	bool lower;
@@ -33,13 +34,13 @@ struct tcp_mock {
 /* Waits until the other end dials, without asking it to. */
 void tcp_mock_answer(struct tcp_mock *mock);
 
-/* Gets a stream, by dialling or by a dial request. Nothing is sent on it. */
+/* Connects, by dialling or by a dial request, but sends nothing on the new stream. */
 void tcp_mock_connect(struct tcp_mock *mock);
 
-/* Gets a stream, and sends the map with which stock adopts one. */
+/* Connects, and sends the congestion map with which stock starts to use a stream. */
 void tcp_mock_adopt(struct tcp_mock *mock);
 
-/* The header of the mock's next message. */
+/* Returns the header for the mock's next message, with a new sequence number. */
 struct header tcp_mock_header(struct tcp_mock *mock, size_t len);
 struct frame *tcp_frame(struct header header, const void *payload);
 void tcp_mock_send(struct tcp_mock *mock, struct header header,
@@ -48,10 +49,10 @@ void tcp_mock_say(struct tcp_mock *mock, const char *text);
 void tcp_mock_send_map(struct tcp_mock *mock, const void *map);
 void tcp_mock_send_ctl_ping(struct tcp_mock *mock, int paths);
 
-/* Returns the control pong, which proves that all before the control ping has been taken. */
+/* Sends a control ping and returns its pong, which proves that earlier frames were processed. */
 struct header tcp_mock_ctl_ping(struct tcp_mock *mock, int paths);
 
-/* The next frame, whatever it is, with nothing done about it. */
+/* Returns the next frame of any kind, without answering it or updating the mock's state. */
 struct base_message tcp_mock_read(struct tcp_mock *mock);
 
 /* These skip other maps, control pings and duplicates until the expected frame comes. */
@@ -63,7 +64,7 @@ struct base_message tcp_mock_receive(struct tcp_mock *mock);
 /* Answers control pings until the other end closes. No message may come. */
 void tcp_mock_serve_until_closed(struct tcp_mock *mock);
 
-/* The next message must be the one from send_numbered(). Returns its header. */
+/* Receives a message, which must be the one from send_numbered(), and returns its header. */
 struct header tcp_mock_expect(struct tcp_mock *mock, uint64_t number, size_t len);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Fixtures in which host a runs RDS as ever, and the case on b plays its TCP peer
- * by hand from a spare address. For that, b's modules give up the port.
+ * Fixtures in which host a runs RDS normally, and the case on host b acts as its TCP peer through a
+ * mock, from an unused address. Host b unloads rds_tcp to free the RDS port for the mock.
  */
 #ifndef LIB_TCP_RIG_H
 #define LIB_TCP_RIG_H
@@ -45,7 +45,7 @@ static inline void tcp_rig_open(struct sock *sock, struct tcp_mock *mock,
 		tcp_rig_open(&self->sock, &self->mock, variant->lower);	\
 	}
 
-/* The variants say where the address of a lies. */
+/* A variant's name says whether host a has the lower or the higher address. */
 TCP_RIG_FIXTURE(either)
 FIXTURE_VARIANT_ADD(either, lower) { A };
 FIXTURE_VARIANT_ADD(either, higher) { B };
@@ -56,7 +56,7 @@ FIXTURE_VARIANT_ADD(dialling, lower) { A };
 TCP_RIG_FIXTURE(accepting)
 FIXTURE_VARIANT_ADD(accepting, higher) { B };
 
-/* After this a knows that its peer is a base one, with one path. */
+/* Brings the link up, and tells host a that its peer speaks the base protocol with one lane. */
 static inline void base_link_up(struct tcp_mock *mock)
 {
 	if (on(B)) {
@@ -66,7 +66,7 @@ static inline void base_link_up(struct tcp_mock *mock)
 	meet();
 }
 
-/* Host b sends these bytes. Host a must end the stream and count the reason. */
+/* Host b sends @frame. Host a must then close the stream and count a bad frame. */
 static inline void expect_stream_drop(struct tcp_mock *mock,
 				      const struct frame *frame)
 {

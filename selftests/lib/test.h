@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Joins the library to the kernel's harness. A program includes it once. */
+/* Connects this library to kselftest_harness.h. A program must include it in only one file. */
 #ifndef LIB_TEST_H
 #define LIB_TEST_H
 
@@ -11,11 +11,11 @@
 #include "memory.h"
 #include "stream.h"
 
-/* Longer than any single wait, which can say what it was waiting for. */
+/* This is longer than any single wait's time-out, whose message says what the wait was for. */
 #undef TEST_TIMEOUT_DEFAULT
 #define TEST_TIMEOUT_DEFAULT (55 * slowness())
 
-/* A fixture's functions are static, and no program uses all that a header offers. */
+/* A fixture's functions are static, so the compiler would warn of those that a program omits. */
 #define SHARED_FIXTURES_BEGIN _Pragma("GCC diagnostic ignored \"-Wunused-function\"")
 #define SHARED_FIXTURES_END _Pragma("GCC diagnostic error \"-Wunused-function\"")
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Regions by handle, and the windows over them. */
+/* Adds and frees regions (the pool_*() functions), and binds windows over them. */
 #ifndef LIB_WINDOW_H
 #define LIB_WINDOW_H
 
@@ -14,7 +14,7 @@ int pool_try_share(const struct sock *sock, int fd, uint64_t theirs, uint64_t *h
 
 struct rds_window_args window_of(uint64_t handle, uint64_t offset, uint64_t len, uint64_t flags);
 
-/* These fill in @args.cookie_addr. */
+/* These set @args.cookie_addr themselves. */
 int window_try(const struct sock *sock, struct rds_window_args args, uint64_t *cookie);
 uint64_t window_bind(const struct sock *sock, struct rds_window_args args);
 int window_unbind(const struct sock *sock, uint64_t cookie);

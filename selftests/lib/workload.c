@@ -37,7 +37,7 @@ void workload_launch(struct workload *work)
 	}
 }
 
-/* Each add finds the number of those before it, unless one was lost, repeated or overtaken. */
+/* Each add must return the number of adds before it, or one was lost, repeated or reordered. */
 void workload_land(struct workload *work)
 {
 	load_land(&work->load);
@@ -58,7 +58,7 @@ void workload_round(struct workload *work)
 	workload_land(work);
 }
 
-/* A route may have to fail, or to be tested, several times over. */
+/* The time-out is doubled, because a route may have to fail or be tested several times. */
 bool holds_on_both(bool holds_here, const char *condition, uint64_t since)
 {
 	if (!holds_here && now_ms() - since > 2 * timeout_ms())

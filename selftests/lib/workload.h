@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A load with atomics added, of which nothing may fail or run twice. It is for two hosts with our
- * modules, and both sides call each function. Its keys are made at the start, and never again.
+ * The load of load.h with atomic adds as well, none of which may fail or run twice. Both hosts need
+ * our modules, and both sides call each function. The keys are made only once, at the start, so
+ * they must survive every fault.
  */
 #ifndef LIB_WORKLOAD_H
 #define LIB_WORKLOAD_H
@@ -20,7 +21,7 @@ struct workload {
 
 struct workload workload_begin(const struct sock *sock);
 
-/* The two halves of a round. The first never waits for the other host's modules. */
+/* These are the two halves of a round, like load_launch() and load_land(). */
 void workload_launch(struct workload *work);
 void workload_land(struct workload *work);
 void workload_round(struct workload *work);
@@ -37,13 +38,13 @@ void workload_round(struct workload *work);
 
 bool holds_on_both(bool holds_here, const char *condition, uint64_t since);
 
-/* Rounds go on while a child runs @fault, on the hosts that pass true for @here. */
+/* Runs rounds until @fault has finished. It runs in a child, on each host where @here is true. */
 void workload_during(struct workload *work, bool here, void (*fault)(void));
 
 /* Each host registers more memory, which the other writes and reads back. */
 void workload_try_new_key(struct workload *work);
 
-/* What is under way arrives, and nothing else. The first socket stays open. */
+/* Checks that all that was in flight arrives, and nothing else. The caller's socket stays open. */
 void workload_end(struct workload *work);
 
 #endif

@@ -11,10 +11,13 @@ void zerocopy_enable(const struct sock *sock);
 ssize_t zerocopy_send(const struct sock *sock, const void *data, size_t len,
 		      uint32_t cookie, int flags);
 
-/* One batch, empty if none is waiting. Fails if a message comes instead. */
+/* Returns one batch of completions, which is empty if none is waiting. Fails on a message. */
 struct rds_zcopy_cookies zerocopy_completions(const struct sock *sock);
 
-/* Waits for @count cookies from @first up: each once, in any order, no other. */
+/*
+ * Waits for the @count cookies from @first upwards, in any order. Fails on a repeated or an unknown
+ * cookie.
+ */
 void zerocopy_wait(const struct sock *sock, uint32_t first, uint32_t count);
 
 #endif
