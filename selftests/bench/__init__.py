@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Compares these modules, the stock ones and raw verbs or TCP; docs/performance.md has the method."""
+"""Compares our modules with stock and with raw verbs or TCP. docs/performance.md has the method."""

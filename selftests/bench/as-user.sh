@@ -1,7 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-#   as-user COMMAND...    run it as programs are run: by an ordinary user, under a memory limit
+# Usage: as-user COMMAND...
+#
+# Runs COMMAND the way that real programs run: as an ordinary user, in a memory cgroup with a limit.
 set -euo pipefail
 
 root=/run/rds-bench-cgroup
@@ -13,7 +15,7 @@ if [ ! -d "$group" ]; then
 	echo +memory >"$root/cgroup.subtree_control"
 	mkdir -p "$group"
 	echo 1G >"$group/memory.max"
-	# Without udev, which does this elsewhere, only root could use raw verbs.
+	# The guests have no udev to do this, and without it only root could use raw verbs.
 	chmod a+rw /dev/infiniband/uverbs* /dev/infiniband/rdma_cm
 fi
 echo $$ >"$group/cgroup.procs"

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Many processes that move blocks by cookie, as a database's do. ADDRESS is one of host b's.
+ * Runs many processes that move blocks by cookie, as a database does. ADDRESS is one of host b's.
  *
  *   blocks serve ADDRESS PROCESSES
- *	On b: each process writes a block to the cookie of every request. They go into the
- *	background once they are bound.
+ *       Runs on b. Each process answers a request by writing a block to its cookie. The
+ *       processes go into the background once they are bound.
  *   blocks fetch ADDRESS PROCESSES COUNT
- *	On a: each process registers, fetches and releases that many blocks, one at a time.
+ *       Runs on a. Each process registers, fetches and releases COUNT blocks, one at a time.
  */
 #include <rds.h>
 #include <stdlib.h>

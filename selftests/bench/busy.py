@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""How long a real-time process takes to answer, on an idle host and beside others that spin."""
+"""Measures how fast a real-time process answers, on an idle host and beside spinning processes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ CONTENDERS = ("ours", "stock")
 SPINNERS = 4
 MOST_GROWTH = 2
 
-# By contender, transport and the number of spinners.
+# The samples, keyed by contender, transport and number of spinning processes.
 Samples = defaultdict[tuple[str, str, int], list[float]]
 
 

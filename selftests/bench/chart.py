@@ -11,7 +11,7 @@ from .workloads import ROWS
 COLOURS = {"ours": "#0b6fb8", "stock": "#d98a1f", "raw": "#a9b0b7"}
 TITLES = {False: "Completed a second (longer is better)",
           True: "Thousands of instructions each (shorter is better)"}
-# In pixels.
+# These sizes are in pixels.
 LABELS, LONGEST, PANEL = 345, 250, 360
 TOP, BAR, ROW = 72, 12, 48
 
@@ -29,7 +29,7 @@ def figures(bench: Bench, row: str) -> dict[str, float]:
 
 
 def goal(bench: Bench, row: str) -> float | None:
-    """The figure with which ours would meet all of the row's targets."""
+    """Returns the figure at which our modules would meet all of the row's targets."""
     if bench.plan.counting:
         return most_instructions(row)
     return max((value * target for rival, value in figures(bench, row).items()
@@ -58,7 +58,7 @@ def legend(top: int) -> Iterator[str]:
 
 
 def chart(benches: Sequence[Bench], where: str) -> str:
-    """With a panel for each of `benches`."""
+    """Returns the SVG text, with a panel for each of `benches`."""
     rows = [row for row in ROWS if any(figures(bench, row) for bench in benches)]
     shapes = [text(10, 22, where), *legend(TOP - 18)]
     shapes += (text(LABELS - 10, TOP + ROW * place + BAR * 1.8, ROWS[row].label,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Reads this host's busy time. On a guest that counts instructions, a nanosecond is one of them. */
+/* Reads this host's busy time. Under QEMU's -icount, each nanosecond is one instruction. */
 #ifndef BENCH_CLOCK_H
 #define BENCH_CLOCK_H
 
@@ -9,15 +9,15 @@
 
 #include "lib/case.h"
 
-/* In nanoseconds. */
+/* Both times are in nanoseconds. */
 struct cost {
 	double elapsed;
 	double busy;
 };
 
 /*
- * Unlike the process's CPU time, this includes what is left to interrupts and workers. Idle time
- * is known only in ticks, so work that lets the CPU idle should take many of them.
+ * Unlike the process's CPU time, the busy time includes interrupts and kernel workers. Idle time is
+ * known only in ticks, so a measurement during which the CPU idles should last for many ticks.
  */
 static inline struct cost read_clocks(void)
 {

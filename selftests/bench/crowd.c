@@ -1,21 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Load for many peers and many sockets. Host b has up to 128 addresses from 198.19.0.1, since
- * an address handle names its GID in 8 bits. For each 128 peers, host a has an address from
- * 198.19.255.1 up. TRANSPORT is RDMA or TCP.
+ * Generates load for many peers and many sockets. Host b acts as all the peers, with addresses from
+ * 198.19.0.1 up. It has at most 128, because an address handle names its GID in 8 bits. So host a
+ * has one address for each 128 peers, from 198.19.255.1 up. TRANSPORT is RDMA or TCP.
  *
  *   crowd echo TRANSPORT PEERS PORTS
- *	On b: binds that many ports of that many addresses, and answers in the background.
+ *       Runs on b. Binds PORTS ports on each of PEERS addresses, and echoes in the background.
  *   crowd ask TRANSPORT FIRST PEERS PORTS BATCH COUNT
- *	On a, with a socket for each port: greets the addresses from number FIRST, BATCH at
- *	a time, and then all of them and the ports at once. Then it goes round them for COUNT
- *	round trips, BATCH at a time, and prints the nanoseconds that those kept this host busy.
+ *       Runs on a, with a socket for each port. To warm up, it contacts PEERS peers from number
+ *       FIRST, BATCH at a time, and then all peers and ports at once. It then makes COUNT round
+ *       trips to them in turn, BATCH at a time, and prints the host's busy time in nanoseconds.
  *   crowd close TRANSPORT QUEUED COUNT
- *	On a: while one socket has messages queued for an absent host, COUNT others are
- *	opened, send one there, and are closed. It prints the nanoseconds of CPU time that
- *	each close took.
+ *       Runs on a. One socket queues QUEUED messages for an absent host. COUNT other sockets
+ *       each send it one message and close. Prints the CPU time of each close in nanoseconds.
  *   crowd cancel TRANSPORT QUEUED COUNT
- *	The same for COUNT cancels by token, on the socket that has the messages queued.
+ *       Like close, but times COUNT cancels by token on the socket with the queued messages.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -38,7 +37,7 @@ struct crowd {
 	unsigned int first;
 	unsigned int peers;
 	unsigned int ports;
-	struct sock *socks;	/* host a's, one for each local address and port */
+	struct sock *socks;	/* one for each of a's addresses and each port */
 };
 
 static char message[256];
@@ -103,7 +102,7 @@ static struct sock *sock_of_trip(const struct crowd *crowd, unsigned int trip)
 	return &crowd->socks[local * crowd->ports + trip % crowd->ports];
 }
 
-/* Makes the round trips from number @start to just before @end, all at once. */
+/* Makes round trips number @start to @end - 1, with all of them in flight at once. */
 static void exchange(const struct crowd *crowd, unsigned int start, unsigned int end)
 {
 	for (unsigned int i = start; i < end; i++) {
@@ -125,7 +124,7 @@ static void ask(struct crowd crowd, unsigned int batch, unsigned int count)
 	crowd.socks = socks;
 	for (unsigned int i = 0; i < ARRAY_SIZE(socks); i++)
 		socks[i] = open_on_a(i / crowd.ports);
-	/* Links are made a batch at a time; the burst then grows the shared queue. */
+	/* Bring the links up a batch at a time. Then grow the shared receive queue with a burst. */
 	for (unsigned int start = 0; start < crowd.peers; start += batch)
 		exchange(&crowd, start, MIN(start + batch, crowd.peers));
 	exchange(&crowd, 0, MAX(crowd.peers, crowd.ports));

@@ -37,11 +37,11 @@ class Crowd:
         return f"{PROGRAM} ask {self.transport} {first} {self.peers} {self.ports} {batch} {count}"
 
     def ask(self, pair: Pair, count: int, batch: int = 1) -> int:
-        """Returns the time for which guest a was busy."""
+        """Makes `count` round trips, and returns the nanoseconds for which guest a was busy."""
         return int(tools.client_output(pair, f"{MANY_FILES}; {self.asking(count, batch)}")[-1])
 
 
 def calls(pair: Pair, call: str, transport: str, queued: int, count: int) -> list[int]:
-    """The CPU time of each close, or of each cancel."""
+    """Returns the CPU time of each call in nanoseconds. `call` is "close" or "cancel"."""
     return list(map(int, tools.client_output(
         pair, f"{PROGRAM} {call} {transport} {queued} {count}")))

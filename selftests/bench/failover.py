@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""How long traffic pauses when a route fails, and how long a distant host takes to answer."""
+"""Measures the pause in traffic when a route fails, and the first round trip to a distant host."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ CONTENDERS = ("ours", "stock")
 
 @dataclass(frozen=True)
 class Row:
-    # For pause.c.
+    # The argument that selects this row in pause.c.
     name: str
     label: str
     most_ms: int | None = None
@@ -33,7 +33,7 @@ ROWS = (Row("own-port", "The sender's port goes down", 100),
         Row("contact", "First contact at a round trip of 600 ms, RDMA"),
         Row("tcp-contact", "First contact at a round trip of 600 ms, TCP"))
 
-# By row and contender. Traffic that never resumed is infinity.
+# Times in milliseconds, keyed by row and contender. Infinity means that traffic never resumed.
 Samples = defaultdict[tuple[Row, str], list[float]]
 
 
@@ -81,7 +81,7 @@ def failover(rig: Rig, section: Section, wanted: Sequence[str], rounds: int) -> 
                 sample(pair, row)
         if any(inf in samples[row, "ours"] for row in ROWS):
             section.fail("traffic between two of our hosts did not resume")
-    # Each run leaves stock's cable as the fault did, so it needs new guests.
+    # On stock, pause.c does not undo its fault, so each run needs new guests.
     for row in ROWS * rounds if "stock" in contenders else ():
         if inf not in samples[row, "stock"]:
             try:

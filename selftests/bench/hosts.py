@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Two real hosts in place of the guests. Each has this checkout, built, at the same path."""
+"""Uses two real hosts instead of guests. Each needs this checkout, built, at the same path."""
 
 import os
 import secrets
@@ -18,10 +18,10 @@ ADDRESSES = ("RDS_A4", "RDS_B4", "RDS_A_TCP", "RDS_B_TCP")
 
 
 class Host(Guest):
-    """It has no console, and each job is a call of ssh."""
+    """A real host. It has no console, and each of its jobs is one run of ssh."""
 
     def __init__(self, destination: str, side: str, results: Path, environment: dict[str, str]):
-        # Every process of a job inherits this, and no other process has it.
+        # Every process of our jobs inherits this mark in its environment, so a sweep can find them.
         self.mark = secrets.token_hex(8)
         super().__init__(side, "", results,
                          environment | {"RDS_SIDE": side, "RDS_MARK": self.mark})
@@ -41,7 +41,7 @@ class Host(Guest):
                          stdout=self.far_end.fileno(), stderr=subprocess.STDOUT)
 
     def request(self, line: str) -> None:
-        """Only a sweep is served, and it ends only what our own jobs started."""
+        """Serves only the request "sweep", and kills only the processes that our jobs started."""
         if line == "sweep":
             script = (f"grep -lszx RDS_MARK={self.mark} /proc/[0-9]*/environ | cut -d/ -f3 | "
                       "xargs -r kill -KILL")
@@ -62,7 +62,7 @@ def environment_of(setup: Setup) -> dict[str, str]:
 
 @contextmanager
 def reached(destinations: Sequence[str], setup: Setup) -> Iterator[Pair]:
-    """If all goes well, the hosts are left with no RDS modules loaded."""
+    """Yields the hosts with their modules loaded, and unloads those if the block succeeds."""
     environment = environment_of(setup)
     results = new_results_folder("hosts")
     pair = Pair([Host(destination, side, results, environment)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The memory row: what it costs to make and release a key, and to find one."""
+"""Measures the cost of making and releasing a key, and of looking one up, with memory.c."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ WAYS = {"mapped": "Stock", "uncached": "Cache off", "miss": "Miss", "hit": "Hit"
         "window": "Window"}
 LIVE_WINDOWS = (100, 1000, 10000)
 
-# By the program's argument: TRANSPORT:WAY:SIZE.
+# The samples, keyed by the argument of memory.c, which is TRANSPORT:WAY:SIZE.
 Costs = defaultdict[str, list[float]]
 
 
@@ -31,7 +31,7 @@ def jobs(modules: str) -> list[str]:
 
 
 def sample_keys(pair: Pair, section: Section, counting: bool, costs: Costs) -> None:
-    """Adds one sample of each job that guest a's modules can do."""
+    """Adds one sample to `costs` for each job that guest a's modules support."""
     pair.sweep()
     for line in tools.client_output(pair, " ".join([PROGRAM, *jobs(pair.a.modules)])):
         job, elapsed, busy = line.split()

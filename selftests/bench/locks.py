@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Whether all peers share a lock or a work queue, while two CPUs each talk to other peers.
+"""Finds locks and work queues that all peers share, while two CPUs talk to different peers.
 
-Lock statistics are by class, and so cannot tell one lock for all peers from one for each.
-A second pass therefore traces the addresses.
+Lock statistics are kept by class, so they cannot tell one lock for all peers from one lock for each
+peer. A second pass therefore traces the locks' addresses.
 """
 
 import re
@@ -20,15 +20,20 @@ from .stacks import saving
 CPUS, PEERS_A_CPU = 2, 4
 PEERS = CPUS * PEERS_A_CPU
 COUNTED_TRIPS, TRACED_TRIPS = 600, 200
-# For each round trip. Below this are the locks that opening and closing the sockets takes.
+# A lock is on the data path if it is taken at least this often for each round trip. This leaves out
+# the locks that are taken only to open and close the sockets.
 ON_THE_PATH = 0.02
 TRACING = "/sys/kernel/tracing"
-# The kernel's for our sockets, and Soft-RoCE's for our shared receive queue.
+# Matches locks that other code defines but takes for us: the kernel's for our sockets, and
+# Soft-RoCE's for our shared receive queue.
 FOR_US = re.compile(r"AF_RDS|srq->")
 
 
 def traffic(transport: str, trips: int) -> str:
-    """A client on each CPU, with a socket and peers of its own. It begins with two greetings."""
+    """Returns a script that runs a client on each CPU, with its own socket and peers.
+
+    A client warms up with two round trips to each peer, which count towards `trips`.
+    """
     client = Crowd(transport, PEERS_A_CPU)
     count = trips // CPUS - 2 * PEERS_A_CPU
     return "".join([
@@ -43,7 +48,7 @@ def text_of(pair: Pair, file: str, after: str = "") -> str:
 
 
 def observe(pair: Pair, transport: str, trips: int, on: str, off: str, file: str) -> str:
-    """The text of `file` after traffic between the commands `on` and `off`."""
+    """Runs traffic between the commands `on` and `off`, and then returns the text of `file`."""
     crowd = Crowd(transport, PEERS)
     crowd.serve(pair)
     crowd.ask(pair, 0)
@@ -57,7 +62,7 @@ def count(pair: Pair, transport: str) -> str:
 
 
 def start_tracing(names: Collection[str], more_events: str = "") -> str:
-    """The commands that trace the locks of those classes. They end in tracefs."""
+    """Returns a script that traces the lock classes `names`. It changes directory to tracefs."""
     wanted = " || ".join(f'name == "{name}"' for name in sorted(names))
     return (f"mountpoint -q {TRACING} || mount -t tracefs none {TRACING}\n"
             f"cd {TRACING}; : >trace; echo 0 >options/hash-ptr\n"
@@ -66,27 +71,31 @@ def start_tracing(names: Collection[str], more_events: str = "") -> str:
 
 
 def follow(pair: Pair, transport: str, names: Collection[str]) -> str:
-    """Traces those locks, and all work."""
+    """Returns a trace of the lock classes `names`, and of all work that is queued."""
     return observe(pair, transport, TRACED_TRIPS,
                    start_tracing(names, "workqueue:workqueue_queue_work"), ": >set_event", "trace")
 
 
 def ours_on_the_path(counted: Mapping[str, Counts], lasting: Collection[str]) -> list[str]:
-    """A class is ours if it goes with our modules. Those in brackets stand for work and timers."""
+    """Returns our lock classes that are on the data path.
+
+    `lasting` has the classes that remain after our modules are unloaded, and so are not ours. Names
+    in parentheses are lockdep's entries for work items and timers, not locks.
+    """
     return [name for name, counts in counted.items()
             if (name not in lasting or FOR_US.search(name)) and not name.startswith("(")
             and counts.taken >= ON_THE_PATH * COUNTED_TRIPS]
 
 
 def sharing(objects: int | None) -> list[str]:
-    """How many of a thing the peers used, and whether they all shared one."""
+    """Returns two cells: the number of distinct objects, and whether all peers shared one."""
     return [str(objects), "**yes**" if objects == 1 else "no"] if objects else ["?", "?"]
 
 
 def lock_lines(counted: Mapping[str, Counts], ours: Collection[str],
                trace: str) -> Iterator[list[str]]:
     addresses = lockstat.instances(trace)
-    # The trace cannot tell our lock from another's of the same name.
+    # The trace has only names, so it cannot tell our lock from another of the same name.
     foreign = {lockstat.bare(name) for name, counts in counted.items()
                if name not in ours and counts.taken >= ON_THE_PATH * COUNTED_TRIPS}
     for name in sorted(ours, key=lambda name: -counted[name].taken):

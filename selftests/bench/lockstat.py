@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Reads what the checking kernel says of locks and work: /proc/lock_stat, and two tracepoints."""
+"""Parses the checking kernel's /proc/lock_stat, and its traces of locks and queued work."""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-# Its name, contentions, bounces between CPUs and acquisitions.
+# Captures a class's name, contentions, bounces between CPUs and acquisitions.
 CLASS = re.compile(r"^ *(\S+): *\d+ +(\d+)(?: +[\d.]+){4} +(\d+) +(\d+) ", re.MULTILINE)
 # Lockdep numbers the classes that share a name, and marks subclasses, readers and writers.
 SUFFIX = re.compile(r"(#\d+)?(/\d+)?(-[RW])?$")
@@ -24,7 +24,7 @@ class Counts:
 @dataclass(frozen=True)
 class Queueing:
     item: str
-    # That of the pool of workers; -1 if they serve several.
+    # The CPU of the worker pool, or -1 for an unbound pool.
     cpu: int
 
 
@@ -33,12 +33,12 @@ def classes(lock_stat: str) -> dict[str, Counts]:
 
 
 def bare(name: str) -> str:
-    """The name of a class as the tracepoint has it."""
+    """Returns a class's name without lockdep's suffixes, as the tracepoint prints it."""
     return SUFFIX.sub("", name, 1)
 
 
 def instances(trace: str) -> dict[str, set[str]]:
-    """The addresses of the locks that were taken, by name."""
+    """Returns the addresses of the locks that were taken, keyed by their class's name."""
     found = defaultdict(set)
     for address, name in ACQUIRED.findall(trace):
         found[name].add(address)
@@ -46,7 +46,7 @@ def instances(trace: str) -> dict[str, set[str]]:
 
 
 def our_work(trace: str) -> dict[tuple[str, str], list[Queueing]]:
-    """By function and work queue."""
+    """Returns each queueing of our modules' work, keyed by function and work queue."""
     found = defaultdict(list)
     for item, function, queue, cpu in QUEUED.findall(trace):
         found[function, queue].append(Queueing(item, int(cpu)))

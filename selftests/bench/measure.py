@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """Measures each row with each contender, either by the clock or in instructions.
 
-By the clock, a round runs every row with every contender, and the next round reverses the order of
-the contenders. The host's speed drifts, so only figures from one run are comparable.
+A row is a workload (see workloads.py). A contender is what runs it: our modules, stock, one of
+each, or raw verbs or TCP. In a turn, one contender runs all of its rows.
 
-In instructions, the guests run under QEMU's -icount shift=0, where their clocks advance a
+By the clock, a round gives every contender a turn, and the next round reverses their order. The
+host's speed drifts, so only figures from one run are comparable.
+
+To count instructions, the guests run under QEMU's -icount shift=0, where their clocks advance a
 nanosecond for each instruction. A row's cost is the guests' busy time, less that of a run that
 sends nothing, divided by the units completed. This has two limits:
 
@@ -30,21 +33,21 @@ from .report import Section
 from .rig import Rig
 from .workloads import PINGS, ROWS, Work, Workload, qperf_command, serve_qperf
 
-# The modules of guests a and b. Raw runs with whichever are loaded.
+# The modules of guests a and b for each contender. "raw" runs with whichever are loaded.
 MODULES = {"ours": ("ours", "ours"), "stock": ("stock", "stock"),
            "ours+stock": ("ours", "stock"), "stock+ours": ("stock", "ours")}
 # Contenders that are compared run one after the other, since the host's speed drifts.
 CONTENDERS = ("raw", *MODULES)
 MIXED = ("ours+stock", "stock+ours")
-# qperf sometimes dials before its own server listens: by rdma_cm for a raw
-# test, and by TCP for an RDS test. Nothing has been measured by then.
+# qperf sometimes connects before its own server listens, by rdma_cm for a raw test and by TCP for
+# an RDS test. Nothing has been measured by then, so the run can be repeated.
 EARLY_DIAL = re.compile(r"rejected|connect failed: Connection refused", re.IGNORECASE)
 EARLY_DIAL_TRIES = 10
 # After a hang or a crash, new guests take the remaining turns.
 MOST_FAILED_BOOTS = 3
 
 T = TypeVar("T")
-# By row and contender. A run that failed is None.
+# The samples, keyed by row and contender. A run that failed is None.
 Samples = defaultdict[tuple[str, str], list[float | None]]
 
 
@@ -60,7 +63,7 @@ class Plan:
     counting: bool
 
     def turns(self) -> list[str]:
-        """The order of the contenders. Each round reverses it, so that drift favours nobody."""
+        """Returns the contenders in turn order. Each round reverses it, so drift favours none."""
         busy = [name for name in self.contenders if self.rows_of(name) or self.has_keys(name)]
         return [name for number in range(self.rounds) for name in busy[::-1 if number % 2 else 1]]
 
@@ -80,7 +83,7 @@ def workload_of(name: str, contender: str) -> Workload | None:
 
 
 def cost_of_measuring(pair: Pair) -> int:
-    """The instructions of a run that sends nothing, once the programs are cached."""
+    """Returns the instructions that a run with no traffic takes, once the programs are cached."""
     serve_qperf(pair)
     readings = []
     for _ in range(3):
@@ -128,7 +131,10 @@ class Bench:
         return work
 
     def attempt(self, contender: str, what: str, run: Callable[[], T]) -> T | None:
-        """A failure between two of our hosts fails the benchmark. Any other loses one sample."""
+        """Returns the result of `run`, or None if it fails.
+
+        A failure between two of our hosts fails the benchmark. Any other only loses one sample.
+        """
         try:
             return redialling(run)
         except tools.CommandFailed as failure:
@@ -154,7 +160,7 @@ class Bench:
         if contender != "raw":
             pair.switch_to(MODULES[contender])
             connect(pair, rows)
-        # Rows that give this contender the same job share a run.
+        # Rows that have the same workload for this contender share one run.
         workloads = [workload_of(row, contender) for row in rows]
         for workload in filter(None, dict.fromkeys(workloads)):
             self.sample(pair, contender, workload,
@@ -166,7 +172,7 @@ class Bench:
             publish()
 
     def run(self, rig: Rig, publish: Callable[[], None]) -> None:
-        """Calls `publish` whenever it has more samples."""
+        """Takes all turns, with new guests where needed, and calls `publish` after each sample."""
         turns = deque(self.plan.turns())
         failed_boots = 0
         while (left := len(turns)) and failed_boots < MOST_FAILED_BOOTS:
@@ -178,6 +184,6 @@ class Bench:
                 while turns and (turns[0] == "raw" or rig.can_switch(pair, MODULES[turns[0]])):
                     self.take_turn(pair, turns.popleft(), publish)
                 failed_boots -= 1
-            # What failed before any turn, such as the build, would fail again.
+            # A failure before the first turn, such as in the build, would only happen again.
             if len(turns) == left:
                 return

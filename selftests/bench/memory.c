@@ -64,7 +64,10 @@ static struct cost repeat(struct job *job, void (*step)(struct job *job), unsign
 	return less(read_clocks(), start);
 }
 
-/* The first pass fills the caches and pools, and the empty one is the cost of measuring. */
+/*
+ * Returns the cost of one @step. A first pass warms the caches and pools, and an empty pass gives
+ * the cost of measuring, which is subtracted.
+ */
 static struct cost cost_of(struct job *job, void (*step)(struct job *job), unsigned int count)
 {
 	struct cost nothing;
@@ -92,7 +95,7 @@ static void register_and_release(struct job *job)
 	must(region_free(&job->sock, cookie, 0));
 }
 
-/* Every registration must count as @outcome, and none as @other. */
+/* Fails unless every registration increments the counter @outcome, and none the counter @other. */
 static struct cost cost_through_cache(struct job *job, const char *outcome, const char *other)
 {
 	uint64_t outcomes, others;
@@ -240,7 +243,7 @@ int main(int argc, char **argv)
 {
 	setlinebuf(stdout);
 	pool = pages(POOL);
-	/* Whether a pool gets huge pages is a matter of luck, and they are cheaper to pin. */
+	/* Huge pages are cheaper to pin, and getting them is a matter of luck, so rule them out. */
 	must(madvise(pool, POOL, MADV_NOHUGEPAGE));
 	must(madvise(pool, POOL, MADV_POPULATE_WRITE));
 	for (int i = 1; i < argc; i++)

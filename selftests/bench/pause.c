@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How long traffic stops for a fault of the second cable, or takes to start over a slow one.
- * It is started on both hosts with the name of a row, and host a prints milliseconds, or
- * "never" if traffic has not resumed within 8 s. The sockets are bound by default, unless the
- * row says TCP.
+ * Measures how long traffic stops after a fault of the second cable, or how long it takes to start
+ * over a slow cable. Start it on both hosts with the name of a row in failover.py. Host a prints
+ * the milliseconds, or "never" if traffic has not resumed within 8 s. The sockets do not choose a
+ * transport, except in the row tcp-contact.
  */
 #include <signal.h>
 #include <stdatomic.h>
@@ -41,7 +41,7 @@ struct trips {
 	_Atomic uint64_t longest_ms;
 };
 
-/* Neither end gives up by itself, so that a pause of any length can be seen. */
+/* Makes round trips for ever. The receive has no time-out, so a pause of any length can be seen. */
 static void bounce(const struct sock *sock, struct trips *trips)
 {
 	set_timeout(sock->fd, SO_RCVTIMEO, 0);
@@ -60,7 +60,7 @@ static void bounce(const struct sock *sock, struct trips *trips)
 	}
 }
 
-/* The first round trip that ends after the fault may have been over before it. */
+/* Waits for three more round trips, because the next one's messages may predate the fault. */
 static void print_pause(const struct trips *trips)
 {
 	uint64_t goal = trips->count + 3, since = now_ms();
@@ -144,8 +144,8 @@ int main(int argc, char **argv)
 	partner_leave();
 
 	/*
-	 * Stock can hang or crash when its device goes. So nothing is undone, and the guests
-	 * reboot.
+	 * Stock can hang or crash when its device is removed. So on stock, exit without undoing
+	 * anything. failover.py boots new guests for the next run.
 	 */
 	fflush(stdout);
 	if (is_stock(this_side()))

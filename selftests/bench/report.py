@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Keeps a run's results in a folder of build/bench, as they come."""
+"""Saves a run's results in a folder of build/bench as they arrive."""
 
 import tempfile
 import time
@@ -54,7 +54,7 @@ class Section:
         (self.report.folder / file).write_text(text)
 
     def show(self, texts: Sequence[str]) -> None:
-        """These replace the section's earlier tables."""
+        """Replaces the section's tables with `texts`, and saves the report."""
         self.texts = texts
         self.save("report.md", self.report.text())
 
@@ -69,7 +69,7 @@ class Section:
 
     @contextmanager
     def surviving(self, kind: type[Exception] = Exception) -> Iterator[None]:
-        """An error of the given kind ends the block and fails the run, which still goes on."""
+        """Records an error of the type `kind` as a failure, and lets the run go on."""
         try:
             yield
         except kind as error:

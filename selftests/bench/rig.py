@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Provides each part of the benchmark with a pair: of new guests, or of real hosts."""
+"""Gives each part of the benchmark a pair of machines: new guests, or real hosts."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -17,7 +17,7 @@ class Rig:
     builds: Sequence[str]
     rdma_parameters: str
     hosts: Sequence[str] | None
-    # Removes the stages.
+    # Closing this stack deletes the stages.
     cleanup: ExitStack
     stages: dict[str, Stage] = field(default_factory=dict)
 
@@ -27,12 +27,15 @@ class Rig:
         return f"Linux {release(self.kernel)}, Soft-RoCE and virtio-net, one CPU a guest."
 
     def can_switch(self, pair: Pair, modules: tuple[str, str]) -> bool:
-        """Stock 7.3 can crash when it is unloaded after RDMA traffic, so guests boot anew."""
+        """Returns whether `pair` can change to `modules` without a new boot.
+
+        Guests never unload stock, because on Linux 7.3 that can crash after RDMA traffic.
+        """
         loaded = (pair.a.modules, pair.b.modules)
         return bool(self.hosts) or modules == loaded or "stock" not in loaded
 
     def stage(self, kernel: str) -> Stage:
-        """Made once, so that all parts measure the same build."""
+        """Returns the stage for `kernel`. It is made once, so all parts measure the same build."""
         if kernel not in self.stages:
             self.stages[kernel] = self.cleanup.enter_context(staged(kernel, self.builds))
         return self.stages[kernel]

@@ -2,9 +2,9 @@
 /*
  * sampler NANOSECONDS FIFO
  *
- * Samples the kernel's call stack on CPU 0 at that interval, in the background, until FIFO
- * is opened. It then writes perf's records there. Unlike perf, it sleeps until then, and
- * has next to nothing to start up.
+ * Samples the kernel's call stack on CPU 0 every NANOSECONDS, in the background, until a reader
+ * opens FIFO. It then writes perf's records there. Unlike perf(1), it starts quickly and sleeps
+ * while sampling, so it barely shows in the profile.
  */
 #include <linux/perf_event.h>
 #include <stdio.h>

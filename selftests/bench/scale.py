@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What more peers and more sockets cost guest a, on guests that count instructions.
+"""Measures what more peers and more sockets cost guest a, in instructions and in memory.
 
-Guest b is left out because it plays all the peers: Soft-RoCE there searches its addresses
+Guest b is not measured. It acts as all the peers, and Soft-RoCE there searches its many addresses
 one by one for each packet.
 """
 
@@ -24,7 +24,8 @@ MOST_KIB_A_PEER = 512
 FLAT = 1.1
 CONTENDERS = (("ours", "RDMA"), ("ours", "TCP"), ("stock", "RDMA"))
 
-# Free pages on a CPU's own list are not in MemFree. The pause is for RCU to free what it holds.
+# Prints the memory in use. Free pages on the per-CPU lists are missing from MemFree, so they are
+# subtracted too. The pause lets RCU free what it holds.
 USED_KIB = ("sleep 1; awk '/^MemTotal/ { kib += $2 } /^(MemFree|Cached)/ { kib -= $2 } "
             "/ count:/ { kib -= 4 * $2 } END { print kib }' /proc/meminfo /proc/zoneinfo")
 CONNECTED = "rds-info -n | awk '$NF ~ /^-*C-*$/ { n++ } END { print n + 0 }'"
@@ -32,7 +33,7 @@ CONNECTED = "rds-info -n | awk '$NF ~ /^-*C-*$/ { n++ } END { print n + 0 }'"
 
 @dataclass(frozen=True)
 class Series:
-    """One figure, at a small size and at a large one."""
+    """A figure that is measured at a small size and at a large one."""
 
     label: str
     sizes: tuple[int, int]
@@ -78,7 +79,7 @@ def measure(pair: Pair, modules: str, transport: str) -> Iterator[tuple[Key, flo
 
 def judged_line(label: str, values: Sequence[float | None], form: str, most: float,
                 judged: int) -> list[str]:
-    """The target is for the first `judged` values."""
+    """Returns a line of the table. Only the first `judged` values, ours, must meet the target."""
     target, ours = f"at most {form.format(most)}", values[:judged]
     met = all(value is not None and round(value, 2) <= most for value in ours)
     return [label, *("-" if value is None else form.format(value) for value in values),

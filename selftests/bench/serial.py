@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What bounds a pair of large hosts, while many processes move blocks by cookie.
+"""Measures the serial work that would limit large hosts, where many processes move blocks.
 
-A link has one receiver and one sender at a time. The profile gives the instructions that those
-take for a block. Guests with many CPUs then show what part of the blocks the busiest link gets,
-and which locks are taken for how many. The locks need the checking kernel, which is too slow to
-keep all channels busy, and so opens fewer.
+A link has one receiver and one sender at a time, so their work does not spread over CPUs.
+
+1. A profile gives the instructions that the receiver and the sender take for a block.
+2. Guests with many CPUs show what share of the blocks the busiest link gets.
+3. A trace shows how often each lock is taken. This needs the checking kernel, which is too slow to
+   keep all channels busy, and so opens fewer.
 """
 
 import json
@@ -26,7 +28,8 @@ from .workloads import AS_USER, Work
 PROGRAM = f"{AS_USER} $RDS_SELFTESTS/bench/blocks"
 SERVER = tools.SERVER["RDMA"]
 CPUS, PROCESSES = 16, 64
-# For each process. A peer gains a channel every 0.3 s, so spreading takes some 5 s.
+# The number of blocks that each process moves in each phase. A peer gains a channel every 0.3 s, so
+# spreading the load over all channels takes about 5 s.
 PROFILED_BLOCKS, SPREADING_BLOCKS, COUNTED_BLOCKS = 60, 500, 100
 WARMING_BLOCKS, TRACED_BLOCKS = 30, 10
 MOST_INSTRUCTIONS, MOST_SHARE = 500, 1 / 8
@@ -51,7 +54,7 @@ class Blocks:
 
 
 def is_within(stack: Stack, section: re.Pattern[str]) -> bool:
-    """An interrupt does not belong to what it interrupts."""
+    """Returns whether a sample is in `section`. An interrupt does not count for what it stopped."""
     for function in stack:
         if section.match(function):
             return True
@@ -61,7 +64,7 @@ def is_within(stack: Stack, section: re.Pattern[str]) -> bool:
 
 
 def instructions(pair: Pair) -> dict[str, float]:
-    """For a block, in each section, in the guest where that is more."""
+    """Returns each section's instructions for a block, from the guest where they are higher."""
     tools.ping(pair, 1, SERVER)
     guests = Sampler(pair).record(Blocks(PROFILED_BLOCKS), 0)
     return {name: max(sum(is_within(stack, section) for stack in stacks)
@@ -75,7 +78,7 @@ def sent_by_channel(pair: Pair) -> Counter[int]:
 
 
 def spread(pair: Pair) -> Counter[int]:
-    """The blocks of each channel, once the peer has opened all that it will."""
+    """Returns how many blocks each channel carries, once the peer has stopped adding channels."""
     Blocks(0).start_server(pair)
     Blocks(SPREADING_BLOCKS).run(pair)
     before = sent_by_channel(pair)
@@ -89,7 +92,7 @@ def saved(pair: Pair, file: str) -> dict[str, str]:
 
 
 def our_classes(pair: Pair) -> set[str]:
-    """The classes that a block takes, and that go with our modules."""
+    """Returns the lock classes that moving a block takes, and that belong to our modules."""
     pair.require("count its locks", "sysctl -q kernel.lock_stat=1", pair.guests)
     Blocks(2).start_server(pair)
     Blocks(2).run(pair)
@@ -98,17 +101,17 @@ def our_classes(pair: Pair) -> set[str]:
              for name in lockstat.classes(text)}
     pair.sweep()
     pair.unload(pair.guests)
-    # The trace cannot tell our lock from another's of the same name.
+    # The trace has only names, so leave out any name that other code's locks also have.
     lasting = {lockstat.bare(name) for text in saved(pair, "/proc/lock_stat").values()
                for name in lockstat.classes(text)}
     pair.load(("ours", "ours"))
-    # Lockdep also tracks work items and timers, which are no locks.
+    # Lockdep also tracks work items and timers, which are not locks.
     return {name for name in taken
             if (name not in lasting or FOR_US.search(name)) and not name.startswith(("(", "&("))}
 
 
 def trace(pair: Pair) -> tuple[Counter[int], dict[str, str]]:
-    """The blocks of each channel, and each guest's trace of our locks."""
+    """Returns how many blocks each channel carried, and each guest's trace of our locks."""
     classes = our_classes(pair)
     Blocks(0).start_server(pair)
     Blocks(WARMING_BLOCKS).run(pair)
@@ -120,7 +123,7 @@ def trace(pair: Pair) -> tuple[Counter[int], dict[str, str]]:
 
 
 def lock_lines(traces: Mapping[str, str]) -> Iterator[list[str]]:
-    """The classes whose busiest lock is taken most often."""
+    """Yields a line of the table for each of the classes whose busiest lock is taken most often."""
     lines = []
     for side, text in traces.items():
         taken = Counter(lockstat.ACQUIRED.findall(text))

@@ -26,13 +26,13 @@ OWNERS = {
     "TCP, IP, NIC": re.compile(r"_*(tcp|udp|ip|inet|net|netif|napi|dev)_|.*\[virtio"),
     "Scheduling": re.compile(r"_*(schedule|try_to_wake_up|queue_work|queue_delayed_work"
                              r"|mod_delayed_work|do_idle|worker_thread|process_one_work)"),
-    # An interrupt does not belong to what it interrupts.
+    # The search stops at an interrupt, whose work does not belong to the code that it interrupted.
     REST: re.compile(r"asm_(common_interrupt|sysvec)|handle_softirqs"),
 }
 COLUMNS = (OWN, *OWNERS, PROGRAM)
 IN_TABLE, IN_LISTING = 4, 40
 
-# By row, from both guests.
+# The samples of both guests together, keyed by row.
 Profiles = Mapping[str, Sequence[Stack]]
 
 
@@ -50,7 +50,7 @@ def innermost(stacks: Iterable[Stack]) -> Counter[str]:
 
 
 def charged_to_ours(stacks: Iterable[Stack]) -> Counter[str]:
-    """Our functions, each with the kernel's helpers that it calls."""
+    """Counts the samples of each of our functions, including the kernel's helpers that it calls."""
     return Counter(next(filter(OURS.match, stack)) for stack in stacks
                    if owner(stack) in (OWN, CALLED))
 
@@ -75,7 +75,7 @@ def tables(profiles: Profiles) -> list[str]:
 
 
 def listing(guests: Mapping[str, Sequence[Stack]]) -> str:
-    """More of each ranking, and for each guest."""
+    """Returns longer rankings than the tables have room for, separately for each guest."""
     total = sum(map(len, guests.values()))
     lines = []
     for side, stacks in guests.items():
@@ -91,7 +91,7 @@ def listing(guests: Mapping[str, Sequence[Stack]]) -> str:
 
 
 def folded(guests: Mapping[str, Sequence[Stack]]) -> str:
-    """Every stack, outermost first, in the form that flame graphs are drawn from."""
+    """Returns every stack, outermost function first, in the folded format of flame graphs."""
     counts = Counter(";".join([side, *reversed(stack)])
                      for side, stacks in guests.items() for stack in stacks)
     return "".join(f"{stack} {count}\n" for stack, count in counts.most_common())

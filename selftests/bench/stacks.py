@@ -11,15 +11,16 @@ from vm.pair import Pair
 
 from .workloads import Workload
 
-# Instructions between samples. Far fewer would slow the guests enough to change the batching.
+# The instructions between samples. A much shorter period would slow the guests enough to change how
+# messages are batched.
 PERIOD = 200000
 RECORD_SAMPLE = 9
-# Higher values are perf's markers.
+# The kernel's addresses. Higher values in a call chain are perf's context markers.
 KERNEL = range(0xffff800000000000, 0xfffffffffffff000)
 IDLE = re.compile(r"safe_halt|default_idle")
 OURS = re.compile(r".*\[rds")
 
-# The functions of one sample, innermost first. It is empty in user space.
+# The functions of one sample, innermost first. A sample in user space has none.
 Stack = tuple[str, ...]
 
 
@@ -43,7 +44,10 @@ def chains(records: bytes) -> Iterator[tuple[int, ...]]:
 
 
 def busy_stacks(records: bytes, symbols: Symbols) -> list[Stack]:
-    """From the first that has a function of ours to the last, which leaves out the start-up."""
+    """Returns the samples that are not idle, from the first in our modules to the last.
+
+    The samples outside that range are mostly of programs starting up.
+    """
     stacks = [tuple(symbols.at(address) for address in chain if address in KERNEL)
               for chain in chains(records)]
     busy = [stack for stack in stacks if not (stack and IDLE.search(stack[0]))]
@@ -52,12 +56,12 @@ def busy_stacks(records: bytes, symbols: Symbols) -> list[Stack]:
 
 
 def saving(source: str, name: str) -> str:
-    """A command that copies to the host in large pieces, since each is a round trip."""
+    """Returns a command that copies a file to the host. Large writes save 9P round trips."""
     return f"dd if={source} of=/results/{name}-$RDS_SIDE ibs=64K obs=1M status=none"
 
 
 class Sampler:
-    """It is good until the modules are reloaded."""
+    """Profiles both guests. It reads their symbols once, so it is invalid after a module reload."""
 
     def __init__(self, pair: Pair):
         self.pair = pair
@@ -65,7 +69,7 @@ class Sampler:
         self.symbols = {side: Symbols(pair.results / f"symbols-{side}") for side in "ab"}
 
     def record(self, workload: Workload, seconds: int) -> dict[str, list[Stack]]:
-        """By guest."""
+        """Runs `workload`, and returns the samples of each guest."""
         pair = self.pair
         pair.sweep()
         workload.start_server(pair)

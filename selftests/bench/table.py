@@ -10,7 +10,7 @@ from .measure import MIXED, Bench, Plan
 from .workloads import PINGS, ROWS
 
 Runs = Sequence[float | None]
-# A contender, and the rival that it is measured against.
+# A contender, and the rival that it is compared with.
 Match = tuple[str, str]
 NO_DEARER = 1
 PING_LEAD = 4
@@ -30,7 +30,7 @@ def figure(plan: Plan, runs: Runs) -> str:
 
 
 def lead(bench: Bench, row: str, match: Match) -> float | None:
-    """How many times as good as its rival the contender is."""
+    """Returns the ratio of the contender to its rival. Above 1, the contender is better."""
     one, rival = (middle(bench.samples[row, name]) for name in match)
     if not one or not rival:
         return None
@@ -38,7 +38,10 @@ def lead(bench: Bench, row: str, match: Match) -> float | None:
 
 
 def target_of(plan: Plan, row: str, match: Match) -> float | None:
-    """With a stock peer the target is in instructions, since the clock is too noisy for it."""
+    """Returns the target for lead(), if there is one.
+
+    With a stock peer, only instructions have a target, because the clock is too noisy.
+    """
     if row in PINGS:
         return PING_LEAD
     targets = ROWS[row].targets
@@ -55,7 +58,7 @@ def most_instructions(row: str) -> float | None:
 
 
 def verdict(bench: Bench, row: str, match: Match) -> str:
-    """The lead, and its target."""
+    """Formats the ratio to the rival, with its target if it has one."""
     times, target = lead(bench, row, match), target_of(bench.plan, row, match)
     if times is None:
         return "-"
@@ -65,7 +68,7 @@ def verdict(bench: Bench, row: str, match: Match) -> str:
 
 
 def cell(bench: Bench, row: str, name: str) -> str:
-    """A contender's figure, and its target."""
+    """Formats a contender's figure, with its target if it has one."""
     runs = bench.samples[row, name]
     most = most_instructions(row) if bench.plan.counting and name == "ours" else None
     if not most or (value := middle(runs)) is None:

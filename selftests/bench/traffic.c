@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Traffic that qperf and rds-stress cannot make. ADDRESS is one of host b's.
+ * Generates traffic that qperf and rds-stress cannot. ADDRESS is one of host b's.
  *
  *   traffic sink ADDRESS
- *	On b: takes a stream with RDS_GRO, and answers its empty last message with a count.
+ *       Runs on b. Receives with RDS_GRO until an empty message, and answers that with a count.
  *   traffic source ADDRESS SECONDS
- *	On a: sends 256 B messages with RDS_SEGMENT, and prints how many arrived, and the seconds.
+ *       Runs on a. Sends 256 B messages with RDS_SEGMENT, and prints how many arrived and how
+ *       many seconds that took.
  *   traffic answer ADDRESS SPINNERS
- *	On b: answers as a real-time process, beside that many ordinary ones that spin.
+ *       Runs on b. Echoes as a real-time process, beside SPINNERS ordinary processes that spin.
  *   traffic ask ADDRESS
- *	On a: prints the 99th percentile of its round trips, in microseconds.
+ *       Runs on a. Prints the 99th percentile of its round trips, in microseconds.
  *
- * Those on b go into the background once they are bound.
+ * The commands for b go into the background once they are bound.
  */
 #include <rds.h>
 #include <sched.h>

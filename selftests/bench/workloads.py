@@ -14,8 +14,8 @@ TRAFFIC = "$RDS_SELFTESTS/bench/traffic"
 QPERF_PORT = 19765
 QPERF_FIGURE = re.compile(r"\s*(\w+)\s*=\s*(\d+(?:\.\d+)?)(?: |$)")
 KIB = 1024
-# When instructions are counted, the rows of blocks run this many times as long. A second has so few
-# transfers that starting rds-stress would show in the cost of each.
+# When instructions are counted, the rows that move blocks run this many times as long. One second
+# has so few transfers that starting rds-stress would show in the cost of each.
 BLOCK_TIME_FACTOR = 2
 # The rows of round trips run this many times as long. Busy time is known only in ticks of 10 ms,
 # and a second of round trips keeps the guests busy for only about twenty ticks.
@@ -24,7 +24,7 @@ ROUND_TRIP_TIME_FACTOR = 5
 
 @dataclass(frozen=True)
 class Work:
-    """What a run got done, in its row's unit, and its figure by the clock."""
+    """A run's result: the units that it completed, and its rate or latency by the clock."""
 
     count: float
     figure: float
@@ -58,9 +58,9 @@ class Qperf:
     transport: str
     test: str
     size: int
-    # Guests that count instructions have clocks of their own. A receiver whose
-    # time is up first still takes a whole queue of messages, and counts none of
-    # them. Where qperf can, it therefore sends this many instead.
+    # If this is set and instructions are counted, qperf sends this many messages instead of running
+    # for a time. Such guests' clocks are independent, and a receiver whose time is up first still
+    # processes a whole queue of messages without counting them.
     messages: int = 0
     # A timed run lasts this many times as long when instructions are counted.
     stretch: int = 1
@@ -98,7 +98,7 @@ class Stress:
 
 @dataclass(frozen=True)
 class Segments:
-    """256 B messages, many to a call at both ends."""
+    """A stream of 256 B messages, with many in each system call at both ends."""
 
     transport: str
 
@@ -114,7 +114,7 @@ class Segments:
 
 @dataclass(frozen=True)
 class PingBesideBulk:
-    """Its figure is the 99th percentile, in microseconds."""
+    """Pings beside a bulk stream. The figure is their 99th percentile, in microseconds."""
 
     transport: str
 
@@ -124,9 +124,9 @@ class PingBesideBulk:
     def run(self, pair: Pair, seconds: int, counting: bool) -> Work:
         length = 3 * seconds + 2
         bulk = qperf_command(self.transport, f"-t {length} -m {64 * KIB} rds_bw")
-        # A socket has one ping out. With many, a late answer does not hold up the next ping.
+        # A socket has one ping outstanding. With many sockets, a late answer delays no later ping.
         ping = f"rds-ping --json --strict -c {200 * seconds} -i 10ms -n 64 -W 10"
-        # The stream is paced only once the link has had a request.
+        # Ping once beforehand, because a stream is paced only after its link has carried a request.
         first = f"rds-ping -c 1 -W 10 {SERVER[self.transport]} >/dev/null"
         output = tools.client_output(
             pair, f'{bulk} >"$RDS_RESULTS/stream.log" 2>&1 &\nsleep 0.5; {first}\n'
@@ -140,12 +140,12 @@ class PingBesideBulk:
 
 @dataclass(frozen=True)
 class Targets:
-    """What these modules are meant to reach."""
+    """The figures that our modules are meant to reach in one row."""
 
-    # By the clock: how many times as fast as that rival.
+    # How many times as fast as stock, and as raw verbs or TCP, ours should be by the clock.
     stock: float | None = None
     raw: float | None = None
-    # In thousands.
+    # The most instructions that one unit of work should take, in thousands.
     instructions: float | None = None
 
 
@@ -154,7 +154,7 @@ class Row:
     label: str
     rds: Workload
     raw: Workload | None = None
-    # In place of `rds`, where stock must do the same job another way.
+    # Stock runs this instead of `rds`, if it has to do the same job in another way.
     stock: Workload | None = None
     targets: Targets | None = None
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Cross-compiles the modules."""
+"""Cross-compiles the modules for arm64."""
 
 import shutil
 
@@ -13,7 +13,7 @@ EM_AARCH64 = 183
 
 def compiles_in_silence(kernel: str) -> None:
     out = BUILD / "arm64" / kernel
-    # Only a file that is compiled can warn.
+    # Start from nothing, because a file that is not compiled again shows no warnings.
     shutil.rmtree(out, ignore_errors=True)
     output = output_of(*NICE, TOP / "scripts/build-modules.sh", fetch("arm64", kernel) / "build",
                        out, "W=1", "ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-")

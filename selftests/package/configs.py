@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Compiles the modules for kernels that are configured unlike Debian's.
 
-Only a whole build of a kernel gives its Module.symvers, and that takes too long. So Kbuild is
-asked which files it would compile, and how. Those that may export a symbol that the modules use
-are run through the preprocessor, which shows what they do export in that configuration.
+Finding undefined symbols normally needs the kernel's Module.symvers, but only a whole build of the
+kernel gives that, which takes too long. Instead, we ask Kbuild which files it would compile, and
+how. The files that may export a symbol that the modules use are run through the preprocessor, which
+shows what they really export in that configuration.
 """
 
 import os
@@ -19,14 +20,14 @@ from vm.stage import BUILD, TOP, fetch
 
 from .tally import NICE, Tally, expect, expect_options, output_of
 
-# What modpost says for want of Module.symvers.
+# Matches the warnings that modpost prints only because Module.symvers is missing.
 NO_SYMVERS = re.compile(r"^WARNING: (\S*Module\.symvers is missing.*(\n +.*)*"
                         r"|modpost: (.* undefined!|suppressed \d+ unresolved symbol .*))\n", re.M)
 COMPILATION = re.compile(r"; (\S*gcc) -Wp,-MMD,\S+ ([^;]*) -c -o \S+ (/\S+\.[cS])\b")
 EXPORT = re.compile(r"\bEXPORT_\w+\(([^,)]+)")
 PART = re.compile(r'^# *include "(\S+\.c)"', re.M)
 EXPORTED = re.compile(r"__export_symbol_(\w+)")
-# The source names a static call or a tracepoint without these.
+# The symbols of static calls and tracepoints have these prefixes, which the source leaves out.
 PREFIX = re.compile(r"^__(SC[KT]__(tp_func_)?|tracepoint_)")
 
 
@@ -62,7 +63,7 @@ CONFIGS = (Config("bare", modules=("rds", "rds_tcp")), Config("rdma"),
 
 def compiles_in_silence(config: Config) -> None:
     expect_options(config.file, config.kernel())
-    # Only a file that is compiled can warn.
+    # Start from nothing, because a file that is not compiled again shows no warnings.
     shutil.rmtree(config.out, ignore_errors=True)
     output = output_of(*NICE, TOP / "scripts/build-modules.sh", config.kernel(), config.out,
                        "W=1", "KBUILD_MODPOST_WARN=1", *config.for_make)
@@ -82,7 +83,7 @@ def may_export(source: Path, names: Collection[str], includers: tuple[Path, ...]
 
 
 def kernel_exports(config: Config, symbols: Collection[str]) -> set[str]:
-    """At least those of `symbols` that this kernel would export."""
+    """Returns symbols that this kernel would export, including all such among `symbols`."""
     in_kernel = (*NICE, "env", "-C", str(config.kernel()), "-u", "MAKEFLAGS", "-u", "MAKELEVEL")
     plan = output_of(*in_kernel, "make", "--dry-run", *config.for_make, ".")
     names = {PREFIX.sub("", symbol) for symbol in symbols}

@@ -14,14 +14,14 @@ from .tally import Tally
 
 def make(root: Root, *arguments: str) -> None:
     command = shlex.join(["env", f"RDS_CACHE={cache()}", "make", *arguments])
-    # The lock on the root's own QEMU would not keep out the host's guests.
+    # The harness in the root locks its own copy of QEMU, so take the host's lock for it.
     with locked(qemu.program(), "# waiting for another pair of guests to end"):
         output = root.run(command, CHECKOUT, shared=cache())
     print(f"# {output.splitlines()[-1]}")
 
 
 def keep_logs(root: Root) -> None:
-    """The root is deleted, and a failure can be explained only from the guests' logs."""
+    """Copies the guests' logs out of the root before it is deleted, to help explain a failure."""
     logs = root.path / CHECKOUT.lstrip("/") / "build/results"
     kept = BUILD / "debian13"
     shutil.rmtree(kept, ignore_errors=True)

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the DKMS packages do, and say, for kernels that they can and cannot build for.
+"""Checks what the DKMS packages do and print, for kernels that they can and cannot build for.
 
-They are installed in clean Debian roots, the RPM by Debian's rpm. Most kernels are stand-ins with
-little but a Makefile, so that the real DKMS runs and nothing is compiled.
+The packages are installed in clean Debian roots, the RPM by Debian's rpm. Most kernels are
+stand-ins with little but a Makefile, so that the real DKMS runs but nothing is compiled.
 """
 
 import re
@@ -18,7 +18,8 @@ from .tally import Tally, expect
 
 WARNING = re.compile(r"^\*\*\* WARNING: rds-linux is NOT in use for Linux (\S+):\n"
                      r"\*\*\* (.*)\.\n\*\*\* .* \(stock\) RDS", re.M)
-# Kbuild's rule for rds_rdma, around a module that is already compiled.
+# A stand-in kernel's Makefile. It copies a ready-made module instead of compiling, and like Kbuild
+# it makes rds_rdma only if the kernel has the RDMA connection manager.
 WORKS = """include .config
 modules:
 \tfor name in rds rds_tcp $(if $(CONFIG_INFINIBAND_ADDR_TRANS),rds_rdma); do \\
@@ -33,7 +34,7 @@ class Kernel:
     makefile: str = WORKS
     config: str = "CONFIG_INFINIBAND_ADDR_TRANS=y\n"
     built_in: str = ""
-    # The reason that a warning must give.
+    # The reason that the package's warning must give, or "" if it must not warn.
     reason: str = ""
     modules: tuple[str, ...] = ()
 
@@ -65,7 +66,7 @@ KERNELS = (Kernel("6.0.9-old", reason="it is older than Linux 6.1"),
 
 @dataclass(frozen=True)
 class Format:
-    """The commands for one kind of package."""
+    """One package format: where its file is built, and the commands that act on it."""
 
     name: str
     folder: Path
@@ -111,19 +112,20 @@ def a_new_kernel_builds_or_warns(root: Root, kind: Format) -> None:
     root.run(kind.install)
     for kernel in (*KERNELS, BROKEN):
         kernel.add(root)
-        # DKMS's own hook may fail for a kernel that has no modules of ours.
+        # DKMS's own hook may fail for a kernel that our modules cannot be built for.
         tolerance = " || true" if kernel.reason else ""
         expect_outcome(root, root.run(kind.new_kernel.format(kernel.release) + tolerance), kernel)
 
 
 def a_failed_build_warns_at_installation(root: Root, kind: Format) -> None:
-    # Whether a failed script fails the command is up to the package manager.
+    # Ignore the status, because package managers differ on whether a failed script is an error.
     expect_outcome(root, root.run(f"{kind.install} || true"), *KERNELS, BROKEN)
 
 
 def try_format(tally: Tally, suite: str, kind: Format) -> None:
     with clean_root(suite) as root:
-        # Only the stand-ins are to be built for, and there is no boot loader to update.
+        # Remove the real kernels, so that DKMS builds only for the stand-ins. Remove the other
+        # kernel hooks too, because there is no boot loader to update.
         root.run("apt-get install dkms rpm\n"
                  "rm -rf /lib/modules/*\n"
                  "find /etc/kernel/postinst.d -type f ! -name dkms -delete")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What `make deb`, `make rpm` and `make install` put where. This needs no root and no guest."""
+"""Checks the files of `make deb`, `make rpm` and `make install`. This needs no root or guest."""
 
 import os
 import tempfile
@@ -30,7 +30,7 @@ def placed(pattern: str, folder: str, suffix: str = "") -> set[str]:
 
 
 def wanted(lib: str, docs: str, man_suffix: str) -> dict[str, set[str]]:
-    """By package, the files under the prefix."""
+    """Returns the files that each package must have, relative to the installation prefix."""
     def pages(section: str) -> set[str]:
         return placed(f"man/*.{section}", f"share/man/man{section}", man_suffix)
 
@@ -52,7 +52,7 @@ def version() -> str:
 
 
 def for_dkms() -> set[str]:
-    """The files under /usr that both kinds of DKMS package have."""
+    """Returns the files under /usr that both the Debian and the RPM package for DKMS must have."""
     source = {"dkms.conf"} | {f"{folder}/{name}" for folder in ("net", "include")
                               for name in files_in(TOP / folder)}
     return {"lib/rds-linux/dkms-install", "share/dkms/modules_to_force_install/rds-linux.force",
@@ -95,7 +95,7 @@ def the_packaged_manual_has_no_dead_link() -> None:
 
 
 def query(package: str, *options: str) -> str:
-    """The RPM has the version of the Debian package."""
+    """Runs `rpm --query` on a package's file, which must have the Debian package's version."""
     return output_of("rpm", "--query", *options, "--package",
                      only(RPMS, f"{package}-{version()}-*.rpm"))
 
@@ -116,13 +116,13 @@ def the_rpms_have_their_files() -> None:
 
 
 def the_rpms_have_their_scriptlets() -> None:
-    """`make test-packages` runs them."""
+    """Checks only the scriptlets' text. The cases in dkms.py run them."""
     for tag, command in (("POSTTRANS", "/usr/lib/rds-linux/dkms-install"),
                          ("PREUN", f"dkms remove -m rds-linux -v {version()} --all")):
         script = query("rds-linux-dkms", "--queryformat", f"%{{{tag}}}")
         output_of("sh", "-n", "-c", script)
         expect(f"whether {tag} runs {command}", command in script, True)
-    # Anything but an empty script would be an argument for ldconfig.
+    # ldconfig is the scriptlets' interpreter, so any text in them would become its argument.
     expect("the scriptlets of librds",
            query("librds", "--queryformat", "%{POSTINPROG} %{POSTIN} %{POSTUNPROG} %{POSTUN}"),
            "/sbin/ldconfig (none) /sbin/ldconfig (none)")

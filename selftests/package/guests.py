@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Boots a root as two guests, and the cases that run in them."""
+"""Boots two guests from a Debian root, and has the cases that run in them."""
 
 import shutil
 import tempfile
@@ -30,7 +30,7 @@ Case = Callable[[Pair], None]
 
 @dataclass(frozen=True)
 class RootStage(stage.Stage):
-    """The kernel, the modules and the programs all come from one root."""
+    """A stage whose kernel, modules and programs all come from one Debian root."""
 
     system: Path = Path()
 
@@ -61,7 +61,7 @@ def guests_of(root: Root, kernel: str) -> Iterator[Pair]:
 
 
 def run_cases(tally: Tally, name: str, root: Root, kernel: str, cases: list[Case]) -> None:
-    """Each case starts with no RDS module loaded."""
+    """Runs `cases` in one boot. Each starts with no RDS module loaded."""
     try:
         with guests_of(root, kernel) as pair:
             for case in cases:
@@ -73,7 +73,7 @@ def run_cases(tally: Tally, name: str, root: Root, kernel: str, cases: list[Case
 
 
 def shell(pair: Pair, script: str, guest: Guest | None = None) -> str:
-    """The output of commands that must all succeed, by default in guest a."""
+    """Runs commands that must all succeed, by default in guest a, and returns their output."""
     guest = guest or pair.a
     pair.require(f"run {script.strip()}", f"set -e\n{script}", [guest])
     return "\n".join(guest.output)
@@ -86,7 +86,10 @@ def refused(pair: Pair, command: str, why: str) -> None:
 
 
 def expect_loaded(pair: Pair, kind: str, *names: str, guest: Guest | None = None) -> None:
-    """Exactly these are loaded. Only a module from outside the kernel's tree has the taint O."""
+    """Checks that exactly the modules `names` are loaded, and are "ours" or "stock" as in `kind`.
+
+    Ours are recognised by the taint flag O, which only out-of-tree modules have.
+    """
     lines = shell(pair, "grep ^rds /proc/modules || true", guest).splitlines()
     found = {line.split()[0]: "ours" if "O" in line.partition("(")[2] else "stock"
              for line in lines}
@@ -98,7 +101,7 @@ def expect_none_loaded(pair: Pair) -> None:
 
 
 def load_as_the_readme_says(pair: Pair, kind: str, guest: Guest) -> None:
-    """The other guest has to answer its ping."""
+    """Runs the README's commands in `guest`. They end with a ping, which the other must answer."""
     other = IPV4["b" if guest is pair.a else "a"]
     shell(pair, readme("modprobe").replace("OTHER_HOST", other), guest)
     expect_loaded(pair, kind, *MODULES, guest=guest)
@@ -173,7 +176,7 @@ def a_users_socket_loads_nothing(pair: Pair) -> None:
 def a_user_loads_no_transport(pair: Pair) -> None:
     shell(pair, "modprobe rds")
     expect("bind", shell(pair, f"{NOBODY} probe bind $RDS_A4"), "EADDRNOTAVAIL")
-    # In namespaces of their own, anyone has every capability.
+    # Any user has every capability in a user namespace of their own, so try that too.
     for command in ("probe rdma", "probe tcp", "unshare --map-root-user --net probe tcp"):
         outcome = shell(pair, f"{NOBODY} {command}")
         expect_loaded(pair, "ours", "rds")
@@ -181,7 +184,7 @@ def a_user_loads_no_transport(pair: Pair) -> None:
 
 
 def root_loads_a_transport_by_choosing_it(pair: Pair) -> None:
-    """This also shows that a_user_loads_no_transport does not pass for a broken modprobe."""
+    """Also shows that a_user_loads_no_transport does not pass merely because modprobe is broken."""
     expect("choosing", shell(pair, "modprobe rds; probe rdma; probe tcp"), "done\ndone")
     expect_loaded(pair, "ours", *MODULES)
 
@@ -212,7 +215,7 @@ def blacklist_and_alias_lines_spare_the_transports(pair: Pair) -> None:
 
 
 def an_unknown_signer_is_refused(pair: Pair) -> None:
-    """This cannot be undone, so it comes last."""
+    """This case must come last, because signature enforcement cannot be turned off again."""
     for name in MODULES:
         expect(f"{name}'s signer", shell(pair, f"modinfo -F signer {name}"),
                "DKMS module signing key")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The commands that the manual gives, so that the tests run what a reader would."""
+"""Extracts commands from the manual, so that the tests run exactly what a reader would."""
 
 import re
 
@@ -8,7 +8,7 @@ from vm.stage import TOP
 
 
 def block(page: str, containing: str) -> str:
-    """The one indented block of the page that has this text."""
+    """Returns the one indented block of `page` that has the text `containing`."""
     blocks = re.findall(r"(?:^    .*\n)+", (TOP / page).read_text(), re.MULTILINE)
     found = [text for text in blocks if containing in text]
     if len(found) != 1:

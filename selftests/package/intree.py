@@ -25,7 +25,7 @@ def make(*arguments: str) -> str:
 def drop_in() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
-    # A tree of links is cheap, and removing from it leaves the cached source alone.
+    # A tree of symbolic links is cheap to make, and deleting from it spares the cached source.
     output_of("cp", "-rs", fetch("source"), TREE)
     output_of("env", "-C", TOP, f"LINUX={TREE}", "sh", "-ec", install_page("$LINUX"))
 
@@ -39,15 +39,15 @@ def no_warning() -> None:
 
 
 def initcalls() -> list[tuple[str, ...]]:
-    """Each built-in part's first function and its level, in the order of linking."""
+    """Returns the init function and initcall level of each built-in part, in link order."""
     table = output_of("nm", OUT / "net/rds/built-in.a")
     return re.findall(r" __initcall__\w+?_\d+_\d+_(\w+?)(\ds?)$", table, re.M)
 
 
 def links_and_starts_in_order() -> None:
-    """Modules may define the same name twice, but parts of one kernel may not."""
+    """Links the parts together, because names that separate modules may share would then clash."""
     output_of("ld", "-r", "--whole-archive", OUT / "net/rds/built-in.a", "-o", FOLDER / "rds.o")
-    # The RDMA connection manager and IPv6 are at level 6 too, and are linked earlier.
+    # The RDMA connection manager and IPv6 also start at level 6, but are linked before us.
     expect("the initcalls", initcalls(),
            [("rds_init", "6"), ("rds_ib_init", "6"), ("rds_tcp_init", "6")])
 

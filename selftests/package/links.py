@@ -24,7 +24,7 @@ def is_alive(page: Path, link: str) -> bool:
 def expect_no_dead_link(root: Path) -> None:
     links = [(page, link) for page in sorted(root.rglob("*.md"))
              for link in re.findall(RELATIVE_LINK, page.read_text())]
-    # Pages that were left out or compressed would otherwise pass.
+    # Without this check, a manual whose pages are missing or compressed would pass.
     expect("whether the manual has links", bool(links), True)
     expect("dead links", sorted({f"{page.name}: {link}" for page, link in links
                                  if not is_alive(page, link)}), [])

@@ -2,8 +2,8 @@
 /*
  * probe socket | probe bind ADDRESS | probe rdma | probe tcp
  *
- * Makes a call that might load a module, and prints how it went. It is built
- * against the installed library, and so tries that too.
+ * Makes a call that might load a module, and prints "done" or the errno's name. It is built against
+ * the installed library, and so tests that too.
  */
 #include <err.h>
 #include <errno.h>

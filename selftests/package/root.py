@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A clean Debian in a folder. Commands run in it through `enter`."""
+"""Makes roots: folders that hold a clean Debian system. Commands run in one through `enter`."""
 
 import hashlib
 import os
@@ -18,12 +18,12 @@ from .tally import NICE, output_of
 HERE = Path(__file__).resolve().parent
 DEBIAN_12 = "bookworm"
 DEBIAN_13 = "trixie"
-# Debian 12's root has these installed.
+# The root of Debian 12 has these kernels installed.
 KERNELS = ("6.1", "6.12")
-# The default is that of selftests/vm/archive.bash.
+# The default is the same as in selftests/vm/archive.bash.
 MIRROR = os.environ.get("RDS_MIRROR", "http://deb.debian.org")
 CHECKOUT = "/srv/rds"
-# What the guests' own scripts need. Nothing here compiles.
+# The packages that the guests' own scripts need. None of them is a compiler.
 BASICS = "kmod iproute2"
 
 FILES = {
@@ -37,7 +37,7 @@ FILES = {
 SCRIPTS = {
     "usr/sbin/policy-rc.d": "exit 101",
     "usr/local/bin/sudo": 'exec "$@"',
-    # Instructions and DKMS ask which kernel is running, and the host's is not in this root.
+    # The manual's commands and DKMS call `uname -r`, but the host's kernel is not in this root.
     "usr/local/bin/uname": '[ "$*" = -r ] && [ "$RELEASE" ] && exec echo "$RELEASE"\n'
                            'exec /bin/uname "$@"',
 }
@@ -70,11 +70,11 @@ class Root:
         file.chmod(mode)
 
     def clone(self) -> None:
-        """Puts the last commit in CHECKOUT."""
+        """Clones the last commit into the root's folder CHECKOUT."""
         output_of("git", "clone", "--quiet", TOP.as_uri(), f"{self.path}{CHECKOUT}")
 
     def use_hosts_network(self) -> None:
-        """The mirror, and the host's proxies and name servers, as they are now."""
+        """Gives the root the mirror, and the host's current proxies and name servers."""
         self.write("etc/apt/sources.list",
                    f"deb {MIRROR}/debian {self.suite} main\n"
                    f"deb {MIRROR}/debian-security {self.suite}-security main\n")
@@ -95,10 +95,10 @@ def require_root() -> None:
 
 def bootstrap(root: Root, packages: str) -> None:
     print(f"# making a root of Debian {root.suite}, once; this takes a few minutes")
-    # The first stage only unpacks. The second runs the packages' scripts, so it goes inside.
+    # The first stage only unpacks. The second runs the packages' scripts, so it runs in the root.
     output_of(*NICE, "/usr/sbin/debootstrap", "--foreign", "--variant=minbase",
               "--include=ca-certificates", root.suite, root.path, f"{MIRROR}/debian")
-    # Told that it is in a container, it does not try to make devices.
+    # With container=lxc, debootstrap does not try to make device nodes.
     root.run("container=lxc /debootstrap/debootstrap --second-stage")
     for name, text in FILES.items():
         root.write(name, text)
@@ -111,7 +111,7 @@ def bootstrap(root: Root, packages: str) -> None:
 
 
 def pristine(suite: str) -> Path:
-    """The cached root. A new kernel or a new recipe makes another."""
+    """Returns the cached root for `suite`. A new one is made if its packages or files change."""
     kernels = KERNELS if suite == DEBIAN_12 else ()
     packages = " ".join([BASICS, *(f"linux-image-{release(kernel)}" for kernel in kernels)])
     recipe = repr((suite, packages, FILES, SCRIPTS))
@@ -127,7 +127,7 @@ def pristine(suite: str) -> Path:
 
 @contextmanager
 def clean_root(suite: str = DEBIAN_12) -> Iterator[Root]:
-    """A copy of the cached root, which the caller may change."""
+    """Yields a temporary copy of the cached root, which the caller may change."""
     require_root()
     original = pristine(suite)
     with tempfile.TemporaryDirectory(prefix="copy-", dir=original.parent) as folder:

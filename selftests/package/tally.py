@@ -11,12 +11,12 @@ from vm import Failure
 
 COMMAND_SECONDS = 3600
 LINES_SHOWN = 40
-# Long builds give way to guests, which have deadlines.
+# Long builds run at a lower priority, because guests that run meanwhile have deadlines.
 NICE = ("nice", "-n", "5")
 
 
 def output_of(*command: str | Path, env: dict[str, str] | None = None) -> str:
-    """Both streams of a command, which must succeed."""
+    """Runs a command, which must succeed, and returns its stdout and stderr together."""
     words = shlex.join(map(str, command))
     try:
         done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
@@ -36,7 +36,7 @@ def expect(what: str, found: object, wanted: object) -> None:
 
 
 def expect_options(config: Path, kernel: Path) -> None:
-    """Kconfig silently overrules a line that another option contradicts."""
+    """Checks that `kernel` has the options in `config`, which Kconfig may silently override."""
     wanted = config.read_text()
     on = set(re.findall(r"^(CONFIG_\w+)=", (kernel / ".config").read_text(), re.M))
     expect("options that stayed off", set(re.findall(r"^(CONFIG_\w+)=", wanted, re.M)) - on, set())
