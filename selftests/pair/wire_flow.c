@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Flow control as it shows on the wire of both transports: the window, and the two maps. */
+#include <arpa/inet.h>
+
+#include "lib/ctl.h"
 #include "lib/ext_rig.h"
 
 /* Each of these messages takes a page of the window. */
@@ -9,6 +12,7 @@
 /* On TCP a backlog of under 32 KiB waits for an ack, whatever the window. This is more. */
 #define BACKLOG_MESSAGES 16
 #define FRAME_CREDITS 128
+#define STREAM_MESSAGES 240
 
 static void send_many(const struct sock *sock, unsigned int count)
 {
@@ -304,6 +308,65 @@ TEST_F(ext, a_port_is_full_from_1_mib_past_its_buffer_until_it_is_back_at_it)
 	meet();
 	wait_until(!is_full(mock));
 	EXPECT_TRUE(map_has_port(mock->congested, port));
+}
+
+static void remove_route(const char *unused, long host)
+{
+	run("ip route del %s", inet_ntoa((struct in_addr){ host }));
+}
+
+/*
+ * TCP's pacing rate is a percentage of its congestion window for each round trip. With this huge
+ * window, 1000% makes any link look fast, and 0% makes it look slow.
+ */
+static void set_pacing_ratio(const struct sock *sock, long percent)
+{
+	run("ip route add %s dev %s initcwnd 10000 congctl reno rto_min 5s",
+	    inet_ntoa(sock->to.v4.sin_addr), getenv("RDS_IFACE"));
+	undo_later(remove_route, NULL, sock->to.v4.sin_addr.s_addr);
+	sysctl_set("/proc/sys/net/ipv4/tcp_pacing_ss_ratio", percent);
+	sysctl_set("/proc/sys/net/ipv4/tcp_pacing_ca_ratio", percent);
+}
+
+/* The mock's window allows the whole stream, but the mock stops reading, so TCP cannot send it. */
+static void stream_into_tcp(struct ext_mock *mock, long pacing_ratio)
+{
+	struct arrivals got = {};
+
+	if (on(A))
+		set_pacing_ratio(mock->sock, pacing_ratio);
+	meet();
+	ext_link_up(mock);
+	if (on(A)) {
+		send_many(mock->sock, 2);
+	} else {
+		expect_just(mock, &got, 2);
+		open_window(mock, &got, 1, 4 * MIB);
+		ext_mock_expect_nothing(mock);
+	}
+	meet();
+	if (on(A))
+		send_many(mock->sock, STREAM_MESSAGES);
+}
+
+TEST_F(ext_accepting, a_slow_link_leaves_a_stream_in_its_flow)
+{
+	uint64_t refusals = on(A) ? counter("tcp_sndbuf_full") : 0;
+
+	stream_into_tcp(&self->mock, 0);
+	if (on(A)) {
+		wait_until(counter("tcp_sndbuf_full") > refusals);
+		EXPECT_GT(member(peer_of(&self->sock), "unsent"), STREAM_MESSAGES / 4);
+	}
+	meet();
+}
+
+TEST_F(ext_accepting, a_fast_link_gives_tcp_enough_to_keep_it_busy)
+{
+	stream_into_tcp(&self->mock, 1000);
+	if (on(A))
+		wait_until(member(peer_of(&self->sock), "unsent") < BACKLOG_MESSAGES);
+	meet();
 }
 
 TEST_HARNESS_MAIN

@@ -24,12 +24,6 @@
 
 #include "tcp/link.h"
 
-/* The most unsent data that an extended link gives TCP. Nothing can overtake that data, so the rest
- * is better left in its flows, which are served in turn. A base link has no such limit, because the
- * limit would suppress the wake-ups from which tcp/confirm.c learns of TCP's acks.
- */
-#define RDS_TCP_MAX_UNSENT	SZ_128K
-
 /* The other end answers a dial request by closing the stream, so a reset is not a failure. */
 static void rds_tcp_poll_dial_request(struct rds_tcp_link *link)
 {
@@ -269,10 +263,8 @@ int rds_tcp_link_established(struct rds_tcp_link *link, bool extended)
 	};
 
 	rds_link_agree_protocol(core, extended);
-	if (extended) {
+	if (extended)
 		rds_link_set_last_chance(core, false);
-		WRITE_ONCE(tcp_sk(link->sock->sk)->notsent_lowat, RDS_TCP_MAX_UNSENT);
-	}
 	if (!extended && !core->joins)
 		rds_tcp_stock_established(link);
 	return rds_link_established(core, &props);

@@ -24,6 +24,8 @@
 #define RDS_TCP_BATCH_THRESHOLD	SZ_32K
 /* After this many batches a sender stops, so that it holds up neither a process nor receiving. */
 #define RDS_TCP_MAX_BATCHES	8
+/* Even a slow link lets TCP hold this much unsent data. */
+#define RDS_TCP_MIN_UNSENT	SZ_128K
 /* The link fails if a TCP ack has been due for this long. */
 #define RDS_TCP_SILENCE_TIMEOUT	(4 * HZ)
 
@@ -58,12 +60,30 @@ bool rds_tcp_send_is_due(struct rds_tcp_link *link)
 	return rds_link_backlog(core) || (core->extended && rds_link_ack_is_due(core));
 }
 
+/* Limit the data that TCP holds unsent. Nothing can overtake that data, so the rest is better left
+ * in its flows, which are served in turn. But it has to last until the link's worker brings more,
+ * so a fast link may have a millisecond's worth, which is TCP's own limit on the queues below it.
+ *
+ * A base link has no such limit, because it would suppress the wake-ups from which tcp/confirm.c
+ * learns of TCP's acks.
+ */
+static void rds_tcp_limit_unsent(struct sock *sk)
+{
+	unsigned long bytes = READ_ONCE(sk->sk_pacing_rate) >> READ_ONCE(sk->sk_pacing_shift);
+
+	WRITE_ONCE(tcp_sk(sk)->notsent_lowat,
+		   clamp_t(unsigned long, bytes, RDS_TCP_MIN_UNSENT, INT_MAX));
+}
+
 /* Write the batch to TCP. Returns true if TCP has taken all of it. */
 static bool rds_tcp_write(struct rds_tcp_link *link)
 {
 	struct rds_tcp_sender *sender = &link->sender;
-	int err = rds_tcp_batch_write(&sender->batch, link->sock);
+	int err;
 
+	if (sender->running && link->core.extended)
+		rds_tcp_limit_unsent(link->sock->sk);
+	err = rds_tcp_batch_write(&sender->batch, link->sock);
 	sender->blocked = err == -EAGAIN;
 	if (sender->blocked) {
 		rds_link_count(&link->core, tcp_sndbuf_full);
