@@ -79,11 +79,10 @@ def follow(pair: Pair, transport: str, names: Collection[str]) -> str:
 def ours_on_the_path(counted: Mapping[str, Counts], lasting: Collection[str]) -> list[str]:
     """Returns our lock classes that are on the data path.
 
-    `lasting` has the classes that remain after our modules are unloaded, and so are not ours. Names
-    in parentheses are lockdep's entries for work items and timers, not locks.
+    `lasting` has the classes that remain after our modules are unloaded, and so are not ours.
     """
     return [name for name, counts in counted.items()
-            if (name not in lasting or FOR_US.search(name)) and not name.startswith("(")
+            if (name not in lasting or FOR_US.search(name)) and lockstat.is_lock(name)
             and counts.taken >= ON_THE_PATH * COUNTED_TRIPS]
 
 

@@ -32,6 +32,11 @@ def classes(lock_stat: str) -> dict[str, Counts]:
     return {name: Counts(*map(int, counts)) for name, *counts in CLASS.findall(lock_stat)}
 
 
+def is_lock(name: str) -> bool:
+    """Lockdep also has classes for work items and timers, whose names are in parentheses."""
+    return not name.startswith(("(", "&("))
+
+
 def bare(name: str) -> str:
     """Returns a class's name without lockdep's suffixes, as the tracepoint prints it."""
     return SUFFIX.sub("", name, 1)

@@ -130,7 +130,7 @@ static struct cost uncached(struct job *job)
 
 	sysctl_set(CACHE_KIB, 0);
 	cost = cost_of(job, register_and_release, repetitions(job));
-	undo_latest();
+	undo_now(write_number);
 	return cost;
 }
 

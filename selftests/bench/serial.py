@@ -105,9 +105,8 @@ def our_classes(pair: Pair) -> set[str]:
     lasting = {lockstat.bare(name) for text in saved(pair, "/proc/lock_stat").values()
                for name in lockstat.classes(text)}
     pair.load(("ours", "ours"))
-    # Lockdep also tracks work items and timers, which are not locks.
     return {name for name in taken
-            if (name not in lasting or FOR_US.search(name)) and not name.startswith(("(", "&("))}
+            if (name not in lasting or FOR_US.search(name)) and lockstat.is_lock(name)}
 
 
 def trace(pair: Pair) -> tuple[Counter[int], dict[str, str]]:

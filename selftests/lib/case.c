@@ -50,11 +50,26 @@ void undo_later(void (*undo)(const char *name, long value), const char *name,
 	program->changes[program->nr_changes++] = change;
 }
 
+void undo_now(void (*undo)(const char *name, long value))
+{
+	struct change *changes = program->changes, change;
+	int i = program->nr_changes - 1;
+
+	while (i >= 0 && changes[i].undo != undo)
+		i--;
+	if (i < 0)
+		fail("there is no such change to undo");
+	change = changes[i];
+	program->nr_changes--;
+	memmove(&changes[i], &changes[i + 1], (program->nr_changes - i) * sizeof(change));
+	undo(change.name, change.value);
+}
+
 void undo_latest(void)
 {
-	struct change *change = &program->changes[--program->nr_changes];
-
-	change->undo(change->name, change->value);
+	if (!program->nr_changes)
+		fail("there is no change to undo");
+	undo_now(program->changes[program->nr_changes - 1].undo);
 }
 
 static void undo_all(void)

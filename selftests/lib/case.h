@@ -61,10 +61,14 @@ void wait_a_little(uint64_t since, const char *condition);
 /*
  * undo_later() registers a function that undoes a change to the host. However the case ends, the
  * function runs before the next case, or when the program exits. It may run in another process, so
- * @name must outlive the case. undo_latest() runs the most recently registered function at once.
+ * @name must outlive the case.
+ *
+ * undo_now() at once undoes the latest change that was registered with @undo, and undo_latest() the
+ * latest of all.
  */
 void undo_later(void (*undo)(const char *name, long value), const char *name,
 		long value);
+void undo_now(void (*undo)(const char *name, long value));
 void undo_latest(void);
 
 /*

@@ -34,6 +34,8 @@ static struct listing run_ctl(const char *format, va_list args)
 	if (!pipe)
 		fail("starting rds-ctl: %m");
 	listing.text = strndup(output, fread(output, 1, sizeof(output), pipe));
+	if (fgetc(pipe) != EOF)
+		fail("'%s' printed more than %zu bytes", command, sizeof(output));
 	status = must(pclose(pipe));
 	if (!WIFEXITED(status) || WEXITSTATUS(status) > 1)
 		fail("'%s' ended with status %#x: %s", command, status, listing.text);

@@ -216,7 +216,7 @@ void outage_begin(int transport)
 
 void outage_end(void)
 {
-	undo_latest();
+	undo_now(remove_filter);
 }
 
 void skip_unless_reloadable(enum side side)
@@ -295,7 +295,7 @@ void modules_load(const char *rdma_parameters)
 	if (*rdma_parameters)
 		load_all(rdma_parameters, 0);
 	else
-		undo_latest();
+		undo_now(load_all);
 }
 
 static void load_tcp(const char *name, long value)
@@ -314,7 +314,7 @@ void tcp_module_unload(void)
 
 void tcp_module_load(void)
 {
-	undo_latest();
+	undo_now(load_tcp);
 }
 
 void tcp_module_unload_until_exit(void)
@@ -332,11 +332,12 @@ void transport_reload(int transport)
 {
 	if (transport == RDS_TRANS_TCP) {
 		tcp_module_unload();
+		tcp_module_load();
 	} else {
 		module_unload("rds_rdma");
 		undo_later(load_rdma, getenv("RDS_RDMA_PARAMS") ?: "", 0);
+		undo_now(load_rdma);
 	}
-	undo_latest();
 }
 
 /* Our modules are recognised by the taint flag O, which only out-of-tree modules have. */
@@ -454,7 +455,7 @@ void device_remove(void)
 
 void device_return(void)
 {
-	undo_latest();
+	undo_now(add_device);
 }
 
 static void mend_network(const char *name, long number)

@@ -11,7 +11,7 @@
 #define ONE_USER 1000
 #define OTHER_USER 1001
 
-/* Root remains the saved user ID, so that the process can switch again. */
+/* Any @user but root has no capabilities. Root stays the saved ID, so that we can switch again. */
 static inline void act_as(uid_t user)
 {
 	must(setresuid(ROOT, ROOT, ROOT));

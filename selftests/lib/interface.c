@@ -203,6 +203,6 @@ void interface_go_down(void)
 
 void interface_return(void)
 {
-	undo_latest();
-	undo_latest();
+	undo_now(replace_device);
+	undo_now(restore);
 }

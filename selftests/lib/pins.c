@@ -16,12 +16,6 @@ void limit_locked_memory(size_t bytes)
 	must(setrlimit(RLIMIT_MEMLOCK, &limit));
 }
 
-void act_as(uid_t user)
-{
-	must(setresuid(0, 0, 0));
-	must(setresuid(user, user, 0));
-}
-
 void become_limited(void)
 {
 	limit_locked_memory(ALLOWANCE * PAGE);

@@ -3,6 +3,7 @@
 #ifndef LIB_PINS_H
 #define LIB_PINS_H
 
+#include "identity.h"
 #include "sock.h"
 
 #define PIN_CACHE_KIB "/proc/sys/net/rds/pin_cache_kib"
@@ -11,9 +12,6 @@
 #define MAX_USER_PIN_KIB "/proc/sys/net/rds/max_user_pin_kib"
 
 void limit_locked_memory(size_t bytes);
-
-/* Switches to @user, who has no capabilities. The caller can switch back to root. */
-void act_as(uid_t user);
 
 /* Makes the caller a user who may lock ALLOWANCE pages. */
 #define ALLOWANCE 32

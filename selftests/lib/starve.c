@@ -165,6 +165,6 @@ void workers_starve(unsigned int percent)
 
 unsigned int workers_feed(void)
 {
-	undo_latest();
+	undo_now(stop_filtering);
 	return allocations_failed();
 }

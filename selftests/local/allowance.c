@@ -10,7 +10,6 @@
 #include "lib/pooled.h"
 
 #define USER 1000
-#define OTHER_USER 1001
 
 /* The allowance in most cases, as a number of pieces. RLIMIT_MEMLOCK is then one page. */
 #define PIECE (4 * PAGE)
