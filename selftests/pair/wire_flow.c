@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Flow control as it shows on the wire of both transports: the window, and the two maps. */
 #include <arpa/inet.h>
+#include <inttypes.h>
 
 #include "lib/ctl.h"
 #include "lib/ext_rig.h"
@@ -12,7 +13,9 @@
 /* On TCP a backlog of under 32 KiB waits for an ack, whatever the window. This is more. */
 #define BACKLOG_MESSAGES 16
 #define FRAME_CREDITS 128
-#define STREAM_MESSAGES 240
+#define STREAM_MESSAGES 512
+/* This is ample for the mock's receive buffer, TCP's last skb and the link's batch. */
+#define UNSENT_SLACK (512 * KIB)
 
 static void send_many(const struct sock *sock, unsigned int count)
 {
@@ -321,52 +324,60 @@ static void remove_route(const char *unused, long host)
  */
 static void set_pacing_ratio(const struct sock *sock, long percent)
 {
-	run("ip route add %s dev %s initcwnd 10000 congctl reno rto_min 5s",
+	run("ip route add %s dev %s initcwnd 10000 congctl reno rto_min 2s",
 	    inet_ntoa(sock->to.v4.sin_addr), getenv("RDS_IFACE"));
 	undo_later(remove_route, NULL, sock->to.v4.sin_addr.s_addr);
 	sysctl_set("/proc/sys/net/ipv4/tcp_pacing_ss_ratio", percent);
 	sysctl_set("/proc/sys/net/ipv4/tcp_pacing_ca_ratio", percent);
 }
 
-/* The mock's window allows the whole stream, but the mock stops reading, so TCP cannot send it. */
-static void stream_into_tcp(struct ext_mock *mock, long pacing_ratio)
+static uint64_t bytes_given_to_tcp(const struct sock *sock)
 {
+	return (STREAM_MESSAGES - member(peer_of(sock), "unsent")) * PAGE;
+}
+
+/*
+ * The mock's window allows the whole stream, but the mock stops reading. So TCP must take about
+ * @limit of the stream, and the rest must stay in its flow.
+ */
+static void expect_unsent_limit(struct ext_mock *mock, long pacing_ratio, size_t limit)
+{
+	const struct sock *sock = mock->sock;
 	struct arrivals got = {};
 
 	if (on(A))
-		set_pacing_ratio(mock->sock, pacing_ratio);
+		set_pacing_ratio(sock, pacing_ratio);
 	meet();
 	ext_link_up(mock);
 	if (on(A)) {
-		send_many(mock->sock, 2);
+		send_many(sock, 2);
 	} else {
+		must(set_option(mock->tcp->fd, SOL_SOCKET, SO_RCVBUF, 64 * KIB));
 		expect_just(mock, &got, 2);
 		open_window(mock, &got, 1, 4 * MIB);
 		ext_mock_expect_nothing(mock);
 	}
 	meet();
-	if (on(A))
-		send_many(mock->sock, STREAM_MESSAGES);
-}
-
-TEST_F(ext_accepting, a_slow_link_leaves_a_stream_in_its_flow)
-{
-	uint64_t refusals = on(A) ? counter("tcp_sndbuf_full") : 0;
-
-	stream_into_tcp(&self->mock, 0);
 	if (on(A)) {
-		wait_until(counter("tcp_sndbuf_full") > refusals);
-		EXPECT_GT(member(peer_of(&self->sock), "unsent"), STREAM_MESSAGES / 4);
+		set_send_limit(sock, 4 * MIB);
+		for (unsigned int i = 0; i < STREAM_MESSAGES; i++)
+			send_numbered(sock, i, LEN);
+		wait_until(bytes_given_to_tcp(sock) >= limit);
+		sleep_ms(200);
+		if (bytes_given_to_tcp(sock) > limit + UNSENT_SLACK)
+			fail("TCP has taken %" PRIu64 " bytes", bytes_given_to_tcp(sock));
 	}
 	meet();
 }
 
-TEST_F(ext_accepting, a_fast_link_gives_tcp_enough_to_keep_it_busy)
+TEST_F(ext_accepting, a_slow_link_gives_tcp_128_kib_of_a_stream)
 {
-	stream_into_tcp(&self->mock, 1000);
-	if (on(A))
-		wait_until(member(peer_of(&self->sock), "unsent") < BACKLOG_MESSAGES);
-	meet();
+	expect_unsent_limit(&self->mock, 0, 128 * KIB);
+}
+
+TEST_F(ext_accepting, a_fast_link_gives_tcp_1_mib_of_a_stream)
+{
+	expect_unsent_limit(&self->mock, 1000, MIB);
 }
 
 TEST_HARNESS_MAIN

@@ -24,8 +24,9 @@
 #define RDS_TCP_BATCH_THRESHOLD	SZ_32K
 /* After this many batches a sender stops, so that it holds up neither a process nor receiving. */
 #define RDS_TCP_MAX_BATCHES	8
-/* Even a slow link lets TCP hold this much unsent data. */
+/* The bounds of the limit on the data that TCP holds unsent. */
 #define RDS_TCP_MIN_UNSENT	SZ_128K
+#define RDS_TCP_MAX_UNSENT	SZ_1M
 /* The link fails if a TCP ack has been due for this long. */
 #define RDS_TCP_SILENCE_TIMEOUT	(4 * HZ)
 
@@ -62,7 +63,8 @@ bool rds_tcp_send_is_due(struct rds_tcp_link *link)
 
 /* Limit the data that TCP holds unsent. Nothing can overtake that data, so the rest is better left
  * in its flows, which are served in turn. But it has to last until the link's worker brings more,
- * so a fast link may have a millisecond's worth, which is TCP's own limit on the queues below it.
+ * so a fast link may have a millisecond's worth, as the queues below TCP may. The upper bound is
+ * needed because the pacing rate can be far above the rate at which the other end reads.
  *
  * A base link has no such limit, because it would suppress the wake-ups from which tcp/confirm.c
  * learns of TCP's acks.
@@ -72,7 +74,7 @@ static void rds_tcp_limit_unsent(struct sock *sk)
 	unsigned long bytes = READ_ONCE(sk->sk_pacing_rate) >> READ_ONCE(sk->sk_pacing_shift);
 
 	WRITE_ONCE(tcp_sk(sk)->notsent_lowat,
-		   clamp_t(unsigned long, bytes, RDS_TCP_MIN_UNSENT, INT_MAX));
+		   clamp_t(unsigned long, bytes, RDS_TCP_MIN_UNSENT, RDS_TCP_MAX_UNSENT));
 }
 
 /* Write the batch to TCP. Returns true if TCP has taken all of it. */
