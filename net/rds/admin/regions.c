@@ -53,34 +53,35 @@ static int rds_region_dump_classic(struct sk_buff *skb, struct netlink_callback 
 	return rds_dump_end(skb, header, err);
 }
 
-static int rds_region_dump_handle(struct sk_buff *skb, struct netlink_callback *cb,
-				  struct rds_sock *rs, const struct rds_handle *handle)
+static int rds_region_describe(struct sk_buff *skb, struct netlink_callback *cb,
+			       struct rds_sock *rs, const struct rds_handle *handle)
 {
 	const struct rds_region *region = handle->region;
-	void *header = rds_dump_begin(skb, cb);
 	pid_t pid = 0;
 
-	if (!header)
-		return -EMSGSIZE;
 	if (rds_region_put_common(skb, cb, rs, region->owner, region->span.len,
 				  atomic_read(&handle->windows)) ||
 	    nla_put_u64_64bit(skb, RDS_A_REGION_ID, region->id, RDS_A_REGION_PAD) ||
 	    nla_put_u64_64bit(skb, RDS_A_REGION_HANDLE, handle->id, RDS_A_REGION_PAD) ||
 	    nla_put_u32(skb, RDS_A_REGION_ACCESS, region->access))
-		goto nla_put_failure;
+		return -EMSGSIZE;
 
 	/* A region can outlive the process that added it. */
 	if (pid_has_task(region->pid, PIDTYPE_TGID))
 		pid = pid_vnr(region->pid);
 	if (nla_put_u32(skb, RDS_A_REGION_PID, pid))
-		goto nla_put_failure;
-
-	genlmsg_end(skb, header);
+		return -EMSGSIZE;
 	return 0;
+}
 
-nla_put_failure:
-	genlmsg_cancel(skb, header);
-	return -EMSGSIZE;
+static int rds_region_dump_handle(struct sk_buff *skb, struct netlink_callback *cb,
+				  struct rds_sock *rs, const struct rds_handle *handle)
+{
+	void *header = rds_dump_begin(skb, cb);
+
+	if (!header)
+		return -EMSGSIZE;
+	return rds_dump_end(skb, header, rds_region_describe(skb, cb, rs, handle));
 }
 
 /* Dumps a socket's regions from the handle *@next on, and advances *@next as it goes. */

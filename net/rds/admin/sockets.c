@@ -118,27 +118,28 @@ static int rds_socket_put_memory(struct sk_buff *skb, struct rds_sock *rs)
 	return 0;
 }
 
+static int rds_socket_describe(struct sk_buff *skb, struct netlink_callback *cb,
+			       struct rds_sock *rs)
+{
+	if (rds_socket_put_u64(skb, RDS_A_SOCKET_INODE, sock_i_ino(&rs->sk)) ||
+	    rds_dump_put_user(skb, cb, RDS_A_SOCKET_OWNER, READ_ONCE(rs->sk.sk_uid)) ||
+	    rds_socket_put_queues(skb, rs) ||
+	    rds_socket_put_memory(skb, rs))
+		return -EMSGSIZE;
+	if (rds_sock_is_bound(rs)) {
+		if (rds_socket_put_name(skb, rs) || rds_socket_put_awaited_ports(skb, rs))
+			return -EMSGSIZE;
+	}
+	return 0;
+}
+
 static int rds_socket_dump(struct sk_buff *skb, struct netlink_callback *cb, struct rds_sock *rs)
 {
 	void *header = rds_dump_begin(skb, cb);
 
 	if (!header)
 		return -EMSGSIZE;
-	if (rds_socket_put_u64(skb, RDS_A_SOCKET_INODE, sock_i_ino(&rs->sk)) ||
-	    rds_dump_put_user(skb, cb, RDS_A_SOCKET_OWNER, READ_ONCE(rs->sk.sk_uid)) ||
-	    rds_socket_put_queues(skb, rs) ||
-	    rds_socket_put_memory(skb, rs))
-		goto nla_put_failure;
-	if (rds_sock_is_bound(rs)) {
-		if (rds_socket_put_name(skb, rs) || rds_socket_put_awaited_ports(skb, rs))
-			goto nla_put_failure;
-	}
-	genlmsg_end(skb, header);
-	return 0;
-
-nla_put_failure:
-	genlmsg_cancel(skb, header);
-	return -EMSGSIZE;
+	return rds_dump_end(skb, header, rds_socket_describe(skb, cb, rs));
 }
 
 /* Serial numbers rise along the list of sockets, so the dump resumes in the right place even if

@@ -71,6 +71,19 @@ static int rds_srq_put_queue(struct sk_buff *skb, const struct rds_srq_info *srq
 	return 0;
 }
 
+static int rds_srq_describe(struct sk_buff *skb, const struct rds_srq_info *srq)
+{
+	if (nla_put_string(skb, RDS_A_SRQ_DEVICE, srq->device))
+		return -EMSGSIZE;
+	if (*srq->zone && nla_put_string(skb, RDS_A_SRQ_ZONE, srq->zone))
+		return -EMSGSIZE;
+	if (nla_put_u32(skb, RDS_A_SRQ_LINKS, srq->links))
+		return -EMSGSIZE;
+	if (srq->size && rds_srq_put_queue(skb, srq))
+		return -EMSGSIZE;
+	return 0;
+}
+
 static int rds_srq_dump(struct sk_buff *skb, struct netlink_callback *cb,
 			const struct rds_srq_info *srq)
 {
@@ -78,20 +91,7 @@ static int rds_srq_dump(struct sk_buff *skb, struct netlink_callback *cb,
 
 	if (!header)
 		return -EMSGSIZE;
-	if (nla_put_string(skb, RDS_A_SRQ_DEVICE, srq->device))
-		goto nla_put_failure;
-	if (*srq->zone && nla_put_string(skb, RDS_A_SRQ_ZONE, srq->zone))
-		goto nla_put_failure;
-	if (nla_put_u32(skb, RDS_A_SRQ_LINKS, srq->links))
-		goto nla_put_failure;
-	if (srq->size && rds_srq_put_queue(skb, srq))
-		goto nla_put_failure;
-	genlmsg_end(skb, header);
-	return 0;
-
-nla_put_failure:
-	genlmsg_cancel(skb, header);
-	return -EMSGSIZE;
+	return rds_dump_end(skb, header, rds_srq_describe(skb, srq));
 }
 
 int rds_srq_dumpit(struct sk_buff *skb, struct netlink_callback *cb)

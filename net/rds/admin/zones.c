@@ -203,33 +203,35 @@ static int rds_zone_put_pages(struct sk_buff *skb, int type, u64 pages)
 	return nla_put_u64_64bit(skb, type, pages << PAGE_SHIFT, RDS_A_ZONE_PAD);
 }
 
-static int rds_zone_dump(struct sk_buff *skb, struct netlink_callback *cb,
-			 const struct rds_zone *zone)
+static int rds_zone_describe(struct sk_buff *skb, struct netlink_callback *cb,
+			     const struct rds_zone *zone)
 {
-	void *header = rds_dump_begin(skb, cb);
 	unsigned int i;
 
-	if (!header)
-		return -EMSGSIZE;
 	/* All the references but one, which is the list's, belong to sockets. */
 	if (nla_put_string(skb, RDS_A_ZONE_NAME, zone->name) ||
 	    nla_put_u8(skb, RDS_A_ZONE_TOS, zone->tos) ||
 	    rds_dump_put_user(skb, cb, RDS_A_ZONE_OWNER, zone->owner) ||
 	    rds_zone_put_pages(skb, RDS_A_ZONE_PINNED, atomic_long_read(&zone->pinned)) ||
 	    nla_put_u32(skb, RDS_A_ZONE_SOCKETS, refcount_read(&zone->refs) - 1))
-		goto nla_put_failure;
+		return -EMSGSIZE;
 	if (zone->budget != RDS_NO_BUDGET &&
 	    rds_zone_put_pages(skb, RDS_A_ZONE_BUDGET, zone->budget))
-		goto nla_put_failure;
+		return -EMSGSIZE;
 	for (i = 0; i < zone->nr_peers; i++)
 		if (rds_zone_put_peer(skb, &zone->peers[i]))
-			goto nla_put_failure;
-	genlmsg_end(skb, header);
+			return -EMSGSIZE;
 	return 0;
+}
 
-nla_put_failure:
-	genlmsg_cancel(skb, header);
-	return -EMSGSIZE;
+static int rds_zone_dump(struct sk_buff *skb, struct netlink_callback *cb,
+			 const struct rds_zone *zone)
+{
+	void *header = rds_dump_begin(skb, cb);
+
+	if (!header)
+		return -EMSGSIZE;
+	return rds_dump_end(skb, header, rds_zone_describe(skb, cb, zone));
 }
 
 /* Zones are dumped in order of TOS, so the next TOS is all that the dump needs to resume. */
