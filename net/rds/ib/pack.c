@@ -77,11 +77,7 @@ static bool rds_ib_message_is_ready(struct rds_ib_link *link, u32 max_len)
 {
 	struct rds_ib_sender *sender = &link->sender;
 
-	for (;;) {
-		if (!sender->out.msg) {
-			if (!rds_ib_take_message(link, max_len))
-				return false;
-		}
+	while (sender->out.msg || rds_ib_take_message(link, max_len)) {
 		while (sender->cursor.transfer) {
 			if (!rds_ib_sendq_has_room(&sender->queue) ||
 			    !rds_ib_sendq_can_start(&sender->queue, sender->cursor.transfer))
@@ -97,6 +93,7 @@ static bool rds_ib_message_is_ready(struct rds_ib_link *link, u32 max_len)
 			return true;
 		rds_ib_end_message(sender);
 	}
+	return false;
 }
 
 /* Appends as much of the payload as fits, and returns how much that was. */
@@ -339,10 +336,8 @@ static bool rds_ib_pack_extended(struct rds_ib_link *link, struct rds_ib_frame *
 	rds_ib_pack_updates(link, frame);
 	rds_ib_pack_records(link, frame);
 	/* A frame without records is a bare ack. */
-	if (frame->size == sizeof(*head)) {
-		if (!rds_ib_pack_bare_ack(link))
-			return false;
-	}
+	if (frame->size == sizeof(*head) && !rds_ib_pack_bare_ack(link))
+		return false;
 	ack = rds_link_make_ack(&link->core);
 	rds_wire_fill_ack(head, &ack);
 	return true;

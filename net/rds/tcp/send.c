@@ -63,8 +63,8 @@ bool rds_tcp_send_is_due(struct rds_tcp_link *link)
 
 /* Limit the data that TCP holds unsent. Nothing can overtake that data, so the rest is better left
  * in its flows, which are served in turn. But it has to last until the link's worker brings more,
- * so a fast link may have a millisecond's worth, as the queues below TCP may. The upper bound is
- * needed because the pacing rate can be far above the rate at which the other end reads.
+ * so the limit is what TCP can send in about a millisecond at its pacing rate. That rate can be far
+ * above the rate at which the other end reads, so the limit also has an upper bound.
  *
  * A base link has no such limit, because it would suppress the wake-ups from which tcp/confirm.c
  * learns of TCP's acks.
